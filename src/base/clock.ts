@@ -1,0 +1,103 @@
+import { hrtimeNow } from "tinybench";
+import TinyQueue from "tinyqueue";
+
+export interface Clock {
+  /** Milliseconds since the clock began. */
+  now(): number;
+  /** Resolves at that time; never, if the signal aborts first. */
+  sleepUntil(ms: number, signal?: AbortSignal): Promise<void>;
+  /** Sets the clock, so that time which is not latency (a retry, a wait for budget) is left out. */
+  reset(ms: number): void;
+}
+
+/** Times are kept to the microsecond, so that sums come out the same in any order. */
+export function roundMs(ms: number): number {
+  return Math.round(ms * 1000) / 1000;
+}
+
+/** Timers are late by up to this, so a sleep ends by polling. */
+const TIMER_SLACK_MS = 1.5;
+/** Node treats a longer timer as 1 ms. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export class RealClock implements Clock {
+  private origin = hrtimeNow();
+
+  /** `interrupt` ends every sleep at once, so that a stopped run does not wait for its trials. */
+  constructor(private readonly interrupt?: AbortSignal) {}
+
+  now(): number {
+    return roundMs(hrtimeNow() - this.origin);
+  }
+
+  reset(ms: number): void {
+    this.origin = hrtimeNow() - ms;
+  }
+
+  sleepUntil(ms: number, signal?: AbortSignal): Promise<void> {
+    const due = this.origin + ms;
+    return new Promise((resolve) => {
+      let timer: NodeJS.Timeout | undefined;
+      const check = (): void => {
+        clearTimeout(timer);
+        const left = signal?.aborted || this.interrupt?.aborted ? 0 : due - hrtimeNow();
+        if (left > TIMER_SLACK_MS + 1) timer = setTimeout(check, Math.min(left - TIMER_SLACK_MS, LONGEST_TIMER_MS));
+        else if (left > 0) setImmediate(check);
+        else {
+          for (const source of sources) source?.removeEventListener("abort", check);
+          if (!signal?.aborted) resolve();
+        }
+      };
+      const sources = [signal, this.interrupt];
+      for (const source of sources) source?.addEventListener("abort", check);
+      check();
+    });
+  }
+}
+
+interface Timer {
+  ms: number;
+  order: number;
+  wake: () => void;
+  signal?: AbortSignal;
+}
+
+/** Jumps to the next timer whenever every promise that can settle has. */
+export class VirtualClock implements Clock {
+  private time = 0;
+  private timersSet = 0;
+  private isStepPlanned = false;
+  private readonly timers = new TinyQueue<Timer>([], (a, b) => a.ms - b.ms || a.order - b.order);
+
+  now(): number {
+    return this.time;
+  }
+
+  reset(ms: number): void {
+    this.time = ms;
+  }
+
+  sleepUntil(ms: number, signal?: AbortSignal): Promise<void> {
+    return new Promise((wake) => {
+      this.timers.push({ ms: roundMs(ms), order: this.timersSet++, wake, signal });
+      this.planStep();
+    });
+  }
+
+  // A tick queued from a microtask runs once all microtasks are done, without a turn of the event loop.
+  private planStep(): void {
+    if (this.isStepPlanned) return;
+    this.isStepPlanned = true;
+    void Promise.resolve().then(() => process.nextTick(() => this.step()));
+  }
+
+  private step(): void {
+    this.isStepPlanned = false;
+    let timer = this.timers.pop();
+    while (timer?.signal?.aborted) timer = this.timers.pop();
+    if (!timer) return;
+    this.time = Math.max(this.time, timer.ms);
+    timer.wake();
+    if (this.timers.length) this.planStep();
+  }
+}

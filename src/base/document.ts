@@ -1,0 +1,133 @@
+import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
+import type * as z from "zod";
+import { InputError, messageOf } from "./errors.js";
+import { readText } from "./files.js";
+import { isRecord } from "./json.js";
+import { LIMITS } from "./limits.js";
+import { quote } from "./words.js";
+
+export type Path = readonly PropertyKey[];
+
+/** Settings from a file or from code, able to say where each of its values stands. */
+export interface SourceDocument {
+  data: unknown;
+  /** Such as "order.yaml:12". */
+  locate(path: Path): string;
+}
+
+export interface Problem {
+  path: Path;
+  /** Finishes the sentence that begins with the path, then gives the way out. */
+  text: string;
+}
+
+export function documentOf(data: unknown, name: string): SourceDocument {
+  return { data, locate: () => name };
+}
+
+/** Reads YAML or JSON. */
+export function readDocument(file: string): SourceDocument {
+  const text = readText(file, LIMITS.scenarioBytes);
+  const lineCounter = new LineCounter();
+  const lineAt = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`;
+  const parsed = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, logLevel: "error" });
+  const [error] = parsed.errors;
+  if (error?.code === "RESOURCE_EXHAUSTION") {
+    throw new InputError(`${file} nests deeper than the limit of ${LIMITS.nesting} levels. Flatten it.`);
+  }
+  if (error) {
+    const advice = SYNTAX_ADVICE[error.code] ?? `${error.message}. Check the indentation, commas and quotes there.`;
+    const line = text.slice(text.lastIndexOf("\n", error.pos[0] - 1) + 1).match(/.*/)?.[0];
+    throw new InputError(`${lineAt(error.pos[0])}: cannot read ${quote(line?.trim())}. ${advice}`);
+  }
+  try {
+    const data = parsed.toJS({ maxAliasCount: LIMITS.yamlAliases });
+    return { data, locate: (path) => lineAt(offsetOf(parsed.contents, path)) };
+  } catch (aliasError) {
+    const limit = `A file may expand to ${LIMITS.yamlAliases} aliases, each after its anchor.`;
+    throw new InputError(`${file}: ${messageOf(aliasError)}. ${limit}`);
+  }
+}
+
+const SYNTAX_ADVICE: Record<string, string> = {
+  MULTIPLE_DOCS: "A file holds one document. Move the rest to another file.",
+  DUPLICATE_KEY: "This key is given twice. Remove one.",
+  TAB_AS_INDENT: "YAML does not allow tabs as indentation. Use spaces.",
+  BLOCK_AS_IMPLICIT_KEY: 'Check the indentation, and put quotes around text that holds ": ".',
+};
+
+/** The start of the deepest node on the path that exists. */
+function offsetOf(root: unknown, path: Path): number {
+  let node = root;
+  let offset = isNode(root) ? (root.range?.[0] ?? 0) : 0;
+  for (const step of path) {
+    const isStep = (key: unknown): boolean => isScalar(key) && foldKey(String(key.value)) === foldKey(String(step));
+    const pair = isMap(node) ? node.items.find((item) => isStep(item.key)) : undefined;
+    const start = pair ? pair.key : isSeq(node) ? node.items[Number(step)] : undefined;
+    if (!isNode(start)) break;
+    offset = start.range?.[0] ?? offset;
+    node = pair ? pair.value : start;
+  }
+  return offset;
+}
+
+export function foldKey(key: string): string {
+  return key.trim().toLowerCase();
+}
+
+const MOST_PROBLEMS = 10;
+
+export function refuse(document: SourceDocument, problems: readonly Problem[]): InputError {
+  const lines = problems.slice(0, MOST_PROBLEMS).map(({ path, text }) => {
+    const name = path.map((step) => (typeof step === "number" ? `[${step}]` : `.${String(step)}`)).join("");
+    return `${document.locate(path)}: ${name.replace(/^\./, "") || "the file"} ${text}`;
+  });
+  if (problems.length > MOST_PROBLEMS) lines.push(`… and ${problems.length - MOST_PROBLEMS} more.`);
+  return new InputError(lines.join("\n"));
+}
+
+export function parseWith<T>(schema: z.ZodType<T>, document: SourceDocument): T {
+  const result = schema.safeParse(document.data, { reportInput: true, error: defaultAdvice });
+  if (result.success) return result.data;
+  // A misspelt key also shows as a missing one, and is the more useful to read first.
+  const isUnknownKey = (issue: z.core.$ZodIssue): number => Number(issue.code === "unrecognized_keys");
+  const issues = result.error.issues.toSorted((a, b) => isUnknownKey(b) - isUnknownKey(a));
+  throw refuse(
+    document,
+    issues.flatMap((issue) => problemsOf(issue, [])),
+  );
+}
+
+const KINDS: Record<string, string> = {
+  string: "text, in quotes if it looks like anything else",
+  object: "keys with values",
+  record: "keys with values",
+  array: "a list",
+  number: "a number",
+  int: "a whole number",
+};
+
+function defaultAdvice(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code === "invalid_type") return `Give ${KINDS[issue.expected] ?? `a ${issue.expected}`}.`;
+  if (issue.code === "invalid_value") return `Give one of: ${issue.values.join(", ")}.`;
+  const unit = issue.origin === "array" ? " item(s)" : issue.origin === "string" ? " character(s)" : "";
+  if (issue.code === "too_small") return `Give at least ${issue.minimum}${unit}.`;
+  return issue.code === "too_big" ? `The limit is ${issue.maximum}${unit}.` : undefined;
+}
+
+function problemsOf(issue: z.core.$ZodIssue, parent: Path): Problem[] {
+  const path = [...parent, ...issue.path];
+  if (issue.code === "unrecognized_keys") {
+    const advice = issue.message.split("\n");
+    return issue.keys.map((key, index) => ({ path: [...path, key], text: `is not a known key. ${advice[index]}` }));
+  }
+  if (issue.code === "invalid_union") {
+    const wrongKind = (inner: z.core.$ZodIssue): boolean =>
+      !inner.path.length &&
+      (inner.code === "invalid_type" || (inner.code === "invalid_union" && isRecord(inner.input)));
+    const meant = issue.errors.find((branch) => !branch.some(wrongKind));
+    if (meant) return meant.flatMap((inner) => problemsOf(inner, path));
+  }
+  const value = issue.input === undefined ? "missing" : quote(issue.input);
+  return [{ path, text: `is ${value}. ${issue.message}` }];
+}

@@ -1,0 +1,79 @@
+import { createReadStream, readFileSync, statSync } from "node:fs";
+import { codeOf, fileError, InputError } from "./errors.js";
+import { LIMITS, MIB } from "./limits.js";
+
+const NEWLINE = 10;
+
+export function tooLarge(what: string, maxBytes: number, wayOut: string): InputError {
+  return new InputError(`${what} is larger than the limit of ${maxBytes / MIB} MiB. ${wayOut}`);
+}
+
+export function decodeText(bytes: Uint8Array, name: string): string {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch (error) {
+    if (codeOf(error) !== "ERR_ENCODING_INVALID_ENCODED_DATA") throw error;
+    throw new InputError(`${name} is not UTF-8 text. Save it as UTF-8.`);
+  }
+}
+
+export function readText(path: string, maxBytes: number): string {
+  try {
+    if (statSync(path).size > maxBytes) throw tooLarge(path, maxBytes, "Split it into smaller files.");
+    return decodeText(readFileSync(path), path);
+  } catch (error) {
+    throw fileError("read", path, error);
+  }
+}
+
+export interface Line {
+  text: string;
+  number: number;
+  /** Where the line starts, in bytes. */
+  offset: number;
+  /** False for a last line with no line end, which a killed writer may have left half done. */
+  ended: boolean;
+}
+
+export function fileChunks(path: string): AsyncIterable<Buffer> {
+  return createReadStream(path, { highWaterMark: MIB });
+}
+
+/** Visits each line that is not blank. `node:readline` gives no byte offsets and lets a line grow without bound. */
+export async function eachLine(
+  name: string,
+  chunks: AsyncIterable<Buffer>,
+  visit: (line: Line) => void,
+): Promise<void> {
+  let held: Buffer[] = [];
+  let heldBytes = 0;
+  let number = 0;
+  let offset = 0;
+  const emit = (tail: Buffer, ended: boolean): void => {
+    const bytes = held.length ? Buffer.concat([...held, tail]) : tail;
+    // trim() also takes off a carriage return and a byte-order mark.
+    const text = bytes.toString().trim();
+    number++;
+    if (text) visit({ text, number, offset, ended });
+    offset += bytes.length + 1;
+    held = [];
+    heldBytes = 0;
+  };
+  try {
+    for await (const chunk of chunks) {
+      let start = 0;
+      for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
+        emit(chunk.subarray(start, end), true);
+        start = end + 1;
+      }
+      held.push(chunk.subarray(start));
+      heldBytes += chunk.length - start;
+      if (heldBytes > LIMITS.lineBytes) {
+        throw tooLarge(`${name}:${number + 1}: the line`, LIMITS.lineBytes, "Remove it, or split it.");
+      }
+    }
+  } catch (error) {
+    throw codeOf(error) ? fileError("read", name, error) : error;
+  }
+  emit(Buffer.alloc(0), false);
+}

@@ -1,0 +1,49 @@
+import { hash } from "node:crypto";
+
+/** JSON written by someone else, whose shape is only hoped for. */
+// biome-ignore lint/suspicious/noExplicitAny: wire formats and logs are read field by field, with a guard at each use
+export type Loose = any;
+
+export function isRecord(value: unknown): value is Record<string, Loose> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** The objects in a list; nothing if it is no list. */
+export function records(value: unknown): Record<string, Loose>[] {
+  return Array.isArray(value) ? value.filter(isRecord) : [];
+}
+
+export function asText(value: unknown): string {
+  return typeof value === "string" ? value : "";
+}
+
+export function asCount(value: unknown): number | null {
+  return typeof value === "number" && Number.isFinite(value) && value >= 0 ? value : null;
+}
+
+/** `undefined`, which no JSON text can mean, if the text is not JSON. */
+export function parseJson(text: string): Loose {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The same text for equal values, whatever the order of their keys. */
+export function canonical(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(canonical).join()}]`;
+  if (!isRecord(value)) return JSON.stringify(value) ?? "null";
+  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
+  return `{${keys.sort().map((key) => `${JSON.stringify(key)}:${canonical(value[key])}`)}}`;
+}
+
+export function nestsDeeperThan(value: unknown, depth: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return depth === 0 || Object.values(value).some((child) => nestsDeeperThan(child, depth - 1));
+}
+
+/** A short fingerprint, for telling values apart. It is no secret and no signature. */
+export function digest(text: string): string {
+  return hash("sha1", text, "base64url").slice(0, 16);
+}

@@ -1,0 +1,27 @@
+import * as z from "zod";
+import { suggest } from "./words.js";
+
+/** An object that refuses unknown keys, with one line of advice for each. */
+export function keys<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+  return z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === "unrecognized_keys"
+        ? issue.keys.map((key) => suggest(key, Object.keys(shape), "Known keys")).join("\n")
+        : undefined,
+  });
+}
+
+/** One of a few words, in any letter case. */
+export function word<const Word extends string>(words: readonly [Word, ...Word[]]): z.ZodType<Word, Word> {
+  const fold = (value: unknown): unknown => (typeof value === "string" ? value.trim().toLowerCase() : value);
+  return z.preprocess(fold, z.enum(words)) as z.ZodType<Word, Word>;
+}
+
+/** A number or a text that `parse` turns into a value, or else refuses with the advice. */
+export function spelled<T>(parse: (text: string) => T | null, advice: string): z.ZodType<T, string | number> {
+  return z.union([z.string(), z.number()], { error: advice }).transform((input, context) => {
+    const value = parse(String(input).trim().toLowerCase());
+    if (value === null) context.issues.push({ code: "custom", message: advice, input });
+    return value as T;
+  });
+}

@@ -1,0 +1,37 @@
+const SECRET_NAME = /API_?KEY|ADMIN_KEY|ACCESS_KEY|TOKEN$|SECRET|PASSWORD|^authorization$|^cookie$|-key$|-token$/i;
+/** Shorter values are placeholders for local servers, and would match ordinary words. */
+const SHORTEST_SECRET = 7;
+/** Providers echo a wrong key with its middle starred out. */
+const KEY_SHAPED = /\bsk-[\w*-]{16,}/g;
+const REDACTED = "[redacted]";
+
+/** Learns the credentials in use, and takes them out of anything about to be kept or shown. */
+export class Secrets {
+  private readonly known = new Set<string>();
+
+  /** Takes environment variables or HTTP headers. */
+  learn(entries: Iterable<[string, unknown]>): this {
+    for (const [name, value] of entries) {
+      if (typeof value === "string" && SECRET_NAME.test(name)) this.add(value.replace(/^(Bearer|Basic) /i, ""));
+    }
+    return this;
+  }
+
+  add(secret: string): void {
+    if (secret.trim().length >= SHORTEST_SECRET) this.known.add(secret.trim());
+  }
+
+  redact(text: string): string {
+    let clean = text;
+    for (const secret of this.known) clean = clean.replaceAll(secret, REDACTED);
+    return clean.replace(KEY_SHAPED, REDACTED);
+  }
+
+  redactAll<T>(data: T): T {
+    return JSON.parse(JSON.stringify(data), (_, value) => {
+      if (typeof value === "string") return this.redact(value);
+      if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+      return Object.fromEntries(Object.entries(value).map(([key, child]) => [this.redact(key), child]));
+    });
+  }
+}

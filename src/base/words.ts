@@ -1,0 +1,50 @@
+import { closest, distance } from "fastest-levenshtein";
+
+/** Numbers and lists as a reader wants them. */
+
+export function formatMs(ms: number, scaleMs: number = ms): string {
+  if (Math.abs(scaleMs) < 1000) return `${ms.toFixed(Math.abs(scaleMs) < 10 && ms % 1 ? 1 : 0)} ms`;
+  return `${(ms / 1000).toFixed(Math.abs(scaleMs) < 5000 ? 2 : 1)} s`;
+}
+
+export function formatCount(value: number): string {
+  return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
+export function formatUsd(usd: number): string {
+  const decimals = usd === 0 || usd >= 0.1 ? 2 : usd >= 0.001 ? 4 : 6;
+  return `$${usd.toFixed(decimals)}`;
+}
+
+export function formatShare(share: number): string {
+  const percent = Number((share * 100).toFixed(1));
+  // A share that is nearly all must not read as all.
+  return `${share < 1 && percent === 100 ? 99.9 : percent}%`;
+}
+
+export function plural(count: number, noun: string, nouns: string = `${noun}s`): string {
+  return `${formatCount(count)} ${count === 1 ? noun : nouns}`;
+}
+
+export function clip(text: string, length: number): string {
+  return text.length <= length ? text : `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, "")}…`;
+}
+
+export function listOf(items: readonly string[], most = 6, joiner = "and"): string {
+  const shown = items.length > most ? [...items.slice(0, most - 1), `${items.length - most + 1} more`] : items;
+  return shown.length < 2 ? shown.join("") : `${shown.slice(0, -1).join(", ")} ${joiner} ${shown.at(-1)}`;
+}
+
+export function quote(value: unknown): string {
+  const isPlain = typeof value === "string" || (typeof value === "object" && value !== null);
+  return clip(isPlain ? JSON.stringify(value) : String(value), 80);
+}
+
+/** The way out of an unknown name: the nearest known one, or else all of them. */
+export function suggest(given: string, known: readonly string[], label: string): string {
+  if (!known.length) return `There are no ${label.toLowerCase()}.`;
+  const typed = given.slice(0, 200);
+  const nearest = closest(typed, known);
+  const isNear = distance(typed.toLowerCase(), nearest.toLowerCase()) <= Math.max(2, nearest.length / 3);
+  return isNear ? `Did you mean "${nearest}"?` : `${label}: ${listOf(known, 20)}.`;
+}

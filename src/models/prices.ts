@@ -1,0 +1,138 @@
+import * as z from "zod";
+import { parseWith, readDocument } from "../base/document.js";
+import { keys } from "../base/schema.js";
+import { withoutDate } from "./catalog.js";
+
+export interface Usage {
+  /** All input, cache reads and writes included. */
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadTokens: number;
+  cacheWriteTokens: number;
+  /** The part of the cache writes that is kept for an hour. */
+  cacheWrite1hTokens: number;
+  /** Set when the response says that it was served at a premium. */
+  priceFactor?: number;
+}
+
+const dollars = z.number().min(0);
+const priceSchema = keys({
+  input: dollars,
+  output: dollars,
+  cache_read: dollars.optional(),
+  cache_write: dollars.optional(),
+  cache_write_1h: dollars.optional(),
+  long: keys({ above: dollars, input_factor: dollars, output_factor: dollars }).optional(),
+});
+
+/** Dollars per million tokens. `long` multiplies them for a request with more input tokens than `above`. */
+export type Price = z.infer<typeof priceSchema>;
+export type Prices = Readonly<Record<string, Price>>;
+
+export const PRICES_AS_OF = "2027-01-01";
+
+function claude(input: number, output: number, read: number, long?: Price["long"]): Price {
+  return { input, output, cache_read: read, cache_write: input * 1.25, cache_write_1h: input * 2, long };
+}
+
+const GPT_LONG = { above: 272_000, input_factor: 2, output_factor: 1.5 };
+
+function gpt(input: number, output: number, read?: number): Price {
+  return { input, output, cache_read: read, cache_write: input * 1.25, long: GPT_LONG };
+}
+
+function olderGpt(input: number, output: number, read?: number, long?: Price["long"]): Price {
+  return { input, output, cache_read: read, cache_write: input, long };
+}
+
+const BUILT_IN: Prices = {
+  "claude-opus-5-6": claude(4, 20, 0.2),
+  "claude-sonnet-5-6": claude(2, 10, 0.1),
+  "claude-fable-5-2": claude(8, 40, 0.2),
+  "claude-haiku-5-5": claude(0.1, 0.5, 0.01, { above: 100_000, input_factor: 5, output_factor: 5 }),
+  "claude-opus-5-5": claude(4, 20, 0.2),
+  "claude-sonnet-5-5": claude(2, 10, 0.1),
+  "claude-fable-5-1": claude(10, 50, 0.25),
+  "claude-fable-5": claude(10, 50, 1),
+  "claude-opus-5": claude(5, 25, 0.5),
+  "claude-sonnet-5": claude(2, 10, 0.2),
+  "claude-opus-4-8": claude(5, 25, 0.5),
+  "claude-opus-4-7": claude(5, 25, 0.5),
+  "claude-opus-4-6": claude(5, 25, 0.5),
+  "claude-opus-4-5": claude(5, 25, 0.5),
+  "claude-opus-4-1": claude(15, 75, 1.5),
+  "claude-opus-4": claude(15, 75, 1.5),
+  "claude-sonnet-4-6": claude(3, 15, 0.3),
+  "claude-sonnet-4-5": claude(3, 15, 0.3, { above: 200_000, input_factor: 2, output_factor: 1.5 }),
+  "claude-sonnet-4": claude(3, 15, 0.3),
+  "claude-haiku-4-5": claude(1, 5, 0.1),
+  "gpt-6.2-astra": gpt(8, 40),
+  "gpt-6.2-sol": gpt(2, 10),
+  "gpt-6.1-sol": gpt(2, 10, 0.1),
+  "gpt-6.1-terra": gpt(1, 5, 0.05),
+  "gpt-6-astra": gpt(10, 50, 1),
+  "gpt-6-sol": gpt(2, 10, 0.2),
+  "gpt-6-luna": gpt(0.1, 0.5, 0.01),
+  "gpt-5.6-sol": gpt(4, 20, 0.4),
+  "gpt-5.6-terra": gpt(2, 12, 0.2),
+  "gpt-5.6-luna": gpt(0.2, 1.2, 0.02),
+  "gpt-5.5": olderGpt(5, 30, 0.5, GPT_LONG),
+  "gpt-5.4": olderGpt(2.5, 15, 0.25, GPT_LONG),
+  "gpt-5.4-mini": olderGpt(0.75, 4.5, 0.075),
+  "gpt-5.2": olderGpt(1.75, 14, 0.175),
+  "gpt-5.1": olderGpt(1.25, 10, 0.125),
+  "gpt-5": olderGpt(1.25, 10, 0.125),
+  "gpt-5-mini": olderGpt(0.25, 2, 0.025),
+  "gpt-5-nano": olderGpt(0.05, 0.4, 0.005),
+  "gpt-4.1": olderGpt(2, 8, 0.5),
+  "gpt-4.1-mini": olderGpt(0.4, 1.6, 0.1),
+  "gpt-4.1-nano": olderGpt(0.1, 0.4, 0.025),
+  "gpt-4o": olderGpt(2.5, 10, 1.25),
+  "gpt-4o-2024-05-13": olderGpt(5, 15),
+  "gpt-4o-mini": olderGpt(0.15, 0.6, 0.075),
+};
+
+export type PriceList = (model: string) => Price | null;
+
+/** The built-in table, under the user's own prices: a file's path, or the prices themselves. */
+export function priceList(own: string | Prices = {}): PriceList {
+  const prices = typeof own === "string" ? parseWith(z.record(z.string(), priceSchema), readDocument(own)) : own;
+  const tables = [prices, BUILT_IN].map((table) => new Map(Object.entries(table)));
+  return (model) => {
+    for (const table of tables) {
+      const price = table.get(model) ?? table.get(withoutDate(model));
+      if (price) return price;
+    }
+    return null;
+  };
+}
+
+/** `null` if the usage, or the price of any kind of token in it, is unknown. */
+export function costOf(usage: Usage | null, price: Price | null): number | null {
+  if (!usage || !price) return null;
+  const inputs: [tokens: number, rate: number | undefined][] = [
+    [usage.inputTokens - usage.cacheReadTokens - usage.cacheWriteTokens, price.input],
+    [usage.cacheReadTokens, price.cache_read],
+    [usage.cacheWriteTokens - usage.cacheWrite1hTokens, price.cache_write],
+    [usage.cacheWrite1hTokens, price.cache_write_1h],
+  ];
+  let input = 0;
+  for (const [tokens, rate] of inputs) {
+    if (tokens <= 0) continue;
+    if (rate === undefined) return null;
+    input += tokens * rate;
+  }
+  const long = price.long && usage.inputTokens > price.long.above ? price.long : undefined;
+  const total = input * (long?.input_factor ?? 1) + usage.outputTokens * price.output * (long?.output_factor ?? 1);
+  return (total * (usage.priceFactor ?? 1)) / 1e6;
+}
+
+/** The cost, with any missing cache price taken at the most that providers ask. For budgets, never for reports. */
+export function costAtMost(usage: Usage, price: Price): number {
+  const { input, cache_read = input, cache_write = input * 1.25, cache_write_1h = input * 2 } = price;
+  return costOf(usage, { ...price, cache_read, cache_write, cache_write_1h }) ?? 0;
+}
+
+export function plainUsage(inputTokens: number, outputTokens: number): Usage {
+  return { inputTokens, outputTokens, cacheReadTokens: 0, cacheWriteTokens: 0, cacheWrite1hTokens: 0 };
+}

@@ -1,0 +1,103 @@
+import { isRecord } from "../base/json.js";
+import { chainDepths } from "./check.js";
+import { foldValue, matches, sampleInput, specificity } from "./inputs.js";
+import type { ExpectedCall, Scenario, Tool } from "./schema.js";
+
+export interface KeyCall {
+  id: string;
+  index: number;
+  tool: Tool;
+  expected: ExpectedCall;
+  needs: KeyCall[];
+  /** The input that the mock sends. */
+  sample: unknown;
+  /** The text that the tool answers with. */
+  result: string;
+}
+
+const MOST_REMEMBERED_INPUTS = 20_000;
+
+export function resultText(value: unknown): string {
+  return typeof value === "string" ? value : (JSON.stringify(value) ?? "");
+}
+
+/** A scenario's expected calls, indexed so that a model's call is matched without trying every one. */
+export class AnswerKey {
+  private static readonly built = new WeakMap<Scenario, AnswerKey>();
+
+  readonly tools: ReadonlyMap<string, Tool>;
+  readonly calls: readonly KeyCall[];
+  readonly byId: ReadonlyMap<string, KeyCall>;
+  /** Each call stands after all that it needs. */
+  readonly inOrderOfNeed: readonly KeyCall[];
+  readonly minRounds: number;
+  private readonly samples: ReadonlySet<string>;
+  private readonly buckets = new Map<string, KeyCall[]>();
+  private readonly remembered = new Map<string, KeyCall[]>();
+
+  static of(scenario: Scenario): AnswerKey {
+    const key = AnswerKey.built.get(scenario) ?? new AnswerKey(scenario);
+    AnswerKey.built.set(scenario, key);
+    return key;
+  }
+
+  private constructor(scenario: Scenario) {
+    this.tools = new Map(scenario.tools.map((tool) => [tool.name, tool]));
+    this.calls = scenario.calls.map((expected, index) => {
+      const tool = this.tools.get(expected.tool) as Tool;
+      // The default names the call, so that a result sent under another id can be recognised.
+      const returns = [expected.returns, tool.returns, `Result of ${expected.id}.`].find(
+        (value) => value !== undefined,
+      );
+      const sample = sampleInput(expected.input, tool.input_schema);
+      return { id: expected.id, index, tool, expected, needs: [], sample, result: resultText(returns) };
+    });
+    this.byId = new Map(this.calls.map((call) => [call.id, call]));
+    for (const call of this.calls) call.needs = call.expected.after.flatMap((id) => this.byId.get(id) ?? []);
+    const depths = chainDepths(scenario.calls);
+    this.inOrderOfNeed = [...depths.keys()].flatMap((id) => this.byId.get(id) ?? []);
+    this.minRounds = Math.max(0, ...depths.values());
+    this.samples = new Set(this.calls.map((call) => call.tool.name + JSON.stringify(call.sample)));
+    this.fillBuckets();
+  }
+
+  isSample(name: string, input: unknown): boolean {
+    return this.samples.has(name + JSON.stringify(input));
+  }
+
+  /** The expected calls that this one could be: the most specific first, then in file order. */
+  candidates(name: string, input: unknown): readonly KeyCall[] {
+    const label = name + JSON.stringify(input);
+    let found = this.remembered.get(label);
+    if (!found) {
+      found = [name, ...bucketNames(name, input)]
+        .flatMap((bucket) => this.buckets.get(bucket) ?? [])
+        .filter((call) => matches(call.expected.input, input))
+        .sort((a, b) => specificity(b.expected.input) - specificity(a.expected.input) || a.index - b.index);
+      if (this.remembered.size >= MOST_REMEMBERED_INPUTS) this.remembered.clear();
+      this.remembered.set(label, found);
+    }
+    return found;
+  }
+
+  /** Files each call under its rarest plain field, or under its tool if it has none. */
+  private fillBuckets(): void {
+    const uses = new Map<string, number>();
+    const options = this.calls.map((call) => bucketNames(call.tool.name, call.expected.input));
+    for (const bucket of options.flat()) uses.set(bucket, (uses.get(bucket) ?? 0) + 1);
+    for (const call of this.calls) {
+      const [rarest = call.tool.name] = (options[call.index] ?? []).sort(
+        (a, b) => (uses.get(a) ?? 0) - (uses.get(b) ?? 0),
+      );
+      const bucket = this.buckets.get(rarest) ?? [];
+      bucket.push(call);
+      this.buckets.set(rarest, bucket);
+    }
+  }
+}
+
+function bucketNames(tool: string, input: unknown): string[] {
+  return Object.entries(isRecord(input) ? input : {})
+    .filter(([, value]) => typeof value !== "object")
+    .map(([field, value]) => JSON.stringify([tool, field, foldValue(value)]));
+}

@@ -1,0 +1,137 @@
+import { type Path, type Problem, parseWith, refuse, type SourceDocument } from "../base/document.js";
+import { quote, suggest } from "../base/words.js";
+import { patternProblem } from "./inputs.js";
+import { type ExpectedCall, type ParsedScenario, type Scenario, scenarioSchema, type Variant } from "./schema.js";
+import { tidy } from "./tidy.js";
+import { gatheringChoice } from "./tool-choice.js";
+
+export const DEFAULT_MODEL = "claude-sonnet-5-6";
+
+/** Parses a scenario and checks what its schema cannot: that its parts agree with each other. */
+export function checkScenario(document: SourceDocument, defaultName: string): Scenario {
+  const { $schema: _, ...parsed } = parseWith(scenarioSchema, tidy(document));
+  const scenario: Scenario = {
+    ...parsed,
+    name: parsed.name ?? defaultName,
+    model: parsed.model ?? DEFAULT_MODEL,
+    calls: nameCalls(parsed),
+  };
+  const problems = [
+    ...toolProblems(scenario),
+    ...callProblems(scenario),
+    ...settingProblems(scenario, scenario, []),
+    ...Object.entries(scenario.variants ?? {}).flatMap(([name, variant]) => [
+      ...settingProblems(scenario, variant, ["variants", name]),
+    ]),
+  ];
+  if (!problems.length) problems.push(...cycleProblems(scenario.calls));
+  if (problems.length) throw refuse(document, problems);
+  return scenario;
+}
+
+/** A call with no id takes its tool's name; further calls of that tool add #2, #3 and so on. */
+function nameCalls({ calls, tools }: ParsedScenario): ExpectedCall[] {
+  const listed = calls ?? tools.map((tool) => ({ id: undefined, tool: tool.name, input: {}, after: [] }));
+  const uses = new Map<string, number>(listed.flatMap(({ id }) => (id ? [[id, 1] as const] : [])));
+  return listed.map((call) => {
+    if (call.id) return { ...call, id: call.id };
+    const use = (uses.get(call.tool) ?? 0) + 1;
+    uses.set(call.tool, use);
+    return { ...call, id: use === 1 ? call.tool : `${call.tool}#${use}` };
+  });
+}
+
+function* repeats(names: string[], pathOf: (index: number) => Path): Generator<Problem> {
+  const seen = new Set<string>();
+  for (const [index, name] of names.entries()) {
+    if (seen.has(name)) yield { path: pathOf(index), text: `is ${quote(name)}, which is already used. Rename one.` };
+    seen.add(name);
+  }
+}
+
+function undeclared(path: Path, name: string, known: Iterable<string>, label: string): Problem {
+  return { path, text: `is ${quote(name)}, which is not declared. ${suggest(name, [...known], label)}` };
+}
+
+function* toolProblems({ tools }: Scenario): Generator<Problem> {
+  yield* repeats(
+    tools.map((tool) => tool.name),
+    (index) => ["tools", index, "name"],
+  );
+  for (const [index, tool] of tools.entries()) {
+    if (!tool.run && tool.latency === undefined) {
+      yield { path: ["tools", index, "latency"], text: "is missing. Give a duration such as 1.5s." };
+    }
+    for (const key of tool.run ? (["latency", "returns"] as const) : []) {
+      if (tool[key] === undefined) continue;
+      yield { path: ["tools", index, key], text: `is ${quote(tool[key])}, but "run" takes its place. Remove one.` };
+    }
+  }
+}
+
+function* callProblems({ tools, calls }: Scenario): Generator<Problem> {
+  const toolNames = new Set(tools.map((tool) => tool.name));
+  const ids = new Set(calls.map((call) => call.id));
+  if (toolNames.size === tools.length) {
+    yield* repeats(
+      calls.map((call) => call.id),
+      (index) => ["calls", index, "id"],
+    );
+  }
+  for (const [index, call] of calls.entries()) {
+    if (!toolNames.has(call.tool)) yield undeclared(["calls", index, "tool"], call.tool, toolNames, "Declared tools");
+    for (const [place, id] of call.after.entries()) {
+      if (!ids.has(id)) yield undeclared(["calls", index, "after", place], id, ids, "Call ids");
+    }
+    const problem = patternProblem(call.input, ["calls", index, "input"]);
+    if (problem) yield problem;
+  }
+}
+
+function* settingProblems({ tools, calls }: Scenario, settings: Variant, at: Path): Generator<Problem> {
+  if (settings.system !== undefined && settings.system_file !== undefined) {
+    yield { path: [...at, "system_file"], text: 'is given beside "system". Remove one.' };
+  }
+  const choice = gatheringChoice(settings.tool_choice);
+  if (typeof choice === "string") return;
+  const path = [...at, "tool_choice"];
+  const names = tools.map((tool) => tool.name);
+  const other = calls.find((call) => call.tool !== choice.tool);
+  if (!names.includes(choice.tool)) yield undeclared([...path, "tool"], choice.tool, names, "Declared tools");
+  else if (other) {
+    const why = `until every expected call is made, so ${other.tool} could never be called`;
+    yield { path, text: `forces ${choice.tool} ${why}. Use "any", or list only ${choice.tool} under "calls".` };
+  }
+}
+
+/** How many calls stand in the longest chain that ends at each call. A call on or behind a cycle is left out. */
+export function chainDepths(calls: readonly ExpectedCall[]): Map<string, number> {
+  const dependents = new Map<string, ExpectedCall[]>(calls.map((call) => [call.id, []]));
+  for (const call of calls) for (const id of call.after) dependents.get(id)?.push(call);
+  const waiting = new Map(calls.map((call) => [call, call.after.length]));
+  const depths = new Map(calls.filter((call) => !call.after.length).map((call) => [call.id, 1]));
+  // A map visits what is added to it on the way, so depths are met in rising order.
+  for (const [id, depth] of depths) {
+    for (const dependent of dependents.get(id) ?? []) {
+      const left = (waiting.get(dependent) ?? 0) - 1;
+      waiting.set(dependent, left);
+      if (left === 0) depths.set(dependent.id, depth + 1);
+    }
+  }
+  return depths;
+}
+
+function cycleProblems(calls: ExpectedCall[]): Problem[] {
+  const depths = chainDepths(calls);
+  const stuck = new Map(calls.filter((call) => !depths.has(call.id)).map((call) => [call.id, call]));
+  const walked: string[] = [];
+  let [id] = stuck.keys();
+  while (id !== undefined && !walked.includes(id)) {
+    walked.push(id);
+    id = stuck.get(id)?.after.find((next) => stuck.has(next));
+  }
+  if (id === undefined) return [];
+  const cycle = [...walked.slice(walked.indexOf(id)), id].join(" → ");
+  const index = calls.findIndex((call) => call.id === id);
+  return [{ path: ["calls", index, "after"], text: `makes a cycle: ${cycle}. Remove one of these links.` }];
+}

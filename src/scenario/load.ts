@@ -1,0 +1,120 @@
+import { existsSync, readdirSync, statSync } from "node:fs";
+import { basename, dirname, extname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { documentOf, readDocument, refuse, type SourceDocument } from "../base/document.js";
+import { InputError, messageOf } from "../base/errors.js";
+import { readText } from "../base/files.js";
+import { LIMITS } from "../base/limits.js";
+import { quote, suggest } from "../base/words.js";
+import { checkScenario } from "./check.js";
+import type { Scenario, ScenarioInput, Variant } from "./schema.js";
+
+/** A file, a folder, the name of a bundled scenario, or the scenario itself. */
+export type ScenarioSource = string | ScenarioInput;
+
+export interface LoadedScenario {
+  scenario: Scenario;
+  document: SourceDocument;
+  file?: string;
+}
+
+// Source files and bundles both stand two folders below the package's root.
+const BUNDLED = join(dirname(fileURLToPath(import.meta.url)), "..", "..", "scenarios");
+const MODULE = /\.[cm]?[jt]s$/i;
+const SCENARIO_FILE =
+  /^[^.].*(?<!\.d|\.test|\.spec|\.schema|\.config|^package|^package-lock|^tsconfig)\.(ya?ml|json|[cm]?[jt]s)$/i;
+
+export function stem(file: string): string {
+  return basename(file, extname(file));
+}
+
+function scenarioFilesIn(folder: string): string[] {
+  return readdirSync(folder)
+    .filter((name) => SCENARIO_FILE.test(name))
+    .sort()
+    .map((name) => join(folder, name));
+}
+
+export function bundledScenarioFiles(): string[] {
+  return scenarioFilesIn(BUNDLED).sort((a, b) => (stem(a) < stem(b) ? -1 : 1));
+}
+
+function filesOf(source: string): string[] {
+  const stats = existsSync(source) ? statSync(source) : undefined;
+  if (stats && !stats.isDirectory()) return [source];
+  const inFolder = stats ? scenarioFilesIn(source) : [];
+  if (inFolder.length) return inFolder;
+  const bundled = bundledScenarioFiles();
+  const named = bundled.filter((file) => stem(file) === source.trim().toLowerCase());
+  if (named.length) return named;
+  if (stats) throw new InputError(`${source} holds no scenario. Add a .yaml, .json, .ts or .js file to it.`);
+  const advice = suggest(source, bundled.map(stem), "Bundled scenarios");
+  throw new InputError(`${quote(source)} is not a file, a folder or a bundled scenario. ${advice}`);
+}
+
+async function importModule(file: string): Promise<SourceDocument> {
+  const { createJiti } = await import("jiti");
+  try {
+    const jiti = createJiti(import.meta.url, { fsCache: false, moduleCache: false, interopDefault: false });
+    const module = await jiti.import<{ default?: unknown; prompt?: unknown }>(resolve(file));
+    const data = module.default ?? (module.prompt === undefined ? undefined : { ...module });
+    if (data === undefined) throw new Error('it exports no scenario. Add "export default { prompt, tools }"');
+    return documentOf(data, file);
+  } catch (error) {
+    throw new InputError(`Cannot load ${file}: ${messageOf(error).split("\nRequire stack")[0]}`);
+  }
+}
+
+/** Reads a system prompt from a file, or the bundled one of that name. */
+export function readSystemPrompt(source: string, folder = "."): string {
+  const own = folder === "." ? source : resolve(folder, source);
+  const bundled = join(BUNDLED, "system", `${basename(source).toLowerCase()}.md`);
+  const file = !existsSync(own) && source === basename(source) && existsSync(bundled) ? bundled : own;
+  const text = readText(file, LIMITS.scenarioBytes);
+  if (text.includes("\0")) throw new InputError(`${file} is not UTF-8 text. Save it as UTF-8.`);
+  return text.replace(/\r\n?/g, "\n").trim();
+}
+
+export function scenarioFrom(document: SourceDocument, file?: string): LoadedScenario {
+  const scenario = checkScenario(document, file ? stem(file) : "scenario");
+  const inline = (settings: Variant, path: string[]): void => {
+    if (settings.system_file === undefined) return;
+    try {
+      settings.system = readSystemPrompt(settings.system_file, file && dirname(file));
+    } catch (error) {
+      const text = `is ${quote(settings.system_file)}. ${messageOf(error)}`;
+      throw refuse(document, [{ path: [...path, "system_file"], text }]);
+    }
+    delete settings.system_file;
+  };
+  inline(scenario, []);
+  for (const [name, variant] of Object.entries(scenario.variants ?? {})) inline(variant, ["variants", name]);
+  return { scenario, document, file };
+}
+
+export async function loadScenarios(sources: readonly ScenarioSource[]): Promise<LoadedScenario[]> {
+  const loaded: LoadedScenario[] = [];
+  for (const source of sources) {
+    if (typeof source !== "string") loaded.push(scenarioFrom(documentOf(source, "scenario")));
+    for (const file of typeof source === "string" ? filesOf(source) : []) {
+      if (loaded.some((other) => other.file && resolve(other.file) === resolve(file))) continue;
+      loaded.push(scenarioFrom(MODULE.test(file) ? await importModule(file) : readDocument(file), file));
+    }
+  }
+  const names = new Map<string, LoadedScenario>();
+  for (const entry of loaded) {
+    const { name } = entry.scenario;
+    const other = names.get(name)?.document.locate(["name"]);
+    if (other)
+      throw refuse(entry.document, [{ path: ["name"], text: `is ${quote(name)}, as in ${other}. Rename one.` }]);
+    names.set(name, entry);
+  }
+  return loaded;
+}
+
+/** For the interfaces that take exactly one scenario. */
+export async function loadOneScenario(source: ScenarioSource): Promise<Scenario> {
+  const [first, ...others] = await loadScenarios([source]);
+  if (!first || others.length) throw new InputError(`${quote(source)} holds several scenarios. Name one file.`);
+  return first.scenario;
+}

@@ -1,0 +1,214 @@
+import * as z from "zod";
+import type { Loose } from "../base/json.js";
+import { LIMITS } from "../base/limits.js";
+import { keys, spelled, word } from "../base/schema.js";
+import type { Latency } from "./latency.js";
+import { parseAmount, parseBound, parseDuration, parseRatio, parseShare } from "./quantities.js";
+
+/** Every value that this schema gives is also one it takes, so a run file can hold a scenario as it was parsed. */
+
+const DURATION_ADVICE = "Give a duration from 0 to 24h, such as 1.5s, 1500ms or 2min; a bare number is milliseconds.";
+const duration = spelled(parseDuration, DURATION_ADVICE);
+const share = spelled(parseShare, "Give a share from 0% to 100%, such as 20% or 0.2.");
+const count = z.preprocess(
+  (value) => (typeof value === "string" && /^\s*\d+\s*$/.test(value) ? Number(value) : value),
+  z.int({ error: "Give a whole number, 1 or more." }).min(1),
+) as z.ZodType<number, number>;
+const name = z.union([z.string().trim().min(1), z.number().transform(String)], { error: "Give a name." });
+// A prompt must not differ by how an editor ends lines or files.
+const prose = z.string().overwrite((text) => text.replace(/\r\n?/g, "\n").trim());
+
+const distribution = keys({
+  median: duration.optional(),
+  p95: duration.optional(),
+  min: duration.optional(),
+  max: duration.optional(),
+  samples: z.array(duration).min(1).optional(),
+}).superRefine((value, context) => {
+  const complain = (message: string, key?: keyof typeof value): void =>
+    context.addIssue({ code: "custom", message, path: key ? [key] : [], input: key ? value[key] : value });
+  const { median = 1, p95 = median, min = 0, max = min } = value;
+  if (!["median,p95", "max,min", "samples"].includes(Object.keys(value).sort().join())) {
+    complain("Give {median, p95}, {min, max} or {samples: [...]}.");
+  } else if (median === 0) complain("A log-normal median must be above 0.", "median");
+  else if (p95 < median) complain(`That is below the median of ${median} ms. Raise p95, or swap the two.`, "p95");
+  else if (max < min) complain(`That is below the min of ${min} ms. Raise max, or swap the two.`, "max");
+});
+
+const latency = z
+  .union([duration, distribution], { error: DURATION_ADVICE })
+  .describe("A duration, {median, p95}, {min, max} or {samples}") as z.ZodType<
+  Latency,
+  string | z.input<typeof distribution> | number
+>;
+
+const NAMED_SHARES = new Map([
+  ["always", 1],
+  ["never", 0],
+]);
+const fails = spelled(
+  (text) => (text === "once" ? text : (NAMED_SHARES.get(text) ?? parseShare(text))),
+  "Give always, once, never or a share such as 20%.",
+).describe("always, once, or a share such as 20%");
+
+export type ToolFunction = (input: Loose, context: { signal?: AbortSignal }) => unknown;
+
+const tool = keys({
+  name: z
+    .string()
+    .trim()
+    .regex(/^[a-zA-Z0-9_-]{1,64}$/, "The APIs take 1 to 64 letters, digits, _ and -."),
+  description: prose.optional(),
+  input_schema: z
+    .looseObject({ type: z.literal("object").default("object") })
+    .default({ type: "object", properties: {} })
+    .describe("JSON Schema of the tool's input"),
+  latency: latency.optional(),
+  returns: z.unknown().optional().describe("The tool's result: text, or any value to send as JSON"),
+  effect: word(["read", "write"]).default("read").describe("Reads may overlap; writes run alone and in order"),
+  fails: fails.optional(),
+  error: prose.min(1).optional().describe("The text of the tool's error"),
+  timeout: duration.optional().describe("A duration after which the call fails"),
+  run: z
+    .custom<ToolFunction>(
+      (value) => typeof value === "function",
+      "Give a function, in a TypeScript or JavaScript file.",
+    )
+    .optional()
+    .describe("In a module: the real function, in place of latency and returns"),
+});
+
+const call = keys({
+  id: name.optional(),
+  tool: z.string().trim(),
+  input: z.record(z.string(), z.unknown()).default({}).describe("Matched as a subset of what the model sends"),
+  after: z
+    .union([z.array(name), name.transform((id) => [id])], { error: "Give a list of call ids." })
+    .default([])
+    .describe("Ids of the calls whose results this one needs"),
+  returns: z.unknown().optional(),
+  latency: latency.optional(),
+  fails: fails.optional(),
+});
+
+const CHOICE_ADVICE = "Give auto, any, none, {tool: NAME} or {gather: any, answer: none}.";
+const plainChoice = word(["auto", "any", "none"]);
+const forcedTool = keys({ tool: z.string().trim() });
+const toolChoice = z.union(
+  [
+    z.string().pipe(plainChoice as z.ZodType<z.infer<typeof plainChoice>, string>),
+    keys({
+      tool: z.string().trim().optional(),
+      gather: z.union([forcedTool, plainChoice], { error: CHOICE_ADVICE }).optional(),
+      answer: word(["auto", "none"]).optional(),
+    }).refine((value) => value.tool === undefined || value.gather === undefined, "Give tool or gather, not both."),
+  ],
+  { error: CHOICE_ADVICE },
+);
+
+const thinkingType = word(["adaptive", "enabled", "disabled", "between_tools"]);
+const thinking = z.union(
+  [
+    keys({ type: thinkingType.default("enabled"), budget_tokens: count.optional() }),
+    z.boolean().transform((on) => ({ type: on ? ("adaptive" as const) : ("disabled" as const) })),
+    thinkingType.transform((type) => ({ type })),
+  ],
+  { error: "Give adaptive, disabled, between_tools or {budget_tokens: N}." },
+);
+
+const mock = keys({
+  first_token: latency.optional(),
+  per_call: latency.optional(),
+  answer: latency.optional(),
+  batch: share.optional().describe("The share of trials in which the mock batches"),
+});
+
+const settings = {
+  model: z.string().trim().min(1).optional(),
+  system: prose.optional().describe("The system prompt"),
+  system_file: z.string().trim().optional().describe("A file that holds the system prompt, relative to this one"),
+  tool_choice: toolChoice.optional(),
+  max_tokens: count.optional(),
+  effort: word(["none", "minimal", "low", "medium", "high", "xhigh", "max"]).optional(),
+  thinking: thinking.optional(),
+  cache: z
+    .union([z.boolean(), word(["5m", "1h"])], { error: "Give true, false, 5m or 1h." })
+    .optional()
+    .describe("Prompt caching"),
+  max_concurrency: count.optional().describe("Tools running at once"),
+  max_requests: count.optional().describe("Model requests in one trial"),
+  results: word(["together", "split"]).optional().describe("split sends each result in its own message"),
+  mock: mock.optional().describe("How the mock model behaves"),
+};
+
+/** How each rule's limit is written. */
+export const RULE_LIMITS = {
+  tools_per_response: [parseAmount, ">= 3"],
+  rounds: [parseAmount, "<= 1"],
+  wall: [parseDuration, "<= 12s"],
+  speedup: [parseAmount, ">= 1.5"],
+  overlap: [parseShare, ">= 90%"],
+  tokens: [parseAmount, "<= 5000"],
+  cost: [parseAmount, "<= $0.01"],
+} as const;
+export type RuleName = keyof typeof RULE_LIMITS;
+
+function rule(key: RuleName): z.ZodOptional<z.ZodType<string, string | number>> {
+  const [parseLimit, example] = RULE_LIMITS[key];
+  const advice = `Give a comparison and a limit, in quotes, such as "${example}".`;
+  return spelled((text) => (parseBound(text, parseLimit) ? text : null), advice).optional();
+}
+
+const errorRate = share.refine((rate) => rate > 0 && rate < 0.5, "Give a share above 0% and below 50%.");
+
+export const gateSchema = keys({
+  tools_per_response: rule("tools_per_response"),
+  rounds: rule("rounds"),
+  wall: rule("wall"),
+  speedup: rule("speedup"),
+  overlap: rule("overlap"),
+  tokens: rule("tokens"),
+  cost: rule("cost"),
+  pass_rate: share
+    .refine((rate) => rate > 0, "Give a share above 0%.")
+    .optional()
+    .describe("The share of trials expected to be good"),
+  drop_to: share.optional().describe("The share of good trials that the gate must catch"),
+  false_alarms: errorRate.optional(),
+  misses: errorRate.optional(),
+  max_trials: count.refine((trials) => trials <= 10_000, "The limit is 10000.").optional(),
+  tolerance: spelled((text) => (parseRatio(text) === null ? null : text), "Give a share such as 25%.")
+    .optional()
+    .describe("How much worse than a baseline is still a pass"),
+});
+
+export const scenarioSchema = keys({
+  $schema: z.string().optional(),
+  name: name.optional().describe("Default: the file's name"),
+  description: prose.optional().describe("What the scenario shows; never sent to a model"),
+  prompt: prose.min(1).describe("The user's message"),
+  tools: z.array(tool).min(1).max(LIMITS.tools),
+  calls: z.array(call).max(LIMITS.calls).optional().describe("What a correct run calls. Default: each tool once"),
+  ...settings,
+  variants: z.record(z.string().min(1), keys({ ...settings, prompt: prose.min(1).optional() })).optional(),
+  gate: gateSchema.optional(),
+});
+
+export type ScenarioInput = z.input<typeof scenarioSchema>;
+export type ParsedScenario = z.output<typeof scenarioSchema>;
+export type GateRules = z.output<typeof gateSchema>;
+export type Tool = z.output<typeof tool>;
+export type Effect = Tool["effect"];
+export type ExpectedCall = z.output<typeof call> & { id: string };
+export type Variant = NonNullable<ParsedScenario["variants"]>[string];
+
+/** A checked scenario, with its name, model and answer key filled in. */
+export interface Scenario extends Omit<ParsedScenario, "name" | "model" | "calls"> {
+  name: string;
+  model: string;
+  calls: ExpectedCall[];
+}
+
+export function scenarioJsonSchema(): object {
+  return { title: "abreast scenario", ...z.toJSONSchema(scenarioSchema, { io: "input", unrepresentable: "any" }) };
+}

@@ -1,0 +1,47 @@
+import { foldKey, type Path, refuse, type SourceDocument } from "../base/document.js";
+import { isRecord } from "../base/json.js";
+import { LIMITS } from "../base/limits.js";
+
+/** Keys whose values are the user's own data, to be left exactly as written. */
+const OWN_DATA = new Set(["input", "input_schema", "returns", "run"]);
+
+/** Folds the case of scenario keys, and drops those left empty, so that the schema sees one spelling. */
+export function tidy(document: SourceDocument): SourceDocument {
+  const fail = (path: Path, text: string): never => {
+    throw refuse(document, [{ path, text }]);
+  };
+
+  // Aliases and modules can share a value many times over, so a file's size does not bound this.
+  let values = 0;
+  const measure = (value: unknown, path: Path): void => {
+    if (++values > LIMITS.scenarioValues) fail([], `holds over ${LIMITS.scenarioValues} values, the limit. Split it.`);
+    if (typeof value === "bigint") fail(path, "is a BigInt, which JSON cannot hold. Give a number or text.");
+    if (typeof value !== "object" || value === null) return;
+    if (path.length >= LIMITS.nesting) {
+      fail(path.slice(0, 3), `nests deeper than the limit of ${LIMITS.nesting} levels. Flatten it.`);
+    }
+    for (const [key, child] of Object.entries(value)) measure(child, [...path, Array.isArray(value) ? +key : key]);
+  };
+
+  const fold = (value: unknown, path: Path): unknown => {
+    if (Array.isArray(value)) return value.map((item, index) => fold(item, [...path, index]));
+    if (!isRecord(value)) return value;
+    const holdsNames = path.length === 1 && path[0] === "variants";
+    const entries = new Map<string, unknown>();
+    for (const [written, child] of Object.entries(value)) {
+      const key = holdsNames ? written.trim() : foldKey(written);
+      if (entries.has(key)) fail([...path, written], `repeats "${key}" in another spelling. Remove one.`);
+      if (holdsNames) entries.set(key, fold(child ?? {}, [...path, key]));
+      else if (child === null && key === "system") entries.set(key, "");
+      else if (child === undefined || (child === null && key !== "returns")) continue;
+      else entries.set(key, OWN_DATA.has(key) ? child : fold(child, [...path, key]));
+    }
+    return Object.fromEntries(entries);
+  };
+
+  if (document.data === null || document.data === undefined) {
+    fail([], 'is empty. A scenario needs "prompt" and "tools"; "abreast init" writes one to start from.');
+  }
+  measure(document.data, []);
+  return { ...document, data: fold(document.data, []) };
+}

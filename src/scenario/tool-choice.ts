@@ -1,0 +1,17 @@
+import type { Scenario } from "./schema.js";
+
+export type ToolChoice = "auto" | "any" | "none" | { tool: string };
+
+/** The choice that holds until every expected call is made. */
+export function gatheringChoice(setting: Scenario["tool_choice"]): ToolChoice {
+  if (typeof setting !== "object") return setting ?? "auto";
+  return setting.tool === undefined ? (setting.gather ?? "auto") : { tool: setting.tool };
+}
+
+export function answeringChoice(setting: Scenario["tool_choice"]): ToolChoice {
+  return (typeof setting === "object" && setting.answer) || "auto";
+}
+
+export function isForced(choice: ToolChoice): boolean {
+  return choice !== "auto" && choice !== "none";
+}

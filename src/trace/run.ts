@@ -1,0 +1,77 @@
+import type { Setup } from "../scenario/matrix.js";
+import type { Runner, Trace } from "./trace.js";
+
+/** The version of the run file and of the JSON output. */
+export const FORMAT = 1;
+
+export type Source = "mock" | "live" | "replay" | "log";
+export type ClockKind = "virtual" | "real";
+
+export interface Shard {
+  /** From 1. */
+  index: number;
+  count: number;
+}
+
+export type BaselineMetric = "rounds" | "toolMs" | "overlap" | "tokens" | "modelMs";
+
+/** As much of a baseline as the gate needs, so that a run file alone gives the verdict again. */
+export interface BaselineArm {
+  /** What differs between the two scenarios. */
+  changes: string[];
+  /** Whether the baseline reliably took the fewest rounds possible. */
+  tookMinRounds: boolean;
+  /** By trial; `null` where the trial does not count, or the value is unknown. */
+  values: Record<BaselineMetric, (number | null)[]>;
+}
+
+/** The first line of a run file: everything that decides what the trials are. */
+export interface RunHeader {
+  abreast: "run";
+  format: typeof FORMAT;
+  startedAt: string;
+  source: Exclude<Source, "log">;
+  /** For a replay: where the recording came from. */
+  recordedFrom?: "mock" | "live";
+  clock: ClockKind;
+  seed: number;
+  /** For each set-up. A gate may stop sooner. */
+  trials: number;
+  runners: Runner[];
+  setups: Setup[];
+  /** Without credentials or a query. */
+  baseUrl?: string;
+  /** A fingerprint of the agent's command, which may itself hold a key. */
+  agent?: string;
+  shard?: Shard;
+  /** For a gate: one baseline for each set-up, if it was given any. */
+  gate?: { baselines?: BaselineArm[] };
+}
+
+/** A further line: one trial of one set-up, under each strategy. */
+export interface TrialRecord {
+  /** An index into the header's `setups`. */
+  setup: number;
+  /** From 0. */
+  trial: number;
+  traces: Partial<Record<Runner, Trace>>;
+}
+
+/** A gate's sequential test needs all of a set-up's trials in one place; a run's can be dealt out one by one. */
+export function isInShard({ shard, gate, trials }: RunHeader, setup: number, trial: number): boolean {
+  return !shard || (gate ? setup : setup * trials + trial) % shard.count === shard.index - 1;
+}
+
+/** Whether the API gave the trial nothing to measure, so that resuming should try it again. */
+export function wasTurnedAway({ traces }: TrialRecord): boolean {
+  return Object.values(traces).every(
+    ({ failure, requests }) =>
+      (failure?.kind === "rejected" || failure?.kind === "unavailable") && !requests.some((request) => request.faults),
+  );
+}
+
+/** The strategy that stands for a set-up when set-ups are compared or gated. */
+export function mainRunner(runners: readonly Runner[]): Runner {
+  const preferred: Runner[] = ["agent", "parallel", "eager", "batched", "serial"];
+  return preferred.find((runner) => runners.includes(runner)) ?? "log";
+}

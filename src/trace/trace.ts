@@ -1,0 +1,110 @@
+import type { Usage } from "../models/prices.js";
+import type { Effect } from "../scenario/schema.js";
+
+/** The one shape of everything measured. Times are milliseconds from the first request; `null` is unknown. */
+
+export const STRATEGIES = ["serial", "batched", "parallel", "eager"] as const;
+export type Strategy = (typeof STRATEGIES)[number];
+/** What a row measures: a strategy of the built-in loop, the user's agent, or a log. */
+export type Runner = Strategy | "agent" | "log";
+
+/** `invalid`: an unknown tool or bad arguments. `skipped`: not executed. */
+export type Outcome = "ok" | "error" | "timeout" | "invalid" | "skipped";
+
+export interface ToolCall {
+  id: string;
+  name: string;
+  /** The arguments; their raw text if that was not JSON. */
+  input: unknown;
+  /** Its id in the answer key. */
+  expected: string | null;
+  effect: Effect | null;
+  /** When the response had shown the call to be complete. */
+  readyMs: number | null;
+  startMs: number | null;
+  endMs: number | null;
+  outcome: Outcome | null;
+  error?: string;
+  /** For an agent's own tool: how long the same call took in the trial's serial run. */
+  soloMs?: number;
+  /** What someone else's loop told the model about it. */
+  sentBack?: "result" | "error";
+  /** Made by the model's code, or a wait for other calls; it says nothing about batching. */
+  indirect?: true;
+}
+
+/** `cut`: the stream ended before the response did. `rejected`: the HTTP status was not 2xx. */
+export type Stop = "tool_use" | "end" | "pause" | "truncated" | "refusal" | "error" | "cut" | "rejected";
+
+export type FaultKind =
+  | "parallel-disabled"
+  | "split-history"
+  | "altered-call"
+  | "missing-result"
+  | "extra-result"
+  | "swapped-result"
+  | "text-before-results"
+  | "lost-siblings";
+
+/** Something wrong with a request, noted as it passed because traces keep no messages. */
+export interface Fault {
+  kind: FaultKind;
+  evidence: string;
+}
+
+export interface ModelRequest {
+  startMs: number | null;
+  endMs: number | null;
+  stop: Stop;
+  usage: Usage | null;
+  costUsd: number | null;
+  calls: ToolCall[];
+  /** The model asked for, where someone else's loop chose it. */
+  model?: string;
+  /** Why it stopped, in the API's words, if it did not end well. */
+  detail?: string;
+  parallelOff?: true;
+  faults?: Fault[];
+}
+
+export interface Failure {
+  /** `rejected`: the API refused a request. `unavailable`: it kept failing. `diverged`: a replay left its recording. */
+  kind: "refusal" | "truncated" | "error" | "max-requests" | "rejected" | "unavailable" | "diverged" | "agent";
+  message: string;
+}
+
+export interface Trace {
+  requests: ModelRequest[];
+  failure: Failure | null;
+  /** Requests that were sent again, and the time lost to them, which is in no other figure. */
+  retries: number;
+  retryWaitMs: number;
+}
+
+export function emptyTrace(): Trace {
+  return { requests: [], failure: null, retries: 0, retryWaitMs: 0 };
+}
+
+export function hasFailed({ outcome }: Pick<ToolCall, "outcome">): boolean {
+  return outcome !== null && outcome !== "ok";
+}
+
+export type TimedCall = ToolCall & { startMs: number; endMs: number };
+
+export function isTimed<T extends { startMs: number | null; endMs: number | null }>(
+  span: T,
+): span is T & { startMs: number; endMs: number } {
+  return span.startMs !== null && span.endMs !== null;
+}
+
+/** The failure that a response's ending makes of its trial, if it does. */
+export function failureOf({ stop, detail }: Pick<ModelRequest, "stop" | "detail">): Failure | null {
+  const because = detail ? ` (${detail})` : "";
+  if (stop === "refusal") return { kind: "refusal", message: `The model refused${because}.` };
+  if (stop === "truncated") {
+    return { kind: "truncated", message: `The response was truncated${because}. Raise max_tokens, or send less.` };
+  }
+  if (stop === "rejected") return { kind: "rejected", message: `The API refused the request: ${detail}` };
+  if (stop === "error" || stop === "cut") return { kind: "error", message: `The response failed${because}.` };
+  return null;
+}
