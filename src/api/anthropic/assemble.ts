@@ -1,0 +1,67 @@
+import { asText, isRecord, type Loose } from "../../base/json.js";
+import { parseArguments } from "../shared.js";
+import type { Assembler, Call } from "../wire.js";
+import { readCall } from "./read.js";
+
+interface OpenBlock {
+  block: Loose;
+  json: string;
+}
+
+function applyDelta(open: OpenBlock, delta: Loose): void {
+  const { block } = open;
+  const { type, ...fields } = delta;
+  if (type === "input_json_delta") open.json += asText(delta.partial_json);
+  else if (type === "citations_delta") block.citations = [...(block.citations ?? []), delta.citation];
+  else if (type === "signature_delta") block.signature = delta.signature;
+  else {
+    for (const [field, piece] of Object.entries(fields)) {
+      block[field] = typeof piece === "string" ? asText(block[field]) + piece : piece;
+    }
+  }
+}
+
+/** Unlike the SDK's helper, this never completes cut JSON into an input that looks valid. */
+function closed({ block, json }: OpenBlock): Loose {
+  return json ? { ...block, input: parseArguments(json) } : block;
+}
+
+export function assemble(onCall?: (call: Call) => void): Assembler {
+  let message: Loose = {};
+  let isComplete = false;
+  const blocks = new Map<unknown, OpenBlock>();
+  const stopped = new Set<OpenBlock | undefined>();
+  const unannounced: OpenBlock[] = [];
+
+  // A truncated call is closed like any other. Only what follows it shows that it was whole.
+  const announce = (isLast: boolean): void => {
+    while (unannounced[0] && (isLast || stopped.has(unannounced[0]))) {
+      onCall?.(readCall(closed(unannounced.shift() as OpenBlock)));
+    }
+  };
+
+  return {
+    push(event) {
+      const open = blocks.get(event.index);
+      if (event.type === "message_start") message = { ...event.message };
+      else if (event.type === "content_block_start" && isRecord(event.content_block)) {
+        announce(false);
+        const started = { block: { ...event.content_block }, json: "" };
+        blocks.set(event.index, started);
+        if (onCall && started.block.type === "tool_use") unannounced.push(started);
+      } else if (event.type === "content_block_delta" && open && isRecord(event.delta)) applyDelta(open, event.delta);
+      else if (event.type === "content_block_stop") stopped.add(open);
+      else if (event.type === "message_delta") {
+        // Counts are cumulative, and null where they have not changed.
+        const counts = Object.entries(event.usage ?? {}).filter(([, count]) => count !== null);
+        message = { ...message, ...event.delta, usage: { ...message.usage, ...Object.fromEntries(counts) } };
+        if (message.stop_reason === "tool_use") announce(true);
+      } else if (event.type === "message_stop") isComplete = true;
+      else if (event.type === "error") message.error = event.error ?? event;
+    },
+    finish() {
+      const early = Array.isArray(message.content) ? message.content : [];
+      return { body: { ...message, content: [...early, ...[...blocks.values()].map(closed)] }, isComplete };
+    },
+  };
+}

@@ -1,0 +1,51 @@
+import { isRecord, type Loose, records } from "../../base/json.js";
+import type { ConnectOptions, RequestSettings, Send, ToolResult } from "../wire.js";
+
+export async function connect({ baseUrl, dummyKey, fetch, client }: ConnectOptions): Promise<Send> {
+  const create = async (): Promise<Loose> => {
+    const { Anthropic } = await import("@anthropic-ai/sdk");
+    // The SDK's log would go to stdout, where the JSON output is.
+    const quiet = { logLevel: "off", openTelemetry: false, webhookKey: null } as const;
+    return new Anthropic({ ...quiet, baseURL: baseUrl, apiKey: dummyKey, fetch });
+  };
+  const sdk = client ?? (await create());
+  return (body, signal) => sdk.messages.create(body, { maxRetries: 0, signal }).withResponse();
+}
+
+export function buildRequest(settings: RequestSettings, history: readonly Loose[]): Loose {
+  const { scenario, toolChoice, parallelOff, maxTokens } = settings;
+  const { cache, effort } = scenario;
+  const choice = typeof toolChoice === "string" ? { type: toolChoice } : { type: "tool", name: toolChoice.tool };
+  return {
+    model: scenario.model,
+    max_tokens: maxTokens,
+    stream: true,
+    system: scenario.system,
+    tools: scenario.tools.map(({ name, description, input_schema }) => ({ name, description, input_schema })),
+    tool_choice: parallelOff && toolChoice !== "none" ? { ...choice, disable_parallel_tool_use: true } : choice,
+    thinking: scenario.thinking,
+    output_config: effort && { effort },
+    cache_control: cache ? { type: "ephemeral", ...(cache === "1h" && { ttl: cache }) } : undefined,
+    messages: [{ role: "user", content: scenario.prompt }, ...history],
+  };
+}
+
+export function extend(
+  history: readonly Loose[],
+  body: Loose,
+  results: readonly ToolResult[],
+  split: boolean,
+): Loose[] {
+  // The API takes only an object as input, so text that was not JSON goes back wrapped in one.
+  const content = records(body.content).map((block) =>
+    block.type === "tool_use" && !isRecord(block.input) ? { ...block, input: { INVALID_JSON: block.input } } : block,
+  );
+  const blocks = results.map(({ id, content, isError }) => ({
+    type: "tool_result",
+    tool_use_id: id,
+    content,
+    ...(isError && { is_error: true }),
+  }));
+  const groups = split || !blocks.length ? blocks.map((block) => [block]) : [blocks];
+  return [...history, { role: "assistant", content }, ...groups.map((group) => ({ role: "user", content: group }))];
+}

@@ -1,0 +1,17 @@
+import type { Wire } from "../wire.js";
+import { assemble } from "./assemble.js";
+import * as client from "./client.js";
+import { readReply, readRequest } from "./read.js";
+import * as refusals from "./refusal.js";
+import * as render from "./render.js";
+
+export const anthropic: Wire = {
+  api: "anthropic",
+  endpoint: "/messages",
+  readRequest,
+  readReply,
+  assemble,
+  ...client,
+  ...refusals,
+  ...render,
+};

@@ -1,0 +1,123 @@
+import { asCount, asText, isRecord, type Loose, records } from "../../base/json.js";
+import { claudeTraits } from "../../models/catalog.js";
+import type { Usage } from "../../models/prices.js";
+import type { ToolChoice } from "../../scenario/tool-choice.js";
+import type { Stop } from "../../trace/trace.js";
+import { errorMessage, textOf, textParts } from "../shared.js";
+import type { ApiRequest, Call, Part, Reply, Turn } from "../wire.js";
+
+export function readCall(block: Loose): Call {
+  const call = { id: asText(block.id), name: asText(block.name), input: block.input ?? {} };
+  return asText(block.caller?.type).startsWith("code_execution") ? { ...call, indirect: true } : call;
+}
+
+function readBlock(block: Loose): Part {
+  switch (block.type) {
+    case "text":
+      return { type: "text", text: asText(block.text) };
+    case "tool_use":
+      return { type: "call", ...readCall(block) };
+    case "tool_result":
+      return {
+        type: "result",
+        id: asText(block.tool_use_id),
+        content: textOf(block.content),
+        isError: block.is_error === true || block.status === "failed",
+        isRunning: block.status === "running",
+      };
+    case "thinking":
+    case "redacted_thinking":
+      return { type: "thinking", text: asText(block.thinking), signature: asText(block.signature ?? block.data) };
+    default:
+      return { type: "other" };
+  }
+}
+
+function readTurn({ role, content }: Loose): Turn {
+  const parts = typeof content === "string" ? textParts(content) : records(content).map(readBlock);
+  return { role: role === "assistant" || role === "system" ? role : "user", parts };
+}
+
+function readToolChoice(choice: Loose): ToolChoice {
+  if (choice?.type === "tool") return { tool: asText(choice.name) };
+  return choice?.type === "any" || choice?.type === "none" ? choice.type : "auto";
+}
+
+function misplacedFlag(body: Loose): string | null {
+  if (body.disable_parallel_tool_use !== undefined) return "disable_parallel_tool_use stands outside tool_choice";
+  if (body.parallel_tool_calls !== undefined) return "parallel_tool_calls is OpenAI's field, sent to the Messages API";
+  const isUnderNone = body.tool_choice?.type === "none" && body.tool_choice.disable_parallel_tool_use !== undefined;
+  return isUnderNone ? 'disable_parallel_tool_use stands under a tool_choice of "none"' : null;
+}
+
+function readCache(body: Loose): ApiRequest["cache"] {
+  const blocks = records(body.messages).flatMap((message) => records(message.content));
+  const marked = [body, ...records(body.tools), ...records(body.system), ...blocks].find((item) => item.cache_control);
+  return marked ? (marked.cache_control.ttl === "1h" ? "1h" : "5m") : null;
+}
+
+export function readRequest(body: Loose): ApiRequest {
+  const model = asText(body.model);
+  const tools = records(body.tools);
+  const thinking = body.thinking?.type;
+  return {
+    api: "anthropic",
+    model,
+    stream: body.stream === true,
+    system: textOf(body.system),
+    tools: tools
+      .filter((tool) => !tool.type || tool.type === "custom")
+      .map(({ name, description, input_schema }) => ({ name: asText(name), description, input_schema })),
+    toolChoice: readToolChoice(body.tool_choice),
+    parallelOff: body.tool_choice?.disable_parallel_tool_use === true,
+    misplacedFlag: misplacedFlag(body),
+    maxTokens: asCount(body.max_tokens),
+    thinks: thinking ? thinking !== "disabled" : claudeTraits(model).thinksByDefault,
+    cache: readCache(body),
+    turns: records(body.messages).map(readTurn),
+    held: body.thread?.type === "continue" ? { after: asText(body.thread.previous_message_id) } : null,
+    isStored: isRecord(body.thread),
+    waitTool: tools.find((tool) => asText(tool.type).startsWith("wait_"))?.name ?? null,
+  };
+}
+
+const STOPS = new Map<unknown, Stop>([
+  ["tool_use", "tool_use"],
+  ["end_turn", "end"],
+  ["stop_sequence", "end"],
+  ["pause_turn", "pause"],
+  ["compaction", "pause"],
+  ["max_tokens", "truncated"],
+  ["model_context_window_exceeded", "truncated"],
+  ["refusal", "refusal"],
+]);
+
+function readUsage(usage: Loose): Usage | null {
+  const [uncached, outputTokens] = [asCount(usage?.input_tokens), asCount(usage?.output_tokens)];
+  if (uncached === null || outputTokens === null) return null;
+  const cacheReadTokens = asCount(usage.cache_read_input_tokens) ?? 0;
+  const cacheWriteTokens = asCount(usage.cache_creation_input_tokens) ?? 0;
+  const priceFactor = (usage.inference_geo === "us" ? 1.1 : 1) * (usage.speed === "fast" ? 2 : 1);
+  return {
+    inputTokens: uncached + cacheReadTokens + cacheWriteTokens,
+    outputTokens,
+    cacheReadTokens,
+    cacheWriteTokens,
+    cacheWrite1hTokens: asCount(usage.cache_creation?.ephemeral_1h_input_tokens) ?? 0,
+    ...(priceFactor !== 1 && { priceFactor }),
+  };
+}
+
+export function readReply(body: Loose): Reply {
+  const reply = {
+    id: asText(body.id) || null,
+    model: asText(body.model) || null,
+    parts: readTurn(body).parts,
+    usage: readUsage(body.usage),
+  };
+  if (body.error) return { ...reply, stop: "cut", detail: errorMessage(body) };
+  const stop = STOPS.get(body.stop_reason) ?? "error";
+  if (stop === "tool_use" || stop === "end" || stop === "pause") return { ...reply, stop };
+  const category = asText(body.stop_details?.category);
+  return { ...reply, stop, detail: `stop_reason ${body.stop_reason}${category && `, ${category}`}` };
+}

@@ -1,0 +1,125 @@
+import { isRecord, type Loose, records } from "../../base/json.js";
+import { claudeTraits } from "../../models/catalog.js";
+import { isForced } from "../../scenario/tool-choice.js";
+import { badRequest } from "../shared.js";
+import type { ApiRequest, Refusal, Wire } from "../wire.js";
+import { pairingProblem, thinkingProblem } from "./check-history.js";
+
+/** The fields of the SDK's stable and beta request types. */
+const FIELDS = new Set(
+  `model messages max_tokens system tools tool_choice thinking output_config stream stop_sequences metadata thread
+  cache_control container diagnostics inference_geo service_tier speed billing_policy compaction context_management
+  fallback_credit_token fallbacks mcp_servers output_format resumption server_timeout_minutes`.split(/\s+/),
+);
+const SAMPLING = ["temperature", "top_p", "top_k"];
+const OLD_VERSION = "2023-06-01";
+const CHOICES = ["auto", "any", "tool", "none"];
+const EFFORTS = ["low", "medium", "high", "xhigh", "max"];
+const MIN_THINKING_BUDGET = 1024;
+
+const extraInput = (field: string): Refusal => badRequest(`${field}: Extra inputs are not permitted`);
+
+function shapeRefusal(body: Loose, request: ApiRequest, version: string): Refusal | null {
+  for (const field of ["model", "max_tokens", "messages"]) {
+    if (body[field] === undefined) return badRequest(`${field}: Field required`);
+  }
+  for (const [field, value] of Object.entries(body)) {
+    if (FIELDS.has(field) || value === undefined) continue;
+    if (!SAMPLING.includes(field) || version !== OLD_VERSION) return extraInput(field);
+    const isDefault = field === "temperature" && value === 1;
+    if (claudeTraits(request.model).thinksByDefault && !isDefault) return extraInput(field);
+  }
+  if (!Number.isInteger(body.max_tokens) || body.max_tokens < 0) {
+    return badRequest("max_tokens: Input should be a valid integer");
+  }
+  if (!Array.isArray(body.messages)) return badRequest("messages: Input should be a valid list");
+  if (!request.turns.length) return badRequest("messages: at least one message is required");
+  for (const [index, message] of body.messages.entries()) {
+    if (!["user", "assistant", "system"].includes(message?.role)) {
+      return badRequest(`messages.${index}.role: Input should be 'user' or 'assistant'`);
+    }
+    if (typeof message.content !== "string" && !Array.isArray(message.content)) {
+      return badRequest(`messages.${index}.content: Input should be a valid list`);
+    }
+    const place = records(message.content).findIndex((block) => block.type === "tool_use" && !isRecord(block.input));
+    if (place >= 0)
+      return badRequest(`messages.${index}.content.${place}.tool_use.input: Input should be a valid dictionary`);
+  }
+  return null;
+}
+
+function choiceProblem(body: Loose, { toolChoice, model, tools }: ApiRequest): string | null {
+  const choice = body.tool_choice;
+  if (choice === undefined || choice === null) return null;
+  if (!isRecord(choice)) return "tool_choice: Input should be a valid dictionary or object to extract fields from";
+  if (!CHOICES.includes(choice.type)) {
+    return `tool_choice: Input tag '${choice.type}' found using 'type' does not match any of the expected tags: 'auto', 'any', 'tool', 'none'`;
+  }
+  if (choice.type === "none" && choice.disable_parallel_tool_use !== undefined) {
+    return extraInput("tool_choice.none.disable_parallel_tool_use").message;
+  }
+  if (!isForced(toolChoice)) return null;
+  if (claudeTraits(model).refusesForcedChoice)
+    return 'tool_choice: type "tool" and "any" are not supported for this model.';
+  if (body.thinking?.type === "enabled") return "Thinking may not be enabled when tool_choice forces tool use.";
+  const names = [...tools, ...records(body.tools)].map((tool) => tool.name);
+  if (choice.type === "any") return names.length ? null : "tool_choice.any may only be specified while providing tools";
+  return names.includes(choice.name) ? null : `Tool '${choice.name}' not found in provided tools`;
+}
+
+function thinkingSettingProblem(body: Loose, model: string): string | null {
+  const { type, budget_tokens: budget } = body.thinking ?? {};
+  const isRefused =
+    claudeTraits(model).refusedThinking.includes(type) || (type === "between_tools" && !model.includes("sonnet-5-5"));
+  if (isRefused) {
+    return type === "adaptive"
+      ? "adaptive thinking is not supported on this model"
+      : `"thinking.type.${type}" is not supported for this model. Use "thinking.type.adaptive" and "output_config.effort" to control thinking behavior.`;
+  }
+  if (type === "enabled" && !(budget >= MIN_THINKING_BUDGET)) {
+    return `thinking.enabled.budget_tokens: Input should be greater than or equal to ${MIN_THINKING_BUDGET}`;
+  }
+  if (type === "enabled" && budget >= body.max_tokens)
+    return "`max_tokens` must be greater than `thinking.budget_tokens`.";
+  if (type && type !== "enabled" && budget !== undefined) return extraInput(`thinking.${type}.budget_tokens`).message;
+  const isLimited = type === "between_tools" || (type === "disabled" && claudeTraits(model).thinksByDefault);
+  const effort = body.output_config?.effort;
+  return isLimited && EFFORTS.indexOf(effort) > EFFORTS.indexOf("high")
+    ? `"thinking.type.${type}" is not supported at effort "${effort}".`
+    : null;
+}
+
+function historyProblem(body: Loose, request: ApiRequest): string | null {
+  const last = request.turns.at(-1);
+  // A paused turn, which holds a server tool's blocks, is resent as it is.
+  const isPrefill = last?.role === "assistant" && last.parts.every((part) => part.type === "text");
+  if (isPrefill && !claudeTraits(request.model).allowsPrefill) {
+    return "This model does not support assistant message prefill. The conversation must end with a user message.";
+  }
+  const isPrefixChecked = body.thinking?.block_binding?.prefix_mismatch_behavior !== "drop_block";
+  return pairingProblem(request) ?? thinkingProblem(request, isPrefixChecked);
+}
+
+export const refusal: Wire["refusal"] = (body, request, header) => {
+  const version = header("anthropic-version");
+  if (!version) return badRequest("anthropic-version: header is required");
+  const shape = shapeRefusal(body, request, version);
+  if (shape) return shape;
+  const effort = body.output_config?.effort;
+  if (effort && !EFFORTS.includes(effort)) {
+    return badRequest("output_config.effort: Input should be 'low', 'medium', 'high', 'xhigh' or 'max'", {
+      setting: "effort",
+    });
+  }
+  const thinking = thinkingSettingProblem(body, request.model);
+  if (thinking) return badRequest(thinking, { setting: "thinking" });
+  const choice = choiceProblem(body, request);
+  if (choice) return badRequest(choice, { setting: "tool_choice" });
+  const history = historyProblem(body, request);
+  return history ? badRequest(history) : null;
+};
+
+export const heldRefusal: Wire["heldRefusal"] = (id, problem) =>
+  problem === "unknown"
+    ? { status: 404, message: `No thread was found for previous_message_id ${id}.`, code: "thread_not_found" }
+    : badRequest(`The response ${id} has already been continued.`, { code: "thread_already_continued" });

@@ -1,0 +1,89 @@
+import type { Loose } from "../../base/json.js";
+import { type MockCall, mockCalls, namedFrame, stages } from "../shared.js";
+import type { MockReply, Refusal } from "../wire.js";
+
+const ERROR_TYPES: Record<number, string> = {
+  402: "billing_error",
+  403: "permission_error",
+  404: "not_found_error",
+  413: "request_too_large",
+  500: "api_error",
+  502: "api_error",
+};
+
+export function renderError({ status, message, code }: Refusal): Loose {
+  const error = {
+    type: ERROR_TYPES[status] ?? "invalid_request_error",
+    message,
+    details: code && { error_code: code },
+  };
+  return { type: "error", error, request_id: "req_mock" };
+}
+
+function callBlock({ id, name }: MockCall, input: unknown): Loose {
+  return { type: "tool_use", id, name, input, caller: { type: "direct" } };
+}
+
+function message(reply: MockReply, content: Loose[]): Loose {
+  const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, cacheWrite1hTokens } = reply.usage;
+  return {
+    id: `msg_${reply.serial}`,
+    type: "message",
+    role: "assistant",
+    model: reply.model,
+    content,
+    stop_reason: reply.isTruncated ? "max_tokens" : reply.calls.length ? "tool_use" : "end_turn",
+    stop_sequence: null,
+    stop_details: null,
+    usage: {
+      input_tokens: inputTokens - cacheReadTokens - cacheWriteTokens,
+      cache_creation_input_tokens: cacheWriteTokens,
+      cache_read_input_tokens: cacheReadTokens,
+      cache_creation: {
+        ephemeral_5m_input_tokens: cacheWriteTokens - cacheWrite1hTokens,
+        ephemeral_1h_input_tokens: cacheWrite1hTokens,
+      },
+      output_tokens: outputTokens,
+    },
+  };
+}
+
+export function renderBody(reply: MockReply): Loose {
+  return message(reply, [
+    ...(reply.thinking ? [{ type: "thinking", thinking: "", signature: reply.thinking }] : []),
+    ...(reply.text === null ? [] : [{ type: "text", text: reply.text }]),
+    ...mockCalls(reply, "toolu").map((call) => callBlock(call, call.isCut ? {} : call.input)),
+  ]);
+}
+
+export function renderStream(reply: MockReply): string[] {
+  let index = 0;
+  const block = (content_block: Loose, deltas: Loose[]): [string, string] => {
+    const open = namedFrame({ type: "content_block_start", index, content_block });
+    const middle = deltas.map((delta) => namedFrame({ type: "content_block_delta", index, delta })).join("");
+    return [open, middle + namedFrame({ type: "content_block_stop", index: index++ })];
+  };
+  const { stop_reason, usage, ...start } = message(reply, []);
+  const { cache_creation: _, ...totals } = usage;
+  const head = [
+    namedFrame({
+      type: "message_start",
+      message: { ...start, stop_reason: null, usage: { ...usage, output_tokens: 1 } },
+    }),
+    ...(reply.thinking
+      ? block({ type: "thinking", thinking: "", signature: "" }, [
+          { type: "signature_delta", signature: reply.thinking },
+        ])
+      : []),
+  ];
+  const pieces = mockCalls(reply, "toolu").map((call) =>
+    block(
+      callBlock(call, {}),
+      ["", call.json].map((partial_json) => ({ type: "input_json_delta", partial_json })),
+    ),
+  );
+  if (reply.text !== null) pieces.push(block({ type: "text", text: "" }, [{ type: "text_delta", text: reply.text }]));
+  const delta = { stop_reason, stop_sequence: null, stop_details: null };
+  const tail = namedFrame({ type: "message_delta", delta, usage: totals }) + namedFrame({ type: "message_stop" });
+  return stages(head.join(""), pieces, tail);
+}

@@ -1,0 +1,110 @@
+import { asText, isRecord, type Loose, records } from "../../base/json.js";
+import { isWholeObject } from "../shared.js";
+import type { Assembler, Call } from "../wire.js";
+import { readCall, readReply } from "./read.js";
+
+interface OpenCall extends Record<string, Loose> {
+  id: string;
+  function: { name: string; arguments: string };
+}
+
+/** Fields that come in pieces. Others, such as `role`, come whole, and some servers repeat them in every chunk. */
+const STREAMED_TEXT = new Set(["content", "refusal", "reasoning", "reasoning_content", "text", "summary", "arguments"]);
+
+function mergeField(field: string, held: Loose, piece: Loose): Loose {
+  if (piece === null || piece === undefined || piece === "") return held ?? piece;
+  if (typeof piece === "string" && typeof held === "string") return STREAMED_TEXT.has(field) ? held + piece : piece;
+  if (isRecord(piece) && isRecord(held)) return merge(held, piece);
+  if (!held || !(Array.isArray(piece) || Array.isArray(held))) return structuredClone(piece);
+  // Mistral's content turns from text into blocks and back. OpenRouter streams one reasoning entry under one index.
+  const asList = (value: Loose): Loose[] => (Array.isArray(value) ? value : [{ type: "text", text: value }]);
+  const list = asList(held);
+  for (const item of asList(piece)) {
+    const last = list.at(-1);
+    const isSameText = isRecord(last) && last.type === item?.type && last.index === item?.index && !item?.data;
+    if (isSameText && last.type !== undefined) merge(last, item);
+    else list.push(structuredClone(item));
+  }
+  return list;
+}
+
+function merge(target: Record<string, Loose>, delta: Record<string, Loose>): Loose {
+  for (const [field, piece] of Object.entries(delta)) {
+    if (field !== "__proto__") target[field] = mergeField(field, target[field], piece);
+  }
+  return target;
+}
+
+/** Compatible servers put every call at index 0, leave out the index or the id, or reuse both. */
+class CallCollector {
+  readonly calls: OpenCall[] = [];
+  private readonly byIndex = new Map<unknown, OpenCall>();
+  private readonly byId = new Map<string, OpenCall>();
+
+  add({ index, id: givenId, function: named, ...rest }: Loose): void {
+    const [id, name] = [asText(givenId), asText(named?.name)];
+    const piece = isRecord(named?.arguments) ? JSON.stringify(named.arguments) : asText(named?.arguments);
+    const slot = index ?? null;
+    let call = this.byId.get(`${slot} ${id}`) ?? (slot === null ? this.calls.at(-1) : this.byIndex.get(slot));
+    const hasOtherId = Boolean(id && call?.id && id !== call.id);
+    const hasOtherName = Boolean(name && call?.function.name && name !== call.function.name);
+    const mayFollow = hasOtherId || piece.trimStart().startsWith("{");
+    if (
+      !call ||
+      hasOtherName ||
+      (hasOtherId && name) ||
+      (mayFollow && piece && isWholeObject(call.function.arguments))
+    ) {
+      const inherited = name ? undefined : call;
+      call = {
+        id: id || (inherited?.id ?? ""),
+        type: "function",
+        function: { name: inherited?.function.name ?? "", arguments: "" },
+      };
+      this.calls.push(call);
+    }
+    call.id ||= id;
+    call.function.name ||= name;
+    call.function.arguments += piece;
+    merge(call, rest);
+    this.byIndex.set(slot, call);
+    if (id) this.byId.set(`${slot} ${id}`, call);
+  }
+}
+
+export function assemble(onCall?: (call: Call) => void): Assembler {
+  const envelope: Loose = {};
+  const message: Loose = { role: "assistant", content: null };
+  const collector = new CallCollector();
+  const { calls } = collector;
+  let finishReason: unknown = null;
+  let announced = 0;
+
+  const body = (): Loose => ({
+    ...envelope,
+    choices: [{ finish_reason: finishReason, message: { ...message, ...(calls.length > 0 && { tool_calls: calls }) } }],
+  });
+
+  // There is no marker for the end of a call: it is whole once its JSON is, and another has begun.
+  const announce = (): void => {
+    const isOver = finishReason !== null && announced < calls.length && readReply(body()).stop === "tool_use";
+    for (let call = calls[announced]; call; call = calls[++announced]) {
+      if (!isOver && !(announced + 1 < calls.length && isWholeObject(call.function.arguments))) return;
+      onCall?.(readCall(call));
+    }
+  };
+
+  return {
+    push(chunk) {
+      for (const field of ["id", "model", "usage", "x_groq", "error"])
+        envelope[field] = chunk[field] || envelope[field];
+      const choice = records(chunk.choices).find(({ index }) => !index);
+      const { tool_calls: deltas, ...fields } = choice?.delta ?? {};
+      merge(message, fields);
+      for (const delta of records(deltas)) collector.add(delta);
+      finishReason = choice?.finish_reason || finishReason;
+      if (onCall) announce();
+    },
+    finish: () => ({ body: body(), isComplete: finishReason !== null }),
+  };
+}

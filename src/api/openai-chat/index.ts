@@ -1,0 +1,20 @@
+import { renderError } from "../openai.js";
+import type { Wire } from "../wire.js";
+import { assemble } from "./assemble.js";
+import * as client from "./client.js";
+import { readReply, readRequest } from "./read.js";
+import { refusal } from "./refusal.js";
+import * as render from "./render.js";
+
+export const openAiChat: Wire = {
+  api: "openai-chat",
+  endpoint: "/chat/completions",
+  readRequest,
+  readReply,
+  assemble,
+  ...client,
+  refusal,
+  heldRefusal: () => null,
+  renderError,
+  ...render,
+};

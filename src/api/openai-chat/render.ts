@@ -1,0 +1,46 @@
+import type { Loose } from "../../base/json.js";
+import { MOCK_CREATED, renderUsage } from "../openai.js";
+import { mockCalls, stages } from "../shared.js";
+import type { MockReply } from "../wire.js";
+
+function envelope(reply: MockReply, object: string): Loose {
+  return { id: `chatcmpl-${reply.serial}`, object, created: MOCK_CREATED, model: reply.model };
+}
+
+function finishReason({ isTruncated, calls }: MockReply): string {
+  return isTruncated ? "length" : calls.length ? "tool_calls" : "stop";
+}
+
+const usageOf = (reply: MockReply): Loose => renderUsage(reply.usage, "prompt_tokens", "completion_tokens");
+
+export function renderBody(reply: MockReply): Loose {
+  const calls = mockCalls(reply, "call").map(({ id, name, json }) => ({
+    id,
+    type: "function",
+    function: { name, arguments: json },
+  }));
+  const message = {
+    role: "assistant",
+    content: reply.text,
+    refusal: null,
+    ...(calls.length > 0 && { tool_calls: calls }),
+  };
+  const choices = [{ index: 0, message, logprobs: null, finish_reason: finishReason(reply) }];
+  return { ...envelope(reply, "chat.completion"), choices, usage: usageOf(reply) };
+}
+
+export function renderStream(reply: MockReply, request: Loose): string[] {
+  const hasUsage = request.stream_options?.include_usage === true;
+  const opening = `data: ${JSON.stringify(envelope(reply, "chat.completion.chunk")).slice(0, -1)},`;
+  const frame = (choices: Loose[], usage: Loose = hasUsage ? null : undefined): string =>
+    `${opening}${JSON.stringify({ choices, usage }).slice(1)}\n\n`;
+  const chunk = (delta: Loose, finish_reason: string | null = null): string =>
+    frame([{ index: 0, delta, finish_reason }]);
+  const pieces = mockCalls(reply, "call").map(({ id, name, json }, index): [string, string] => [
+    chunk({ tool_calls: [{ index, id, type: "function", function: { name, arguments: "" } }] }),
+    chunk({ tool_calls: [{ index, function: { arguments: json } }] }),
+  ]);
+  if (reply.text !== null) pieces.push(["", chunk({ content: reply.text })]);
+  const tail = `${chunk({}, finishReason(reply))}${hasUsage ? frame([], usageOf(reply)) : ""}data: [DONE]\n\n`;
+  return stages(chunk({ role: "assistant", content: reply.text === null ? null : "" }), pieces, tail);
+}

@@ -1,0 +1,58 @@
+import { asText, isRecord, type Loose, records } from "../../base/json.js";
+import type { Assembler, Call } from "../wire.js";
+import { isClientCall, readCall } from "./read.js";
+
+const LAST_EVENTS = ["response.completed", "response.incomplete", "response.failed", "response.done"];
+
+export function assemble(onCall?: (call: Call) => void): Assembler {
+  let response: Loose = {};
+  let isComplete = false;
+  const slots = new Map<unknown, { item: Loose; isDone: boolean }>();
+  const unannounced: { item: Loose; isDone: boolean }[] = [];
+  let announced = 0;
+
+  const output = (): Loose[] => {
+    const final = records(response.output);
+    return final.length ? final : [...slots.values()].map(({ item }) => item);
+  };
+
+  const announce = (): void => {
+    // A truncated call is "done" too, but incomplete, or with arguments that are not JSON.
+    const isWhole = ({ item, isDone }: { item: Loose; isDone: boolean }): boolean =>
+      isDone && item.status !== "incomplete" && (item.type !== "function_call" || isRecord(readCall(item).input));
+    while (unannounced[0] && isWhole(unannounced[0])) {
+      announced++;
+      onCall?.(readCall(unannounced.shift()?.item));
+    }
+    if (!isComplete || response.status !== "completed") return;
+    unannounced.length = 0;
+    for (const item of output().filter(isClientCall).slice(announced)) {
+      announced++;
+      onCall?.(readCall(item));
+    }
+  };
+
+  return {
+    push(event) {
+      const key = event.output_index ?? event.item_id ?? event.item?.id;
+      let slot = slots.get(key);
+      if (isRecord(event.item) && asText(event.type).startsWith("response.output_item.")) {
+        if (!slot) {
+          slot = { item: event.item, isDone: false };
+          slots.set(key, slot);
+          if (isClientCall(event.item)) unannounced.push(slot);
+        }
+        slot.item = { ...event.item };
+        slot.isDone = event.type === "response.output_item.done";
+      } else if (event.type === "response.function_call_arguments.delta" && slot) {
+        slot.item.arguments = asText(slot.item.arguments) + asText(event.delta);
+      } else if (event.type === "error" || event.error) response.error = event.error ?? event;
+      else if (isRecord(event.response)) {
+        response = { ...event.response, error: event.response.error ?? response.error };
+        isComplete ||= LAST_EVENTS.includes(event.type);
+      }
+      if (onCall) announce();
+    },
+    finish: () => ({ body: { ...response, output: output() }, isComplete }),
+  };
+}

@@ -1,0 +1,19 @@
+import { renderError } from "../openai.js";
+import type { Wire } from "../wire.js";
+import { assemble } from "./assemble.js";
+import * as client from "./client.js";
+import { readReply, readRequest } from "./read.js";
+import * as refusals from "./refusal.js";
+import * as render from "./render.js";
+
+export const openAiResponses: Wire = {
+  api: "openai-responses",
+  endpoint: "/responses",
+  readRequest,
+  readReply,
+  assemble,
+  ...client,
+  ...refusals,
+  renderError,
+  ...render,
+};

@@ -1,0 +1,75 @@
+import type { Loose } from "../../base/json.js";
+import { MOCK_CREATED, renderUsage } from "../openai.js";
+import { mockCalls, namedFrame, stages } from "../shared.js";
+import type { MockReply } from "../wire.js";
+
+function outputItems(reply: MockReply): Loose[] {
+  const { serial, thinking, text } = reply;
+  const items: Loose[] = mockCalls(reply, "call").map(({ id, name, json, isCut }, index) => ({
+    id: `fc_${serial}_${thinking && index === 0 ? "r" : index}`,
+    type: "function_call",
+    status: isCut ? "incomplete" : "completed",
+    call_id: id,
+    name,
+    arguments: json,
+  }));
+  if (thinking) items.unshift({ id: `rs_${serial}`, type: "reasoning", summary: [], encrypted_content: thinking });
+  if (text !== null) {
+    const content = [{ type: "output_text", text, annotations: [], logprobs: [] }];
+    items.push({ id: `msg_${serial}`, type: "message", status: "completed", role: "assistant", content });
+  }
+  return items;
+}
+
+export function renderBody(reply: MockReply, request: Loose): Loose {
+  return {
+    id: `resp_${reply.serial}`,
+    object: "response",
+    created_at: MOCK_CREATED,
+    status: reply.isTruncated ? "incomplete" : "completed",
+    error: null,
+    incomplete_details: reply.isTruncated ? { reason: "max_output_tokens" } : null,
+    model: reply.model,
+    output: outputItems(reply),
+    parallel_tool_calls: request.parallel_tool_calls ?? true,
+    previous_response_id: request.previous_response_id ?? null,
+    tool_choice: request.tool_choice ?? "auto",
+    tools: request.tools ?? [],
+    usage: renderUsage(reply.usage, "input_tokens", "output_tokens"),
+  };
+}
+
+export function renderStream(reply: MockReply, request: Loose): string[] {
+  const response = renderBody(reply, request);
+  let sequence = 0;
+  const frame = (name: string, fields: Loose): string =>
+    namedFrame({ type: `response.${name}`, sequence_number: sequence++, ...fields });
+
+  const itemFrames = (item: Loose, output_index: number): [string, string] => {
+    const at = { item_id: item.id, output_index };
+    const blank = item.type === "function_call" ? { arguments: "" } : item.type === "message" && { content: [] };
+    const open = frame("output_item.added", {
+      output_index,
+      item: { ...item, ...(blank && { ...blank, status: "in_progress" }) },
+    });
+    let middle = "";
+    if (item.type === "function_call") {
+      middle += frame("function_call_arguments.delta", { ...at, delta: item.arguments });
+      middle += frame("function_call_arguments.done", { ...at, name: item.name, arguments: item.arguments });
+    } else if (item.type === "message") {
+      const [part] = item.content;
+      const place = { ...at, content_index: 0 };
+      middle += frame("content_part.added", { ...place, part: { ...part, text: "" } });
+      middle += frame("output_text.delta", { ...place, delta: part.text, logprobs: [] });
+      middle += frame("output_text.done", { ...place, text: part.text, logprobs: [] });
+      middle += frame("content_part.done", { ...place, part });
+    }
+    return [open, middle + frame("output_item.done", { output_index, item })];
+  };
+
+  const begun = { response: { ...response, status: "in_progress", incomplete_details: null, output: [], usage: null } };
+  const head = frame("created", begun) + frame("in_progress", begun);
+  const pieces: [string, string][] = response.output.map(itemFrames);
+  const reasoning = reply.thinking ? pieces.shift()?.join("") : "";
+  return stages(head + reasoning, pieces, frame(response.status, { response }));
+}

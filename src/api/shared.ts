@@ -1,0 +1,94 @@
+import { asText, digest, isRecord, type Loose, parseJson, records } from "../base/json.js";
+import type { Call, MockReply, Part, PartOf, Refusal, Turn } from "./wire.js";
+
+export function partsOf<Type extends Part["type"]>(parts: readonly Part[], type: Type): PartOf<Type>[] {
+  return parts.filter((part): part is PartOf<Type> => part.type === type);
+}
+
+/** Text given as a string or as blocks. */
+export function textOf(content: unknown): string {
+  if (typeof content === "string") return content;
+  return records(content)
+    .map((block) => asText(block.text))
+    .join("");
+}
+
+export function textParts(content: unknown): Part[] {
+  const blocks = typeof content === "string" ? [{ text: content }] : records(content);
+  return blocks.flatMap(({ text }): Part[] => {
+    if (typeof text !== "string") return [{ type: "other" }];
+    return text ? [{ type: "text", text }] : [];
+  });
+}
+
+export function parseArguments(text: unknown): unknown {
+  if (typeof text !== "string") return text ?? {};
+  return text.trim() ? (parseJson(text) ?? text) : {};
+}
+
+export function isWholeObject(json: string): boolean {
+  return json.trimEnd().endsWith("}") && isRecord(parseJson(json));
+}
+
+/** Adds parts to the last turn if it has the same role, for formats in which one turn is several entries. */
+export function addToTurn(turns: Turn[], role: Turn["role"], parts: Part[]): void {
+  const last = turns.at(-1);
+  if (last?.role === role) last.parts.push(...parts);
+  else turns.push({ role, parts });
+}
+
+export function errorMessage(body: Loose): string {
+  const error = body?.error ?? body;
+  return asText(error?.message) || asText(error) || JSON.stringify(error) || "no details";
+}
+
+export function badRequest(message: string, more: Partial<Refusal> = {}): Refusal {
+  return { status: 400, message, ...more };
+}
+
+/** Gives each id back if it is new, and otherwise one that is: some compatible servers send none, or reuse one. */
+export function idRepairer(used: Iterable<string>): (id: unknown) => string {
+  const taken = new Set(used);
+  return (given) => {
+    let id = asText(given);
+    // Nine letters and digits, the strictest form that any server asks for.
+    while (!id || taken.has(id)) id = digest(`${taken.size}${id}`).replace(/[-_]/g, "0").slice(0, 9);
+    taken.add(id);
+    return id;
+  };
+}
+
+export function namedFrame(event: { type: string } & Record<string, unknown>): string {
+  return `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
+}
+
+export interface MockCall extends Call {
+  json: string;
+  isCut: boolean;
+}
+
+export function mockCalls({ calls, serial, isTruncated }: MockReply, idPrefix: string): MockCall[] {
+  return calls.map(({ name, input }, index) => {
+    const json = JSON.stringify(input);
+    const isCut = isTruncated && index === calls.length - 1;
+    return {
+      id: `${idPrefix}_${serial}_${index}`,
+      name,
+      input,
+      isCut,
+      json: isCut ? json.slice(0, json.length / 2) : json,
+    };
+  });
+}
+
+/** Lays out a stream in stages. Each piece opens in the stage in which the one before it closes. */
+export function stages(
+  head: string,
+  pieces: readonly (readonly [open: string, close: string])[],
+  tail: string,
+): string[] {
+  return [
+    head + (pieces[0]?.[0] ?? tail),
+    ...pieces.map(([, close], index) => close + (pieces[index + 1]?.[0] ?? tail)),
+  ];
+}

@@ -1,0 +1,95 @@
+import { nextSignature } from "../api/signature.js";
+import { estimateUsage, partTokens } from "../api/tokens.js";
+import type { ApiRequest, MockReply } from "../api/wire.js";
+import { roundMs } from "../base/clock.js";
+import { happens } from "../base/random.js";
+import { AnswerKey, type KeyCall } from "../scenario/answer-key.js";
+import { sampleInput } from "../scenario/inputs.js";
+import { drawLatency } from "../scenario/latency.js";
+import { Progress } from "../scenario/progress.js";
+import type { Scenario } from "../scenario/schema.js";
+import { isForced } from "../scenario/tool-choice.js";
+import { reportsFailure } from "../tools/traced-call.js";
+
+/** From a rough fit to recorded Anthropic traffic: 870 ms, and 16 ms for each output token. */
+export const DEFAULT_TIMING = { first_token: 900, per_call: 400, answer: 1000 } as const;
+
+const ANSWER =
+  "This is the mock model's answer. It stands for the few sentences in which a real model would put the results of " +
+  "its tool calls together, and it has read none of them.";
+
+export interface Draws {
+  seed: number;
+  trial: number;
+}
+
+export function batchesInTrial(scenario: Scenario, { seed, trial }: Draws): boolean {
+  return happens(scenario.mock?.batch ?? 1, `batch ${seed} ${trial}`);
+}
+
+/** When the first token comes, and then when each call, or else the answer, is complete. */
+export function stageTimes({ mock }: Scenario, { seed, trial }: Draws, round: number, calls: number): number[] {
+  const drawn = (key: keyof typeof DEFAULT_TIMING, at: number): number =>
+    drawLatency(mock?.[key] ?? DEFAULT_TIMING[key], `${key} ${seed} ${trial} ${at}`);
+  const first = drawn("first_token", round);
+  const step = calls ? drawn("per_call", round) : drawn("answer", 0);
+  const times = [first];
+  for (let stage = 1; stage <= Math.max(calls, 1); stage++) times.push(roundMs(first + stage * step));
+  return times;
+}
+
+export function roundOf({ turns }: ApiRequest): number {
+  return turns.filter((turn) => turn.role === "assistant").length;
+}
+
+function progressIn(key: AnswerKey, { turns }: ApiRequest): Progress {
+  const progress = new Progress(key);
+  const asked = new Map<string, KeyCall | null>();
+  for (const { parts } of turns) {
+    for (const part of parts) {
+      if (part.type === "call") asked.set(part.id, progress.claim(part.name, part.input));
+      const call = part.type === "result" && !part.isRunning && asked.get(part.id);
+      if (call) progress.settle(call, !reportsFailure(part, call));
+    }
+  }
+  return progress;
+}
+
+function chooseCalls(key: AnswerKey, request: ApiRequest, isOneAtATime: boolean): MockReply["calls"] {
+  const { toolChoice, tools } = request;
+  if (toolChoice === "none") return [];
+  const allowed = tools.filter((tool) => typeof toolChoice === "string" || tool.name === toolChoice.tool);
+  const names = new Set(allowed.map((tool) => tool.name));
+  const isAllowed = (call: KeyCall): boolean => names.has(call.tool.name);
+  const due = progressIn(key, request).due().filter(isAllowed);
+  const calls = (isOneAtATime ? due.slice(0, 1) : due).map((call) => ({ name: call.tool.name, input: call.sample }));
+  // A forced model has to call something, even with nothing left to do.
+  const [fallback] = calls.length || !isForced(toolChoice) ? [] : allowed;
+  if (!fallback) return calls;
+  const repeat = key.calls.find(isAllowed);
+  return [
+    { name: repeat?.tool.name ?? fallback.name, input: repeat?.sample ?? sampleInput({}, fallback.input_schema) },
+  ];
+}
+
+/** The mock model: a function of the conversation so far. It never reads the wording of a prompt. */
+export function decide(scenario: Scenario, request: ApiRequest, serial: string, isOneAtATime: boolean): MockReply {
+  const wanted = chooseCalls(AnswerKey.of(scenario), request, isOneAtATime || request.parallelOff);
+  const limit = request.maxTokens ?? Number.POSITIVE_INFINITY;
+  const calls: MockReply["calls"] = [];
+  let tokens = wanted.length ? 0 : partTokens({ type: "text", text: ANSWER }, request);
+  for (const call of wanted) {
+    calls.push(call);
+    tokens += partTokens({ type: "call", id: "", ...call }, request);
+    if (tokens > limit) break;
+  }
+  return {
+    serial,
+    model: request.model,
+    thinking: request.thinks && calls.length ? nextSignature(request) : null,
+    calls,
+    text: calls.length ? null : ANSWER.slice(0, Math.ceil(ANSWER.length * Math.min(1, limit / tokens))),
+    isTruncated: tokens > limit,
+    usage: estimateUsage(request, Math.min(tokens, limit)),
+  };
+}

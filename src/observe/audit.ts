@@ -1,0 +1,139 @@
+import { partsOf } from "../api/shared.js";
+import type { ApiRequest, PartOf, Reply, Turn } from "../api/wire.js";
+import { isRecord } from "../base/json.js";
+import { listOf, plural } from "../base/words.js";
+import { matches } from "../scenario/inputs.js";
+import type { Fault } from "../trace/trace.js";
+
+/** Compares what a loop sent back with what the model had said. */
+
+type SentCall = PartOf<"call">;
+type SentResult = PartOf<"result">;
+
+export interface Audit {
+  faults: Fault[];
+  /** The result of each of the reply's calls, in their order. */
+  results: (SentResult | undefined)[];
+}
+
+const namesOf = (calls: readonly SentCall[]): string => listOf(calls.map((call) => call.name));
+
+/** Ids that a loop is right to replace: empty ones, and counters that start again in every response. */
+const isWeakId = (id: string): boolean => /^([a-z_]*\d{1,3})?$/i.test(id) && id.length < 9;
+
+/** Takes out and gives the first of several values filed under a key. */
+function queues<Value>(values: readonly Value[], keyOf: (value: Value) => string): (key: string) => Value | undefined {
+  const byKey = new Map<string, Value[]>();
+  for (const value of values.toReversed()) byKey.set(keyOf(value), [...(byKey.get(keyOf(value)) ?? []), value]);
+  return (key) => byKey.get(key)?.pop();
+}
+
+/** Finds each asked call among those sent back: by id, or else by name and input. */
+function pairEchoes(asked: SentCall[], echoed: SentCall[]): (SentCall | undefined)[] {
+  const takeById = queues(echoed, (call) => call.id);
+  const byId = asked.map((call) => takeById(call.id));
+  const taken = new Set(byId);
+  const spare = echoed.filter((call) => !taken.has(call));
+  return asked.map((call, index) => {
+    if (byId[index]) return byId[index];
+    const place = spare.findIndex((other) => other.name === call.name && matches(call.input, other.input));
+    return place < 0 ? undefined : spare.splice(place, 1)[0];
+  });
+}
+
+function alteration(asked: SentCall[], echoes: (SentCall | undefined)[]): string | null {
+  const dropped = asked.filter((_, index) => !echoes[index]);
+  if (dropped.length) {
+    return `The model asked for ${plural(asked.length, "call")}, and the history sent back lacks ${namesOf(dropped)}.`;
+  }
+  const hasRepeats = new Set(asked.map((call) => call.id)).size < asked.length;
+  for (const [index, call] of asked.entries()) {
+    const echo = echoes[index] ?? call;
+    if (echo.id !== call.id && !hasRepeats && !isWeakId(call.id)) {
+      return `The call to ${call.name} had the id ${call.id}, and was sent back as ${echo.id}.`;
+    }
+    if (echo.name !== call.name || (isRecord(call.input) && !matches(call.input, echo.input))) {
+      return `The call to ${call.name} was sent back with another name or input than the model gave it.`;
+    }
+  }
+  return null;
+}
+
+function lostThinking(reply: Reply, added: Turn[]): string | null {
+  const sent = added.flatMap((turn) => partsOf(turn.parts, "thinking"));
+  // With neither a signature nor stored state there is nothing that a loop could send back.
+  const signed = partsOf(reply.parts, "thinking").filter((block) => block.signature);
+  for (const block of signed) {
+    const echo = sent.find(({ signature, item }) => signature === block.signature || (item && item === block.item));
+    if (!echo && sent.length < signed.length)
+      return "The model's thinking was left out of the history sent back with its calls.";
+    if (echo && echo.text !== block.text)
+      return "The model's thinking was edited in the history sent back with its calls.";
+  }
+  return null;
+}
+
+/** Faults that show in a request alone. */
+function pairingFaults(request: ApiRequest, added: Turn[]): Fault[] {
+  const faults: Fault[] = [];
+  const known = new Map(request.turns.flatMap((turn) => partsOf(turn.parts, "call")).map((call) => [call.id, call]));
+  const waiting = new Map<string, number>();
+  let isTextSeen = false;
+  for (const { role, parts } of added) {
+    if (role === "assistant") isTextSeen = false;
+    for (const part of parts) {
+      if (part.type === "call") waiting.set(part.id, (waiting.get(part.id) ?? 0) + 1);
+      else if (part.type === "text") isTextSeen ||= role === "user";
+      if (part.type !== "result") continue;
+      const call = known.get(part.id);
+      const open = waiting.get(part.id) ?? 0;
+      waiting.set(part.id, Math.max(open - 1, 0));
+      if (!call)
+        faults.push({
+          kind: "extra-result",
+          evidence: `A result was sent for ${part.id}, which is no call in the history.`,
+        });
+      else if (!open && !request.waitTool)
+        faults.push({ kind: "extra-result", evidence: `The call to ${call.name} got a second result.` });
+      else if (open && isTextSeen)
+        faults.push({ kind: "text-before-results", evidence: `Text stands before the result of ${call.name}.` });
+    }
+  }
+  const unanswered = [...waiting].flatMap(([id, open]) => (open && known.get(id)) || []);
+  if (unanswered.length)
+    faults.push({ kind: "missing-result", evidence: `No result was sent for ${namesOf(unanswered)}.` });
+  return faults;
+}
+
+export function auditAlone(request: ApiRequest): Fault[] {
+  if (request.held) return [];
+  let start = request.turns.findLastIndex((turn) => turn.role === "assistant");
+  while (request.turns[start - 1]?.role === "assistant") start--;
+  const isUnseen = request.turns.some((turn) => turn.parts.some((part) => part.type === "reference"));
+  return isUnseen ? [] : pairingFaults(request, request.turns.slice(Math.max(start, 0)));
+}
+
+/** `added` is what the request holds after the one that got `reply`. Thinking is only owed to the model that had it. */
+export function audit(reply: Reply, request: ApiRequest, added: Turn[], isSameModel: boolean): Audit {
+  const asked = partsOf(reply.parts, "call");
+  const parts = added.flatMap((turn) => turn.parts);
+  const echoes = pairEchoes(asked, partsOf(parts, "call"));
+  const takeResult = queues(partsOf(parts, "result"), (result) => result.id);
+  const results = asked.map((call, index) => takeResult((echoes[index] ?? call).id));
+  if (reply.stop !== "tool_use" || parts.some((part) => part.type === "reference")) return { faults: [], results };
+
+  const faults = pairingFaults(request, added);
+  const altered = alteration(asked, echoes) ?? (isSameModel ? lostThinking(reply, added) : null);
+  if (altered) faults.push({ kind: "altered-call", evidence: altered });
+  const ours = new Set<unknown>([...echoes, ...results]);
+  const turnsOf = (role: Turn["role"]): number =>
+    added.filter((turn) => turn.role === role && turn.parts.some((part) => ours.has(part))).length;
+  const [what, turns] = turnsOf("assistant") > 1 ? ["calls", turnsOf("assistant")] : ["results", turnsOf("user")];
+  if (turns > 1) {
+    faults.push({
+      kind: "split-history",
+      evidence: `The ${what} of ${namesOf(asked)} were sent back as ${turns} turns, not one.`,
+    });
+  }
+  return { faults, results };
+}

@@ -1,0 +1,169 @@
+import { partsOf } from "../api/shared.js";
+import { partText } from "../api/signature.js";
+import type { ApiRequest, Part, Reply, Turn } from "../api/wire.js";
+import { digest } from "../base/json.js";
+import { LIMITS } from "../base/limits.js";
+
+/** An answered request, kept so that a later one can be seen to continue it. */
+export interface Remembered<Owner> {
+  owner: Owner;
+  reply: Reply;
+  /** Without its turns, unless the server holds them. */
+  request: ApiRequest;
+  prefix: string;
+  bytes: number;
+  isContinued: boolean;
+}
+
+export interface Joined<Owner> {
+  /** With the history that the server holds put back in. */
+  request: ApiRequest;
+  parent: Remembered<Owner> | undefined;
+  /** The turns after the parent's request: its response as sent back, the results, and whatever follows. */
+  added: Turn[];
+  prefix: string;
+}
+
+/** How many exchanges with the same history are searched, newest first, when ids do not tell them apart. */
+const MOST_LOOKALIKES = 64;
+
+/** Multimap whose lists keep only their newest entries. */
+class Index<Value> {
+  private readonly lists = new Map<string, Value[]>();
+
+  newestFirst(key: string): readonly Value[] {
+    return this.lists.get(key) ?? [];
+  }
+
+  add(key: string, value: Value): void {
+    const list = this.lists.get(key) ?? [];
+    if (list.unshift(value) > MOST_LOOKALIKES) list.pop();
+    this.lists.set(key, list);
+  }
+
+  remove(key: string, value: Value): void {
+    const list = this.lists.get(key) ?? [];
+    if (list.includes(value)) list.splice(list.indexOf(value), 1);
+    if (!list.length) this.lists.delete(key);
+  }
+}
+
+/** A fingerprint of the history up to each turn. Thinking is left out, since loops may drop it from older turns. */
+function prefixes(turns: readonly Turn[]): string[] {
+  let prefix = "";
+  return turns.map(({ role, parts }) => {
+    prefix = digest(
+      parts.reduce((text, part) => (part.type === "thinking" ? text : text + partText(part)), prefix + role),
+    );
+    return prefix;
+  });
+}
+
+function pairingIds(parts: readonly Part[]): string[] {
+  return parts.flatMap((part) => ((part.type === "call" || part.type === "result") && part.id) || []);
+}
+
+/** Whether a turn says what the reply said, ids aside. */
+function resembles(turn: Turn | undefined, reply: Reply): boolean {
+  const gist = (parts: Part[]): string =>
+    partsOf(parts, "call")
+      .map((call) => partText({ ...call, id: "" }))
+      .join() || partsOf(parts, "text").map(partText).join("");
+  return turn?.role === "assistant" && gist(turn.parts) === gist(reply.parts);
+}
+
+/** Tells which earlier exchange a request continues, however conversations interleave. It forgets the oldest first. */
+export class History<Owner> {
+  private readonly all = new Set<Remembered<Owner>>();
+  private readonly index = new Index<Remembered<Owner>>();
+  private bytes = 0;
+
+  /** `seesAll`: no exchange can have been missed, so a familiar history with a strange response was altered. */
+  constructor(
+    private readonly seesAll: boolean,
+    private readonly onForget?: (owner: Owner) => void,
+  ) {}
+
+  join(sent: ApiRequest): Joined<Owner> {
+    const turns = sent.turns.map((turn) => this.withoutReferences(turn));
+    if (sent.held) {
+      const [parent] = this.index.newestFirst(
+        "after" in sent.held ? `reply ${sent.held.after}` : `held ${sent.held.conversation}`,
+      );
+      const added: Turn[] = parent ? [{ role: "assistant", parts: parent.reply.parts }, ...turns] : turns;
+      // A thread keeps its tools and system prompt; a chain of responses does not.
+      const kept = parent && sent.api === "anthropic" && { system: parent.request.system, tools: parent.request.tools };
+      const request = { ...sent, ...kept, turns: [...(parent?.request.turns ?? []), ...added] };
+      return { request, parent, added, prefix: prefixes(request.turns).at(-1) ?? "" };
+    }
+    const marks = prefixes(turns);
+    const [parent, start] = this.byHistory(turns, marks) ?? this.byCallId(turns) ?? [undefined, turns.length];
+    return { request: { ...sent, turns }, parent, added: turns.slice(start), prefix: marks.at(-1) ?? "" };
+  }
+
+  remember({ request, prefix, parent }: Joined<Owner>, reply: Reply, owner: Owner, sentBytes: number): void {
+    if (parent) parent.isContinued = true;
+    const isHeld = request.isStored || request.held !== null;
+    const bytes = isHeld ? sentBytes + request.turns.length * 8 : 0;
+    const kept = isHeld ? request : { ...request, turns: [], tools: [], system: "" };
+    const entry = { owner, reply, request: kept, prefix, bytes, isContinued: false };
+    this.all.add(entry);
+    this.bytes += bytes;
+    for (const key of keysOf(entry)) this.index.add(key, entry);
+    for (const oldest of this.all) {
+      if (this.all.size <= LIMITS.rememberedExchanges && this.bytes <= LIMITS.rememberedBytes) break;
+      this.all.delete(oldest);
+      this.bytes -= oldest.bytes;
+      for (const key of keysOf(oldest)) this.index.remove(key, oldest);
+      this.onForget?.(oldest.owner);
+    }
+  }
+
+  private withoutReferences(turn: Turn): Turn {
+    if (!turn.parts.some((part) => part.type === "reference")) return turn;
+    const held = ({ item }: Part): Part | undefined =>
+      this.index.newestFirst(`item ${item}`)[0]?.reply.parts.find((part) => part.item === item);
+    return { ...turn, parts: turn.parts.map((part) => (part.type === "reference" && held(part)) || part) };
+  }
+
+  private byHistory(turns: Turn[], marks: string[]): [Remembered<Owner>, number] | undefined {
+    for (let start = turns.length - 1; start > 0; start--) {
+      const prefix = marks[start - 1];
+      const lookalikes = this.index.newestFirst(`prefix ${prefix}`);
+      if (!lookalikes.length) continue;
+      const ids = pairingIds(turns.slice(start, start + 2).flatMap((turn) => turn.parts));
+      const named = ids
+        .flatMap((id) => this.index.newestFirst(`call ${id}`))
+        .filter((entry) => entry.prefix === prefix);
+      const similar = named.length ? named : lookalikes.filter((entry) => resembles(turns[start], entry.reply));
+      const isWaiting = (entry: Remembered<Owner>): boolean => !entry.isContinued;
+      const waitsForResults = (entry: Remembered<Owner>): boolean =>
+        isWaiting(entry) && entry.reply.stop === "tool_use";
+      const parent =
+        similar.find(isWaiting) ?? similar[0] ?? (this.seesAll ? lookalikes.find(waitsForResults) : undefined);
+      return parent && [parent, start];
+    }
+    return undefined;
+  }
+
+  /** For a history whose earlier turns were trimmed or rewritten. */
+  private byCallId(turns: Turn[]): [Remembered<Owner>, number] | undefined {
+    const last = turns.findLastIndex((turn) => turn.role === "assistant");
+    for (const id of pairingIds(turns.slice(Math.max(last, 0)).flatMap((turn) => turn.parts))) {
+      const [parent, rival] = this.index.newestFirst(`call ${id}`);
+      if (!parent || rival || parent.isContinued) continue;
+      const asked = new Set(pairingIds(parent.reply.parts));
+      const start = turns.findIndex((turn) => pairingIds(turn.parts).some((other) => asked.has(other)));
+      if (this.seesAll || resembles(turns[start], parent.reply)) return [parent, start];
+    }
+    return undefined;
+  }
+}
+
+function keysOf({ prefix, reply, request }: Remembered<unknown>): string[] {
+  const keys = [`prefix ${prefix}`, ...pairingIds(reply.parts).map((id) => `call ${id}`)];
+  if (request.held && "conversation" in request.held) keys.push(`held ${request.held.conversation}`);
+  if (request.isStored)
+    keys.push(`reply ${reply.id}`, ...reply.parts.flatMap(({ item }) => (item ? `item ${item}` : [])));
+  return keys;
+}

@@ -1,0 +1,145 @@
+import { partsOf } from "../api/shared.js";
+import type { ApiRequest, Call, Reply } from "../api/wire.js";
+import { listOf } from "../base/words.js";
+import { costOf, type PriceList } from "../models/prices.js";
+import { AnswerKey } from "../scenario/answer-key.js";
+import { Progress } from "../scenario/progress.js";
+import type { Scenario } from "../scenario/schema.js";
+import { traceCall } from "../tools/traced-call.js";
+import { emptyTrace, type Fault, hasFailed, type ModelRequest, type Trace } from "../trace/trace.js";
+import { audit, auditAlone } from "./audit.js";
+import { History, type Joined } from "./history.js";
+import { noteResults } from "./results.js";
+
+export interface Conversation {
+  /** From 0, in order of their first requests. */
+  number: number;
+  trace: Trace;
+  progress: Progress | null;
+}
+
+/** What outlives an exchange: its place in a trace, without its messages. */
+export interface Step {
+  conversation: Conversation;
+  traced: ModelRequest;
+}
+
+/** One request on its way through someone else's loop. */
+export interface Exchange extends Joined<Step> {
+  step: Step;
+  /** The results that it carries for its parent's calls, in their order. */
+  results: (string | undefined)[];
+}
+
+export interface RecorderOptions {
+  prices: PriceList;
+  /** The answer key. A log has none, and may have missed exchanges. */
+  scenario?: Scenario;
+  /** Puts every request in one trace, as for one trial of an agent. */
+  isOneConversation?: boolean;
+}
+
+/** Turns the traffic of a loop that is not ours into traces, noting the faults that only its messages show. */
+export class Recorder {
+  /** Responses whose calls may yet be run, oldest first. */
+  readonly open = new Set<Step>();
+  private readonly history: History<Step>;
+  private readonly key: AnswerKey | null;
+  private latest: Conversation | undefined;
+
+  constructor(private readonly options: RecorderOptions) {
+    this.key = options.scenario ? AnswerKey.of(options.scenario) : null;
+    this.history = new History(this.key !== null, (step) => this.open.delete(step));
+  }
+
+  begin(sent: ApiRequest, startMs: number | null): Exchange {
+    const joined = this.history.join(sent);
+    const { request, parent } = joined;
+    const conversation = parent?.owner.conversation ?? this.newConversation();
+    const traced: ModelRequest = {
+      startMs,
+      endMs: null,
+      stop: "cut",
+      usage: null,
+      costUsd: null,
+      calls: [],
+      model: request.model,
+    };
+    if (request.parallelOff) traced.parallelOff = true;
+    const { faults, results } = this.inspect(joined);
+    if (request.misplacedFlag) {
+      faults.push({
+        kind: "parallel-disabled",
+        evidence: `The switch for parallel use is in the wrong place: ${request.misplacedFlag}.`,
+      });
+    }
+    if (faults.length) traced.faults = faults;
+    conversation.trace.requests.push(traced);
+    return { ...joined, step: { conversation, traced }, results };
+  }
+
+  /** Notes a call as soon as the stream has shown it. */
+  addCall(exchange: Exchange, call: Call, readyMs: number | null): void {
+    const isWait = call.name === exchange.request.waitTool;
+    exchange.step.traced.calls.push(
+      traceCall(isWait ? { ...call, indirect: true } : call, readyMs, exchange.step.conversation.progress),
+    );
+    this.open.add(exchange.step);
+  }
+
+  /** Takes the whole response. The caller sets `endMs` once it has been delivered. */
+  answer(exchange: Exchange, reply: Reply, sentBytes: number): void {
+    const { request } = exchange;
+    const { traced } = exchange.step;
+    for (const call of partsOf(reply.parts, "call").slice(traced.calls.length)) this.addCall(exchange, call, null);
+    traced.stop = reply.stop;
+    traced.usage = reply.usage;
+    traced.costUsd = costOf(reply.usage, this.options.prices(request.model) ?? this.options.prices(reply.model ?? ""));
+    if (reply.detail) traced.detail = reply.detail;
+    if (reply.stop !== "cut") this.history.remember(exchange, reply, exchange.step, sentBytes);
+  }
+
+  reject({ step }: Exchange, detail: string, endMs: number | null): void {
+    Object.assign(step.traced, { stop: "rejected", detail, endMs });
+  }
+
+  private newConversation(): Conversation {
+    if (this.latest && this.options.isOneConversation) return this.latest;
+    this.latest = {
+      number: (this.latest?.number ?? -1) + 1,
+      trace: emptyTrace(),
+      progress: this.key && new Progress(this.key),
+    };
+    return this.latest;
+  }
+
+  private inspect({ request, parent, added }: Joined<Step>): { faults: Fault[]; results: Exchange["results"] } {
+    if (!parent) return { faults: auditAlone(request), results: [] };
+    const isSameModel = parent.request.api === request.api && parent.request.model === request.model;
+    const { faults, results } = audit(parent.reply, request, added, isSameModel);
+    const { conversation, traced } = parent.owner;
+    if (this.open.delete(parent.owner)) {
+      faults.push(...noteResults(traced.calls, results, this.key));
+      for (const call of traced.calls) {
+        const expected = this.key?.byId.get(call.expected ?? "");
+        if (expected) conversation.progress?.settle(expected, call.sentBack === "result");
+      }
+    }
+    return { faults, results: results.map((result) => result?.content) };
+  }
+}
+
+/** The fault, if any, in a loop that has stopped with calls unanswered. After a crash, only a tool's failure tells. */
+export function noteAbandoned(trace: Trace, didExitCleanly: boolean): void {
+  const last = trace.requests.at(-1);
+  if (last?.stop !== "tool_use") return;
+  const failed = last.calls.find(hasFailed);
+  const expected = last.calls.filter((call) => call.expected).map((call) => call.name);
+  let fault: Fault | undefined;
+  if (failed)
+    fault = { kind: "lost-siblings", evidence: `${failed.name} failed, and the run ended with no result sent.` };
+  else if (didExitCleanly && expected.length) {
+    fault = { kind: "missing-result", evidence: `The run ended with no result sent for ${listOf(expected)}.` };
+  }
+  if (fault) last.faults = [...(last.faults ?? []), fault];
+}

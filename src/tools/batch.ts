@@ -1,0 +1,117 @@
+import type { Clock } from "../base/clock.js";
+import { messageOf } from "../base/errors.js";
+import type { Effect } from "../scenario/schema.js";
+import type { Outcome } from "../trace/trace.js";
+
+/** One call, ready to run. */
+export interface Job {
+  name: string;
+  effect: Effect;
+  timeoutMs?: number;
+  /** A throw is a failure too. */
+  run(signal?: AbortSignal): Promise<Ending> | Ending;
+}
+
+export interface Ending {
+  outcome: Outcome;
+  content: string;
+}
+
+export interface Done extends Ending {
+  startMs: number | null;
+  endMs: number | null;
+}
+
+export const TIMED_OUT = "Timed out after";
+export const NOT_EXECUTED = "Not executed";
+
+export async function runJob(job: Job, clock: Clock): Promise<Ending> {
+  const startMs = clock.now();
+  const attempt = async (signal?: AbortSignal): Promise<Ending> => {
+    try {
+      return await job.run(signal);
+    } catch (error) {
+      return { outcome: "error", content: messageOf(error) || `${job.name} failed.` };
+    }
+  };
+  if (job.timeoutMs === undefined) return attempt();
+  const [work, timer] = [new AbortController(), new AbortController()];
+  const timeout: Ending = { outcome: "timeout", content: `${TIMED_OUT} ${job.timeoutMs} ms.` };
+  const ending = await Promise.race([
+    attempt(work.signal),
+    clock.sleepUntil(startMs + job.timeoutMs, timer.signal).then(() => timeout),
+  ]);
+  (ending === timeout ? work : timer).abort(timeout.content);
+  return ending;
+}
+
+/**
+ * Runs the calls of one response. They start in the order asked, and reads overlap up to the limit. A write waits for
+ * the response to end and for all before it; all after it wait for the write, and are not run if it fails.
+ */
+export class Batch {
+  private readonly jobs: Job[] = [];
+  private readonly done: Done[] = [];
+  private next = 0;
+  private running = 0;
+  private isWriting = false;
+  private skipReason: string | undefined;
+  private onDrained: ((done: Done[]) => void) | undefined;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly limit: number,
+  ) {}
+
+  add(job: Job): void {
+    this.jobs.push(job);
+    this.startWhatCan();
+  }
+
+  /** The response has ended. Gives one result for each job, in order. */
+  finish(): Promise<Done[]> {
+    return new Promise((resolve) => {
+      this.onDrained = resolve;
+      this.startWhatCan();
+    });
+  }
+
+  /** Starts nothing more. */
+  cancel(reason: string): void {
+    this.skipReason = reason;
+  }
+
+  private startWhatCan(): void {
+    for (let job = this.jobs[this.next]; job; job = this.jobs[++this.next]) {
+      if (this.skipReason) {
+        const content = `${NOT_EXECUTED}: ${this.skipReason}.`;
+        this.done[this.next] = { outcome: "skipped", content, startMs: null, endMs: null };
+        continue;
+      }
+      if (this.isWriting || this.running >= this.limit) return;
+      if (job.effect === "write" && (this.running > 0 || !this.onDrained)) return;
+      void this.start(job, this.next);
+    }
+    if (this.running === 0) this.onDrained?.(this.done);
+  }
+
+  private async start(job: Job, index: number): Promise<void> {
+    this.running++;
+    this.isWriting = job.effect === "write";
+    const startMs = this.clock.now();
+    const { outcome, content } = await runJob(job, this.clock);
+    this.done[index] = { outcome, content, startMs, endMs: this.clock.now() };
+    if (this.isWriting && outcome !== "ok") this.skipReason = `the earlier call to ${job.name} failed`;
+    this.isWriting = false;
+    this.running--;
+    this.startWhatCan();
+  }
+}
+
+export function invalidJob(name: string, effect: Effect, content: string): Job {
+  return { name, effect, run: () => ({ outcome: "invalid", content }) };
+}
+
+export function unknownTool(name: string, known: Iterable<string>): Job {
+  return invalidJob(name, "read", `There is no tool named "${name}". The tools are: ${[...known].join(", ")}.`);
+}

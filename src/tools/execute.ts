@@ -1,0 +1,61 @@
+import { RealClock } from "../base/clock.js";
+import { InputError } from "../base/errors.js";
+import { resultText } from "../scenario/answer-key.js";
+import type { Effect, ToolFunction } from "../scenario/schema.js";
+import { Batch, type Job, unknownTool } from "./batch.js";
+
+export interface ExecutorTool {
+  /** Reads may overlap. A write runs alone, in its turn. */
+  effect: Effect;
+  /** Gives text, or a value to send as JSON. The signal aborts at the timeout. */
+  run: ToolFunction;
+  timeoutMs?: number;
+}
+
+export interface CallToRun {
+  id: string;
+  name: string;
+  input: unknown;
+}
+
+export interface CallResult {
+  id: string;
+  content: string;
+  isError: boolean;
+}
+
+export interface ExecuteOptions {
+  /** Default: no limit. */
+  maxConcurrency?: number;
+}
+
+/**
+ * Runs the calls of one model response: reads together, writes alone and in order. It gives one result for each call,
+ * in call order, whatever the tools throw. After a failed write, the remaining calls are answered "Not executed".
+ */
+export async function executeCalls(
+  calls: readonly CallToRun[],
+  tools: Readonly<Record<string, ExecutorTool>>,
+  { maxConcurrency = Number.POSITIVE_INFINITY }: ExecuteOptions = {},
+): Promise<CallResult[]> {
+  if (!(maxConcurrency >= 1)) throw new InputError(`maxConcurrency is ${maxConcurrency}. Give 1 or more.`);
+  const jobOf = ({ name, input }: CallToRun): Job => {
+    const tool = Object.hasOwn(tools, name) ? tools[name] : undefined;
+    if (!tool) return unknownTool(name, Object.keys(tools));
+    return {
+      name,
+      // A tool that does not say it only reads must not race.
+      effect: tool.effect === "read" ? "read" : "write",
+      timeoutMs: tool.timeoutMs,
+      run: async (signal) => ({ outcome: "ok", content: resultText(await tool.run(input, { signal })) }),
+    };
+  };
+  const batch = new Batch(new RealClock(), Math.floor(maxConcurrency));
+  for (const call of calls) batch.add(jobOf(call));
+  const done = await batch.finish();
+  return done.map(({ content, outcome }, index) => ({
+    id: calls[index]?.id ?? "",
+    content,
+    isError: outcome !== "ok",
+  }));
+}

@@ -1,0 +1,84 @@
+import { Validator } from "@cfworker/json-schema";
+import type { Clock } from "../base/clock.js";
+import { canonical, isRecord } from "../base/json.js";
+import { happens } from "../base/random.js";
+import { quote } from "../base/words.js";
+import { AnswerKey, type KeyCall, resultText } from "../scenario/answer-key.js";
+import { drawLatency } from "../scenario/latency.js";
+import type { Scenario, Tool } from "../scenario/schema.js";
+import { type Ending, invalidJob, type Job, unknownTool } from "./batch.js";
+
+export function errorTextOf(tool: Tool): string {
+  return tool.error ?? `${tool.name} failed.`;
+}
+
+const validators = new WeakMap<Tool, Validator>();
+
+function schemaProblem(tool: Tool, input: unknown): string | null {
+  try {
+    const validator = validators.get(tool) ?? new Validator(structuredClone(tool.input_schema), "2020-12");
+    validators.set(tool, validator);
+    const deepest = validator.validate(input).errors.at(-1);
+    return deepest ? `${deepest.instanceLocation.replace(/^#\/?/, "") || "input"}: ${deepest.error}` : null;
+  } catch {
+    // A schema that cannot be followed, such as one with a remote $ref, is no fault of the model's.
+    return null;
+  }
+}
+
+/** Why a call cannot run as it stands. */
+export function inputProblem(key: AnswerKey, name: string, input: unknown): string | null {
+  const tool = key.tools.get(name);
+  if (!tool) return "unknown tool";
+  if (!isRecord(input)) return `they must be a JSON object, and were ${quote(input)}`;
+  // The answer key's own inputs stand, even where no made-up value could meet the schema.
+  return key.isSample(name, input) ? null : schemaProblem(tool, input);
+}
+
+/** A scenario's tools in one trial. Latencies and failures depend on the seed, the trial, the call and the attempt. */
+export class Toolbox {
+  private readonly key: AnswerKey;
+  private readonly attempts = new Map<string, number>();
+
+  constructor(
+    scenario: Scenario,
+    private readonly clock: Clock,
+    private readonly seed: number,
+    private readonly trial: number,
+  ) {
+    this.key = AnswerKey.of(scenario);
+  }
+
+  jobFor(name: string, input: unknown, expected: KeyCall | null): Job {
+    const tool = this.key.tools.get(name);
+    if (!tool) return unknownTool(name, this.key.tools.keys());
+    const problem = expected ? null : inputProblem(this.key, name, input);
+    if (problem) return invalidJob(name, tool.effect, `Invalid arguments for ${name}: ${problem}`);
+    return {
+      name,
+      effect: tool.effect,
+      timeoutMs: tool.timeout,
+      run: (signal) => this.run(tool, input, expected, signal),
+    };
+  }
+
+  private async run(tool: Tool, input: unknown, call: KeyCall | null, signal?: AbortSignal): Promise<Ending> {
+    const id = call?.id ?? tool.name + canonical(input);
+    const attempt = this.attempts.get(id) ?? 0;
+    this.attempts.set(id, attempt + 1);
+    const label = `${this.seed} ${this.trial} ${attempt} ${id}`;
+    const fails = call?.expected.fails ?? tool.fails ?? 0;
+    const isFailing = fails === "once" ? attempt === 0 : happens(fails, `fails ${label}`);
+    const latency = call?.expected.latency ?? tool.latency;
+    if (latency !== undefined)
+      await this.clock.sleepUntil(this.clock.now() + drawLatency(latency, `tool ${label}`), signal);
+
+    if (isFailing) return { outcome: "error", content: errorTextOf(tool) };
+    if (tool.run && call?.expected.returns === undefined) {
+      return { outcome: "ok", content: resultText(await tool.run(structuredClone(input), { signal })) };
+    }
+    if (call) return { outcome: "ok", content: call.result };
+    if (tool.returns !== undefined) return { outcome: "ok", content: resultText(tool.returns) };
+    return { outcome: "error", content: `${tool.name} found nothing for ${quote(input)}. Check the arguments.` };
+  }
+}
