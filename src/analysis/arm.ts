@@ -1,0 +1,124 @@
+import { AnswerKey } from "../scenario/answer-key.js";
+import type { Scenario } from "../scenario/schema.js";
+import type { Failure, Runner, Trace } from "../trace/trace.js";
+import { FindingTally, inspectTrace } from "./findings/index.js";
+import { FINDING_KINDS, type FindingKind } from "./findings/kinds.js";
+import { METRICS, type Metric, measureTrace } from "./metrics.js";
+import { scoreTrial } from "./score.js";
+
+export interface ArmName {
+  scenario: string;
+  model: string;
+  variant: string;
+  strategy: Runner;
+}
+
+/** A trial's cells: each metric, then these two. */
+const STATE = METRICS.length;
+const LOOP_FINDING = STATE + 1;
+const STRIDE = STATE + 2;
+const [ABSENT, COMPLETED, FAILED] = [0, 1, 2];
+const KINDS = Object.keys(FINDING_KINDS) as FindingKind[];
+
+/** Whole traces are kept for drawing: those of the first trials, as many as hold about this many calls. */
+const KEPT = { most: 200, fewest: 5, calls: 4000 };
+
+/** The trials of one arm, as a few numbers each. What it gives does not depend on the order in which they came. */
+export class Arm {
+  readonly findings = new FindingTally();
+  readonly failures = new Map<number, Failure>();
+  readonly kept = new Map<number, Trace>();
+  slowest: { trial: number; trace: Trace; wallMs: number } | undefined;
+  /** One more than the highest trial number. */
+  length = 0;
+  completed = 0;
+  retries = 0;
+  retryWaitMs = 0;
+  isTooQuick = false;
+  private cells: Float64Array;
+  private readonly keptTrials: number;
+
+  constructor(
+    readonly name: ArmName,
+    readonly scenario: Scenario | null,
+    expectedTrials = 16,
+    keptTrials?: number,
+  ) {
+    this.cells = new Float64Array(expectedTrials * STRIDE);
+    const fitting = Math.floor(KEPT.calls / (scenario?.calls.length || 1));
+    this.keptTrials = keptTrials ?? Math.min(KEPT.most, Math.max(KEPT.fewest, fitting));
+  }
+
+  add(trial: number, trace: Trace): void {
+    const { scenario } = this;
+    const score = scenario && scoreTrial(trace, AnswerKey.of(scenario));
+    const metrics = measureTrace(trace, score, scenario?.max_concurrency);
+    const sightings = inspectTrace(trace, this.name.strategy, scenario && score && { scenario, score });
+    const at = this.makeRoom(trial);
+    for (const [index, metric] of METRICS.entries()) this.cells[at + index] = metrics[metric];
+    this.cells[at + STATE] = trace.failure ? FAILED : COMPLETED;
+    const loopFinding = sightings.find(({ kind }) => FINDING_KINDS[kind].layer === "loop");
+    this.cells[at + LOOP_FINDING] = loopFinding ? KINDS.indexOf(loopFinding.kind) : -1;
+
+    this.findings.add(trial, trace, sightings);
+    this.retries += trace.retries;
+    this.retryWaitMs += trace.retryWaitMs;
+    this.isTooQuick ||= metrics.isTooQuick;
+    if (trial < this.keptTrials) this.kept.set(trial, trace);
+    if (trace.failure) {
+      this.failures.set(trial, trace.failure);
+      return;
+    }
+    this.failures.delete(trial);
+    this.completed++;
+    const lead = metrics.wallMs - (this.slowest?.wallMs ?? -1);
+    if (lead > 0 || (lead === 0 && trial < (this.slowest?.trial ?? 0)))
+      this.slowest = { trial, trace, wallMs: metrics.wallMs };
+  }
+
+  has(trial: number): boolean {
+    return (this.cells[trial * STRIDE + STATE] ?? ABSENT) !== ABSENT;
+  }
+
+  isCompleted(trial: number): boolean {
+    return this.cells[trial * STRIDE + STATE] === COMPLETED;
+  }
+
+  /** Also for a failed trial. */
+  value(metric: Metric, trial: number): number {
+    return this.has(trial) ? (this.cells[trial * STRIDE + METRICS.indexOf(metric)] ?? Number.NaN) : Number.NaN;
+  }
+
+  loopFinding(trial: number): FindingKind | undefined {
+    return this.has(trial) ? KINDS[this.cells[trial * STRIDE + LOOP_FINDING] ?? -1] : undefined;
+  }
+
+  /** By trial, with NaN for each that did not complete. */
+  sample(measure: Measure): Float64Array {
+    const valueAt = measure in DERIVED ? DERIVED[measure as keyof typeof DERIVED] : undefined;
+    const values = new Float64Array(this.length).fill(Number.NaN);
+    for (let trial = 0; trial < this.length; trial++) {
+      if (this.isCompleted(trial))
+        values[trial] = valueAt ? valueAt(this, trial) : this.value(measure as Metric, trial);
+    }
+    return values;
+  }
+
+  private makeRoom(trial: number): number {
+    this.length = Math.max(this.length, trial + 1);
+    if (this.length * STRIDE > this.cells.length) {
+      const larger = new Float64Array(this.length * STRIDE * 2);
+      larger.set(this.cells);
+      this.cells = larger;
+    }
+    return trial * STRIDE;
+  }
+}
+
+const DERIVED = {
+  tokens: (arm: Arm, trial: number): number => arm.value("inputTokens", trial) + arm.value("outputTokens", trial),
+  overlap: (arm: Arm, trial: number): number => arm.value("savedMs", trial) / arm.value("possibleMs", trial),
+  toolsPerResponse: (arm: Arm, trial: number): number => arm.value("toolCalls", trial) / arm.value("rounds", trial),
+};
+
+export type Measure = Metric | keyof typeof DERIVED;

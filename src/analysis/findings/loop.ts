@@ -1,0 +1,95 @@
+import { formatMs, listOf } from "../../base/words.js";
+import { hasFailed, isTimed, type ModelRequest, type TimedCall, type Trace } from "../../trace/trace.js";
+import { waitingAfter } from "../overlap.js";
+import type { Sighting } from "./kinds.js";
+
+/** Faults in how tools were run. They are judged by the order of starts and ends, which a slow machine cannot change. */
+
+/** Below this share of the possible saving, an agent's own tools did not run together. */
+const SERIAL_OVERLAP = 0.25;
+
+function ranCalls({ calls }: ModelRequest): TimedCall[] {
+  return calls.filter(isTimed).filter((call) => call.outcome !== "invalid");
+}
+
+/** The runs of reads that no write stands between. */
+function readGroups(calls: TimedCall[]): TimedCall[][] {
+  const groups: TimedCall[][] = [[]];
+  for (const call of calls) {
+    if (call.effect === "read") groups.at(-1)?.push(call);
+    else groups.push([]);
+  }
+  return groups;
+}
+
+function tookTurns(reads: TimedCall[], responseEndMs: number): boolean {
+  const inOrder = reads.toSorted((a, b) => a.startMs - b.startMs);
+  const before = inOrder.slice(0, -1);
+  // Reads that start as they stream in can each be over before the next is asked for. That is not waiting.
+  const madeOneWait = before.some((call) => call.endMs > Math.max(responseEndMs, call.startMs));
+  return madeOneWait && before.every((call, index) => call.endMs <= (inOrder[index + 1]?.startMs ?? 0));
+}
+
+export function ranSerially({ requests }: Trace, limit: number): Sighting | undefined {
+  let evidence: string | undefined;
+  let costMs = 0;
+  for (const [index, request] of requests.entries()) {
+    if (request.calls.length < 2 || limit < 2 || request.endMs === null) continue;
+    const { endMs } = request;
+    const ran = ranCalls(request);
+    const reads = readGroups(ran).find((group) => tookTurns(group, endMs));
+    if (!reads && ran.length) continue;
+    const { waitMs, savedMs, possibleMs } = waitingAfter(request, requests[index + 1], limit);
+    if (reads)
+      evidence ??= `${listOf(reads.map((call) => call.name))} were asked for together, and ran one after another.`;
+    else if (savedMs < SERIAL_OVERLAP * possibleMs && waitMs !== null) {
+      const names = listOf(request.calls.map((call) => call.name));
+      evidence ??= `${names} took ${formatMs(waitMs)} together, about as long as they take one at a time.`;
+    } else continue;
+    costMs += possibleMs - savedMs;
+  }
+  return evidence ? { kind: "ran-serially", evidence, costMs } : undefined;
+}
+
+export function writeRace({ requests }: Trace): Sighting | undefined {
+  for (const request of requests) {
+    if (request.calls.length < 2) continue;
+    let lastToEnd: TimedCall | undefined;
+    let lastWrite: TimedCall | undefined;
+    for (const call of ranCalls(request)) {
+      const isWrite = call.effect === "write";
+      const awaited = isWrite ? lastToEnd : lastWrite;
+      let evidence: string | undefined;
+      if (awaited && call.startMs < awaited.endMs) {
+        const [write, other] = isWrite ? [call, awaited] : [awaited, call];
+        const how = call.endMs <= awaited.startMs ? "ran out of order with" : "overlapped";
+        evidence = `The write ${write.name} ${how} ${other.name}.`;
+      } else if (isWrite && lastWrite && hasFailed(lastWrite)) {
+        evidence = `The write ${call.name} ran although the write before it, ${lastWrite.name}, had failed.`;
+      }
+      if (evidence) return { kind: "write-race", evidence };
+      if (!lastToEnd || call.endMs > lastToEnd.endMs) lastToEnd = call;
+      if (isWrite) lastWrite = call;
+    }
+  }
+  return undefined;
+}
+
+export function overLimit({ requests }: Trace, limit: number): Sighting | undefined {
+  let most = 0;
+  for (const request of requests) {
+    if (request.calls.length <= limit) continue;
+    const ran = ranCalls(request);
+    const ends = Float64Array.from(ran, (call) => call.endMs).sort();
+    let ended = 0;
+    for (const [index, startMs] of Float64Array.from(ran, (call) => call.startMs)
+      .sort()
+      .entries()) {
+      while ((ends[ended] ?? Number.POSITIVE_INFINITY) <= startMs) ended++;
+      most = Math.max(most, index + 1 - ended);
+    }
+  }
+  return most > limit
+    ? { kind: "over-limit", evidence: `${most} tools ran at once, and max_concurrency is ${limit}.` }
+    : undefined;
+}

@@ -1,0 +1,130 @@
+import { formatCount, formatMs, formatShare, formatUsd } from "../../base/words.js";
+import { type Bound, meets, parseBound, parseRatio } from "../../scenario/quantities.js";
+import { type GateRules, RULE_LIMITS, type RuleName } from "../../scenario/schema.js";
+import type { BaselineArm, BaselineMetric, ClockKind } from "../../trace/run.js";
+import type { Arm } from "../arm.js";
+import {
+  type Estimate,
+  known,
+  mapEstimate,
+  meanInterval,
+  meanOf,
+  pairedRatio,
+  type Sample,
+  unpairedRatio,
+} from "../statistics.js";
+import { GATE_DEFAULTS } from "./sequential.js";
+
+/** A rule judged on an interval. */
+export interface IntervalRule {
+  name: string;
+  /** `null`: shown beside the others, but never judged. */
+  bound: Bound | null;
+  /** From the first `trials` trials. */
+  estimate(trials: number, tail: number): Estimate | null;
+  format(value: number): string;
+  /** Says what is being estimated, given how many trials there are. */
+  subject(trials: number): string;
+  /** Having no value at all is no obstacle to a pass. */
+  isOptional?: boolean;
+}
+
+export function boundOf(rules: GateRules, name: RuleName): Bound | null {
+  const text = rules[name];
+  return text === undefined ? null : parseBound(text, RULE_LIMITS[name][0]);
+}
+
+export function toleranceOf(rules: GateRules): number {
+  return parseRatio(rules.tolerance ?? GATE_DEFAULTS.tolerance) ?? 0;
+}
+
+const formatTimes = (ratio: number): string => `${ratio.toFixed(2)}×`;
+
+export function ownRules(rules: GateRules, arm: Arm, serial: Arm | undefined): IntervalRule[] {
+  const meanEstimate = (measure: "wallMs" | "overlap" | "tokens" | "costUsd"): IntervalRule["estimate"] => {
+    const sample = arm.sample(measure);
+    const most = measure === "overlap" ? 1 : Number.POSITIVE_INFINITY;
+    return (trials, tail) => {
+      const interval = meanInterval(sample.subarray(0, trials), tail);
+      return interval && mapEstimate(interval, (value) => Math.min(most, Math.max(0, value)));
+    };
+  };
+  const speedup: IntervalRule["estimate"] = (trials, tail) =>
+    serial ? pairedRatio(serial.sample("wallMs").subarray(0, trials), arm.sample("wallMs"), tail) : null;
+  const all: [RuleName, string, () => IntervalRule["estimate"], IntervalRule["format"]][] = [
+    ["wall", "Wall time", () => meanEstimate("wallMs"), (ms) => formatMs(ms)],
+    ["speedup", "Speed-up", () => speedup, formatTimes],
+    ["overlap", "Overlap", () => meanEstimate("overlap"), formatShare],
+    ["tokens", "The token count", () => meanEstimate("tokens"), formatCount],
+    ["cost", "Cost", () => meanEstimate("costUsd"), formatUsd],
+  ];
+  return all.flatMap(([name, subject, estimate, format]) => {
+    const bound = boundOf(rules, name);
+    return bound ? [{ name, bound, estimate: estimate(), format, subject: () => subject }] : [];
+  });
+}
+
+const AGAINST_BASELINE: Record<BaselineMetric, [subject: string, format: (value: number) => string]> = {
+  rounds: ["Rounds", (rounds) => rounds.toFixed(1)],
+  toolMs: ["Waiting for tools", (ms) => formatMs(ms)],
+  overlap: ["Overlap", formatShare],
+  tokens: ["Tokens", formatCount],
+  modelMs: ["Time in model requests", (ms) => formatMs(ms)],
+};
+export const BASELINE_METRICS = Object.keys(AGAINST_BASELINE) as BaselineMetric[];
+
+/** Added to both sides of a ratio, so that zero has one, and a few milliseconds of jitter are no regression. */
+function floorOf(metric: BaselineMetric, clock: ClockKind): number {
+  if (metric === "toolMs" && clock === "real") return 20;
+  return metric === "overlap" ? 0.01 : 1e-9;
+}
+
+/** Pairing is exact when both runs drew the same latencies, but can use only the trials that both have. */
+function narrowerRatio(now: Sample, before: Sample, tail: number): Estimate | null {
+  const width = (ratio: Estimate | null): number =>
+    ratio?.low && ratio.high ? ratio.high / ratio.low : Number.POSITIVE_INFINITY;
+  const [paired, unpaired] = [pairedRatio(now, before, tail / 2), unpairedRatio(now, before, tail / 2)];
+  const pairs = Array.from(now).filter((value, trial) => value > 0 && (before[trial] ?? 0) > 0).length;
+  return pairs >= 3 && width(paired) < width(unpaired) ? paired : unpaired;
+}
+
+/** Bad trials are the sequential test's to judge. Left in, a single one would blur every interval here. */
+export function baselineRules(
+  rules: GateRules,
+  arm: Arm,
+  baseline: BaselineArm,
+  clock: ClockKind,
+  isGood: (trial: number) => boolean,
+): IntervalRule[] {
+  const tolerance = toleranceOf(rules);
+  return BASELINE_METRICS.flatMap((metric) => {
+    const before = Float64Array.from(baseline.values[metric], (value) => value ?? Number.NaN);
+    if (!known(before).length) return [];
+    const now = arm.sample(metric).map((value, trial) => (isGood(trial) ? value : Number.NaN));
+    const raised = (sample: Float64Array): Float64Array => sample.map((value) => value + floorOf(metric, clock));
+    const [subject, format] = AGAINST_BASELINE[metric];
+    const bound: Bound =
+      metric === "overlap"
+        ? { operator: ">=", limit: Math.max(0, 1 - tolerance) }
+        : { operator: "<=", limit: 1 + tolerance };
+    const shown = (sample: Float64Array): string => {
+      const mean = meanOf(sample);
+      return mean === null ? "unknown" : format(mean);
+    };
+    return {
+      name: `baseline ${metric}`,
+      // Slower model requests alone may be the provider's bad day.
+      bound: metric === "modelMs" ? null : bound,
+      estimate: (trials: number, tail: number) => narrowerRatio(raised(now.subarray(0, trials)), raised(before), tail),
+      format: formatTimes,
+      subject: (trials: number) => `${subject} went from ${shown(before)} to ${shown(now.subarray(0, trials))}, which`,
+      // A run in which nothing can overlap has no overlap; what it loses shows in rounds and waiting.
+      isOptional: metric === "overlap",
+    };
+  });
+}
+
+/** Whether the whole interval meets the bound, or the whole interval fails it. */
+export function liesWithin(estimate: Estimate | null, bound: Bound, isMet: boolean): boolean {
+  return [estimate?.low, estimate?.high].every((end) => typeof end === "number" && meets(end, bound) === isMet);
+}

@@ -1,0 +1,129 @@
+import { canonical } from "../base/json.js";
+import { formatMs, formatShare, listOf } from "../base/words.js";
+import { DEFAULT_VARIANT } from "../scenario/matrix.js";
+import type { Runner } from "../trace/trace.js";
+import type { Arm, ArmName } from "./arm.js";
+import type { Row } from "./row.js";
+import { type Estimate, isClearlyNotOne, pairedRatio, TAIL_95 } from "./statistics.js";
+
+export interface Place {
+  model: string;
+  variant: string;
+  /** From 1. `null` for an arm that was mostly wrong or never finished, and wherever the mock can tell nothing. */
+  rank: number | null;
+  /** Its wall time ÷ the first arm's. */
+  wallRatio: Estimate | null;
+  difference: "best" | "clear" | "noise" | "less correct" | "unranked";
+}
+
+/** The models and variants of one scenario, side by side. */
+export interface Ranking {
+  scenario: string;
+  strategy: Runner;
+  /** Set only if it is clearly ahead of every other arm. */
+  winner: { model: string; variant: string } | null;
+  message: string;
+  places: Place[];
+}
+
+/** Names an arm by what tells it from the others. */
+export function contenderName(
+  arm: Pick<ArmName, "model" | "variant">,
+  all: readonly Pick<ArmName, "model" | "variant">[],
+): string {
+  const hasModels = all.some(({ model }) => model !== arm.model);
+  const hasVariants =
+    all.some(({ variant }) => variant !== arm.variant) || (!hasModels && arm.variant !== DEFAULT_VARIANT);
+  return [...(hasModels || !hasVariants ? [arm.model] : []), ...(hasVariants ? [arm.variant] : [])].join(" · ");
+}
+
+const MOCK_CANNOT_TELL =
+  "The mock never reads a prompt and is the same under every model name, so it cannot show a difference between " +
+  "prompts or models. Add --live to find out.";
+
+export function rank(entries: { arm: Arm; row: Row }[], isMock: boolean): Ranking | null {
+  const [first] = entries;
+  if (!first || entries.length < 2) return null;
+  const { scenario, strategy } = first.row;
+  const unranked = ({ row }: (typeof entries)[number]): Place => ({
+    model: row.model,
+    variant: row.variant,
+    rank: null,
+    wallRatio: null,
+    difference: "unranked",
+  });
+  const mockedBehaviour = ({ arm }: (typeof entries)[number]): string =>
+    canonical([arm.scenario?.mock, arm.scenario?.max_concurrency, arm.scenario?.tool_choice]);
+  if (isMock && new Set(entries.map(mockedBehaviour)).size === 1) {
+    return { scenario, strategy, winner: null, message: MOCK_CANNOT_TELL, places: entries.map(unranked) };
+  }
+
+  // Correctness comes first, or an arm could win by skipping calls.
+  const soundShare = (row: Row): number => ((row.correct ?? 0) * row.trials) / (row.trials + row.failed);
+  const ranked = entries
+    .filter(({ row }) => soundShare(row) >= 0.5)
+    .sort(({ row: a }, { row: b }) => soundShare(b) - soundShare(a) || (a.wallMs?.mean ?? 0) - (b.wallMs?.mean ?? 0));
+  const rest = entries.filter((entry) => !ranked.includes(entry)).map(unranked);
+  const [best] = ranked;
+  if (!best)
+    return {
+      scenario,
+      strategy,
+      winner: null,
+      message: "No arm was correct in half its trials, so none wins.",
+      places: rest,
+    };
+
+  // The first arm was picked after seeing the data, so the 5% is shared among every pair that could have come up.
+  const tail = TAIL_95 / Math.max(1, (ranked.length * (ranked.length - 1)) / 2);
+  const places = ranked.map(({ arm, row }, index): Place => {
+    const ratio = (measure: "wallMs" | "rounds", level: number): Estimate | null =>
+      pairedRatio(arm.sample(measure), best.arm.sample(measure), level);
+    const isBehind = (measure: "wallMs" | "rounds"): boolean => {
+      const estimate = ratio(measure, tail / 2);
+      return (
+        estimate !== null && estimate.value > 1 && isClearlyNotOne(estimate, Math.min(row.trials, best.row.trials))
+      );
+    };
+    const isLessCorrect = soundShare(row) < soundShare(best.row);
+    const difference =
+      index === 0
+        ? "best"
+        : isBehind("wallMs") || isBehind("rounds")
+          ? "clear"
+          : isLessCorrect
+            ? "less correct"
+            : "noise";
+    return {
+      model: row.model,
+      variant: row.variant,
+      rank: index + 1,
+      wallRatio: index ? ratio("wallMs", TAIL_95) : null,
+      difference,
+    };
+  });
+
+  const all = [...places, ...rest];
+  const named = (difference: Place["difference"]): string =>
+    listOf(all.filter((place) => place.difference === difference).map((place) => contenderName(place, all)));
+  const { model, variant, wallMs, toolsPerResponse, correct } = best.row;
+  const figures = `${formatMs(wallMs?.mean ?? 0)}, ${toolsPerResponse?.toFixed(1) ?? "no"} tools per response, ${formatShare(correct ?? 0)} correct`;
+  const isWinner = !named("noise") && !named("less correct");
+  const sentences = [
+    isWinner
+      ? `The winner is ${named("best")}: ${figures}.`
+      : `No clear winner: ${named("best")} leads with ${figures}.`,
+    named("clear") && `It is clearly ahead of ${named("clear")}.`,
+    named("noise") && `Its lead over ${named("noise")} may be noise; more --trials would tell.`,
+    named("less correct") && `${named("less correct")} got fewer trials right.`,
+    named("unranked") && `${named("unranked")} failed or missed calls in most trials, and cannot rank.`,
+    isMock && "These come from the mock's settings: it cannot show a difference between prompts or models.",
+  ];
+  return {
+    scenario,
+    strategy,
+    winner: isWinner ? { model, variant } : null,
+    message: sentences.filter(Boolean).join(" "),
+    places: all,
+  };
+}

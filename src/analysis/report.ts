@@ -1,0 +1,84 @@
+import type { ClockKind, FORMAT, Source } from "../trace/run.js";
+import type { Trace } from "../trace/trace.js";
+import type { Arm, ArmName } from "./arm.js";
+import type { ArmVerdict } from "./gate/judge.js";
+import type { Verdict } from "./gate/sequential.js";
+import type { Ranking } from "./ranking.js";
+import type { Row } from "./row.js";
+import type { Saving } from "./saving.js";
+import { type Estimate, known } from "./statistics.js";
+
+/** How one measure of one arm moved between two saved runs. */
+export interface Change extends ArmName {
+  run: string;
+  measure: string;
+  before: number | null;
+  after: number | null;
+  /** After ÷ before. */
+  ratio: Estimate | null;
+  isClear: boolean;
+}
+
+/** The JSON output. Every other output says the same things. */
+export interface Summary {
+  format: typeof FORMAT;
+  source: Source;
+  clock: ClockKind | null;
+  seed: number | null;
+  /** Where the numbers came from, in a sentence or two. */
+  provenance: string;
+  /** Token counts, and so costs, are the mock's estimates. */
+  estimatedTokens: boolean;
+  results: Row[];
+  savings: Saving[];
+  rankings: Ranking[];
+  /** What weakens the numbers, with what to do about it. */
+  notes: string[];
+  /** Why the run ended before it was done. */
+  stopped?: string;
+  /** All that this command spent, on failed trials too. `null` if a model was unpriced. */
+  spentUsd?: number | null;
+  runFile?: string;
+  verdict?: Verdict;
+  gate?: ArmVerdict[];
+  changes?: Change[];
+}
+
+export interface DrawnTrial {
+  trial: number;
+  wallMs: number | null;
+  trace: Trace;
+}
+
+/** What can be drawn of one row. */
+export interface Drawing {
+  /** The first trials, the slowest, and one for each finding; in order. */
+  trials: DrawnTrial[];
+  /** Of those, the one nearest the median wall time. */
+  typical: number | null;
+  slowest: number | null;
+  /** The wall times of all completed trials, sorted. */
+  walls: Float64Array;
+}
+
+export interface Report<S extends Summary = Summary> {
+  summary: S;
+  /** One for each of the summary's `results`. */
+  drawings: Drawing[];
+}
+
+export function drawingOf(arm: Arm, row: Row): Drawing {
+  const slowest: [number, Trace][] = arm.slowest ? [[arm.slowest.trial, arm.slowest.trace]] : [];
+  const walls = arm.sample("wallMs");
+  const trials = [...new Map([...arm.kept, ...slowest, ...arm.findings.examples()])]
+    .sort(([a], [b]) => a - b)
+    .map(([trial, trace]) => ({
+      trial,
+      trace,
+      wallMs: Number.isFinite(walls[trial]) ? (walls[trial] as number) : null,
+    }));
+  const distance = ({ wallMs }: DrawnTrial): number =>
+    wallMs === null ? Number.MAX_VALUE : Math.abs(wallMs - (row.wallMs?.p50 ?? 0));
+  const [typical] = trials.toSorted((a, b) => distance(a) - distance(b));
+  return { trials, typical: typical?.trial ?? null, slowest: arm.slowest?.trial ?? null, walls: known(walls).sort() };
+}

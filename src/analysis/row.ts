@@ -1,0 +1,89 @@
+import { AnswerKey } from "../scenario/answer-key.js";
+import type { Failure } from "../trace/trace.js";
+import type { Arm, ArmName } from "./arm.js";
+import type { Finding } from "./findings/kinds.js";
+import type { Metric } from "./metrics.js";
+import { type Estimate, known, meanOf, pairedRatio, quantile, tidyNumber, timeInterval } from "./statistics.js";
+
+/** One arm's results. docs/metrics.md defines each field. `null` is unknown. */
+export interface Row extends ArmName {
+  /** In a comparison of saved runs: the file that it came from. */
+  run?: string;
+  trials: number;
+  failed: number;
+  wallMs: { mean: number; low: number | null; high: number | null; p50: number; p95: number } | null;
+  modelMs: number | null;
+  toolMs: number | null;
+  speedup: Estimate | null;
+  toolsPerResponse: number | null;
+  requests: number | null;
+  rounds: number | null;
+  minRounds: number | null;
+  overlap: number | null;
+  correct: number | null;
+  inputTokens: number | null;
+  outputTokens: number | null;
+  cachedTokens: number | null;
+  cacheWriteTokens: number | null;
+  costUsd: number | null;
+  retries: number;
+  retryWaitMs: number;
+  failures: (Failure & { trials: number })[];
+  findings: Finding[];
+}
+
+const MOST_FAILURES_LISTED = 5;
+
+function wallOf(sample: Float64Array): Row["wallMs"] {
+  const interval = timeInterval(sample);
+  if (!interval) return null;
+  const sorted = known(sample).sort();
+  const { value: mean, low, high } = interval;
+  return { mean, low, high, p50: quantile(sorted, 0.5), p95: quantile(sorted, 0.95) };
+}
+
+function failuresOf(arm: Arm): Row["failures"] {
+  const byMessage = new Map<string, Row["failures"][number]>();
+  for (const [, failure] of [...arm.failures].sort(([a], [b]) => a - b)) {
+    const entry = byMessage.get(failure.message) ?? { ...failure, trials: 0 };
+    entry.trials++;
+    byMessage.set(failure.message, entry);
+  }
+  return [...byMessage.values()].sort((a, b) => b.trials - a.trials).slice(0, MOST_FAILURES_LISTED);
+}
+
+export function rowOf(arm: Arm, serial?: Arm): Row {
+  const mean = (metric: Metric): number | null => meanOf(arm.sample(metric));
+  const pooled = (top: Metric, bottom: Metric): number | null => {
+    const whole = mean(bottom);
+    return whole ? Number(((mean(top) ?? 0) / whole).toPrecision(10)) : null;
+  };
+  const wall = arm.sample("wallMs");
+  const total = arm.completed + arm.failures.size;
+  let correct = 0;
+  for (let trial = 0; trial < arm.length; trial++) correct += arm.value("correct", trial) || 0;
+  return {
+    ...arm.name,
+    trials: arm.completed,
+    failed: arm.failures.size,
+    wallMs: wallOf(wall),
+    modelMs: mean("modelMs"),
+    toolMs: mean("toolMs"),
+    speedup: serial ? pairedRatio(serial.sample("wallMs"), wall) : null,
+    toolsPerResponse: pooled("toolCalls", "rounds"),
+    requests: mean("requests"),
+    rounds: mean("rounds"),
+    minRounds: arm.scenario && AnswerKey.of(arm.scenario).minRounds,
+    overlap: pooled("savedMs", "possibleMs"),
+    correct: arm.scenario && total ? tidyNumber(correct / total) : null,
+    inputTokens: mean("inputTokens"),
+    outputTokens: mean("outputTokens"),
+    cachedTokens: mean("cachedTokens"),
+    cacheWriteTokens: mean("cacheWriteTokens"),
+    costUsd: mean("costUsd"),
+    retries: arm.retries,
+    retryWaitMs: Math.round(arm.retryWaitMs),
+    failures: failuresOf(arm),
+    findings: arm.findings.findings(total, arm.scenario ? "trial" : "conversation"),
+  };
+}

@@ -1,0 +1,48 @@
+import { formatMs, listOf } from "../base/words.js";
+import type { Runner } from "../trace/trace.js";
+import type { Row } from "./row.js";
+import { tidyNumber } from "./statistics.js";
+
+/** Where the time saved against `serial` comes from. A part is `null` unless both strategies around it ran. */
+export interface Saving {
+  scenario: string;
+  model: string;
+  variant: string;
+  /** The strategy that goes furthest. */
+  strategy: Runner;
+  totalMs: number;
+  roundTripsMs: number | null;
+  overlapMs: number | null;
+  earlyStartMs: number | null;
+  message: string;
+}
+
+export function savingOf(rows: Row[]): Saving | null {
+  const wall = (strategy: Runner): number | undefined => rows.find((row) => row.strategy === strategy)?.wallMs?.mean;
+  const step = (from: Runner, to: Runner): number | null => {
+    const [before, after] = [wall(from), wall(to)];
+    return before === undefined || after === undefined ? null : tidyNumber(before - after);
+  };
+  const serialMs = wall("serial");
+  const last = rows.findLast((row) => row.wallMs && row.strategy !== "serial");
+  if (serialMs === undefined || !last) return null;
+  const { scenario, model, variant, strategy } = last;
+  const totalMs = step("serial", strategy) ?? 0;
+  const [roundTripsMs, overlapMs, earlyStartMs] = [
+    step("serial", "batched"),
+    step("batched", "parallel"),
+    step("parallel", "eager"),
+  ];
+  const time = (ms: number): string => formatMs(Math.abs(ms), serialMs);
+  const parts = [
+    [roundTripsMs, "fewer round trips"],
+    [overlapMs, "overlap"],
+    [earlyStartMs, "the early start"],
+  ].flatMap(([ms, cause]) => (typeof ms === "number" ? `${ms < 0 ? "-" : ""}${time(ms)} from ${cause}` : []));
+  const who = strategy === "agent" ? "The agent" : strategy.replace(/^./, (letter) => letter.toUpperCase());
+  const message =
+    totalMs > 0
+      ? `${who} saves ${time(totalMs)} of serial's ${time(serialMs)}${parts.length ? `: ${listOf(parts)}` : ""}.`
+      : `${who} saves nothing: it takes ${time(serialMs - totalMs)}, and serial ${time(serialMs)}.`;
+  return { scenario, model, variant, strategy, totalMs, roundTripsMs, overlapMs, earlyStartMs, message };
+}

@@ -1,0 +1,62 @@
+import type { AnswerKey, KeyCall } from "../scenario/answer-key.js";
+import { hasFailed, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
+
+/** How one expected call fared. Rounds count from 1. */
+export interface Attempts {
+  firstRound: number;
+  retries: number;
+  /** The round in which it succeeded. */
+  doneRound: number | undefined;
+  /** Whether it was ever asked for after all that it needs. */
+  wasInOrder: boolean;
+}
+
+export interface Score {
+  isCorrect: boolean;
+  /** The fewest rounds in which the calls that were made could have been, given the retries of failed tools. */
+  neededRounds: number;
+  attempts: Map<KeyCall, Attempts>;
+}
+
+export function directCalls({ calls }: ModelRequest): ToolCall[] {
+  return calls.some((call) => call.indirect) ? calls.filter((call) => !call.indirect) : calls;
+}
+
+export function roundsOf(trace: Trace): ModelRequest[] {
+  return trace.requests.filter((request) => request.calls.some((call) => !call.indirect));
+}
+
+/** Marks a trial against the answer key. */
+export function scoreTrial(trace: Trace, key: AnswerKey): Score {
+  const attempts = new Map<KeyCall, Attempts>();
+  let hasStrayWrite = false;
+  for (const [index, request] of roundsOf(trace).entries()) {
+    const round = index + 1;
+    // The calls of a truncated or refused response were never made.
+    for (const call of request.stop === "tool_use" ? request.calls : []) {
+      const expected = call.expected === null ? undefined : key.byId.get(call.expected);
+      const earlier = expected && attempts.get(expected);
+      const didWrite = call.effect === "write" && call.outcome !== "invalid" && call.outcome !== "skipped";
+      if (didWrite && (!expected || earlier?.doneRound !== undefined)) hasStrayWrite = true;
+      if (!expected) continue;
+      const state = earlier ?? { firstRound: round, retries: -1, doneRound: undefined, wasInOrder: false };
+      if (state.doneRound === undefined) state.retries++;
+      if (!hasFailed(call)) state.doneRound ??= round;
+      state.wasInOrder ||= expected.needs.every((need) => (attempts.get(need)?.doneRound ?? round) < round);
+      attempts.set(expected, state);
+    }
+  }
+
+  const finish: number[] = [];
+  let neededRounds = 0;
+  let isCorrect = !hasStrayWrite;
+  for (const call of key.inOrderOfNeed) {
+    const state = attempts.get(call);
+    isCorrect &&= state?.wasInOrder ?? false;
+    const after = call.needs.reduce((latest, need) => Math.max(latest, finish[need.index] ?? 0), 0);
+    const round = state ? after + 1 + state.retries : after;
+    finish[call.index] = round;
+    neededRounds = Math.max(neededRounds, round);
+  }
+  return { isCorrect, neededRounds, attempts };
+}

@@ -1,0 +1,123 @@
+import jstat from "jstat";
+
+/** Samples hold NaN where a trial has no value, so that two of them still line up trial by trial. */
+export type Sample = ArrayLike<number>;
+
+/** `low` and `high` are `null` when there are too few values to bound it. */
+export interface Estimate {
+  value: number;
+  low: number | null;
+  high: number | null;
+}
+
+/** The chance that the truth lies beyond one end of a 95% interval. */
+export const TAIL_95 = 0.025;
+
+export function known(sample: Sample): Float64Array {
+  return Float64Array.from(sample).filter((value) => !Number.isNaN(value));
+}
+
+/** Drops the noise that sums of binary fractions leave in the last digits. */
+export function tidyNumber(value: number): number {
+  return Number(value.toPrecision(12));
+}
+
+interface Moments {
+  count: number;
+  mean: number;
+  variance: number;
+  skewness: number;
+}
+
+function momentsOf(sample: Sample): Moments {
+  const values = known(sample);
+  const count = values.length;
+  // Summing offsets keeps the mean of equal values exact.
+  const first = values[0] ?? Number.NaN;
+  const mean = first + values.reduce((sum, value) => sum + (value - first), 0) / count;
+  let [squares, cubes] = [0, 0];
+  for (const value of values) {
+    squares += (value - mean) ** 2;
+    cubes += (value - mean) ** 3;
+  }
+  const variance = squares / (count - 1);
+  const skewness = count > 2 && variance > 0 ? (count * cubes) / ((count - 1) * (count - 2) * variance ** 1.5) : 0;
+  return { count, mean, variance, skewness };
+}
+
+export function meanOf(sample: Sample): number | null {
+  const { count, mean } = momentsOf(sample);
+  return count ? tidyNumber(mean) : null;
+}
+
+/** Interpolates between the two nearest values, which must be sorted. */
+export function quantile(sorted: Sample, share: number): number {
+  const place = (sorted.length - 1) * share;
+  const below = sorted[Math.floor(place)] ?? Number.NaN;
+  return tidyNumber(below + (place % 1) * ((sorted[Math.ceil(place)] ?? below) - below));
+}
+
+function around(value: number, error: number, freedom: number, tail: number): Estimate {
+  if (Number.isNaN(error)) return { value, low: null, high: null };
+  const reach = error && error * jstat.studentt.inv(1 - tail, freedom);
+  return { value, low: value - reach, high: value + reach };
+}
+
+export function mapEstimate({ value, low, high }: Estimate, change: (value: number) => number): Estimate {
+  const bound = (end: number | null): number | null => {
+    const changed = end === null ? null : change(end);
+    return changed === null || !Number.isFinite(changed) ? null : tidyNumber(changed);
+  };
+  return { value: tidyNumber(change(value)), low: bound(low), high: bound(high) };
+}
+
+/** Student's t interval. */
+export function meanInterval(sample: Sample, tail = TAIL_95): Estimate | null {
+  const { count, mean, variance } = momentsOf(sample);
+  return count ? around(mean, Math.sqrt(variance / count), count - 1, tail) : null;
+}
+
+/**
+ * For times, which have a long right tail that a few trials often miss: the t interval, with its upper end raised by
+ * Willink's correction for skew (Communications in Statistics 34(4), 2005).
+ */
+export function timeInterval(sample: Sample): Estimate | null {
+  const plain = meanInterval(sample);
+  if (!plain) return null;
+  const { count, mean, variance, skewness } = momentsOf(sample);
+  let { high } = plain;
+  if (high !== null && skewness > 1e-6) {
+    const error = Math.sqrt(variance / count);
+    const a = skewness / (6 * Math.sqrt(count));
+    const t = (high - mean) / error;
+    high = Math.max(high, mean - (error * (Math.cbrt(1 - 6 * a * (t + a)) - 1)) / (2 * a));
+  }
+  return mapEstimate({ ...plain, high }, (ms) => Math.max(ms, 0));
+}
+
+const logOf = (value: number): number => (value > 0 ? Math.log(value) : Number.NaN);
+
+/** The geometric mean of `a ÷ b` over the trials that have both, with a t interval on the logs. */
+export function pairedRatio(a: Sample, b: Sample, tail = TAIL_95): Estimate | null {
+  const logs = Float64Array.from(a, (value, trial) => logOf(value / (b[trial] || Number.NaN)));
+  const interval = meanInterval(logs, tail);
+  return interval && mapEstimate(interval, Math.exp);
+}
+
+/** The same for samples that do not pair up: Welch's interval on the logs. */
+export function unpairedRatio(a: Sample, b: Sample, tail = TAIL_95): Estimate | null {
+  const [x, y] = [momentsOf(Float64Array.from(a, logOf)), momentsOf(Float64Array.from(b, logOf))];
+  if (!x.count || !y.count) return null;
+  // A single value has no spread of its own, and is given the other sample's.
+  const [own, other] = [x.count > 1 ? x : y, y.count > 1 ? y : x];
+  const [u, v] = [own.variance / x.count, other.variance / y.count];
+  const freedom = own === other ? own.count - 1 : (u + v) ** 2 / (u ** 2 / (x.count - 1) + v ** 2 / (y.count - 1));
+  return mapEstimate(around(x.mean - y.mean, Math.sqrt(u + v), freedom, tail), Math.exp);
+}
+
+/** With fewer trials, two equal set-ups too often differ in every one by chance. */
+const FEWEST_FOR_CLEAR = 3;
+
+export function isClearlyNotOne({ low, high }: Estimate, trials: number): boolean {
+  return trials >= FEWEST_FOR_CLEAR && low !== null && high !== null && (low > 1 || high < 1);
+}

@@ -1,0 +1,126 @@
+import { groupBy } from "../base/lists.js";
+import { formatMs, listOf, plural } from "../base/words.js";
+import { setupName, usesRealTools } from "../scenario/matrix.js";
+import { FORMAT, isInShard, mainRunner, type RunHeader } from "../trace/run.js";
+import type { Arm } from "./arm.js";
+import { originOf } from "./gate/baseline.js";
+import { gatedSetups, judgeSetup, overallVerdict } from "./gate/judge.js";
+import { LEAST_TELLING_MS } from "./overlap.js";
+import { rank } from "./ranking.js";
+import { drawingOf, type Report, type Summary } from "./report.js";
+import { type Row, rowOf } from "./row.js";
+import { savingOf } from "./saving.js";
+import type { Tally } from "./tally.js";
+
+export interface Entry {
+  setup: number;
+  arm: Arm;
+  row: Row;
+}
+
+export function provenanceOf(header: RunHeader): string {
+  const { source, clock, baseUrl, runners } = header;
+  const isAgent = runners.includes("agent");
+  const tools = header.setups.some(usesRealTools) ? "real" : "simulated";
+  const times = isAgent ? "Times are your agent's, on the real clock." : "";
+  if (source === "live") {
+    const model = `The model was live${baseUrl ? `, at ${baseUrl}` : ""}, and tokens are as it reported them.`;
+    return `${model} ${times || `Request times were measured; tool times are ${tools}.`}`;
+  }
+  if (source === "replay") {
+    const tokens = header.recordedFrom === "mock" ? "the mock's estimates" : "the recording's; nothing was spent";
+    return `The responses were replayed from a ${header.recordedFrom} run, with ${tools} tool times. Tokens and cost are ${tokens}.`;
+  }
+  const mocked =
+    times || `Times follow from the scenario's latencies${clock === "real" ? ", waited out on the real clock" : ""}.`;
+  return `The model was a mock. ${mocked} Tokens and cost are estimates.`;
+}
+
+function missingTrials(tally: Tally): number {
+  const { header } = tally;
+  let missing = 0;
+  for (const setup of header.setups.keys()) {
+    const arms = tally.armsOf(setup);
+    for (let trial = 0; trial < header.trials; trial++) {
+      if (isInShard(header, setup, trial) && !arms.some((arm) => arm.has(trial))) missing++;
+    }
+  }
+  return missing;
+}
+
+function notesOn(tally: Tally, entries: Entry[]): string[] {
+  const { header } = tally;
+  const rows = entries.map(({ row }) => row);
+  const modelsWith = (test: (row: Row) => boolean): string =>
+    listOf([...new Set(rows.filter(test).map((row) => row.model))]);
+  const unpriced = modelsWith((row) => row.inputTokens !== null && row.costUsd === null);
+  const silent = modelsWith((row) => row.trials > 0 && row.inputTokens === null);
+  const retries = rows.reduce((sum, row) => sum + row.retries, 0);
+  const waitedMs = rows.reduce((sum, row) => sum + row.retryWaitMs, 0);
+  const missing = header.gate ? 0 : missingTrials(tally);
+  const agents = entries.filter(({ row }) => row.strategy === "agent" && row.trials > 0);
+  const isUntimed = ({ arm, row }: Entry): boolean =>
+    row.overlap === null &&
+    (row.toolsPerResponse ?? 0) > 1 &&
+    [...arm.kept.values()].some(({ requests }) =>
+      requests.some(({ calls }) => calls.some((call) => call.startMs === null)),
+    );
+  const idle = agents.find(({ row }) => row.rounds === 0 && row.minRounds);
+  return [
+    header.shard && `This is shard ${header.shard.index} of ${header.shard.count}. "abreast report" merges the shards.`,
+    missing > 0 && `${plural(missing, "planned trial")} did not run, so these figures rest on fewer.`,
+    retries > 0 &&
+      `${plural(retries, "retry", "retries")} of failed requests took ${formatMs(waitedMs)}, which is in none of the times.`,
+    unpriced && `${unpriced}: unpriced, so cost is unknown. Add a price with --prices FILE.`,
+    silent && `${silent}: the server reported no usage, so tokens and cost are unknown.`,
+    header.source === "live" &&
+      rows.some((row) => row.cachedTokens || row.cacheWriteTokens) &&
+      "The prompt cache was in use. One trial warms the next, and serial does not share a cache with the others.",
+    agents.some(({ arm }) => arm.isTooQuick) &&
+      `Cannot tell whether the agent's own tools overlap: they could save under ${LEAST_TELLING_MS} ms. Have it call ABREAST_TOOLS_URL instead.`,
+    header.source === "live" &&
+      agents.some(isUntimed) &&
+      "Cannot tell whether the agent's own tools overlap against a live model. Run it against the mock too.",
+    idle &&
+      `The agent called none of the tools of ${setupName(header.setups[idle.setup] as RunHeader["setups"][number])}. It must offer the model tools of the same names.`,
+  ].filter((note): note is string => Boolean(note));
+}
+
+export function entriesOf(tally: Tally): Entry[] {
+  const { header } = tally;
+  const setups = header.gate ? gatedSetups(tally) : [...header.setups.keys()];
+  return setups.flatMap((setup) =>
+    tally
+      .armsOf(setup)
+      // A gate runs serial only for the set-ups that need it, and a shard may be dealt none of a set-up's trials.
+      .filter((arm) => arm.length > 0 || (header.gate ? arm === tally.mainArm(setup) : !header.shard))
+      .map((arm) => ({ setup, arm, row: rowOf(arm, tally.arm(setup, "serial")) })),
+  );
+}
+
+export function summarise(tally: Tally): Report {
+  const { header } = tally;
+  const entries = entriesOf(tally);
+  const isMock = originOf(header) === "mock";
+  const contenders = entries.filter(({ row }) => row.strategy === mainRunner(header.runners));
+  const summary: Summary = {
+    format: FORMAT,
+    source: header.source,
+    clock: header.clock,
+    seed: header.seed,
+    provenance: provenanceOf(header),
+    estimatedTokens: isMock,
+    results: entries.map(({ row }) => row),
+    savings: groupBy(entries, ({ setup }) => setup).flatMap((group) => savingOf(group.map(({ row }) => row)) ?? []),
+    // A gate stops each arm at its own time, so its arms are no fair contest.
+    rankings: header.gate
+      ? []
+      : groupBy(contenders, ({ row }) => row.scenario).flatMap((group) => rank(group, isMock) ?? []),
+    notes: notesOn(tally, entries),
+  };
+  if (header.gate) {
+    const gate = gatedSetups(tally).map((setup) => judgeSetup(tally, setup).result);
+    Object.assign(summary, { verdict: overallVerdict(gate.map((arm) => arm.verdict)), gate });
+  }
+  return { summary, drawings: entries.map(({ arm, row }) => drawingOf(arm, row)) };
+}
