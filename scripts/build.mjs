@@ -1,0 +1,55 @@
+// Builds dist/: the command, the library, its types, and the licences of what is bundled.
+import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { build } from "esbuild";
+
+const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const shared = {
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  target: "node20.19",
+  metafile: true,
+  legalComments: "none",
+  logLevel: "warning",
+  // Some bundled packages are CommonJS, and require Node's own modules.
+  banner: {
+    js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);',
+  },
+};
+
+for (const folder of ["dist/cli", "dist/lib"]) rmSync(folder, { recursive: true, force: true });
+const builds = await Promise.all([
+  // The command bundles all that a mock run needs, which is most of why it starts quickly.
+  build({
+    ...shared,
+    entryPoints: { abreast: "src/cli/bin.ts" },
+    outdir: "dist/cli",
+    external: ["openai", "jiti"],
+    minifyWhitespace: true,
+    minifySyntax: true,
+  }),
+  // The library shares the SDKs and msw with the program that imports it.
+  build({
+    ...shared,
+    entryPoints: ["src/index.ts", "src/msw.ts"],
+    outdir: "dist/lib",
+    external: Object.keys(dependencies),
+  }),
+]);
+chmodSync("dist/cli/abreast.js", 0o755);
+
+const inputs = builds.flatMap(({ metafile }) =>
+  Object.values(metafile.outputs).flatMap((output) => Object.keys(output.inputs)),
+);
+const packages = new Set(inputs.flatMap((path) => path.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []));
+const notices = [...packages].sort().map((folder) => {
+  const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+  const files = readdirSync(folder).filter((file) => /^(licen[cs]e|notice)/i.test(file));
+  return [
+    `${name} ${version} (${license ?? "see below"})`,
+    ...files.map((file) => readFileSync(join(folder, file), "utf8").trim()),
+  ].join("\n\n");
+});
+writeFileSync("dist/THIRD-PARTY-LICENSES.txt", `${notices.join(`\n\n${"-".repeat(80)}\n\n`)}\n`);

@@ -1,0 +1,44 @@
+import type { Report, Summary } from "../analysis/report.js";
+import { renderJson } from "../report/json.js";
+import { type Block, outline } from "../report/outline.js";
+import { renderTerminal } from "../report/terminal.js";
+
+export const EXIT = { done: 0, regressed: 1, badInput: 2, noAnswer: 3, fault: 4 } as const;
+export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
+
+export interface Stream {
+  write(text: string): unknown;
+  isTTY?: boolean;
+}
+
+/** The world outside a command, so that tests can run one in process. */
+export interface Io {
+  stdout: Stream;
+  stderr: Stream;
+  env: Record<string, string | undefined>;
+  /** Takes over Ctrl-C, for a command that has something to save or to stop. */
+  interrupts(): AbortSignal;
+}
+
+export function printBlocks(io: Io, blocks: Block[]): void {
+  const hasColour = Boolean(io.stdout.isTTY) && !io.env.NO_COLOR && io.env.TERM !== "dumb";
+  io.stdout.write(renderTerminal(blocks, hasColour));
+}
+
+function exitCodeOf({ verdict, stopped, results }: Summary): ExitCode {
+  if (verdict) return { passed: EXIT.done, regressed: EXIT.regressed, inconclusive: EXIT.noAnswer }[verdict];
+  const agents = results.filter((row) => row.strategy === "agent");
+  const isMeasured = (agents.length ? agents : results).some((row) => row.trials > 0);
+  return stopped || !isMeasured ? EXIT.noAnswer : EXIT.done;
+}
+
+/** Prints a command's result, and gives its exit code. */
+export function finish(io: Io, report: Report, isJson: boolean | undefined): ExitCode {
+  const { stopped } = report.summary;
+  if (!isJson) printBlocks(io, outline(report));
+  else {
+    io.stdout.write(renderJson(report));
+    if (stopped) io.stderr.write(renderTerminal([{ type: "text", text: stopped }], false));
+  }
+  return exitCodeOf(report.summary);
+}

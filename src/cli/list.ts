@@ -1,0 +1,23 @@
+import { tableOf } from "../report/tables.js";
+import { defineCommand } from "./command.js";
+import { EXIT, printBlocks } from "./io.js";
+
+export const list = defineCommand({
+  name: "list",
+  takes: "",
+  summary: "List the bundled scenarios",
+  flags: { json: { type: "boolean", describe: "Print JSON, with each scenario's file" } },
+  examples: [],
+  async run(_, flags, io) {
+    const { bundledScenarioFiles, loadScenarios } = await import("../scenario/load.js");
+    const loaded = await loadScenarios(bundledScenarioFiles());
+    const entries = loaded.map(({ scenario: { name, description = null }, file }) => ({ name, description, file }));
+    const table = tableOf(entries, [
+      ["scenario", ({ name }) => name, "text"],
+      ["shows", ({ description }) => description, "text"],
+    ]);
+    if (flags.json) io.stdout.write(`${JSON.stringify(entries, null, 2)}\n`);
+    else printBlocks(io, [{ type: "table", table }]);
+    return EXIT.done;
+  },
+});

@@ -1,0 +1,72 @@
+import yargs from "yargs";
+import manifest from "../../package.json" with { type: "json" };
+import { InputError, messageOf } from "../base/errors.js";
+import { Secrets } from "../base/secrets.js";
+import { printable } from "../report/text.js";
+import { compare } from "./compare.js";
+import { gate } from "./gate.js";
+import { EXIT, type ExitCode, type Io } from "./io.js";
+import { list } from "./list.js";
+import { report } from "./report.js";
+import { run } from "./run.js";
+import { serve } from "./serve.js";
+
+const COMMANDS = [run, gate, compare, report, serve, list];
+
+export function reportFault(io: Io, error: unknown): ExitCode {
+  const details = new Secrets()
+    .learn(Object.entries(io.env))
+    .redact((error instanceof Error && error.stack) || String(error));
+  io.stderr.write(`This is a fault in abreast, not in your input.\n${printable(details)}\n`);
+  return EXIT.fault;
+}
+
+/** Runs one command line, and gives its exit code. */
+export async function main(args: string[], io: Io): Promise<ExitCode> {
+  let code: ExitCode = EXIT.done;
+  const parser = yargs()
+    .scriptName("abreast")
+    .usage("$0 COMMAND\n\nMeasures what parallel tool calls save an LLM agent, and whether a change has lost them.")
+    .version(manifest.version)
+    .alias("help", "h")
+    .locale("en")
+    .wrap(100)
+    .usageConfiguration({ "hide-types": true })
+    .parserConfiguration({ "greedy-arrays": false, "parse-positional-numbers": false, "dot-notation": false })
+    .strictOptions()
+    .strictCommands()
+    .recommendCommands()
+    .example([
+      ["$0 run", "See what parallel calls save, against a mock"],
+      ["$0 init", "Write a scenario of your own"],
+      ['$0 gate order --agent "node agent.js"', "Fail if your loop has a fault"],
+      ["$0 run --help", "The flags of a command"],
+    ])
+    .exitProcess(false)
+    .fail((message, error) => {
+      if (error && error.name !== "YError") throw error;
+      throw new InputError(
+        /\.$/.test(message)
+          ? message
+          : `${message.replace(/[^?]$/, "$&.")} See "abreast --help", or a command's own --help.`,
+      );
+    });
+  for (const command of COMMANDS) {
+    command(parser, io, (result) => {
+      code = result;
+    });
+  }
+  try {
+    const onHelp = (_: unknown, __: unknown, text: string): void => {
+      if (text) io.stdout.write(`${text}\n`);
+    };
+    const { _: words, help, version } = await parser.parseAsync(args.length ? args : ["--help"], {}, onHelp);
+    if (!words.length && !help && !version && args[0] !== "help")
+      throw new InputError('Name a command, as in "abreast run".');
+    return code;
+  } catch (error) {
+    if (!(error instanceof InputError)) return reportFault(io, error);
+    io.stderr.write(`${printable(messageOf(error))}\n`);
+    return EXIT.badInput;
+  }
+}

@@ -1,0 +1,114 @@
+import { APIS, type Api } from "../models/catalog.js";
+import { printable } from "../report/text.js";
+import { DEFAULT_MAX_COST, DEFAULT_REQUEST_CAP } from "../run/live/budget.js";
+import type { AnyOptions } from "../run/options.js";
+import { parseAmount, parseDuration } from "../scenario/quantities.js";
+import type { ClockKind, Shard } from "../trace/run.js";
+import { type Flags, OUTPUT_FLAGS, type Parsed, parsed, repeatable, single, whole } from "./command.js";
+import { type ExitCode, finish, type Io } from "./io.js";
+import { progressBar } from "./progress.js";
+
+/** What `run` and `gate` share. */
+
+function parseShard(text: string): Shard | null {
+  const [, index, count] = /^(\d+)\s*\/\s*(\d+)$/.exec(text) ?? [];
+  return index ? { index: Number(index), count: Number(count) } : null;
+}
+
+function inGroup<const F extends Flags>(group: string, flags: F): F {
+  return Object.fromEntries(Object.entries(flags).map(([name, flag]) => [name, { ...flag, group }])) as F;
+}
+
+const fold = (text: string): string => text.trim().toLowerCase();
+
+export const MEASURE_FLAGS = {
+  seed: whole("seed", "Seed for latencies and failures (default 1)"),
+  clock: single("clock", "virtual (default) or real", (text) => fold(text) as ClockKind),
+  shard: parsed("shard", "Run one part of the work, as i/n", parseShard, "Give i/n, such as 2/4."),
+  ...OUTPUT_FLAGS,
+  ...inGroup("Matrix:", {
+    model: repeatable("Model, in place of the scenario's"),
+    system: repeatable("System prompt: a file, or mild or strong"),
+    variant: repeatable("One of the scenario's variants; default all"),
+  }),
+  ...inGroup("Live models:", {
+    live: { type: "boolean", describe: "Call the real model. Nothing else spends money" },
+    api: single("api", `${APIS.join(", ")} (default: from the model)`, (text) => fold(text) as Api),
+    "base-url": single("base-url", "Another server, as that API's SDK takes it", String),
+    "max-cost": parsed(
+      "max-cost",
+      `Budget in dollars (default ${DEFAULT_MAX_COST})`,
+      parseAmount,
+      "Give dollars, such as 0.50.",
+    ),
+    "request-cap": whole("request-cap", `Most requests to unpriced models (default ${DEFAULT_REQUEST_CAP})`),
+    prices: single("prices", "YAML or JSON file of further prices", String),
+    concurrency: whole("concurrency", "Trials at once (default 4; 1 with an agent or real tools)"),
+    resume: single("resume", "Run file to finish", String),
+    replay: single("replay", "Run file to play again, at no cost", String),
+  }),
+  ...inGroup("Your own agent:", {
+    agent: single("agent", "Command to measure in place of the built-in loop", String),
+    "agent-timeout": parsed(
+      "agent-timeout",
+      "Longest it may go without a model request",
+      parseDuration,
+      "Give a duration, such as 90s.",
+    ),
+  }),
+} as const satisfies Flags;
+
+export async function measureAndPrint(
+  scenarios: string[],
+  flags: Parsed<typeof MEASURE_FLAGS>,
+  own: AnyOptions,
+  io: Io,
+  isGate: boolean,
+): Promise<ExitCode> {
+  const { measure } = await import("../jobs/measure.js");
+  const {
+    seed,
+    clock,
+    shard,
+    out,
+    live,
+    api,
+    baseUrl,
+    maxCost,
+    requestCap,
+    prices,
+    concurrency,
+    resume,
+    replay,
+    agent,
+  } = flags;
+  const bar = progressBar(io.stderr, isGate);
+  const options: AnyOptions = {
+    ...{
+      scenarios,
+      seed,
+      clock,
+      shard,
+      out,
+      live,
+      api,
+      baseUrl,
+      maxCost,
+      requestCap,
+      prices,
+      concurrency,
+      resume,
+      replay,
+      agent,
+    },
+    ...own,
+    models: flags.model,
+    systems: flags.system,
+    variants: flags.variant,
+    agentTimeoutMs: flags.agentTimeout,
+    signal: io.interrupts(),
+    onPlan: (plan) => io.stderr.write(`${printable(plan)}\n\n`),
+    onProgress: bar.update,
+  };
+  return finish(io, await measure(options, isGate).finally(bar.clear), flags.json);
+}

@@ -1,0 +1,43 @@
+import { formatUsd } from "../base/words.js";
+import type { RunProgress } from "../run/options.js";
+import type { Stream } from "./io.js";
+
+const BAR_WIDTH = 24;
+const REDRAW_MS = 100;
+const CLEAR_LINE = "\r\x1b[2K";
+
+export function progressLine({ done, total, spentUsd }: RunProgress, elapsedMs: number, isUpperBound: boolean): string {
+  const filled = Math.round((done / (total || 1)) * BAR_WIDTH);
+  const seconds = Math.ceil(((elapsedMs / done) * (total - done)) / 1000);
+  const most = isUpperBound ? "at most " : "";
+  return [
+    `${"█".repeat(filled).padEnd(BAR_WIDTH, "░")} ${done} of ${most}${total} trials`,
+    ...(spentUsd === undefined ? [] : [`${formatUsd(spentUsd)} spent`]),
+    ...(done ? [`${most}${seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`} left`] : []),
+  ].join(" · ");
+}
+
+/** Draws on a terminal only. A timer redraws it, so a run that is over at once shows none. */
+export function progressBar(
+  stream: Stream,
+  isUpperBound: boolean,
+): { update?: (progress: RunProgress) => void; clear(): void } {
+  if (!stream.isTTY) return { clear() {} };
+  let line = "";
+  let drawn = "";
+  let startedAt: number | undefined;
+  const timer = setInterval(() => {
+    if (line !== drawn) stream.write(CLEAR_LINE + line);
+    drawn = line;
+  }, REDRAW_MS).unref();
+  return {
+    update(progress) {
+      startedAt ??= performance.now();
+      line = progressLine(progress, performance.now() - startedAt, isUpperBound);
+    },
+    clear() {
+      clearInterval(timer);
+      if (drawn) stream.write(CLEAR_LINE);
+    },
+  };
+}

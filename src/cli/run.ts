@@ -1,0 +1,28 @@
+import type { Strategy } from "../trace/trace.js";
+import { defineCommand, repeatable, whole } from "./command.js";
+import { MEASURE_FLAGS, measureAndPrint } from "./measuring.js";
+
+export const run = defineCommand({
+  name: "run",
+  takes: "[SCENARIO...]",
+  summary: "Measure scenarios, serially and in parallel",
+  details:
+    'A scenario is a file, a folder or a bundled name ("abreast list"); the default is meridian. The model is a mock unless --live or --replay is given.',
+  flags: {
+    trials: whole("trials", "Trials of each arm (default 20; 5 live; 3 on the real clock)"),
+    strategy: repeatable("serial, batched, parallel or eager; default all"),
+    ...MEASURE_FLAGS,
+  },
+  examples: [
+    ["", "See what parallel calls save"],
+    ["my.yaml --out report.html", "Your scenario, as a page"],
+    ["--live --system mild --system strong", "Which prompt batches?"],
+    ['order --agent "python agent.py"', "Test your own loop"],
+  ],
+  run(scenarios, flags, io) {
+    const strategies = flags.strategy
+      ?.flatMap((list) => list.split(","))
+      .map((name) => name.trim().toLowerCase() as Strategy);
+    return measureAndPrint(scenarios, flags, { trials: flags.trials, strategies }, io, false);
+  },
+});

@@ -1,0 +1,40 @@
+import { once } from "node:events";
+import { InputError } from "../base/errors.js";
+import { printable } from "../report/text.js";
+import { defineCommand, whole } from "./command.js";
+import { EXIT, printBlocks } from "./io.js";
+
+const shellQuoted = (value: string): string =>
+  /^[\w:/.-]+$/.test(value) ? value : `'${printable(value).replaceAll("'", "'\\''")}'`;
+
+export const serve = defineCommand({
+  name: "serve",
+  takes: "SCENARIO",
+  summary: "Serve the mock API and a scenario's tools on loopback",
+  flags: {
+    port: whole("port", "Port on 127.0.0.1 (default: any free one)"),
+    seed: whole("seed", "Seed for latencies and failures (default 1)"),
+  },
+  examples: [["meridian --port 4010", "Try an agent by hand"]],
+  async run([scenario, ...others], { port, seed }, io) {
+    if (scenario === undefined || others.length)
+      throw new InputError('serve takes one scenario, as in "abreast serve meridian".');
+    const server = await (await import("../jobs/serve.js")).serve(scenario, {
+      port,
+      seed,
+      onFinding({ conversation, kind, layer, message, fix }) {
+        const label = `Conversation ${conversation}: ${kind} (${layer})`;
+        printBlocks(io, [{ type: "items", items: [{ label, tone: "warn", text: message, more: `Fix: ${fix}` }] }]);
+      },
+    });
+    const interrupts = io.interrupts();
+    const variables = Object.entries({ ...server.env, ANTHROPIC_API_KEY: "mock", OPENAI_API_KEY: "mock" });
+    const exports = variables.map(([name, value]) => `export ${name}=${shellQuoted(value)}`).join("\n");
+    io.stdout.write(
+      `The mock is listening on ${server.url}\nSet these for your agent:\n\n${exports}\n\nFindings appear here. Ctrl-C stops it.\n`,
+    );
+    if (!interrupts.aborted) await once(interrupts, "abort");
+    await server.close();
+    return EXIT.done;
+  },
+});

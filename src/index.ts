@@ -1,0 +1,55 @@
+import type { Summary } from "./analysis/report.js";
+import type { ServeOptions } from "./jobs/serve.js";
+import type { Server } from "./mock/server.js";
+import type { GateOptions, RunOptions } from "./run/options.js";
+import type { ScenarioSource } from "./scenario/load.js";
+import type { ScenarioInput } from "./scenario/schema.js";
+
+// Each job is loaded when it is first called, so that importing `executeCalls` into an agent stays cheap.
+
+/** Gives a scenario its type, for a module's default export. It is checked when it is run. */
+export function defineScenario(scenario: ScenarioInput): ScenarioInput {
+  return scenario;
+}
+
+/** Measures scenarios, as `abreast run --json` does. */
+export async function run(options: RunOptions = {}): Promise<Summary> {
+  return (await (await import("./jobs/measure.js")).measure(options, false)).summary;
+}
+
+/** Measures until the verdict is clear, as `abreast gate --json` does. A regression is a result, not an error. */
+export async function gate(options: GateOptions): Promise<Summary & Required<Pick<Summary, "verdict" | "gate">>> {
+  const { summary } = await (await import("./jobs/measure.js")).measure(options, true);
+  return summary as Awaited<ReturnType<typeof gate>>;
+}
+
+/** Reads a run file, or merges the shards of one. */
+export async function report(runs: string[], options: { out?: string[] } = {}): Promise<Summary> {
+  return (await (await import("./jobs/saved.js")).reportSaved(runs, options.out)).summary;
+}
+
+/** Sets each later run file beside the first. */
+export async function compare(runs: string[], options: { out?: string[] } = {}): Promise<Summary> {
+  return (await (await import("./jobs/saved.js")).compareSaved(runs, options.out)).summary;
+}
+
+/** Serves the mock API and a scenario's tools on loopback, until it is closed. */
+export async function serve(scenario: ScenarioSource, options?: ServeOptions): Promise<Server> {
+  return (await import("./jobs/serve.js")).serve(scenario, options);
+}
+
+export type { Finding, FindingKind } from "./analysis/findings/kinds.js";
+export type { ArmVerdict, Check } from "./analysis/gate/judge.js";
+export type { Verdict } from "./analysis/gate/sequential.js";
+export type { Row } from "./analysis/row.js";
+export { InputError } from "./base/errors.js";
+export type { Price } from "./models/prices.js";
+export {
+  type CallResult,
+  type CallToRun,
+  type ExecuteOptions,
+  type ExecutorTool,
+  executeCalls,
+} from "./tools/execute.js";
+export type { Trace } from "./trace/trace.js";
+export type { GateOptions, RunOptions, ScenarioInput as Scenario, ScenarioSource, ServeOptions, Server, Summary };

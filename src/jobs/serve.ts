@@ -1,0 +1,41 @@
+import { setMaxListeners } from "node:events";
+import { answerFrom, type Server, startServer } from "../mock/server.js";
+import type { Conversation } from "../observe/recorder.js";
+import { checkPort, checkSeed } from "../run/options.js";
+import { type ConversationFinding, Stage } from "../run/stage.js";
+import { loadOneScenario, type ScenarioSource } from "../scenario/load.js";
+
+export interface ServeOptions {
+  /** Default: any free one. */
+  port?: number;
+  seed?: number;
+  /** Hears of each kind of finding once in each conversation. */
+  onFinding?: (finding: ConversationFinding) => void;
+}
+
+/** Serves the mock API and a scenario's tools on loopback. */
+export async function serve(
+  source: ScenarioSource,
+  { port = 0, seed = 1, onFinding }: ServeOptions = {},
+): Promise<Server> {
+  checkPort(port);
+  checkSeed(seed);
+  const scenario = await loadOneScenario(source);
+  const told = new WeakMap<Conversation, Set<string>>();
+  const tell = (conversation: Conversation): void => {
+    for (const finding of onFinding ? stage.findingsIn(conversation) : []) {
+      const kinds = told.get(conversation) ?? new Set();
+      if (!kinds.has(finding.kind)) onFinding?.(finding);
+      told.set(conversation, kinds.add(finding.kind));
+    }
+  };
+  const closing = new AbortController();
+  setMaxListeners(0, closing.signal);
+  const stage = new Stage(scenario, seed, tell, closing.signal);
+  const server = await startServer({ port, answer: answerFrom(stage.mock), tools: { desk: stage.desk } });
+  return {
+    url: server.url,
+    env: { ...server.env, ABREAST_MODEL: scenario.model, ABREAST_PROMPT: scenario.prompt },
+    close: () => server.close().finally(() => closing.abort()),
+  };
+}

@@ -1,0 +1,56 @@
+import type { HttpHandler } from "msw";
+import { mockHandlers } from "./mock/handlers.js";
+import { type Conversation, noteAbandoned } from "./observe/recorder.js";
+import { type ConversationFinding, Stage } from "./run/stage.js";
+import { loadOneScenario, type ScenarioSource } from "./scenario/load.js";
+import type { Tool } from "./scenario/schema.js";
+import type { Trace } from "./trace/trace.js";
+
+export interface Mock {
+  /** For msw's `setupServer`. They answer all three APIs, on any host. */
+  handlers: HttpHandler[];
+  prompt: string;
+  model: string;
+  /** The scenario's tools, in Anthropic's form. */
+  tools: Pick<Tool, "name" | "description" | "input_schema">[];
+  /** Runs one of them, noting when it starts and ends. It rejects if the tool fails. */
+  callTool(name: string, input: unknown): Promise<string>;
+  /** One for each conversation so far. */
+  traces(): Trace[];
+  /** What was wrong with those conversations, taking each to be over. */
+  findings(): ConversationFinding[];
+  /** Forgets them. */
+  reset(): void;
+}
+
+/** The mock model as msw handlers, for your own tests. It waits out the scenario's latencies. */
+export async function createMock(source: ScenarioSource, { seed = 1 }: { seed?: number } = {}): Promise<Mock> {
+  const scenario = await loadOneScenario(source);
+  const conversations = new Set<Conversation>();
+  const newStage = (): Stage => new Stage(scenario, seed, (conversation) => conversations.add(conversation));
+  let stage = newStage();
+  const traces = (): Trace[] => [...conversations].map(({ trace }) => structuredClone(trace));
+  return {
+    handlers: mockHandlers(() => stage.mock),
+    prompt: scenario.prompt,
+    model: scenario.model,
+    tools: scenario.tools.map(({ name, description, input_schema }) => ({ name, description, input_schema })),
+    async callTool(name, input) {
+      const { outcome, content } = await stage.desk.call(name, input);
+      if (outcome !== "ok") throw new Error(content);
+      return content;
+    },
+    traces,
+    findings: () =>
+      traces().flatMap((trace, number) => {
+        noteAbandoned(trace, true);
+        return stage.findingsIn({ number, trace });
+      }),
+    reset() {
+      conversations.clear();
+      stage = newStage();
+    },
+  };
+}
+
+export type { ConversationFinding, Trace };

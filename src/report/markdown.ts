@@ -1,0 +1,44 @@
+import type { Report } from "../analysis/report.js";
+import { type Block, outline, verdictSentence } from "./outline.js";
+import { printable } from "./text.js";
+
+/** Also keeps GitHub from making mentions, links and formulas of it. */
+function escaped(text: string): string {
+  return printable(text)
+    .replace(/[\\`*[\]|~$!]|(?<![a-z0-9])_|_(?![a-z0-9])|^[-+=]|(?<=^\d+)[.)](?= )/gi, "\\$&")
+    .replace(/[&<>]/g, (mark) => `&${{ "&": "amp", "<": "lt", ">": "gt" }[mark]};`)
+    .replace(/[@#](?=\S)|^#|:(?=\/\/)|(?<=www)\./gi, "$&<!-- -->")
+    .replace(/^#/, "\\#")
+    .replaceAll("\n", "<br>");
+}
+
+function render(block: Block): string {
+  switch (block.type) {
+    case "heading":
+      return `### ${escaped(block.text)}`;
+    case "text":
+      return block.tone && block.tone !== "faint" ? `**${escaped(block.text.trim())}**` : escaped(block.text.trim());
+    case "table": {
+      const { head, isText, rows } = block.table;
+      const lines = [
+        head.map(escaped),
+        isText.map((text) => (text ? ":--" : "--:")),
+        ...rows.map((row) => row.map(escaped)),
+      ];
+      return lines.map((cells) => `| ${cells.join(" | ")} |`).join("\n");
+    }
+    case "drawing":
+      return `${escaped(block.caption)}\n\n\`\`\`text\n${block.lines.join("\n")}\n\`\`\``;
+    case "items":
+      return block.items
+        .map(({ label, text, more }) => `- **${escaped(label)}:** ${escaped(more ? `${text}\n${more}` : text)}`)
+        .join("\n");
+  }
+}
+
+/** For a pull request or a job summary, where the verdict belongs at the top. */
+export function renderMarkdown(report: Report): string {
+  const blocks = outline(report);
+  const ordered = verdictSentence(report.summary) ? [...blocks.slice(-1), ...blocks.slice(0, -1)] : blocks;
+  return `${["## abreast", ...ordered.map(render)].join("\n\n")}\n`;
+}

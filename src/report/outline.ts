@@ -1,0 +1,187 @@
+import type { ArmName } from "../analysis/arm.js";
+import type { ArmVerdict, Check } from "../analysis/gate/judge.js";
+import type { Report, Summary } from "../analysis/report.js";
+import type { Row } from "../analysis/row.js";
+import { groupBy } from "../base/lists.js";
+import { formatCount, formatUsd, listOf, plural } from "../base/words.js";
+import { DEFAULT_VARIANT } from "../scenario/matrix.js";
+import { changeTable, rankingTable, strategyTable, type Table } from "./tables.js";
+import { TIMELINE_LEGEND, timeline } from "./timeline.js";
+
+/** A report as a list of blocks. The terminal and Markdown only set them in type, so they say the same. */
+
+export type Tone = "good" | "bad" | "warn" | "faint" | "strong";
+
+export type Block =
+  | { type: "heading"; text: string }
+  | { type: "text"; text: string; tone?: Tone }
+  | { type: "table"; table: Table }
+  | { type: "drawing"; caption: string; lines: string[] }
+  | { type: "items"; items: Item[] };
+
+export interface Item {
+  label: string;
+  tone: Tone;
+  text: string;
+  /** A second line, such as the fix. */
+  more?: string;
+}
+
+type SetupName = Omit<ArmName, "strategy">;
+
+export function setupTitle({ scenario, model, variant }: SetupName): string {
+  return [scenario, model, ...(variant === DEFAULT_VARIANT ? [] : [variant])].join(" · ");
+}
+
+const isSameSetup = (a: SetupName, b: SetupName): boolean =>
+  a.scenario === b.scenario && a.model === b.model && a.variant === b.variant;
+
+/** Findings and failures, each once, with the strategies that share it. */
+export function troubleItems(rows: readonly Row[]): Item[] {
+  const items = rows.flatMap(({ strategy, findings, failures, trials, failed }) => [
+    ...failures.map(({ message, trials: count }) => ({
+      strategy,
+      item: { label: `${count} of ${plural(trials + failed, "trial")} failed`, tone: "bad" as Tone, text: message },
+    })),
+    ...findings.map(({ kind, layer, message, fix }) => ({
+      strategy,
+      item: { label: `${kind} (${layer})`, tone: "warn" as Tone, text: message, more: `Fix: ${fix}` },
+    })),
+  ]);
+  return groupBy(items, ({ item }) => item.label + ("more" in item ? "" : item.text)).map((group) => {
+    const { item } = group.find(({ strategy }) => strategy === "parallel" || strategy === "agent") ?? group[0];
+    const where = rows.length > 1 ? ` in ${listOf(group.map(({ strategy }) => strategy))}` : "";
+    return { ...item, label: item.label + where };
+  });
+}
+
+const CHECK_LABELS: Record<Check["verdict"], [string, Tone]> = {
+  passed: ["✓", "good"],
+  regressed: ["✗", "bad"],
+  inconclusive: ["?", "warn"],
+  shown: ["·", "faint"],
+};
+
+function gateItems({ checks, changes }: ArmVerdict): Item[] {
+  const items = checks.map(({ rule, verdict, message }): Item => {
+    const [mark, tone] = CHECK_LABELS[verdict];
+    return { label: `${mark} ${rule}`, tone, text: message };
+  });
+  if (changes)
+    items.push({
+      label: "· changed since the baseline",
+      tone: "faint",
+      text: changes.join("; ") || "nothing in the scenario.",
+    });
+  return items;
+}
+
+function drawTrial(
+  { summary, drawings }: Report,
+  rows: Row[],
+  wanted: number | null | undefined,
+  caption: string,
+): Block[] {
+  const drawingOf = (row: Row): Report["drawings"][number] | undefined => drawings[summary.results.indexOf(row)];
+  const main = rows.find((row) => row.strategy === "parallel" || row.strategy === "agent") ?? rows[0];
+  const number = wanted ?? (main && drawingOf(main)?.typical);
+  const lines = timeline(
+    rows.flatMap((row) => {
+      const drawn = drawingOf(row)?.trials.find(({ trial }) => trial === number);
+      return drawn ? [{ label: row.strategy, trace: drawn.trace }] : [];
+    }),
+  );
+  return lines.length ? [{ type: "drawing", caption: `Trial ${number}${caption} (${TIMELINE_LEGEND}):`, lines }] : [];
+}
+
+function cacheBlocks(rows: Row[]): Block[] {
+  if (!rows.some((row) => row.cachedTokens || row.cacheWriteTokens)) return [];
+  const parts = rows.map(
+    (row) => `${row.strategy} ${formatCount(row.cachedTokens ?? 0)} / ${formatCount(row.cacheWriteTokens ?? 0)}`,
+  );
+  return [{ type: "text", text: `Of the input, cache reads / writes: ${parts.join(", ")}.` }];
+}
+
+function setupBlocks(report: Report, rows: [Row, ...Row[]]): Block[] {
+  const { summary } = report;
+  const [first] = rows;
+  const trials = Math.max(...rows.map((row) => row.trials + row.failed));
+  const verdict = summary.gate?.find((arm) => isSameSetup(arm, first));
+  const saving = summary.savings.find((each) => isSameSetup(each, first));
+  const isAlone = summary.results.every((row) => row.scenario !== first.scenario || isSameSetup(row, first));
+  const isDrawn = verdict ? verdict.verdict === "regressed" : isAlone;
+  const isMeasured = rows.some((row) => row.trials);
+  const blocks: (Block | false | undefined)[] = [
+    {
+      type: "heading",
+      text: `${setupTitle(first)} · ${plural(trials, "trial")}${verdict ? ` · ${verdict.verdict}` : ""}`,
+    },
+    isMeasured && { type: "table", table: strategyTable(rows) },
+    ...cacheBlocks(rows),
+    verdict && { type: "items", items: gateItems(verdict) },
+    ...(isDrawn
+      ? drawTrial(report, rows, verdict?.badTrial, typeof verdict?.badTrial === "number" ? ", a bad one" : "")
+      : []),
+    isAlone && saving && { type: "text", text: saving.message, tone: "strong" },
+    { type: "items", items: troubleItems(rows) },
+  ];
+  return blocks.filter((block): block is Block => Boolean(block));
+}
+
+function rankingBlocks({ rankings, results }: Summary): Block[] {
+  return rankings.flatMap((ranking): Block[] => {
+    const rows = results.filter((row) => row.scenario === ranking.scenario && row.strategy === ranking.strategy);
+    return [
+      { type: "heading", text: `${ranking.scenario} · side by side, as ${ranking.strategy}` },
+      { type: "table", table: rankingTable(ranking, rows) },
+      { type: "text", text: ranking.message, tone: "strong" },
+    ];
+  });
+}
+
+function changeBlocks({ changes = [], results }: Summary): Block[] {
+  return groupBy(changes, (change) => `${change.run} ${setupTitle(change)}`).flatMap((group): Block[] => [
+    { type: "heading", text: `${setupTitle(group[0])} · ${results[0]?.run} → ${group[0].run}` },
+    { type: "table", table: changeTable(group) },
+  ]);
+}
+
+export function verdictSentence({ verdict, gate = [] }: Summary): string | undefined {
+  if (!verdict) return undefined;
+  if (verdict === "passed") return "The gate passed.";
+  const blamed = gate.filter((arm) => arm.verdict === verdict);
+  const rules = new Set(
+    blamed.flatMap(({ checks }) => checks.filter((check) => check.verdict === verdict).map(({ rule }) => rule)),
+  );
+  const where = `${listOf([...rules])} in ${listOf(blamed.map(setupTitle), 3)}`;
+  return verdict === "regressed"
+    ? `The gate failed: regressed on ${where}.`
+    : `The gate is inconclusive, on ${where}. That is neither a pass nor a regression.`;
+}
+
+/** What holds for all the numbers: their caveats, their source, and what they cost. */
+export function closingBlocks(summary: Summary): Block[] {
+  const { notes, stopped, provenance, clock, seed, spentUsd, runFile, verdict } = summary;
+  const facts = [
+    provenance,
+    seed !== null && `Seed ${seed}, ${clock} clock.`,
+    typeof spentUsd === "number" && `Spent ${formatUsd(spentUsd)}.`,
+    runFile && `Saved in ${runFile}`,
+  ];
+  const sentence = verdictSentence(summary);
+  const tone = verdict === "passed" ? "good" : verdict === "regressed" ? "bad" : "warn";
+  return [
+    { type: "items", items: notes.map((text) => ({ label: "Note", tone: "warn", text })) },
+    { type: "text", text: facts.filter(Boolean).join(" "), tone: "faint" },
+    ...(stopped ? [{ type: "text", text: stopped, tone: "warn" } as const] : []),
+    ...(sentence ? [{ type: "text", text: sentence, tone } as const] : []),
+  ];
+}
+
+export function outline(report: Report): Block[] {
+  const { summary } = report;
+  const body = summary.changes
+    ? changeBlocks(summary)
+    : [...groupBy(summary.results, setupTitle).flatMap((rows) => setupBlocks(report, rows)), ...rankingBlocks(summary)];
+  return [...body, ...closingBlocks(summary)].filter((block) => block.type !== "items" || block.items.length);
+}

@@ -1,0 +1,77 @@
+import { closeSync, existsSync, mkdirSync, openSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import type { Report } from "../analysis/report.js";
+import { fileError, InputError } from "../base/errors.js";
+import { listOf } from "../base/words.js";
+
+export const REPORTS_FOLDER = "reports";
+const RUN_FILE = ".jsonl";
+
+type Render = (report: Report) => string | Promise<string>;
+
+/** By extension; the first that fits wins. Each is loaded only when it is asked for. */
+const FORMATS: [extension: string, load: () => Promise<Render>][] = [
+  [".json", async () => (await import("./json.js")).renderJson],
+  [".md", async () => (await import("./markdown.js")).renderMarkdown],
+  [".xml", async () => (await import("./junit.js")).renderJunit],
+];
+
+export const EXTENSIONS = [RUN_FILE, ...FORMATS.map(([extension]) => extension)];
+
+export function isRunFile(path: string): boolean {
+  return path.toLowerCase().endsWith(RUN_FILE);
+}
+
+function formatOf(path: string): (typeof FORMATS)[number] | undefined {
+  return FORMATS.find(([extension]) => path.toLowerCase().endsWith(extension));
+}
+
+export function checkWritable(path: string): void {
+  try {
+    if (resolve(dirname(path)) === resolve(REPORTS_FOLDER)) mkdirSync(REPORTS_FOLDER, { recursive: true });
+    // A run file is tested by taking its lock. Removing an empty one here could remove another run's.
+    if (isRunFile(path)) return;
+    const isNew = !existsSync(path);
+    // Opening it is the only sure test.
+    closeSync(openSync(path, "a"));
+    if (isNew) rmSync(path);
+  } catch (error) {
+    throw fileError("write", path, error);
+  }
+}
+
+/** Refuses, before any work is done, an output that could not be written or would replace one of the `inputs`. */
+export function checkOutputs(paths: string[], inputs: unknown[], commandWithoutTrials?: string): void {
+  const identity = (path: string): string => (existsSync(path) ? realpathSync(path) : resolve(path));
+  const read = new Set(inputs.flatMap((input) => (typeof input === "string" ? identity(input) : [])));
+  const written = new Set<string>();
+  for (const path of paths) {
+    if (!isRunFile(path) && !formatOf(path)) {
+      throw new InputError(`--out ${path} has no known extension. Use ${listOf(EXTENSIONS, 9, "or")}.`);
+    }
+    if (isRunFile(path) && commandWithoutTrials) {
+      throw new InputError(
+        `--out ${path} asks for a run file, which ${commandWithoutTrials} does not make. Use .json.`,
+      );
+    }
+    if (read.has(identity(path)))
+      throw new InputError(`--out ${path} is also an input, and would be lost. Name another file.`);
+    if (written.has(identity(path))) throw new InputError(`--out ${path} is given twice. Give it once.`);
+    written.add(identity(path));
+    checkWritable(path);
+  }
+}
+
+/** Writes every output but run files, which grow while trials run. */
+export async function writeOutputs(report: Report, paths: string[]): Promise<void> {
+  for (const path of paths) {
+    const render = await formatOf(path)?.[1]();
+    if (!render) continue;
+    const text = await render(report);
+    try {
+      writeFileSync(path, text);
+    } catch (error) {
+      throw fileError("write", path, error);
+    }
+  }
+}

@@ -1,0 +1,136 @@
+import { contenderName, type Ranking } from "../analysis/ranking.js";
+import type { Change } from "../analysis/report.js";
+import type { Row } from "../analysis/row.js";
+import { formatCount, formatMs, formatShare, formatUsd } from "../base/words.js";
+
+/** Cells as text, for every output that people read. */
+export interface Table {
+  head: string[];
+  /** Which columns hold words rather than numbers. */
+  isText: boolean[];
+  rows: string[][];
+}
+
+export type Column<Item> = [head: string, cell: (item: Item) => string | null, kind?: "text"];
+
+export const UNKNOWN = "–";
+
+/** A column with nothing to say in any row is left out. */
+export function tableOf<Item>(items: readonly Item[], columns: (Column<Item> | false)[]): Table {
+  const filled = columns
+    .filter((column) => column !== false)
+    .map(([head, cell, kind]) => ({ head, isText: kind === "text", cells: items.map(cell) }))
+    .filter(({ cells }) => cells.some((cell) => cell !== null));
+  return {
+    head: filled.map(({ head }) => head),
+    isText: filled.map(({ isText }) => isText),
+    rows: items.map((_, row) => filled.map(({ cells }) => cells[row] ?? UNKNOWN)),
+  };
+}
+
+export function shown(value: number | null | undefined, format: (value: number) => string): string | null {
+  return typeof value === "number" ? format(value) : null;
+}
+
+const formatMean = (value: number): string => (Number.isInteger(value) ? formatCount(value) : value.toFixed(1));
+/** Only a model that never batches may read as 1.0. */
+export const formatPerResponse = (value: number): string => value.toFixed(value > 1 && value < 1.05 ? 2 : 1);
+const formatChange = (ratio: number): string => {
+  const percent = ((ratio - 1) * 100).toFixed(Math.abs(ratio - 1) < 0.1 ? 1 : 0);
+  return Number(percent) === 0 ? "0%" : `${ratio > 1 ? "+" : ""}${percent}%`;
+};
+
+function range(
+  bounds: { low: number | null; high: number | null } | null,
+  format: (value: number) => string,
+): string | null {
+  return bounds && bounds.low !== null && bounds.high !== null
+    ? `${format(bounds.low)} … ${format(bounds.high)}`
+    : null;
+}
+
+/** One unit for a whole column. */
+function timeFormat(rows: readonly Row[]): (ms: number) => string {
+  const longestMs = rows.reduce((longest, row) => Math.max(longest, row.wallMs?.mean ?? 0), 0);
+  return (ms) => formatMs(ms, longestMs);
+}
+
+export function strategyTable(rows: readonly Row[]): Table {
+  const time = timeFormat(rows);
+  const varies = rows.some(({ wallMs }) => wallMs && wallMs.low !== wallMs.high);
+  const hasTrouble = rows.some((row) => row.correct !== 1 || row.failed);
+  return tableOf(rows, [
+    ["strategy", (row) => row.strategy, "text"],
+    ["wall time", (row) => shown(row.wallMs?.mean, time) ?? UNKNOWN],
+    varies && ["95% interval", (row) => range(row.wallMs, (ms) => time(ms).replace(/ .*/, ""))],
+    ["speed-up", (row) => shown(row.speedup?.value, (value) => `${value.toFixed(2)}×`)],
+    [
+      varies && hasTrouble ? "tools/resp." : "tools/response",
+      (row) => shown(row.toolsPerResponse, formatPerResponse) ?? UNKNOWN,
+    ],
+    ["requests", (row) => shown(row.requests, formatMean)],
+    [
+      "tokens in/out",
+      (row) => shown(row.inputTokens, (input) => `${formatCount(input)} / ${formatCount(row.outputTokens ?? 0)}`),
+    ],
+    ["cost", (row) => shown(row.costUsd, formatUsd)],
+    rows.some((row) => row.strategy === "agent") &&
+      !hasTrouble && ["overlap", (row) => shown(row.overlap, (share) => share.toFixed(2))],
+    hasTrouble && ["correct", (row) => shown(row.correct, formatShare)],
+  ]);
+}
+
+/** `rows` are those of the ranking's scenario and strategy. */
+export function rankingTable({ places }: Ranking, rows: readonly Row[]): Table {
+  const time = timeFormat(rows);
+  const entries = places.map((place) => ({
+    place,
+    row: rows.find((row) => row.model === place.model && row.variant === place.variant),
+  }));
+  const WORDS = { best: "best", clear: "clear", noise: "noise", "less correct": "less correct", unranked: null };
+  return tableOf(entries, [
+    ["#", ({ place }) => shown(place.rank, String)],
+    ["arm", ({ place }) => contenderName(place, places), "text"],
+    ["tools/response", ({ row }) => shown(row?.toolsPerResponse, formatPerResponse)],
+    ["correct", ({ row }) => shown(row?.correct, formatShare)],
+    ["wall time", ({ row }) => shown(row?.wallMs?.mean, time)],
+    ["cost", ({ row }) => shown(row?.costUsd, formatUsd)],
+    ["vs. best (95%)", ({ place }) => range(place.wallRatio, formatChange)],
+    ["difference", ({ place }) => WORDS[place.difference], "text"],
+  ]);
+}
+
+const MEASURES: Record<string, [name: string, format: (value: number, scale: number) => string]> = {
+  wallMs: ["wall time", formatMs],
+  toolsPerResponse: ["tools/response", formatPerResponse],
+  rounds: ["rounds", formatMean],
+  toolMs: ["waiting for tools", formatMs],
+  tokens: ["tokens", formatCount],
+  costUsd: ["cost", formatUsd],
+};
+
+export function changeTable(changes: readonly Change[]): Table {
+  const listed = changes.filter((change) => change.before !== null || change.after !== null);
+  const value = (change: Change, side: "before" | "after"): string | null =>
+    shown(
+      change[side],
+      (amount) => MEASURES[change.measure]?.[1](amount, Math.max(change.before ?? 0, change.after ?? 0)) ?? "",
+    );
+  const verdict = ({ isClear, ratio, before, after }: Change): string => {
+    if (before === null || after === null) return "unknown";
+    return !isClear ? "no clear difference" : (ratio?.value ?? after / before) > 1 ? "clearly higher" : "clearly lower";
+  };
+  return tableOf(listed, [
+    [
+      "strategy",
+      (change) => (listed.find(({ strategy }) => strategy === change.strategy) === change ? change.strategy : ""),
+      "text",
+    ],
+    ["measure", (change) => MEASURES[change.measure]?.[0] ?? change.measure, "text"],
+    ["before", (change) => value(change, "before")],
+    ["after", (change) => value(change, "after")],
+    ["change", (change) => shown(change.ratio?.value, formatChange)],
+    ["95% interval", (change) => range(change.ratio, formatChange)],
+    ["difference", verdict, "text"],
+  ]);
+}

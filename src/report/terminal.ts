@@ -1,0 +1,106 @@
+import CliTable from "cli-table3";
+import picocolors from "picocolors";
+import stringWidth from "string-width";
+import wrapAnsi from "wrap-ansi";
+import type { Block, Item, Tone } from "./outline.js";
+import type { Table } from "./tables.js";
+import { oneLine, printable } from "./text.js";
+
+const WIDTH = 100;
+const GAP = "  ";
+const NARROWEST_TEXT = 8;
+
+type Paint = (text: string, tone: Tone | undefined) => string;
+
+function painter(hasColour: boolean): Paint {
+  const colours = picocolors.createColors(hasColour);
+  const tones = {
+    good: colours.green,
+    bad: colours.red,
+    warn: colours.yellow,
+    faint: colours.dim,
+    strong: colours.bold,
+  };
+  return (text, tone) => (tone ? tones[tone](text) : text);
+}
+
+/** A word longer than the line, such as a path, stays whole so that it can be copied. */
+function wrap(text: string, indent = ""): string {
+  const lines = text
+    .split("\n")
+    .flatMap((line) =>
+      stringWidth(line) + indent.length <= WIDTH ? line : wrapAnsi(line, WIDTH - indent.length).split("\n"),
+    );
+  return lines.join(`\n${indent}`);
+}
+
+const NO_BORDERS = Object.fromEntries(
+  [
+    "top",
+    "top-mid",
+    "top-left",
+    "top-right",
+    "bottom",
+    "bottom-mid",
+    "bottom-left",
+    "bottom-right",
+    "left",
+    "left-mid",
+    "mid",
+    "mid-mid",
+    "right",
+    "right-mid",
+  ].map((part) => [part, ""]),
+);
+
+function renderTable({ head, isText, rows }: Table, paint: Paint): string {
+  const cells = [head, ...rows].map((row) => row.map(oneLine));
+  const widths = head.map((_, column) => Math.max(1, ...cells.map((row) => stringWidth(row[column] ?? ""))));
+  const excess = (): number => widths.reduce((sum, width) => sum + width + GAP.length, -GAP.length) - WIDTH;
+  // To fit, names wrap onto further lines; then headings do. Numbers never.
+  for (const isNames of [true, false]) {
+    for (const [column, width] of [...widths.entries()].sort((a, b) => b[1] - a[1])) {
+      if (isText[column] !== isNames || excess() <= 0) continue;
+      const least = isNames
+        ? NARROWEST_TEXT
+        : Math.max(NARROWEST_TEXT, ...cells.slice(1).map((row) => stringWidth(row[column] ?? "")));
+      widths[column] = Math.min(width, Math.max(least, width - excess()));
+    }
+  }
+  const table = new CliTable({
+    chars: { ...NO_BORDERS, middle: GAP },
+    colAligns: isText.map((text) => (text ? "left" : "right")),
+    style: { head: [], border: [], "padding-left": 0, "padding-right": 0, compact: true },
+  });
+  const fit = (cell: string, column: number): string => {
+    const width = widths[column] ?? WIDTH;
+    return stringWidth(cell) > width ? wrapAnsi(cell, width, { hard: true }) : cell;
+  };
+  table.push(
+    ...cells.map((row, index) => row.map((cell, column) => paint(fit(cell, column), index ? undefined : "faint"))),
+  );
+  return table.toString().replace(/ +$/gm, "");
+}
+
+function renderItem({ label, tone, text, more }: Item, paint: Paint): string {
+  return wrap(`${paint(`${oneLine(label)}:`, tone)} ${printable(text)}${more ? `\n${printable(more)}` : ""}`, "  ");
+}
+
+export function renderTerminal(blocks: Block[], hasColour: boolean): string {
+  const paint = painter(hasColour);
+  const render = (block: Block): string => {
+    switch (block.type) {
+      case "heading":
+        return paint(wrap(oneLine(block.text)), "strong");
+      case "text":
+        return paint(wrap(printable(block.text)), block.tone);
+      case "table":
+        return renderTable(block.table, paint);
+      case "drawing":
+        return [paint(block.caption, "faint"), ...block.lines].join("\n");
+      case "items":
+        return block.items.map((item) => renderItem(item, paint)).join("\n");
+    }
+  };
+  return `${blocks.map(render).join("\n\n")}\n`;
+}

@@ -1,0 +1,40 @@
+import { formatMs } from "../base/words.js";
+import { hasFailed, isTimed, type Trace } from "../trace/trace.js";
+import { endOf, lanesOf } from "./lanes.js";
+
+const WIDTH = 72;
+const LABEL_WIDTH = 10;
+const MOST_LANES = 4;
+
+/** Traces as text, on one time axis. */
+export function timeline(arms: { label: string; trace: Trace }[]): string[] {
+  const longestMs = Math.max(...arms.map(({ trace }) => endOf(trace)));
+  if (!(longestMs > 0)) return [];
+  const column = (ms: number): number => Math.min(WIDTH, Math.max(0, Math.round((ms / longestMs) * WIDTH)));
+  const draw = <Span extends { startMs: number; endMs: number }>(
+    spans: Span[],
+    bar: (span: Span, width: number) => string,
+  ): string => {
+    const cells: string[] = Array(WIDTH + 1).fill(" ");
+    for (const span of spans) {
+      const width = Math.max(1, column(span.endMs) - column(span.startMs));
+      cells.splice(column(span.startMs), width, ...bar(span, width));
+    }
+    return cells.join("").trimEnd();
+  };
+  return arms.flatMap(({ label, trace }) => {
+    const lanes = lanesOf(trace);
+    const tools = lanes.slice(0, MOST_LANES).map((lane) =>
+      draw(lane, (call, width) => {
+        const end = hasFailed(call) ? "x" : "┤";
+        return width === 1 ? end.replace("┤", "│") : `├${"─".repeat(width - 2)}${end}`;
+      }),
+    );
+    if (lanes.length > MOST_LANES) tools.push(`${tools.pop()} (${lanes.length} at once)`);
+    const model = draw(trace.requests.filter(isTimed), (_, width) => "█".repeat(width));
+    const lines = [`${model} ${formatMs(endOf(trace), longestMs)}`, ...tools];
+    return lines.map((line, index) => (index ? "" : label).padEnd(LABEL_WIDTH) + line);
+  });
+}
+
+export const TIMELINE_LEGEND = "█ model request, ├─┤ tool call, x failed";

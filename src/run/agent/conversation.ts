@@ -1,0 +1,171 @@
+import { RealClock, roundMs } from "../../base/clock.js";
+import { MIB } from "../../base/limits.js";
+import { formatMs } from "../../base/words.js";
+import { MockApi } from "../../mock/api.js";
+import { DEFAULT_TIMING } from "../../mock/model.js";
+import { answerFrom, refuse, type ServerOptions, startServer } from "../../mock/server.js";
+import { type Exchange, noteAbandoned, Recorder } from "../../observe/recorder.js";
+import { ToolDesk } from "../../observe/tool-desk.js";
+import { AnswerKey } from "../../scenario/answer-key.js";
+import { longLatency } from "../../scenario/latency.js";
+import type { Setup } from "../../scenario/matrix.js";
+import type { Scenario } from "../../scenario/schema.js";
+import { emptyTrace, type Failure, failureOf, type Trace } from "../../trace/trace.js";
+import type { Budget } from "../live/budget.js";
+import { maxRequestsOf } from "../loop.js";
+import { DUMMY_KEY } from "../mock-model.js";
+import type { RunContext } from "../trials.js";
+import { type AgentExit, MOST_OUTPUT_BYTES, runCommand } from "./process.js";
+import { RecordingProxy, upstreamOf } from "./proxy.js";
+
+export interface AgentOptions {
+  command: string;
+  /** How long it may go without a model request. */
+  timeoutMs?: number;
+  /** For a live model. */
+  budget?: Budget;
+  baseUrl?: string;
+}
+
+export interface AgentRun {
+  trace: Trace;
+  /** It hung, looped, flooded or never called the API, and would do so again. */
+  isHopeless: boolean;
+}
+
+const PATIENCE_MS = 30_000;
+const LIVE_REQUEST_MS = 600_000;
+const STDERR = { lines: 12, characters: 1500 };
+
+/** Long enough for every tool to run, one after another, twice. */
+function defaultTimeoutMs(scenario: Scenario): number {
+  const latencies = AnswerKey.of(scenario).calls.map(({ expected, tool }) =>
+    longLatency(expected.latency ?? tool.latency ?? PATIENCE_MS),
+  );
+  return PATIENCE_MS + 2 * latencies.reduce((sum, ms) => sum + ms, 0);
+}
+
+function environment({ scenario }: Setup, serverEnv: Record<string, string>, isLive: boolean): NodeJS.ProcessEnv {
+  const inherited = Object.entries(process.env).filter(([name]) => isLive || !/^(ANTHROPIC|OPENAI)_/.test(name));
+  const noProxy = ["127.0.0.1", process.env.NO_PROXY ?? process.env.no_proxy].filter(Boolean).join();
+  return {
+    ...Object.fromEntries(inherited),
+    ...(!isLive && { ANTHROPIC_API_KEY: DUMMY_KEY, OPENAI_API_KEY: DUMMY_KEY }),
+    ...serverEnv,
+    // LangChain reads these first, and an inherited value would lead past abreast.
+    ANTHROPIC_API_URL: serverEnv.ANTHROPIC_BASE_URL,
+    OPENAI_API_BASE: serverEnv.OPENAI_BASE_URL,
+    NO_PROXY: noProxy,
+    no_proxy: noProxy,
+    ABREAST_PROMPT: scenario.prompt,
+    ABREAST_MODEL: scenario.model,
+    ABREAST_SYSTEM: scenario.system ?? "",
+  };
+}
+
+/** The agent's start-up is not its loop's time. */
+function startAtFirstRequest({ requests }: Trace): void {
+  const origin = requests[0]?.startMs ?? 0;
+  const shift = (ms: number | null): number | null => (ms === null ? null : roundMs(ms - origin));
+  for (const request of requests) {
+    for (const span of [request, ...request.calls])
+      Object.assign(span, { startMs: shift(span.startMs), endMs: shift(span.endMs) });
+    for (const call of request.calls) call.readyMs = shift(call.readyMs);
+  }
+}
+
+function failureAfter(trace: Trace, exit: AgentExit, misbehaviour: string | undefined, stderr: string): Failure | null {
+  const last = trace.requests.at(-1);
+  const ending = last && last.endMs !== null ? failureOf(last) : null;
+  if (ending && !misbehaviour) return ending;
+  let what = misbehaviour ?? (exit.failedWith && `ended with ${exit.failedWith}`);
+  if (!last)
+    what = `${what || "ended"}, and never called the API. It must send its requests to ANTHROPIC_BASE_URL or OPENAI_BASE_URL`;
+  else if (last.endMs === null) what ||= "ended while a response was on its way";
+  else if (last.stop === "tool_use" && last.calls.some((call) => call.expected))
+    what ||= "ended before the model had answered";
+  if (!what) return null;
+  const tail = stderr.trimEnd().split("\n").slice(-STDERR.lines).join("\n").slice(-STDERR.characters);
+  return { kind: "agent", message: `The agent ${what}.${tail && ` Its stderr ends:\n${tail}`}` };
+}
+
+/** Starts the agent once, against the mock or through the recording proxy, and gives what it did. */
+export async function runAgent(
+  context: RunContext,
+  options: AgentOptions,
+  setup: Setup,
+  trial: number,
+  isOneAtATime: boolean,
+): Promise<AgentRun> {
+  const { scenario } = setup;
+  const { header, prices, secrets } = context;
+  const { budget, timeoutMs = defaultTimeoutMs(scenario) } = options;
+  const stop = new AbortController();
+  const clock = new RealClock(stop.signal);
+  const recorder = new Recorder({ scenario, prices, isOneConversation: true });
+  const draws = { seed: header.seed, trial };
+  let trace = emptyTrace();
+  let stoppedBy: unknown;
+
+  let watchdog: NodeJS.Timeout | undefined;
+  const allow = (ms: number): void => {
+    clearTimeout(watchdog);
+    const why = `made no request for ${formatMs(timeoutMs)}, and was stopped (--agent-timeout)`;
+    if (!stop.signal.aborted) watchdog = setTimeout(() => stop.abort(why), Math.min(ms, 2 ** 31 - 1));
+  };
+  const onRequest = (exchange: Exchange): void => {
+    trace = exchange.step.conversation.trace;
+  };
+  const onStopped = (error: unknown): void => {
+    stoppedBy ??= error;
+    stop.abort("was stopped");
+  };
+  const upstream = upstreamOf(options.baseUrl, setup.api === "anthropic");
+  const proxy = budget && new RecordingProxy({ recorder, clock, budget, secrets, upstream, onRequest, onStopped });
+  const answer =
+    proxy?.answer ?? answerFrom(new MockApi(scenario, { clock, ...draws, isOneAtATime, recorder, onRequest }));
+  const { first_token, per_call, answer: answerMs } = { ...DEFAULT_TIMING, ...scenario.mock };
+  const responseMs = budget
+    ? LIVE_REQUEST_MS
+    : longLatency(first_token) + longLatency(answerMs) + scenario.calls.length * longLatency(per_call);
+  let sent = 0;
+  const watched: ServerOptions["answer"] = async (incoming) => {
+    if (!incoming.wire) return answer(incoming);
+    if (++sent - trace.retries > maxRequestsOf(scenario))
+      stop.abort(`made over ${maxRequestsOf(scenario)} requests (max_requests), and was stopped`);
+    if (stop.signal.aborted) return refuse(incoming, 400, "abreast has ended this trial.");
+    allow(2 * responseMs + timeoutMs);
+    await answer(incoming);
+    allow(timeoutMs);
+  };
+
+  const desk = new ToolDesk(scenario, recorder, clock, draws);
+  const server = await startServer({ port: 0, answer: watched, tools: { desk, whenKnown: proxy?.whenKnown } });
+  const interrupt = (): void => onStopped(context.signal.reason);
+  context.signal.addEventListener("abort", interrupt);
+  try {
+    context.signal.throwIfAborted();
+    allow(timeoutMs);
+    const onFlood = (): void => stop.abort(`printed over ${MOST_OUTPUT_BYTES / MIB} MiB, and was stopped`);
+    const exit = await runCommand(
+      options.command,
+      environment(setup, server.env, Boolean(budget)),
+      stop.signal,
+      onFlood,
+    );
+    if (stoppedBy) throw stoppedBy;
+    await proxy?.whenIdle();
+    const misbehaviour = stop.signal.aborted ? String(stop.signal.reason) : undefined;
+    // Tools that the agent left running must not write to the trace later.
+    const final = structuredClone(trace);
+    noteAbandoned(final, !exit.failedWith && !misbehaviour);
+    final.failure = failureAfter(final, exit, misbehaviour, secrets.redact(exit.stderr));
+    startAtFirstRequest(final);
+    return { trace: final, isHopeless: misbehaviour !== undefined || !final.requests.length };
+  } finally {
+    stop.abort("ended");
+    clearTimeout(watchdog);
+    context.signal.removeEventListener("abort", interrupt);
+    await server.close();
+  }
+}

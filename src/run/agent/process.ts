@@ -1,0 +1,69 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { setTimeout as delay } from "node:timers/promises";
+import { MIB } from "../../base/limits.js";
+
+export const MOST_OUTPUT_BYTES = 16 * MIB;
+const KEPT_BYTES = 8192;
+const GRACE_MS = 1000;
+
+export interface AgentExit {
+  /** Such as "status 1" or "SIGSEGV"; `null` for status 0. */
+  failedWith: string | null;
+  /** The end of its stderr, in whole lines. */
+  stderr: string;
+}
+
+/** Runs a shell command in its own process group, all of which is stopped when it ends or the signal aborts. */
+export async function runCommand(
+  command: string,
+  env: NodeJS.ProcessEnv,
+  signal: AbortSignal,
+  onFlood: () => void,
+): Promise<AgentExit> {
+  const child = spawn(command, { shell: true, detached: true, env, stdio: ["ignore", "pipe", "pipe"] });
+  const killGroup = (name: NodeJS.Signals): void => {
+    try {
+      if (child.pid) process.kill(-child.pid, name);
+    } catch {
+      // The group is gone, or this system has no groups.
+      child.kill(name);
+    }
+  };
+  const kill = (): void => killGroup("SIGKILL");
+  let escalation: NodeJS.Timeout | undefined;
+  const stop = (): void => {
+    killGroup("SIGTERM");
+    escalation = setTimeout(kill, GRACE_MS);
+  };
+
+  let tail = Buffer.alloc(0);
+  let printed = 0;
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.on("data", (chunk: Buffer) => {
+      printed += chunk.length;
+      if (printed > MOST_OUTPUT_BYTES) onFlood();
+      if (stream === child.stderr) tail = Buffer.concat([tail, chunk]).subarray(-KEPT_BYTES);
+    });
+  }
+
+  process.once("exit", kill);
+  signal.addEventListener("abort", stop, { once: true });
+  if (signal.aborted) stop();
+  try {
+    const closed = new Promise((resolve) => child.once("close", resolve));
+    const [status, killedBy] = await once(child, "exit");
+    kill();
+    // A process that left the group could hold the pipes open for ever.
+    await Promise.race([closed, delay(GRACE_MS, undefined, { ref: false })]);
+    child.stdout.destroy();
+    child.stderr.destroy();
+    // A cut first word could be the end of a key, which would no longer be recognised.
+    const stderr = tail.length < KEPT_BYTES ? tail.toString() : tail.toString().replace(/^\S{0,512}/, "");
+    return { failedWith: status === 0 ? null : (killedBy ?? `status ${status}`), stderr };
+  } finally {
+    clearTimeout(escalation);
+    process.off("exit", kill);
+    signal.removeEventListener("abort", stop);
+  }
+}

@@ -1,0 +1,110 @@
+import { WIRES } from "../api/index.js";
+import { finishStream, type Received, readPlain } from "../api/response.js";
+import { partsOf } from "../api/shared.js";
+import type { Call, Send } from "../api/wire.js";
+import { type Clock, roundMs } from "../base/clock.js";
+import { messageOf } from "../base/errors.js";
+import type { Loose } from "../base/json.js";
+import { costOf, type Price } from "../models/prices.js";
+import { AnswerKey } from "../scenario/answer-key.js";
+import type { Setup } from "../scenario/matrix.js";
+import type { Scenario } from "../scenario/schema.js";
+import type { Answer, Prompting } from "./loop.js";
+
+/** Where a conversation stands: its history in the API's own form, and the response not yet added to it. */
+export interface Transcript {
+  history: readonly Loose[];
+  lastResponse?: Loose;
+}
+
+export const NEW_TRANSCRIPT: Transcript = { history: [] };
+
+/** Thinking counts against this, so it is generous. */
+const DEFAULT_MAX_TOKENS = 8192;
+const defaultMaxTokens = new WeakMap<Scenario, number>();
+
+function maxTokensOf(scenario: Scenario): number {
+  let tokens = scenario.max_tokens ?? defaultMaxTokens.get(scenario);
+  if (tokens === undefined) {
+    const calls = AnswerKey.of(scenario).calls.map(
+      ({ tool, sample }) => 50 + Buffer.byteLength(tool.name + JSON.stringify(sample)) / 2,
+    );
+    const thinking =
+      scenario.thinking && "budget_tokens" in scenario.thinking ? (scenario.thinking.budget_tokens ?? 0) : 0;
+    tokens = thinking + Math.max(DEFAULT_MAX_TOKENS, Math.ceil(calls.reduce((sum, each) => sum + each, 0)));
+    defaultMaxTokens.set(scenario, tokens);
+  }
+  return tokens;
+}
+
+export interface Outgoing {
+  history: readonly Loose[];
+  body: Loose;
+}
+
+export function nextRequest(
+  { scenario, api }: Setup,
+  parallelOff: boolean,
+  sofar: Transcript,
+  prompting: Prompting,
+): Outgoing {
+  const wire = WIRES[api];
+  const isSplit = scenario.results === "split";
+  const history = sofar.lastResponse
+    ? wire.extend(sofar.history, sofar.lastResponse, prompting.results, isSplit)
+    : sofar.history;
+  const settings = { scenario, toolChoice: prompting.toolChoice, parallelOff, maxTokens: maxTokensOf(scenario) };
+  return { history, body: wire.buildRequest(settings, history) };
+}
+
+export interface ExchangeOptions {
+  send: Send;
+  price: Price | null;
+  clock: Clock;
+  onCall?: (call: Call) => void;
+  signal?: AbortSignal;
+}
+
+/** One request through the SDK. It throws what the SDK throws before a 2xx; after one, a break is a `cut` answer. */
+export async function exchange(
+  { api }: Setup,
+  { history, body }: Outgoing,
+  { send, price, clock, onCall, signal }: ExchangeOptions,
+): Promise<{ answer: Answer; transcript: Transcript }> {
+  const wire = WIRES[api];
+  const startMs = clock.now();
+  const elapsedMs = (): number => roundMs(clock.now() - startMs);
+  const readyAfterMs: number[] = [];
+  const assembler = wire.assemble((call) => {
+    readyAfterMs.push(elapsedMs());
+    onCall?.(call);
+  });
+  const { data, response } = await send(body, signal);
+  let received: Received;
+  try {
+    // Some compatible servers and gateways answer in one piece although a stream was asked for.
+    if (response.headers.get("content-type")?.includes("application/json"))
+      received = readPlain(wire, await response.text());
+    else {
+      for await (const event of data) assembler.push(event ?? {});
+      received = finishStream(wire, assembler);
+    }
+  } catch (error) {
+    received = finishStream(wire, assembler);
+    const isErrorEvent = (error as Loose)?.error !== undefined;
+    if (isErrorEvent || received.reply.stop === "cut")
+      Object.assign(received.reply, { stop: "cut", detail: messageOf(error) });
+  }
+  const durationMs = elapsedMs();
+  const { stop, detail, usage, parts } = received.reply;
+  const calls = partsOf(parts, "call");
+  while (stop === "tool_use" && readyAfterMs.length < calls.length) readyAfterMs.push(durationMs);
+  return {
+    answer: { durationMs, calls, readyAfterMs, stop, detail, usage, costUsd: costOf(usage, price) },
+    transcript: { history, lastResponse: received.body },
+  };
+}
+
+export function rejection(detail: string): Answer {
+  return { durationMs: 0, calls: [], readyAfterMs: [], stop: "rejected", detail, usage: null, costUsd: null };
+}

@@ -1,0 +1,75 @@
+import { messageOf } from "../../base/errors.js";
+import type { Loose } from "../../base/json.js";
+import { clip } from "../../base/words.js";
+import type { Api } from "../../models/catalog.js";
+
+export const MOST_RETRIES = 5;
+const FIRST_BACKOFF_MS = 250;
+/** A server that asks for a longer wait will not let this run finish. */
+export const LONGEST_WAIT_MS = 60_000;
+export const MESSAGE_LENGTH = 600;
+
+export interface Fault {
+  message: string;
+  /** `retry`: it may pass. `request`: such requests will always be refused. `setup`: all of this set-up's will. */
+  reach: "retry" | "request" | "setup";
+  /** Whether the server may have worked on the request. */
+  mayBeBilled: boolean;
+  retryAfterMs?: number;
+}
+
+/** The statuses on which both SDKs retry. */
+export function isRetryableStatus(status: number): boolean {
+  return status === 408 || status === 409 || status === 429 || status >= 500;
+}
+
+function retryAfterMs(headers: Headers | undefined): number | undefined {
+  const [ms, text] = [headers?.get("retry-after-ms"), headers?.get("retry-after")];
+  const asked = ms
+    ? Number(ms)
+    : text && (Number.isNaN(Number(text)) ? Date.parse(text) - Date.now() : Number(text) * 1000);
+  return typeof asked === "number" && Number.isFinite(asked) ? Math.max(0, asked) : undefined;
+}
+
+export function backoffMs(retry: number): number {
+  return FIRST_BACKOFF_MS * 2 ** retry * (1 - Math.random() / 4);
+}
+
+function rootCause(error: Loose): Loose {
+  return error?.cause ? rootCause(error.cause) : error;
+}
+
+/** Sorts out what an SDK threw. `redact` comes before any clipping, which could leave half a key. */
+export function faultOf(error: Loose, api: Api, redact: (text: string) => string): Fault {
+  const message = clip(redact(messageOf(error)), MESSAGE_LENGTH);
+  const keyName = api === "anthropic" ? "ANTHROPIC_API_KEY" : "OPENAI_API_KEY";
+  // Both SDKs' errors for a request that was sent have a status field, which is undefined if no response came.
+  if (!(error instanceof Error && "status" in error)) {
+    const isMissingKey = /credentials|authentication method/i.test(message);
+    const why = isMissingKey
+      ? `there is no API key. Set ${keyName}; a server that needs none takes any value.`
+      : message;
+    return { message: why, reach: "setup", mayBeBilled: false };
+  }
+  const { status, headers, code } = error as Loose;
+  if (status === undefined) {
+    const cause = rootCause(error);
+    const mayBeBilled = !["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"].includes(cause.code);
+    return {
+      message: redact(`${message} ${cause === error ? "" : messageOf(cause)}`.trim()),
+      reach: "retry",
+      mayBeBilled,
+    };
+  }
+  const advice = headers?.get?.("x-should-retry");
+  if (advice ? advice === "true" : isRetryableStatus(status) && code !== "insufficient_quota") {
+    return { message, reach: "retry", mayBeBilled: false, retryAfterMs: retryAfterMs(headers) };
+  }
+  const wayOut =
+    status === 401 ? ` Check ${keyName}.` : status === 404 ? " Check the model's name, --api and --base-url." : "";
+  return {
+    message: message + wayOut,
+    reach: [400, 413, 422].includes(status) ? "request" : "setup",
+    mayBeBilled: false,
+  };
+}

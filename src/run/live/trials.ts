@@ -1,0 +1,99 @@
+import { WIRES } from "../../api/index.js";
+import type { Send } from "../../api/wire.js";
+import { LIMITS, MIB } from "../../base/limits.js";
+import type { Secrets } from "../../base/secrets.js";
+import type { Api } from "../../models/catalog.js";
+import type { Setup } from "../../scenario/matrix.js";
+import type { TrialRecord } from "../../trace/run.js";
+import type { Runner, Strategy, Trace } from "../../trace/trace.js";
+import { replayModel } from "../replay-model.js";
+import { converse, eachStrategy, type RunContext, Streaks, type TrialRunner } from "../trials.js";
+import type { Budget } from "./budget.js";
+import { type LiveArm, liveModel } from "./model.js";
+
+/** Learns whatever credential the SDK found, wherever it found it, and bounds the response. */
+function guardedFetch(secrets: Secrets): typeof fetch {
+  return async (url, init) => {
+    secrets.learn(new Headers(init?.headers));
+    const response = await fetch(url, init);
+    let bytes = 0;
+    const bounded = new TransformStream<Uint8Array, Uint8Array>({
+      transform(chunk, stream) {
+        bytes += chunk.length;
+        if (bytes > LIMITS.bodyBytes)
+          stream.error(new Error(`the response is larger than the limit of ${LIMITS.bodyBytes / MIB} MiB`));
+        else stream.enqueue(chunk);
+      },
+    });
+    return response.body ? new Response(response.body.pipeThrough(bounded), response) : response;
+  };
+}
+
+/**
+ * `batched`, `parallel` and `eager` send the model the same requests. So a trial holds that conversation once, and
+ * plays its timing through the loop for the others: four strategies cost two conversations.
+ */
+export function liveTrials(
+  context: RunContext,
+  budget: Budget,
+  connection: { baseUrl?: string; client?: object },
+): TrialRunner {
+  const senders = new Map<Api, Promise<Send>>();
+  const refusals = new Map<Setup, { serial?: string; free?: string }>();
+  const streaks = new Streaks();
+
+  const hold = async (setup: Setup, trial: number, strategy: Strategy): Promise<Trace> => {
+    const kind = strategy === "serial" ? "serial" : "free";
+    const refused = refusals.get(setup) ?? {};
+    refusals.set(setup, refused);
+    const arm: LiveArm = {
+      setup,
+      parallelOff: strategy === "serial",
+      connect() {
+        const sender =
+          senders.get(setup.api) ?? WIRES[setup.api].connect({ ...connection, fetch: guardedFetch(context.secrets) });
+        senders.set(setup.api, sender);
+        return sender;
+      },
+      refused: () => refused[kind],
+      onRefused({ message, reach }) {
+        for (const each of reach === "setup" ? (["serial", "free"] as const) : ([kind] as const))
+          refused[each] ??= message;
+      },
+    };
+    const trace = await converse(context, setup, trial, strategy, (clock) => liveModel(arm, clock, context, budget));
+    if (streaks.note(setup, trace.failure?.kind === "unavailable")) {
+      arm.onRefused({ message: trace.failure?.message ?? "", reach: "setup", mayBeBilled: false });
+    }
+    return trace;
+  };
+
+  const batching = async (setup: Setup, trial: number, wanted: Runner[]): Promise<TrialRecord["traces"]> => {
+    // Never `eager`: a request that had to be retried would already have started tools.
+    const held = wanted.includes("batched") && !wanted.includes("parallel") ? "batched" : "parallel";
+    const trace = await hold(setup, trial, held);
+    const others = wanted.filter((runner) => runner !== held);
+    const traces = await eachStrategy(context, setup, others, (strategy) =>
+      converse(context, setup, trial, strategy, (clock) => replayModel(trace, clock)),
+    );
+    if (wanted.includes(held)) traces[held] = trace;
+    else if (traces.eager) Object.assign(traces.eager, { retries: trace.retries, retryWaitMs: trace.retryWaitMs });
+    return traces;
+  };
+
+  return async (setup, trial, runners) => {
+    const free = runners.filter((runner) => runner !== "serial");
+    const conversations = [
+      ...(runners.includes("serial") ? [async () => ({ serial: await hold(setup, trial, "serial") })] : []),
+      ...(free.length ? [() => batching(setup, trial, free)] : []),
+    ];
+    const traces: TrialRecord["traces"] = {};
+    // They take turns at going first, so that a warm cache or a slow minute favours neither.
+    for (const conversation of trial % 2 ? conversations.toReversed() : conversations)
+      Object.assign(traces, await conversation());
+    const refused = refusals.get(setup) ?? {};
+    const reasons = runners.map((runner) => refused[runner === "serial" ? "serial" : "free"]);
+    if (reasons[0] !== undefined && !reasons.includes(undefined)) context.halt(setup, reasons[0]);
+    return traces;
+  };
+}

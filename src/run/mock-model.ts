@@ -1,0 +1,127 @@
+import { WIRES } from "../api/index.js";
+import type { Send } from "../api/wire.js";
+import { type Clock, VirtualClock } from "../base/clock.js";
+import { messageOf } from "../base/errors.js";
+import { MockApi, type MockOptions } from "../mock/api.js";
+import { fetchFrom, mockHandlers } from "../mock/handlers.js";
+import { batchesInTrial, type Draws, stageTimes } from "../mock/model.js";
+import type { Price } from "../models/prices.js";
+import type { Setup } from "../scenario/matrix.js";
+import { type ExchangeOptions, exchange, NEW_TRANSCRIPT, nextRequest, rejection, type Transcript } from "./exchange.js";
+import { type Answer, type Model, type Prompting, play } from "./loop.js";
+
+export const DUMMY_KEY = "mock";
+
+function connectToMock(setup: Setup, options: MockOptions, isInstant: boolean): Promise<Send> {
+  const mock = new MockApi(setup.scenario, options);
+  const baseUrl = `http://mock.invalid${setup.api === "anthropic" ? "" : "/v1"}`;
+  return WIRES[setup.api].connect({
+    baseUrl,
+    dummyKey: DUMMY_KEY,
+    fetch: fetchFrom(mockHandlers(() => mock, isInstant)),
+  });
+}
+
+async function ask(
+  setup: Setup,
+  parallelOff: boolean,
+  sofar: Transcript,
+  prompting: Prompting,
+  options: ExchangeOptions,
+): Promise<{ answer: Answer; transcript: Transcript }> {
+  try {
+    return await exchange(setup, nextRequest(setup, parallelOff, sofar, prompting), options);
+  } catch (error) {
+    if ((error as { status?: number }).status === undefined) throw error;
+    return { answer: rejection(messageOf(error)), transcript: sofar };
+  }
+}
+
+/** A conversation through the SDK, with the requests that it sends and the clock that it is timed on. */
+export function sdkModel(setup: Setup, parallelOff: boolean, options: ExchangeOptions): Model {
+  let sofar = NEW_TRANSCRIPT;
+  return async (prompting, onCall) => {
+    const { answer, transcript } = await ask(setup, parallelOff, sofar, prompting, { ...options, onCall });
+    sofar = transcript;
+    return answer;
+  };
+}
+
+/** The plain path: every request goes through the SDK and msw to the mock, which takes its time on the clock. */
+export async function mockModel(
+  setup: Setup,
+  parallelOff: boolean,
+  price: Price | null,
+  clock: Clock,
+  draws: Draws,
+): Promise<Model> {
+  return sdkModel(setup, parallelOff, { send: await connectToMock(setup, { clock, ...draws }, false), price, clock });
+}
+
+interface Branch {
+  answer: Answer;
+  transcript: Transcript;
+  next: Map<string, Branch>;
+}
+
+/** Bounds the memory of one set-up's remembered conversations, counted in calls and history entries. */
+const MOST_REMEMBERED = 300_000;
+
+/**
+ * The quick path, for the virtual clock. What the mock says depends only on which calls failed, so each distinct
+ * request goes through the SDK once, and its answer is played again with each trial's own latencies.
+ */
+export class RememberedMock {
+  private readonly first = new Map<string, Branch>();
+  private readonly senders = new Map<boolean, Promise<Send>>();
+  private readonly idleClock = new VirtualClock();
+  private remembered = 0;
+
+  constructor(
+    private readonly setup: Setup,
+    private readonly price: Price | null,
+  ) {}
+
+  model(parallelOff: boolean, clock: Clock, draws: Draws): Model {
+    const { scenario } = this.setup;
+    const batches = batchesInTrial(scenario, draws);
+    let at: Branch | undefined;
+    let round = 0;
+    return async (prompting, onCall) => {
+      const branches = at?.next ?? this.first;
+      const label = at
+        ? prompting.results.map((result) => (result.isError ? result.content : "")).join("\n")
+        : `${parallelOff} ${batches}`;
+      at = branches.get(label) ?? (await this.grow(branches, label, parallelOff, batches, at?.transcript, prompting));
+      const { answer } = at;
+      if (answer.stop === "rejected") return answer;
+      const times = stageTimes(scenario, draws, round++, answer.calls.length);
+      const readyAfterMs = times.slice(1, answer.readyAfterMs.length + 1);
+      return play({ ...answer, readyAfterMs, durationMs: times.at(-1) ?? 0 }, clock, onCall);
+    };
+  }
+
+  private async grow(
+    branches: Map<string, Branch>,
+    label: string,
+    parallelOff: boolean,
+    batches: boolean,
+    sofar: Transcript | undefined,
+    prompting: Prompting,
+  ): Promise<Branch> {
+    const { setup, price, idleClock: clock } = this;
+    const certain = (): Setup => ({ ...setup, scenario: { ...setup.scenario, mock: { batch: Number(batches) } } });
+    const sender = this.senders.get(batches) ?? connectToMock(certain(), { clock, seed: 0 }, true);
+    this.senders.set(batches, sender);
+    const { answer, transcript } = await ask(setup, parallelOff, sofar ?? NEW_TRANSCRIPT, prompting, {
+      send: await sender,
+      price,
+      clock,
+    });
+    const branch = { answer, transcript, next: new Map() };
+    // A call weighs about as much as twenty entries of a history, which only point to what other branches hold.
+    this.remembered += 20 * (answer.calls.length + 1) + transcript.history.length / 20;
+    if (this.remembered <= MOST_REMEMBERED) branches.set(label, branch);
+    return branch;
+  }
+}

@@ -1,0 +1,23 @@
+import type { Setup } from "../scenario/matrix.js";
+import { mockModel, RememberedMock } from "./mock-model.js";
+import { converse, eachStrategy, type RunContext, type TrialRunner } from "./trials.js";
+
+/** `isPlain` sends every request through the SDK, as the real clock always does. */
+export function mockTrials(
+  context: Pick<RunContext, "header" | "prices" | "signal">,
+  isPlain = context.header.clock === "real",
+): TrialRunner {
+  const remembered = new Map<Setup, RememberedMock>();
+  return (setup, trial, runners) => {
+    const price = context.prices(setup.scenario.model);
+    const mock = remembered.get(setup) ?? new RememberedMock(setup, price);
+    remembered.set(setup, mock);
+    const draws = { seed: context.header.seed, trial };
+    return eachStrategy(context, setup, runners, (strategy) => {
+      const parallelOff = strategy === "serial";
+      return converse(context, setup, trial, strategy, (clock) =>
+        isPlain ? mockModel(setup, parallelOff, price, clock, draws) : mock.model(parallelOff, clock, draws),
+      );
+    });
+  };
+}

@@ -1,0 +1,151 @@
+import { InputError } from "../base/errors.js";
+import { LIMITS } from "../base/limits.js";
+import { listOf, quote } from "../base/words.js";
+import { APIS } from "../models/catalog.js";
+import type { Prices } from "../models/prices.js";
+import type { ScenarioSource } from "../scenario/load.js";
+import type { MatrixOptions } from "../scenario/matrix.js";
+import type { ScenarioInput } from "../scenario/schema.js";
+import type { ClockKind, Shard } from "../trace/run.js";
+import { STRATEGIES, type Strategy } from "../trace/trace.js";
+
+export interface RunProgress {
+  done: number;
+  /** For a gate, the most that it could need. */
+  total: number;
+  /** For a live run. */
+  spentUsd?: number;
+}
+
+/** What `run` and `gate` share. Each is the flag of the same name. */
+export interface MeasureOptions extends MatrixOptions {
+  scenarios?: ScenarioSource[];
+  seed?: number;
+  clock?: ClockKind;
+  /** Calls the real model. Nothing else can spend money. */
+  live?: boolean;
+  /** As that API's SDK takes it. */
+  baseUrl?: string;
+  /** A ready-made SDK client for `live`, such as one for Bedrock, Vertex or Foundry. */
+  client?: object;
+  /** A run file whose responses to play again. */
+  replay?: string;
+  /** A run file to finish. */
+  resume?: string;
+  /** A shell command that starts your agent. */
+  agent?: string;
+  /** How long the agent may go without a model request. */
+  agentTimeoutMs?: number;
+  /** Trials at once. */
+  concurrency?: number;
+  /** In dollars. */
+  maxCost?: number;
+  /** Requests to models with no known price. */
+  requestCap?: number;
+  /** A file of prices, or the prices themselves. */
+  prices?: string | Prices;
+  shard?: Shard;
+  /** Files to write, each in the format of its extension. */
+  out?: string[];
+  /** Stops the run, which then gives the trials that were done. */
+  signal?: AbortSignal;
+  /** Hears what a live run is about to do and cost. */
+  onPlan?: (plan: string) => void;
+  onProgress?: (progress: RunProgress) => void;
+}
+
+export interface RunOptions extends MeasureOptions {
+  trials?: number;
+  strategies?: Strategy[];
+}
+
+export interface GateOptions extends MeasureOptions {
+  /** Gates the built-in loop against the mock, which checks a scenario and nothing else. */
+  mock?: boolean;
+  /** A run file to compare with. */
+  baseline?: string;
+  /** Rules to lay over each scenario's own. */
+  rules?: ScenarioInput["gate"];
+}
+
+export type AnyOptions = RunOptions & GateOptions;
+
+function check(flag: string, value: unknown, isValid: boolean, advice: string): void {
+  if (value !== undefined && !isValid) throw new InputError(`--${flag} is ${quote(value)}. ${advice}`);
+}
+
+function checkWhole(flag: string, value: number | undefined, least: number, most: number): void {
+  const isValid = Number.isInteger(value) && Number(value) >= least && Number(value) <= most;
+  check(flag, value, isValid, `Give a whole number from ${least} to ${most}.`);
+}
+
+function checkWord(flag: string, value: string | undefined, words: readonly string[]): void {
+  check(flag, value, words.includes(value ?? ""), `Give ${listOf(words, 9, "or")}.`);
+}
+
+export function checkSeed(seed: number | undefined): void {
+  checkWhole("seed", seed, 0, Number.MAX_SAFE_INTEGER);
+}
+
+export function checkPort(port: number | undefined): void {
+  checkWhole("port", port, 0, 65_535);
+}
+
+function checkValues(options: AnyOptions): void {
+  const { maxCost, baseUrl, agent, agentTimeoutMs, shard } = options;
+  checkWhole("trials", options.trials, 1, LIMITS.trials);
+  checkSeed(options.seed);
+  checkWhole("concurrency", options.concurrency, 1, LIMITS.concurrency);
+  checkWhole("request-cap", options.requestCap, 1, Number.MAX_SAFE_INTEGER);
+  checkWord("clock", options.clock, ["virtual", "real"]);
+  checkWord("api", options.api, APIS);
+  for (const strategy of options.strategies ?? []) checkWord("strategy", strategy, STRATEGIES);
+  for (const model of options.models ?? []) check("model", model, model.trim() !== "", "Give a model's name.");
+  check("max-cost", maxCost, Number.isFinite(maxCost) && Number(maxCost) > 0, "Give an amount of dollars above 0.");
+  check("agent", agent, agent?.trim() !== "", "Give the command that starts your agent.");
+  check("agent-timeout", agentTimeoutMs, Number(agentTimeoutMs) > 0, "Give a duration above 0, such as 2min.");
+  if (shard) {
+    const isValid =
+      Number.isInteger(shard.index) && Number.isInteger(shard.count) && shard.index >= 1 && shard.index <= shard.count;
+    check("shard", `${shard.index}/${shard.count}`, isValid, "Give i/n with i from 1 to n, such as 2/4.");
+  }
+  if (baseUrl === undefined) return;
+  // The value is not shown, as it may hold a key.
+  const url = URL.canParse(baseUrl) ? new URL(baseUrl) : undefined;
+  if (!url || !/^https?:$/.test(url.protocol))
+    throw new InputError("--base-url is not a URL. Give one that starts with http:// or https://.");
+  if (url.username || url.password || url.search) {
+    throw new InputError(
+      "--base-url holds a user, a password or a query, which the SDKs cannot send. Put the key in the environment.",
+    );
+  }
+}
+
+export function checkOptions(options: AnyOptions, isGate: boolean): void {
+  checkValues(options);
+  const { live, replay, agent, mock } = options;
+  const conflicts: [unknown, string][] = [
+    [live && replay, "--live and --replay each say where responses come from. Give one."],
+    [mock && (live || replay), "--mock cannot go with --live or --replay. Give one."],
+    [agent && replay, "--replay drives the built-in loop, so it cannot go with --agent. Give one."],
+    [
+      agent && options.strategies?.length,
+      "--strategy chooses among built-in loops, and --agent brings its own. Leave it out.",
+    ],
+    [agent && options.clock === "virtual", "An agent runs on the real clock. Leave out --clock virtual."],
+    [agent && options.client, "An agent makes its own client. Leave out the client option."],
+    [
+      !live && (options.baseUrl ?? options.client),
+      "--base-url or a client is for a live model. Add --live, or leave it out.",
+    ],
+    [
+      isGate && !(live || replay || agent || mock),
+      "gate needs to know what to measure. Add --live, --replay RUN, --agent COMMAND or --mock.",
+    ],
+    [
+      isGate && !(options.scenarios?.length || replay || options.resume),
+      "gate needs a scenario. Name a file, a folder or a bundled one.",
+    ],
+  ];
+  for (const [isBroken, message] of conflicts) if (isBroken) throw new InputError(message);
+}

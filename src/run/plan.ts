@@ -1,0 +1,124 @@
+import { matchBaseline, originOf } from "../analysis/gate/baseline.js";
+import { testSettings } from "../analysis/gate/sequential.js";
+import { InputError } from "../base/errors.js";
+import { digest } from "../base/json.js";
+import { LIMITS } from "../base/limits.js";
+import { formatCount } from "../base/words.js";
+import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
+import { absentFunction } from "../trace/read-run.js";
+import { FORMAT, type RunHeader } from "../trace/run.js";
+import { type Runner, STRATEGIES } from "../trace/trace.js";
+import type { AnyOptions } from "./options.js";
+import { type Recording, readRecording, recordedIndex, replayableRunners } from "./replay-trials.js";
+import { headerDifferences, readSaved, type SavedRun } from "./saved.js";
+import { chooseSetups } from "./setups.js";
+
+export const DEFAULT_SEED = 1;
+export const DEFAULT_TRIALS = { virtual: 20, live: 5, real: 3 };
+
+export interface Plan {
+  header: RunHeader;
+  resumed?: SavedRun;
+  recording?: Recording;
+}
+
+function needsSerial({ scenario }: Setup): boolean {
+  return scenario.gate?.speedup !== undefined;
+}
+
+/** A gate runs serial only for the set-ups whose rules need it. */
+export function runnersFor(header: RunHeader, setup: Setup): Runner[] {
+  return header.gate && !needsSerial(setup) ? header.runners.filter((runner) => runner !== "serial") : header.runners;
+}
+
+function chooseRunners(options: AnyOptions, setups: Setup[], isGate: boolean, usual: readonly Runner[]): Runner[] {
+  const timed = setups.find(needsSerial);
+  if (options.agent && options.live && isGate && timed) {
+    throw new InputError(
+      `${setupName(timed)} has a speedup rule, and a live agent has no serial run. Remove the rule, or --live.`,
+    );
+  }
+  if (options.agent) return options.live ? ["agent"] : ["serial", "agent"];
+  if (isGate) return timed ? ["serial", "parallel"] : ["parallel"];
+  return options.strategies?.length
+    ? STRATEGIES.filter((strategy) => options.strategies?.includes(strategy))
+    : [...usual];
+}
+
+function checkFeasible(header: RunHeader, options: AnyOptions, recording: Recording | undefined): void {
+  const { setups, trials, shard, gate, runners } = header;
+  const real = setups.find(usesRealTools);
+  if (real && options.clock === "virtual") {
+    throw new InputError(
+      `${setupName(real)} has a tool with "run", which needs the real clock. Leave out --clock virtual.`,
+    );
+  }
+  if (setups.some(({ scenario }) => scenario.tools.some((tool) => tool.run === absentFunction))) absentFunction();
+  if (trials * setups.length > LIMITS.trials) {
+    throw new InputError(
+      `${formatCount(trials * setups.length)} trials in all are over the limit of ${formatCount(LIMITS.trials)}. Lower --trials.`,
+    );
+  }
+  const [units, noun] = gate ? [setups.length, "scenarios, models and variants"] : [setups.length * trials, "trials"];
+  if (shard && shard.count > units)
+    throw new InputError(`--shard makes ${shard.count} shards of ${units} ${noun}. Use at most ${units}.`);
+  if (!recording) return;
+  for (const setup of setups) recordedIndex(setup, recording);
+  const lacking = runners.find((runner) => !replayableRunners(recording).includes(runner));
+  if (lacking)
+    throw new InputError(
+      `${recording.file} holds no conversation for ${lacking}. Leave it out, or record it with --live.`,
+    );
+  if (!gate && trials > recording.header.trials) {
+    throw new InputError(
+      `--trials is ${trials}, and ${recording.file} holds ${recording.header.trials}. Ask for no more.`,
+    );
+  }
+}
+
+function checkResumable(file: string, before: RunHeader, now: RunHeader): void {
+  const differences = headerDifferences(before, now);
+  const shards = [before, now].map(({ shard }) => (shard ? `${shard.index}/${shard.count}` : "none"));
+  if (shards[0] !== shards[1]) differences.push(`--shard: ${shards.join(" → ")}`);
+  if (!differences.length) return;
+  throw new InputError(
+    `${file} was run with other settings:\n  ${differences.join("\n  ")}\nResume it with the same ones, or start a new run.`,
+  );
+}
+
+/** Works out, and checks, everything that a run or a gate will do. What is left unsaid follows an earlier run it builds on. */
+export async function makePlan(options: AnyOptions, isGate: boolean): Promise<Plan> {
+  const resumed = options.resume ? await readSaved([options.resume]) : undefined;
+  const recording = options.replay ? await readRecording(options.replay) : undefined;
+  const baseline = options.baseline ? (await readSaved([options.baseline])).tally : undefined;
+  const before = resumed?.tally.header;
+  const earlier = before ?? recording?.header;
+  const setups = await chooseSetups(options, earlier?.setups);
+  const clock = options.agent || setups.some(usesRealTools) ? "real" : (options.clock ?? before?.clock ?? "virtual");
+  const usualRunners = before?.runners ?? (recording ? replayableRunners(recording) : STRATEGIES);
+  const header: RunHeader = {
+    abreast: "run",
+    format: FORMAT,
+    startedAt: new Date().toISOString(),
+    source: options.live ? "live" : recording ? "replay" : "mock",
+    recordedFrom: recording && (originOf(recording.header) as RunHeader["recordedFrom"]),
+    clock,
+    seed: options.seed ?? earlier?.seed ?? baseline?.header.seed ?? DEFAULT_SEED,
+    trials: isGate
+      ? Math.max(...setups.map(({ scenario }) => testSettings(scenario.gate).maxTrials))
+      : (options.trials ?? earlier?.trials ?? DEFAULT_TRIALS[options.live ? "live" : clock]),
+    runners: chooseRunners(options, setups, isGate, usualRunners),
+    // Where a key is sent, and what is executed, never come from a file.
+    baseUrl: options.baseUrl?.replace(/\/+$/, ""),
+    agent: options.agent && digest(options.agent),
+    shard: options.shard ?? before?.shard,
+    setups,
+  };
+  if (isGate)
+    header.gate = {
+      baselines: baseline ? matchBaseline(header, baseline, options.baseline ?? "") : before?.gate?.baselines,
+    };
+  if (before) checkResumable(options.resume ?? "", before, header);
+  checkFeasible(header, options, recording);
+  return { header, resumed, recording };
+}

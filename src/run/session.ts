@@ -1,0 +1,162 @@
+import { setMaxListeners } from "node:events";
+import { gatedSetups, judgeSetup } from "../analysis/gate/judge.js";
+import { Tally } from "../analysis/tally.js";
+import { Secrets } from "../base/secrets.js";
+import type { PriceList } from "../models/prices.js";
+import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
+import { isInShard, type TrialRecord } from "../trace/run.js";
+import { Budget, DEFAULT_MAX_COST, DEFAULT_REQUEST_CAP } from "./live/budget.js";
+import { mockTrials } from "./mock-trials.js";
+import type { AnyOptions } from "./options.js";
+import { type Plan, runnersFor } from "./plan.js";
+import { runPool } from "./pool.js";
+import { replayTrials } from "./replay-trials.js";
+import { type RunContext, RunStopped, type TrialRunner } from "./trials.js";
+
+export const DEFAULT_CONCURRENCY = 4;
+
+type Job = [setup: number, trial: number];
+
+/** Carries out a plan: schedules its trials, and tallies each as it ends. */
+export class Session {
+  readonly tally: Tally;
+  readonly budget: Budget | undefined;
+  /** Why the run, or a part of it, ended early. */
+  readonly stops: string[] = [];
+  private readonly context: RunContext;
+  private readonly halted = new Set<Setup>();
+  private readonly interrupt = new AbortController();
+  private finished = 0;
+  private total = 0;
+  private usdPerTrial = 0;
+
+  constructor(
+    private readonly plan: Plan,
+    private readonly options: AnyOptions,
+    prices: PriceList,
+    private readonly onTrial: (record: TrialRecord) => void,
+  ) {
+    const { header } = plan;
+    this.tally = plan.resumed?.tally ?? new Tally(header);
+    if (options.live)
+      this.budget = new Budget(options.maxCost ?? DEFAULT_MAX_COST, options.requestCap ?? DEFAULT_REQUEST_CAP, prices);
+    const secrets = new Secrets();
+    if (options.live || options.agent)
+      secrets.learn(Object.entries(process.env)).learn(Object.entries(options.client ?? {}));
+    setMaxListeners(0, this.interrupt.signal);
+    const halt = (setup: Setup, reason: string): void => {
+      if (!this.halted.has(setup)) this.stops.push(secrets.redact(`${setupName(setup)} was stopped: ${reason}`));
+      this.halted.add(setup);
+    };
+    this.context = { header, prices, secrets, signal: this.interrupt.signal, halt };
+  }
+
+  async run(): Promise<void> {
+    const { signal } = this.options;
+    const interrupt = (): void => this.interrupt.abort(new RunStopped("The run was interrupted."));
+    signal?.addEventListener("abort", interrupt);
+    if (signal?.aborted) interrupt();
+    try {
+      const runner = await this.prepare();
+      if (this.plan.header.gate) await this.runGate(runner);
+      else
+        await this.runJobs(
+          runner,
+          this.missing(() => this.plan.header.trials),
+        );
+    } catch (error) {
+      if (!(error instanceof RunStopped)) throw error;
+      this.stops.push(error.message);
+    } finally {
+      signal?.removeEventListener("abort", interrupt);
+    }
+  }
+
+  /** The trials still to run, a round of all set-ups at a time. They take turns at going first. */
+  private *missing(wanted: (setup: number) => number): Generator<Job> {
+    const { header } = this.plan;
+    for (let trial = 0; trial < header.trials; trial++) {
+      for (const turn of header.setups.keys()) {
+        const setup = (turn + trial) % header.setups.length;
+        const isDue = trial < wanted(setup) && isInShard(header, setup, trial) && !this.tally.has(setup, trial);
+        if (isDue && !this.halted.has(header.setups[setup] as Setup)) yield [setup, trial];
+      }
+    }
+  }
+
+  private async prepare(): Promise<TrialRunner> {
+    const { context, budget, options } = this;
+    const { header, recording } = this.plan;
+    const work = header.setups.map((setup) => ({ setup, trials: 0, runners: runnersFor(header, setup) }));
+    for (const [setup] of this.missing(() => header.trials)) (work[setup] as (typeof work)[number]).trials++;
+    this.total = work.reduce((sum, { trials }) => sum + trials, 0);
+    if (budget) {
+      const { text, usdPerTrial } = await (await import("./live/estimate.js")).estimate(context, work, budget);
+      this.usdPerTrial = usdPerTrial;
+      options.onPlan?.(text);
+    }
+    const { agent: command, agentTimeoutMs: timeoutMs, baseUrl, client } = options;
+    if (command)
+      return (await import("./agent/trials.js")).agentTrials(context, { command, timeoutMs, budget, baseUrl });
+    if (recording) return replayTrials(context, recording);
+    if (budget || header.clock === "real")
+      await (await import("./warm-up.js")).warmUp(header.setups, Boolean(budget && !client));
+    return budget
+      ? (await import("./live/trials.js")).liveTrials(context, budget, { baseUrl, client })
+      : mockTrials(context);
+  }
+
+  private concurrency(): number {
+    const { header } = this.plan;
+    if (header.source !== "live" && header.clock === "virtual") return 1;
+    // Agents and real tools would compete for the machine, and may share state.
+    return (
+      this.options.concurrency ?? (this.options.agent || header.setups.some(usesRealTools) ? 1 : DEFAULT_CONCURRENCY)
+    );
+  }
+
+  private runJobs(runner: TrialRunner, jobs: Iterable<Job>): Promise<void> {
+    const { header, secrets, signal } = this.context;
+    const { budget, options } = this;
+    const report = (): void =>
+      options.onProgress?.({ done: this.finished, total: this.total, spentUsd: budget?.spentUsd });
+    const run = async ([index, trial]: Job): Promise<void> => {
+      const setup = header.setups[index] as Setup;
+      const traces = await runner(setup, trial, runnersFor(header, setup));
+      // An interrupt cuts waits short, so the times of a trial that it met are wrong.
+      signal.throwIfAborted();
+      if (!traces) return;
+      const record = {
+        setup: index,
+        trial,
+        traces: options.live || options.agent ? secrets.redactAll(traces) : traces,
+      };
+      this.onTrial(record);
+      this.tally.add(record);
+      this.finished++;
+      report();
+    };
+    report();
+    return runPool(
+      jobs,
+      this.concurrency(),
+      run,
+      (trials) => budget?.hasRoomFor(trials, this.finished, this.usdPerTrial) ?? true,
+    );
+  }
+
+  /** Runs in waves, each no larger than the verdict could need. */
+  private async runGate(runner: TrialRunner): Promise<void> {
+    const isFree = this.plan.header.source !== "live" && this.plan.header.clock === "virtual";
+    for (let before = -1; before < this.finished; ) {
+      before = this.finished;
+      const judgements = new Map(gatedSetups(this.tally).map((setup) => [setup, judgeSetup(this.tally, setup)]));
+      // One regression settles the gate. The other set-ups go on only where that costs nothing.
+      if (!isFree && [...judgements.values()].some(({ result }) => result.verdict === "regressed")) return;
+      await this.runJobs(
+        runner,
+        this.missing((setup) => judgements.get(setup)?.wanted ?? 0),
+      );
+    }
+  }
+}

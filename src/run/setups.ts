@@ -1,0 +1,79 @@
+import { testSettings } from "../analysis/gate/sequential.js";
+import { WIRES } from "../api/index.js";
+import { documentOf, type Problem, parseWith, refuse } from "../base/document.js";
+import { formatShare, quote } from "../base/words.js";
+import { type LoadedScenario, loadScenarios } from "../scenario/load.js";
+import { checkVariantNames, type Setup, spanMatrix } from "../scenario/matrix.js";
+import { gateSchema, type Scenario, type Variant } from "../scenario/schema.js";
+import { gatheringChoice } from "../scenario/tool-choice.js";
+import { NEW_TRANSCRIPT, nextRequest } from "./exchange.js";
+import type { AnyOptions } from "./options.js";
+
+export const DEFAULT_SCENARIO = "meridian";
+
+/** What the API would refuse in a set-up's first request, found before anything is sent. */
+function requestProblem(setup: Setup): { key: keyof Scenario; text: string } | null {
+  const { scenario, api } = setup;
+  const type = scenario.thinking?.type;
+  if (api !== "anthropic" && (type === "enabled" || type === "between_tools")) {
+    return {
+      key: "thinking",
+      text: `is ${quote(scenario.thinking)}, which only Anthropic's API has. Use "effort" for ${scenario.model}.`,
+    };
+  }
+  const wire = WIRES[api];
+  const { body } = nextRequest(setup, false, NEW_TRANSCRIPT, {
+    results: [],
+    toolChoice: gatheringChoice(scenario.tool_choice),
+  });
+  const refusal = wire.refusal(body, wire.readRequest(body), () => "current");
+  if (!refusal) return null;
+  const key = refusal.setting ?? "model";
+  const value = scenario[key] === undefined ? "not set" : quote(scenario[key]);
+  return {
+    key,
+    text: `is ${value}, which ${scenario.model} refuses: ${refusal.message}\nChange it, or choose another model or --api.`,
+  };
+}
+
+function gateProblem({ gate }: Scenario): Problem | null {
+  const { passRate, dropTo } = testSettings(gate);
+  if (dropTo < passRate) return null;
+  return {
+    path: ["gate", "drop_to"],
+    text: `is ${formatShare(dropTo)}. Give less than the pass_rate of ${formatShare(passRate)}.`,
+  };
+}
+
+function setupsOf({ scenario, document }: LoadedScenario, options: AnyOptions): Setup[] {
+  return spanMatrix(scenario, options).map(({ setup, declaredAs }) => {
+    // An agent writes its own requests.
+    const problem = options.agent ? null : requestProblem(setup);
+    if (!problem) return setup;
+    const isOverridden = scenario.variants?.[declaredAs]?.[problem.key as keyof Variant] !== undefined;
+    throw refuse(document, [
+      { path: [...(isOverridden ? ["variants", declaredAs] : []), problem.key], text: problem.text },
+    ]);
+  });
+}
+
+/** The set-ups to measure: those that the options name, or else those of the run being resumed or replayed. */
+export async function chooseSetups(options: AnyOptions, stored: Setup[] | undefined): Promise<Setup[]> {
+  const given = Object.fromEntries(Object.entries(options.rules ?? {}).filter(([, value]) => value !== undefined));
+  const rules = Object.keys(given).length ? parseWith(gateSchema, documentOf(given, "Gate options")) : undefined;
+  const withRules = (scenario: Scenario, document = documentOf(scenario, scenario.name)): Scenario => {
+    const ruled = rules ? { ...scenario, gate: { ...scenario.gate, ...rules } } : scenario;
+    const problem = gateProblem(ruled);
+    if (problem) throw refuse(document, [problem]);
+    return ruled;
+  };
+  const { scenarios = [], models = [], systems = [], variants = [] } = options;
+  if (stored && ![scenarios, models, systems, variants].some((list) => list.length)) {
+    return stored.map((setup) => ({ ...setup, scenario: withRules(setup.scenario), api: options.api ?? setup.api }));
+  }
+  const loaded = await loadScenarios(scenarios.length ? scenarios : [DEFAULT_SCENARIO]);
+  checkVariantNames(loaded, variants);
+  return loaded.flatMap((entry) =>
+    setupsOf({ ...entry, scenario: withRules(entry.scenario, entry.document) }, options),
+  );
+}
