@@ -23,7 +23,8 @@ export function textParts(content: unknown): Part[] {
 
 export function parseArguments(text: unknown): unknown {
   if (typeof text !== "string") return text ?? {};
-  return text.trim() ? (parseJson(text) ?? text) : {};
+  // Groq sends "null" for a tool that takes no arguments.
+  return /^\s*(null\s*)?$/.test(text) ? {} : (parseJson(text) ?? text);
 }
 
 export function isWholeObject(json: string): boolean {

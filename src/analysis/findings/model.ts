@@ -32,7 +32,9 @@ export function notBatched(trace: Trace, score: Score, limit: number): Sighting 
   const fumbled = new Set(
     rounds.flatMap(({ calls }) => calls.filter((call) => !call.expected).map((call) => call.name)),
   );
-  const free = rounds.map((round) => !round.parallelOff && round.calls.some((call) => call.expected));
+  // A round spent on a repeat or on some other call is wasted, but is no sign that the model will not batch.
+  const useful = new Set([...score.attempts.values()].flatMap(({ firstRound, doneRound }) => [firstRound, doneRound]));
+  const free = rounds.map((round, index) => !round.parallelOff && useful.has(index + 1));
   const late: KeyCall[] = [];
   for (const [call, { firstRound }] of score.attempts) {
     const readyAfter = Math.max(0, ...call.needs.map((need) => score.attempts.get(need)?.doneRound ?? firstRound));

@@ -6,7 +6,8 @@ import { type AgentOptions, runAgent } from "./conversation.js";
 
 function ranOwnToolsInBatch({ requests }: Trace): boolean {
   return requests.some(
-    ({ calls }) => calls.length > 1 && calls.some((call) => call.startMs === null && call.outcome !== "skipped"),
+    ({ calls }) =>
+      calls.length > 1 && calls.some((call) => call.startMs === null && call.sentBack && call.outcome !== "skipped"),
   );
 }
 

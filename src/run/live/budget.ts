@@ -12,6 +12,9 @@ const UNLIMITED_OUTPUT = 32_000;
 /** Charged for a response that does not say what it used. */
 const UNREPORTED_OUTPUT = 1_000;
 
+/** The estimate of a trial leaves out thinking, which can be most of its cost. */
+const ESTIMATE_MARGIN = 5;
+
 /** Reports how a request ended: with its usage; billed for an unknown amount; or refused, which is free. */
 export type Settle = (usage: Usage | "unknown" | "free") => void;
 
@@ -91,7 +94,7 @@ export class Budget {
 
   /** Whether that many more trials are likely to fit. Near the end they go one at a time, so that few are cut short. */
   hasRoomFor(trials: number, finished: number, estimateUsd: number): boolean {
-    const each = Math.max(estimateUsd, finished ? this.spentUsd / finished : 0);
+    const each = finished ? this.spentUsd / finished : estimateUsd * ESTIMATE_MARGIN;
     const requestsEach = finished ? this.unpricedRequests / finished : 0;
     return (
       this.spentUsd + trials * each <= this.maxCostUsd &&

@@ -1,5 +1,6 @@
 import { messageOf } from "../../base/errors.js";
 import type { Loose } from "../../base/json.js";
+import { LIMITS, MIB } from "../../base/limits.js";
 import { clip } from "../../base/words.js";
 import type { Api } from "../../models/catalog.js";
 
@@ -8,6 +9,7 @@ const FIRST_BACKOFF_MS = 250;
 /** A server that asks for a longer wait will not let this run finish. */
 export const LONGEST_WAIT_MS = 60_000;
 export const MESSAGE_LENGTH = 600;
+export const TOO_LARGE = `the response is larger than the limit of ${LIMITS.bodyBytes / MIB} MiB`;
 
 export interface Fault {
   message: string;

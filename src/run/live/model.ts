@@ -7,7 +7,7 @@ import { exchange, NEW_TRANSCRIPT, nextRequest, type Outgoing, rejection, type T
 import type { Answer, Model } from "../loop.js";
 import type { RunContext } from "../trials.js";
 import type { Budget } from "./budget.js";
-import { backoffMs, type Fault, faultOf, LONGEST_WAIT_MS, MESSAGE_LENGTH, MOST_RETRIES } from "./faults.js";
+import { backoffMs, type Fault, faultOf, LONGEST_WAIT_MS, MESSAGE_LENGTH, MOST_RETRIES, TOO_LARGE } from "./faults.js";
 
 /** The SDKs' own limit, which in OpenAI's ends when the headers come. This one covers the stream. */
 const REQUEST_TIMEOUT_MS = 600_000;
@@ -41,7 +41,7 @@ async function attempt(arm: LiveArm, outgoing: Outgoing, context: RunContext, bu
     const done = await exchange(setup, outgoing, { ...options, clock: new RealClock() });
     const { stop: ending, usage, detail = "" } = done.answer;
     settle(usage ?? "unknown");
-    if (ending !== "cut") return done;
+    if (ending !== "cut" || detail.includes(TOO_LARGE)) return done;
     return { fault: { message: clip(redact(detail), MESSAGE_LENGTH), reach: "retry", mayBeBilled: true } };
   } catch (error) {
     const fault = faultOf(error, setup.api, redact);

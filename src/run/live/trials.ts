@@ -1,6 +1,6 @@
 import { WIRES } from "../../api/index.js";
 import type { Send } from "../../api/wire.js";
-import { LIMITS, MIB } from "../../base/limits.js";
+import { LIMITS } from "../../base/limits.js";
 import type { Secrets } from "../../base/secrets.js";
 import type { Api } from "../../models/catalog.js";
 import type { Setup } from "../../scenario/matrix.js";
@@ -9,6 +9,7 @@ import type { Runner, Strategy, Trace } from "../../trace/trace.js";
 import { replayModel } from "../replay-model.js";
 import { converse, eachStrategy, type RunContext, Streaks, type TrialRunner } from "../trials.js";
 import type { Budget } from "./budget.js";
+import { TOO_LARGE } from "./faults.js";
 import { type LiveArm, liveModel } from "./model.js";
 
 /** Learns whatever credential the SDK found, wherever it found it, and bounds the response. */
@@ -20,8 +21,7 @@ function guardedFetch(secrets: Secrets): typeof fetch {
     const bounded = new TransformStream<Uint8Array, Uint8Array>({
       transform(chunk, stream) {
         bytes += chunk.length;
-        if (bytes > LIMITS.bodyBytes)
-          stream.error(new Error(`the response is larger than the limit of ${LIMITS.bodyBytes / MIB} MiB`));
+        if (bytes > LIMITS.bodyBytes) stream.error(new Error(TOO_LARGE));
         else stream.enqueue(chunk);
       },
     });
