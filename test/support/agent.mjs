@@ -1,10 +1,9 @@
 // A small agent for all three APIs, sound unless told to have one fault: node agent.mjs API [FAULT] [FEATURE...]
 // Features: stream, held (history on the server), own=MS (its own tools, each taking that long).
 import { setTimeout as sleep } from "node:timers/promises";
-import Anthropic from "@anthropic-ai/sdk";
-import OpenAI from "openai";
 
 const [api, ...words] = process.argv.slice(2);
+const { default: Client } = await (api === "anthropic" ? import("@anthropic-ai/sdk") : import("openai"));
 const has = (word) => words.includes(word);
 const ownMs = words.find((word) => word.startsWith("own="))?.slice(4);
 const { ABREAST_PROMPT: prompt, ABREAST_MODEL: model, ABREAST_TOOLS_URL: toolsUrl } = process.env;
@@ -23,7 +22,7 @@ const dialects = {
       if (thread) body.thread = thread;
       if (has("parallel-disabled")) body.tool_choice = { type: "auto", disable_parallel_tool_use: true };
       if (has("misplaced-flag")) body.disable_parallel_tool_use = true;
-      const client = new Anthropic();
+      const client = new Client();
       const reply = await (has("stream") ? client.messages.stream(body).finalMessage() : client.messages.create(body));
       const calls = reply.content.filter((block) => block.type === "tool_use");
       return { id: reply.id, thinking: reply.content.filter((block) => block.type === "thinking"), calls };
@@ -47,7 +46,7 @@ const dialects = {
         function: { name, parameters: input_schema },
       }));
       const body = { model, messages, tools: functions, parallel_tool_calls: !has("parallel-disabled") };
-      const { completions } = new OpenAI().chat;
+      const { completions } = new Client().chat;
       const reply = await (has("stream") ? completions.stream(body).finalChatCompletion() : completions.create(body));
       const calls = reply.choices[0].message.tool_calls ?? [];
       return {
@@ -75,7 +74,7 @@ const dialects = {
       const functions = tools.map(({ name, input_schema }) => ({ type: "function", name, parameters: input_schema }));
       const history = has("held") && previous ? { input: fresh, previous_response_id: previous } : { input };
       const body = { model, ...history, tools: functions, parallel_tool_calls: !has("parallel-disabled") };
-      const { responses } = new OpenAI();
+      const { responses } = new Client();
       const { id, output } = await (has("stream") ? responses.stream(body).finalResponse() : responses.create(body));
       const calls = output.filter((item) => item.type === "function_call");
       return {
