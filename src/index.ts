@@ -1,4 +1,6 @@
+import type { LogSummary } from "./analysis/log/summarise.js";
 import type { Summary } from "./analysis/report.js";
+import type { AnalyzeOptions } from "./jobs/analyze.js";
 import type { ServeOptions } from "./jobs/serve.js";
 import type { Server } from "./mock/server.js";
 import type { GateOptions, RunOptions } from "./run/options.js";
@@ -33,6 +35,11 @@ export async function compare(runs: string[], options: { out?: string[] } = {}):
   return (await (await import("./jobs/saved.js")).compareSaved(runs, options.out)).summary;
 }
 
+/** Reads logs, which are files or folders, as `abreast analyze --json` does. */
+export async function analyze(logs: string[], options?: AnalyzeOptions): Promise<LogSummary> {
+  return (await (await import("./jobs/analyze.js")).analyzeLogs(logs, options)).summary;
+}
+
 /** Serves the mock API and a scenario's tools on loopback, until it is closed. */
 export async function serve(scenario: ScenarioSource, options?: ServeOptions): Promise<Server> {
   return (await import("./jobs/serve.js")).serve(scenario, options);
@@ -52,4 +59,14 @@ export {
   executeCalls,
 } from "./tools/execute.js";
 export type { Trace } from "./trace/trace.js";
-export type { GateOptions, RunOptions, ScenarioInput as Scenario, ScenarioSource, ServeOptions, Server, Summary };
+export type {
+  AnalyzeOptions,
+  GateOptions,
+  LogSummary,
+  RunOptions,
+  ScenarioInput as Scenario,
+  ScenarioSource,
+  ServeOptions,
+  Server,
+  Summary,
+};

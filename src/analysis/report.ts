@@ -3,6 +3,7 @@ import type { Trace } from "../trace/trace.js";
 import type { Arm, ArmName } from "./arm.js";
 import type { ArmVerdict } from "./gate/judge.js";
 import type { Verdict } from "./gate/sequential.js";
+import type { LogFacts } from "./log/facts.js";
 import type { Ranking } from "./ranking.js";
 import type { Row } from "./row.js";
 import type { Saving } from "./saving.js";
@@ -19,8 +20,8 @@ export interface Change extends ArmName {
   isClear: boolean;
 }
 
-/** The JSON output. Every other output says the same things. */
-export interface Summary {
+/** The JSON output. Every other output says the same things. One of logs has all the `LogFacts`. */
+export interface Summary extends Partial<LogFacts> {
   format: typeof FORMAT;
   source: Source;
   clock: ClockKind | null;

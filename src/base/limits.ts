@@ -14,6 +14,11 @@ export const LIMITS = {
   /** One request or response body. The Messages API stops at the same size. */
   bodyBytes: 32 * MIB,
   lineBytes: 64 * MIB,
+  /** A log in a format that must be read whole. */
+  wholeLogBytes: 256 * MIB,
+  requestsInTrace: 2_000,
+  listedConversations: 1_000,
+  listedCandidates: 100,
   rememberedExchanges: 2_000,
   rememberedBytes: 128 * MIB,
 } as const;

@@ -25,7 +25,9 @@ export function printBlocks(io: Io, blocks: Block[]): void {
   io.stdout.write(renderTerminal(blocks, hasColour));
 }
 
-function exitCodeOf({ verdict, stopped, results }: Summary): ExitCode {
+function exitCodeOf({ verdict, stopped, results, source }: Summary): ExitCode {
+  // A log of nothing but errors has still been counted.
+  if (source === "log") return EXIT.done;
   if (verdict) return { passed: EXIT.done, regressed: EXIT.regressed, inconclusive: EXIT.noAnswer }[verdict];
   const agents = results.filter((row) => row.strategy === "agent");
   const isMeasured = (agents.length ? agents : results).some((row) => row.trials > 0);

@@ -3,6 +3,7 @@ import manifest from "../../package.json" with { type: "json" };
 import { InputError, messageOf } from "../base/errors.js";
 import { Secrets } from "../base/secrets.js";
 import { printable } from "../report/text.js";
+import { analyze } from "./analyze.js";
 import { compare } from "./compare.js";
 import { gate } from "./gate.js";
 import { EXIT, type ExitCode, type Io } from "./io.js";
@@ -11,7 +12,7 @@ import { report } from "./report.js";
 import { run } from "./run.js";
 import { serve } from "./serve.js";
 
-const COMMANDS = [run, gate, compare, report, serve, list];
+const COMMANDS = [run, gate, compare, report, analyze, serve, list];
 
 export function reportFault(io: Io, error: unknown): ExitCode {
   const details = new Secrets()

@@ -1,10 +1,12 @@
 import type { ArmName } from "../analysis/arm.js";
 import type { ArmVerdict, Check } from "../analysis/gate/judge.js";
+import type { LogFacts } from "../analysis/log/facts.js";
 import type { Report, Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import { groupBy } from "../base/lists.js";
 import { formatCount, formatUsd, listOf, plural } from "../base/words.js";
 import { DEFAULT_VARIANT } from "../scenario/matrix.js";
+import { batchSizeBlocks, candidateBlocks, conversationBlocks, modelBlocks, troubleBlocks } from "./log.js";
 import { changeTable, rankingTable, strategyTable, type Table } from "./tables.js";
 import { TIMELINE_LEGEND, timeline } from "./timeline.js";
 
@@ -178,10 +180,28 @@ export function closingBlocks(summary: Summary): Block[] {
   ];
 }
 
+/** What only a report on logs has; nothing for any other. */
+export function logBlocks(summary: Summary): Block[] {
+  if (!summary.totals) return [];
+  const facts = summary as LogFacts;
+  return [
+    ...modelBlocks(facts, summary.results[0]?.scenario ?? ""),
+    ...batchSizeBlocks(facts),
+    ...conversationBlocks(facts),
+    ...troubleBlocks(summary.results, (row) => troubleItems([row])),
+    ...candidateBlocks(facts),
+  ].filter((block) => block.type !== "items" || block.items.length);
+}
+
 export function outline(report: Report): Block[] {
   const { summary } = report;
   const body = summary.changes
     ? changeBlocks(summary)
-    : [...groupBy(summary.results, setupTitle).flatMap((rows) => setupBlocks(report, rows)), ...rankingBlocks(summary)];
+    : summary.totals
+      ? logBlocks(summary)
+      : [
+          ...groupBy(summary.results, setupTitle).flatMap((rows) => setupBlocks(report, rows)),
+          ...rankingBlocks(summary),
+        ];
   return [...body, ...closingBlocks(summary)].filter((block) => block.type !== "items" || block.items.length);
 }

@@ -65,6 +65,8 @@ export interface ModelRequest {
   detail?: string;
   parallelOff?: true;
   faults?: Fault[];
+  /** A log tells that it asked for tools, but not for which. */
+  hasUnlistedCalls?: true;
 }
 
 export interface Failure {

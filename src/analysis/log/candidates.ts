@@ -1,0 +1,130 @@
+import { costOf, type PriceList } from "../../models/prices.js";
+import { hasFailed, isTimed, type ModelRequest, type ToolCall } from "../../trace/trace.js";
+import type { Judge, Judgement } from "./effects.js";
+import type { Candidate, Confidence } from "./facts.js";
+import type { Round } from "./listener.js";
+import { needsOf, type Passage, valuesOf } from "./origins.js";
+
+/** More calls than this are not proposed as one batch. */
+const LONGEST_RUN = 32;
+/** How much of what came before a run is searched for its words, besides the user's last message. */
+const EARLIER_RESULTS = 4;
+
+interface Step {
+  round: Round;
+  call: ToolCall;
+  /** Held apart, since the trace may let go of it. */
+  input: unknown;
+  values: string;
+  judgement: Judgement;
+}
+
+/** `null` if any amount is unknown. */
+function sumOf(amounts: (number | null | undefined)[]): number | null {
+  return amounts.reduce<number | null>((sum, amount) => (sum === null || amount == null ? null : sum + amount), 0);
+}
+
+export function waitOf({ request, nextStartMs }: Round, call: ToolCall): number | null {
+  if (isTimed(call)) return call.endMs - call.startMs;
+  const endMs = call.endMs ?? nextStartMs;
+  const startMs = call.readyMs ?? request.endMs;
+  return endMs === null || startMs === null || endMs < startMs ? null : endMs - startMs;
+}
+
+function inputCost({ usage, model }: ModelRequest, prices: PriceList): number | null {
+  if (!usage) return null;
+  // What a request wrote to the cache, the one after the batch would still have to write.
+  const cacheReadTokens = usage.cacheReadTokens + usage.cacheWriteTokens;
+  const spared = { ...usage, outputTokens: 0, cacheReadTokens, cacheWriteTokens: 0, cacheWrite1hTokens: 0 };
+  return costOf(spared, prices(model ?? ""));
+}
+
+// serial   █ a █ b █ c █     A batch spares the requests for b and c,
+// batched  █ abc █           and all but the longest wait for a tool.
+function candidateOf(run: [Step, ...Step[]], prices: PriceList): Candidate {
+  const spared = run.slice(1).map(({ round }) => round.request);
+  const waits = run.map(({ round, call }) => waitOf(round, call) ?? 0);
+  const requestMs = sumOf(spared.map((request) => (isTimed(request) ? request.endMs - request.startMs : null)));
+  const judgements = run.map(({ judgement }) => judgement);
+  let readOnly: Confidence = judgements.every(({ isKnown }) => isKnown) ? "known" : "likely";
+  if (judgements.some(({ effect }) => !effect)) readOnly = "unknown";
+  return {
+    place: run[0].round.place,
+    tools: run.map(({ call }) => call.name),
+    readOnly,
+    roundTrips: spared.length,
+    ms: requestMs === null ? null : Math.round(requestMs + (sumOf(waits) ?? 0) - Math.max(...waits)),
+    inputTokens: sumOf(spared.map(({ usage }) => usage?.inputTokens)),
+    costUsd: sumOf(spared.map((request) => inputCost(request, prices))),
+    inputs: run.map(({ input }) => input),
+  };
+}
+
+/** Finds the places to batch in one conversation. */
+export class CandidateFinder {
+  /** Responses in a row that each made one call which may be a read. */
+  private stretch: Step[] = [];
+  private heard = "";
+  private earlier: string[] = [];
+
+  constructor(
+    private readonly judge: Judge,
+    private readonly prices: PriceList,
+    private readonly onFound: (candidate: Candidate) => void,
+  ) {}
+
+  add(round: Round): void {
+    const { request, results, heard } = round;
+    if (request.stop === "rejected") return;
+    if (heard || this.stretch.length === LONGEST_RUN) this.flush();
+    if (heard) this.heard = heard;
+    const [call] = request.calls;
+    // A call with no result may be the agent's answer; and what follows a failure follows from it.
+    if (call && request.calls.length === 1 && !call.indirect && results[0] !== undefined && !hasFailed(call)) {
+      const judgement = this.judge(call.name, call.input);
+      if (judgement.effect !== "write") {
+        this.stretch.push({ round, call, input: call.input, values: valuesOf(call.input), judgement });
+        return;
+      }
+    }
+    this.flush();
+    this.remember(results);
+  }
+
+  flush(): void {
+    const { stretch } = this;
+    if (!stretch.length) return;
+    this.stretch = [];
+    if (stretch.length > 1) this.findRuns(stretch);
+    for (const { round, values } of stretch) this.remember([`${values} ${round.results[0]}`]);
+  }
+
+  private remember(results: Round["results"]): void {
+    for (const result of results) if (result && this.earlier.push(result) > EARLIER_RESULTS) this.earlier.shift();
+  }
+
+  private findRuns(stretch: Step[]): void {
+    const passages = stretch
+      .flatMap(({ round, values }, call): Passage[] => [
+        { kind: "input", text: values, call },
+        { kind: "result", text: round.results[0] ?? "", call },
+      ])
+      .slice(0, -1);
+    let needs = needsOf(passages);
+    // What came earlier can only clear a need, so it is searched only if there is one.
+    if ([...needs.values()].some((needed) => needed.length)) {
+      const told = [this.heard, ...this.earlier].map((text): Passage => ({ kind: "told", text, call: -1 }));
+      needs = needsOf([...told, ...passages]);
+    }
+    let start = 0;
+    for (let end = 1; end <= stretch.length; end++) {
+      const step = stretch[end];
+      const run = stretch.slice(start, end) as [Step, ...Step[]];
+      // The same call again is a poll, which has to come later.
+      const isRepeat = run.some(({ call, values }) => call.name === step?.call.name && values === step.values);
+      if (step && !isRepeat && !needs.get(end)?.some((call) => call >= start)) continue;
+      if (run.length > 1) this.onFound(candidateOf(run, this.prices));
+      start = end;
+    }
+  }
+}

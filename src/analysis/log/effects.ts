@@ -1,0 +1,88 @@
+import { asText, type Loose } from "../../base/json.js";
+import type { Effect } from "../../scenario/schema.js";
+
+/** A log does not say what its tools do. This tells what can be told, and how surely. */
+
+export interface Judgement {
+  effect: Effect | null;
+  isKnown: boolean;
+}
+
+/** Tool names, in which `*` stands for anything, whose effect the user has stated. */
+export interface StatedEffects {
+  read?: string[];
+  write?: string[];
+}
+
+const wordsOf = (text: string): Set<string> => new Set(text.split(" "));
+
+const CLAUDE_CODE_READS = wordsOf("Read Glob Grep LS NotebookRead WebFetch WebSearch TodoRead TaskGet TaskList LSP");
+const CLAUDE_CODE_WRITES = wordsOf("Write Edit MultiEdit NotebookEdit TodoWrite TaskCreate TaskUpdate");
+const READING_VERBS = wordsOf(
+  "get list read search find fetch lookup look retrieve describe view show grep glob count inspect",
+);
+/** With the verbs of tools that steer the conversation, which can no more be moved than a write can. */
+const WRITING_VERBS = wordsOf(
+  "create update delete remove write edit set put post send add insert save book buy pay cancel move rename apply " +
+    "patch upload submit commit push merge deploy kill stop start reset replace append click charge refund reserve " +
+    "transfer handoff ask final finish exit enter wait sleep computer",
+);
+
+const SHELL_TOOL = /^(bash|shell|local_shell|exec_command|run_terminal_cmd)$/i;
+const READING_COMMAND = /^\s*(ls|cat|head|tail|wc|grep|rg|find|pwd|stat|tree|git (status|log|diff|show|blame))(\s|$)/;
+const SIDE_EFFECT = /[>`]|\$\(|\s-(delete|exec|ok|fprint)|\s--output/;
+
+function judgeCommand(input: Loose): Judgement {
+  const command = asText(input?.command ?? input?.cmd).replaceAll("2>/dev/null", "");
+  const isReading = !SIDE_EFFECT.test(command) && command.split(/[|&;\n]+/).every((part) => READING_COMMAND.test(part));
+  return { effect: isReading ? "read" : "write", isKnown: false };
+}
+
+function judgeName(name: string): Judgement {
+  if (CLAUDE_CODE_READS.has(name)) return { effect: "read", isKnown: true };
+  if (CLAUDE_CODE_WRITES.has(name)) return { effect: "write", isKnown: true };
+  // An MCP tool's name begins with its server's.
+  const words = name
+    .replace(/^mcp__.*__/, "")
+    .replace(/([a-z])([A-Z])/g, "$1 $2")
+    .toLowerCase()
+    .split(/[^a-z]+/);
+  const isWriting = (word: string, index: number): boolean =>
+    WRITING_VERBS.has(word) && (words[index - 1] === "and" || words[index - 1] === "or");
+  // The first verb decides, so get_post reads; but get_or_create writes.
+  const verb = words.find((word) => READING_VERBS.has(word) || WRITING_VERBS.has(word));
+  if (!verb) return { effect: null, isKnown: false };
+  return { effect: READING_VERBS.has(verb) && !words.some(isWriting) ? "read" : "write", isKnown: false };
+}
+
+function matcher(patterns: string[] = []): (name: string) => boolean {
+  const sources = patterns
+    .flatMap((list) => list.split(","))
+    .map((pattern) =>
+      pattern
+        .trim()
+        .replace(/[^\w*]/g, "\\$&")
+        .replace(/\*+/g, ".*"),
+    );
+  const expression = new RegExp(`^(${sources.join("|")})$`);
+  return (name) => sources.length > 0 && expression.test(name);
+}
+
+export type Judge = (name: string, input: unknown) => Judgement;
+
+export function effectJudge({ read, write }: StatedEffects = {}): Judge {
+  const [isRead, isWrite] = [matcher(read), matcher(write)];
+  const byName = new Map<string, Judgement | "by command">();
+  const decide = (name: string): Judgement | "by command" => {
+    if (isWrite(name) || isRead(name)) return { effect: isWrite(name) ? "write" : "read", isKnown: true };
+    return SHELL_TOOL.test(name) ? "by command" : judgeName(name);
+  };
+  return (name, input) => {
+    let judgement = byName.get(name);
+    if (!judgement) {
+      judgement = decide(name);
+      byName.set(name, judgement);
+    }
+    return judgement === "by command" ? judgeCommand(input) : judgement;
+  };
+}

@@ -1,0 +1,72 @@
+/**
+ * Tells where the words of a call's input came from. A call is taken to need a result if one of its words is in that
+ * result and in nothing before it. That errs towards a need: a common word is enough.
+ */
+
+export interface Passage {
+  /** `told`: by the user, or by anything else that no call need wait for. */
+  kind: "told" | "input" | "result";
+  text: string;
+  /** For an input or a result: the number of its call. */
+  call: number;
+}
+
+/** Scripts from here up put no spaces between words, so each character counts as one. */
+const UNSPACED = 0x2e80;
+const FILTER_SIZE = 4096;
+
+/** Each character's lower case if it is a letter or a digit, and otherwise 0. */
+const FOLDED = Uint16Array.from({ length: UNSPACED }, (_, code) => {
+  const character = String.fromCharCode(code);
+  return /[\p{L}\p{N}\p{M}]/u.test(character) ? character.toLowerCase().charCodeAt(0) : 0;
+});
+
+/** Gives a hash of each word that `filter` lets by. A regular expression would take longer than parsing the log. */
+function hashWords(text: string, filter: Uint8Array | null): number[] {
+  const hashes: number[] = [];
+  let hash = 0;
+  for (let index = 0; index <= text.length; index++) {
+    const code = index < text.length ? text.charCodeAt(index) : 0;
+    const folded = code < UNSPACED ? (FOLDED[code] as number) : 0;
+    if (folded !== 0) hash = (Math.imul(hash, 16777619) ^ folded) | 0;
+    else {
+      if (hash !== 0 && (filter === null || filter[hash & (FILTER_SIZE - 1)] !== 0)) hashes.push(hash);
+      if (code >= UNSPACED && (filter === null || filter[code & (FILTER_SIZE - 1)] !== 0)) hashes.push(code);
+      hash = 0;
+    }
+  }
+  return hashes;
+}
+
+/** The text and the numbers in a call's input, without its keys. */
+export function valuesOf(input: unknown): string {
+  if (typeof input === "string" || typeof input === "number") return String(input);
+  return typeof input === "object" && input !== null ? Object.values(input).map(valuesOf).join(" ") : "";
+}
+
+const filter = new Uint8Array(FILTER_SIZE);
+
+/** For the number of each call with an input among the passages, which are in order: the calls that it needs. */
+export function needsOf(passages: readonly Passage[]): Map<number, number[]> {
+  const inputs = new Map<Passage, number[]>();
+  filter.fill(0);
+  for (const passage of passages) {
+    if (passage.kind !== "input") continue;
+    const words = hashWords(passage.text, null);
+    for (const word of words) filter[word & (FILTER_SIZE - 1)] = 1;
+    inputs.set(passage, words);
+  }
+  const origins = new Map<number, Passage>();
+  const needs = new Map<number, number[]>();
+  for (const passage of passages) {
+    const needed: number[] = [];
+    if (passage.kind === "input") needs.set(passage.call, needed);
+    for (const word of inputs.get(passage) ?? hashWords(passage.text, filter)) {
+      const origin = origins.get(word);
+      if (!origin) origins.set(word, passage);
+      else if (passage.kind === "input" && origin.kind === "result" && !needed.includes(origin.call))
+        needed.push(origin.call);
+    }
+  }
+  return needs;
+}

@@ -1,0 +1,81 @@
+import { LIMITS } from "../../base/limits.js";
+import { formatCount, listOf, plural } from "../../base/words.js";
+import { PRICES_AS_OF } from "../../models/prices.js";
+import { FORMAT } from "../../trace/run.js";
+import { drawingOf, type Report, type Summary } from "../report.js";
+import { type Row, rowOf } from "../row.js";
+import type { LogFacts } from "./facts.js";
+import type { LogTally } from "./tally.js";
+
+export type LogSummary = Summary & LogFacts;
+
+/** What reading the logs came to, apart from their conversations. */
+export interface Intake extends Pick<LogFacts, "files" | "skipped"> {
+  formats: Set<string>;
+  /** Lines of responses that had already been counted. */
+  repeats: number;
+}
+
+function notesOn(tally: LogTally, { files, skipped, repeats }: Intake, rows: Row[]): string[] {
+  const { silent, unlisted } = tally.all;
+  const unpriced = [...tally.models].filter(([, { counter }]) => counter.unpriced).map(([model]) => model);
+  const places = skipped.first.slice(0, 3).map(({ place, reason }) => `${place} (${reason})`);
+  const restsOnReads =
+    tally.couldSave.likely.candidates > 0 ||
+    rows.some((row) => row.overlap !== null || row.findings.some(({ kind }) => kind === "ran-serially"));
+  return [
+    skipped.count > 0 &&
+      `Skipped ${plural(skipped.count, "unreadable entry", "unreadable entries")}: ${places.join(", ")}${skipped.count > places.length ? " and more" : ""}.`,
+    files.passedOver > 0 && `Passed over ${plural(files.passedOver, "file")} with no model traffic.`,
+    repeats > 0 &&
+      `Left out ${plural(repeats, "line")} of responses that were already counted, as a resumed session repeats them.`,
+    silent > 0 && `The log has no usage for ${plural(silent, "response")}, which tokens and cost leave out.`,
+    unlisted > 0 &&
+      `The log does not list the calls of ${plural(unlisted, "response")}. Capture message content, or execute_tool spans.`,
+    unpriced.length > 0 && `${listOf(unpriced)}: unpriced, and left out of the cost. Add a price with --prices FILE.`,
+    restsOnReads &&
+      tally.guessedReads.size > 0 &&
+      `Taken for reads by their names or commands: ${listOf([...tally.guessedReads])}. Say otherwise with --write TOOL.`,
+    tally.hasLongConversations &&
+      `A conversation of over ${formatCount(LIMITS.requestsInTrace)} requests counts as several in means and findings.`,
+  ].filter((note): note is string => Boolean(note));
+}
+
+export function summariseLogs(tally: LogTally, intake: Intake): Report<LogSummary> {
+  const entries = [...tally.models]
+    .map(([model, { arm, counter }]) => ({ arm, traffic: { model, ...counter.traffic() } }))
+    .sort((a, b) => b.traffic.responses - a.traffic.responses)
+    // A conversation that ended badly still shows how its model batches.
+    .map(({ arm, traffic }) => ({ arm, traffic, row: { ...rowOf(arm), toolsPerResponse: traffic.toolsPerResponse } }));
+  const rows = entries.map(({ row }) => row);
+  const { costUsd } = tally.all.traffic();
+  const isTimed = rows.some((row) => row.wallMs);
+  const provenance = [
+    `Read from ${plural(intake.files.read, "log")} (${listOf([...intake.formats])}).`,
+    isTimed ? "Tokens and times are as logged." : "Tokens are as logged; times are unknown.",
+    costUsd !== null && `Cost is at the prices of ${PRICES_AS_OF}, or those given.`,
+  ];
+  const summary: LogSummary = {
+    format: FORMAT,
+    source: "log",
+    clock: null,
+    seed: null,
+    provenance: provenance.filter(Boolean).join(" "),
+    estimatedTokens: false,
+    totals: tally.all.totals(),
+    costUsd,
+    batchSizes: [...tally.batchSizes].sort(([a], [b]) => a - b).map(([size, responses]) => ({ size, responses })),
+    results: rows,
+    models: entries.map(({ traffic }) => traffic),
+    conversationCount: tally.conversationCount,
+    conversations: tally.conversations.list(),
+    candidates: tally.candidates.list(),
+    couldSave: tally.couldSave,
+    files: intake.files,
+    skipped: intake.skipped,
+    savings: [],
+    rankings: [],
+    notes: notesOn(tally, intake, rows),
+  };
+  return { summary, drawings: entries.map(({ arm, row }) => drawingOf(arm, row)) };
+}

@@ -1,0 +1,172 @@
+import { LIMITS } from "../../base/limits.js";
+import { costOf, type PriceList } from "../../models/prices.js";
+import { DEFAULT_VARIANT } from "../../scenario/matrix.js";
+import { failureOf, type ModelRequest, type Trace } from "../../trace/trace.js";
+import { Arm } from "../arm.js";
+import { directCalls } from "../score.js";
+import { CandidateFinder } from "./candidates.js";
+import { Counter } from "./counter.js";
+import type { Judge } from "./effects.js";
+import { addKnown, type Candidate, CONFIDENCES, type ConversationTraffic, type LogFacts } from "./facts.js";
+import type { Listener } from "./listener.js";
+
+const UNKNOWN_MODEL = "unknown";
+const DRAWN_CONVERSATIONS = 10;
+
+export interface LogTallyOptions {
+  /** What the rows call the logs. */
+  name: string;
+  prices: PriceList;
+  judge: Judge;
+  /** Whether the inputs of calls and the API's errors are to be shown. */
+  keepsText: boolean;
+}
+
+/** The first few of many items. */
+class Best<Item> {
+  private items: Item[] = [];
+
+  constructor(
+    private readonly most: number,
+    private readonly order: (a: Item, b: Item) => number,
+  ) {}
+
+  add(item: Item): void {
+    if (this.items.push(item) > 2 * this.most) this.items = this.list();
+  }
+
+  list(): Item[] {
+    return this.items.sort(this.order).slice(0, this.most);
+  }
+}
+
+function byPromise(a: Candidate, b: Candidate): number {
+  return (
+    Number(a.readOnly === "unknown") - Number(b.readOnly === "unknown") ||
+    b.roundTrips - a.roundTrips ||
+    (b.ms ?? 0) - (a.ms ?? 0) ||
+    (b.inputTokens ?? 0) - (a.inputTokens ?? 0)
+  );
+}
+
+/** Splits where the model changes, so that each part belongs to one row. */
+function byModel(requests: ModelRequest[]): [ModelRequest, ...ModelRequest[]][] {
+  const parts: [ModelRequest, ...ModelRequest[]][] = [];
+  for (const request of requests) {
+    const part = parts.at(-1);
+    if (part && part[0].model === request.model) part.push(request);
+    else parts.push([request]);
+  }
+  return parts;
+}
+
+/** Logs give times by the calendar, and traces from their first request. */
+function startAtZero(requests: ModelRequest[]): void {
+  const zero = requests.find(({ startMs }) => startMs !== null)?.startMs ?? null;
+  const shifted = (ms: number | null): number | null =>
+    ms === null || zero === null ? null : Math.round((ms - zero) * 1000) / 1000;
+  for (const request of requests) {
+    request.startMs = shifted(request.startMs);
+    request.endMs = shifted(request.endMs);
+    for (const call of request.calls) {
+      call.readyMs = shifted(call.readyMs);
+      call.startMs = shifted(call.startMs);
+      call.endMs = shifted(call.endMs);
+    }
+  }
+}
+
+/** All the conversations of some logs, as a few numbers each. */
+export class LogTally {
+  readonly all = new Counter();
+  readonly models = new Map<string, { arm: Arm; counter: Counter }>();
+  readonly batchSizes = new Map<number, number>();
+  readonly conversations = new Best<ConversationTraffic>(
+    LIMITS.listedConversations,
+    (a, b) => b.toolResponses - a.toolResponses,
+  );
+  readonly candidates = new Best<Candidate>(LIMITS.listedCandidates, byPromise);
+  readonly couldSave = Object.fromEntries(
+    CONFIDENCES.map((key) => [key, { candidates: 0, roundTrips: 0, ms: null, inputTokens: null, costUsd: null }]),
+  ) as LogFacts["couldSave"];
+  /** The tools that are taken for reads without being known as such. */
+  readonly guessedReads = new Set<string>();
+  conversationCount = 0;
+  hasLongConversations = false;
+
+  constructor(private readonly options: LogTallyOptions) {}
+
+  listen(place: string): Listener {
+    const { judge, prices } = this.options;
+    const finder = new CandidateFinder(judge, prices, (candidate) => this.addCandidate(candidate));
+    const counter = new Counter();
+    const models = new Set<string>();
+    return {
+      round: (round) => {
+        finder.add(round);
+        this.judgeCalls(round.request);
+      },
+      trace: (trace, isLast) => {
+        if (isLast) finder.flush();
+        else this.hasLongConversations = true;
+        for (const requests of byModel(trace.requests)) models.add(this.addPart({ ...trace, requests }, counter));
+        if (!isLast) return;
+        this.conversationCount++;
+        this.conversations.add({ place, models: [...models], ...counter.traffic() });
+      },
+    };
+  }
+
+  /** Notes each call's effect, and lets go of its input unless that is to be shown. */
+  private judgeCalls({ calls }: ModelRequest): void {
+    for (const call of calls) {
+      if (call.input === null) continue;
+      const { effect, isKnown } = this.options.judge(call.name, call.input);
+      // A finding must not rest on a guess that a tool writes.
+      call.effect = isKnown || effect === "read" ? effect : null;
+      if (effect === "read" && !isKnown) this.guessedReads.add(call.name);
+      if (!this.options.keepsText) call.input = null;
+    }
+  }
+
+  /** Gives the name of the part's model. */
+  private addPart(trace: Trace, conversation: Counter): string {
+    const { name, prices, keepsText } = this.options;
+    const model = trace.requests[0]?.model || UNKNOWN_MODEL;
+    const entry = this.models.get(model) ?? {
+      arm: new Arm({ scenario: name, model, variant: DEFAULT_VARIANT, strategy: "log" }, null, 1, DRAWN_CONVERSATIONS),
+      counter: new Counter(),
+    };
+    this.models.set(model, entry);
+    const price = prices(model);
+    for (const request of trace.requests) {
+      this.judgeCalls(request);
+      request.costUsd ??= costOf(request.usage, price);
+      if (request.detail && !keepsText) request.detail = withoutQuote(request);
+      this.all.add(request);
+      entry.counter.add(request);
+      conversation.add(request);
+      const size = directCalls(request).length;
+      if (size) this.batchSizes.set(size, (this.batchSizes.get(size) ?? 0) + 1);
+    }
+    startAtZero(trace.requests);
+    trace.failure = failureOf(trace.requests.at(-1) as ModelRequest);
+    entry.arm.add(entry.arm.length, trace);
+    return model;
+  }
+
+  private addCandidate(candidate: Candidate): void {
+    const sum = this.couldSave[candidate.readOnly];
+    sum.candidates++;
+    sum.roundTrips += candidate.roundTrips;
+    for (const key of ["ms", "inputTokens", "costUsd"] as const) sum[key] = addKnown(sum[key], candidate[key]);
+    if (!this.options.keepsText) candidate.inputs = undefined;
+    this.candidates.add(candidate);
+  }
+}
+
+/** An API's error can quote the request. What stands before the colon of a rejection is a reader's own words. */
+function withoutQuote({ stop, detail }: ModelRequest): string | undefined {
+  if (stop === "rejected") return `${detail?.split(":")[0]}. --text shows its words.`;
+  return stop === "cut" ? undefined : detail;
+}

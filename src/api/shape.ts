@@ -1,0 +1,87 @@
+import { asText, isRecord, type Loose, parseJson, records } from "../base/json.js";
+import { WIRES } from "./index.js";
+import { textParts } from "./shared.js";
+import type { Reply, Turn, Wire } from "./wire.js";
+
+/** Tells the three APIs apart by the shape of what they send, for logs that record no URL. */
+
+const { anthropic, "openai-chat": chat, "openai-responses": responses } = WIRES;
+
+const isChatMessage = (message: Loose): boolean =>
+  Boolean(message.tool_calls ?? message.function_call) || message.role === "tool" || message.role === "function";
+
+const ITEM_TYPE = /^(reasoning|item_reference|\w+_call|\w+_call_output)$/;
+const isResponsesItem = ({ type, role, content }: Loose): boolean =>
+  role ? records(content).some((block) => /^(in|out)put_/.test(asText(block.type))) : ITEM_TYPE.test(asText(type));
+
+/** Takes a whole response, or the first event of a stream. */
+export function wireOfResponse(body: Loose): Wire | undefined {
+  const type = asText(body?.type);
+  if (Array.isArray(body?.choices)) return chat;
+  if (body?.object === "response" || type.startsWith("response.") || (Array.isArray(body?.output) && !type))
+    return responses;
+  const isMessage = body?.role === "assistant" && Array.isArray(body.content);
+  return type === "message_start" || isMessage || (body?.stop_reason && body.content) ? anthropic : undefined;
+}
+
+export function wireOfRequest(body: Loose): Wire | undefined {
+  if (!Array.isArray(body?.messages)) return body?.model && (body.input ?? body.prompt?.id) ? responses : undefined;
+  const isChat =
+    records(body.messages).some(isChatMessage) ||
+    records(body.tools).some((tool) => tool.function) ||
+    body.parallel_tool_calls !== undefined;
+  return isChat ? chat : anthropic;
+}
+
+/** The data of the first server-sent event that holds a JSON object. */
+export function firstEvent(text: string): Loose {
+  return parseJson(/^data: ?(\{.*)/m.exec(text)?.[1] ?? "");
+}
+
+/** One entry of a list of messages. */
+export interface Message extends Turn {
+  /** What it tells of the response that it was, beyond its parts. */
+  reply?: Reply;
+  /** Whether its API makes one turn of it and a neighbour in the same role. */
+  isPiece: boolean;
+}
+
+/** Reads a message, an item or a whole response of any of the APIs; `undefined` if it is none of these. */
+export function readMessage(entry: unknown): Message | undefined {
+  if (!isRecord(entry)) return undefined;
+  const { role } = entry;
+  if (role === "system" || role === "developer")
+    return { role: "system", parts: textParts(entry.content), isPiece: false };
+  if (isResponsesItem(entry)) {
+    const [turn] = responses.readRequest({ input: [entry] }).turns;
+    return turn && { ...turn, isPiece: true };
+  }
+  if (role && isChatMessage(entry)) {
+    const [turn] = chat.readRequest({ messages: [entry] }).turns;
+    if (turn?.role !== "assistant") return turn && { ...turn, isPiece: true };
+  }
+  if (role === "user" && "content" in entry) {
+    return { role, parts: anthropic.readReply({ content: entry.content }).parts, isPiece: false };
+  }
+  const isChat = role === "assistant" && (isChatMessage(entry) || entry.usage?.prompt_tokens !== undefined);
+  const reply = isChat
+    ? chat.readReply({ ...entry, choices: [{ message: entry }] })
+    : role === "assistant"
+      ? readUnfinished(entry)
+      : !role && wireOfResponse(entry)?.readReply(entry);
+  return reply ? { role: "assistant", parts: reply.parts, reply, isPiece: false } : undefined;
+}
+
+/** An Anthropic message as histories and transcripts hold it, which may be without the reason that it stopped for. */
+export function readUnfinished(message: Loose): Reply {
+  const reply = anthropic.readReply(message);
+  if (message.stop_reason) return reply;
+  const { id, model, parts, usage } = reply;
+  return { id, model, parts, usage, stop: parts.some((part) => part.type === "call") ? "tool_use" : "end" };
+}
+
+/** The messages of a request's body, or of a record that is shaped like one. */
+export function historyOf(body: Loose): unknown[] | undefined {
+  const history = body?.messages ?? body?.input;
+  return Array.isArray(history) ? history : undefined;
+}

@@ -1,0 +1,31 @@
+import { defineCommand, type Flags, OUTPUT_FLAGS, repeatable, single } from "./command.js";
+import { finish } from "./io.js";
+
+export const EFFECT_FLAGS = {
+  read: repeatable("A tool that only reads; * matches anything"),
+  write: repeatable("A tool that changes something; * matches anything"),
+} as const satisfies Flags;
+
+export const analyze = defineCommand({
+  name: "analyze",
+  takes: "LOG...",
+  summary: "Tell from logs how parallel an agent is, and where it could batch",
+  details:
+    "A log is a file, a folder, or - for standard input: HAR, a VCR cassette, a Claude Code transcript, OTLP JSON, " +
+    "or JSON or JSON Lines of messages or of request and response pairs.",
+  flags: {
+    ...EFFECT_FLAGS,
+    text: { type: "boolean", describe: "Show the inputs of calls and the API's errors, which may be private" },
+    prices: single("prices", "A file of prices, laid over the built-in ones", String),
+    ...OUTPUT_FLAGS,
+  },
+  examples: [
+    ["traffic.har", "One recording"],
+    ["~/.claude/projects --out report.html", "All your Claude Code sessions"],
+  ],
+  async run(logs, flags, io) {
+    const { analyzeLogs } = await import("../jobs/analyze.js");
+    const paths = logs.length || process.stdin.isTTY ? logs : ["-"];
+    return finish(io, await analyzeLogs(paths, flags), flags.json);
+  },
+});

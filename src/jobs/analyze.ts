@@ -1,0 +1,45 @@
+import { basename } from "node:path";
+import { effectJudge, type StatedEffects } from "../analysis/log/effects.js";
+import { type LogSummary, summariseLogs } from "../analysis/log/summarise.js";
+import { LogTally } from "../analysis/log/tally.js";
+import type { Report } from "../analysis/report.js";
+import { InputError } from "../base/errors.js";
+import { Secrets } from "../base/secrets.js";
+import { listOf } from "../base/words.js";
+import { KNOWN_FORMATS, readLogs } from "../logs/read.js";
+import { STANDARD_INPUT } from "../logs/sources.js";
+import { type Prices, priceList } from "../models/prices.js";
+import { checkOutputs, writeOutputs } from "../report/outputs.js";
+
+export interface AnalyzeOptions extends StatedEffects {
+  /** Prices to lay over the built-in ones: a file's path, or the prices themselves. */
+  prices?: string | Prices;
+  /** Puts the inputs of calls, and the API's errors, in the outputs. */
+  text?: boolean;
+  out?: string[];
+}
+
+/** `analyze`: metrics and findings from logs. */
+export async function analyzeLogs(paths: string[], options: AnalyzeOptions = {}): Promise<Report<LogSummary>> {
+  const { out = [] } = options;
+  if (!paths.length) throw new InputError(`Name a log, a folder of logs, or - for standard input. ${KNOWN_FORMATS}`);
+  checkOutputs(out, [...paths, options.prices], "analyze");
+  const prices = priceList(options.prices);
+  const secrets = new Secrets().learn(Object.entries(process.env));
+  const tally = new LogTally({
+    name: listOf(
+      paths.map((path) => (path === STANDARD_INPUT ? "stdin" : basename(path))),
+      2,
+    ),
+    prices,
+    judge: effectJudge(options),
+    keepsText: options.text === true,
+  });
+  const report = summariseLogs(tally, await readLogs(paths, (place) => tally.listen(place), prices));
+  if (options.text) {
+    report.summary = secrets.redactAll(report.summary);
+    for (const drawing of report.drawings) drawing.trials = secrets.redactAll(drawing.trials);
+  }
+  await writeOutputs(report, out);
+  return report;
+}

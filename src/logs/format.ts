@@ -1,0 +1,39 @@
+import type { Loose } from "../base/json.js";
+import type { PriceList } from "../models/prices.js";
+import type { Conversations } from "./conversation.js";
+import type { SeenIds } from "./seen-ids.js";
+
+/** One entry that cannot be read. It is skipped, and the message says why in a few words, quoting nothing. */
+export class Unreadable extends Error {}
+
+/** What a reader is given for one file. */
+export interface Reading {
+  conversations: Conversations;
+  prices: PriceList;
+  /** The responses in all the transcripts read so far. */
+  seen: SeenIds;
+  /** Says that the file holds model traffic. */
+  found(): void;
+  /** Says that a line is of a response which was counted before. */
+  repeated(): void;
+  /** Runs `read`, and notes the entry as skipped if it proves unreadable. */
+  attempt(place: string, read: () => void): void;
+}
+
+export interface Reader {
+  take(value: Loose, place: string): void;
+  end?(): void;
+}
+
+export interface Format {
+  name: string;
+  /** `value` is a whole JSON file, a line of one, or an item of a list. */
+  recognises(value: Loose): boolean;
+  reader(reading: Reading): Reader;
+}
+
+/** Milliseconds by the calendar, from a date in ISO form. */
+export function timeOf(date: unknown): number | null {
+  const ms = typeof date === "string" ? Date.parse(date) : Number.NaN;
+  return Number.isNaN(ms) ? null : ms;
+}

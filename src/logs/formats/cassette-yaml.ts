@@ -1,0 +1,48 @@
+import { parseDocument, Scalar, type ScalarTag, visit } from "yaml";
+import type { Loose } from "../../base/json.js";
+import { LIMITS } from "../../base/limits.js";
+import { type Reading, Unreadable } from "../format.js";
+import { Traffic } from "../traffic.js";
+import { readInteraction } from "./cassette.js";
+
+export const CASSETTE_KEY = /^["']?(?:http_)?interactions["']?:/m;
+
+/** Python writes `!!binary`, and Ruby `!binary`. */
+const BINARY = ["tag:yaml.org,2002:binary", "!binary"].map(
+  (tag): ScalarTag => ({ tag, resolve: (text) => Buffer.from(text, "base64") }),
+);
+
+function parseItem(source: string, indent: string): Loose {
+  // Older libyaml leaves the quote that closes a string at the margin, which YAML does not allow.
+  const mended = source.replace(/^'$/gm, `${indent}        '`);
+  const document = parseDocument(mended, { customTags: BINARY, uniqueKeys: false, prettyErrors: false });
+  if (document.errors.length) throw new Unreadable("not valid YAML");
+  // An anchor in another interaction is out of reach. Recorders share only headers and statuses that way.
+  if (source.includes("*id"))
+    visit(document, { Alias: (_, alias) => (alias.resolve(document) ? undefined : new Scalar(null)) });
+  try {
+    return document.toJS({ maxAliasCount: LIMITS.yamlAliases })?.[0];
+  } catch {
+    throw new Unreadable("YAML aliases that cannot be followed");
+  }
+}
+
+/** Parses one interaction at a time: a damaged one then spoils no other, and the parser's memory stays small. */
+export function readYamlCassette(whole: string, file: string, reading: Reading): void {
+  const traffic = new Traffic(reading);
+  const lines = whole.split(/\r\n?|\n/);
+  const first = lines.findIndex((line) => CASSETTE_KEY.test(line)) + 1;
+  const indent = /^ */.exec(lines.find((line, index) => index >= first && /^ *-(\s|$)/.test(line)) ?? "")?.[0] ?? "";
+  const itemStart = new RegExp(`^${indent}-(\\s|$)`);
+  let start = -1;
+  for (let index = first; index <= lines.length; index++) {
+    const line = lines[index];
+    const isItem = line !== undefined && itemStart.test(line);
+    if (line !== undefined && !isItem && !/^(\w+:|---|\.\.\.)/.test(line)) continue;
+    if (start >= 0) {
+      const [source, place] = [lines.slice(start, index).join("\n"), `${file}:${start + 1}`];
+      reading.attempt(place, () => readInteraction(traffic, parseItem(`${source}\n`, indent), place));
+    }
+    start = isItem ? index : -1;
+  }
+}

@@ -1,0 +1,53 @@
+import { asCount, asText, type Loose, parseJson, records } from "../../base/json.js";
+import { bodyText } from "../body.js";
+import { type Format, timeOf } from "../format.js";
+import { modelWire, Traffic } from "../traffic.js";
+
+/** HTTP Archive 1.2, as browsers, proxies and Polly.JS write it. */
+
+function textOf(content: Loose, headers: unknown): string {
+  const text = asText(content?.text);
+  const isBase64 = (content?.encoding ?? content?._encoding) === "base64";
+  // Polly keeps a binary body as a JSON list of chunks: in base64 from version 6, and in hex before.
+  const chunks: unknown = text.startsWith('["') ? parseJson(text) : undefined;
+  if (!isBase64 && !Array.isArray(chunks) && !content?._isBinary) return text;
+  const pieces = Array.isArray(chunks) ? chunks : [text];
+  const bytes = Buffer.concat(pieces.map((piece) => Buffer.from(asText(piece), isBase64 ? "base64" : "hex")));
+  const encoding = records(headers).find(({ name }) => asText(name).toLowerCase() === "content-encoding");
+  return bodyText(bytes, asText(encoding?.value));
+}
+
+/** Converters write a time of 0 where they know none. */
+function spanOf(entry: Loose): { startMs: number; endMs: number } | undefined {
+  const [startMs, lengthMs] = [timeOf(entry?.startedDateTime), asCount(entry?.time)];
+  return startMs !== null && lengthMs ? { startMs, endMs: startMs + lengthMs } : undefined;
+}
+
+export const har: Format = {
+  name: "HAR",
+  recognises: (value) => Array.isArray(value.log?.entries),
+  reader: (reading) => ({
+    take({ log }, file) {
+      const traffic = new Traffic(reading);
+      let latestMs = 0;
+      const entries = (log.entries as Loose[]).map((entry, index) => {
+        const span = spanOf(entry);
+        latestMs = span?.startMs ?? latestMs;
+        return { entry, span, atMs: latestMs, place: `${file} entry ${index + 1}` };
+      });
+      // The format leaves the order of entries to the reader. One without a time stays behind the one before it.
+      for (const { entry, span, place } of entries.sort((a, b) => a.atMs - b.atMs)) {
+        reading.attempt(place, () => {
+          const { request, response } = entry ?? {};
+          const wire = modelWire(request?.method, request?.url);
+          if (!wire) return;
+          const bodies = {
+            request: textOf(request.postData, request.headers),
+            response: textOf(response?.content, response?.headers),
+          };
+          traffic.add({ wire, ...bodies, status: Number(response?.status), ...span }, place);
+        });
+      }
+    },
+  }),
+};

@@ -1,0 +1,115 @@
+import { WIRES } from "../../api/index.js";
+import { historyOf, type Message, readMessage, wireOfRequest } from "../../api/shape.js";
+import { partsOf } from "../../api/shared.js";
+import type { Reply, Turn } from "../../api/wire.js";
+import { asText, type Loose } from "../../base/json.js";
+import { audit } from "../../observe/audit.js";
+import type { ModelRequest, ToolCall } from "../../trace/trace.js";
+import type { Conversation } from "../conversation.js";
+import { type Format, type Reading, Unreadable } from "../format.js";
+import { addPiece, emptyRequest } from "../response-pieces.js";
+import { userText } from "../traffic.js";
+
+/** A history, in which each of the model's turns was a response: a list, or a message on each line. */
+
+const BARE_REQUEST = WIRES.anthropic.readRequest({});
+
+class MessageList {
+  /** The model's latest turns, and all that has followed them. */
+  private turns: Turn[] = [];
+  private earlier: Turn[] = [];
+  private calls: ToolCall[] = [];
+  private latest: { message: Message; request?: ModelRequest } | undefined;
+  private waitsForLateResults = false;
+
+  constructor(
+    private readonly reading: Reading,
+    private readonly model = "",
+  ) {}
+
+  add(message: Message, place: string): void {
+    const conversation = this.reading.conversations.get(this, place);
+    const { role, parts, reply } = message;
+    const last = this.latest;
+    if (role === "system") {
+      conversation.setting({ system: userText([{ role: "user", parts }]), tools: [] });
+      return;
+    }
+    const sharesId = Boolean(reply?.id) && reply?.id === last?.message.reply?.id;
+    const isSameTurn = last?.message.role === role && (sharesId || (message.isPiece && last.message.isPiece));
+    let request = isSameTurn ? last?.request : undefined;
+    if (role === "user") conversation.hear(userText([message]));
+    else if (!request) {
+      request = { ...emptyRequest(), model: reply?.model ?? this.model };
+      // In a list of responses alone, one says nothing of what was sent back for another.
+      if (last?.message.role !== role || reply?.id) this.answer(conversation, request);
+      conversation.add(request, place);
+      this.reading.found();
+    }
+    if (request) {
+      const known = request.calls.length;
+      const stop = partsOf(parts, "call").length ? "tool_use" : "end";
+      addPiece(request, reply ?? { parts, stop, usage: null, model: null });
+      this.calls = this.calls.concat(request.calls.slice(known));
+    }
+    const turn = isSameTurn ? this.turns.at(-1) : undefined;
+    if (turn) for (const part of parts) turn.parts.push(part);
+    else this.turns.push({ role, parts: [...parts] });
+    this.latest = { message, request };
+  }
+
+  end(place: string): void {
+    this.answer(this.reading.conversations.get(this, place), undefined);
+    this.reading.conversations.close(this);
+  }
+
+  /** Pairs the latest calls with their results. Only a history that got a further response was surely sent. */
+  private answer(conversation: Conversation, next: ModelRequest | undefined): void {
+    const { turns, calls } = this;
+    const parts = turns.flatMap((turn) => (turn.role === "assistant" ? turn.parts : []));
+    const sent = turns.flatMap((turn) => partsOf(turn.parts, "result"));
+    this.waitsForLateResults ||= sent.some((result) => result.isRunning);
+    const reply: Reply = { id: null, model: null, parts, stop: calls.length ? "tool_use" : "end", usage: null };
+    const request = { ...BARE_REQUEST, turns: [...this.earlier, ...turns] };
+    const { faults, results } = audit(reply, request, turns, false);
+    for (const [index, call] of calls.entries()) {
+      const result = results[index];
+      if (result) conversation.answer(call, result);
+    }
+    const isWhole = turns.at(-1)?.role === "user" && !this.waitsForLateResults;
+    if (next && isWhole && faults.length) next.faults = faults;
+    [this.earlier, this.turns, this.calls] = [turns, [], []];
+  }
+}
+
+function readHistory(reading: Reading, body: Loose, entries: unknown[], at: string): void {
+  const list = new MessageList(reading, asText(body.model));
+  const wire = wireOfRequest(body);
+  if (wire) reading.conversations.get(list, at).setting(wire.readRequest(body));
+  for (const [index, entry] of entries.entries()) {
+    const place = `${at} message ${index + 1}`;
+    reading.attempt(place, () => {
+      const message = readMessage(entry);
+      if (!message) throw new Unreadable("not a message");
+      list.add(message, place);
+    });
+  }
+  list.end(at);
+}
+
+export const messages: Format = {
+  name: "list of messages",
+  recognises: (value) =>
+    Boolean(readMessage(value) ?? (Array.isArray(value) ? value : historyOf(value))?.some(readMessage)),
+  reader(reading) {
+    const loose = new MessageList(reading);
+    return {
+      take(value, place) {
+        const message = readMessage(value);
+        if (message) loose.add(message, place);
+        else readHistory(reading, value, historyOf(value) ?? value, place);
+      },
+      end: () => loose.end(""),
+    };
+  },
+};

@@ -1,0 +1,93 @@
+import { readUnfinished } from "../../api/shape.js";
+import type { Part } from "../../api/wire.js";
+import { isRecord, type Loose } from "../../base/json.js";
+import type { ModelRequest } from "../../trace/trace.js";
+import type { Conversation } from "../conversation.js";
+import { type Format, type Reader, type Reading, timeOf } from "../format.js";
+import { Recent } from "../recent.js";
+import { addPiece, emptyRequest } from "../response-pieces.js";
+
+/**
+ * Claude Code's session files, and its `stream-json` output. Each block of a response has a line of its own, which
+ * repeats the response's id and usage, and a result may stand between two of them.
+ */
+
+/** Claude Code's own words, such as an error, in the place of a model's. */
+const SYNTHETIC = "<synthetic>";
+
+class TranscriptReader implements Reader {
+  private readonly responses = new Recent<ModelRequest>();
+  /** Old versions tell a subagent's lines apart only by the chain of their parents. */
+  private readonly chains = new Recent<unknown>();
+  /** When each conversation last had something to send, which is when its next request starts. */
+  private readonly readyAt = new WeakMap<Conversation, number>();
+
+  constructor(private readonly reading: Reading) {}
+
+  take(line: Loose, place: string): void {
+    const key = this.keyOf(line);
+    const { message, type } = line;
+    if (!isRecord(message) || message.model === SYNTHETIC) return;
+    if (type === "assistant") this.takeResponse(line, key, place);
+    else if (type === "user") {
+      const { parts } = readUnfinished(message);
+      this.takeInput(this.reading.conversations.get(key, place), parts, timeOf(line.timestamp));
+    }
+  }
+
+  private keyOf(line: Loose): unknown {
+    const agent = line.agentId ?? line.parent_tool_use_id;
+    if (typeof agent === "string") return agent;
+    if (!line.isSidechain) return String(line.sessionId ?? line.session_id);
+    const key = this.chains.get(line.parentUuid) ?? {};
+    this.chains.set(line.uuid, key);
+    return key;
+  }
+
+  private takeResponse(line: Loose, key: unknown, place: string): void {
+    const reply = readUnfinished(line.message);
+    const atMs = timeOf(line.timestamp);
+    let request = reply.id ? this.responses.get(reply.id) : undefined;
+    this.reading.found();
+    if (!request) {
+      if (reply.id && !this.reading.seen.add(reply.id)) {
+        this.reading.repeated();
+        return;
+      }
+      const conversation = this.reading.conversations.get(key, place);
+      const readyMs = this.readyAt.get(conversation);
+      this.readyAt.delete(conversation);
+      const previous = conversation.latest;
+      request = emptyRequest();
+      if (readyMs !== undefined && atMs !== null && readyMs <= atMs)
+        request.startMs = Math.min(atMs, Math.max(readyMs, previous?.endMs ?? readyMs));
+      // Calls that share a response may wait for each other unseen, so only a lone call's start is known.
+      const [lone] = previous?.calls.length === 1 ? previous.calls : [];
+      if (lone && lone.endMs !== null && lone.readyMs !== null) lone.startMs = Math.min(lone.readyMs, lone.endMs);
+      conversation.add(request, place);
+      if (reply.id) this.responses.set(reply.id, request);
+    }
+    addPiece(request, reply, atMs);
+    if (atMs !== null) request.endMs = Math.max(request.endMs ?? atMs, atMs);
+  }
+
+  private takeInput(conversation: Conversation, parts: Part[], atMs: number | null): void {
+    for (const part of parts) {
+      if (part.type === "text") conversation.hear(part.text);
+      if (part.type !== "result") continue;
+      const call = conversation.latest?.calls.find(({ id }) => id === part.id);
+      if (!call) continue;
+      call.endMs = atMs;
+      conversation.answer(call, part);
+    }
+    if (atMs !== null) this.readyAt.set(conversation, Math.max(atMs, this.readyAt.get(conversation) ?? atMs));
+  }
+}
+
+export const transcript: Format = {
+  name: "Claude Code transcript",
+  recognises: (line) =>
+    ((line.type === "assistant" || line.type === "user") && isRecord(line.message)) ||
+    (line.isSidechain === true && !line.role),
+  reader: (reading) => new TranscriptReader(reading),
+};

@@ -1,0 +1,36 @@
+import { InputError, messageOf } from "../base/errors.js";
+import { parseJson } from "../base/json.js";
+import { CASSETTE_KEY } from "./formats/cassette-yaml.js";
+
+/** How a file must be read: a line at a time, as one JSON value, or as a YAML cassette. */
+export type Layout = "lines" | "json" | "yaml";
+
+const SAMPLED_LINES = 20;
+/** These may be one line of any length, so they must not be taken for JSON Lines. */
+const WHOLE_JSON = /^\{\s*"(log|interactions|http_interactions)"\s*:/;
+
+/** Tells by the start of a file, whatever its name. */
+export function layoutOf(head: string): Layout | undefined {
+  const lines = head
+    .split("\n", 4 * SAMPLED_LINES)
+    .filter((line) => line.trim())
+    .slice(0, SAMPLED_LINES);
+  const isWhole = (line: string): boolean => /^[{[]/.test(line) && parseJson(line) !== undefined;
+  if (lines.length < 2 && (head.startsWith("[") || WHOLE_JSON.test(head))) return "json";
+  if (lines.length < 2 ? head.startsWith("{") : isWhole(lines[0] as string)) return "lines";
+  // The first line may be torn, as the tail of a log is.
+  if (!head.startsWith("[\n") && lines.length > 1 && lines.filter(isWhole).length * 2 >= lines.length) return "lines";
+  if (/^(\{\s*"|\[\s*[{[])/.test(head)) return "json";
+  return CASSETTE_KEY.test(head) ? "yaml" : undefined;
+}
+
+export function parseWhole(text: string, name: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    // The parser's own message can quote the file, so only its position is passed on.
+    const position = /position (\d+)/.exec(messageOf(error))?.[1];
+    const where = position ? ` at line ${text.slice(0, Number(position)).split("\n").length}` : "";
+    throw new InputError(`${name} is not valid JSON${where}. If it was cut short, save it again.`);
+  }
+}

@@ -1,0 +1,158 @@
+import type { Audience } from "../analysis/log/listener.js";
+import type { Intake } from "../analysis/log/summarise.js";
+import { InputError, messageOf } from "../base/errors.js";
+import { decodeText, eachLine } from "../base/files.js";
+import { isRecord, parseJson } from "../base/json.js";
+import { listOf, plural } from "../base/words.js";
+import type { PriceList } from "../models/prices.js";
+import { Conversations } from "./conversation.js";
+import { type Format, type Reader, type Reading, Unreadable } from "./format.js";
+import { cassette } from "./formats/cassette.js";
+import { readYamlCassette } from "./formats/cassette-yaml.js";
+import { har } from "./formats/har.js";
+import { messages } from "./formats/messages.js";
+import { pairs } from "./formats/pairs.js";
+import { transcript } from "./formats/transcript.js";
+import { layoutOf, parseWhole } from "./layout.js";
+import { SeenIds } from "./seen-ids.js";
+import { open, type Source, sourcesOf } from "./sources.js";
+
+/** The first that recognises a value reads it. */
+const FORMATS: Format[] = [transcript, har, cassette, pairs, messages];
+const LISTED_SKIPS = 20;
+
+export const KNOWN_FORMATS =
+  "The formats are HAR, VCR cassettes, Claude Code transcripts, OTLP JSON with the GenAI conventions, and JSON or " +
+  "JSON Lines of messages or of {request, response} pairs. Model traffic is that of Anthropic's Messages API, or of " +
+  "OpenAI's Chat Completions or Responses API.";
+
+/** A file that is no log of model traffic, as against a log that is damaged. */
+export class NoTraffic extends InputError {}
+
+function skip(skipped: Intake["skipped"], place: string, reason: string): void {
+  if (++skipped.count <= LISTED_SKIPS) skipped.first.push({ place, reason });
+}
+
+/** Reads one file, handing each value in it to the reader of its format. */
+class LogFile implements Reading {
+  readonly conversations: Conversations;
+  readonly skipped: Intake["skipped"] = { count: 0, first: [] };
+  /** The formats in which traffic was found. */
+  readonly formats = new Set<string>();
+  repeats = 0;
+  private readonly readers = new Map<Format, Reader>();
+  private format: Format | undefined;
+
+  constructor(
+    audience: Audience,
+    readonly prices: PriceList,
+    readonly seen: SeenIds,
+  ) {
+    this.conversations = new Conversations(audience);
+  }
+
+  found(): void {
+    if (this.format) this.formats.add(this.format.name);
+  }
+
+  repeated(): void {
+    this.repeats++;
+  }
+
+  attempt(place: string, read: () => void): void {
+    try {
+      read();
+    } catch (error) {
+      // The readers guard each field, but JSON can nest deeper than the stack, or hold any type in any place.
+      const isMisshapen = error instanceof RangeError || error instanceof TypeError;
+      if (!(error instanceof Unreadable || isMisshapen)) throw error;
+      skip(this.skipped, place, isMisshapen ? "not of the expected shape" : messageOf(error));
+    }
+  }
+
+  async read(source: Source): Promise<void> {
+    const { name } = source;
+    const opened = await open(source);
+    try {
+      const layout = layoutOf(opened.head);
+      if (layout === "lines") {
+        await eachLine(name, opened.chunks, ({ text, number }) => this.take(parseJson(text), `${name}:${number}`));
+      } else if (layout === "yaml") {
+        this.format = cassette;
+        readYamlCassette(decodeText(await opened.whole(), name), name, this);
+      } else if (layout === "json") this.take(parseWhole(decodeText(await opened.whole(), name), name), name);
+      else if (opened.head.includes("\0")) throw new NoTraffic(`${name} is not UTF-8 text. ${NOT_TEXT}`);
+    } finally {
+      await opened.close();
+      for (const [format, reader] of this.readers) {
+        this.format = format;
+        reader.end?.();
+      }
+      this.conversations.closeAll();
+    }
+    if (!this.formats.size) throw new NoTraffic(`${name} ${this.lack()}. ${KNOWN_FORMATS}`);
+  }
+
+  private lack(): string {
+    const [first] = this.skipped.first;
+    if (!this.format) return "is in no known log format";
+    const damage = first ? `; ${plural(this.skipped.count, "entry", "entries")} could not be read` : "";
+    return `holds no model traffic${damage}${first ? `, first ${first.place} (${first.reason})` : ""}`;
+  }
+
+  private take(value: unknown, place: string, isItem = false): void {
+    this.attempt(place, () => {
+      if (!isRecord(value) && !Array.isArray(value))
+        throw new Unreadable(value === undefined ? "not JSON" : "no object");
+      const format = FORMATS.find((each) => each.recognises(value));
+      if (format) {
+        const reader = this.readers.get(format) ?? format.reader(this);
+        this.readers.set(format, reader);
+        this.format = format;
+        reader.take(value, place);
+      } else if (Array.isArray(value) && !isItem) {
+        for (const [index, item] of value.entries()) this.take(item, `${place} entry ${index + 1}`, true);
+      }
+    });
+  }
+}
+
+const NOT_TEXT = "Unpack it, or save it as UTF-8.";
+
+/** Reads files, folders and standard input, telling `audience` of each conversation in them. */
+export async function readLogs(paths: readonly string[], audience: Audience, prices: PriceList): Promise<Intake> {
+  const intake: Intake = {
+    files: { read: 0, passedOver: 0 },
+    skipped: { count: 0, first: [] },
+    formats: new Set(),
+    repeats: 0,
+  };
+  const seen = new SeenIds();
+  for (const source of sourcesOf(paths)) {
+    const file = new LogFile(audience, prices, seen);
+    try {
+      await file.read(source);
+    } catch (error) {
+      if (source.isNamed || !(error instanceof InputError)) throw error;
+      if (error instanceof NoTraffic) {
+        intake.files.passedOver++;
+        continue;
+      }
+      skip(
+        file.skipped,
+        source.name,
+        messageOf(error)
+          .replace(source.name, "it")
+          .replace(/\. .*|\.$/s, ""),
+      );
+    }
+    if (file.formats.size) intake.files.read++;
+    for (const format of file.formats) intake.formats.add(format);
+    intake.repeats += file.repeats;
+    intake.skipped.count += file.skipped.count;
+    intake.skipped.first = [...intake.skipped.first, ...file.skipped.first].slice(0, LISTED_SKIPS);
+  }
+  if (intake.files.read) return intake;
+  const looked = plural(intake.files.passedOver + intake.skipped.count, "file");
+  throw new NoTraffic(`${listOf(paths)}: no model traffic in ${looked}. ${KNOWN_FORMATS}`);
+}

@@ -1,0 +1,29 @@
+import type { Reply } from "../api/wire.js";
+import type { Usage } from "../models/prices.js";
+import { traceCall } from "../tools/traced-call.js";
+import type { ModelRequest } from "../trace/trace.js";
+
+/** For logs that hold responses, whole or in pieces, without the requests that got them. */
+
+export function emptyRequest(): ModelRequest {
+  return { startMs: null, endMs: null, stop: "end", usage: null, costUsd: null, calls: [], model: "" };
+}
+
+/** Pieces repeat their response's usage, and an early one may hold a count that was still growing. */
+function largest(held: Usage | null, given: Usage | null): Usage | null {
+  if (!held || !given) return held ?? given;
+  const fuller = given.inputTokens >= held.inputTokens ? given : held;
+  fuller.outputTokens = Math.max(held.outputTokens, given.outputTokens);
+  return fuller;
+}
+
+export function addPiece(request: ModelRequest, piece: Omit<Reply, "id">, atMs: number | null = null): void {
+  const earlier = request.calls.length ? new Set(request.calls.map(({ id }) => id)) : undefined;
+  for (const part of piece.parts) {
+    if (part.type === "call" && !(part.id && earlier?.has(part.id))) request.calls.push(traceCall(part, atMs, null));
+  }
+  request.usage = largest(request.usage, piece.usage);
+  request.model ||= piece.model ?? "";
+  if (piece.stop !== "end") request.stop = piece.stop;
+  if (piece.detail) request.detail = piece.detail;
+}

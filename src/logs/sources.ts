@@ -1,0 +1,86 @@
+import { readdirSync, realpathSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { fileError } from "../base/errors.js";
+import { fileChunks, tooLarge } from "../base/files.js";
+import { LIMITS, MIB } from "../base/limits.js";
+
+export const STANDARD_INPUT = "-";
+const PASSED_FOLDERS = new Set([".git", "node_modules"]);
+
+export interface Source {
+  name: string;
+  /** It was named, not found in a folder, so it must be a log. */
+  isNamed: boolean;
+  chunks(): AsyncIterable<Buffer>;
+}
+
+/** Links to folders are not followed, since they can loop. */
+function* filesIn(folder: string): Generator<string> {
+  for (const entry of readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1))) {
+    const path = join(folder, entry.name);
+    if (entry.isDirectory() && !PASSED_FOLDERS.has(entry.name)) yield* filesIn(path);
+    else if (statSync(path, { throwIfNoEntry: false })?.isFile()) yield path;
+  }
+}
+
+/** Each file once, however often it is named. */
+export function sourcesOf(paths: readonly string[]): Source[] {
+  const sources = new Map<string, Source>();
+  for (const path of paths) {
+    if (path === STANDARD_INPUT) {
+      sources.set(path, { name: "stdin", isNamed: true, chunks: () => process.stdin });
+      continue;
+    }
+    try {
+      const isNamed = !statSync(path).isDirectory();
+      for (const name of isNamed ? [path] : filesIn(path)) {
+        const identity = statSync(name).isFile() ? realpathSync(name) : name;
+        if (!sources.has(identity)) sources.set(identity, { name, isNamed, chunks: () => fileChunks(name) });
+      }
+    } catch (error) {
+      throw fileError("read", path, error);
+    }
+  }
+  return [...sources.values()];
+}
+
+/** A source whose start has been read, to tell its form by. A pipe cannot be read twice. */
+export interface Opened {
+  head: string;
+  chunks: AsyncIterable<Buffer>;
+  whole(): Promise<Buffer>;
+  close(): Promise<unknown>;
+}
+
+export async function open({ name, chunks }: Source): Promise<Opened> {
+  const iterator = chunks()[Symbol.asyncIterator]();
+  const next = (): Promise<IteratorResult<Buffer>> =>
+    iterator.next().catch((error) => Promise.reject(fileError("read", name, error)));
+  const start: Buffer[] = [];
+  for (let size = 0; size < MIB; ) {
+    const { done, value } = await next();
+    if (done) break;
+    start.push(value);
+    size += value.length;
+  }
+  async function* all(): AsyncGenerator<Buffer> {
+    yield* start.splice(0);
+    for (let step = await next(); !step.done; step = await next()) yield step.value;
+  }
+  return {
+    head: Buffer.concat(start).toString().trimStart(),
+    chunks: all(),
+    async whole() {
+      const held: Buffer[] = [];
+      let size = 0;
+      for await (const chunk of all()) {
+        size += chunk.length;
+        if (size > LIMITS.wholeLogBytes)
+          throw tooLarge(name, LIMITS.wholeLogBytes, "This format is read whole. Split it into smaller files.");
+        held.push(chunk);
+      }
+      return Buffer.concat(held);
+    },
+    close: async () => iterator.return?.(),
+  };
+}
