@@ -40,7 +40,7 @@ export function upstreamOf(baseUrl: string | undefined, isAnthropic: boolean): P
       openai: OPENAI_BASE_URL || "https://api.openai.com/v1",
     };
   }
-  return { anthropic: base.replace(/\/v1$/, ""), openai: isAnthropic && !base.endsWith("/v1") ? `${base}/v1` : base };
+  return { anthropic: base, openai: isAnthropic && !base.endsWith("/v1") ? `${base}/v1` : base };
 }
 
 const HOP_BY_HOP = /^(host|connection|keep-alive|transfer-encoding|upgrade|proxy-.*|expect|te)$/i;
@@ -130,8 +130,9 @@ export class RecordingProxy {
     const { anthropic, openai } = this.options.upstream;
     const path = request.url?.startsWith("/") ? request.url : "/";
     const isAnthropic = wire ? wire.api === "anthropic" : "anthropic-version" in request.headers;
+    // The Vercel AI SDK takes Anthropic's base URL to end in /v1, so the /v1 may be in the base, the path or neither.
     const url = isAnthropic
-      ? anthropic.replace(/\/+$/, "") + path
+      ? anthropic.replace(/(\/v1)?\/*$/, "") + path.replace(/^(?=\/messages)/, "/v1")
       : openai.replace(/\/+$/, "") + path.replace(/^\/v1(?=\/)/, "");
     const headers = endToEnd(request);
     // Only encodings that can be read here are offered.
