@@ -41,3 +41,13 @@ test.each([
   await runScript(`await (await fetch(process.env.ANTHROPIC_BASE_URL + "${path}", ${request})).text();`, "--live");
   expect(paths).toEqual(["/v1/messages"]);
 });
+
+test("a crash deep in a framework is reported with its message, not only its stack", async () => {
+  const { json } = await runScript(`
+    Error.stackTraceLimit = 30;
+    const descend = (depth) => (depth ? descend(depth - 1) : JSON.parse("{"));
+    try { descend(30); } catch (cause) { throw new Error(["No", "such", "provider"].join(" "), { cause }); }
+  `);
+  const [{ message }] = json.results.find((row) => row.strategy === "agent").failures;
+  expect(message).toMatch(/No such provider\n\s+at .*agent\.mjs/);
+});

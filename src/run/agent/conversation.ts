@@ -74,6 +74,14 @@ function startAtFirstRequest({ requests }: Trace): void {
   }
 }
 
+/** Node prints an error's message above its stack, so a deep stack would crowd it out. Each keeps its top frame. */
+function tailOf(stderr: string): string {
+  const isFrame = (line = ""): boolean => /^\s+(at \S|\.\.\. \d+ lines matching)/.test(line);
+  const lines = stderr.trimEnd().split("\n");
+  const telling = lines.filter((line, index) => !(isFrame(line) && isFrame(lines[index - 1])));
+  return telling.slice(-STDERR.lines).join("\n").slice(-STDERR.characters);
+}
+
 function failureAfter(trace: Trace, exit: AgentExit, misbehaviour: string | undefined, stderr: string): Failure | null {
   const last = trace.requests.at(-1);
   const ending = last && last.endMs !== null ? failureOf(last) : null;
@@ -85,7 +93,7 @@ function failureAfter(trace: Trace, exit: AgentExit, misbehaviour: string | unde
   else if (last.stop === "tool_use" && last.calls.some((call) => call.expected))
     what ||= "ended before the model had answered";
   if (!what) return null;
-  const tail = stderr.trimEnd().split("\n").slice(-STDERR.lines).join("\n").slice(-STDERR.characters);
+  const tail = tailOf(stderr);
   return { kind: "agent", message: `The agent ${what}.${tail && ` Its stderr ends:\n${tail}`}` };
 }
 
