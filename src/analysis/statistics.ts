@@ -104,14 +104,20 @@ export function pairedRatio(a: Sample, b: Sample, tail = TAIL_95): Estimate | nu
   return interval && mapEstimate(interval, Math.exp);
 }
 
-/** The same for samples that do not pair up: Welch's interval on the logs. */
-export function unpairedRatio(a: Sample, b: Sample, tail = TAIL_95): Estimate | null {
+/**
+ * The same for samples that do not pair up: Welch's interval on the logs. `isPooled` takes both to have the same
+ * relative spread, which lets a short sample borrow it from a long one; a single value has to.
+ */
+export function unpairedRatio(a: Sample, b: Sample, tail = TAIL_95, isPooled = false): Estimate | null {
   const [x, y] = [momentsOf(Float64Array.from(a, logOf)), momentsOf(Float64Array.from(b, logOf))];
   if (!x.count || !y.count) return null;
-  // A single value has no spread of its own, and is given the other sample's.
-  const [own, other] = [x.count > 1 ? x : y, y.count > 1 ? y : x];
-  const [u, v] = [own.variance / x.count, other.variance / y.count];
-  const freedom = own === other ? own.count - 1 : (u + v) ** 2 / (u ** 2 / (x.count - 1) + v ** 2 / (y.count - 1));
+  let [u, v] = [x.variance / x.count, y.variance / y.count];
+  let freedom = (u + v) ** 2 / (u ** 2 / (x.count - 1) + v ** 2 / (y.count - 1));
+  if (isPooled || x.count === 1 || y.count === 1) {
+    freedom = x.count + y.count - 2;
+    const variance = ((x.variance * (x.count - 1) || 0) + (y.variance * (y.count - 1) || 0)) / freedom;
+    [u, v] = [variance / x.count, variance / y.count];
+  }
   return mapEstimate(around(x.mean - y.mean, Math.sqrt(u + v), freedom, tail), Math.exp);
 }
 

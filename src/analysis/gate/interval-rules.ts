@@ -83,7 +83,7 @@ function floorOf(metric: BaselineMetric, clock: ClockKind): number {
 function narrowerRatio(now: Sample, before: Sample, tail: number): Estimate | null {
   const width = (ratio: Estimate | null): number =>
     ratio?.low && ratio.high ? ratio.high / ratio.low : Number.POSITIVE_INFINITY;
-  const [paired, unpaired] = [pairedRatio(now, before, tail / 2), unpairedRatio(now, before, tail / 2)];
+  const [paired, unpaired] = [pairedRatio(now, before, tail / 2), unpairedRatio(now, before, tail / 2, true)];
   const pairs = Array.from(now).filter((value, trial) => value > 0 && (before[trial] ?? 0) > 0).length;
   return pairs >= 3 && width(paired) < width(unpaired) ? paired : unpaired;
 }

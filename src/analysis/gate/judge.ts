@@ -36,7 +36,7 @@ export interface Judgement {
 const TOO_MANY_FAILED = { trials: 3, share: 0.25 };
 const FIRST_LOOK = 7;
 
-/** The trial counts at which intervals are looked at. They are fixed beforehand, and share the error rates. */
+/** The trial counts at which intervals are looked at. They are fixed beforehand, and share the false alarms. */
 export function plannedLooks(maxTrials: number): number[] {
   const looks: number[] = [];
   for (let look = FIRST_LOOK; look * 1.5 <= maxTrials; look *= 2) looks.push(look);
@@ -100,8 +100,10 @@ function intervalCheck(rule: IntervalRule, looks: number[], trials: number, tail
   if (!estimate && rule.isOptional) verdict = "shown";
   const limit = bound ? `The rule is ${bound.operator} ${rule.format(bound.limit)}.` : "It is not judged.";
   const message = `${rule.subject(judgedAt)} ${estimate ? `is ${describe(estimate, rule.format)}` : "could not be measured"}. ${limit}`;
+  const isStraddling = verdict === "inconclusive" && estimate && trials >= (looks.at(-1) ?? 0);
+  const advice = isStraddling ? " More trials would narrow it: raise --max-trials, and those of any baseline." : "";
   const isHopeless = !estimate && trials >= (looks[0] ?? 0);
-  return [{ rule: rule.name, verdict, estimate, message }, verdict === "inconclusive" && !isHopeless];
+  return [{ rule: rule.name, verdict, estimate, message: message + advice }, verdict === "inconclusive" && !isHopeless];
 }
 
 function runTest(
@@ -144,7 +146,7 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
   const judged = intervalRules.filter((rule) => rule.bound).length;
   const falseAlarms = settings.falseAlarms / setups.length / (judged ? 2 : 1);
   const looks = plannedLooks(settings.maxTrials);
-  const tails = { regress: falseAlarms / judged / looks.length, pass: settings.misses / looks.length };
+  const tails = { regress: falseAlarms / judged / looks.length, pass: settings.misses };
 
   const { test, trials, unusable, badTrial } = runTest(arm, judge, { ...settings, falseAlarms });
   const intervals = intervalRules.map((rule) => intervalCheck(rule, looks, trials, tails));
