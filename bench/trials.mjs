@@ -1,0 +1,39 @@
+// The default run and a bulk run, as whole processes, beside a hand-written script.
+import { join } from "node:path";
+import { BIN, NOISY, node, row, sideBySide, temporary, time, times } from "./support/measure.mjs";
+
+const SCRIPT = join(import.meta.dirname, "support/hand-written.mjs");
+const TRIALS = 4000;
+
+const one = await sideBySide({ ours: () => node([BIN, "run"]), script: () => node([SCRIPT, 1]) }, 21);
+const cost = one.ours / one.script;
+row(
+  "The default run (20 trials)",
+  time(one.ours),
+  `The script, one trial: ${time(one.script)}`,
+  `${times(cost)} its time`,
+  "At most 2×",
+  cost <= 2,
+);
+
+const file = temporary("noisy.json", NOISY);
+const bulk = await sideBySide(
+  { ours: () => node([BIN, "run", file, "--trials", TRIALS]), script: () => node([SCRIPT, TRIALS]) },
+  3,
+);
+const rate = bulk.script / bulk.ours;
+row(
+  "4,000 trials in four strategies",
+  time(bulk.ours),
+  `The script: ${time(bulk.script)}`,
+  `${times(rate)} its rate`,
+  "At least 3×",
+  rate >= 3,
+);
+const { ms } = await node([SCRIPT, TRIALS, "msw"]);
+row(
+  "The same",
+  time(bulk.ours),
+  `With tinybench and msw's setupServer: ${time(ms)}`,
+  `${times(ms / bulk.ours)} its rate`,
+);
