@@ -14,6 +14,8 @@ import { bundled, lookups } from "./support/scenarios.js";
 
 const withTool = (fields) => `prompt: Go.\ntools:\n  - name: a\n${fields.replace(/^/gm, "    ")}\n`;
 const withKeys = (keys) => `prompt: Go.\ntools: [{ name: a, latency: 1s }, { name: b, latency: 1s }]\n${keys}\n`;
+const withInput = (input) =>
+  `${withTool("latency: 1\ninput_schema: { properties: { zip: { type: string } }, required: [zip] }")}calls: [{ tool: a, input: { ${input} } }]`;
 const laughs = Array.from(
   { length: 12 },
   (_, level) => `l${level + 1}: &l${level + 1} [${Array(9).fill(`*l${level}`)}]`,
@@ -100,6 +102,17 @@ describe("a bad scenario", () => {
     ["a key given twice", withKeys("prompt: Again."), ':3: cannot read "prompt: Again.". This key is given twice.'],
     ["a key in two spellings", withKeys("Prompt: Again."), 'repeats "prompt" in another spelling'],
     ["tabs", "prompt: Go.\ntools:\n\t- name: a", "does not allow tabs"],
+    ["a pasted fence", `\`\`\`yaml\n${withKeys("```")}`, "That is a Markdown fence"],
+    [
+      "a number that the tool takes as text",
+      withInput("zip: 02134"),
+      "calls[0].input.zip is 2134, and the tool's input_schema wants a string. Put it in quotes.",
+    ],
+    [
+      "a misspelt input",
+      withInput('zpi: "1"'),
+      'calls[0].input.zpi is not in the tool\'s input_schema. Did you mean "zip"?',
+    ],
     ["no prompt", "tools: [{ name: a, latency: 1 }]", "prompt is missing"],
     ["an empty file", "\n# nothing\n", "is empty"],
     ["a list", "- a", 'the file is ["a"]. Give keys with values.'],
@@ -164,6 +177,7 @@ describe("a bad scenario", () => {
 describe("a scenario as people save it", () => {
   const clean = stringify(lookups({ system: "One.\nTwo.", max_concurrency: 2 }));
   it.each([
+    ["carriage returns alone", "yaml", clean.replaceAll("\n", "\r")],
     ["a byte-order mark and CRLF", "yaml", `\ufeff${clean.replaceAll("\n", "\r\n")}`],
     [
       "capital letters",

@@ -1,7 +1,7 @@
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
 import type * as z from "zod";
 import { InputError, messageOf } from "./errors.js";
-import { readText } from "./files.js";
+import { readText, withPlainLineEnds } from "./files.js";
 import { isRecord } from "./json.js";
 import { LIMITS } from "./limits.js";
 import { quote } from "./words.js";
@@ -27,7 +27,7 @@ export function documentOf(data: unknown, name: string): SourceDocument {
 
 /** Reads YAML or JSON. */
 export function readDocument(file: string): SourceDocument {
-  const text = readText(file, LIMITS.scenarioBytes);
+  const text = withPlainLineEnds(readText(file, LIMITS.scenarioBytes));
   const lineCounter = new LineCounter();
   const lineAt = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`;
   const parsed = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, logLevel: "error" });
@@ -36,9 +36,12 @@ export function readDocument(file: string): SourceDocument {
     throw new InputError(`${file} nests deeper than the limit of ${LIMITS.nesting} levels. Flatten it.`);
   }
   if (error) {
-    const advice = SYNTAX_ADVICE[error.code] ?? `${error.message}. Check the indentation, commas and quotes there.`;
-    const line = text.slice(text.lastIndexOf("\n", error.pos[0] - 1) + 1).match(/.*/)?.[0];
-    throw new InputError(`${lineAt(error.pos[0])}: cannot read ${quote(line?.trim())}. ${advice}`);
+    const line = text.slice(text.lastIndexOf("\n", error.pos[0] - 1) + 1).match(/.*/)?.[0] ?? "";
+    const advice =
+      PASTE_ADVICE.find(([pattern]) => pattern.test(line))?.[1] ??
+      SYNTAX_ADVICE[error.code] ??
+      `${error.message}. Check the indentation, commas and quotes there.`;
+    throw new InputError(`${lineAt(error.pos[0])}: cannot read ${quote(line.trim())}. ${advice}`);
   }
   try {
     const data = parsed.toJS({ maxAliasCount: LIMITS.yamlAliases });
@@ -48,6 +51,13 @@ export function readDocument(file: string): SourceDocument {
     throw new InputError(`${file}: ${messageOf(aliasError)}. ${limit}`);
   }
 }
+
+/** What comes along when a scenario is pasted from elsewhere. */
+const PASTE_ADVICE: [RegExp, string][] = [
+  [/^\s*```/, "That is a Markdown fence. Remove it."],
+  [/^\s*\/[/*]/, "JSON has no comments, and YAML's start with #. Remove it."],
+  [/^\s*\u00a0|:\u00a0/, "It has a no-break space. Type an ordinary one."],
+];
 
 const SYNTAX_ADVICE: Record<string, string> = {
   MULTIPLE_DOCS: "A file holds one document. Move the rest to another file.",

@@ -26,6 +26,10 @@ export function readText(path: string, maxBytes: number): string {
   }
 }
 
+export function withPlainLineEnds(text: string): string {
+  return text.replace(/\r\n?/g, "\n");
+}
+
 export interface Line {
   text: string;
   number: number;

@@ -30,6 +30,10 @@ export function parseJson(text: string): Loose {
   }
 }
 
+export function textOrJson(value: unknown): string {
+  return typeof value === "string" ? value : (JSON.stringify(value) ?? "");
+}
+
 /** The same text for equal values, whatever the order of their keys. */
 export function canonical(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(canonical).join()}]`;

@@ -40,11 +40,17 @@ export function quote(value: unknown): string {
   return clip(isPlain ? JSON.stringify(value) : String(value), 80);
 }
 
+/** The known name that this one is likely a slip for. */
+export function nearMiss(given: string, known: readonly string[]): string | undefined {
+  if (!known.length) return undefined;
+  const typed = given.slice(0, 200).toLowerCase();
+  const nearest = closest(typed, known);
+  return distance(typed, nearest.toLowerCase()) <= Math.max(2, nearest.length / 3) ? nearest : undefined;
+}
+
 /** The way out of an unknown name: the nearest known one, or else all of them. */
 export function suggest(given: string, known: readonly string[], label: string): string {
   if (!known.length) return `There are no ${label.toLowerCase()}.`;
-  const typed = given.slice(0, 200);
-  const nearest = closest(typed, known);
-  const isNear = distance(typed.toLowerCase(), nearest.toLowerCase()) <= Math.max(2, nearest.length / 3);
-  return isNear ? `Did you mean "${nearest}"?` : `${label}: ${listOf(known, 20)}.`;
+  const nearest = nearMiss(given, known);
+  return nearest ? `Did you mean "${nearest}"?` : `${label}: ${listOf(known, 20)}.`;
 }

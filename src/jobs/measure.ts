@@ -4,6 +4,7 @@ import type { Report } from "../analysis/report.js";
 import { tidyNumber } from "../analysis/statistics.js";
 import { summarise } from "../analysis/summarise.js";
 import { InputError } from "../base/errors.js";
+import { plural } from "../base/words.js";
 import { priceList } from "../models/prices.js";
 import { checkOutputs, checkWritable, isRunFile, REPORTS_FOLDER, writeOutputs } from "../report/outputs.js";
 import { type AnyOptions, checkOptions } from "../run/options.js";
@@ -54,6 +55,11 @@ export async function measure(options: AnyOptions, isGate: boolean): Promise<Rep
 
     const report = summarise(session.tally);
     const { budget, stops } = session;
+    if (budget?.guessedRequests) {
+      report.summary.notes.push(
+        `The amount spent has an estimate for ${plural(budget.guessedRequests, "request")} with no usage.`,
+      );
+    }
     const wayOn = runFile
       ? [`The finished trials are kept. To go on, give the same command with --resume ${runFile}`]
       : [];

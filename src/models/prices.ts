@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { parseWith, readDocument } from "../base/document.js";
+import { documentOf, parseWith, readDocument } from "../base/document.js";
 import { keys } from "../base/schema.js";
 import { withoutDate } from "./catalog.js";
 
@@ -96,7 +96,8 @@ export type PriceList = (model: string) => Price | null;
 
 /** The built-in table, under the user's own prices: a file's path, or the prices themselves. */
 export function priceList(own: string | Prices = {}): PriceList {
-  const prices = typeof own === "string" ? parseWith(z.record(z.string(), priceSchema), readDocument(own)) : own;
+  const document = typeof own === "string" ? readDocument(own) : documentOf(own, "prices");
+  const prices = parseWith(z.record(z.string(), priceSchema), document);
   const tables = [prices, BUILT_IN].map((table) => new Map(Object.entries(table)));
   return (model) => {
     for (const table of tables) {

@@ -1,4 +1,4 @@
-import { isRecord } from "../base/json.js";
+import { isRecord, textOrJson } from "../base/json.js";
 import { chainDepths } from "./check.js";
 import { foldValue, matches, sampleInput, specificity } from "./inputs.js";
 import type { ExpectedCall, Scenario, Tool } from "./schema.js";
@@ -16,10 +16,6 @@ export interface KeyCall {
 }
 
 const MOST_REMEMBERED_INPUTS = 20_000;
-
-export function resultText(value: unknown): string {
-  return typeof value === "string" ? value : (JSON.stringify(value) ?? "");
-}
 
 /** A scenario's expected calls, indexed so that a model's call is matched without trying every one. */
 export class AnswerKey {
@@ -50,7 +46,7 @@ export class AnswerKey {
         (value) => value !== undefined,
       );
       const sample = sampleInput(expected.input, tool.input_schema);
-      return { id: expected.id, index, tool, expected, needs: [], sample, result: resultText(returns) };
+      return { id: expected.id, index, tool, expected, needs: [], sample, result: textOrJson(returns) };
     });
     this.byId = new Map(this.calls.map((call) => [call.id, call]));
     for (const call of this.calls) call.needs = call.expected.after.flatMap((id) => this.byId.get(id) ?? []);

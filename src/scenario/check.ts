@@ -70,7 +70,8 @@ function* toolProblems({ tools }: Scenario): Generator<Problem> {
 }
 
 function* callProblems({ tools, calls }: Scenario): Generator<Problem> {
-  const toolNames = new Set(tools.map((tool) => tool.name));
+  const schemas = new Map(tools.map((tool) => [tool.name, tool.input_schema]));
+  const toolNames = new Set(schemas.keys());
   const ids = new Set(calls.map((call) => call.id));
   if (toolNames.size === tools.length) {
     yield* repeats(
@@ -83,7 +84,7 @@ function* callProblems({ tools, calls }: Scenario): Generator<Problem> {
     for (const [place, id] of call.after.entries()) {
       if (!ids.has(id)) yield undeclared(["calls", index, "after", place], id, ids, "Call ids");
     }
-    const problem = patternProblem(call.input, ["calls", index, "input"]);
+    const problem = patternProblem(call.input, schemas.get(call.tool), ["calls", index, "input"]);
     if (problem) yield problem;
   }
 }

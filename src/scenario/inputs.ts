@@ -1,6 +1,6 @@
 import type { Path, Problem } from "../base/document.js";
 import { isRecord, type Loose } from "../base/json.js";
-import { quote } from "../base/words.js";
+import { nearMiss, quote } from "../base/words.js";
 
 /** An expected input is a pattern: a subset of the real input, in which a value may be `{$any_of, $optional}`. */
 
@@ -39,14 +39,38 @@ export function specificity(pattern: unknown): number {
   return Object.values(pattern).reduce((sum: number, child) => sum + specificity(child), 0);
 }
 
-export function patternProblem(pattern: unknown, path: Path): Problem | undefined {
-  if (typeof pattern !== "object" || pattern === null) return undefined;
-  if (isAlternatives(pattern) && !(Array.isArray(pattern.$any_of) && pattern.$any_of.length)) {
+const SCALAR_TYPES = ["string", "number", "boolean"];
+
+/** What would keep a real model's input from ever matching, although the mock's would. */
+export function patternProblem(pattern: unknown, schema: Loose, path: Path): Problem | undefined {
+  if (isAlternatives(pattern)) {
+    if (Array.isArray(pattern.$any_of) && pattern.$any_of.length) return undefined;
     return { path: [...path, "$any_of"], text: `is ${quote(pattern.$any_of)}. Give a list of accepted values.` };
   }
-  return Object.entries(pattern)
-    .map(([key, child]) => patternProblem(child, [...path, key]))
-    .find(Boolean);
+  if (typeof pattern !== "object" || pattern === null) {
+    const wanted = schema?.type === "integer" ? "number" : schema?.type;
+    if (pattern === null || !SCALAR_TYPES.includes(wanted) || wanted === typeof pattern) return undefined;
+    const advice = wanted === "string" ? "Put it in quotes." : `Give a ${wanted}, without quotes.`;
+    return { path, text: `is ${quote(pattern)}, and the tool's input_schema wants a ${wanted}. ${advice}` };
+  }
+  const fields = Object.keys(isRecord(schema?.properties) ? schema.properties : {});
+  for (const [key, child] of Object.entries(pattern)) {
+    const meant = fields.includes(key)
+      ? undefined
+      : nearMiss(
+          key,
+          fields.filter((field) => !(field in pattern)),
+        );
+    if (meant && schema.required?.includes?.(meant)) {
+      return { path: [...path, key], text: `is not in the tool's input_schema. Did you mean "${meant}"?` };
+    }
+    const problem = patternProblem(child, Array.isArray(pattern) ? schema?.items : schema?.properties?.[key], [
+      ...path,
+      key,
+    ]);
+    if (problem) return problem;
+  }
+  return undefined;
 }
 
 /** An input that matches the pattern, with a made-up value for each required field that it leaves open. */

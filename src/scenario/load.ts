@@ -3,7 +3,7 @@ import { basename, dirname, extname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { documentOf, readDocument, refuse, type SourceDocument } from "../base/document.js";
 import { InputError, messageOf } from "../base/errors.js";
-import { readText } from "../base/files.js";
+import { readText, withPlainLineEnds } from "../base/files.js";
 import { LIMITS } from "../base/limits.js";
 import { quote, suggest } from "../base/words.js";
 import { checkScenario } from "./check.js";
@@ -72,7 +72,7 @@ export function readSystemPrompt(source: string, folder = "."): string {
   const file = !existsSync(own) && source === basename(source) && existsSync(bundled) ? bundled : own;
   const text = readText(file, LIMITS.scenarioBytes);
   if (text.includes("\0")) throw new InputError(`${file} is not UTF-8 text. Save it as UTF-8.`);
-  return text.replace(/\r\n?/g, "\n").trim();
+  return withPlainLineEnds(text).trim();
 }
 
 export function scenarioFrom(document: SourceDocument, file?: string): LoadedScenario {

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { withPlainLineEnds } from "../base/files.js";
 import type { Loose } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { keys, spelled, word } from "../base/schema.js";
@@ -16,7 +17,7 @@ const count = z.preprocess(
 ) as z.ZodType<number, number>;
 const name = z.union([z.string().trim().min(1), z.number().transform(String)], { error: "Give a name." });
 // A prompt must not differ by how an editor ends lines or files.
-const prose = z.string().overwrite((text) => text.replace(/\r\n?/g, "\n").trim());
+const prose = z.string().overwrite((text) => withPlainLineEnds(text).trim());
 
 const distribution = keys({
   median: duration.optional(),

@@ -1,6 +1,6 @@
 import { RealClock } from "../base/clock.js";
 import { InputError } from "../base/errors.js";
-import { resultText } from "../scenario/answer-key.js";
+import { textOrJson } from "../base/json.js";
 import type { Effect, ToolFunction } from "../scenario/schema.js";
 import { Batch, type Job, unknownTool } from "./batch.js";
 
@@ -47,7 +47,7 @@ export async function executeCalls(
       // A tool that does not say it only reads must not race.
       effect: tool.effect === "read" ? "read" : "write",
       timeoutMs: tool.timeoutMs,
-      run: async (signal) => ({ outcome: "ok", content: resultText(await tool.run(input, { signal })) }),
+      run: async (signal) => ({ outcome: "ok", content: textOrJson(await tool.run(input, { signal })) }),
     };
   };
   const batch = new Batch(new RealClock(), Math.floor(maxConcurrency));

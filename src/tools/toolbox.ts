@@ -1,9 +1,9 @@
 import { Validator } from "@cfworker/json-schema";
 import type { Clock } from "../base/clock.js";
-import { canonical, isRecord } from "../base/json.js";
+import { canonical, isRecord, textOrJson } from "../base/json.js";
 import { happens } from "../base/random.js";
 import { quote } from "../base/words.js";
-import { AnswerKey, type KeyCall, resultText } from "../scenario/answer-key.js";
+import { AnswerKey, type KeyCall } from "../scenario/answer-key.js";
 import { drawLatency } from "../scenario/latency.js";
 import type { Scenario, Tool } from "../scenario/schema.js";
 import { type Ending, invalidJob, type Job, unknownTool } from "./batch.js";
@@ -75,10 +75,10 @@ export class Toolbox {
 
     if (isFailing) return { outcome: "error", content: errorTextOf(tool) };
     if (tool.run && call?.expected.returns === undefined) {
-      return { outcome: "ok", content: resultText(await tool.run(structuredClone(input), { signal })) };
+      return { outcome: "ok", content: textOrJson(await tool.run(structuredClone(input), { signal })) };
     }
     if (call) return { outcome: "ok", content: call.result };
-    if (tool.returns !== undefined) return { outcome: "ok", content: resultText(tool.returns) };
+    if (tool.returns !== undefined) return { outcome: "ok", content: textOrJson(tool.returns) };
     return { outcome: "error", content: `${tool.name} found nothing for ${quote(input)}. Check the arguments.` };
   }
 }

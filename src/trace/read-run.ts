@@ -85,7 +85,9 @@ function isRequest(request: Loose): boolean {
 }
 
 function isTrace(trace: Loose): boolean {
-  const hasEnding = trace?.failure === null || typeof trace?.failure?.message === "string";
+  const hasTimes = ({ startMs, endMs }: Loose): boolean => startMs !== null && endMs !== null;
+  const hasEnding =
+    trace?.failure === null ? isListOf(trace.requests, hasTimes) : typeof trace?.failure?.message === "string";
   return hasEnding && [trace.retries, trace.retryWaitMs].every(Number.isFinite) && isListOf(trace.requests, isRequest);
 }
 

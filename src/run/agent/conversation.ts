@@ -67,7 +67,9 @@ function environment({ scenario }: Setup, serverEnv: Record<string, string>, isL
 function startAtFirstRequest({ requests }: Trace): void {
   const origin = requests[0]?.startMs ?? 0;
   const shift = (ms: number | null): number | null => (ms === null ? null : roundMs(ms - origin));
-  for (const request of requests) {
+  for (const [index, request] of requests.entries()) {
+    // The agent gave up on this response and asked again.
+    request.endMs ??= requests[index + 1]?.startMs ?? null;
     for (const span of [request, ...request.calls])
       Object.assign(span, { startMs: shift(span.startMs), endMs: shift(span.endMs) });
     for (const call of request.calls) call.readyMs = shift(call.readyMs);

@@ -29,6 +29,8 @@ interface Account {
 export class Budget {
   spentUsd = 0;
   unpricedRequests = 0;
+  /** Requests charged at an estimate, because they broke off or did not say what they used. */
+  guessedRequests = 0;
   private reservedUsd = 0;
   private inFlight = 0;
   private waiting: (() => void)[] = [];
@@ -84,6 +86,7 @@ export class Budget {
             : usage,
         );
         this.spentUsd += usd;
+        if (price && usage === "unknown") this.guessedRequests++;
         account.answered++;
         account.totalUsd += usd;
         account.mostUsd = Math.max(account.mostUsd, usd);
