@@ -1,5 +1,5 @@
-// Builds dist/: the command, the library, its types, and the licences of what is bundled.
-import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+// Builds dist/: the command, the library, the HTML report's script and styles, and the licences of what is bundled.
+import { appendFileSync, chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 
@@ -19,8 +19,19 @@ const shared = {
   },
 };
 
-for (const folder of ["dist/cli", "dist/lib"]) rmSync(folder, { recursive: true, force: true });
-const builds = await Promise.all([
+for (const folder of ["dist/cli", "dist/lib", "dist/page"]) rmSync(folder, { recursive: true, force: true });
+const [page, ...programs] = await Promise.all([
+  // What every HTML report carries inside it.
+  build({
+    entryPoints: { script: "src/report/html/browser/main.tsx", styles: "src/report/html/styles/index.css" },
+    outdir: "dist/page",
+    bundle: true,
+    minify: true,
+    target: ["chrome123", "firefox120", "safari17.5"],
+    metafile: true,
+    legalComments: "none",
+    logLevel: "warning",
+  }),
   // The command bundles all that a mock run needs, which is most of why it starts quickly.
   build({
     ...shared,
@@ -40,16 +51,22 @@ const builds = await Promise.all([
 ]);
 chmodSync("dist/cli/abreast.js", 0o755);
 
-const inputs = builds.flatMap(({ metafile }) =>
-  Object.values(metafile.outputs).flatMap((output) => Object.keys(output.inputs)),
-);
-const packages = new Set(inputs.flatMap((path) => path.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []));
-const notices = [...packages].sort().map((folder) => {
-  const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
-  const files = readdirSync(folder).filter((file) => /^(licen[cs]e|notice)/i.test(file));
-  return [
-    `${name} ${version} (${license ?? "see below"})`,
-    ...files.map((file) => readFileSync(join(folder, file), "utf8").trim()),
-  ].join("\n\n");
-});
-writeFileSync("dist/THIRD-PARTY-LICENSES.txt", `${notices.join(`\n\n${"-".repeat(80)}\n\n`)}\n`);
+function licencesOf(builds) {
+  const inputs = builds.flatMap(({ metafile }) =>
+    Object.values(metafile.outputs).flatMap((output) => Object.keys(output.inputs)),
+  );
+  const packages = new Set(inputs.flatMap((path) => path.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []));
+  const notices = [...packages].sort().map((folder) => {
+    const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+    const files = readdirSync(folder).filter((file) => /^(licen[cs]e|notice)/i.test(file));
+    return [
+      `${name} ${version} (${license ?? "see below"})`,
+      ...files.map((file) => readFileSync(join(folder, file), "utf8").trim()),
+    ].join("\n\n");
+  });
+  return `${notices.join(`\n\n${"-".repeat(80)}\n\n`)}\n`;
+}
+
+writeFileSync("dist/THIRD-PARTY-LICENSES.txt", licencesOf([page, ...programs]));
+// A report is passed on by itself, so it carries the notices of the code in it. A browser hashes it with bare newlines.
+appendFileSync("dist/page/script.js", `/*\n${licencesOf([page]).replaceAll("\r", "")}*/\n`);

@@ -27,6 +27,8 @@ export interface Item {
   text: string;
   /** A second line, such as the fix. */
   more?: string;
+  /** For a finding: the first trial that shows it. */
+  trial?: number;
 }
 
 type SetupName = Omit<ArmName, "strategy">;
@@ -35,7 +37,7 @@ export function setupTitle({ scenario, model, variant }: SetupName): string {
   return [scenario, model, ...(variant === DEFAULT_VARIANT ? [] : [variant])].join(" · ");
 }
 
-const isSameSetup = (a: SetupName, b: SetupName): boolean =>
+export const isSameSetup = (a: SetupName, b: SetupName): boolean =>
   a.scenario === b.scenario && a.model === b.model && a.variant === b.variant;
 
 /** Findings and failures, each once, with the strategies that share it. */
@@ -45,9 +47,9 @@ export function troubleItems(rows: readonly Row[]): Item[] {
       strategy,
       item: { label: `${count} of ${plural(trials + failed, "trial")} failed`, tone: "bad" as Tone, text: message },
     })),
-    ...findings.map(({ kind, layer, message, fix }) => ({
+    ...findings.map(({ kind, layer, message, fix, trial }) => ({
       strategy,
-      item: { label: `${kind} (${layer})`, tone: "warn" as Tone, text: message, more: `Fix: ${fix}` },
+      item: { label: `${kind} (${layer})`, tone: "warn" as Tone, text: message, more: `Fix: ${fix}`, trial },
     })),
   ]);
   return groupBy(items, ({ item }) => item.label + ("more" in item ? "" : item.text)).map((group) => {
@@ -64,7 +66,7 @@ const CHECK_LABELS: Record<Check["verdict"], [string, Tone]> = {
   shown: ["·", "faint"],
 };
 
-function gateItems({ checks, changes }: ArmVerdict): Item[] {
+export function gateItems({ checks, changes }: ArmVerdict): Item[] {
   const items = checks.map(({ rule, verdict, message }): Item => {
     const [mark, tone] = CHECK_LABELS[verdict];
     return { label: `${mark} ${rule}`, tone, text: message };
@@ -141,7 +143,7 @@ function rankingBlocks({ rankings, results }: Summary): Block[] {
   });
 }
 
-function changeBlocks({ changes = [], results }: Summary): Block[] {
+export function changeBlocks({ changes = [], results }: Summary): Block[] {
   return groupBy(changes, (change) => `${change.run} ${setupTitle(change)}`).flatMap((group): Block[] => [
     { type: "heading", text: `${setupTitle(group[0])} · ${results[0]?.run} → ${group[0].run}` },
     { type: "table", table: changeTable(group) },

@@ -11,9 +11,12 @@ type Render = (report: Report) => string | Promise<string>;
 
 /** By extension; the first that fits wins. Each is loaded only when it is asked for. */
 const FORMATS: [extension: string, load: () => Promise<Render>][] = [
+  [".trace.json", async () => (await import("./perfetto.js")).renderPerfetto],
   [".json", async () => (await import("./json.js")).renderJson],
   [".md", async () => (await import("./markdown.js")).renderMarkdown],
   [".xml", async () => (await import("./junit.js")).renderJunit],
+  [".csv", async () => (await import("./csv.js")).renderCsv],
+  [".html", async () => (await import("./html/document.js")).renderHtml],
 ];
 
 export const EXTENSIONS = [RUN_FILE, ...FORMATS.map(([extension]) => extension)];

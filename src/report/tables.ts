@@ -35,12 +35,12 @@ export function shown(value: number | null | undefined, format: (value: number) 
 const formatMean = (value: number): string => (Number.isInteger(value) ? formatCount(value) : value.toFixed(1));
 /** Only a model that never batches may read as 1.0. */
 export const formatPerResponse = (value: number): string => value.toFixed(value > 1 && value < 1.05 ? 2 : 1);
-const formatChange = (ratio: number): string => {
+export const formatChange = (ratio: number): string => {
   const percent = ((ratio - 1) * 100).toFixed(Math.abs(ratio - 1) < 0.1 ? 1 : 0);
   return Number(percent) === 0 ? "0%" : `${ratio > 1 ? "+" : ""}${percent}%`;
 };
 
-function range(
+export function range(
   bounds: { low: number | null; high: number | null } | null,
   format: (value: number) => string,
 ): string | null {
@@ -50,7 +50,7 @@ function range(
 }
 
 /** One unit for a whole column. */
-function timeFormat(rows: readonly Row[]): (ms: number) => string {
+export function timeFormat(rows: readonly Row[]): (ms: number) => string {
   const longestMs = rows.reduce((longest, row) => Math.max(longest, row.wallMs?.mean ?? 0), 0);
   return (ms) => formatMs(ms, longestMs);
 }

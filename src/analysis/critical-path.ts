@@ -1,0 +1,33 @@
+import { isTimed, type ModelRequest, type TimedCall, type ToolCall, type Trace } from "../trace/trace.js";
+
+// model     |====|              |====|     With two slots, quote waited for stock's, and the next
+// stock          |---|                     request for quote. Those two are the chain: a quicker
+// customer       |-------|                 customer would have saved nothing.
+// quote              |----------|
+function chainAfter(request: ModelRequest, untilMs: number): TimedCall[] {
+  const byEnd = request.calls.filter(isTimed).sort((a, b) => a.endMs - b.endMs);
+  const responseEndMs = request.endMs ?? Number.NEGATIVE_INFINITY;
+  const chain: TimedCall[] = [];
+  let [fromMs, toMs] = [responseEndMs, untilMs];
+  for (const call of byEnd.reverse()) {
+    if (call.endMs > toMs) continue;
+    if (call.endMs <= fromMs) break;
+    chain.push(call);
+    // A call that began while the response streamed was held only by what ended after it was asked for.
+    fromMs = call.startMs < responseEndMs ? (call.readyMs ?? call.startMs) : responseEndMs;
+    toMs = call.startMs;
+  }
+  return chain;
+}
+
+/** The calls that decided the wall time: back from each request, the last call to end before it, and so on. */
+export function criticalCalls({ requests }: Trace): Set<ToolCall> {
+  return new Set(
+    requests.flatMap((request, index) => {
+      const nextMs = requests[index + 1]?.startMs;
+      // With a call of unknown length among them, any of them may have been the last.
+      const isKnown = request.calls.every((call) => isTimed(call) || call.outcome === "skipped");
+      return typeof nextMs === "number" && isKnown ? chainAfter(request, nextMs) : [];
+    }),
+  );
+}

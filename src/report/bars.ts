@@ -1,0 +1,108 @@
+import { criticalCalls } from "../analysis/critical-path.js";
+import { clip, formatCount, formatUsd } from "../base/words.js";
+import { hasFailed, isTimed, type ModelRequest, type Runner, type ToolCall, type Trace } from "../trace/trace.js";
+import { printable } from "./text.js";
+
+export type Fact = [label: string, text: string];
+
+/** A request or a call, placed on an axis. */
+export interface Bar {
+  kind: "request" | "call";
+  name: string;
+  /** Which request it is, or which one asked for it; from 1. */
+  request: number;
+  startMs: number;
+  endMs: number;
+  /** How long before its start a call could have run, but for the limit or its turn. */
+  waitedMs: number;
+  /** If not, the bar only covers the stretch in which it happened. */
+  isTimed: boolean;
+  isFailed: boolean;
+  isCritical: boolean;
+  facts: Fact[];
+}
+
+export interface Plot {
+  /** If not, the bars show order alone: each request, and each round of calls, is one unit long. */
+  hasTimes: boolean;
+  bars: Bar[];
+}
+
+const LONGEST_FACT = 300;
+const ENDS_WELL: ModelRequest["stop"][] = ["tool_use", "end", "pause"];
+
+export const shortText = (text: string): string => clip(printable(text), LONGEST_FACT);
+
+function factsOf(facts: Record<string, string | false | null | undefined>): Fact[] {
+  return Object.entries(facts).flatMap(([label, text]): Fact[] => (text ? [[label, shortText(text)]] : []));
+}
+
+function requestFacts({ stop, detail, model, usage, costUsd, calls, faults = [] }: ModelRequest): Fact[] {
+  return factsOf({
+    model,
+    stop: detail ? `${stop} (${detail})` : stop,
+    "calls asked for": formatCount(calls.length),
+    "tokens in / out": usage ? `${formatCount(usage.inputTokens)} / ${formatCount(usage.outputTokens)}` : "unknown",
+    cost: costUsd === null ? "unknown" : formatUsd(costUsd),
+    ...Object.fromEntries(faults.map(({ kind, evidence }) => [kind, evidence])),
+  });
+}
+
+function callFacts({ id, input, effect, outcome, error, soloMs }: ToolCall, runner: Runner): Fact[] {
+  // A log's inputs and errors are its owner's traffic, and a report gets passed around. The id finds them again.
+  const isPrivate = runner === "log";
+  return factsOf({
+    id: isPrivate && id,
+    input: !isPrivate && (typeof input === "string" ? input : JSON.stringify(input)),
+    effect: effect ?? "unknown",
+    outcome: outcome ?? "unknown",
+    error: !isPrivate && error,
+    "took, run alone": soloMs !== undefined && `${formatCount(soloMs)} ms`,
+  });
+}
+
+export function plotOf(trace: Trace, runner: Runner): Plot {
+  const { requests } = trace;
+  const hasTimes = requests.every(({ startMs, endMs }) => startMs !== null || endMs !== null);
+  const critical = criticalCalls(trace);
+  const places = requests.map(({ startMs, endMs }, index) =>
+    hasTimes
+      ? { startMs: startMs ?? endMs ?? 0, endMs: endMs ?? startMs ?? 0 }
+      : { startMs: 2 * index, endMs: 2 * index + 1 },
+  );
+  const bars = requests.flatMap((request, index): Bar[] => {
+    const place = places[index] as (typeof places)[number];
+    const nextMs = places[index + 1]?.startMs ?? place.endMs + (hasTimes ? 0 : 1);
+    const isStreamed = runner === "eager" || request.calls.some((call) => (call.startMs ?? place.endMs) < place.endMs);
+    const callBar = (call: ToolCall): Bar => {
+      const timed = hasTimes && isTimed(call) ? call : undefined;
+      const askedMs = (isStreamed ? call.readyMs : null) ?? request.endMs;
+      const isSkipped = hasTimes && call.outcome === "skipped";
+      return {
+        kind: "call",
+        name: shortText(call.name),
+        request: index + 1,
+        startMs: timed?.startMs ?? (isSkipped ? Math.max(place.endMs, nextMs) : place.endMs),
+        endMs: timed?.endMs ?? Math.max(place.endMs, nextMs),
+        waitedMs: timed && askedMs !== null ? Math.max(0, timed.startMs - askedMs) : 0,
+        isTimed: Boolean(timed),
+        isFailed: hasFailed(call),
+        isCritical: Boolean(timed) && critical.has(call),
+        facts: callFacts(call, runner),
+      };
+    };
+    const requestBar: Bar = {
+      kind: "request",
+      name: "model request",
+      request: index + 1,
+      ...place,
+      waitedMs: 0,
+      isTimed: hasTimes && isTimed(request),
+      isFailed: !ENDS_WELL.includes(request.stop),
+      isCritical: false,
+      facts: requestFacts(request),
+    };
+    return [requestBar, ...request.calls.map(callBar)];
+  });
+  return { hasTimes, bars };
+}

@@ -1,0 +1,61 @@
+import { stringify } from "csv-stringify/sync";
+import type { Report } from "../analysis/report.js";
+import type { Row } from "../analysis/row.js";
+import { isSameSetup } from "./outline.js";
+import { printable } from "./text.js";
+
+type Cell = string | number | null | undefined;
+
+const PLAIN_FIELDS = [
+  "modelMs",
+  "toolMs",
+  "toolsPerResponse",
+  "requests",
+  "rounds",
+  "minRounds",
+  "overlap",
+  "correct",
+  "inputTokens",
+  "outputTokens",
+  "cachedTokens",
+  "cacheWriteTokens",
+  "costUsd",
+  "retries",
+  "retryWaitMs",
+] as const;
+
+/** One row an arm, with the same columns from every command. What is unknown is empty. */
+export function renderCsv({ summary }: Report): string {
+  const verdictOf = (row: Row): Cell =>
+    summary.gate?.find((arm) => isSameSetup(arm, row) && arm.strategy === row.strategy)?.verdict;
+  const columns: Record<string, (row: Row) => Cell> = {
+    scenario: (row) => row.scenario,
+    model: (row) => row.model,
+    variant: (row) => row.variant,
+    strategy: (row) => row.strategy,
+    trials: (row) => row.trials,
+    failed: (row) => row.failed,
+    wallMs: (row) => row.wallMs?.mean,
+    wallLowMs: (row) => row.wallMs?.low,
+    wallHighMs: (row) => row.wallMs?.high,
+    wallP50Ms: (row) => row.wallMs?.p50,
+    wallP95Ms: (row) => row.wallMs?.p95,
+    speedup: (row) => row.speedup?.value,
+    speedupLow: (row) => row.speedup?.low,
+    speedupHigh: (row) => row.speedup?.high,
+    ...Object.fromEntries(PLAIN_FIELDS.map((field) => [field, (row: Row) => row[field]])),
+    findings: (row) => row.findings.map(({ kind }) => kind).join(" "),
+    verdict: verdictOf,
+    run: (row) => row.run,
+    // The runs of a comparison may differ in these, which the provenance then spells out.
+    ...Object.fromEntries(
+      (["source", "clock", "seed"] as const).map((field) => [field, (row: Row) => (row.run ? null : summary[field])]),
+    ),
+    provenance: () => [summary.provenance, summary.stopped].filter(Boolean).join(" "),
+  };
+  const records = summary.results.map((row) => Object.values(columns).map((cell) => cell(row)));
+  return stringify([Object.keys(columns), ...records], {
+    // A spreadsheet would run text that starts like a formula. A number, such as a negative seed, must stay a number.
+    cast: { string: (text) => printable(text).replace(/^(?=\s*[=+\-@＝＋－＠])/, "'") },
+  });
+}

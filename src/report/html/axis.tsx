@@ -1,0 +1,72 @@
+import { type ScaleLinear, scaleLinear } from "d3-scale";
+import type { VNode } from "preact";
+
+/** Charts are laid out in percentages, so that they fit any width with no script, and their text keeps its size. */
+export type Scale = ScaleLinear<number, number>;
+
+export interface Tick {
+  at: number;
+  text: string;
+}
+
+export function scaleTo(most: number, least = 0): Scale {
+  return scaleLinear([least, most > least ? most : least + 1], [0, 100]);
+}
+
+export const percent = (value: number): string => `${Number(value.toFixed(4))}%`;
+
+export function spanning(scale: Scale, from: number, to: number): string {
+  return `left:${percent(scale(from))};width:${percent(scale(to) - scale(from))}`;
+}
+
+const UNITS: [name: string, ms: number, usedFromMs: number][] = [
+  ["h", 3_600_000, 3 * 3_600_000],
+  ["min", 60_000, 600_000],
+  ["s", 1000, 2000],
+  ["ms", 1, Number.NEGATIVE_INFINITY],
+];
+
+/** Round values in the unit that suits the scale. */
+export function timeTicks(scale: Scale, count: number): Tick[] {
+  const [least = 0, most = 0] = scale.domain();
+  const [name, unitMs] = UNITS.find(([, , usedFromMs]) => most >= usedFromMs) ?? ["ms", 1];
+  return scaleLinear([least / unitMs, most / unitMs], [0, 100])
+    .ticks(count)
+    .map((value) => ({ at: scale(value * unitMs), text: value ? `${value} ${name}` : "0" }));
+}
+
+export function Axis({ ticks }: { ticks: Tick[] }): VNode {
+  return (
+    <div class="axis" aria-hidden="true">
+      {ticks.map(({ at, text }) => (
+        <span style={`left:${percent(at)}`}>{text}</span>
+      ))}
+    </div>
+  );
+}
+
+export function Grid({ ticks }: { ticks: Tick[] }): VNode {
+  return (
+    <div class="grid" aria-hidden="true">
+      {ticks.map(({ at }) => (
+        <i style={`left:${percent(at)}`} />
+      ))}
+    </div>
+  );
+}
+
+export function Legend({ keys }: { keys: ([look: string, meaning: string] | false)[] }): VNode {
+  return (
+    <ul class="legend">
+      {keys.map(
+        (key) =>
+          key && (
+            <li>
+              <i class={key[0]} />
+              {key[1]}
+            </li>
+          ),
+      )}
+    </ul>
+  );
+}

@@ -1,0 +1,84 @@
+import type { ComponentChildren, VNode } from "preact";
+import type { Block, Item } from "../outline.js";
+import type { Table } from "../tables.js";
+import { Fitted, fitting, LeftOut, ROOM } from "./room.js";
+
+export function Section({ id, title, children }: { id: string; title: string; children: ComponentChildren }): VNode {
+  return (
+    <section id={id} tabIndex={-1}>
+      <h2>{title}</h2>
+      {children}
+    </section>
+  );
+}
+
+/** The page's script makes a table sortable, unless `isOrdered` says that its rows only make sense in their order. */
+export function TableView({ table, name, isOrdered }: { table: Table; name: string; isOrdered?: boolean }): VNode {
+  const classOf = (column: number): string | undefined => (table.isText[column] ? "text" : undefined);
+  const rows = fitting(table.rows, ROOM.list, (cells) => (
+    <tr>
+      {cells.map((cell, column) => (
+        <td class={classOf(column)}>{cell}</td>
+      ))}
+    </tr>
+  ));
+  return (
+    <>
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: on a narrow screen it scrolls, which a keyboard must reach */}
+      <div class="scrolls" tabIndex={0}>
+        <table aria-label={name} data-sortable={!isOrdered && rows.length > 1 ? "" : undefined}>
+          <thead>
+            <tr>
+              {table.head.map((head, column) => (
+                <th scope="col" class={classOf(column)}>
+                  {head}
+                </th>
+              ))}
+            </tr>
+          </thead>
+          <tbody>{rows}</tbody>
+        </table>
+      </div>
+      <LeftOut count={table.rows.length - rows.length} noun="row" />
+    </>
+  );
+}
+
+export function ItemList({ items, bytes = ROOM.list }: { items: Item[]; bytes?: number }): VNode {
+  const draw = ({ label, tone, text, more }: Item): VNode => (
+    <p class="item">
+      <b class={tone}>{label}</b> <span>{more ? `${text}\n${more}` : text}</span>
+    </p>
+  );
+  return <Fitted items={items} bytes={bytes} noun="item" draw={draw} />;
+}
+
+function BlockView({ block, name, isOrdered }: { block: Block; name: string; isOrdered: boolean }): VNode {
+  switch (block.type) {
+    case "heading":
+      return <h3>{block.text}</h3>;
+    case "text":
+      return <p class={block.tone}>{block.text}</p>;
+    case "table":
+      return <TableView table={block.table} name={name} isOrdered={isOrdered} />;
+    case "drawing":
+      return (
+        <figure>
+          <figcaption>{block.caption}</figcaption>
+          <pre class="scrolls">{block.lines.join("\n")}</pre>
+        </figure>
+      );
+    case "items":
+      return <ItemList items={block.items} />;
+  }
+}
+
+/** What the terminal and Markdown say, set as HTML. */
+export function Blocks({ blocks, isOrdered = false }: { blocks: Block[]; isOrdered?: boolean }): VNode {
+  let name = "Results";
+  const draw = (block: Block): VNode => {
+    if (block.type === "heading") name = block.text;
+    return <BlockView block={block} name={name} isOrdered={isOrdered} />;
+  };
+  return <Fitted items={blocks} bytes={ROOM.comparison} noun="part" draw={draw} />;
+}

@@ -1,0 +1,170 @@
+import { bin, max, range as steps } from "d3-array";
+import type { ComponentChildren, VNode } from "preact";
+import type { Saving } from "../../analysis/saving.js";
+import { formatCount, formatMs, formatUsd } from "../../base/words.js";
+import type { PanelArm } from "../panels.js";
+import { range, shown, timeFormat } from "../tables.js";
+import { Axis, Legend, percent, scaleTo, spanning, type Tick, timeTicks } from "./axis.js";
+
+interface ChartProps {
+  name: string;
+  title: string;
+  howToRead: string;
+  lines: { label: string; marks: ComponentChildren; value: string; more?: string | null }[];
+  ticks?: Tick[];
+  children?: ComponentChildren;
+}
+
+/** Marks on a shared scale, one line each. Every line also gives its value in words. */
+function Chart({ name, title, howToRead, lines, ticks, children }: ChartProps): VNode {
+  return (
+    <figure class={`chart ${name}`}>
+      <figcaption>
+        <b>{title}</b> {howToRead}
+      </figcaption>
+      <div class="lines">
+        {lines.map(({ label, marks, value, more }) => (
+          <div class="line">
+            <div class="label">{label}</div>
+            <div class="track">{marks}</div>
+            <div class="value">
+              {value} {more && <small>{more}</small>}
+            </div>
+          </div>
+        ))}
+        {ticks && <Axis ticks={ticks} />}
+      </div>
+      {children}
+    </figure>
+  );
+}
+
+/** From serial's time down to the furthest strategy's, one cause at a time. */
+export function SavingChart({ saving, serialMs }: { saving: Saving; serialMs: number }): VNode {
+  const causes: [string, number | null][] = [
+    ["fewer round trips", saving.roundTripsMs],
+    ["overlap", saving.overlapMs],
+    ["early start", saving.earlyStartMs],
+  ];
+  const known = causes.filter((cause): cause is [string, number] => cause[1] !== null);
+  const restMs = known.reduce((rest, [, ms]) => rest - ms, saving.totalMs);
+  if (!known.length || Math.abs(restMs) > 0.001)
+    known.splice(saving.roundTripsMs === null ? 0 : 1, 0, ["saved, not split", restMs]);
+  let reachedMs = serialMs;
+  const drops = known.map(([label, ms]) => {
+    reachedMs -= ms;
+    return { label, ms, from: Math.min(reachedMs, reachedMs + ms), to: Math.max(reachedMs, reachedMs + ms) };
+  });
+  const scale = scaleTo(max(drops, ({ to }) => to) ?? serialMs);
+  const whole = (label: string, ms: number): ChartProps["lines"][number] => ({
+    label,
+    marks: <i class="mark whole" style={spanning(scale, 0, ms)} />,
+    value: formatMs(ms, serialMs),
+  });
+  const lines = drops.map(({ label, ms, from, to }) => ({
+    label,
+    marks: <i class={ms < 0 ? "mark lost" : "mark saved"} style={spanning(scale, from, to)} />,
+    value: `${ms < 0 ? "+" : ms > 0 ? "−" : ""}${formatMs(Math.abs(ms), serialMs)}`,
+  }));
+  return (
+    <Chart
+      name="saving"
+      title="Where the saving comes from."
+      howToRead="Each step takes its share off serial's mean wall time."
+      lines={[whole("serial", serialMs), ...lines, whole(saving.strategy, serialMs - saving.totalMs)]}
+    />
+  );
+}
+
+const BINS = 100;
+
+export function SpreadChart({ arms, noun }: { arms: PanelArm[]; noun: string }): VNode | null {
+  const timed = arms.filter(({ row }) => row.wallMs);
+  if (!timed.length) return null;
+  const time = timeFormat(timed.map(({ row }) => row));
+  const mostMs = 1.02 * (max(timed, ({ drawing }) => drawing.walls.at(-1)) || 1);
+  const scale = scaleTo(mostMs);
+  const binned = bin()
+    .domain([0, mostMs])
+    .thresholds(steps(1, BINS).map((step) => (step * mostMs) / BINS));
+  const isSteady = timed.every(({ drawing }) => drawing.walls[0] === drawing.walls.at(-1));
+  const lines = arms.map(({ label, row: { wallMs }, drawing }) => {
+    if (!wallMs) return { label, marks: null, value: "unknown" };
+    const counts = binned(drawing.walls).map(({ length }) => length);
+    const tallest = max(counts) ?? 1;
+    // A single outlier among thousands must still show.
+    const columns = counts.map((count, at) =>
+      count ? `M${at} 0v-${Math.max(6, Math.round((100 * count) / tallest))}h1V0` : "",
+    );
+    const { mean, low, high, p50, p95 } = wallMs;
+    const marks = (
+      <>
+        <svg viewBox={`0 -100 ${BINS} 100`} preserveAspectRatio="none" aria-hidden="true">
+          <path d={columns.join("")} />
+        </svg>
+        {low !== null && high !== null && <i class="interval" style={spanning(scale, low, Math.min(high, mostMs))} />}
+        <i class="mean" style={`left:${percent(scale(mean))}`} />
+      </>
+    );
+    const interval = range(wallMs, (ms) => time(ms).replace(/ .*/, ""));
+    return isSteady
+      ? { label, marks, value: time(mean) }
+      : {
+          label,
+          marks,
+          value: `${time(mean)}${interval ? ` (${interval})` : ""}`,
+          more: `p50 ${time(p50)}, p95 ${time(p95)}`,
+        };
+  });
+  const howToRead = !isSteady
+    ? `Columns count ${noun}s. The dot is the mean, and the line through it its 95% interval.`
+    : timed.some(({ row }) => row.trials > 1)
+      ? `Every ${noun} of an arm took the same time, so there is no spread.`
+      : `One ${noun} gives no spread and no interval.`;
+  return <Chart name="spread" title="Wall times." howToRead={howToRead} lines={lines} ticks={timeTicks(scale, 4)} />;
+}
+
+export function UsageCharts({
+  arms,
+  noun,
+  isEstimate,
+}: {
+  arms: PanelArm[];
+  noun: string;
+  isEstimate: boolean;
+}): VNode {
+  const tokenScale = scaleTo(max(arms, ({ row }) => (row.inputTokens ?? 0) + (row.outputTokens ?? 0)) ?? 0);
+  const costScale = scaleTo(max(arms, ({ row }) => row.costUsd) ?? 0);
+  const howToRead = `The mean for one ${noun}${isEstimate ? ", as the mock estimates it" : ""}.`;
+  const tokens = arms.map(({ label, row: { inputTokens: input, outputTokens: output, cachedTokens } }) =>
+    input === null || output === null
+      ? { label, marks: null, value: "unknown" }
+      : {
+          label,
+          marks: [
+            <i class="mark whole" style={spanning(tokenScale, 0, input)} />,
+            <i class="mark output" style={spanning(tokenScale, input, input + output)} />,
+          ],
+          value: `${formatCount(input)} / ${formatCount(output)}`,
+          more: cachedTokens ? `${formatCount(cachedTokens)} read from cache` : null,
+        },
+  );
+  const costs = arms.map(({ label, row: { costUsd } }) => ({
+    label,
+    marks: costUsd !== null && <i class="mark whole" style={spanning(costScale, 0, costUsd)} />,
+    value: shown(costUsd, formatUsd) ?? "unknown",
+  }));
+  return (
+    <>
+      <Chart name="tokens" title="Tokens in / out." howToRead={howToRead} lines={tokens}>
+        <Legend
+          keys={[
+            ["whole", "input"],
+            ["output", "output"],
+          ]}
+        />
+      </Chart>
+      <Chart name="cost" title="Cost." howToRead={howToRead} lines={costs} />
+    </>
+  );
+}

@@ -1,0 +1,88 @@
+import type { Report } from "../../analysis/report.js";
+import { plotOf, shortText } from "../bars.js";
+import { keptTrial, notableTrials, type Panel, trialNoun } from "../panels.js";
+import { type Gallery, type GalleryPanel, type Label, type PackedTrace, packBar } from "./gallery.js";
+import { ROOM } from "./room.js";
+
+/** JSON that cannot end the script element that holds it. */
+export function embeddedJson(value: unknown): string {
+  return JSON.stringify(value).replaceAll("<", "\\u003c");
+}
+
+/** Chooses the trials that the page carries, while there is room: the notable ones first, each set-up in turn. */
+export class Curator {
+  private readonly labels = new Map<string, number>();
+  private readonly held = new Map<Panel, GalleryPanel>();
+  private readonly places = new Map<Panel, number>();
+  private bytesLeft: number = ROOM.gallery;
+  readonly gallery: Gallery;
+
+  constructor(report: Report, panels: Panel[]) {
+    this.gallery = { noun: trialNoun(report), labels: [], panels: [] };
+    const isTroubled = ({ badTrial, main }: Panel): boolean => badTrial !== null || main.row.findings.length > 0;
+    let queues = panels
+      .toSorted((a, b) => +isTroubled(b) - +isTroubled(a))
+      .map((panel) => {
+        const kept = panel.arms.flatMap(({ drawing }) => drawing.trials.map(({ trial }) => trial));
+        const notable = notableTrials(panel).filter((trial) => kept.includes(trial));
+        return { panel, trials: [...new Set([...notable, ...kept.sort((a, b) => a - b)])] };
+      });
+    for (let turn = 0; queues.length; turn++) {
+      queues = queues.filter(({ panel, trials }) => turn < trials.length && this.add(panel, trials[turn] as number));
+    }
+    for (const panel of panels) {
+      const held = this.held.get(panel);
+      if (held) this.places.set(panel, this.gallery.panels.push(held) - 1);
+    }
+  }
+
+  /** The panel's place in the gallery, if the page holds that trial of it. */
+  placeOf(panel: Panel, trial: number): number | undefined {
+    return this.held.get(panel)?.trials[trial] && this.places.get(panel);
+  }
+
+  private add(panel: Panel, trial: number): boolean {
+    const fresh = new Map<string, [place: number, label: Label]>();
+    const labelOf = ({ kind, name, facts }: Label): number => {
+      const key = JSON.stringify([kind, name, facts]);
+      const place = this.labels.get(key) ?? fresh.get(key)?.[0] ?? this.labels.size + fresh.size;
+      if (!this.labels.has(key)) fresh.set(key, [place, { kind, name, facts }]);
+      return place;
+    };
+    const traces = panel.arms.map((arm): PackedTrace | null => {
+      const kept = keptTrial(arm, trial);
+      if (!kept) return null;
+      const { failure } = kept.trace;
+      const { hasTimes, bars } = plotOf(kept.trace, arm.row.strategy);
+      return {
+        wallMs: kept.wallMs,
+        failure: failure ? shortText(failure.message) : undefined,
+        hasTimes,
+        bars: bars.map((bar) => packBar(bar, labelOf(bar))),
+      };
+    });
+    const held = this.held.get(panel) ?? emptyPanel(panel);
+    const bytes = Buffer.byteLength(embeddedJson([trial, traces, [...fresh.values()], this.held.has(panel) || held]));
+    if (bytes > this.bytesLeft) return false;
+    this.bytesLeft -= bytes;
+    for (const [key, [place, label]] of fresh) {
+      this.labels.set(key, place);
+      this.gallery.labels.push(label);
+    }
+    held.trials[trial] = traces;
+    this.held.set(panel, held);
+    return true;
+  }
+}
+
+function emptyPanel({ title, arms, main, badTrial }: Panel): GalleryPanel {
+  return {
+    title: shortText(title),
+    total: Math.max(...arms.map(({ row }) => row.trials + row.failed)),
+    median: main.row.wallMs ? main.drawing.typical : null,
+    bad: badTrial,
+    main: arms.indexOf(main),
+    arms: arms.map(({ label, drawing }) => ({ label: shortText(label), slowest: drawing.slowest })),
+    trials: {},
+  };
+}

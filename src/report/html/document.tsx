@@ -1,0 +1,43 @@
+import { hash } from "node:crypto";
+import type { Report } from "../../analysis/report.js";
+import { pageAsset } from "../page-assets.js";
+import { panelsOf } from "../panels.js";
+import { Curator, embeddedJson } from "./curate.js";
+import { Page, subjectOf } from "./page.js";
+import { markupOf } from "./room.js";
+
+/** One file that needs nothing else, and that the browser lets ask for nothing else. */
+export function renderHtml(report: Report): string {
+  const panels = panelsOf(report);
+  const curator = new Curator(report, panels);
+  const script = pageAsset("script.js");
+  const policy = [
+    "default-src 'none'",
+    `script-src 'sha256-${hash("sha256", script, "base64")}'`,
+    // Bars are placed by style attributes, which no hash can cover.
+    "style-src 'unsafe-inline'",
+    "img-src data:",
+    "base-uri 'none'",
+    "form-action 'none'",
+  ];
+  return [
+    "<!doctype html>",
+    '<html lang="en">',
+    "<head>",
+    '<meta charset="utf-8">',
+    `<meta http-equiv="Content-Security-Policy" content="${policy.join("; ")}">`,
+    '<meta name="viewport" content="width=device-width, initial-scale=1">',
+    // Without an icon of its own, a page that is served makes the browser ask for one.
+    '<link rel="icon" href="data:,">',
+    markupOf(<title>{`${subjectOf(panels)} · abreast`}</title>),
+    `<style>${pageAsset("styles.css")}</style>`,
+    "</head>",
+    "<body>",
+    markupOf(<Page summary={report.summary} panels={panels} curator={curator} />),
+    `<script type="application/json" id="gallery">${embeddedJson(curator.gallery)}</script>`,
+    `<script>${script}</script>`,
+    "</body>",
+    "</html>",
+    "",
+  ].join("\n");
+}

@@ -1,0 +1,76 @@
+import { extent } from "d3-array";
+import type { Change, Summary } from "../../analysis/report.js";
+import { clip, formatMs, plural } from "../../base/words.js";
+import { verdictSentence } from "../outline.js";
+import type { Panel } from "../panels.js";
+import { formatChange, formatPerResponse } from "../tables.js";
+
+const LONGEST = 400;
+
+function changeSentence(changes: Change[], { results }: Summary, panels: Panel[]): string {
+  const mains = new Set(panels.map(({ main }) => main.row.strategy));
+  const walls = changes.filter(
+    ({ measure, before, after }) => measure === "wallMs" && before !== null && after !== null,
+  );
+  const telling = walls.some(({ strategy }) => mains.has(strategy))
+    ? walls.filter(({ strategy }) => mains.has(strategy))
+    : walls;
+  const base = results[0]?.run;
+  const isSlower = ({ ratio, before, after }: Change): boolean => (ratio?.value ?? (after ?? 0) / (before ?? 0)) > 1;
+  const [only] = telling;
+  if (!only) return `No wall time can be compared with that of ${base}.`;
+  if (telling.length === 1) {
+    const { run, strategy, isClear, ratio } = only;
+    const [before, after] = [only.before ?? 0, only.after ?? 0];
+    const how = isClear ? `is clearly ${isSlower(only) ? "slower" : "quicker"} than` : "is not clearly different from";
+    const time = (ms: number): string => formatMs(ms, Math.max(before, after));
+    return `${run} ${how} ${base}: ${strategy} takes ${time(after)} against ${time(before)}${ratio ? ` (${formatChange(ratio.value)})` : ""}.`;
+  }
+  const clear = telling.filter(({ isClear }) => isClear);
+  const slower = clear.filter(isSlower).length;
+  return `Against ${base}, wall time is clearly higher in ${slower} of ${plural(telling.length, "comparison")}, and clearly lower in ${clear.length - slower}.`;
+}
+
+function manySetupsSentence(panels: Panel[]): string {
+  const rows = panels.map(({ main }) => main.row).filter(({ wallMs }) => wallMs);
+  const across = `Across ${plural(rows.length, "set-up")}, ${rows[0]?.strategy}`;
+  const between = (values: (number | undefined)[], format: (value: number) => string): string =>
+    [...new Set(extent(values, (value) => value).map((value) => format(value ?? 0)))].join(" to ");
+  return rows.every(({ speedup }) => speedup) && rows[0]?.strategy !== "serial"
+    ? `${across} is ${between(
+        rows.map(({ speedup }) => speedup?.value),
+        (value) => `${value.toFixed(2)}×`,
+      )} as fast as serial.`
+    : `${across} takes ${between(
+        rows.map(({ wallMs }) => wallMs?.mean),
+        (ms) => formatMs(ms),
+      )}.`;
+}
+
+function answerOf(summary: Summary, panels: Panel[]): string {
+  const { changes, rankings, savings, results } = summary;
+  const verdict = verdictSentence(summary);
+  if (verdict) return verdict;
+  if (changes) return changeSentence(changes, summary, panels);
+  const [first] = panels;
+  if (!first || !panels.some(({ main }) => main.row.wallMs)) {
+    return results.some(({ wallMs }) => wallMs)
+      ? `No trial of ${first?.main.label} completed.`
+      : "No trial completed, so nothing was measured.";
+  }
+  if (panels.length > 1) {
+    const isOneScenario = results.every(({ scenario }) => scenario === results[0]?.scenario);
+    // The rest of the ranking's message stands under its table.
+    return (isOneScenario && rankings[0]?.message.split(/(?<=\.) (?=[A-Z])/)[0]) || manySetupsSentence(panels);
+  }
+  const { strategy, wallMs, toolsPerResponse } = first.main.row;
+  const batching =
+    toolsPerResponse === null ? "no tool calls" : `${formatPerResponse(toolsPerResponse)} tools per response`;
+  const who = strategy === "agent" ? "The agent" : `The ${strategy} strategy`;
+  return savings[0]?.message ?? `${who} takes ${formatMs(wallMs?.mean ?? 0)}, with ${batching}.`;
+}
+
+/** The report's answer, in a sentence. */
+export function headlineOf(summary: Summary, panels: Panel[]): string {
+  return clip(answerOf(summary, panels), LONGEST);
+}

@@ -1,0 +1,106 @@
+import type { VNode } from "preact";
+import type { Summary } from "../../analysis/report.js";
+import { clip, listOf, plural } from "../../base/words.js";
+import { changeBlocks, closingBlocks, verdictSentence } from "../outline.js";
+import type { Panel } from "../panels.js";
+import { Blocks, ItemList, Section } from "./blocks.js";
+import { Caption } from "./caption.js";
+import type { Curator } from "./curate.js";
+import { firstChoice, firstPanel, type Gallery, stripsOf } from "./gallery.js";
+import { headlineOf } from "./headline.js";
+import { fitting, ROOM } from "./room.js";
+import { Setups, SideBySide, trialCounts } from "./setups.js";
+import { Findings, Gate, VERDICTS } from "./trouble.js";
+import { Waterfall } from "./waterfall.js";
+
+const LONGEST_SUBJECT = 200;
+const LONGEST_SOURCE = 4000;
+
+export function subjectOf(panels: Panel[]): string {
+  const [first] = panels;
+  const scenarios = listOf([...new Set(panels.map(({ main }) => main.row.scenario))], 4);
+  const parts =
+    first && panels.length === 1 ? [first.title, trialCounts(first)] : [scenarios, plural(panels.length, "set-up")];
+  return clip(parts.filter(Boolean).join(" · "), LONGEST_SUBJECT);
+}
+
+/** The answer, the verdict, where the numbers came from, and what weakens them. */
+function Opening({ summary, panels }: { summary: Summary; panels: Panel[] }): VNode {
+  const { verdict, source } = summary;
+  const closing = closingBlocks(summary);
+  const texts = closing
+    .filter((block) => block.type === "text")
+    .filter(({ text }) => text !== verdictSentence(summary));
+  return (
+    <header>
+      <p class="masthead">
+        <b>abreast</b> <span>{subjectOf(panels)}</span>
+      </p>
+      {verdict && (
+        <p class={`verdict ${VERDICTS[verdict].tone}`}>
+          {VERDICTS[verdict].mark} {verdict}
+        </p>
+      )}
+      <h1>{headlineOf(summary, panels)}</h1>
+      {texts.map(({ text, tone }) => (
+        <p class={tone === "faint" ? "source" : `stopped ${tone}`}>
+          {tone === "faint" && !summary.changes && <b>{source}</b>} {clip(text, LONGEST_SOURCE)}
+        </p>
+      ))}
+      <ItemList items={closing.flatMap((block) => (block.type === "items" ? block.items : []))} bytes={ROOM.notes} />
+    </header>
+  );
+}
+
+/** One trial, drawn with no script. The script puts its controls in the same place. */
+function Waterfalls({ gallery, panelCount }: { gallery: Gallery; panelCount: number }): VNode {
+  const panel = gallery.panels[firstPanel(gallery)];
+  const missing = panelCount - gallery.panels.length;
+  const [still] = fitting(panel ? [panel] : [], ROOM.waterfall, (panel) => (
+    <>
+      <Waterfall strips={stripsOf(gallery, panel, firstChoice(panel))} noun={gallery.noun} />
+      <Caption gallery={gallery} panel={panel} choice={firstChoice(panel)} />
+    </>
+  ));
+  return (
+    <Section id="waterfall" title="Where the time went">
+      {panel && (
+        <>
+          <p class="lead">
+            Time runs to the right, and bars that stand above one another overlap. The critical path runs through the
+            model's requests and the solid tool calls: speeding up any other call saves nothing.
+          </p>
+          <div id="explorer" class="card">
+            {still ?? <p>This {gallery.noun} is too large to draw without JavaScript.</p>}
+          </div>
+        </>
+      )}
+      {missing > 0 && (
+        <p class="left-out">
+          This page holds no {gallery.noun} of {plural(missing, "set-up")}: none was kept, or there was no room for it.
+        </p>
+      )}
+    </Section>
+  );
+}
+
+export function Page({ summary, panels, curator }: { summary: Summary; panels: Panel[]; curator: Curator }): VNode {
+  const { gate, changes } = summary;
+  const findings = <Findings panels={panels} curator={curator} />;
+  return (
+    <main>
+      <Opening summary={summary} panels={panels} />
+      {gate && <Gate gate={gate} panels={panels} curator={curator} />}
+      {gate && findings}
+      {changes && (
+        <Section id="changes" title="What changed">
+          <Blocks blocks={changeBlocks(summary)} isOrdered />
+        </Section>
+      )}
+      {!changes && panels.length > 1 && <SideBySide summary={summary} panels={panels} />}
+      {panels.length > 0 && <Waterfalls gallery={curator.gallery} panelCount={panels.length} />}
+      {panels.length > 0 && <Setups summary={summary} panels={panels} />}
+      {!gate && findings}
+    </main>
+  );
+}

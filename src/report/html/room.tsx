@@ -1,0 +1,61 @@
+import type { VNode } from "preact";
+import { renderToString } from "preact-render-to-string";
+import { plural } from "../../base/words.js";
+import { printable } from "../text.js";
+
+/** The bytes that each part of the page may take. With its script and styles, they add up to under 3 MB. */
+export const ROOM = {
+  gallery: 1_300_000,
+  /** The waterfall that shows without the script. */
+  waterfall: 150_000,
+  notes: 30_000,
+  gate: 150_000,
+  findings: 150_000,
+  /** Any one table or list, within the room of its section. */
+  list: 100_000,
+  overview: 110_000,
+  /** Set-ups side by side, the changes between runs, or what a log shows: a report has only one of these. */
+  comparison: 400_000,
+  setups: 500_000,
+} as const;
+
+/** The page's markup has no control characters of its own, so any in it are someone's text. */
+export function markupOf(node: VNode): string {
+  return printable(renderToString(node));
+}
+
+/** Draws as many of the first items as fit. */
+export function fitting<Item>(items: readonly Item[], bytes: number, draw: (item: Item) => VNode): VNode[] {
+  const nodes: VNode[] = [];
+  let left = bytes;
+  for (const item of items) {
+    const node = draw(item);
+    left -= Buffer.byteLength(markupOf(node));
+    if (left < 0) break;
+    nodes.push(node);
+  }
+  return nodes;
+}
+
+export function LeftOut({ count, noun }: { count: number; noun: string }): VNode | null {
+  return count ? (
+    <p class="left-out">Left out to keep this page small: {plural(count, noun)}. The .json output has everything.</p>
+  ) : null;
+}
+
+interface FittedProps<Item> {
+  items: readonly Item[];
+  bytes: number;
+  noun: string;
+  draw: (item: Item) => VNode;
+}
+
+export function Fitted<Item>({ items, bytes, noun, draw }: FittedProps<Item>): VNode {
+  const nodes = fitting(items, bytes, draw);
+  return (
+    <>
+      {nodes}
+      <LeftOut count={items.length - nodes.length} noun={noun} />
+    </>
+  );
+}

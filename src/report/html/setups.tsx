@@ -1,0 +1,136 @@
+import type { VNode } from "preact";
+import { contenderName, type Ranking } from "../../analysis/ranking.js";
+import type { Summary } from "../../analysis/report.js";
+import { groupBy } from "../../base/lists.js";
+import { formatShare, formatUsd, plural } from "../../base/words.js";
+import { isSameSetup } from "../outline.js";
+import type { Panel } from "../panels.js";
+import { formatPerResponse, rankingTable, shown, strategyTable, type Table, tableOf, timeFormat } from "../tables.js";
+import { Section, TableView } from "./blocks.js";
+import { SavingChart, SpreadChart, UsageCharts } from "./charts.js";
+import { Fitted, ROOM } from "./room.js";
+import { Scatter } from "./scatter.js";
+
+interface Props {
+  summary: Summary;
+  panels: Panel[];
+}
+
+/** More arms than this make a chart that no one can read, and are left to the table. */
+const MOST_CHARTED = 52;
+const KEYS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+
+function withFirstColumn({ head, isText, rows }: Table, name: string, cell: (row: number) => string): Table {
+  return { head: [name, ...head], isText: [true, ...isText], rows: rows.map((cells, row) => [cell(row), ...cells]) };
+}
+
+/** The models and prompts of one scenario. */
+function Contest({ ranking, summary, panels }: Props & { ranking: Ranking }): VNode {
+  const { scenario, places, strategy, message } = ranking;
+  const mains = panels.map(({ main }) => main).filter(({ row }) => row.scenario === scenario);
+  const charted = places.slice(0, MOST_CHARTED).flatMap((place, index) => {
+    const main = mains.find(({ row }) => isSameSetup(row, { ...place, scenario }));
+    const name = contenderName(place, places);
+    return main ? [{ ...main, key: KEYS.charAt(index), name, label: name }] : [];
+  });
+  const table = rankingTable(
+    ranking,
+    mains.map(({ row }) => row),
+  );
+  return (
+    <div class="contest">
+      <h3>
+        {scenario}, as {strategy}
+      </h3>
+      <p>{message}</p>
+      <TableView
+        name={`Models and prompts of ${scenario}`}
+        table={withFirstColumn(table, "key", (row) => KEYS.charAt(row))}
+      />
+      {places.length > MOST_CHARTED && <p class="left-out">The charts show the first {MOST_CHARTED} arms.</p>}
+      <div class="charts">
+        <Scatter contenders={charted} isEstimate={summary.estimatedTokens} />
+        <SpreadChart arms={charted} noun="trial" />
+      </div>
+    </div>
+  );
+}
+
+function overviewTable({ summary, panels }: Props): Table {
+  const rows = panels.map(({ main }) => main.row);
+  const time = timeFormat(rows);
+  return tableOf(panels, [
+    ["set-up", ({ title }) => title, "text"],
+    ["verdict", ({ main }) => summary.gate?.find((arm) => isSameSetup(arm, main.row))?.verdict ?? null, "text"],
+    ["wall time", ({ main }) => shown(main.row.wallMs?.mean, time)],
+    ["speed-up", ({ main }) => shown(main.row.speedup?.value, (value) => `${value.toFixed(2)}×`)],
+    ["tools/response", ({ main }) => shown(main.row.toolsPerResponse, formatPerResponse)],
+    ["correct", ({ main }) => shown(main.row.correct, formatShare)],
+    ["cost", ({ main }) => shown(main.row.costUsd, formatUsd)],
+  ]);
+}
+
+export function SideBySide({ summary, panels }: Props): VNode {
+  const { rankings } = summary;
+  const isOneContest = rankings[0]?.places.length === panels.length;
+  const draw = (ranking: Ranking): VNode => <Contest ranking={ranking} summary={summary} panels={panels} />;
+  return (
+    <Section id="side-by-side" title="Side by side">
+      {!isOneContest && (
+        <>
+          <p class="caption">Means for the {panels[0]?.main.row.strategy} arm of each set-up.</p>
+          <TableView name="All set-ups" table={overviewTable({ summary, panels })} />
+        </>
+      )}
+      <Fitted items={rankings} bytes={ROOM.comparison} noun="scenario" draw={draw} />
+    </Section>
+  );
+}
+
+function SetupFigures({ panel, summary }: { panel: Panel; summary: Summary }): VNode {
+  const { arms, main } = panel;
+  const table = strategyTable(arms.map(({ row }) => row));
+  const saving = summary.savings.find((each) => isSameSetup(each, main.row));
+  const serialMs = arms.find(({ row }) => row.strategy === "serial")?.row.wallMs?.mean;
+  return (
+    <>
+      <TableView
+        name={`Arms of ${panel.title}`}
+        table={main.row.run ? withFirstColumn(table, "run", (row) => arms[row]?.row.run ?? "") : table}
+      />
+      {arms.some(({ row }) => row.trials) && (
+        <div class="charts">
+          {saving && serialMs !== undefined && <SavingChart saving={saving} serialMs={serialMs} />}
+          <SpreadChart arms={arms} noun="trial" />
+          <UsageCharts arms={arms} noun="trial" isEstimate={summary.estimatedTokens} />
+        </div>
+      )}
+    </>
+  );
+}
+
+export function trialCounts({ arms }: Panel): string {
+  const counts = groupBy(arms, ({ row }) => row.trials + row.failed).map(([{ row }]) => row.trials + row.failed);
+  return `${counts.length > 1 ? "up to " : ""}${plural(Math.max(...counts), "trial")}`;
+}
+
+export function Setups({ summary, panels }: Props): VNode {
+  const [first] = panels;
+  const draw = (panel: Panel): VNode => (
+    <details>
+      <summary>
+        {panel.title} <span class="faint">{trialCounts(panel)}</span>
+      </summary>
+      <SetupFigures panel={panel} summary={summary} />
+    </details>
+  );
+  return first && panels.length === 1 ? (
+    <Section id="figures" title="Time, tokens and cost">
+      <SetupFigures panel={first} summary={summary} />
+    </Section>
+  ) : (
+    <Section id="figures" title="Time, tokens and cost of each set-up">
+      <Fitted items={panels} bytes={ROOM.setups} noun="set-up" draw={draw} />
+    </Section>
+  );
+}

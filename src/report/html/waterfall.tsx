@@ -1,0 +1,218 @@
+import { max } from "d3-array";
+import type { ComponentChildren, VNode } from "preact";
+import { formatCount, formatMs, plural } from "../../base/words.js";
+import type { Bar } from "../bars.js";
+import { packLanes } from "../lanes.js";
+import { Axis, Grid, Legend, percent, type Scale, scaleTo, spanning, timeTicks } from "./axis.js";
+import type { Strip } from "./gallery.js";
+
+/** Up to this many calls, each has a named row. More share lanes, and a band under them shows how many are waiting. */
+const MOST_NAMED_ROWS = 12;
+const LANE = { px: 20, allPx: 280, leastWithGapPx: 5, leastWithTextPx: 14 };
+/** A bar narrower than this share of the visible axis, in percent, has no room for text on any screen. */
+const LEAST_WITH_TEXT = 2;
+
+export interface WaterfallProps {
+  strips: Strip[];
+  noun: string;
+  zoom?: number;
+  /** With these, bars are buttons. One of them is in the tab order, and the arrow keys reach the rest. */
+  picking?: { picked: Bar | undefined; tabStop: Bar | undefined; pick(bar: Bar): void };
+}
+
+interface Frame extends Pick<WaterfallProps, "picking"> {
+  scale: Scale;
+  zoom: number;
+}
+
+export function nameOf({ kind, name, request }: Bar): string {
+  return kind === "request" ? `Request ${request}` : name;
+}
+
+export const endOfStrip = ({ bars }: Strip): number => max(bars, (bar) => bar.endMs) ?? 0;
+
+function BarView({ bar, text, frame, place = "" }: { bar: Bar; text: string; frame: Frame; place?: string }): VNode {
+  const { scale, zoom, picking } = frame;
+  const looks = [bar.kind, bar.isCritical && "critical", bar.isFailed && "failed", !bar.isTimed && "untimed"];
+  const time = bar.isTimed ? formatMs(bar.endMs - bar.startMs) : "not timed";
+  const title = [nameOf(bar), time, bar.isFailed && "failed", bar.isCritical && "on the critical path"];
+  const shared = {
+    class: ["bar", ...looks].filter(Boolean).join(" "),
+    style: spanning(scale, bar.startMs, bar.endMs) + place,
+    title: title.filter(Boolean).join(", "),
+    children: text && (scale(bar.endMs) - scale(bar.startMs)) * zoom >= LEAST_WITH_TEXT && (
+      <span>{bar.isFailed ? `✕ ${text}` : text}</span>
+    ),
+  };
+  return picking ? (
+    <button
+      {...shared}
+      type="button"
+      aria-label={shared.title}
+      aria-pressed={bar === picking.picked}
+      tabIndex={bar === picking.tabStop ? 0 : -1}
+      onClick={() => picking.pick(bar)}
+    />
+  ) : (
+    <div {...shared} />
+  );
+}
+
+function Line({ label, height, children }: { label: string; height?: number; children: ComponentChildren }): VNode {
+  return (
+    <div class="line">
+      <div class="label" title={label}>
+        {label}
+      </div>
+      <div class="track" style={height ? `height:${height}px` : undefined}>
+        {children}
+      </div>
+    </div>
+  );
+}
+
+function lengthOf({ isTimed, startMs, endMs }: Bar): string {
+  return isTimed ? formatMs(endMs - startMs) : "";
+}
+
+function NamedRows({ calls, frame }: { calls: Bar[]; frame: Frame }): VNode {
+  return (
+    <>
+      {calls.map((call) => (
+        <Line label={call.name}>
+          {call.waitedMs > 0 && (
+            <div class="wait" style={spanning(frame.scale, call.startMs - call.waitedMs, call.startMs)} />
+          )}
+          <BarView bar={call} frame={frame} text={lengthOf(call) || "not timed"} />
+        </Line>
+      ))}
+    </>
+  );
+}
+
+/** How many calls are waiting, over time. */
+function Queue({ calls, scale }: { calls: Bar[]; scale: Scale }): VNode | null {
+  const steps = calls
+    .filter(({ waitedMs }) => waitedMs > 0)
+    .flatMap(({ startMs, waitedMs }) => [
+      { ms: startMs - waitedMs, change: 1 },
+      { ms: startMs, change: -1 },
+    ])
+    .sort((a, b) => a.ms - b.ms || a.change - b.change);
+  let [waiting, most] = [0, 0];
+  const path = steps.map(({ ms, change }) => {
+    waiting += change;
+    most = Math.max(most, waiting);
+    return `H${scale(ms).toFixed(3)}V${-waiting}`;
+  });
+  return most ? (
+    <Line label={`up to ${formatCount(most)} waiting`}>
+      <svg class="queue" viewBox={`0 ${-most} 100 ${most}`} preserveAspectRatio="none" aria-hidden="true">
+        <path d={`M0 0${path.join("")}Z`} />
+      </svg>
+    </Line>
+  ) : null;
+}
+
+function Lanes({ calls, frame }: { calls: Bar[]; frame: Frame }): VNode {
+  const lanes = packLanes(calls);
+  const laneOf = new Map(lanes.flatMap((lane, index) => lane.map((call) => [call, index] as const)));
+  const lanePx = Math.min(LANE.px, LANE.allPx / lanes.length);
+  const heightPx = Math.max(1, lanePx - (lanePx >= LANE.leastWithGapPx ? 2 : 0)).toFixed(1);
+  const isAllTimed = calls.every((call) => call.isTimed);
+  return (
+    <>
+      <Line label={isAllTimed ? `tools, ${formatCount(lanes.length)} at once` : "tools"} height={lanePx * lanes.length}>
+        {calls.map((call) => (
+          <BarView
+            bar={call}
+            frame={frame}
+            text={lanePx >= LANE.leastWithTextPx ? call.name : ""}
+            place={`;top:${percent((100 * (laneOf.get(call) ?? 0)) / lanes.length)};height:${heightPx}px`}
+          />
+        ))}
+      </Line>
+      <Queue calls={calls} scale={frame.scale} />
+    </>
+  );
+}
+
+function StripView({
+  strip,
+  note,
+  frame,
+  isNamed,
+}: {
+  strip: Strip;
+  note: string;
+  frame: Frame;
+  isNamed: boolean;
+}): VNode {
+  const { label, bars, wallMs, failure } = strip;
+  const requests = bars.filter(({ kind }) => kind === "request");
+  const calls = bars.filter(({ kind }) => kind === "call");
+  const Calls = isNamed ? NamedRows : Lanes;
+  const counts = strip.isHeld && `${plural(requests.length, "request")}, ${plural(calls.length, "call")}`;
+  return (
+    <div class="strip" data-arm={label}>
+      <p class="strip-head">
+        <b>{label}</b> {wallMs !== null && <strong>{formatMs(wallMs, frame.scale.domain()[1])}</strong>}{" "}
+        <span class="faint">{[counts, note].filter(Boolean).join(" · ")}</span>{" "}
+        {failure && <span class="bad">✕ {failure}</span>}
+      </p>
+      {requests.length > 0 && (
+        <Line label="model">
+          {requests.map((bar) => (
+            <BarView bar={bar} frame={frame} text={lengthOf(bar) || `request ${bar.request}`} />
+          ))}
+        </Line>
+      )}
+      {calls.length > 0 && <Calls calls={calls} frame={frame} />}
+    </div>
+  );
+}
+
+export function Waterfall({ strips, noun, zoom = 1, picking }: WaterfallProps): VNode {
+  const timed = strips.filter(({ hasTimes, bars }) => hasTimes && bars.length);
+  const scale = scaleTo(max(timed, endOfStrip) ?? 0);
+  const ticks = timed.length ? timeTicks(scale, 5 * zoom) : [];
+  const bars = strips.flatMap((strip) => strip.bars);
+  const calls = bars.filter(({ kind }) => kind === "call");
+  const isNamed = strips.every((strip) => strip.bars.filter(({ kind }) => kind === "call").length <= MOST_NAMED_ROWS);
+  const isOneTrial = new Set(strips.map(({ trial }) => trial)).size === 1;
+  const noteOn = ({ trial, isHeld, hasTimes }: Strip): string => {
+    if (trial === null) return `no ${noun} completed`;
+    if (!isHeld) return `this page does not hold its ${noun} ${trial}`;
+    return [!isOneTrial && `${noun} ${trial}`, !hasTimes && "no times were recorded, so this shows order only"]
+      .filter(Boolean)
+      .join(" · ");
+  };
+  return (
+    <>
+      <div class="waterfall">
+        <div class="sheet" style={`--zoom:${zoom}`}>
+          <Grid ticks={ticks} />
+          {strips.map((strip) => (
+            <StripView
+              strip={strip}
+              note={noteOn(strip)}
+              isNamed={isNamed}
+              frame={{ scale: strip.hasTimes ? scale : scaleTo(endOfStrip(strip)), zoom, picking }}
+            />
+          ))}
+          {ticks.length > 0 && <Axis ticks={ticks} />}
+        </div>
+      </div>
+      <Legend
+        keys={[
+          bars.some(({ kind, isTimed }) => kind === "request" && isTimed) && ["request", "model request"],
+          calls.some((call) => call.isCritical) && ["call critical", "tool call on the critical path"],
+          calls.some((call) => call.isTimed && !call.isCritical) && ["call", "other tool call"],
+          calls.some((call) => call.waitedMs > 0) && [isNamed ? "wait" : "queue", "waiting for a slot or its turn"],
+          bars.some((bar) => bar.isFailed) && ["call failed", "failed"],
+          bars.some((bar) => !bar.isTimed) && ["call untimed", "not timed: it fell somewhere in this stretch"],
+        ]}
+      />
+    </>
+  );
+}

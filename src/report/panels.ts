@@ -1,0 +1,71 @@
+import type { Drawing, DrawnTrial, Report } from "../analysis/report.js";
+import type { Row } from "../analysis/row.js";
+import { groupBy } from "../base/lists.js";
+import { mainRunner } from "../trace/run.js";
+import { isSameSetup, setupTitle } from "./outline.js";
+
+export interface PanelArm {
+  /** What tells it from the other arms of its panel. */
+  label: string;
+  row: Row;
+  drawing: Drawing;
+}
+
+/** The arms that belong on one time axis: a set-up's strategies, and in a comparison those of every run. */
+export interface Panel {
+  title: string;
+  arms: PanelArm[];
+  /** The arm that stands for the set-up. */
+  main: PanelArm;
+  /** A gate's first bad trial. */
+  badTrial: number | null;
+}
+
+export function titleOf(row: Row): string {
+  return row.strategy === "log" ? row.model : setupTitle(row);
+}
+
+export function panelsOf({ summary, drawings }: Report): Panel[] {
+  const arms = summary.results.map((row, index) => ({
+    label: [row.strategy, row.run].filter(Boolean).join(" · "),
+    row,
+    drawing: drawings[index] ?? { trials: [], typical: null, slowest: null, walls: new Float64Array() },
+  }));
+  // A comparison pairs one model's run with another's, if each run has one set-up of the scenario.
+  const groups = groupBy(arms, ({ row }) => row.scenario).flatMap((group) =>
+    summary.changes && new Set(group.map(({ label }) => label)).size === group.length
+      ? [group]
+      : groupBy(group, ({ row }) => setupTitle(row)),
+  );
+  return groups.map((group) => {
+    const strategy = mainRunner(group.map(({ row }) => row.strategy));
+    const main = group.findLast(({ row }) => row.strategy === strategy) ?? group[0];
+    return {
+      title: group.every(({ row }) => isSameSetup(row, main.row)) ? titleOf(main.row) : main.row.scenario,
+      arms: groupBy(group, ({ row }) => row.strategy).flat(),
+      main,
+      badTrial: summary.gate?.find((arm) => isSameSetup(arm, main.row))?.badTrial ?? null,
+    };
+  });
+}
+
+export function keptTrial({ drawing }: PanelArm, trial: number | null): DrawnTrial | undefined {
+  return drawing.trials.find((kept) => kept.trial === trial);
+}
+
+/** The trials most worth drawing, best first: a gate's bad one, the median, each finding's, and each arm's slowest. */
+export function notableTrials({ arms, main, badTrial }: Panel): number[] {
+  const trials = [
+    badTrial,
+    main.drawing.typical,
+    ...arms.flatMap(({ row }) => row.findings.map(({ trial }) => trial)),
+    ...arms.map(({ drawing }) => drawing.slowest),
+    ...arms.map(({ drawing }) => drawing.trials.find(({ trace }) => trace.failure)?.trial),
+  ];
+  return [...new Set(trials)].filter((trial) => typeof trial === "number");
+}
+
+/** What the things that are numbered and drawn are called. */
+export function trialNoun({ summary }: Report): "trial" | "conversation" {
+  return summary.source === "log" ? "conversation" : "trial";
+}

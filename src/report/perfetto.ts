@@ -1,0 +1,103 @@
+import type { Report } from "../analysis/report.js";
+import { type Bar, plotOf } from "./bars.js";
+import { packLanes } from "./lanes.js";
+import { keptTrial, notableTrials, panelsOf, trialNoun } from "./panels.js";
+import { oneLine } from "./text.js";
+
+/**
+ * Chrome's Trace Event Format, in which times are microseconds. Each drawn trial of an arm is a process, and each lane
+ * a thread: Perfetto cannot show slices of one thread that overlap without nesting (perfetto.dev/docs/faq).
+ */
+interface TraceEvent {
+  /** `X`: a slice. `i`: an instant. `M`: a name or an order. */
+  ph: "X" | "i" | "M";
+  name: string;
+  pid: number;
+  tid?: number;
+  ts?: number;
+  dur?: number;
+  cat?: string;
+  /** An instant's scope: its thread, or all. */
+  s?: "t" | "g";
+  args: Record<string, unknown>;
+}
+
+const micros = (ms: number): number => Math.round(ms * 1000);
+
+function eventOf(bar: Bar, pid: number, tid: number): TraceEvent {
+  const { kind, request, startMs, endMs, isTimed, isFailed, isCritical, waitedMs } = bar;
+  const name = `${kind === "request" ? `request ${request}` : oneLine(bar.name)}${isFailed ? " (failed)" : ""}`;
+  const timing = kind === "call" && isTimed ? { waitedMs: micros(waitedMs) / 1000, criticalPath: isCritical } : {};
+  const shared = { name, cat: kind, pid, tid, ts: micros(startMs) };
+  const args = { request, ...timing, ...Object.fromEntries(bar.facts) };
+  return isTimed
+    ? { ph: "X", ...shared, dur: micros(endMs) - micros(startMs), args }
+    : { ph: "i", ...shared, s: "t", args };
+}
+
+function processEvents(pid: number, name: string, bars: Bar[]): TraceEvent[] {
+  const lanes = (kind: Bar["kind"]): Bar[][] => packLanes(bars.filter((bar) => bar.kind === kind && bar.isTimed));
+  const threads = [
+    ...lanes("request").map((lane, index) => ({ name: index ? `model ${index + 1}` : "model", lane })),
+    ...lanes("call").map((lane, index) => ({ name: `tools ${index + 1}`, lane })),
+    { name: "not timed", lane: bars.filter((bar) => !bar.isTimed) },
+  ].filter(({ lane }) => lane.length);
+  return [
+    { ph: "M", name: "process_name", pid, args: { name: oneLine(name) } },
+    { ph: "M", name: "process_sort_index", pid, args: { sort_index: pid } },
+    ...threads.flatMap(({ name, lane }, index): TraceEvent[] => {
+      const tid = pid + index + 1;
+      return [
+        { ph: "M", name: "thread_name", pid, tid, args: { name } },
+        { ph: "M", name: "thread_sort_index", pid, tid, args: { sort_index: index } },
+        ...lane.map((bar) => eventOf(bar, pid, tid)),
+      ];
+    }),
+  ];
+}
+
+export function renderPerfetto(report: Report): string {
+  const { source, clock, seed, provenance, estimatedTokens, stopped } = report.summary;
+  const noun = trialNoun(report);
+  const plots = panelsOf(report).flatMap((panel) =>
+    notableTrials(panel).flatMap((trial) =>
+      panel.arms.flatMap((arm) => {
+        const kept = keptTrial(arm, trial);
+        const reasons = [
+          trial === panel.badTrial && "bad",
+          trial === panel.main.drawing.typical && "median",
+          trial === arm.drawing.slowest && "slowest",
+          kept?.trace.failure && "failed",
+          ...arm.row.findings.map((finding) => finding.trial === trial && finding.kind),
+        ].filter(Boolean);
+        if (!kept || !reasons.length) return [];
+        const name = `${arm.label} · ${panel.title} · ${noun} ${trial} (${reasons.join(", ")})`;
+        return [{ name, ...plotOf(kept.trace, arm.row.strategy) }];
+      }),
+    ),
+  );
+  // As in an operating system, no two processes or threads share a number.
+  let nextId = 1;
+  const events = plots
+    .filter(({ hasTimes }) => hasTimes)
+    .flatMap(({ name, bars }) => {
+      const own = processEvents(nextId, name, bars);
+      nextId = (own.at(-1)?.tid ?? nextId) + 1;
+      return own;
+    });
+  const leftOutForLackOfTimes = plots.filter(({ hasTimes }) => !hasTimes).length;
+  const otherData = { source, clock, seed, provenance, estimatedTokens, stopped, leftOutForLackOfTimes };
+  // A viewer may not show `otherData`, so the source is also a mark at the start of the timeline.
+  const mark: TraceEvent = {
+    ph: "i",
+    name: oneLine(provenance),
+    cat: "source",
+    pid: 1,
+    tid: 1,
+    ts: 0,
+    s: "g",
+    args: otherData,
+  };
+  const lines = [mark, ...events].map((event) => JSON.stringify(event)).join(",\n");
+  return `{"traceEvents":[\n${lines}\n],\n"displayTimeUnit":"ms",\n"otherData":${JSON.stringify(otherData)}}\n`;
+}
