@@ -1,8 +1,8 @@
 import { isTimed, type ModelRequest, type TimedCall, type ToolCall, type Trace } from "../trace/trace.js";
 
 // model     |====|              |====|     With two slots, quote waited for stock's, and the next
-// stock          |---|                     request for quote. Those two are the chain: a quicker
-// customer       |-------|                 customer would have saved nothing.
+// stock          |---|                     request waited for quote. Those two are the chain;
+// customer       |-------|                 nothing waited for customer.
 // quote              |----------|
 function chainAfter(request: ModelRequest, untilMs: number): TimedCall[] {
   const byEnd = request.calls.filter(isTimed).sort((a, b) => a.endMs - b.endMs);

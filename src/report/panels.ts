@@ -1,4 +1,4 @@
-import type { Drawing, DrawnTrial, Report } from "../analysis/report.js";
+import type { Drawing, DrawnTrial, Report, Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import { groupBy } from "../base/lists.js";
 import { mainRunner } from "../trace/run.js";
@@ -47,6 +47,13 @@ export function panelsOf({ summary, drawings }: Report): Panel[] {
       badTrial: summary.gate?.find((arm) => isSameSetup(arm, main.row))?.badTrial ?? null,
     };
   });
+}
+
+/** The set-up that a report is most about: one that failed its gate, or else the best of a ranking. */
+export function leadingPanel({ gate, rankings: [ranking] }: Summary, panels: Panel[]): Panel | undefined {
+  const best = ranking?.places[0] && { scenario: ranking.scenario, ...ranking.places[0] };
+  const name = gate?.find(({ verdict }) => verdict === "regressed") ?? best;
+  return panels.find(({ main }) => name && isSameSetup(main.row, name)) ?? panels[0];
 }
 
 export function keptTrial({ drawing }: PanelArm, trial: number | null): DrawnTrial | undefined {

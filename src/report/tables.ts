@@ -35,7 +35,7 @@ export function shown(value: number | null | undefined, format: (value: number) 
 const formatMean = (value: number): string => (Number.isInteger(value) ? formatCount(value) : value.toFixed(1));
 /** Only a model that never batches may read as 1.0. */
 export const formatPerResponse = (value: number): string => value.toFixed(value > 1 && value < 1.05 ? 2 : 1);
-export const formatChange = (ratio: number): string => {
+const formatChange = (ratio: number): string => {
   const percent = ((ratio - 1) * 100).toFixed(Math.abs(ratio - 1) < 0.1 ? 1 : 0);
   return Number(percent) === 0 ? "0%" : `${ratio > 1 ? "+" : ""}${percent}%`;
 };

@@ -49,7 +49,7 @@ export function SavingChart({ saving, serialMs }: { saving: Saving; serialMs: nu
   const known = causes.filter((cause): cause is [string, number] => cause[1] !== null);
   const restMs = known.reduce((rest, [, ms]) => rest - ms, saving.totalMs);
   if (!known.length || Math.abs(restMs) > 0.001)
-    known.splice(saving.roundTripsMs === null ? 0 : 1, 0, ["saved, not split", restMs]);
+    known.splice(saving.roundTripsMs === null ? 0 : 1, 0, [known.length ? "other causes" : "all causes", restMs]);
   let reachedMs = serialMs;
   const drops = known.map(([label, ms]) => {
     reachedMs -= ms;
@@ -82,7 +82,8 @@ export function SpreadChart({ arms, noun }: { arms: PanelArm[]; noun: string }):
   const timed = arms.filter(({ row }) => row.wallMs);
   if (!timed.length) return null;
   const time = timeFormat(timed.map(({ row }) => row));
-  const mostMs = 1.02 * (max(timed, ({ drawing }) => drawing.walls.at(-1)) || 1);
+  const mostMs =
+    1.02 * (max(timed, ({ row, drawing }) => Math.max(drawing.walls.at(-1) ?? 0, row.wallMs?.high ?? 0)) || 1);
   const scale = scaleTo(mostMs);
   const binned = bin()
     .domain([0, mostMs])
@@ -90,38 +91,41 @@ export function SpreadChart({ arms, noun }: { arms: PanelArm[]; noun: string }):
   const isSteady = timed.every(({ drawing }) => drawing.walls[0] === drawing.walls.at(-1));
   const lines = arms.map(({ label, row: { wallMs }, drawing }) => {
     if (!wallMs) return { label, marks: null, value: "unknown" };
+    const { mean, low, high, p50, p95 } = wallMs;
+    if (isSteady) return { label, marks: <i class="mark whole" style={spanning(scale, 0, mean)} />, value: time(mean) };
     const counts = binned(drawing.walls).map(({ length }) => length);
     const tallest = max(counts) ?? 1;
     // A single outlier among thousands must still show.
     const columns = counts.map((count, at) =>
       count ? `M${at} 0v-${Math.max(6, Math.round((100 * count) / tallest))}h1V0` : "",
     );
-    const { mean, low, high, p50, p95 } = wallMs;
     const marks = (
       <>
         <svg viewBox={`0 -100 ${BINS} 100`} preserveAspectRatio="none" aria-hidden="true">
           <path d={columns.join("")} />
         </svg>
-        {low !== null && high !== null && <i class="interval" style={spanning(scale, low, Math.min(high, mostMs))} />}
+        {low !== null && high !== null && <i class="interval" style={spanning(scale, low, high)} />}
         <i class="mean" style={`left:${percent(scale(mean))}`} />
       </>
     );
     const interval = range(wallMs, (ms) => time(ms).replace(/ .*/, ""));
-    return isSteady
-      ? { label, marks, value: time(mean) }
-      : {
-          label,
-          marks,
-          value: `${time(mean)}${interval ? ` (${interval})` : ""}`,
-          more: `p50 ${time(p50)}, p95 ${time(p95)}`,
-        };
+    const value = `${time(mean)}${interval ? ` (${interval})` : ""}`;
+    return { label, marks, value, more: `p50 ${time(p50)}, p95 ${time(p95)}` };
   });
   const howToRead = !isSteady
     ? `Columns count ${noun}s. The dot is the mean, and the line through it its 95% interval.`
     : timed.some(({ row }) => row.trials > 1)
       ? `Every ${noun} of an arm took the same time, so there is no spread.`
       : `One ${noun} gives no spread and no interval.`;
-  return <Chart name="spread" title="Wall times." howToRead={howToRead} lines={lines} ticks={timeTicks(scale, 4)} />;
+  return (
+    <Chart
+      name={isSteady ? "steady" : "spread"}
+      title="Wall times."
+      howToRead={howToRead}
+      lines={lines}
+      ticks={timeTicks(scale, 4)}
+    />
+  );
 }
 
 export function UsageCharts({

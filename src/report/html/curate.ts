@@ -1,6 +1,6 @@
 import type { Report } from "../../analysis/report.js";
 import { plotOf, shortText } from "../bars.js";
-import { keptTrial, notableTrials, type Panel, trialNoun } from "../panels.js";
+import { keptTrial, leadingPanel, notableTrials, type Panel, trialNoun } from "../panels.js";
 import { type Gallery, type GalleryPanel, type Label, type PackedTrace, packBar } from "./gallery.js";
 import { ROOM } from "./room.js";
 
@@ -18,10 +18,11 @@ export class Curator {
   readonly gallery: Gallery;
 
   constructor(report: Report, panels: Panel[]) {
-    this.gallery = { noun: trialNoun(report), labels: [], panels: [] };
+    this.gallery = { noun: trialNoun(report), labels: [], panels: [], first: 0 };
+    const leading = leadingPanel(report.summary, panels);
     const isTroubled = ({ badTrial, main }: Panel): boolean => badTrial !== null || main.row.findings.length > 0;
     let queues = panels
-      .toSorted((a, b) => +isTroubled(b) - +isTroubled(a))
+      .toSorted((a, b) => +(b === leading) - +(a === leading) || +isTroubled(b) - +isTroubled(a))
       .map((panel) => {
         const kept = panel.arms.flatMap(({ drawing }) => drawing.trials.map(({ trial }) => trial));
         const notable = notableTrials(panel).filter((trial) => kept.includes(trial));
@@ -34,6 +35,7 @@ export class Curator {
       const held = this.held.get(panel);
       if (held) this.places.set(panel, this.gallery.panels.push(held) - 1);
     }
+    this.gallery.first = (leading && this.places.get(leading)) ?? 0;
   }
 
   /** The panel's place in the gallery, if the page holds that trial of it. */

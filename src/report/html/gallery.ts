@@ -7,6 +7,8 @@ export interface Gallery {
   /** What bars say of themselves. It is much the same in every trial, so each is held once. */
   labels: Label[];
   panels: GalleryPanel[];
+  /** The panel that the page opens on. */
+  first: number;
 }
 
 export type Label = Pick<Bar, "kind" | "name" | "facts">;
@@ -79,12 +81,4 @@ export function trialsOf(panel: GalleryPanel): number[] {
 
 export function firstChoice(panel: GalleryPanel): number {
   return [panel.bad, panel.median].find((trial) => trial !== null && trial in panel.trials) ?? trialsOf(panel)[0] ?? 0;
-}
-
-/** A failed gate opens on what failed it. */
-export function firstPanel({ panels }: Gallery): number {
-  return Math.max(
-    0,
-    panels.findIndex(({ bad }) => bad !== null),
-  );
 }

@@ -3,7 +3,7 @@ import type { Change, Summary } from "../../analysis/report.js";
 import { clip, formatMs, plural } from "../../base/words.js";
 import { verdictSentence } from "../outline.js";
 import type { Panel } from "../panels.js";
-import { formatChange, formatPerResponse } from "../tables.js";
+import { formatPerResponse } from "../tables.js";
 
 const LONGEST = 400;
 
@@ -20,11 +20,11 @@ function changeSentence(changes: Change[], { results }: Summary, panels: Panel[]
   const [only] = telling;
   if (!only) return `No wall time can be compared with that of ${base}.`;
   if (telling.length === 1) {
-    const { run, strategy, isClear, ratio } = only;
+    const { run, strategy, isClear } = only;
     const [before, after] = [only.before ?? 0, only.after ?? 0];
     const how = isClear ? `is clearly ${isSlower(only) ? "slower" : "quicker"} than` : "is not clearly different from";
     const time = (ms: number): string => formatMs(ms, Math.max(before, after));
-    return `${run} ${how} ${base}: ${strategy} takes ${time(after)} against ${time(before)}${ratio ? ` (${formatChange(ratio.value)})` : ""}.`;
+    return `${run} ${how} ${base}: ${strategy} takes ${time(after)} against ${time(before)}.`;
   }
   const clear = telling.filter(({ isClear }) => isClear);
   const slower = clear.filter(isSlower).length;

@@ -6,7 +6,7 @@ import type { Panel } from "../panels.js";
 import { Blocks, ItemList, Section } from "./blocks.js";
 import { Caption } from "./caption.js";
 import type { Curator } from "./curate.js";
-import { firstChoice, firstPanel, type Gallery, stripsOf } from "./gallery.js";
+import { firstChoice, type Gallery, stripsOf } from "./gallery.js";
 import { headlineOf } from "./headline.js";
 import { fitting, ROOM } from "./room.js";
 import { Setups, SideBySide, trialCounts } from "./setups.js";
@@ -22,6 +22,12 @@ export function subjectOf(panels: Panel[]): string {
   const parts =
     first && panels.length === 1 ? [first.title, trialCounts(first)] : [scenarios, plural(panels.length, "set-up")];
   return clip(parts.filter(Boolean).join(" · "), LONGEST_SUBJECT);
+}
+
+/** A line should not break between a number and its unit, or inside a short name such as gpt-5. */
+function keptTogether(text: string): (string | VNode)[] {
+  const parts = text.split(/(\d[\d.]{0,9} m?s\b|(?<!\S)(?=\S{1,20}(?!\S))\w+(?:-\w+)+)/);
+  return parts.map((part, index) => (index % 2 ? <span>{part}</span> : part));
 }
 
 /** The answer, the verdict, where the numbers came from, and what weakens them. */
@@ -41,7 +47,7 @@ function Opening({ summary, panels }: { summary: Summary; panels: Panel[] }): VN
           {VERDICTS[verdict].mark} {verdict}
         </p>
       )}
-      <h1>{headlineOf(summary, panels)}</h1>
+      <h1>{keptTogether(headlineOf(summary, panels))}</h1>
       {texts.map(({ text, tone }) => (
         <p class={tone === "faint" ? "source" : `stopped ${tone}`}>
           {tone === "faint" && !summary.changes && <b>{source}</b>} {clip(text, LONGEST_SOURCE)}
@@ -54,7 +60,7 @@ function Opening({ summary, panels }: { summary: Summary; panels: Panel[] }): VN
 
 /** One trial, drawn with no script. The script puts its controls in the same place. */
 function Waterfalls({ gallery, panelCount }: { gallery: Gallery; panelCount: number }): VNode {
-  const panel = gallery.panels[firstPanel(gallery)];
+  const panel = gallery.panels[gallery.first];
   const missing = panelCount - gallery.panels.length;
   const [still] = fitting(panel ? [panel] : [], ROOM.waterfall, (panel) => (
     <>
@@ -67,8 +73,8 @@ function Waterfalls({ gallery, panelCount }: { gallery: Gallery; panelCount: num
       {panel && (
         <>
           <p class="lead">
-            Time runs to the right, and bars that stand above one another overlap. The critical path runs through the
-            model's requests and the solid tool calls: speeding up any other call saves nothing.
+            Time runs to the right, and bars that stand above one another overlap. The model's requests and the solid
+            tool calls are the critical path: the chain of waits that decided the wall time.
           </p>
           <div id="explorer" class="card">
             {still ?? <p>This {gallery.noun} is too large to draw without JavaScript.</p>}

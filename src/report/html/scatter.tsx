@@ -12,7 +12,7 @@ export interface Contender {
 }
 
 /** Points nearer than this, in percent of the plot, share a label rather than write over each other. */
-const CROWDED = { x: 16, y: 8 };
+const CROWDED = { x: 8, y: 6 };
 
 function scaleAround(values: number[]): Scale {
   const [least = 0, most = 0] = extent(values);
@@ -42,8 +42,8 @@ export function Scatter({ contenders, isEstimate }: { contenders: Contender[]; i
   return (
     <figure class="chart scatter">
       <figcaption>
-        <b>Time against cost.</b> Lower left is quicker and cheaper. Letters are those of the table, from left to right,
-        and a line is the 95% interval of the mean time. {isEstimate && "Costs are the mock's estimates."} {note}
+        <b>Time against cost.</b> Lower left is quicker and cheaper. Letters are those of the table, and a line is the
+        95% interval of the mean time. {isEstimate && "Costs are the mock's estimates."} {note}
       </figcaption>
       <div class="plane">
         <Grid ticks={ticks} />

@@ -1,10 +1,10 @@
 import type { VNode } from "preact";
 import { contenderName, type Ranking } from "../../analysis/ranking.js";
 import type { Summary } from "../../analysis/report.js";
-import { groupBy } from "../../base/lists.js";
+
 import { formatShare, formatUsd, plural } from "../../base/words.js";
 import { isSameSetup } from "../outline.js";
-import type { Panel } from "../panels.js";
+import { leadingPanel, type Panel } from "../panels.js";
 import { formatPerResponse, rankingTable, shown, strategyTable, type Table, tableOf, timeFormat } from "../tables.js";
 import { Section, TableView } from "./blocks.js";
 import { SavingChart, SpreadChart, UsageCharts } from "./charts.js";
@@ -42,11 +42,12 @@ function Contest({ ranking, summary, panels }: Props & { ranking: Ranking }): VN
       <h3>
         {scenario}, as {strategy}
       </h3>
-      <p>{message}</p>
+
       <TableView
         name={`Models and prompts of ${scenario}`}
         table={withFirstColumn(table, "key", (row) => KEYS.charAt(row))}
       />
+      <p>{message}</p>
       {places.length > MOST_CHARTED && <p class="left-out">The charts show the first {MOST_CHARTED} arms.</p>}
       <div class="charts">
         <Scatter contenders={charted} isEstimate={summary.estimatedTokens} />
@@ -110,14 +111,15 @@ function SetupFigures({ panel, summary }: { panel: Panel; summary: Summary }): V
 }
 
 export function trialCounts({ arms }: Panel): string {
-  const counts = groupBy(arms, ({ row }) => row.trials + row.failed).map(([{ row }]) => row.trials + row.failed);
+  const counts = [...new Set(arms.map(({ row }) => row.trials + row.failed))];
   return `${counts.length > 1 ? "up to " : ""}${plural(Math.max(...counts), "trial")}`;
 }
 
 export function Setups({ summary, panels }: Props): VNode {
   const [first] = panels;
+  const leading = leadingPanel(summary, panels);
   const draw = (panel: Panel): VNode => (
-    <details>
+    <details open={panel === leading}>
       <summary>
         {panel.title} <span class="faint">{trialCounts(panel)}</span>
       </summary>

@@ -210,7 +210,10 @@ export function Waterfall({ strips, noun, zoom = 1, picking }: WaterfallProps): 
           calls.some((call) => call.isTimed && !call.isCritical) && ["call", "other tool call"],
           calls.some((call) => call.waitedMs > 0) && [isNamed ? "wait" : "queue", "waiting for a slot or its turn"],
           bars.some((bar) => bar.isFailed) && ["call failed", "failed"],
-          bars.some((bar) => !bar.isTimed) && ["call untimed", "not timed: it fell somewhere in this stretch"],
+          bars.some((bar) => !bar.isTimed) && [
+            "call untimed",
+            "not timed: somewhere in this stretch, overlapping or not",
+          ],
         ]}
       />
     </>

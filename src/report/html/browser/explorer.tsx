@@ -3,15 +3,7 @@ import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { formatMs } from "../../../base/words.js";
 import type { Bar } from "../../bars.js";
 import { Caption } from "../caption.js";
-import {
-  type Choice,
-  firstChoice,
-  firstPanel,
-  type Gallery,
-  type GalleryPanel,
-  stripsOf,
-  trialsOf,
-} from "../gallery.js";
+import { type Choice, firstChoice, type Gallery, type GalleryPanel, stripsOf, trialsOf } from "../gallery.js";
 import { Waterfall } from "../waterfall.js";
 import { Details } from "./details.js";
 
@@ -78,7 +70,7 @@ function barAfterKey(key: string, bar: HTMLElement): HTMLElement | null | undefi
 export function Explorer({ gallery }: { gallery: Gallery }): VNode {
   const panelAt = (place: number): GalleryPanel => gallery.panels[place] as GalleryPanel;
   const viewOf = (place: number): { place: number; choice: Choice } => ({ place, choice: firstChoice(panelAt(place)) });
-  const [{ place, choice }, setView] = useState(viewOf(firstPanel(gallery)));
+  const [{ place, choice }, setView] = useState(viewOf(gallery.first));
   const [zoom, setZoom] = useState(1);
   const [lastPicked, pick] = useState<Bar | undefined>(undefined);
   const frame = useRef<HTMLDivElement>(null);
