@@ -1,7 +1,7 @@
 import { criticalCalls } from "../analysis/critical-path.js";
-import { clip, formatCount, formatUsd } from "../base/words.js";
+import { formatCount, formatUsd } from "../base/words.js";
 import { hasFailed, isTimed, type ModelRequest, type Runner, type ToolCall, type Trace } from "../trace/trace.js";
-import { printable } from "./text.js";
+import { shortText } from "./text.js";
 
 export type Fact = [label: string, text: string];
 
@@ -28,35 +28,41 @@ export interface Plot {
   bars: Bar[];
 }
 
-const LONGEST_FACT = 300;
 const ENDS_WELL: ModelRequest["stop"][] = ["tool_use", "end", "pause"];
-
-export const shortText = (text: string): string => clip(printable(text), LONGEST_FACT);
 
 function factsOf(facts: Record<string, string | false | null | undefined>): Fact[] {
   return Object.entries(facts).flatMap(([label, text]): Fact[] => (text ? [[label, shortText(text)]] : []));
 }
 
-function requestFacts({ stop, detail, model, usage, costUsd, calls, faults = [] }: ModelRequest): Fact[] {
+function requestFacts({
+  stop,
+  detail,
+  model,
+  usage,
+  costUsd,
+  calls,
+  faults = [],
+  hasUnlistedCalls,
+}: ModelRequest): Fact[] {
   return factsOf({
     model,
     stop: detail ? `${stop} (${detail})` : stop,
-    "calls asked for": formatCount(calls.length),
+    "calls asked for": hasUnlistedCalls ? "not listed" : formatCount(calls.length),
     "tokens in / out": usage ? `${formatCount(usage.inputTokens)} / ${formatCount(usage.outputTokens)}` : "unknown",
     cost: costUsd === null ? "unknown" : formatUsd(costUsd),
     ...Object.fromEntries(faults.map(({ kind, evidence }) => [kind, evidence])),
   });
 }
 
-function callFacts({ id, input, effect, outcome, error, soloMs }: ToolCall, runner: Runner): Fact[] {
-  // A log's inputs and errors are its owner's traffic, and a report gets passed around. The id finds them again.
-  const isPrivate = runner === "log";
+function callFacts({ id, input, effect, outcome, error, sentBack, soloMs }: ToolCall, runner: Runner): Fact[] {
   return factsOf({
-    id: isPrivate && id,
-    input: !isPrivate && (typeof input === "string" ? input : JSON.stringify(input)),
+    // It finds the call in a log. The ids of a run's calls only take up room.
+    id: runner === "log" && id,
+    input: input !== null && (typeof input === "string" ? input : JSON.stringify(input)),
     effect: effect ?? "unknown",
     outcome: outcome ?? "unknown",
-    error: !isPrivate && error,
+    error,
+    "sent back as": sentBack,
     "took, run alone": soloMs !== undefined && `${formatCount(soloMs)} ms`,
   });
 }
@@ -77,16 +83,19 @@ export function plotOf(trace: Trace, runner: Runner): Plot {
     const callBar = (call: ToolCall): Bar => {
       const timed = hasTimes && isTimed(call) ? call : undefined;
       const askedMs = (isStreamed ? call.readyMs : null) ?? request.endMs;
+      // Of a call that was not timed, a log may still tell when it was asked for, or when its result came.
+      const endMs = (hasTimes ? call.endMs : null) ?? Math.max(place.endMs, nextMs);
+      const earliestMs = (hasTimes && runner === "log" ? call.readyMs : null) ?? place.endMs;
       const isSkipped = hasTimes && call.outcome === "skipped";
       return {
         kind: "call",
         name: shortText(call.name),
         request: index + 1,
-        startMs: timed?.startMs ?? (isSkipped ? Math.max(place.endMs, nextMs) : place.endMs),
-        endMs: timed?.endMs ?? Math.max(place.endMs, nextMs),
+        startMs: timed?.startMs ?? (isSkipped ? endMs : Math.min(earliestMs, endMs)),
+        endMs,
         waitedMs: timed && askedMs !== null ? Math.max(0, timed.startMs - askedMs) : 0,
         isTimed: Boolean(timed),
-        isFailed: hasFailed(call),
+        isFailed: hasFailed(call) || (call.outcome === null && call.sentBack === "error"),
         isCritical: Boolean(timed) && critical.has(call),
         facts: callFacts(call, runner),
       };

@@ -3,6 +3,7 @@ import type { Row } from "../analysis/row.js";
 import { groupBy } from "../base/lists.js";
 import { mainRunner } from "../trace/run.js";
 import { isSameSetup, setupTitle } from "./outline.js";
+import { shortText } from "./text.js";
 
 export interface PanelArm {
   /** What tells it from the other arms of its panel. */
@@ -27,13 +28,13 @@ export function titleOf(row: Row): string {
 
 export function panelsOf({ summary, drawings }: Report): Panel[] {
   const arms = summary.results.map((row, index) => ({
-    label: [row.strategy, row.run].filter(Boolean).join(" · "),
+    label: shortText(row.strategy === "log" ? row.model : [row.strategy, row.run].filter(Boolean).join(" · ")),
     row,
     drawing: drawings[index] ?? { trials: [], typical: null, slowest: null, walls: new Float64Array() },
   }));
   // A comparison pairs one model's run with another's, if each run has one set-up of the scenario.
   const groups = groupBy(arms, ({ row }) => row.scenario).flatMap((group) =>
-    summary.changes && new Set(group.map(({ label }) => label)).size === group.length
+    summary.changes && new Set(group.map(({ row }) => `${row.strategy} ${row.run}`)).size === group.length
       ? [group]
       : groupBy(group, ({ row }) => setupTitle(row)),
   );
@@ -41,7 +42,7 @@ export function panelsOf({ summary, drawings }: Report): Panel[] {
     const strategy = mainRunner(group.map(({ row }) => row.strategy));
     const main = group.findLast(({ row }) => row.strategy === strategy) ?? group[0];
     return {
-      title: group.every(({ row }) => isSameSetup(row, main.row)) ? titleOf(main.row) : main.row.scenario,
+      title: shortText(group.every(({ row }) => isSameSetup(row, main.row)) ? titleOf(main.row) : main.row.scenario),
       arms: groupBy(group, ({ row }) => row.strategy).flat(),
       main,
       badTrial: summary.gate?.find((arm) => isSameSetup(arm, main.row))?.badTrial ?? null,

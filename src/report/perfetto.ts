@@ -71,7 +71,7 @@ export function renderPerfetto(report: Report): string {
           ...arm.row.findings.map((finding) => finding.trial === trial && finding.kind),
         ].filter(Boolean);
         if (!kept || !reasons.length) return [];
-        const name = `${arm.label} · ${panel.title} · ${noun} ${trial} (${reasons.join(", ")})`;
+        const name = `${[...new Set([arm.label, panel.title])].join(" · ")} · ${noun} ${trial} (${reasons.join(", ")})`;
         return [{ name, ...plotOf(kept.trace, arm.row.strategy) }];
       }),
     ),

@@ -1,3 +1,7 @@
+import { clip } from "../base/words.js";
+
+const LONGEST_LABEL = 300;
+
 export function unicodeEscape(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
@@ -12,4 +16,9 @@ export function printable(text: string): string {
 
 export function oneLine(text: string): string {
   return printable(text).replaceAll("\n", " ");
+}
+
+/** For a label or a detail, where text of any length may arrive. */
+export function shortText(text: string): string {
+  return clip(printable(text.slice(0, 2 * LONGEST_LABEL)), LONGEST_LABEL);
 }

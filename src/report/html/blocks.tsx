@@ -3,6 +3,8 @@ import type { Block, Item } from "../outline.js";
 import type { Table } from "../tables.js";
 import { Fitted, fitting, LeftOut, ROOM } from "./room.js";
 
+const LONGEST_UNWRAPPED = 20;
+
 export function Section({ id, title, children }: { id: string; title: string; children: ComponentChildren }): VNode {
   return (
     <section id={id} tabIndex={-1}>
@@ -14,11 +16,14 @@ export function Section({ id, title, children }: { id: string; title: string; ch
 
 /** The page's script makes a table sortable, unless `isOrdered` says that its rows only make sense in their order. */
 export function TableView({ table, name, isOrdered }: { table: Table; name: string; isOrdered?: boolean }): VNode {
-  const classOf = (column: number): string | undefined => (table.isText[column] ? "text" : undefined);
+  const classes = table.isText.map((isText, column) => {
+    if (!isText) return undefined;
+    return table.rows.some((cells) => (cells[column]?.length ?? 0) > LONGEST_UNWRAPPED) ? "text long" : "text";
+  });
   const rows = fitting(table.rows, ROOM.list, (cells) => (
     <tr>
       {cells.map((cell, column) => (
-        <td class={classOf(column)}>{cell}</td>
+        <td class={classes[column]}>{cell}</td>
       ))}
     </tr>
   ));
@@ -30,7 +35,7 @@ export function TableView({ table, name, isOrdered }: { table: Table; name: stri
           <thead>
             <tr>
               {table.head.map((head, column) => (
-                <th scope="col" class={classOf(column)}>
+                <th scope="col" class={classes[column]}>
                   {head}
                 </th>
               ))}
@@ -74,11 +79,19 @@ function BlockView({ block, name, isOrdered }: { block: Block; name: string; isO
 }
 
 /** What the terminal and Markdown say, set as HTML. */
-export function Blocks({ blocks, isOrdered = false }: { blocks: Block[]; isOrdered?: boolean }): VNode {
-  let name = "Results";
+export function Blocks({
+  blocks,
+  name,
+  isOrdered = false,
+}: {
+  blocks: Block[];
+  name: string;
+  isOrdered?: boolean;
+}): VNode {
+  let heading = name;
   const draw = (block: Block): VNode => {
-    if (block.type === "heading") name = block.text;
-    return <BlockView block={block} name={name} isOrdered={isOrdered} />;
+    if (block.type === "heading") heading = block.text;
+    return <BlockView block={block} name={heading} isOrdered={isOrdered} />;
   };
   return <Fitted items={blocks} bytes={ROOM.comparison} noun="part" draw={draw} />;
 }

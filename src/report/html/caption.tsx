@@ -30,8 +30,7 @@ export function Caption({ gallery, panel, choice }: { gallery: Gallery; panel: G
     : `This page holds ${trials.length} of the ${plural(panel.total, noun)}: ${listOf(spansOf(trials), 12)}. The figures rest on all of them.`;
   return (
     <p class="caption" aria-live="polite">
-      Showing {drawn}
-      {gallery.panels.length > 1 && `, of ${panel.title}`}. {panel.total > 1 && held}
+      {gallery.panels.length > 1 ? `${panel.title}: showing` : "Showing"} {drawn}. {panel.total > 1 && held}
     </p>
   );
 }

@@ -1,10 +1,14 @@
-import { bin, max, range as steps } from "d3-array";
+import { bin, max, range as steps, sum } from "d3-array";
 import type { ComponentChildren, VNode } from "preact";
+import type { LogFacts } from "../../analysis/log/facts.js";
 import type { Saving } from "../../analysis/saving.js";
-import { formatCount, formatMs, formatUsd } from "../../base/words.js";
+import { formatCount, formatMs, formatShare, formatUsd, plural } from "../../base/words.js";
 import type { PanelArm } from "../panels.js";
 import { range, shown, timeFormat } from "../tables.js";
 import { Axis, Legend, percent, scaleTo, spanning, type Tick, timeTicks } from "./axis.js";
+
+/** More lines than this make a chart that no one can read. */
+export const MOST_CHARTED = 52;
 
 interface ChartProps {
   name: string;
@@ -73,6 +77,27 @@ export function SavingChart({ saving, serialMs }: { saving: Saving; serialMs: nu
       howToRead="Each step takes its share off serial's mean wall time."
       lines={[whole("serial", serialMs), ...lines, whole(saving.strategy, serialMs - saving.totalMs)]}
     />
+  );
+}
+
+export function BatchSizeChart({ batchSizes }: Pick<LogFacts, "batchSizes">): VNode | null {
+  if (!batchSizes.length) return null;
+  const count = (sizes: LogFacts["batchSizes"]): number => sum(sizes, ({ responses }) => responses);
+  const groups = batchSizes
+    .slice(0, MOST_CHARTED)
+    .map(({ size, responses }, index) =>
+      index === MOST_CHARTED - 1
+        ? { label: `${size} or more`, responses: count(batchSizes.slice(index)) }
+        : { label: plural(size, "call"), responses },
+    );
+  const scale = scaleTo(max(groups, ({ responses }) => responses) ?? 0);
+  const lines = groups.map(({ label, responses }) => ({
+    label,
+    marks: <i class="mark whole" style={spanning(scale, 0, responses)} />,
+    value: `${formatCount(responses)} (${formatShare(responses / count(batchSizes))})`,
+  }));
+  return (
+    <Chart name="batches" title="Batch sizes." howToRead="Responses, by how many calls they asked for." lines={lines} />
   );
 }
 

@@ -1,6 +1,7 @@
 import type { Report } from "../../analysis/report.js";
-import { plotOf, shortText } from "../bars.js";
+import { plotOf } from "../bars.js";
 import { keptTrial, leadingPanel, notableTrials, type Panel, trialNoun } from "../panels.js";
+import { shortText } from "../text.js";
 import { type Gallery, type GalleryPanel, type Label, type PackedTrace, packBar } from "./gallery.js";
 import { ROOM } from "./room.js";
 
@@ -79,12 +80,12 @@ export class Curator {
 
 function emptyPanel({ title, arms, main, badTrial }: Panel): GalleryPanel {
   return {
-    title: shortText(title),
+    title,
     total: Math.max(...arms.map(({ row }) => row.trials + row.failed)),
     median: main.row.wallMs ? main.drawing.typical : null,
     bad: badTrial,
     main: arms.indexOf(main),
-    arms: arms.map(({ label, drawing }) => ({ label: shortText(label), slowest: drawing.slowest })),
+    arms: arms.map(({ label, drawing }) => ({ label, slowest: drawing.slowest })),
     trials: {},
   };
 }

@@ -29,7 +29,7 @@ export function renderHtml(report: Report): string {
     '<meta name="viewport" content="width=device-width, initial-scale=1">',
     // Without an icon of its own, a page that is served makes the browser ask for one.
     '<link rel="icon" href="data:,">',
-    markupOf(<title>{`${subjectOf(panels)} · abreast`}</title>),
+    markupOf(<title>{`${subjectOf(report.summary, panels)} · abreast`}</title>),
     `<style>${pageAsset("styles.css")}</style>`,
     "</head>",
     "<body>",

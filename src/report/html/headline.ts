@@ -1,6 +1,7 @@
-import { extent } from "d3-array";
+import { extent, sum } from "d3-array";
+import type { LogFacts } from "../../analysis/log/facts.js";
 import type { Change, Summary } from "../../analysis/report.js";
-import { clip, formatMs, plural } from "../../base/words.js";
+import { clip, formatCount, formatMs, plural } from "../../base/words.js";
 import { verdictSentence } from "../outline.js";
 import type { Panel } from "../panels.js";
 import { formatPerResponse } from "../tables.js";
@@ -47,10 +48,23 @@ function manySetupsSentence(panels: Panel[]): string {
       )}.`;
 }
 
+function logSentence({ totals, batchSizes }: LogFacts): string {
+  const rounds = sum(batchSizes, ({ responses }) => responses);
+  if (!rounds) {
+    return totals.toolResponses
+      ? "The logs do not show how many calls the model asked for at a time."
+      : `No tool was asked for in ${plural(totals.responses, "response")}.`;
+  }
+  const perResponse = formatPerResponse(sum(batchSizes, ({ size, responses }) => size * responses) / rounds);
+  const batches = sum(batchSizes, ({ size, responses }) => (size > 1 ? responses : 0));
+  return `The logs show ${perResponse} tools per response: of ${plural(rounds, "response")} with calls, ${batches ? formatCount(batches) : "none"} asked for more than one.`;
+}
+
 function answerOf(summary: Summary, panels: Panel[]): string {
   const { changes, rankings, savings, results } = summary;
   const verdict = verdictSentence(summary);
   if (verdict) return verdict;
+  if (summary.totals) return logSentence(summary as LogFacts);
   if (changes) return changeSentence(changes, summary, panels);
   const [first] = panels;
   if (!first || !panels.some(({ main }) => main.row.wallMs)) {

@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import type { LogFacts } from "../../analysis/log/facts.js";
 import type { Summary } from "../../analysis/report.js";
 import { clip, listOf, plural } from "../../base/words.js";
 import { changeBlocks, closingBlocks, verdictSentence } from "../outline.js";
@@ -8,6 +9,7 @@ import { Caption } from "./caption.js";
 import type { Curator } from "./curate.js";
 import { firstChoice, type Gallery, stripsOf } from "./gallery.js";
 import { headlineOf } from "./headline.js";
+import { LogCandidates, LogTraffic } from "./logs.js";
 import { fitting, ROOM } from "./room.js";
 import { Setups, SideBySide, trialCounts } from "./setups.js";
 import { Findings, Gate, VERDICTS } from "./trouble.js";
@@ -16,11 +18,15 @@ import { Waterfall } from "./waterfall.js";
 const LONGEST_SUBJECT = 200;
 const LONGEST_SOURCE = 4000;
 
-export function subjectOf(panels: Panel[]): string {
+export function subjectOf({ conversationCount }: Summary, panels: Panel[]): string {
   const [first] = panels;
   const scenarios = listOf([...new Set(panels.map(({ main }) => main.row.scenario))], 4);
   const parts =
-    first && panels.length === 1 ? [first.title, trialCounts(first)] : [scenarios, plural(panels.length, "set-up")];
+    conversationCount !== undefined
+      ? [scenarios, plural(conversationCount, "conversation")]
+      : first && panels.length === 1
+        ? [first.title, trialCounts(first)]
+        : [scenarios, plural(panels.length, "set-up")];
   return clip(parts.filter(Boolean).join(" · "), LONGEST_SUBJECT);
 }
 
@@ -40,7 +46,7 @@ function Opening({ summary, panels }: { summary: Summary; panels: Panel[] }): VN
   return (
     <header>
       <p class="masthead">
-        <b>abreast</b> <span>{subjectOf(panels)}</span>
+        <b>abreast</b> <span>{subjectOf(summary, panels)}</span>
       </p>
       {verdict && (
         <p class={`verdict ${VERDICTS[verdict].tone}`}>
@@ -83,7 +89,8 @@ function Waterfalls({ gallery, panelCount }: { gallery: Gallery; panelCount: num
       )}
       {missing > 0 && (
         <p class="left-out">
-          This page holds no {gallery.noun} of {plural(missing, "set-up")}: none was kept, or there was no room for it.
+          This page holds no {gallery.noun} of {plural(missing, gallery.noun === "trial" ? "set-up" : "model")}: none
+          was kept, or there was no room for it.
         </p>
       )}
     </Section>
@@ -93,6 +100,18 @@ function Waterfalls({ gallery, panelCount }: { gallery: Gallery; panelCount: num
 export function Page({ summary, panels, curator }: { summary: Summary; panels: Panel[]; curator: Curator }): VNode {
   const { gate, changes } = summary;
   const findings = <Findings panels={panels} curator={curator} />;
+  const waterfalls = panels.length > 0 && <Waterfalls gallery={curator.gallery} panelCount={panels.length} />;
+  if (summary.totals) {
+    return (
+      <main>
+        <Opening summary={summary} panels={panels} />
+        <LogTraffic facts={summary as LogFacts} panels={panels} />
+        <LogCandidates facts={summary as LogFacts} />
+        {waterfalls}
+        {findings}
+      </main>
+    );
+  }
   return (
     <main>
       <Opening summary={summary} panels={panels} />
@@ -100,11 +119,11 @@ export function Page({ summary, panels, curator }: { summary: Summary; panels: P
       {gate && findings}
       {changes && (
         <Section id="changes" title="What changed">
-          <Blocks blocks={changeBlocks(summary)} isOrdered />
+          <Blocks blocks={changeBlocks(summary)} name="Changes" isOrdered />
         </Section>
       )}
       {!changes && panels.length > 1 && <SideBySide summary={summary} panels={panels} />}
-      {panels.length > 0 && <Waterfalls gallery={curator.gallery} panelCount={panels.length} />}
+      {waterfalls}
       {panels.length > 0 && <Setups summary={summary} panels={panels} />}
       {!gate && findings}
     </main>

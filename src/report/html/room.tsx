@@ -13,8 +13,7 @@ export const ROOM = {
   findings: 150_000,
   /** Any one table or list, within the room of its section. */
   list: 100_000,
-  overview: 110_000,
-  /** Set-ups side by side, the changes between runs, or what a log shows: a report has only one of these. */
+  /** Set-ups side by side, the changes between runs, or what logs show: a report has only one of these. */
   comparison: 400_000,
   setups: 500_000,
 } as const;

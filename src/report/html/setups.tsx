@@ -6,8 +6,9 @@ import { formatShare, formatUsd, plural } from "../../base/words.js";
 import { isSameSetup } from "../outline.js";
 import { leadingPanel, type Panel } from "../panels.js";
 import { formatPerResponse, rankingTable, shown, strategyTable, type Table, tableOf, timeFormat } from "../tables.js";
+import { shortText } from "../text.js";
 import { Section, TableView } from "./blocks.js";
-import { SavingChart, SpreadChart, UsageCharts } from "./charts.js";
+import { MOST_CHARTED, SavingChart, SpreadChart, UsageCharts } from "./charts.js";
 import { Fitted, ROOM } from "./room.js";
 import { Scatter } from "./scatter.js";
 
@@ -16,8 +17,6 @@ interface Props {
   panels: Panel[];
 }
 
-/** More arms than this make a chart that no one can read, and are left to the table. */
-const MOST_CHARTED = 52;
 const KEYS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
 function withFirstColumn({ head, isText, rows }: Table, name: string, cell: (row: number) => string): Table {
@@ -30,7 +29,7 @@ function Contest({ ranking, summary, panels }: Props & { ranking: Ranking }): VN
   const mains = panels.map(({ main }) => main).filter(({ row }) => row.scenario === scenario);
   const charted = places.slice(0, MOST_CHARTED).flatMap((place, index) => {
     const main = mains.find(({ row }) => isSameSetup(row, { ...place, scenario }));
-    const name = contenderName(place, places);
+    const name = shortText(contenderName(place, places));
     return main ? [{ ...main, key: KEYS.charAt(index), name, label: name }] : [];
   });
   const table = rankingTable(

@@ -67,7 +67,8 @@ function failedTrial(arms: PanelArm[], message: string): number | undefined {
 function troublesOf(panel: Panel): Trouble[] {
   return groupBy(panel.arms, ({ row }) => row.run).flatMap((arms) =>
     troubleItems(arms.map(({ row }) => row)).map((item) => ({
-      item,
+      item:
+        panel.main.row.strategy === "log" ? { ...item, label: item.label.replace(" trial", " conversation") } : item,
       where: [arms[0].row.run, titleOf(arms[0].row)].filter(Boolean).join(": "),
       panel,
       trial: item.trial ?? failedTrial(arms, item.text),

@@ -37,7 +37,7 @@ function BarView({ bar, text, frame, place = "" }: { bar: Bar; text: string; fra
   const time = bar.isTimed ? formatMs(bar.endMs - bar.startMs) : "not timed";
   const title = [nameOf(bar), time, bar.isFailed && "failed", bar.isCritical && "on the critical path"];
   const shared = {
-    class: ["bar", ...looks].filter(Boolean).join(" "),
+    class: ["bar", place && "laned", ...looks].filter(Boolean).join(" "),
     style: spanning(scale, bar.startMs, bar.endMs) + place,
     title: title.filter(Boolean).join(", "),
     children: text && (scale(bar.endMs) - scale(bar.startMs)) * zoom >= LEAST_WITH_TEXT && (
