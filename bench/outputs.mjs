@@ -4,13 +4,23 @@ import { mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { createJiti } from "jiti";
+import { build } from "esbuild";
 import { run } from "../dist/lib/index.js";
 
-const jiti = createJiti(import.meta.url, { jsx: { runtime: "automatic", importSource: "preact" } });
-const { CHROMIUM, NO_CHROMIUM, launchChromium } = await jiti.import("../test/support/chromium.ts");
-const { measure } = await jiti.import("../src/jobs/measure.ts");
-const { writeOutputs } = await jiti.import("../src/report/outputs.ts");
+// The library does not export the steps that are timed apart here. Like its bundles, this one must stand two folders
+// below the package's root.
+const root = join(import.meta.dirname, "..");
+const inside = join(root, "node_modules/.cache/abreast-bench-outputs.mjs");
+const modules = ["src/jobs/measure.ts", "src/report/outputs.ts", "test/support/chromium.ts"];
+await build({
+  stdin: { contents: modules.map((path) => `export * from "./${path}";`).join("\n"), resolveDir: root },
+  outfile: inside,
+  bundle: true,
+  format: "esm",
+  platform: "node",
+  packages: "external",
+});
+const { measure, writeOutputs, CHROMIUM, NO_CHROMIUM, launchChromium } = await import(pathToFileURL(inside).href);
 
 const REPEATS = 5;
 const folder = mkdtempSync(join(tmpdir(), "abreast-bench-"));
@@ -25,23 +35,29 @@ const lookups = (calls) => ({
   calls: numbered(calls, (key) => ({ id: `c${key}`, tool: "look_up", input: { key } })),
 });
 
-async function medianMs(work) {
+async function median(measureMs) {
   const times = [];
-  for (let repeat = 0; repeat < REPEATS; repeat++) {
-    const startMs = performance.now();
-    await work();
-    times.push(performance.now() - startMs);
-  }
+  for (let repeat = 0; repeat < REPEATS; repeat++) times.push(await measureMs());
   return Number(times.sort((a, b) => a - b)[REPEATS >> 1].toFixed(1));
 }
 
-/** Until the script has drawn the waterfall and the browser has painted it. */
-async function open(browser, path) {
+/** From the start of navigation until the script has drawn the waterfall and the browser has painted it. */
+async function openingMs(browser, path) {
   const page = await browser.newPage();
   await page.goto(pathToFileURL(path).href);
-  await page.waitForSelector("button.bar", { state: "attached" });
-  await page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve))));
+  const ms = await page.evaluate(async () => {
+    if (!document.querySelector("button.bar")) throw new Error("The script drew nothing.");
+    await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+    return performance.now();
+  });
   await page.close();
+  return ms;
+}
+
+async function writingMs(report, path) {
+  const startMs = performance.now();
+  await writeOutputs(report, [path]);
+  return performance.now() - startMs;
 }
 
 async function pages() {
@@ -57,7 +73,7 @@ async function pages() {
   for (const [name, options] of Object.entries(runs)) {
     const path = join(folder, "report.html");
     await run({ ...options, out: [path] });
-    rows[name] = { kB: kilobytes(path), "opens in ms": browser ? await medianMs(() => open(browser, path)) : null };
+    rows[name] = { kB: kilobytes(path), "opens in ms": browser ? await median(() => openingMs(browser, path)) : null };
   }
   await browser?.close();
   console.table(rows);
@@ -75,7 +91,7 @@ async function formats() {
     const report = await measure(options, false);
     for (const extension of [".json", ".md", ".xml", ".csv", ".trace.json", ".html"]) {
       const path = join(folder, `report${extension}`);
-      const ms = await medianMs(() => writeOutputs(report, [path]));
+      const ms = await median(() => writingMs(report, path));
       rows[extension] = { ...rows[extension], [size]: `${ms} ms, ${kilobytes(path)} kB` };
     }
   }
@@ -87,5 +103,5 @@ try {
   await pages();
   await formats();
 } finally {
-  rmSync(folder, { recursive: true, force: true });
+  for (const path of [folder, inside]) rmSync(path, { recursive: true, force: true });
 }

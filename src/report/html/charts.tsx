@@ -22,7 +22,7 @@ interface ChartProps {
 /** Marks on a shared scale, one line each. Every line also gives its value in words. */
 function Chart({ name, title, howToRead, lines, ticks, children }: ChartProps): VNode {
   return (
-    <figure class={`chart ${name}`}>
+    <figure class={`card chart ${name}`}>
       <figcaption>
         <b>{title}</b> {howToRead}
       </figcaption>

@@ -40,7 +40,7 @@ export function Scatter({ contenders, isEstimate }: { contenders: Contender[]; i
   }
   const ticks = timeTicks(x, 4);
   return (
-    <figure class="chart scatter">
+    <figure class="card chart scatter">
       <figcaption>
         <b>Time against cost.</b> Lower left is quicker and cheaper. Letters are those of the table, and a line is the
         95% interval of the mean time. {isEstimate && "Costs are the mock's estimates."} {note}
