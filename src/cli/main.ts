@@ -6,13 +6,14 @@ import { printable } from "../report/text.js";
 import { analyze } from "./analyze.js";
 import { compare } from "./compare.js";
 import { gate } from "./gate.js";
+import { init } from "./init.js";
 import { EXIT, type ExitCode, type Io } from "./io.js";
 import { list } from "./list.js";
 import { report } from "./report.js";
 import { run } from "./run.js";
 import { serve } from "./serve.js";
 
-const COMMANDS = [run, gate, compare, report, analyze, serve, list];
+const COMMANDS = [run, gate, compare, report, analyze, init, serve, list];
 
 export function reportFault(io: Io, error: unknown): ExitCode {
   const details = new Secrets()

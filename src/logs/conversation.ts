@@ -15,6 +15,8 @@ export class Conversation {
   private readonly requests: ModelRequest[] = [];
   private pending: Round | undefined;
   private heard = "";
+  private toolNames = "";
+  private hasNewTools = false;
 
   constructor(
     private readonly listener: Listener,
@@ -26,6 +28,12 @@ export class Conversation {
   }
 
   setting(setting: Setting): void {
+    const toolNames = setting.tools
+      .map(({ name }) => name)
+      .sort()
+      .join();
+    this.hasNewTools ||= toolNames !== this.toolNames;
+    this.toolNames = toolNames;
     this.listener.setting?.(setting);
   }
 
@@ -53,8 +61,9 @@ export class Conversation {
 
   add(request: ModelRequest, place: string): void {
     this.settle(request.startMs);
-    this.pending = { request, heard: this.heard, results: [], nextStartMs: null, place };
+    this.pending = { request, heard: this.heard, hasNewTools: this.hasNewTools, results: [], nextStartMs: null, place };
     this.heard = "";
+    this.hasNewTools = false;
     if (this.requests.push(request) > LIMITS.requestsInTrace) {
       const requests = this.requests.splice(0, this.requests.length - STAYING_REQUESTS);
       this.listener.trace?.({ ...emptyTrace(), requests }, false);

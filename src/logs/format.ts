@@ -12,6 +12,8 @@ export interface Reading {
   prices: PriceList;
   /** The responses in all the transcripts read so far. */
   seen: SeenIds;
+  /** How many bytes of JSON Lines have been read. */
+  size: number;
   /** Says that the file holds model traffic. */
   found(): void;
   /** Says that a line is of a response which was counted before. */

@@ -11,6 +11,7 @@ import { cassette } from "./formats/cassette.js";
 import { readYamlCassette } from "./formats/cassette-yaml.js";
 import { har } from "./formats/har.js";
 import { messages } from "./formats/messages.js";
+import { otlp } from "./formats/otlp/index.js";
 import { pairs } from "./formats/pairs.js";
 import { transcript } from "./formats/transcript.js";
 import { layoutOf, parseWhole } from "./layout.js";
@@ -18,7 +19,7 @@ import { SeenIds } from "./seen-ids.js";
 import { open, type Source, sourcesOf } from "./sources.js";
 
 /** The first that recognises a value reads it. */
-const FORMATS: Format[] = [transcript, har, cassette, pairs, messages];
+const FORMATS: Format[] = [transcript, har, cassette, otlp, pairs, messages];
 const LISTED_SKIPS = 20;
 
 export const KNOWN_FORMATS =
@@ -40,6 +41,7 @@ class LogFile implements Reading {
   /** The formats in which traffic was found. */
   readonly formats = new Set<string>();
   repeats = 0;
+  size = 0;
   private readonly readers = new Map<Format, Reader>();
   private format: Format | undefined;
 
@@ -76,7 +78,10 @@ class LogFile implements Reading {
     try {
       const layout = layoutOf(opened.head);
       if (layout === "lines") {
-        await eachLine(name, opened.chunks, ({ text, number }) => this.take(parseJson(text), `${name}:${number}`));
+        await eachLine(name, opened.chunks, ({ text, number, offset }) => {
+          this.size = offset;
+          this.take(parseJson(text), `${name}:${number}`);
+        });
       } else if (layout === "yaml") {
         this.format = cassette;
         readYamlCassette(decodeText(await opened.whole(), name), name, this);

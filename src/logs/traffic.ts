@@ -42,9 +42,9 @@ function readReply(wire: Wire, text: unknown, body: Loose): Reply {
   throw new Unreadable(text ? "a response that is neither JSON nor a stream" : "no response body");
 }
 
-export function userText(turns: readonly Turn[]): string {
+export function textIn(turns: readonly Turn[], role: Turn["role"]): string {
   return turns
-    .flatMap(({ role, parts }) => (role === "user" ? partsOf(parts, "text") : []))
+    .flatMap((turn) => (turn.role === role ? partsOf(turn.parts, "text") : []))
     .map(({ text }) => text)
     .join("\n\n");
 }
@@ -89,7 +89,7 @@ export class Traffic {
       if (result !== undefined) conversation.keepResult(call, result);
     }
     conversation.setting(request);
-    conversation.hear(userText(parent ? added : request.turns));
+    conversation.hear(textIn(parent ? added : request.turns, "user"));
     conversation.add(step.traced, place);
   }
 }

@@ -49,7 +49,8 @@ function alteration(asked: SentCall[], echoes: (SentCall | undefined)[]): string
   const hasRepeats = new Set(asked.map((call) => call.id)).size < asked.length;
   for (const [index, call] of asked.entries()) {
     const echo = echoes[index] ?? call;
-    if (echo.id !== call.id && !hasRepeats && !isWeakId(call.id)) {
+    // The Responses API gives a call two ids, and takes either back.
+    if (echo.id !== call.id && echo.id !== call.item && !hasRepeats && !isWeakId(call.id)) {
       return `The call to ${call.name} had the id ${call.id}, and was sent back as ${echo.id}.`;
     }
     if (echo.name !== call.name || (isRecord(call.input) && !matches(call.input, echo.input))) {

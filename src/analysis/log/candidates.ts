@@ -10,6 +10,9 @@ const LONGEST_RUN = 32;
 /** How much of what came before a run is searched for its words, besides the user's last message. */
 const EARLIER_RESULTS = 4;
 
+/** What such a tool finds is the tool to call next. */
+const FINDS_TOOLS = /tool_?search|(search|list|load|find)_?tools?$/i;
+
 interface Step {
   round: Round;
   call: ToolCall;
@@ -27,7 +30,8 @@ function sumOf(amounts: (number | null | undefined)[]): number | null {
 export function waitOf({ request, nextStartMs }: Round, call: ToolCall): number | null {
   if (isTimed(call)) return call.endMs - call.startMs;
   const endMs = call.endMs ?? nextStartMs;
-  const startMs = call.readyMs ?? request.endMs;
+  // Most loops start their tools when the response has ended.
+  const startMs = (endMs ?? 0) < (request.endMs ?? 0) ? call.readyMs : request.endMs;
   return endMs === null || startMs === null || endMs < startMs ? null : endMs - startMs;
 }
 
@@ -76,13 +80,13 @@ export class CandidateFinder {
   add(round: Round): void {
     const { request, results, heard } = round;
     if (request.stop === "rejected") return;
-    if (heard || this.stretch.length === LONGEST_RUN) this.flush();
+    if (heard || round.hasNewTools || this.stretch.length === LONGEST_RUN) this.flush();
     if (heard) this.heard = heard;
     const [call] = request.calls;
     // A call with no result may be the agent's answer; and what follows a failure follows from it.
     if (call && request.calls.length === 1 && !call.indirect && results[0] !== undefined && !hasFailed(call)) {
       const judgement = this.judge(call.name, call.input);
-      if (judgement.effect !== "write") {
+      if (judgement.effect !== "write" && !FINDS_TOOLS.test(call.name)) {
         this.stretch.push({ round, call, input: call.input, values: valuesOf(call.input), judgement });
         return;
       }

@@ -51,7 +51,8 @@ function judgeName(name: string): Judgement {
     WRITING_VERBS.has(word) && (words[index - 1] === "and" || words[index - 1] === "or");
   // The first verb decides, so get_post reads; but get_or_create writes.
   const verb = words.find((word) => READING_VERBS.has(word) || WRITING_VERBS.has(word));
-  if (!verb) return { effect: null, isKnown: false };
+  // With nothing to add to, it is arithmetic.
+  if (!verb || name === "add") return { effect: null, isKnown: false };
   return { effect: READING_VERBS.has(verb) && !words.some(isWriting) ? "read" : "write", isKnown: false };
 }
 

@@ -8,6 +8,8 @@ export interface Round {
   heard: string;
   /** The result of each of its calls, where the log has one. */
   results: (string | undefined)[];
+  /** Whether it offers other tools than the request before it did. */
+  hasNewTools: boolean;
   nextStartMs: number | null;
   /** Where it stands in the log, such as "session.jsonl:12". */
   place: string;

@@ -16,16 +16,21 @@ export interface Intake extends Pick<LogFacts, "files" | "skipped"> {
   repeats: number;
 }
 
+export function describeSkipped({ count, first }: LogFacts["skipped"]): string | undefined {
+  if (!count) return undefined;
+  const places = first.slice(0, 3).map(({ place, reason }) => `${place} (${reason})`);
+  const more = count > places.length ? " and more" : "";
+  return `Skipped ${plural(count, "unreadable entry", "unreadable entries")}: ${places.join(", ")}${more}.`;
+}
+
 function notesOn(tally: LogTally, { files, skipped, repeats }: Intake, rows: Row[]): string[] {
   const { silent, unlisted } = tally.all;
   const unpriced = [...tally.models].filter(([, { counter }]) => counter.unpriced).map(([model]) => model);
-  const places = skipped.first.slice(0, 3).map(({ place, reason }) => `${place} (${reason})`);
   const restsOnReads =
     tally.couldSave.likely.candidates > 0 ||
     rows.some((row) => row.overlap !== null || row.findings.some(({ kind }) => kind === "ran-serially"));
   return [
-    skipped.count > 0 &&
-      `Skipped ${plural(skipped.count, "unreadable entry", "unreadable entries")}: ${places.join(", ")}${skipped.count > places.length ? " and more" : ""}.`,
+    describeSkipped(skipped),
     files.passedOver > 0 && `Passed over ${plural(files.passedOver, "file")} with no model traffic.`,
     repeats > 0 &&
       `Left out ${plural(repeats, "line")} of responses that were already counted, as a resumed session repeats them.`,

@@ -8,7 +8,7 @@ import type { ModelRequest, ToolCall } from "../../trace/trace.js";
 import type { Conversation } from "../conversation.js";
 import { type Format, type Reading, Unreadable } from "../format.js";
 import { addPiece, emptyRequest } from "../response-pieces.js";
-import { userText } from "../traffic.js";
+import { textIn } from "../traffic.js";
 
 /** A history, in which each of the model's turns was a response: a list, or a message on each line. */
 
@@ -32,13 +32,13 @@ class MessageList {
     const { role, parts, reply } = message;
     const last = this.latest;
     if (role === "system") {
-      conversation.setting({ system: userText([{ role: "user", parts }]), tools: [] });
+      conversation.setting({ system: textIn([message], role), tools: [] });
       return;
     }
     const sharesId = Boolean(reply?.id) && reply?.id === last?.message.reply?.id;
     const isSameTurn = last?.message.role === role && (sharesId || (message.isPiece && last.message.isPiece));
     let request = isSameTurn ? last?.request : undefined;
-    if (role === "user") conversation.hear(userText([message]));
+    if (role === "user") conversation.hear(textIn([message], role));
     else if (!request) {
       request = { ...emptyRequest(), model: reply?.model ?? this.model };
       // In a list of responses alone, one says nothing of what was sent back for another.

@@ -1,0 +1,26 @@
+import { asText, isRecord, type Loose, records } from "../base/json.js";
+import type { Effect } from "../scenario/schema.js";
+import type { ToolDefinition } from "./wire.js";
+
+export interface ListedTool extends ToolDefinition {
+  /** Only MCP can say. */
+  effect?: Effect;
+}
+
+function readTool(entry: Loose): ListedTool[] {
+  const tool = entry.function ?? entry.custom ?? entry;
+  const schema = tool.input_schema ?? tool.inputSchema ?? tool.parameters;
+  // A tool that the provider runs has a type of its own.
+  const isClients = entry.type ? entry.type === "function" || entry.type === "custom" : schema || tool.description;
+  if (!isClients || !asText(tool.name)) return [];
+  const { readOnlyHint, destructiveHint } = tool.annotations ?? {};
+  const effect = readOnlyHint === true ? "read" : readOnlyHint === false || destructiveHint ? "write" : undefined;
+  const description = asText(tool.description) || undefined;
+  return [{ name: tool.name, description, input_schema: isRecord(schema) ? schema : undefined, effect }];
+}
+
+/** The client's tools in a list of Anthropic's, OpenAI's or MCP's, bare or in the request or response that holds it. */
+export function readToolList(value: Loose): ListedTool[] {
+  const list = Array.isArray(value) ? value : (value?.tools ?? value?.result?.tools ?? value?.functions);
+  return records(list).flatMap(readTool);
+}

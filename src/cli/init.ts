@@ -1,0 +1,50 @@
+import { InputError } from "../base/errors.js";
+import { plural } from "../base/words.js";
+import type { Written } from "../jobs/init.js";
+import type { Item } from "../report/outline.js";
+import { EFFECT_FLAGS } from "./analyze.js";
+import { defineCommand, single } from "./command.js";
+import { EXIT, printBlocks } from "./io.js";
+
+const CAVEATS: Record<Written["kind"], string | undefined> = {
+  starter: undefined,
+  log: "It holds text copied from the log: prompts, tool inputs and results. Read it before you share or commit it.",
+  tools: "Its prompt and latencies are placeholders. Put in your own.",
+  bfcl: "BFCL has no times, so the latencies are placeholders.",
+};
+
+export const init = defineCommand({
+  name: "init",
+  takes: "[PATH]",
+  summary: "Write a scenario to start from",
+  details: "PATH is a .yaml or .json file, or a folder; the default is scenario.yaml. No file is ever overwritten.",
+  flags: {
+    from: single("from", "A log, an Anthropic, OpenAI or MCP tool list, or BFCL cases", String),
+    out: single("out", "The same as PATH", String),
+    conversation: single("conversation", "Where in the log it starts (default: the one with most calls)", String),
+    answers: single("answers", "BFCL's answers (default: in possible_answer, beside the cases)", String),
+    ...EFFECT_FLAGS,
+  },
+  examples: [
+    ["", "A commented example"],
+    ["--from traffic.har", "Your agent's own tools, calls and times"],
+    ["bfcl --from BFCL_v4_parallel.json", "A folder with a scenario for each case"],
+  ],
+  async run(names, flags, io) {
+    const paths = flags.out ? [...names, flags.out] : names;
+    if (paths.length > 1)
+      throw new InputError(`init is given ${paths.length} paths. Give one, and its source as --from.`);
+    const stray = (["conversation", "answers", "read", "write"] as const).find((flag) => flags[flag] && !flags.from);
+    if (stray) throw new InputError(`--${stray} has nothing to apply to. Add --from FILE.`);
+    const { initScenarios } = await import("../jobs/init.js");
+    const { kind, files, path, skipped } = await initScenarios({ ...flags, path: paths[0] });
+    const notes = [CAVEATS[kind], skipped && (await import("../analysis/log/summarise.js")).describeSkipped(skipped)];
+    const items = notes.flatMap((text): Item[] => (text ? [{ label: "Note", tone: "warn", text }] : []));
+    const what = files.length > 1 ? `${plural(files.length, "scenario")} in ${path}` : path;
+    printBlocks(io, [
+      { type: "text", text: `Wrote ${what}. Next: abreast run ${/^[\w./\\:-]+$/.test(path) ? path : `"${path}"`}` },
+      ...(items.length ? [{ type: "items", items } as const] : []),
+    ]);
+    return EXIT.done;
+  },
+});

@@ -1,0 +1,46 @@
+import type { Judge } from "../../analysis/log/effects.js";
+import { needsOf, type Passage, valuesOf } from "../../analysis/log/origins.js";
+import { canonical, isRecord } from "../../base/json.js";
+import { hasFailed } from "../../trace/trace.js";
+import { MOST_CALLS, type Script } from "./scout.js";
+
+/** A call of a logged conversation that belongs in its answer key. */
+export interface LoggedCall {
+  name: string;
+  input: Record<string, unknown>;
+  result: string | undefined;
+  isWrite: boolean;
+  /** The positions of the calls that it likely has to wait for. */
+  after: Set<number>;
+}
+
+/** Leaves out calls that failed and calls made twice, which no correct run needs. */
+export function loggedCalls({ rounds, system, tools }: Script, judge: Judge): LoggedCall[] {
+  const calls: LoggedCall[] = [];
+  const made = new Set<string>();
+  const passages: Passage[] = [{ kind: "told", text: `${system} ${valuesOf([...tools.values()])}`, call: -1 }];
+  /** What all later calls wait for, and the calls made since. */
+  let [barrier, since]: [number[], number[]] = [[], []];
+  for (const { request, results, heard, hasNewTools } of rounds) {
+    const fresh = request.calls.flatMap((call, index) => {
+      const label = call.name + canonical(call.input);
+      if (hasFailed(call) || request.stop !== "tool_use" || made.has(label) || made.size >= MOST_CALLS) return [];
+      made.add(label);
+      const isWrite = judge(call.name, call.input).effect === "write";
+      return { name: call.name, input: isRecord(call.input) ? call.input : {}, result: results[index], isWrite };
+    });
+    const hasWrite = fresh.some(({ isWrite }) => isWrite);
+    // A model decides on a write from all that it has read, and cannot call a tool before it is offered.
+    if ((hasWrite || hasNewTools) && since.length) [barrier, since] = [since, []];
+    const numbers = fresh.map((call) => calls.push({ ...call, after: new Set(barrier) }) - 1);
+    if (hasWrite) [barrier, since] = [numbers, []];
+    else since.push(...numbers);
+    passages.push(
+      { kind: "told", text: heard, call: -1 },
+      ...numbers.map((call): Passage => ({ kind: "input", text: valuesOf(calls[call]?.input), call })),
+      ...numbers.map((call): Passage => ({ kind: "result", text: calls[call]?.result ?? "", call })),
+    );
+  }
+  for (const [call, needed] of needsOf(passages)) for (const other of needed) calls[call]?.after.add(other);
+  return calls;
+}
