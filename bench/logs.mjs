@@ -1,16 +1,10 @@
-// Times `abreast analyze` on generated logs, as whole processes, and takes their peak memory.
-// Usage: node bench/logs.mjs [TRANSCRIPT_MB]
-import { spawnSync } from "node:child_process";
-import { closeSync, mkdtempSync, openSync, rmSync, statSync, writeFileSync, writeSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { fileURLToPath } from "node:url";
+// `analyze` on generated logs, as whole processes. Usage: node bench/logs.mjs [TRANSCRIPT_MB]
+import { closeSync, openSync, statSync, writeFileSync, writeSync } from "node:fs";
 import { stringify } from "yaml";
+import { BIN, node, row, sideBySide, temporary, time, times } from "./support/measure.mjs";
 
-const BIN = fileURLToPath(new URL("../dist/cli/abreast.js", import.meta.url));
-const TRANSCRIPT_BYTES = Number(process.argv[2] ?? 1000) * 1e6;
+const TRANSCRIPT_MB = Number(process.argv[2] ?? 1000);
 const MODEL = "claude-sonnet-5-6";
-const REPORT_USAGE = `data:text/javascript,process.on("exit",()=>console.error(JSON.stringify(process.resourceUsage())))`;
 const BARE_LOOP = `
   const input = require("node:fs").createReadStream(process.argv[1]);
   require("node:readline").createInterface({ input }).on("line", (line) => JSON.parse(line));`;
@@ -90,49 +84,54 @@ const RECORDERS = {
   },
 };
 
-function measure(...args) {
-  const startMs = performance.now();
-  const { status, stdout, stderr } = spawnSync(process.execPath, ["--import", REPORT_USAGE, ...args], {
-    encoding: "utf8",
-    maxBuffer: 1e8,
-  });
-  if (status !== 0) throw new Error(stderr);
-  const { maxRSS, userCPUTime, systemCPUTime } = JSON.parse(stderr);
-  const seconds = (performance.now() - startMs) / 1000;
-  return { stdout, seconds, cpuSeconds: (userCPUTime + systemCPUTime) / 1e6, peakMiB: maxRSS / 1024 };
-}
+const path = temporary("log");
 
-function analyze(log, path, responses) {
-  const { stdout, seconds, cpuSeconds, peakMiB } = measure(BIN, "analyze", path, "--json");
+async function analyze(responses) {
+  const { stdout, ms, peakMib } = await node([BIN, "analyze", path, "--json"], true);
   const counted = JSON.parse(stdout).totals.responses;
-  if (counted !== responses) throw new Error(`${log}: counted ${counted} of ${responses} responses.`);
-  return { log, MB: statSync(path).size / 1e6, seconds, cpuSeconds, peakMiB };
+  if (counted !== responses) throw new Error(`Counted ${counted} of ${responses} responses.`);
+  return { ms, peakMib };
 }
 
-const folder = mkdtempSync(join(tmpdir(), "abreast-bench-"));
-const path = join(folder, "log");
-const rows = [];
-try {
-  const transcripts = [
-    ["transcript, 4 kB results, a tenth", TRANSCRIPT_BYTES / 10, 4000, 60],
-    ["transcript, 4 kB results", TRANSCRIPT_BYTES, 4000, 60],
-    ["transcript, 40 kB results", TRANSCRIPT_BYTES, 40_000, 60],
-    ["transcript, short lines, one session", TRANSCRIPT_BYTES, 100, Number.MAX_SAFE_INTEGER],
-  ];
-  for (const [log, ...shape] of transcripts) {
-    const row = analyze(log, path, writeTranscript(path, ...shape));
-    const bare = measure("-e", BARE_LOOP, path);
-    rows.push({ ...row, bareSeconds: bare.seconds, bareCpuSeconds: bare.cpuSeconds, speed: bare.seconds / row.seconds });
-  }
-  for (const [name, record] of Object.entries(RECORDERS)) {
-    for (const count of [10, 500, 5000]) {
-      writeFileSync(path, record(count));
-      rows.push(analyze(`${name}, ${count} requests`, path, count));
-    }
-  }
-} finally {
-  rmSync(folder, { recursive: true, force: true });
+const TRANSCRIPTS = [
+  ["4 kB results", 4000, 60],
+  ["40 kB results", 40_000, 60],
+  ["100-byte results, one session", 100, Number.MAX_SAFE_INTEGER],
+];
+for (const [shape, resultLength, sessionLength] of TRANSCRIPTS) {
+  const responses = writeTranscript(path, TRANSCRIPT_MB * 1e6, resultLength, sessionLength);
+  let peakMib = 0;
+  const tasks = {
+    ours: async () => (peakMib = Math.max(peakMib, (await analyze(responses)).peakMib)),
+    bare: () => node(["-e", BARE_LOOP, path]),
+  };
+  const { ours, bare } = await sideBySide(tasks, 3);
+  row(
+    `\`analyze\`, ${TRANSCRIPT_MB} MB transcript, ${shape}`,
+    `${time(ours)}, ${peakMib.toFixed(0)} MiB`,
+    `${time(bare)} (readline and JSON.parse)`,
+    `${times(bare / ours)} its speed`,
+    "At least 0.5×, under 300 MiB",
+    bare / ours >= 0.5 && peakMib < 300,
+  );
 }
-const rounded = (row) => Object.entries(row).map(([key, value]) => [key, Number(value.toPrecision?.(3)) || value]);
-console.table(rows.map((row) => Object.fromEntries(rounded(row))));
-console.log("speed: the bare loop's time ÷ analyze's. The bare loop reads each line with readline and parses it.");
+
+for (const [name, record] of Object.entries(RECORDERS)) {
+  const runs = [];
+  for (const count of [10, 500, 5000]) {
+    writeFileSync(path, record(count));
+    const { ms, peakMib } = await analyze(count);
+    runs.push({ ms, text: `${time(ms)}, ${peakMib.toFixed(0)} MiB for ${(statSync(path).size / 1e6).toFixed(1)} MB` });
+  }
+  const [small, usual, large] = runs;
+  const growth = large.ms / usual.ms;
+  row(`\`analyze\`, ${name} of 10 requests`, small.text, "", "");
+  row(
+    `\`analyze\`, ${name} of 5,000 requests`,
+    large.text,
+    `${usual.text} (500)`,
+    times(growth),
+    "At most 10×",
+    growth <= 10,
+  );
+}

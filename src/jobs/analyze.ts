@@ -7,7 +7,7 @@ import { InputError } from "../base/errors.js";
 import { Secrets } from "../base/secrets.js";
 import { listOf } from "../base/words.js";
 import { KNOWN_FORMATS, readLogs } from "../logs/read.js";
-import { STANDARD_INPUT } from "../logs/sources.js";
+import { STANDARD_INPUT, sourcesOf } from "../logs/sources.js";
 import { type Prices, priceList } from "../models/prices.js";
 import { checkOutputs, writeOutputs } from "../report/outputs.js";
 
@@ -35,7 +35,10 @@ export async function analyzeLogs(paths: string[], options: AnalyzeOptions = {})
     judge: effectJudge(options),
     keepsText: options.text === true,
   });
-  const report = summariseLogs(tally, await readLogs(paths, (place) => tally.listen(place), prices));
+  const intake = await readLogs(sourcesOf(paths), (place) => tally.listen(place), prices);
+  // Only now is it known which of a folder's files are logs.
+  checkOutputs(out, intake.logs);
+  const report = summariseLogs(tally, intake);
   if (options.text) {
     report.summary = secrets.redactAll(report.summary);
     for (const drawing of report.drawings) drawing.trials = secrets.redactAll(drawing.trials);

@@ -19,7 +19,7 @@ export function layoutOf(head: string): Layout | undefined {
   if (lines.length < 2 && (head.startsWith("[") || WHOLE_JSON.test(head))) return "json";
   if (lines.length < 2 ? head.startsWith("{") : isWhole(lines[0] as string)) return "lines";
   // The first line may be torn, as the tail of a log is.
-  if (!head.startsWith("[\n") && lines.length > 1 && lines.filter(isWhole).length * 2 >= lines.length) return "lines";
+  if (lines[0]?.trim() !== "[" && lines.length > 1 && lines.filter(isWhole).length * 2 >= lines.length) return "lines";
   if (/^(\{\s*"|\[\s*[{[])/.test(head)) return "json";
   return CASSETTE_KEY.test(head) ? "yaml" : undefined;
 }

@@ -1,9 +1,9 @@
 import type { Audience } from "../analysis/log/listener.js";
-import type { Intake } from "../analysis/log/summarise.js";
+import { describeSkipped, type Intake } from "../analysis/log/summarise.js";
 import { InputError, messageOf } from "../base/errors.js";
 import { decodeText, eachLine } from "../base/files.js";
 import { isRecord, parseJson } from "../base/json.js";
-import { listOf, plural } from "../base/words.js";
+import { plural } from "../base/words.js";
 import type { PriceList } from "../models/prices.js";
 import { Conversations } from "./conversation.js";
 import { type Format, type Reader, type Reading, Unreadable } from "./format.js";
@@ -16,7 +16,7 @@ import { pairs } from "./formats/pairs.js";
 import { transcript } from "./formats/transcript.js";
 import { layoutOf, parseWhole } from "./layout.js";
 import { SeenIds } from "./seen-ids.js";
-import { open, type Source, sourcesOf } from "./sources.js";
+import { open, type Source } from "./sources.js";
 
 /** The first that recognises a value reads it. */
 const FORMATS: Format[] = [transcript, har, cassette, otlp, pairs, messages];
@@ -53,6 +53,10 @@ class LogFile implements Reading {
     this.conversations = new Conversations(audience);
   }
 
+  get isDamaged(): boolean {
+    return this.format !== undefined && this.skipped.count > 0;
+  }
+
   found(): void {
     if (this.format) this.formats.add(this.format.name);
   }
@@ -86,7 +90,8 @@ class LogFile implements Reading {
         this.format = cassette;
         readYamlCassette(decodeText(await opened.whole(), name), name, this);
       } else if (layout === "json") this.take(parseWhole(decodeText(await opened.whole(), name), name), name);
-      else if (opened.head.includes("\0")) throw new NoTraffic(`${name} is not UTF-8 text. ${NOT_TEXT}`);
+      else if (opened.head.includes("\0"))
+        throw new NoTraffic(`${name} is not UTF-8 text. Unpack it, or save it as UTF-8. ${KNOWN_FORMATS}`);
     } finally {
       await opened.close();
       for (const [format, reader] of this.readers) {
@@ -122,24 +127,24 @@ class LogFile implements Reading {
   }
 }
 
-const NOT_TEXT = "Unpack it, or save it as UTF-8.";
-
-/** Reads files, folders and standard input, telling `audience` of each conversation in them. */
-export async function readLogs(paths: readonly string[], audience: Audience, prices: PriceList): Promise<Intake> {
+/** Tells `audience` of each conversation in the sources, of which some may be no logs. */
+export async function readLogs(sources: readonly Source[], audience: Audience, prices: PriceList): Promise<Intake> {
   const intake: Intake = {
     files: { read: 0, passedOver: 0 },
     skipped: { count: 0, first: [] },
+    logs: [],
     formats: new Set(),
     repeats: 0,
   };
   const seen = new SeenIds();
-  for (const source of sourcesOf(paths)) {
+  for (const source of sources) {
     const file = new LogFile(audience, prices, seen);
     try {
       await file.read(source);
     } catch (error) {
       if (source.isNamed || !(error instanceof InputError)) throw error;
-      if (error instanceof NoTraffic) {
+      // A log whose every entry is damaged is no unrelated file.
+      if (error instanceof NoTraffic && !file.isDamaged) {
         intake.files.passedOver++;
         continue;
       }
@@ -151,13 +156,16 @@ export async function readLogs(paths: readonly string[], audience: Audience, pri
           .replace(/\. .*|\.$/s, ""),
       );
     }
-    if (file.formats.size) intake.files.read++;
+    if (file.formats.size) {
+      intake.files.read++;
+      intake.logs.push(source.name);
+    }
     for (const format of file.formats) intake.formats.add(format);
     intake.repeats += file.repeats;
     intake.skipped.count += file.skipped.count;
     intake.skipped.first = [...intake.skipped.first, ...file.skipped.first].slice(0, LISTED_SKIPS);
   }
   if (intake.files.read) return intake;
-  const looked = plural(intake.files.passedOver + intake.skipped.count, "file");
-  throw new NoTraffic(`${listOf(paths)}: no model traffic in ${looked}. ${KNOWN_FORMATS}`);
+  const lack = `Found no model traffic in the ${plural(sources.length, "file")} there.`;
+  throw new NoTraffic([lack, describeSkipped(intake.skipped), KNOWN_FORMATS].filter(Boolean).join(" "));
 }

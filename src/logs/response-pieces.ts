@@ -18,9 +18,12 @@ function largest(held: Usage | null, given: Usage | null): Usage | null {
 }
 
 export function addPiece(request: ModelRequest, piece: Omit<Reply, "id">, atMs: number | null = null): void {
-  const earlier = request.calls.length ? new Set(request.calls.map(({ id }) => id)) : undefined;
+  const { calls } = request;
+  const known = calls.length;
   for (const part of piece.parts) {
-    if (part.type === "call" && !(part.id && earlier?.has(part.id))) request.calls.push(traceCall(part, atMs, null));
+    if (part.type !== "call") continue;
+    const isRepeat = known > 0 && part.id !== "" && calls.some(({ id }, index) => index < known && id === part.id);
+    if (!isRepeat) calls.push(traceCall(part, atMs, null));
   }
   request.usage = largest(request.usage, piece.usage);
   request.model ||= piece.model ?? "";

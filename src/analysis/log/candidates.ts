@@ -108,12 +108,11 @@ export class CandidateFinder {
   }
 
   private findRuns(stretch: Step[]): void {
-    const passages = stretch
-      .flatMap(({ round, values }, call): Passage[] => [
-        { kind: "input", text: values, call },
-        { kind: "result", text: round.results[0] ?? "", call },
-      ])
-      .slice(0, -1);
+    const passages: Passage[] = [];
+    for (const [call, { round, values }] of stretch.entries()) {
+      passages.push({ kind: "input", text: values, call });
+      if (call + 1 < stretch.length) passages.push({ kind: "result", text: round.results[0] ?? "", call });
+    }
     let needs = needsOf(passages);
     // What came earlier can only clear a need, so it is searched only if there is one.
     if ([...needs.values()].some((needed) => needed.length)) {

@@ -11,6 +11,8 @@ export type LogSummary = Summary & LogFacts;
 
 /** What reading the logs came to, apart from their conversations. */
 export interface Intake extends Pick<LogFacts, "files" | "skipped"> {
+  /** The files that held traffic. */
+  logs: string[];
   formats: Set<string>;
   /** Lines of responses that had already been counted. */
   repeats: number;

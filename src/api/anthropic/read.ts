@@ -108,16 +108,20 @@ function readUsage(usage: Loose): Usage | null {
   };
 }
 
+/** A transcript has one of these on every other line, so it is built in place: copying it would double the work. */
 export function readReply(body: Loose): Reply {
-  const reply = {
+  const stop = body.error ? "cut" : (STOPS.get(body.stop_reason) ?? "error");
+  const reply: Reply = {
     id: asText(body.id) || null,
     model: asText(body.model) || null,
     parts: readTurn(body).parts,
     usage: readUsage(body.usage),
+    stop,
   };
-  if (body.error) return { ...reply, stop: "cut", detail: errorMessage(body) };
-  const stop = STOPS.get(body.stop_reason) ?? "error";
-  if (stop === "tool_use" || stop === "end" || stop === "pause") return { ...reply, stop };
-  const category = asText(body.stop_details?.category);
-  return { ...reply, stop, detail: `stop_reason ${body.stop_reason}${category && `, ${category}`}` };
+  if (stop === "cut") reply.detail = errorMessage(body);
+  else if (stop !== "tool_use" && stop !== "end" && stop !== "pause") {
+    const category = asText(body.stop_details?.category);
+    reply.detail = `stop_reason ${body.stop_reason}${category && `, ${category}`}`;
+  }
+  return reply;
 }

@@ -89,7 +89,7 @@ export async function draftsFrom(path: string, options: DraftOptions): Promise<D
   const scout = new Scout(options.conversation?.replace(/^…/, ""));
   let intake: Intake;
   try {
-    intake = await readLogs([path], (place) => scout.listen(place), priceList());
+    intake = await readLogs(sourcesOf([path]), (place) => scout.listen(place), priceList());
   } catch (error) {
     if (!(error instanceof NoTraffic)) throw error;
     const listed = listDrafts(path, options);

@@ -51,7 +51,9 @@ export function draftFromLog(script: Script, scout: Scout, judge: Judge): Draft 
     const tool = draftTool(script.tools.get(name) ?? { name, input_schema: schemaFrom(uses) }, nameOf(name), judgement);
     const { own = [], shared = [] } = scout.waits.get(name) ?? {};
     const latency = latencyOf(own.length ? own : shared);
-    const how = own.length ? "Milliseconds, as logged." : "Milliseconds, roughly: the log has only its wait beside other tools.";
+    const how = own.length
+      ? "Milliseconds, as logged."
+      : "Milliseconds, roughly: the log has only its wait beside other tools.";
     remarks.push(...effectRemarks(judgement, index));
     remarks.push([
       ["tools", index, "latency"],

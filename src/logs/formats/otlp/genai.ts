@@ -3,9 +3,8 @@ import { readMessage } from "../../../api/shape.js";
 import { parseArguments } from "../../../api/shared.js";
 import { readToolList } from "../../../api/tool-list.js";
 import type { Part, Turn } from "../../../api/wire.js";
-import { asCount, asText, isRecord, type Loose, parseJson, records } from "../../../base/json.js";
+import { asCount, asText, isRecord, type Loose, parseJson, records, textOrJson } from "../../../base/json.js";
 import type { Usage } from "../../../models/prices.js";
-import { resultText } from "../../../scenario/answer-key.js";
 import type { Stop } from "../../../trace/trace.js";
 import { textIn } from "../../traffic.js";
 import type { Attributes, Span, SpanEvent } from "./spans.js";
@@ -43,7 +42,7 @@ function readPart(part: Loose): Part {
   if (part.type === "tool_call")
     return { type: "call", id, name: asText(part.name), input: parseArguments(part.arguments) };
   if (part.type !== "tool_call_response") return { type: "other" };
-  return { type: "result", id, content: resultText(part.response ?? part.result), isError: false };
+  return { type: "result", id, content: textOrJson(part.response ?? part.result), isError: false };
 }
 
 function readTurn(message: Loose): Turn {
@@ -150,6 +149,6 @@ export function executionOf(span: Span): Execution {
     id: asText(attributes["gen_ai.tool.call.id"]),
     name: asText(attributes["gen_ai.tool.name"]),
     input: parseArguments(attributes["gen_ai.tool.call.arguments"]),
-    result: result === undefined ? undefined : resultText(result),
+    result: result === undefined ? undefined : textOrJson(result),
   };
 }
