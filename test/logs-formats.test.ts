@@ -74,6 +74,19 @@ describe("HAR", () => {
   });
 });
 
+describe("a call that comes back changed", () => {
+  async function kindsAfter(input, echoed) {
+    const pairs = structuredClone(loop("Go.", [[["get_a", input]]]));
+    pairs[1].request.messages[1].content = [{ ...pairs[0].response.content[0], input: echoed }];
+    return kindsOf((await summaryOf(linesOf(pairs))).results[0]);
+  }
+
+  it("is a finding, unless a recorder has only made its typography plain", async () => {
+    expect(await kindsAfter({ q: "“it’s” — so…" }, { q: "other" })).toEqual(["altered-call"]);
+    expect(await kindsAfter({ q: "“it’s” — so…" }, { q: `"it's" -- so...` })).toEqual([]);
+  });
+});
+
 describe("cassettes", () => {
   const head = `interactions:\n- request:\n    method: post\n    uri: ${ENDPOINT}\n  response:\n`;
   it.each([

@@ -58,6 +58,11 @@ describe("what cannot be read", () => {
     ["prose", "Dear diary,\nnothing today.\n", "is in no known log format. The formats are HAR"],
     ["an empty file", "", "is in no known log format"],
     ["other JSON", '{"name": "app"}', "is in no known log format"],
+    [
+      "the events of a stream",
+      linesOf([{ type: "response.created" }, { choices: [{ delta: {} }] }]),
+      "no known log format",
+    ],
     ["a HAR of other traffic", harOf([]), "holds no model traffic. The formats are HAR"],
     ["a cut HAR", WRITERS.har(TRIP).slice(0, 300), "is not valid JSON at line"],
     ["UTF-16", Buffer.from(`\ufeff${WRITERS.har(TRIP)}`, "utf16le"), "is not UTF-8 text"],
@@ -125,10 +130,11 @@ describe("where logs come from", () => {
     write("b.yaml", WRITERS.cassette(TRIP));
     write("notes.md", "# Notes\n");
     write("package.json", { name: "app" });
+    write("tsconfig.json", '{\n  "strict": true, // with a comment\n}');
     write("logo.png", Buffer.from([0x89, 0x50, 0, 0xff]));
     write("cut.har", WRITERS.har(TRIP).slice(0, 300));
     const { json } = await abreast("analyze", folder, path("b.yaml"), "--json");
-    expect([json.totals.responses, json.files]).toEqual([8, { read: 2, passedOver: 3 }]);
+    expect([json.totals.responses, json.files]).toEqual([8, { read: 2, passedOver: 4 }]);
     expect(json.skipped.first).toEqual([{ place: path("cut.har"), reason: expect.stringContaining("not valid JSON") }]);
   });
 

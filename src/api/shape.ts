@@ -14,6 +14,9 @@ const ITEM_TYPE = /^(reasoning|item_reference|\w+_call|\w+_call_output)$/;
 const isResponsesItem = ({ type, role, content }: Loose): boolean =>
   role ? records(content).some((block) => /^(in|out)put_/.test(asText(block.type))) : ITEM_TYPE.test(asText(type));
 
+const isStreamEvent = ({ type, choices }: Loose): boolean =>
+  /^(response\.|message_start)/.test(asText(type)) || Boolean(choices?.[0]?.delta) || choices?.length === 0;
+
 /** Takes a whole response, or the first event of a stream. */
 export function wireOfResponse(body: Loose): Wire | undefined {
   const type = asText(body?.type);
@@ -48,7 +51,7 @@ export interface Message extends Turn {
 
 /** Reads a message, an item or a whole response of any of the APIs; `undefined` if it is none of these. */
 export function readMessage(entry: unknown): Message | undefined {
-  if (!isRecord(entry)) return undefined;
+  if (!isRecord(entry) || isStreamEvent(entry)) return undefined;
   const { role } = entry;
   if (role === "system" || role === "developer")
     return { role: "system", parts: textParts(entry.content), isPiece: false };

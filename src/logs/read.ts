@@ -14,7 +14,7 @@ import { messages } from "./formats/messages.js";
 import { otlp } from "./formats/otlp/index.js";
 import { pairs } from "./formats/pairs.js";
 import { transcript } from "./formats/transcript.js";
-import { layoutOf, parseWhole } from "./layout.js";
+import { layoutOf, mayBeLog, parseWhole } from "./layout.js";
 import { SeenIds } from "./seen-ids.js";
 import { open, type Source } from "./sources.js";
 
@@ -32,6 +32,11 @@ export class NoTraffic extends InputError {}
 
 function skip(skipped: Intake["skipped"], place: string, reason: string): void {
   if (++skipped.count <= LISTED_SKIPS) skipped.first.push({ place, reason });
+}
+
+/** What a refusal says of a file, without the way out. */
+function reasonIn(refusal: InputError, name: string): string {
+  return refusal.message.replace(name, "it").replace(/\. .*|\.$/s, "");
 }
 
 /** Reads one file, handing each value in it to the reader of its format. */
@@ -80,7 +85,7 @@ class LogFile implements Reading {
     const { name } = source;
     const opened = await open(source);
     try {
-      const layout = layoutOf(opened.head);
+      const layout = source.isNamed || mayBeLog(opened.head) ? layoutOf(opened.head) : undefined;
       if (layout === "lines") {
         await eachLine(name, opened.chunks, ({ text, number, offset }) => {
           this.size = offset;
@@ -148,13 +153,7 @@ export async function readLogs(sources: readonly Source[], audience: Audience, p
         intake.files.passedOver++;
         continue;
       }
-      skip(
-        file.skipped,
-        source.name,
-        messageOf(error)
-          .replace(source.name, "it")
-          .replace(/\. .*|\.$/s, ""),
-      );
+      if (!(error instanceof NoTraffic)) skip(file.skipped, source.name, reasonIn(error, source.name));
     }
     if (file.formats.size) {
       intake.files.read++;

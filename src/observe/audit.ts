@@ -1,6 +1,6 @@
 import { partsOf } from "../api/shared.js";
 import type { ApiRequest, PartOf, Reply, Turn } from "../api/wire.js";
-import { isRecord } from "../base/json.js";
+import { canonical, isRecord } from "../base/json.js";
 import { listOf, plural } from "../base/words.js";
 import { matches } from "../scenario/inputs.js";
 import type { Fault } from "../trace/trace.js";
@@ -20,6 +20,17 @@ const namesOf = (calls: readonly SentCall[]): string => listOf(calls.map((call) 
 
 /** Ids that a loop is right to replace: empty ones, and counters that start again in every response. */
 const isWeakId = (id: string): boolean => /^([a-z_]*\d{1,3})?$/i.test(id) && id.length < 9;
+
+const ASCII_FORMS: Record<string, string> = { "‘": "'", "’": "'", "“": '\\"', "”": '\\"', "–": "-", "—": "--" };
+
+/** Equal but for typography, which pydantic-ai's recorder makes plain in requests and leaves alone in streams. */
+function readsTheSame(a: unknown, b: unknown): boolean {
+  const plain = (value: unknown): string =>
+    canonical(value)
+      .replace(/[‘’“”–—]/g, (mark) => ASCII_FORMS[mark] ?? mark)
+      .normalize("NFKC");
+  return a === b || plain(a) === plain(b);
+}
 
 /** Takes out and gives the first of several values filed under a key. */
 function queues<Value>(values: readonly Value[], keyOf: (value: Value) => string): (key: string) => Value | undefined {
@@ -53,7 +64,8 @@ function alteration(asked: SentCall[], echoes: (SentCall | undefined)[]): string
     if (echo.id !== call.id && echo.id !== call.item && !hasRepeats && !isWeakId(call.id)) {
       return `The call to ${call.name} had the id ${call.id}, and was sent back as ${echo.id}.`;
     }
-    if (echo.name !== call.name || (isRecord(call.input) && !matches(call.input, echo.input))) {
+    const isIntact = !isRecord(call.input) || matches(call.input, echo.input) || readsTheSame(call.input, echo.input);
+    if (echo.name !== call.name || !isIntact) {
       return `The call to ${call.name} was sent back with another name or input than the model gave it.`;
     }
   }
@@ -68,7 +80,7 @@ function lostThinking(reply: Reply, added: Turn[]): string | null {
     const echo = sent.find(({ signature, item }) => signature === block.signature || (item && item === block.item));
     if (!echo && sent.length < signed.length)
       return "The model's thinking was left out of the history sent back with its calls.";
-    if (echo && echo.text !== block.text)
+    if (echo && !readsTheSame(echo.text, block.text))
       return "The model's thinking was edited in the history sent back with its calls.";
   }
   return null;

@@ -15,7 +15,12 @@ const BINARY = ["tag:yaml.org,2002:binary", "!binary"].map(
 function parseItem(source: string, indent: string): Loose {
   // Older libyaml leaves the quote that closes a string at the margin, which YAML does not allow.
   const mended = source.replace(/^'$/gm, `${indent}        '`);
-  const document = parseDocument(mended, { customTags: BINARY, uniqueKeys: false, prettyErrors: false });
+  const document = parseDocument(mended, {
+    customTags: BINARY,
+    uniqueKeys: false,
+    prettyErrors: false,
+    logLevel: "error",
+  });
   if (document.errors.length) throw new Unreadable("not valid YAML");
   // An anchor in another interaction is out of reach. Recorders share only headers and statuses that way.
   if (source.includes("*id"))

@@ -1,6 +1,8 @@
 import { waitOf } from "../../analysis/log/candidates.js";
 import type { Listener, Round, Setting } from "../../analysis/log/listener.js";
 import type { ToolDefinition } from "../../api/wire.js";
+import { nestsDeeperThan } from "../../base/json.js";
+import { LIMITS } from "../../base/limits.js";
 import { isTimed } from "../../trace/trace.js";
 
 /** A scenario takes no more of a conversation's calls than this, nor more times of each kind. */
@@ -41,7 +43,9 @@ export class Scout {
     return {
       setting: ({ system, tools }: Setting) => {
         script.system ||= system;
-        for (const tool of tools) script.tools.set(tool.name, tool);
+        for (const tool of tools) {
+          if (!script.tools.has(tool.name) && !nestsDeeperThan(tool, LIMITS.nesting)) script.tools.set(tool.name, tool);
+        }
       },
       round: (round) => {
         this.time(round);
