@@ -52,7 +52,8 @@ export function panelsOf({ summary, drawings }: Report): Panel[] {
 
 /** The set-up that a report is most about: one that failed its gate, or else the best of a ranking. */
 export function leadingPanel({ gate, rankings: [ranking] }: Summary, panels: Panel[]): Panel | undefined {
-  const best = ranking?.places[0] && { scenario: ranking.scenario, ...ranking.places[0] };
+  const first = ranking?.places.find(({ rank }) => rank === 1);
+  const best = ranking && first && { scenario: ranking.scenario, ...first };
   const name = gate?.find(({ verdict }) => verdict === "regressed") ?? best;
   return panels.find(({ main }) => name && isSameSetup(main.row, name)) ?? panels[0];
 }

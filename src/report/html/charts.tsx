@@ -161,7 +161,9 @@ export function UsageCharts({
   arms: PanelArm[];
   noun: string;
   isEstimate: boolean;
-}): VNode {
+}): VNode | null {
+  // One bar has nothing to be measured against, and the table gives its value.
+  if (arms.length < 2) return null;
   const tokenScale = scaleTo(max(arms, ({ row }) => (row.inputTokens ?? 0) + (row.outputTokens ?? 0)) ?? 0);
   const costScale = scaleTo(max(arms, ({ row }) => row.costUsd) ?? 0);
   const howToRead = `The mean for one ${noun}${isEstimate ? ", as the mock estimates it" : ""}.`;

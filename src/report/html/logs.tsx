@@ -15,7 +15,7 @@ export function LogTraffic({ facts, panels }: { facts: LogFacts; panels: Panel[]
       <div class="charts">
         <BatchSizeChart batchSizes={facts.batchSizes} />
         <SpreadChart arms={arms} noun="conversation" />
-        {arms.length > 1 && <UsageCharts arms={arms} noun="conversation" isEstimate={false} />}
+        <UsageCharts arms={arms} noun="conversation" isEstimate={false} />
       </div>
       <LeftOut count={panels.length - arms.length} noun="model" />
       <Blocks blocks={conversationBlocks(facts)} name="Conversations" />

@@ -34,8 +34,13 @@ export const endOfStrip = ({ bars }: Strip): number => max(bars, (bar) => bar.en
 function BarView({ bar, text, frame, place = "" }: { bar: Bar; text: string; frame: Frame; place?: string }): VNode {
   const { scale, zoom, picking } = frame;
   const looks = [bar.kind, bar.isCritical && "critical", bar.isFailed && "failed", !bar.isTimed && "untimed"];
-  const time = bar.isTimed ? formatMs(bar.endMs - bar.startMs) : "not timed";
-  const title = [nameOf(bar), time, bar.isFailed && "failed", bar.isCritical && "on the critical path"];
+
+  const title = [
+    nameOf(bar),
+    lengthOf(bar) || "not timed",
+    bar.isFailed && "failed",
+    bar.isCritical && "on the critical path",
+  ];
   const shared = {
     class: ["bar", place && "laned", ...looks].filter(Boolean).join(" "),
     style: spanning(scale, bar.startMs, bar.endMs) + place,
@@ -72,7 +77,8 @@ function Line({ label, height, children }: { label: string; height?: number; chi
 }
 
 function lengthOf({ isTimed, startMs, endMs }: Bar): string {
-  return isTimed ? formatMs(endMs - startMs) : "";
+  // Unrounded, the difference of two times can fall just short of a second, and read "1000 ms".
+  return isTimed ? formatMs(Number((endMs - startMs).toFixed(1))) : "";
 }
 
 function NamedRows({ calls, frame }: { calls: Bar[]; frame: Frame }): VNode {
