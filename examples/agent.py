@@ -11,6 +11,7 @@ from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 TOOLS_URL = os.environ["ABREAST_TOOLS_URL"]
+WRITE_TOOLS = os.environ["ABREAST_WRITE_TOOLS"].split(",")
 MAX_CONCURRENCY = 8
 
 
@@ -33,8 +34,7 @@ def run_call(call: dict[str, Any]) -> dict[str, Any]:
 
 
 def is_read(call: dict[str, Any]) -> bool:
-    """Only you know which tools are safe to overlap. Here, their names say so."""
-    return call["name"].startswith("get_")
+    return call["name"] not in WRITE_TOOLS
 
 
 def run_calls(calls: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -21,8 +21,10 @@ export const oneByOne: RunCalls = async (calls, task) => {
 export const readsTogether: RunCalls = (calls, task) => {
   const tools: Record<string, ExecutorTool> = {};
   for (const { name } of task.tools) {
-    // Only you know which tools are safe to overlap. Here, their names say so.
-    tools[name] = { effect: name.startsWith("get_") ? "read" : "write", run: (input) => task.callTool(name, input) };
+    tools[name] = {
+      effect: task.writeTools.includes(name) ? "write" : "read",
+      run: (input) => task.callTool(name, input),
+    };
   }
   return executeCalls(calls, tools, { maxConcurrency: 8 });
 };

@@ -4,6 +4,8 @@ export interface Task {
   prompt: string;
   system?: string;
   tools: { name: string; description?: string; input_schema: { type: "object" } }[];
+  /** The names of the tools that change something. */
+  writeTools: string[];
   /** Rejects if the tool fails. */
   callTool(name: string, input: unknown): Promise<string>;
 }
@@ -22,6 +24,7 @@ export async function taskFromEnvironment(): Promise<Task> {
     prompt: variable("ABREAST_PROMPT"),
     system: process.env.ABREAST_SYSTEM || undefined,
     tools: (await (await fetch(toolsUrl)).json()) as Task["tools"],
+    writeTools: process.env.ABREAST_WRITE_TOOLS?.split(",") ?? [],
     async callTool(name, input) {
       const response = await fetch(`${toolsUrl}/${name}`, { method: "POST", body: JSON.stringify(input) });
       const text = await response.text();

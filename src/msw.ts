@@ -1,4 +1,5 @@
 import type { HttpHandler } from "msw";
+import { writeToolsOf } from "./mock/environment.js";
 import { mockHandlers } from "./mock/handlers.js";
 import { type Conversation, noteAbandoned } from "./observe/recorder.js";
 import { type ConversationFinding, Stage } from "./run/stage.js";
@@ -13,6 +14,8 @@ export interface Mock {
   model: string;
   /** The scenario's tools, in Anthropic's form. */
   tools: Pick<Tool, "name" | "description" | "input_schema">[];
+  /** The names of those that write. */
+  writeTools: string[];
   /** Runs one of them, noting when it starts and ends. It rejects if the tool fails. */
   callTool(name: string, input: unknown): Promise<string>;
   /** One for each conversation so far. */
@@ -35,6 +38,7 @@ export async function createMock(source: ScenarioSource, { seed = 1 }: { seed?: 
     prompt: scenario.prompt,
     model: scenario.model,
     tools: scenario.tools.map(({ name, description, input_schema }) => ({ name, description, input_schema })),
+    writeTools: writeToolsOf(scenario),
     async callTool(name, input) {
       const { outcome, content } = await stage.desk.call(name, input);
       if (outcome !== "ok") throw new Error(content);

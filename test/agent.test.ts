@@ -44,6 +44,19 @@ describe("run --agent", () => {
     expect(readFileSync(path("env"), "utf8")).toBe("mock mock claude-sonnet-5-6 $(exit 1) `x`\n");
   });
 
+  it("leaves out the serial row if asked, and then cannot tell about the agent's own tools", async () => {
+    const { results, notes } = await run({
+      scenarios: [quickOrder()],
+      agent: agentCommand("anthropic", "own=0"),
+      strategies: ["agent"],
+      trials: 1,
+    });
+    expect([results.map((row) => [row.strategy, row.overlap]), notes]).toEqual([
+      [["agent", null]],
+      [expect.stringContaining("Cannot tell")],
+    ]);
+  });
+
   it("runs serial in a gate once the agent turns out to use its own tools", async () => {
     const { results } = await gate({
       scenarios: [quickOrder()],

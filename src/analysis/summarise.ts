@@ -78,9 +78,9 @@ function notesOn(tally: Tally, entries: Entry[]): string[] {
       "The prompt cache was in use. One trial warms the next, and serial does not share a cache with the others.",
     agents.some(({ arm }) => arm.isTooQuick) &&
       `Cannot tell whether the agent's own tools overlap: they could save under ${LEAST_TELLING_MS} ms. Have it call ABREAST_TOOLS_URL instead.`,
-    header.source === "live" &&
+    !header.runners.includes("serial") &&
       agents.some(isUntimed) &&
-      "Cannot tell whether the agent's own tools overlap against a live model. Run it against the mock too.",
+      "Cannot tell whether the agent's own tools overlap. That takes its serial run, against the mock.",
     idle &&
       `The agent called none of the tools of ${setupName(header.setups[idle.setup] as RunHeader["setups"][number])}. It must offer the model tools of the same names.`,
   ].filter((note): note is string => Boolean(note));

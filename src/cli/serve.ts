@@ -28,7 +28,7 @@ export const serve = defineCommand({
       },
     });
     const interrupts = io.interrupts();
-    const variables = Object.entries({ ...server.env, ANTHROPIC_API_KEY: "mock", OPENAI_API_KEY: "mock" });
+    const variables = Object.entries(server.env);
     const exports = variables.map(([name, value]) => `export ${name}=${shellQuoted(value)}`).join("\n");
     io.stdout.write(
       `The mock is listening on ${server.url}\nSet these for your agent:\n\n${exports}\n\nFindings appear here. Ctrl-C stops it.\n`,

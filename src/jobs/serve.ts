@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { DUMMY_KEYS, taskVariables } from "../mock/environment.js";
 import { answerFrom, type Server, startServer } from "../mock/server.js";
 import type { Conversation } from "../observe/recorder.js";
 import { checkPort, checkSeed } from "../run/options.js";
@@ -35,7 +36,7 @@ export async function serve(
   const server = await startServer({ port, answer: answerFrom(stage.mock), tools: { desk: stage.desk } });
   return {
     url: server.url,
-    env: { ...server.env, ABREAST_MODEL: scenario.model, ABREAST_PROMPT: scenario.prompt },
+    env: { ...server.env, ...DUMMY_KEYS, ...taskVariables(scenario) },
     close: () => server.close().finally(() => closing.abort()),
   };
 }

@@ -3,14 +3,13 @@ import type { Send } from "../api/wire.js";
 import { type Clock, VirtualClock } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { MockApi, type MockOptions } from "../mock/api.js";
+import { DUMMY_KEY } from "../mock/environment.js";
 import { fetchFrom, mockHandlers } from "../mock/handlers.js";
 import { batchesInTrial, type Draws, stageTimes } from "../mock/model.js";
 import type { Price } from "../models/prices.js";
 import type { Setup } from "../scenario/matrix.js";
 import { type ExchangeOptions, exchange, NEW_TRANSCRIPT, nextRequest, rejection, type Transcript } from "./exchange.js";
 import { type Answer, type Model, type Prompting, play } from "./loop.js";
-
-export const DUMMY_KEY = "mock";
 
 function connectToMock(setup: Setup, options: MockOptions, isInstant: boolean): Promise<Send> {
   const mock = new MockApi(setup.scenario, options);

@@ -56,7 +56,8 @@ export interface MeasureOptions extends MatrixOptions {
 
 export interface RunOptions extends MeasureOptions {
   trials?: number;
-  strategies?: Strategy[];
+  /** With an agent, `["agent"]` leaves out its serial run. */
+  strategies?: (Strategy | "agent")[];
 }
 
 export interface GateOptions extends MeasureOptions {
@@ -99,7 +100,8 @@ function checkValues(options: AnyOptions): void {
   checkWhole("request-cap", options.requestCap, 1, Number.MAX_SAFE_INTEGER);
   checkWord("clock", options.clock, ["virtual", "real"]);
   checkWord("api", options.api, APIS);
-  for (const strategy of options.strategies ?? []) checkWord("strategy", strategy, STRATEGIES);
+  for (const strategy of options.strategies ?? [])
+    checkWord("strategy", strategy, agent ? ["agent", ...(options.live ? [] : ["serial"])] : STRATEGIES);
   for (const model of options.models ?? []) check("model", model, model.trim() !== "", "Give a model's name.");
   check("max-cost", maxCost, Number.isFinite(maxCost) && Number(maxCost) > 0, "Give an amount of dollars above 0.");
   check("agent", agent, agent?.trim() !== "", "Give the command that starts your agent.");
@@ -128,10 +130,6 @@ export function checkOptions(options: AnyOptions, isGate: boolean): void {
     [live && replay, "--live and --replay each say where responses come from. Give one."],
     [mock && (live || replay), "--mock cannot go with --live or --replay. Give one."],
     [agent && replay, "--replay drives the built-in loop, so it cannot go with --agent. Give one."],
-    [
-      agent && options.strategies?.length,
-      "--strategy chooses among built-in loops, and --agent brings its own. Leave it out.",
-    ],
     [agent && options.clock === "virtual", "An agent runs on the real clock. Leave out --clock virtual."],
     [agent && options.client, "An agent makes its own client. Leave out the client option."],
     [

@@ -38,7 +38,8 @@ function chooseRunners(options: AnyOptions, setups: Setup[], isGate: boolean, us
       `${setupName(timed)} has a speedup rule, and a live agent has no serial run. Remove the rule, or --live.`,
     );
   }
-  if (options.agent) return options.live ? ["agent"] : ["serial", "agent"];
+  const wantsSerial = !options.live && (!options.strategies?.length || options.strategies.includes("serial"));
+  if (options.agent) return wantsSerial ? ["serial", "agent"] : ["agent"];
   if (isGate) return timed ? ["serial", "parallel"] : ["parallel"];
   return options.strategies?.length
     ? STRATEGIES.filter((strategy) => options.strategies?.includes(strategy))

@@ -2,12 +2,13 @@ import { WIRES } from "../api/index.js";
 import { RealClock } from "../base/clock.js";
 import { documentOf } from "../base/document.js";
 import { MockApi } from "../mock/api.js";
+import { DUMMY_KEY } from "../mock/environment.js";
 import { answerFrom, startServer } from "../mock/server.js";
 import type { Api } from "../models/catalog.js";
 import { checkScenario } from "../scenario/check.js";
 import type { Setup } from "../scenario/matrix.js";
 import { runLoop } from "./loop.js";
-import { DUMMY_KEY, mockModel, sdkModel } from "./mock-model.js";
+import { mockModel, sdkModel } from "./mock-model.js";
 
 const ROUNDS = 4;
 

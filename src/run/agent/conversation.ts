@@ -2,6 +2,7 @@ import { RealClock, roundMs } from "../../base/clock.js";
 import { MIB } from "../../base/limits.js";
 import { formatMs } from "../../base/words.js";
 import { MockApi } from "../../mock/api.js";
+import { DUMMY_KEYS, taskVariables } from "../../mock/environment.js";
 import { DEFAULT_TIMING } from "../../mock/model.js";
 import { answerFrom, refuse, type ServerOptions, startServer } from "../../mock/server.js";
 import { type Exchange, noteAbandoned, Recorder } from "../../observe/recorder.js";
@@ -13,7 +14,6 @@ import type { Scenario } from "../../scenario/schema.js";
 import { emptyTrace, type Failure, failureOf, type Trace } from "../../trace/trace.js";
 import type { Budget } from "../live/budget.js";
 import { maxRequestsOf } from "../loop.js";
-import { DUMMY_KEY } from "../mock-model.js";
 import type { RunContext } from "../trials.js";
 import { type AgentExit, MOST_OUTPUT_BYTES, runCommand } from "./process.js";
 import { RecordingProxy, upstreamOf } from "./proxy.js";
@@ -50,16 +50,14 @@ function environment({ scenario }: Setup, serverEnv: Record<string, string>, isL
   const noProxy = ["127.0.0.1", process.env.NO_PROXY ?? process.env.no_proxy].filter(Boolean).join();
   return {
     ...Object.fromEntries(inherited),
-    ...(!isLive && { ANTHROPIC_API_KEY: DUMMY_KEY, OPENAI_API_KEY: DUMMY_KEY }),
+    ...(!isLive && DUMMY_KEYS),
     ...serverEnv,
     // LangChain reads these first, and an inherited value would lead past abreast.
     ANTHROPIC_API_URL: serverEnv.ANTHROPIC_BASE_URL,
     OPENAI_API_BASE: serverEnv.OPENAI_BASE_URL,
     NO_PROXY: noProxy,
     no_proxy: noProxy,
-    ABREAST_PROMPT: scenario.prompt,
-    ABREAST_MODEL: scenario.model,
-    ABREAST_SYSTEM: scenario.system ?? "",
+    ...taskVariables(scenario),
   };
 }
 

@@ -37,7 +37,7 @@ export function agentTrials(context: RunContext, options: AgentOptions): TrialRu
     const isRefusedForGood = failure?.kind === "rejected" && /^40[0-4] /.test(agent.requests.at(-1)?.detail ?? "");
     if (streaks.note(setup, isBroken) || (isBroken && isHopeless) || isRefusedForGood)
       context.halt(setup, failure?.message ?? "");
-    const needsSerial = !options.budget && !agent.failure && ranOwnToolsInBatch(agent);
+    const needsSerial = context.header.runners.includes("serial") && !agent.failure && ranOwnToolsInBatch(agent);
     if (needsSerial || (runners.includes("serial") && !isBroken && !isHopeless)) {
       traces.serial = (await runAgent(context, options, setup, trial, true)).trace;
       lendDurations(traces.serial, agent);

@@ -1,0 +1,19 @@
+import type { Scenario } from "../scenario/schema.js";
+
+export const DUMMY_KEY = "mock";
+export const DUMMY_KEYS = { ANTHROPIC_API_KEY: DUMMY_KEY, OPENAI_API_KEY: DUMMY_KEY };
+
+/** Anthropic's form of a tool has no place for its effect, and the API refuses further fields. */
+export function writeToolsOf({ tools }: Scenario): string[] {
+  return tools.filter((tool) => tool.effect === "write").map((tool) => tool.name);
+}
+
+/** The variables that give an agent its task. */
+export function taskVariables(scenario: Scenario): Record<string, string> {
+  return {
+    ABREAST_MODEL: scenario.model,
+    ABREAST_SYSTEM: scenario.system ?? "",
+    ABREAST_PROMPT: scenario.prompt,
+    ABREAST_WRITE_TOOLS: writeToolsOf(scenario).join(),
+  };
+}
