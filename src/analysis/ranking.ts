@@ -11,7 +11,7 @@ export interface Place {
   variant: string;
   /** From 1. `null` for an arm that was mostly wrong or never finished, and wherever the mock can tell nothing. */
   rank: number | null;
-  /** Its wall time ÷ the first arm's. */
+  /** Its wall time ÷ the first arm's. The intervals of a ranking hold at 95% all together, so each is wider. */
   wallRatio: Estimate | null;
   difference: "best" | "clear" | "noise" | "less correct" | "unranked";
 }
@@ -98,7 +98,7 @@ export function rank(entries: { arm: Arm; row: Row }[], isMock: boolean): Rankin
       model: row.model,
       variant: row.variant,
       rank: index + 1,
-      wallRatio: index ? ratio("wallMs", TAIL_95) : null,
+      wallRatio: index ? ratio("wallMs", tail / 2) : null,
       difference,
     };
   });

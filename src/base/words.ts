@@ -3,7 +3,7 @@ import { closest, distance } from "fastest-levenshtein";
 /** Numbers and lists as a reader wants them. */
 
 export function formatMs(ms: number, scaleMs: number = ms): string {
-  if (Math.abs(scaleMs) < 1000) return `${ms.toFixed(Math.abs(scaleMs) < 10 && ms % 1 ? 1 : 0)} ms`;
+  if (Math.abs(scaleMs) < 999.5) return `${ms.toFixed(Math.abs(scaleMs) < 10 && ms % 1 ? 1 : 0)} ms`;
   return `${(ms / 1000).toFixed(Math.abs(scaleMs) < 5000 ? 2 : 1)} s`;
 }
 
@@ -11,8 +11,9 @@ export function formatCount(value: number): string {
   return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
-export function formatUsd(usd: number): string {
-  const decimals = usd === 0 || usd >= 0.1 ? 2 : usd >= 0.001 ? 4 : 6;
+/** `scaleUsd` sets the decimals, so that a column can share them. */
+export function formatUsd(usd: number, scaleUsd: number = usd): string {
+  const decimals = scaleUsd === 0 || scaleUsd >= 0.1 ? 2 : scaleUsd >= 0.001 ? 4 : 6;
   return `$${usd.toFixed(decimals)}`;
 }
 

@@ -147,6 +147,11 @@ export function changeBlocks({ changes = [], results }: Summary): Block[] {
   return groupBy(changes, (change) => `${change.run} ${setupTitle(change)}`).flatMap((group): Block[] => [
     { type: "heading", text: `${setupTitle(group[0])} · ${results[0]?.run} → ${group[0].run}` },
     { type: "table", table: changeTable(group) },
+    {
+      type: "text",
+      text: "Before and after are means. The change is a typical trial's: a geometric mean of ratios.",
+      tone: "faint",
+    },
   ]);
 }
 

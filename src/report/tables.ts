@@ -55,6 +55,11 @@ export function timeFormat(rows: readonly Row[]): (ms: number) => string {
   return (ms) => formatMs(ms, longestMs);
 }
 
+function costFormat(rows: readonly Row[]): (usd: number) => string {
+  const least = rows.reduce((usd, row) => Math.min(usd, row.costUsd || usd), 1);
+  return (usd) => formatUsd(usd, least);
+}
+
 export function strategyTable(rows: readonly Row[]): Table {
   const time = timeFormat(rows);
   const varies = rows.some(({ wallMs }) => wallMs && wallMs.low !== wallMs.high);
@@ -73,7 +78,7 @@ export function strategyTable(rows: readonly Row[]): Table {
       "tokens in/out",
       (row) => shown(row.inputTokens, (input) => `${formatCount(input)} / ${formatCount(row.outputTokens ?? 0)}`),
     ],
-    ["cost", (row) => shown(row.costUsd, formatUsd)],
+    ["cost", (row) => shown(row.costUsd, costFormat(rows))],
     rows.some((row) => row.strategy === "agent") &&
       !hasTrouble && ["overlap", (row) => shown(row.overlap, (share) => share.toFixed(2))],
     hasTrouble && ["correct", (row) => shown(row.correct, formatShare)],
@@ -94,7 +99,7 @@ export function rankingTable({ places }: Ranking, rows: readonly Row[]): Table {
     ["tools/response", ({ row }) => shown(row?.toolsPerResponse, formatPerResponse)],
     ["correct", ({ row }) => shown(row?.correct, formatShare)],
     ["wall time", ({ row }) => shown(row?.wallMs?.mean, time)],
-    ["cost", ({ row }) => shown(row?.costUsd, formatUsd)],
+    ["cost", ({ row }) => shown(row?.costUsd, costFormat(rows))],
     ["vs. best (95%)", ({ place }) => range(place.wallRatio, formatChange)],
     ["difference", ({ place }) => WORDS[place.difference], "text"],
   ]);
