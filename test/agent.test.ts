@@ -4,10 +4,10 @@ import { describe, expect, it, vi } from "vitest";
 import { inspectTrace } from "../src/analysis/findings/index.js";
 import { measureTrace } from "../src/analysis/metrics.js";
 import { gate, run } from "../src/index.js";
-import { lendDurations } from "../src/run/agent/trials.js";
+import { SoloTimes } from "../src/run/agent/own-tools.js";
 import { AGENT_CASES, agentCommand } from "./support/agent-cases.js";
 import { abreast, byStrategy, kindsOf, scratch, start } from "./support/cli.js";
-import { bundled, quickOrder } from "./support/scenarios.js";
+import { bundled, quickOrder, uniforms } from "./support/scenarios.js";
 import { apiError, KEY, live, meridianModel, messageFrames, stub, withKeys } from "./support/stub.js";
 
 /** One trial settles a gate that tolerates no bad trial and looks only for total failure. */
@@ -57,6 +57,37 @@ describe("run --agent", () => {
     ]);
   });
 
+  it("fails an agent that runs a write twice, and says so", async () => {
+    const summary = await gate({
+      scenarios: [quickOrder()],
+      agent: agentCommand("anthropic", "write-twice"),
+      rules: ONE_TRIAL,
+    });
+    expect(summary.gate[0]).toMatchObject({
+      verdict: "regressed",
+      checks: [{ message: expect.stringContaining("ran the write create_invoice twice") }],
+    });
+  });
+
+  it("is not upset by a password that is also a word of the scenario's or the trace's", async () => {
+    withKeys();
+    vi.stubEnv("DB_PASSWORD", "customer");
+    vi.stubEnv("OTHER_SECRET", "tool_use");
+    expect(
+      (await gate({ scenarios: [quickOrder()], agent: agentCommand("anthropic"), rules: ONE_TRIAL })).verdict,
+    ).toBe("passed");
+  });
+
+  it("counts the time around an agent's tools as waiting for them", async () => {
+    const { results } = await run({
+      scenarios: [quickOrder()],
+      agent: agentCommand("anthropic"),
+      strategies: ["agent"],
+      trials: 1,
+    });
+    expect(results[0].modelMs + results[0].toolMs).toBeCloseTo(results[0].wallMs.mean, 2);
+  });
+
   it("runs serial in a gate once the agent turns out to use its own tools", async () => {
     const { results } = await gate({
       scenarios: [quickOrder()],
@@ -86,17 +117,54 @@ describe("an agent's own tools", () => {
     return { requests };
   };
 
+  const timesOf = (...runs) => {
+    const times = new SoloTimes(Number.POSITIVE_INFINITY);
+    for (const run of runs) times.learn(trace(...run.map((ms, index) => [["abc"[index]], ms])));
+    return times;
+  };
+  const kindsIn = (agent) => inspectTrace(agent, "agent", null).map(({ kind }) => kind);
+  const STEADY = [
+    [301, 199, 100],
+    [300, 200, 100],
+  ];
+
   it.each([
-    [1, 300, 1, []],
-    [1, 450, 0.5, []],
-    [1, 590, 10 / 300, ["ran-serially"]],
-    [0.1, 60, Number.NaN, []],
-  ])("of 300, 200 and 100 ms × %f, done in %i ms, overlap by %f", (scale, gapMs, overlap, kinds) => {
+    [STEADY, 300, 1, undefined, []],
+    [STEADY, 450, 0.5, undefined, []],
+    [STEADY, 590, 10 / 300, undefined, ["ran-serially"]],
+    [STEADY.slice(1), 590, 10 / 300, "too varied", []],
+    [
+      [
+        [500, 90, 70],
+        [300, 200, 100],
+      ],
+      590,
+      10 / 300,
+      "too varied",
+      [],
+    ],
+    [[[30, 20, 10]], 60, Number.NaN, "too quick", []],
+  ])("that took %j ms alone and %i together overlap by %f", (runs, gapMs, overlap, doubt, kinds) => {
     const agent = trace([["a", "b", "c"], gapMs]);
-    lendDurations(trace([["a"], 300 * scale], [["b"], 200 * scale], [["c"], 100 * scale]), agent);
-    const { savedMs, possibleMs, isTooQuick } = measureTrace(agent, null);
-    expect([savedMs / possibleMs, isTooQuick]).toEqual([overlap, Number.isNaN(overlap)]);
-    expect(inspectTrace(agent, "agent", null).map(({ kind }) => kind)).toEqual(kinds);
+    const wantsMore = timesOf(...runs).lendTo(agent);
+    const { savedMs, possibleMs, cannotTell } = measureTrace(agent, null);
+    expect([savedMs / possibleMs, cannotTell, wantsMore, kindsIn(agent)]).toEqual([
+      overlap,
+      doubt,
+      doubt === "too varied",
+      kinds,
+    ]);
+  });
+
+  it("are seldom taken for serial when they overlap and their times vary", () => {
+    const random = uniforms(8);
+    const pair = () => [0, 1].map(() => 200 * Math.exp(0.56 * random.normal()));
+    const sightings = Array.from({ length: 2000 }, () => {
+      const agent = trace([["a", "b"], Math.max(...pair())]);
+      timesOf(pair(), pair(), pair(), pair()).lendTo(agent);
+      return kindsIn(agent).length;
+    });
+    expect(sightings.filter(Boolean).length / 2000).toBeLessThan(0.015);
   });
 });
 

@@ -104,6 +104,19 @@ describe("rules", () => {
     expect((await gate({ scenarios: [scenario, "meridian-outage"], mock: true })).verdict).toBe("passed");
   });
 
+  it("take a trial that runs out of requests for a bad one", async () => {
+    expect((await gate({ scenarios: [lookups({ mock: { batch: 0 }, max_requests: 3 })], mock: true })).verdict).toBe(
+      "regressed",
+    );
+  });
+
+  it("are refused when the default number of trials could never pass them", async () => {
+    // ln(0.05 / 0.99) / ln(0.95 / 0.99) is 72.4.
+    await expect(
+      gate({ scenarios: [lookups()], mock: true, rules: { pass_rate: "99%", drop_to: "95%" } }),
+    ).rejects.toThrow("need 73 good trials");
+  });
+
   it("fail the whole gate for one bad scenario, and take flags over the file", async () => {
     const file = scratch().write("s.json", lookups({ mock: { batch: 0 }, gate: { pass_rate: "50%" } }));
     const { code, json } = await abreast("gate", "order", file, "--mock", "--pass-rate", "100%", "--json");

@@ -308,11 +308,11 @@ describe("faults", () => {
     expect(json.notes.join()).toContain("6 retries");
   });
 
-  it("gives up after five retries, and on the arm after three such conversations", async () => {
+  it("gives up after five retries, and on each of the two conversations after three such failures", async () => {
     const server = await stub(() => apiError(503, "Down", NOW));
     const { code, json } = await live(server, "run", "--trials", 50, "--concurrency", 1, "--json");
-    expect([code, server.requests.length]).toEqual([3, 3 * 6]);
-    expect(json.stopped).toContain("still failed after 5 retries");
+    expect([code, server.requests.length]).toEqual([3, 2 * 3 * 6]);
+    expect(json.stopped).toContain("it kept failing. 503 Down");
   });
 
   it.each([
@@ -324,6 +324,16 @@ describe("faults", () => {
     const { code, stdout } = await live(server, "run", "--trials", 50);
     expect([code, server.requests.length]).toEqual([3, requests]);
     expect(stdout.replace(/\s+/g, " ")).toContain(cause);
+  });
+
+  it("takes a web page for a wrong address, not for a fault to retry", async () => {
+    const server = await stub(() => ({ headers: { "content-type": "text/html" }, text: "<h1>Log in</h1>" }));
+    const { json } = await live(server, "run", "--json");
+    expect([server.requests.length, json.spentUsd, json.stopped]).toEqual([
+      1,
+      0,
+      expect.stringContaining("a web page"),
+    ]);
   });
 
   it("lets the other models go on when one is unknown", async () => {
@@ -452,6 +462,26 @@ describe("a live run file", () => {
       expect(await abreast(...args)).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
     }
     expect([readFileSync(file, "utf8"), server.requests.length]).toEqual([before, 6]);
+  });
+
+  it("says when only serial is refused, and on resume holds only that conversation", async () => {
+    let isMended = false;
+    const server = await stub((body) =>
+      isSerial({ body }) && !isMended ? apiError(400, "No such flag") : meridianModel(body),
+    );
+    const { code, json, file } = await live(server, "run", "--trials", 2, "--json");
+    expect([code, json.stopped]).toEqual([3, expect.stringContaining("serial was stopped")]);
+    expect(json.results.map((row) => [row.trials, row.correct])).toEqual([[0, null], ...Array(3).fill([2, 1])]);
+    isMended = true;
+    server.requests.length = 0;
+    expect((await abreast("run", "--live", "--base-url", server.url, "--resume", file)).code).toBe(0);
+    expect(server.requests.map(isSerial)).toEqual(Array(8).fill(true));
+    for (const args of [
+      ["report", file],
+      ["run", "--replay", file],
+    ]) {
+      expect((await abreast(...args, "--json")).json.results).toMatchObject(Array(4).fill({ trials: 2, failed: 0 }));
+    }
   });
 
   it("redoes on resume the trials that a wrong key lost", async () => {

@@ -166,6 +166,14 @@ describe("settings", () => {
     expect(parallel.cachedTokens + parallel.cacheWriteTokens).toBe(parallel.inputTokens);
   });
 
+  it("says when a failed write kept a strategy from work that serial did", async () => {
+    const tools = [
+      { name: "save", effect: "write", fails: "always", latency: 1 },
+      { name: "read", latency: "10s" },
+    ];
+    expect((await run({ scenarios: [lookups({ tools })] })).notes).toEqual([expect.stringContaining("never ran")]);
+  });
+
   it("says that the mock cannot compare prompts", async () => {
     const [ranking] = (await run({ scenarios: ["prompts"] })).rankings;
     expect(ranking.places.map((place) => place.variant)).toEqual([

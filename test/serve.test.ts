@@ -78,6 +78,12 @@ describe("serve", () => {
     expect([await status(ids[0]), await status(ids[1])]).toEqual([404, 200]);
   });
 
+  it("counts tokens as it would bill them", async () => {
+    const url = `${await served()}/v1/messages`;
+    const [count, message] = [await send(`${url}/count_tokens?beta=true`, question), await send(url, question)];
+    expect(JSON.parse(count.text)).toEqual({ input_tokens: JSON.parse(message.text).usage.input_tokens });
+  });
+
   it("says when its port is in use", async () => {
     const { port } = new URL(await served());
     expect(await abreast("serve", "meridian", "--port", port)).toMatchObject({

@@ -3,7 +3,7 @@ import type { Scenario } from "../scenario/schema.js";
 import type { Failure, Runner, Trace } from "../trace/trace.js";
 import { FindingTally, inspectTrace } from "./findings/index.js";
 import { FINDING_KINDS, type FindingKind } from "./findings/kinds.js";
-import { METRICS, type Metric, measureTrace } from "./metrics.js";
+import { METRICS, type Metric, measureTrace, type TrialMetrics } from "./metrics.js";
 import { scoreTrial } from "./score.js";
 
 export interface ArmName {
@@ -34,7 +34,11 @@ export class Arm {
   completed = 0;
   retries = 0;
   retryWaitMs = 0;
-  isTooQuick = false;
+  /** Why it could not always be told whether an agent's own tools overlapped. */
+  readonly doubts = new Set<TrialMetrics["cannotTell"]>();
+  /** Whether a failed write kept an expected call from ever running, in a trial that completed. */
+  hasUnrunCalls = false;
+  firstMistake: { trial: number; text: string } | undefined;
   private cells: Float64Array;
   private readonly keptTrials: number;
 
@@ -63,7 +67,7 @@ export class Arm {
     this.findings.add(trial, trace, sightings);
     this.retries += trace.retries;
     this.retryWaitMs += trace.retryWaitMs;
-    this.isTooQuick ||= metrics.isTooQuick;
+    if (metrics.cannotTell) this.doubts.add(metrics.cannotTell);
     if (trial < this.keptTrials) this.kept.set(trial, trace);
     if (trace.failure) {
       this.failures.set(trial, trace.failure);
@@ -71,9 +75,19 @@ export class Arm {
     }
     this.failures.delete(trial);
     this.completed++;
+    this.hasUnrunCalls ||= score?.hasUnrunCalls ?? false;
+    if (score?.mistake && trial < (this.firstMistake?.trial ?? this.length))
+      this.firstMistake = { trial, text: score.mistake };
     const lead = metrics.wallMs - (this.slowest?.wallMs ?? -1);
     if (lead > 0 || (lead === 0 && trial < (this.slowest?.trial ?? 0)))
       this.slowest = { trial, trace, wallMs: metrics.wallMs };
+  }
+
+  /** Trials that the API, not the model or the loop, brought to nothing. */
+  get turnedAway(): number {
+    const isApis = ([trial, { kind }]: [number, Failure]): boolean =>
+      (kind === "rejected" || kind === "unavailable") && !this.loopFinding(trial);
+    return [...this.failures].filter(isApis).length;
   }
 
   has(trial: number): boolean {
@@ -117,7 +131,8 @@ export class Arm {
 
 const DERIVED = {
   tokens: (arm: Arm, trial: number): number => arm.value("inputTokens", trial) + arm.value("outputTokens", trial),
-  overlap: (arm: Arm, trial: number): number => arm.value("savedMs", trial) / arm.value("possibleMs", trial),
+  overlap: (arm: Arm, trial: number): number =>
+    Math.min(1, Math.max(0, arm.value("savedMs", trial) / arm.value("possibleMs", trial))),
   toolsPerResponse: (arm: Arm, trial: number): number => arm.value("toolCalls", trial) / arm.value("rounds", trial),
 };
 

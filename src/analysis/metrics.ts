@@ -22,7 +22,7 @@ export const METRICS = [
 export type Metric = (typeof METRICS)[number];
 
 /** The numbers of one trial. NaN is unknown, and makes unknown any sum that it enters. */
-export type TrialMetrics = Record<Metric, number> & { isTooQuick: boolean };
+export type TrialMetrics = Record<Metric, number> & { cannotTell?: "too quick" | "too varied" };
 
 const UNKNOWN = Number.NaN;
 
@@ -44,13 +44,12 @@ export function measureTrace(
     rounds: 0,
     extraRounds: UNKNOWN,
     toolCalls: 0,
-    correct: score ? Number(score.isCorrect) : UNKNOWN,
+    correct: score ? Number(!score.mistake) : UNKNOWN,
     inputTokens: 0,
     outputTokens: 0,
     cachedTokens: 0,
     cacheWriteTokens: 0,
     costUsd: 0,
-    isTooQuick: false,
   };
   for (const [index, request] of answered.entries()) {
     const { usage } = request;
@@ -66,11 +65,11 @@ export function measureTrace(
     const next = answered[index + 1];
     // Wall time ends with the last response, so waiting after it is no part of the trial.
     if (!next) continue;
-    const { waitMs, savedMs, possibleMs, isTooQuick = false } = waitingAfter(request, next, maxConcurrency);
+    const { waitMs, savedMs, possibleMs, ownTools } = waitingAfter(request, next, maxConcurrency);
     metrics.toolMs += waitMs ?? UNKNOWN;
     metrics.savedMs += savedMs;
     metrics.possibleMs += possibleMs;
-    metrics.isTooQuick ||= isTooQuick;
+    if (ownTools !== "serial") metrics.cannotTell ??= ownTools;
   }
   if (Number.isNaN(metrics.wallMs)) metrics.toolMs = UNKNOWN;
   if (score) metrics.extraRounds = Math.max(0, metrics.rounds - score.neededRounds);

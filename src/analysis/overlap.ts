@@ -4,15 +4,18 @@ import { isTimed, type ModelRequest, type TimedCall, type ToolCall } from "../tr
 /** An agent's own tools are timed by gaps between requests. A saving smaller than this is lost in their noise. */
 export const LEAST_TELLING_MS = 100;
 
+/** Below this share of the possible saving, they did not run together. A loop's own overhead can pass for a third. */
+const SERIAL_OVERLAP = 0.4;
+
 export interface Waiting {
-  /** From the end of the response until its tools were done; `null` if that is unknown. */
+  /** From the end of the response until its results were sent; `null` if that is unknown. */
   waitMs: number | null;
-  /** Against running the calls one after another; at most `possibleMs`. */
+  /** Against running the calls one after another. For an agent's own tools it is noisy, and may pass either bound. */
   savedMs: number;
   /** What running reads together could have saved; 0 if nothing could, or if that cannot be told. */
   possibleMs: number;
-  /** An agent's own tools could have overlapped, but were too quick to tell whether they did. */
-  isTooQuick?: boolean;
+  /** For an agent's own tools, unless they plainly overlapped: that they did not, or why that cannot be told. */
+  ownTools?: "serial" | "too quick" | "too varied";
 }
 
 /** How long the `parallel` strategy takes over calls of known length. A tool of unknown effect counts as a write. */
@@ -44,14 +47,18 @@ export function coveredMs(spans: readonly Pick<TimedCall, "startMs" | "endMs">[]
   return covered;
 }
 
+export function gapAfter({ endMs, answeredMs }: ModelRequest, next: ModelRequest | undefined): number | null {
+  const sentMs = answeredMs ?? next?.startMs ?? null;
+  return endMs === null || sentMs === null ? null : Math.max(0, sentMs - endMs);
+}
+
 export function waitingAfter(request: ModelRequest, next: ModelRequest | undefined, limit: number): Waiting {
-  const { endMs } = request;
   const ran = request.calls.filter((call) => call.outcome !== "skipped");
   if (!ran.length) return { waitMs: 0, savedMs: 0, possibleMs: 0 };
   const timed = ran.filter(isTimed);
-  const isServed = timed.length === ran.length;
-  const gapMs = endMs === null || typeof next?.startMs !== "number" ? null : Math.max(0, next.startMs - endMs);
-  const waitMs = isServed && endMs !== null ? coveredMs(timed, endMs) : gapMs;
+  const busyMs = timed.length === ran.length && request.endMs !== null ? coveredMs(timed, request.endMs) : null;
+  // An agent that dawdles around its tools is waiting too. In a log, the gap may be a user's time.
+  const waitMs = request.answeredMs === undefined && busyMs !== null ? busyMs : gapAfter(request, next);
   const nothing = { waitMs, savedMs: 0, possibleMs: 0 };
   if (ran.length < 2 || waitMs === null) return nothing;
 
@@ -62,6 +69,12 @@ export function waitingAfter(request: ModelRequest, next: ModelRequest | undefin
   const oneByOneMs = lengths.reduce((sum, { ms }) => sum + ms, 0);
   const possibleMs = oneByOneMs - parallelMs(lengths, limit);
   if (!(possibleMs > 1e-6)) return nothing;
-  if (!isServed && possibleMs < LEAST_TELLING_MS) return { ...nothing, isTooQuick: true };
-  return { waitMs, possibleMs, savedMs: Math.min(possibleMs, Math.max(0, oneByOneMs - waitMs)) };
+  if (busyMs !== null) return { waitMs, possibleMs, savedMs: Math.min(possibleMs, Math.max(0, oneByOneMs - busyMs)) };
+
+  // The durations are another run's, so one slow batch proves nothing unless those runs agree with each other.
+  if (possibleMs < LEAST_TELLING_MS) return { ...nothing, ownTools: "too quick" };
+  const savedMs = oneByOneMs - waitMs;
+  if (savedMs >= SERIAL_OVERLAP * possibleMs) return { waitMs, possibleMs, savedMs };
+  const isBeyondChance = waitMs > (request.togetherAtMostMs ?? Number.POSITIVE_INFINITY);
+  return { waitMs, possibleMs, savedMs, ownTools: isBeyondChance ? "serial" : "too varied" };
 }

@@ -4,7 +4,7 @@ import { DEFAULT_VARIANT } from "../scenario/matrix.js";
 import type { Runner } from "../trace/trace.js";
 import type { Arm, ArmName } from "./arm.js";
 import type { Row } from "./row.js";
-import { type Estimate, isClearlyNotOne, pairedRatio, TAIL_95 } from "./statistics.js";
+import { type Estimate, isClearlyNotOne, known, pairedRatio, TAIL_95 } from "./statistics.js";
 
 export interface Place {
   model: string;
@@ -59,10 +59,11 @@ export function rank(entries: { arm: Arm; row: Row }[], isMock: boolean): Rankin
   }
 
   // Correctness comes first, or an arm could win by skipping calls.
-  const soundShare = (row: Row): number => ((row.correct ?? 0) * row.trials) / (row.trials + row.failed);
+  const soundShare = (arm: Arm): number =>
+    known(arm.sample("correct")).filter(Boolean).length / (arm.completed + arm.failures.size - arm.turnedAway);
   const ranked = entries
-    .filter(({ row }) => soundShare(row) >= 0.5)
-    .sort(({ row: a }, { row: b }) => soundShare(b) - soundShare(a) || (a.wallMs?.mean ?? 0) - (b.wallMs?.mean ?? 0));
+    .filter(({ arm }) => soundShare(arm) >= 0.5)
+    .sort((a, b) => soundShare(b.arm) - soundShare(a.arm) || (a.row.wallMs?.mean ?? 0) - (b.row.wallMs?.mean ?? 0));
   const rest = entries.filter((entry) => !ranked.includes(entry)).map(unranked);
   const [best] = ranked;
   if (!best)
@@ -85,15 +86,9 @@ export function rank(entries: { arm: Arm; row: Row }[], isMock: boolean): Rankin
         estimate !== null && estimate.value > 1 && isClearlyNotOne(estimate, Math.min(row.trials, best.row.trials))
       );
     };
-    const isLessCorrect = soundShare(row) < soundShare(best.row);
-    const difference =
-      index === 0
-        ? "best"
-        : isBehind("wallMs") || isBehind("rounds")
-          ? "clear"
-          : isLessCorrect
-            ? "less correct"
-            : "noise";
+    let difference: Place["difference"] = soundShare(arm) < soundShare(best.arm) ? "less correct" : "noise";
+    if (index === 0) difference = "best";
+    else if (isBehind("wallMs") || isBehind("rounds")) difference = "clear";
     return {
       model: row.model,
       variant: row.variant,

@@ -58,6 +58,7 @@ export function rowOf(arm: Arm, serial?: Arm): Row {
     const whole = mean(bottom);
     return whole ? Number(((mean(top) ?? 0) / whole).toPrecision(10)) : null;
   };
+  const overlap = pooled("savedMs", "possibleMs");
   const wall = arm.sample("wallMs");
   const total = arm.completed + arm.failures.size;
   let correct = 0;
@@ -74,8 +75,8 @@ export function rowOf(arm: Arm, serial?: Arm): Row {
     requests: mean("requests"),
     rounds: mean("rounds"),
     minRounds: arm.scenario && AnswerKey.of(arm.scenario).minRounds,
-    overlap: pooled("savedMs", "possibleMs"),
-    correct: arm.scenario && total ? tidyNumber(correct / total) : null,
+    overlap: overlap && Math.min(1, Math.max(0, overlap)),
+    correct: arm.scenario && total > arm.turnedAway ? tidyNumber(correct / total) : null,
     inputTokens: mean("inputTokens"),
     outputTokens: mean("outputTokens"),
     cachedTokens: mean("cachedTokens"),

@@ -9,10 +9,13 @@ export interface Attempts {
   doneRound: number | undefined;
   /** Whether it was ever asked for after all that it needs. */
   wasInOrder: boolean;
+  didRun: boolean;
 }
 
 export interface Score {
-  isCorrect: boolean;
+  /** Why the trial is not correct; `null` if it is. */
+  mistake: string | null;
+  hasUnrunCalls: boolean;
   /** The fewest rounds in which the calls that were made could have been, given the retries of failed tools. */
   neededRounds: number;
   attempts: Map<KeyCall, Attempts>;
@@ -29,7 +32,7 @@ export function roundsOf(trace: Trace): ModelRequest[] {
 /** Marks a trial against the answer key. */
 export function scoreTrial(trace: Trace, key: AnswerKey): Score {
   const attempts = new Map<KeyCall, Attempts>();
-  let hasStrayWrite = false;
+  let mistake: string | null = null;
   for (const [index, request] of roundsOf(trace).entries()) {
     const round = index + 1;
     // The calls of a truncated or refused response were never made.
@@ -37,10 +40,19 @@ export function scoreTrial(trace: Trace, key: AnswerKey): Score {
       const expected = call.expected === null ? undefined : key.byId.get(call.expected);
       const earlier = expected && attempts.get(expected);
       const didWrite = call.effect === "write" && call.outcome !== "invalid" && call.outcome !== "skipped";
-      if (didWrite && (!expected || earlier?.doneRound !== undefined)) hasStrayWrite = true;
+      if (didWrite && !expected) mistake ??= `it made the unexpected write ${call.name}`;
+      if (didWrite && (earlier?.doneRound !== undefined || call.wasRepeated))
+        mistake ??= `it ran the write ${call.name} twice`;
       if (!expected) continue;
-      const state = earlier ?? { firstRound: round, retries: -1, doneRound: undefined, wasInOrder: false };
+      const state = earlier ?? {
+        firstRound: round,
+        retries: -1,
+        doneRound: undefined,
+        wasInOrder: false,
+        didRun: false,
+      };
       if (state.doneRound === undefined) state.retries++;
+      state.didRun ||= call.outcome !== "skipped";
       if (!hasFailed(call)) state.doneRound ??= round;
       state.wasInOrder ||= expected.needs.every((need) => (attempts.get(need)?.doneRound ?? round) < round);
       attempts.set(expected, state);
@@ -49,14 +61,16 @@ export function scoreTrial(trace: Trace, key: AnswerKey): Score {
 
   const finish: number[] = [];
   let neededRounds = 0;
-  let isCorrect = !hasStrayWrite;
+  let hasUnrunCalls = false;
   for (const call of key.inOrderOfNeed) {
     const state = attempts.get(call);
-    isCorrect &&= state?.wasInOrder ?? false;
+    if (!state) mistake ??= `it never made the call ${call.id}`;
+    else if (!state.wasInOrder) mistake ??= `it made the call ${call.id} before it had the results that it needs`;
+    hasUnrunCalls ||= state?.didRun === false;
     const after = call.needs.reduce((latest, need) => Math.max(latest, finish[need.index] ?? 0), 0);
     const round = state ? after + 1 + state.retries : after;
     finish[call.index] = round;
     neededRounds = Math.max(neededRounds, round);
   }
-  return { isCorrect, neededRounds, attempts };
+  return { mistake, hasUnrunCalls, neededRounds, attempts };
 }

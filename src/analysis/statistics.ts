@@ -121,6 +121,23 @@ export function unpairedRatio(a: Sample, b: Sample, tail = TAIL_95, isPooled = f
   return mapEstimate(around(x.mean - y.mean, Math.sqrt(u + v), freedom, tail), Math.exp);
 }
 
+/** What one more value, log-normal like these, passes only with the chance `tail`: a prediction bound. */
+export function nextValueAtMost(sample: Sample, tail: number): number | null {
+  const { count, mean, variance } = momentsOf(Float64Array.from(sample, logOf));
+  return mapEstimate(around(mean, Math.sqrt(variance * (1 + 1 / count)), count - 1, tail), Math.exp).high;
+}
+
+/** The ratio of two means, with the t interval of its linear approximation. */
+export function ratioOfMeans(top: Sample, bottom: Sample, tail = TAIL_95): Estimate | null {
+  const whole = momentsOf(bottom).mean;
+  if (!whole) return null;
+  const ratio = momentsOf(top).mean / whole;
+  return meanInterval(
+    Float64Array.from(top, (value, trial) => ratio + (value - ratio * (bottom[trial] ?? 0)) / whole),
+    tail,
+  );
+}
+
 /** With fewer trials, two equal set-ups too often differ in every one by chance. */
 const FEWEST_FOR_CLEAR = 3;
 

@@ -76,8 +76,12 @@ function notesOn(tally: Tally, entries: Entry[]): string[] {
     header.source === "live" &&
       rows.some((row) => row.cachedTokens || row.cacheWriteTokens) &&
       "The prompt cache was in use. One trial warms the next, and serial does not share a cache with the others.",
-    agents.some(({ arm }) => arm.isTooQuick) &&
+    agents.some(({ arm }) => arm.doubts.has("too quick")) &&
       `Cannot tell whether the agent's own tools overlap: they could save under ${LEAST_TELLING_MS} ms. Have it call ABREAST_TOOLS_URL instead.`,
+    agents.some(({ arm }) => arm.doubts.has("too varied")) &&
+      "Cannot tell from each trial whether the agent's own tools overlap: their times vary too much. Its overlap over many trials can, and so can an overlap rule.",
+    entries.some(({ arm }) => arm.hasUnrunCalls) &&
+      "After a failed write, some expected calls never ran. A strategy that skipped them did less work, which is part of its speed-up.",
     !header.runners.includes("serial") &&
       agents.some(isUntimed) &&
       "Cannot tell whether the agent's own tools overlap. That takes its serial run, against the mock.",

@@ -1,14 +1,15 @@
 import { InputError } from "../base/errors.js";
-import { setupName } from "../scenario/matrix.js";
 import { mainRunner, type RunHeader, type TrialRecord, wasTurnedAway } from "../trace/run.js";
 import type { Runner, Trace } from "../trace/trace.js";
 import { Arm } from "./arm.js";
 
+export const trialKey = (setup: number, trial: number): string => `${setup} ${trial}`;
+
 /** All the trials of a run, by set-up and strategy. */
 export class Tally {
   private readonly setups: Map<Runner, Arm>[];
-  /** Trials that a later line may replace, as when a run is resumed with a key that works. */
-  private readonly turnedAway = new Set<string>();
+  /** By trial: the strategies that a later line may replace, as when a run is resumed with a key that works. */
+  readonly turnedAway = new Map<string, Set<Runner>>();
 
   constructor(readonly header: RunHeader) {
     this.setups = header.setups.map(({ scenario, variant }) => {
@@ -19,22 +20,25 @@ export class Tally {
     });
   }
 
-  add(record: TrialRecord, place = "The run"): void {
-    const { setup, trial, traces } = record;
-    const about = this.header.setups[setup];
-    if (about && this.has(setup, trial)) {
-      throw new InputError(
-        `${place} repeats trial ${trial} of ${setupName(about)}. Give each shard, and each trial, once.`,
-      );
+  add({ setup, trial, traces }: TrialRecord, place = "The run"): void {
+    const key = trialKey(setup, trial);
+    const lost = this.turnedAway.get(key) ?? new Set();
+    for (const [runner, trace] of Object.entries(traces) as [Runner, Trace][]) {
+      const arm = this.arm(setup, runner);
+      if (arm?.has(trial) && !lost.delete(runner)) {
+        throw new InputError(
+          `${place} repeats trial ${trial} of ${arm.name.scenario}. Give each shard, and each trial, once.`,
+        );
+      }
+      if (wasTurnedAway(trace)) lost.add(runner);
+      arm?.add(trial, trace);
     }
-    if (wasTurnedAway(record)) this.turnedAway.add(`${setup} ${trial}`);
-    else if (this.turnedAway.size) this.turnedAway.delete(`${setup} ${trial}`);
-    for (const [runner, trace] of Object.entries(traces) as [Runner, Trace][])
-      this.arm(setup, runner)?.add(trial, trace);
+    if (lost.size) this.turnedAway.set(key, lost);
+    else this.turnedAway.delete(key);
   }
 
   has(setup: number, trial: number): boolean {
-    return this.armsOf(setup).some((arm) => arm.has(trial)) && !this.turnedAway.has(`${setup} ${trial}`);
+    return this.armsOf(setup).some((arm) => arm.has(trial));
   }
 
   arm(setup: number, runner: Runner): Arm | undefined {

@@ -143,6 +143,8 @@ export interface Wire {
   refusal(body: Loose, request: ApiRequest, header: (name: string) => string | null | undefined): Refusal | null;
   /** Why it would refuse to continue held history that is unknown, or that was continued before. */
   heldRefusal(id: string, problem: "unknown" | "continued"): Refusal | null;
+  /** An endpoint that takes a request and only counts its input, if the API has one. */
+  counter?: { endpoint: string; render(inputTokens: number): Loose };
   renderError(refusal: Refusal): Loose;
   renderBody(reply: MockReply, request: Loose): Loose;
   /** Server-sent events in stages: the first token, then one for each call, or one for the answer. */

@@ -9,6 +9,9 @@ const REDACTED = "[redacted]";
 export class Secrets {
   private readonly known = new Set<string>();
 
+  /** A value found in `publicText` is no secret: the password "postgres" must not spoil a tool of that name. */
+  constructor(private readonly publicText = "") {}
+
   /** Takes environment variables or HTTP headers. */
   learn(entries: Iterable<[string, unknown]>): this {
     for (const [name, value] of entries) {
@@ -17,14 +20,15 @@ export class Secrets {
     return this;
   }
 
-  add(secret: string): void {
-    if (secret.trim().length >= SHORTEST_SECRET) this.known.add(secret.trim());
+  private add(secret: string): void {
+    const value = secret.trim();
+    if (value.length >= SHORTEST_SECRET && !this.publicText.includes(value)) this.known.add(value);
   }
 
   redact(text: string): string {
     let clean = text;
     for (const secret of this.known) clean = clean.replaceAll(secret, REDACTED);
-    return clean.replace(KEY_SHAPED, REDACTED);
+    return clean.replace(KEY_SHAPED, (key) => (this.publicText.includes(key) ? key : REDACTED));
   }
 
   redactAll<T>(data: T): T {

@@ -1,4 +1,6 @@
+import { WIRES } from "../api/index.js";
 import { badRequest, partsOf } from "../api/shared.js";
+import { estimateUsage } from "../api/tokens.js";
 import type { ApiRequest, Refusal, Wire } from "../api/wire.js";
 import type { Clock } from "../base/clock.js";
 import { isRecord, nestsDeeperThan, parseJson } from "../base/json.js";
@@ -29,9 +31,12 @@ export interface MockOptions {
   onRequest?: (exchange: Exchange) => void;
 }
 
+function jsonResponse(status: number, body: unknown, dueMs = 0): TimedResponse {
+  return { status, contentType: "application/json", chunks: [{ dueMs, text: JSON.stringify(body) }] };
+}
+
 export function refusalResponse(wire: Wire, refusal: Refusal): TimedResponse {
-  const text = JSON.stringify(wire.renderError(refusal));
-  return { status: refusal.status, contentType: "application/json", chunks: [{ dueMs: 0, text }] };
+  return jsonResponse(refusal.status, wire.renderError(refusal));
 }
 
 /** A request wraps a call's input, or a tool's schema, in a few levels of its own. */
@@ -43,6 +48,15 @@ export function readBody(wire: Wire, text: string): { body: Record<string, unkno
   if (nestsDeeperThan(body, REQUEST_NESTING))
     return badRequest(`The request nests over ${REQUEST_NESTING} levels deep.`);
   return { body, sent: wire.readRequest(body) };
+}
+
+/** Answers a request to count tokens, if that is what the URL is for. */
+export function countTokens(url: string, text: string): TimedResponse | undefined {
+  const wire = Object.values(WIRES).find(({ counter }) => counter && url.split("?")[0]?.endsWith(counter.endpoint));
+  if (!wire?.counter) return undefined;
+  const read = readBody(wire, text);
+  if ("status" in read) return refusalResponse(wire, read);
+  return jsonResponse(200, wire.counter.render(estimateUsage(read.sent, 0).inputTokens));
 }
 
 function heldRefusal(wire: Wire, { request, parent }: Exchange): Refusal | null {
@@ -77,7 +91,7 @@ export class MockApi {
     // One conversation's ids need only differ by round. A server's must differ across conversations.
     const serial = `mock${String(recorder ? this.requests++ : round).padStart(6, "0")}`;
     const isOneAtATime = this.options.isOneAtATime || !batchesInTrial(this.scenario, draws);
-    const reply = decide(this.scenario, request, serial, isOneAtATime);
+    const reply = decide(this.scenario, request, serial, isOneAtATime, exchange?.step.conversation.failures);
     const dueMs = stageTimes(this.scenario, draws, round, reply.calls.length).map((ms) => startMs + ms);
     const endMs = dueMs.at(-1) ?? startMs;
     const body = exchange || !request.stream ? wire.renderBody(reply, read.body) : undefined;
@@ -87,7 +101,7 @@ export class MockApi {
           contentType: "text/event-stream",
           chunks: wire.renderStream(reply, read.body).map((text, stage) => ({ dueMs: dueMs[stage] ?? endMs, text })),
         }
-      : { status: 200, contentType: "application/json", chunks: [{ dueMs: endMs, text: JSON.stringify(body) }] };
+      : jsonResponse(200, body, endMs);
     if (!recorder || !exchange) return response;
 
     const said = wire.readReply(body);

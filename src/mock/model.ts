@@ -42,26 +42,34 @@ export function roundOf({ turns }: ApiRequest): number {
   return turns.filter((turn) => turn.role === "assistant").length;
 }
 
-function progressIn(key: AnswerKey, { turns }: ApiRequest): Progress {
+/** By the id of a result: whether it stands for a failure, where that is known better than its wording tells. */
+type KnownFailures = ReadonlyMap<string, boolean> | undefined;
+
+function progressIn(key: AnswerKey, { turns }: ApiRequest, failures: KnownFailures): Progress {
   const progress = new Progress(key);
   const asked = new Map<string, KeyCall | null>();
   for (const { parts } of turns) {
     for (const part of parts) {
       if (part.type === "call") asked.set(part.id, progress.claim(part.name, part.input));
       const call = part.type === "result" && !part.isRunning && asked.get(part.id);
-      if (call) progress.settle(call, !reportsFailure(part, call));
+      if (call) progress.settle(call, !(failures?.get(part.id) ?? reportsFailure(part, call)));
     }
   }
   return progress;
 }
 
-function chooseCalls(key: AnswerKey, request: ApiRequest, isOneAtATime: boolean): MockReply["calls"] {
+function chooseCalls(
+  key: AnswerKey,
+  request: ApiRequest,
+  isOneAtATime: boolean,
+  failures: KnownFailures,
+): MockReply["calls"] {
   const { toolChoice, tools } = request;
   if (toolChoice === "none") return [];
   const allowed = tools.filter((tool) => typeof toolChoice === "string" || tool.name === toolChoice.tool);
   const names = new Set(allowed.map((tool) => tool.name));
   const isAllowed = (call: KeyCall): boolean => names.has(call.tool.name);
-  const due = progressIn(key, request).due().filter(isAllowed);
+  const due = progressIn(key, request, failures).due().filter(isAllowed);
   const calls = (isOneAtATime ? due.slice(0, 1) : due).map((call) => ({ name: call.tool.name, input: call.sample }));
   // A forced model has to call something, even with nothing left to do.
   const [fallback] = calls.length || !isForced(toolChoice) ? [] : allowed;
@@ -73,8 +81,14 @@ function chooseCalls(key: AnswerKey, request: ApiRequest, isOneAtATime: boolean)
 }
 
 /** The mock model: a function of the conversation so far. It never reads the wording of a prompt. */
-export function decide(scenario: Scenario, request: ApiRequest, serial: string, isOneAtATime: boolean): MockReply {
-  const wanted = chooseCalls(AnswerKey.of(scenario), request, isOneAtATime || request.parallelOff);
+export function decide(
+  scenario: Scenario,
+  request: ApiRequest,
+  serial: string,
+  isOneAtATime: boolean,
+  failures: KnownFailures,
+): MockReply {
+  const wanted = chooseCalls(AnswerKey.of(scenario), request, isOneAtATime || request.parallelOff, failures);
   const limit = request.maxTokens ?? Number.POSITIVE_INFINITY;
   const calls: MockReply["calls"] = [];
   let tokens = wanted.length ? 0 : partTokens({ type: "text", text: ANSWER }, request);

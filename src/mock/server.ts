@@ -7,7 +7,7 @@ import { codeOf, InputError, messageOf } from "../base/errors.js";
 import { nestsDeeperThan, parseJson } from "../base/json.js";
 import { LIMITS, MIB } from "../base/limits.js";
 import type { ToolDesk } from "../observe/tool-desk.js";
-import { type MockApi, refusalResponse, type TimedResponse } from "./api.js";
+import { countTokens, type MockApi, refusalResponse, type TimedResponse } from "./api.js";
 
 export interface Incoming {
   request: IncomingMessage;
@@ -67,6 +67,8 @@ export function answerFrom(mock: MockApi): ServerOptions["answer"] {
   return (incoming) => {
     const { request, response, body, wire } = incoming;
     if (!wire) {
+      const count = countTokens(request.url ?? "", body.toString());
+      if (count) return send(response, count);
       const endpoints = Object.values(WIRES).map(({ endpoint }) => `/v1${endpoint}`);
       return refuse(incoming, 404, `The mock answers POST to ${endpoints.join(", ")}, and serves /tools.`);
     }

@@ -16,6 +16,8 @@ export interface Conversation {
   number: number;
   trace: Trace;
   progress: Progress | null;
+  /** By the id of a result: whether it stands for a failure, however the loop worded it. */
+  failures: Map<string, boolean>;
 }
 
 /** What outlives an exchange: its place in a trace, without its messages. */
@@ -66,7 +68,7 @@ export class Recorder {
       model: request.model,
     };
     if (request.parallelOff) traced.parallelOff = true;
-    const { faults, results } = this.inspect(joined);
+    const { faults, results } = this.inspect(joined, startMs);
     if (request.misplacedFlag) {
       faults.push({
         kind: "parallel-disabled",
@@ -109,20 +111,29 @@ export class Recorder {
       number: (this.latest?.number ?? -1) + 1,
       trace: emptyTrace(),
       progress: this.key && new Progress(this.key),
+      failures: new Map(),
     };
     return this.latest;
   }
 
-  private inspect({ request, parent, added }: Joined<Step>): { faults: Fault[]; results: Exchange["results"] } {
+  private inspect(
+    { request, parent, added }: Joined<Step>,
+    startMs: number | null,
+  ): { faults: Fault[]; results: Exchange["results"] } {
     if (!parent) return { faults: auditAlone(request), results: [] };
     const isSameModel = parent.request.api === request.api && parent.request.model === request.model;
     const { faults, results } = audit(parent.reply, request, added, isSameModel);
     const { conversation, traced } = parent.owner;
     if (this.open.delete(parent.owner)) {
       faults.push(...noteResults(traced.calls, results, this.key));
-      for (const call of traced.calls) {
+      if (this.key && startMs !== null) traced.answeredMs = startMs;
+      for (const [index, call] of this.key ? traced.calls.entries() : []) {
+        const result = results[index];
+        const didFail =
+          !result || result.isError || (call.outcome === null ? call.sentBack === "error" : hasFailed(call));
+        if (result && !result.isRunning) conversation.failures.set(result.id, didFail);
         const expected = this.key?.byId.get(call.expected ?? "");
-        if (expected) conversation.progress?.settle(expected, call.sentBack === "result");
+        if (expected) conversation.progress?.settle(expected, !didFail);
       }
     }
     return { faults, results: results.map((result) => result?.content) };

@@ -1,4 +1,4 @@
-import type { ToolResult } from "../api/wire.js";
+import type { PartOf } from "../api/wire.js";
 import { canonical } from "../base/json.js";
 import { listOf } from "../base/words.js";
 import type { AnswerKey } from "../scenario/answer-key.js";
@@ -19,28 +19,58 @@ function holds(sent: string, answer: string): boolean {
   return answer.length >= TELLING_LENGTH ? sent.includes(answer) : answer !== "" && sent === answer;
 }
 
-function swapFault(calls: ToolCall[], results: (ToolResult | undefined)[], key: AnswerKey): Fault[] {
+type Result = PartOf<"result"> | undefined;
+
+function swapFault(calls: ToolCall[], results: Result[], key: AnswerKey): Fault[] {
+  const answerOf = (call: ToolCall): string | undefined =>
+    toolAnswers.get(call) ?? key.byId.get(call.expected ?? "")?.result;
   const strays = calls.flatMap((call, index) => {
-    const answer = toolAnswers.get(call) ?? key.byId.get(call.expected ?? "")?.result;
-    const sent = results[index]?.content;
-    if (answer === undefined || sent === undefined || sent === answer || holds(gist(sent), gist(answer))) return [];
-    return [{ call, answer: gist(answer), sent: gist(sent) }];
+    const [answer, result] = [answerOf(call), results[index]];
+    if (answer === undefined || !result || result.content === answer) return [];
+    const sent = gist(result.content);
+    return holds(sent, gist(answer)) ? [] : [{ call, sent, isError: call.sentBack === "error" }];
   });
-  for (const { call, sent } of strays) {
-    if (results[calls.indexOf(call)]?.isError && strays.every((stray) => stray.sent === sent)) continue;
-    const owner = strays.find(
-      (other) =>
-        holds(sent, other.answer) &&
-        (other.call.name !== call.name || canonical(other.call.input) !== canonical(call.input)),
-    );
+  if (!strays.length) return [];
+  // An agent's own tool could give what another call expects by chance, unless that call lacks it too.
+  const owners = [...new Set([...calls.filter((call) => toolAnswers.has(call)), ...strays.map(({ call }) => call)])];
+  const answers = owners.map((call) => ({ call, answer: gist(answerOf(call) ?? "") }));
+  for (const { call, sent, isError } of strays) {
+    // A failure's text in place of other results, with theirs nowhere, is another fault.
+    if (isError && strays.every((stray) => stray.isError)) continue;
+    const isOther = (other: ToolCall): boolean =>
+      other.name !== call.name || canonical(other.input) !== canonical(call.input);
+    const owner = answers.find((other) => holds(sent, other.answer) && isOther(other.call))?.call;
     if (!owner) continue;
-    const evidence = `The result of ${owner.call.expected ?? owner.call.name} was sent under the id of ${call.expected ?? call.name}.`;
+    const evidence = `The result of ${owner.expected ?? owner.name} was sent under the id of ${call.expected ?? call.name}.`;
     return [{ kind: "swapped-result", evidence }];
   }
   return [];
 }
 
-function lostSiblingFault(calls: ToolCall[], results: (ToolResult | undefined)[]): Fault[] {
+/** What JavaScript and Python make of a result that was never awaited. */
+const UNAWAITED = /^"?(\[object Promise\]|<coroutine object )/;
+
+/** A result that is there in form, but cannot be the tool's. */
+function hollowFault(calls: ToolCall[], results: Result[]): Fault[] {
+  const isServed = calls.some((call) => call.startMs !== null);
+  for (const [index, call] of calls.entries()) {
+    const result = results[index];
+    if (!result || result.isRunning || call.sentBack === "error") continue;
+    // A write may rightly be answered "queued" while it runs.
+    const isStillReading = call.effect === "read" && call.startMs !== null && call.endMs === null;
+    if (isStillReading || UNAWAITED.test(result.content)) {
+      return [
+        { kind: "missing-result", evidence: `The result of ${call.name} was sent before the tool had finished.` },
+      ];
+    }
+    if (isServed && call.startMs === null && !result.content.trim()) {
+      return [{ kind: "missing-result", evidence: `${call.name} was never run, and its result is empty.` }];
+    }
+  }
+  return [];
+}
+
+function lostSiblingFault(calls: ToolCall[], results: Result[]): Fault[] {
   const isServed = calls.some((call) => call.startMs !== null);
   const didFail = (call: ToolCall): boolean =>
     isServed ? call.outcome === "error" || call.outcome === "timeout" : call.sentBack === "error";
@@ -62,15 +92,18 @@ function lostSiblingFault(calls: ToolCall[], results: (ToolResult | undefined)[]
 }
 
 /** Notes on each call what the model was told of it, and gives the faults in that. */
-export function noteResults(calls: ToolCall[], results: (ToolResult | undefined)[], key: AnswerKey | null): Fault[] {
+export function noteResults(calls: ToolCall[], results: Result[], key: AnswerKey | null): Fault[] {
   for (const [index, call] of calls.entries()) {
     const result = results[index];
     if (!result) continue;
-    const isFaithful = call.outcome === "ok" && !result.isError && result.content === toolAnswers.get(call);
+    const answer = call.outcome === "ok" && !result.isError ? toolAnswers.get(call) : undefined;
+    const isFaithful = answer !== undefined && (result.content === answer || holds(gist(result.content), gist(answer)));
     call.sentBack = !isFaithful && reportsFailure(result, key?.byId.get(call.expected ?? "")) ? "error" : "result";
   }
-  const swapped = key ? swapFault(calls, results, key) : [];
-  const faults = key && !swapped.length ? lostSiblingFault(calls, results) : swapped;
+  // Each of these would also look like those after it.
+  const faults = key
+    ? [swapFault(calls, results, key), lostSiblingFault(calls, results), hollowFault(calls, results)].flat().slice(0, 1)
+    : [];
   const isServed = calls.some((call) => call.startMs !== null);
   for (const call of calls) {
     if (call.startMs !== null || !call.sentBack) continue;

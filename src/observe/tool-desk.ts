@@ -48,6 +48,10 @@ export class ToolDesk {
     if (!found) return runJob(job, this.clock);
 
     const { call, request } = found;
+    if (call.startMs !== null && (this.running.has(call) || !hasFailed(call))) {
+      call.wasRepeated = true;
+      return runJob(job, this.clock);
+    }
     const startMs = call.startMs ?? this.clock.now();
     call.startMs = startMs;
     if (request.calls.some((other) => this.running.has(other))) this.holdsLeft.set(request, 0);
@@ -68,7 +72,7 @@ export class ToolDesk {
     return toolbox;
   }
 
-  /** The model's call that this is: one not yet started, or else one that the loop is trying again. */
+  /** The model's call that this is: one not yet started, or else one that the loop is running again. */
   private find(
     name: string,
     input: unknown,
@@ -78,9 +82,11 @@ export class ToolDesk {
       (call) => call.startMs === null && matches(call.input, input) && canonical(call.input) === text,
       (call) => call.startMs === null && matches(call.input, input),
       (call) => hasFailed(call) && !this.running.has(call) && matches(call.input, input),
+      (call) => canonical(call.input) === text,
     ];
-    for (const { traced: request, conversation } of [...this.recorder.open].reverse()) {
-      for (const test of tests) {
+    const newestFirst = [...this.recorder.open].reverse();
+    for (const test of tests) {
+      for (const { traced: request, conversation } of newestFirst) {
         const call = request.calls.find((candidate) => candidate.name === name && test(candidate));
         if (call) return { call, request, conversation };
       }

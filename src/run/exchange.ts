@@ -80,6 +80,10 @@ export async function exchange(
     onCall?.(call);
   });
   const { data, response } = await send(body, signal);
+  if (response.headers.get("content-type")?.includes("text/html")) {
+    await response.body?.cancel();
+    throw new Error("the server answered with a web page. Check --base-url, and any proxy in between.");
+  }
   let received: Received;
   try {
     // Some compatible servers and gateways answer in one piece although a stream was asked for.

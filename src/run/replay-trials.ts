@@ -25,8 +25,14 @@ export async function readRecording(file: string): Promise<Recording> {
       );
     }
     trials.push(...setups.map(() => new Map()));
-    return ({ setup, trial, traces }: TrialRecord) =>
-      trials[setup]?.set(trial, { serial: traces.serial, free: traces.parallel ?? traces.batched ?? traces.eager });
+    return ({ setup, trial, traces }: TrialRecord) => {
+      // A resumed run can hold the two conversations of a trial on separate lines.
+      const { serial, free } = trials[setup]?.get(trial) ?? {};
+      trials[setup]?.set(trial, {
+        serial: traces.serial ?? serial,
+        free: traces.parallel ?? traces.batched ?? traces.eager ?? free,
+      });
+    };
   });
   return { file, header, trials };
 }
@@ -41,11 +47,12 @@ function seenByModel(scenario: Scenario): Scenario {
   const { max_concurrency: _, max_requests: __, mock: ___, ...rest } = scenario;
   return {
     ...rest,
-    tools: scenario.tools.map(({ name, description, input_schema, returns }) => ({
+    tools: scenario.tools.map(({ name, description, input_schema, returns, error }) => ({
       name,
       description,
       input_schema,
       returns,
+      error,
       effect: "read",
     })),
     calls: scenario.calls.flatMap(({ id, tool, returns }) =>
@@ -81,7 +88,11 @@ export function replayTrials(context: RunContext, recording: Recording): TrialRu
     const held = recorded.get(setup)?.get(trial);
     const traceFor = (runner: Runner): Trace | undefined => (runner === "serial" ? held?.serial : held?.free);
     const available = runners.filter(traceFor);
-    if (!available.length) return null;
+    if (!available.length) {
+      const advice = `${recording.file} has no trial ${trial}, which the gate needs. Record more with --trials.`;
+      if (context.header.gate) context.halt(setup, advice);
+      return null;
+    }
     return eachStrategy(context, setup, available, (strategy) =>
       converse(context, setup, trial, strategy, (clock) => replayModel(traceFor(strategy) as Trace, clock)),
     );

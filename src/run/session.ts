@@ -1,9 +1,11 @@
 import { setMaxListeners } from "node:events";
 import { gatedSetups, judgeSetup } from "../analysis/gate/judge.js";
-import { Tally } from "../analysis/tally.js";
+import { Tally, trialKey } from "../analysis/tally.js";
 import { Secrets } from "../base/secrets.js";
+import { listOf } from "../base/words.js";
 import type { PriceList } from "../models/prices.js";
 import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
+import { redactTrace } from "../trace/redact.js";
 import { isInShard, type TrialRecord } from "../trace/run.js";
 import { Budget, DEFAULT_MAX_COST, DEFAULT_REQUEST_CAP } from "./live/budget.js";
 import { mockTrials } from "./mock-trials.js";
@@ -25,6 +27,8 @@ export class Session {
   readonly stops: string[] = [];
   private readonly context: RunContext;
   private readonly halted = new Set<Setup>();
+  /** What the API turned away before this run was resumed. Each gets one more try. */
+  private readonly retried: Set<string>;
   private readonly interrupt = new AbortController();
   private finished = 0;
   private total = 0;
@@ -40,14 +44,17 @@ export class Session {
     this.tally = plan.resumed?.tally ?? new Tally(header);
     if (options.live)
       this.budget = new Budget(options.maxCost ?? DEFAULT_MAX_COST, options.requestCap ?? DEFAULT_REQUEST_CAP, prices);
-    const secrets = new Secrets();
+    const secrets = new Secrets(JSON.stringify(header.setups));
     if (options.live || options.agent)
       secrets.learn(Object.entries(process.env)).learn(Object.entries(options.client ?? {}));
     setMaxListeners(0, this.interrupt.signal);
-    const halt = (setup: Setup, reason: string): void => {
-      if (!this.halted.has(setup)) this.stops.push(secrets.redact(`${setupName(setup)} was stopped: ${reason}`));
-      this.halted.add(setup);
+    const halt: RunContext["halt"] = (setup, reason, runners) => {
+      const name = [setupName(setup), ...(runners ? [listOf(runners)] : [])].join(" · ");
+      const isNews = !this.halted.has(setup) && !this.stops.some((stop) => stop.startsWith(`${name} was`));
+      if (isNews) this.stops.push(secrets.redact(`${name} was stopped: ${reason}`));
+      if (!runners) this.halted.add(setup);
     };
+    this.retried = new Set(this.tally.turnedAway.keys());
     this.context = { header, prices, secrets, signal: this.interrupt.signal, halt };
   }
 
@@ -78,7 +85,8 @@ export class Session {
     for (let trial = 0; trial < header.trials; trial++) {
       for (const turn of header.setups.keys()) {
         const setup = (turn + trial) % header.setups.length;
-        const isDue = trial < wanted(setup) && isInShard(header, setup, trial) && !this.tally.has(setup, trial);
+        const isMissing = !this.tally.has(setup, trial) || this.retried.has(trialKey(setup, trial));
+        const isDue = trial < wanted(setup) && isInShard(header, setup, trial) && isMissing;
         if (isDue && !this.halted.has(header.setups[setup] as Setup)) yield [setup, trial];
       }
     }
@@ -122,15 +130,14 @@ export class Session {
       options.onProgress?.({ done: this.finished, total: this.total, spentUsd: budget?.spentUsd });
     const run = async ([index, trial]: Job): Promise<void> => {
       const setup = header.setups[index] as Setup;
-      const traces = await runner(setup, trial, runnersFor(header, setup));
+      const key = trialKey(index, trial);
+      const lost = this.retried.delete(key) ? this.tally.turnedAway.get(key) : undefined;
+      const traces = await runner(setup, trial, lost ? [...lost] : runnersFor(header, setup));
       // An interrupt cuts waits short, so the times of a trial that it met are wrong.
       signal.throwIfAborted();
       if (!traces) return;
-      const record = {
-        setup: index,
-        trial,
-        traces: options.live || options.agent ? secrets.redactAll(traces) : traces,
-      };
+      if (options.live || options.agent) for (const trace of Object.values(traces)) redactTrace(trace, secrets);
+      const record = { setup: index, trial, traces };
       this.onTrial(record);
       this.tally.add(record);
       this.finished++;

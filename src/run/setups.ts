@@ -1,4 +1,4 @@
-import { testSettings } from "../analysis/gate/sequential.js";
+import { SequentialTest, testSettings } from "../analysis/gate/sequential.js";
 import { WIRES } from "../api/index.js";
 import { documentOf, type Problem, parseWith, refuse } from "../base/document.js";
 import { formatShare, quote } from "../base/words.js";
@@ -37,8 +37,14 @@ function requestProblem(setup: Setup): { key: keyof Scenario; text: string } | n
 }
 
 function gateProblem({ gate }: Scenario): Problem | null {
-  const { passRate, dropTo } = testSettings(gate);
-  if (dropTo < passRate) return null;
+  const settings = testSettings(gate);
+  const { passRate, dropTo, maxTrials } = settings;
+  if (dropTo < passRate) {
+    const needed = new SequentialTest(settings).trialsToPass();
+    if (needed <= maxTrials || gate?.max_trials !== undefined) return null;
+    const text = `is ${maxTrials} by default, and these rates need ${needed} good trials to pass. Raise it, or lower drop_to.`;
+    return { path: ["gate", "max_trials"], text };
+  }
   return {
     path: ["gate", "drop_to"],
     text: `is ${formatShare(dropTo)}. Give less than the pass_rate of ${formatShare(passRate)}.`,

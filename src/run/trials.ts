@@ -14,8 +14,8 @@ export interface RunContext {
   prices: PriceList;
   secrets: Secrets;
   signal: AbortSignal;
-  /** Says that no further trial of a set-up could succeed, and why. */
-  halt(setup: Setup, reason: string): void;
+  /** Says that no further trial of a set-up could succeed, and why; with `runners`, that only those cannot. */
+  halt(setup: Setup, reason: string, runners?: Runner[]): void;
 }
 
 /** Runs one trial of a set-up under each of the runners. `null`: there is no such trial to be had. */

@@ -43,7 +43,7 @@ const ERROR_WORDING = new RegExp(`^\\W*(error\\b(?!["']:\\s*(null|none|false|"")
 /** Whether a result tells the model of a failure. OpenAI's APIs have no flag for it, and loops forget Anthropic's. */
 export function reportsFailure({ isError, content }: ToolResult, call: KeyCall | null | undefined): boolean {
   if (isError) return true;
-  if (content === call?.result) return false;
+  if (call && (content === call.result || content === JSON.stringify(call.result))) return false;
   if (ERROR_WORDING.test(content)) return true;
   if (!call || content.includes(call.result)) return false;
   return content.includes(errorTextOf(call.tool)) || (call.tool.timeout !== undefined && content.includes(TIMED_OUT));

@@ -62,11 +62,10 @@ export function isInShard({ shard, gate, trials }: RunHeader, setup: number, tri
   return !shard || (gate ? setup : setup * trials + trial) % shard.count === shard.index - 1;
 }
 
-/** Whether the API gave the trial nothing to measure, so that resuming should try it again. */
-export function wasTurnedAway({ traces }: TrialRecord): boolean {
-  return Object.values(traces).every(
-    ({ failure, requests }) =>
-      (failure?.kind === "rejected" || failure?.kind === "unavailable") && !requests.some((request) => request.faults),
+/** Whether the API gave a conversation nothing to measure, so that resuming should try it again. */
+export function wasTurnedAway({ failure, requests }: Trace): boolean {
+  return (
+    (failure?.kind === "rejected" || failure?.kind === "unavailable") && !requests.some((request) => request.faults)
   );
 }
 

@@ -27,6 +27,8 @@ export interface ToolCall {
   error?: string;
   /** For an agent's own tool: how long the same call took in the trial's serial run. */
   soloMs?: number;
+  /** An agent ran it again, though the model had asked once. */
+  wasRepeated?: true;
   /** What someone else's loop told the model about it. */
   sentBack?: "result" | "error";
   /** Made by the model's code, or a wait for other calls; it says nothing about batching. */
@@ -64,6 +66,10 @@ export interface ModelRequest {
   /** Why it stopped, in the API's words, if it did not end well. */
   detail?: string;
   parallelOff?: true;
+  /** For an agent: when it sent the results of these calls, which need not be in its very next request. */
+  answeredMs?: number;
+  /** For an agent's own tools: a time that they would seldom pass if they ran together, by its serial runs. */
+  togetherAtMostMs?: number;
   faults?: Fault[];
   /** A log tells that it asked for tools, but not for which. */
   hasUnlistedCalls?: true;

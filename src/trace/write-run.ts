@@ -1,4 +1,5 @@
 import * as fs from "node:fs";
+import { resolve } from "node:path";
 import { codeOf, fileError, InputError } from "../base/errors.js";
 import type { RunHeader, TrialRecord } from "./run.js";
 
@@ -38,6 +39,8 @@ function isRunning(pid: number): boolean {
   }
 }
 
+const held = new Set<string>();
+
 /** Lock libraries judge staleness by age, which would hold up a resume straight after a kill. This asks the owner. */
 export function lock(path: string): () => void {
   const lockPath = `${path}.lock`;
@@ -48,7 +51,8 @@ export function lock(path: string): () => void {
     } catch (error) {
       if (codeOf(error) !== "EEXIST") throw error;
       const owner = fs.readFileSync(lockPath, "utf8");
-      if (!owner || isRunning(Number(owner))) {
+      // In a container, a killed run may have had this very process id.
+      if (!owner || (Number(owner) === process.pid ? held.has(resolve(path)) : isRunning(Number(owner)))) {
         throw new InputError(
           `Another run is writing ${path}. Wait, or name another file; if none is, delete ${lockPath}.`,
         );
@@ -59,7 +63,11 @@ export function lock(path: string): () => void {
   } catch (error) {
     throw fileError("write", path, error);
   }
-  return () => fs.rmSync(lockPath, { force: true });
+  held.add(resolve(path));
+  return () => {
+    held.delete(resolve(path));
+    fs.rmSync(lockPath, { force: true });
+  };
 }
 
 /** Appends trials to a run file, whose lock the caller holds. */

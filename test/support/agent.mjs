@@ -103,11 +103,14 @@ async function runTool({ id, name, input }) {
   if (ownMs) return sleep(Number(ownMs), { id, text: `${name} ran`, failed: false });
   const response = await fetch(`${toolsUrl}/${name}`, { method: "POST", body: JSON.stringify(input) });
   const result = { id, text: await response.text(), failed: !response.ok };
+  if (has("own-words")) return { id, text: result.failed ? '{"success":false}' : JSON.stringify(result.text) };
   if (result.failed && has("crash-on-failure")) throw new Error(result.text);
   return result;
 }
 
 async function runTools(calls) {
+  if (has("no-await")) return calls.map((call) => ({ id: call.id, text: `${runTool(call).catch(() => {})}` }));
+  if (has("first-only")) return [await runTool(calls[0]), ...calls.slice(1).map(({ id }) => ({ id, text: "" }))];
   if (has("write-race") || has("over-limit")) return Promise.all(calls.map(runTool));
   const width = has("ran-serially") ? 1 : Number(process.env.WIDTH ?? calls.length);
   const results = [];
@@ -116,6 +119,7 @@ async function runTools(calls) {
     results.push(...(await Promise.all(reads.slice(at, at + width).map(runTool))));
   let isStopped = false;
   for (const call of calls.filter(isWrite)) {
+    if (has("write-twice")) await runTool(call);
     results.push(isStopped ? { id: call.id, text: "Not executed", failed: true } : await runTool(call));
     isStopped ||= results.at(-1).failed && !has("write-after-failure");
   }
@@ -130,6 +134,7 @@ function spoil(results) {
   if (has("extra-result")) return [...results, results[0]];
   if (has("orphan-result")) return [...results, { id: "made_up", text: "?", failed: false }];
   if (has("swapped-result")) return results.map((result, index) => ({ ...result, id: results.at(index - 1).id }));
+  if (has("last-for-all")) return results.map(({ id }) => ({ ...results.at(-1), id }));
   return has("reversed") ? results.toReversed() : results;
 }
 

@@ -5,9 +5,6 @@ import type { Sighting } from "./kinds.js";
 
 /** Faults in how tools were run. They are judged by the order of starts and ends, which a slow machine cannot change. */
 
-/** Below this share of the possible saving, an agent's own tools did not run together. */
-const SERIAL_OVERLAP = 0.25;
-
 function ranCalls({ calls }: ModelRequest): TimedCall[] {
   return calls.filter(isTimed).filter((call) => call.outcome !== "invalid");
 }
@@ -39,14 +36,14 @@ export function ranSerially({ requests }: Trace, limit: number): Sighting | unde
     const ran = ranCalls(request);
     const reads = readGroups(ran).find((group) => tookTurns(group, endMs));
     if (!reads && ran.length) continue;
-    const { waitMs, savedMs, possibleMs } = waitingAfter(request, requests[index + 1], limit);
+    const { waitMs, savedMs, possibleMs, ownTools } = waitingAfter(request, requests[index + 1], limit);
     if (reads)
       evidence ??= `${listOf(reads.map((call) => call.name))} were asked for together, and ran one after another.`;
-    else if (savedMs < SERIAL_OVERLAP * possibleMs && waitMs !== null) {
+    else if (ownTools === "serial" && waitMs !== null) {
       const names = listOf(request.calls.map((call) => call.name));
       evidence ??= `${names} took ${formatMs(waitMs)} together, about as long as they take one at a time.`;
     } else continue;
-    costMs += possibleMs - savedMs;
+    costMs += possibleMs - Math.max(0, savedMs);
   }
   return evidence ? { kind: "ran-serially", evidence, costMs } : undefined;
 }

@@ -10,6 +10,7 @@ import {
   meanInterval,
   meanOf,
   pairedRatio,
+  ratioOfMeans,
   type Sample,
   unpairedRatio,
 } from "../statistics.js";
@@ -40,27 +41,31 @@ export function toleranceOf(rules: GateRules): number {
 
 const formatTimes = (ratio: number): string => `${ratio.toFixed(2)}×`;
 
+function within(estimate: Estimate | null, most = Number.POSITIVE_INFINITY): Estimate | null {
+  return estimate && mapEstimate(estimate, (value) => Math.min(most, Math.max(0, value)));
+}
+
 export function ownRules(rules: GateRules, arm: Arm, serial: Arm | undefined): IntervalRule[] {
-  const meanEstimate = (measure: "wallMs" | "overlap" | "tokens" | "costUsd"): IntervalRule["estimate"] => {
-    const sample = arm.sample(measure);
-    const most = measure === "overlap" ? 1 : Number.POSITIVE_INFINITY;
-    return (trials, tail) => {
-      const interval = meanInterval(sample.subarray(0, trials), tail);
-      return interval && mapEstimate(interval, (value) => Math.min(most, Math.max(0, value)));
-    };
+  const meanEstimate = (measure: "wallMs" | "tokens" | "costUsd"): IntervalRule["estimate"] => {
+    return (trials, tail) => within(meanInterval(arm.sample(measure).subarray(0, trials), tail));
   };
+  const overlap: IntervalRule["estimate"] = (trials, tail) =>
+    within(
+      ratioOfMeans(arm.sample("savedMs").subarray(0, trials), arm.sample("possibleMs").subarray(0, trials), tail),
+      1,
+    );
   const speedup: IntervalRule["estimate"] = (trials, tail) =>
     serial ? pairedRatio(serial.sample("wallMs").subarray(0, trials), arm.sample("wallMs"), tail) : null;
-  const all: [RuleName, string, () => IntervalRule["estimate"], IntervalRule["format"]][] = [
-    ["wall", "Wall time", () => meanEstimate("wallMs"), (ms) => formatMs(ms)],
-    ["speedup", "Speed-up", () => speedup, formatTimes],
-    ["overlap", "Overlap", () => meanEstimate("overlap"), formatShare],
-    ["tokens", "The token count", () => meanEstimate("tokens"), formatCount],
-    ["cost", "Cost", () => meanEstimate("costUsd"), formatUsd],
+  const all: [RuleName, string, IntervalRule["estimate"], IntervalRule["format"]][] = [
+    ["wall", "Wall time", meanEstimate("wallMs"), (ms) => formatMs(ms)],
+    ["speedup", "Speed-up", speedup, formatTimes],
+    ["overlap", "Overlap", overlap, formatShare],
+    ["tokens", "The token count", meanEstimate("tokens"), formatCount],
+    ["cost", "Cost", meanEstimate("costUsd"), formatUsd],
   ];
   return all.flatMap(([name, subject, estimate, format]) => {
     const bound = boundOf(rules, name);
-    return bound ? [{ name, bound, estimate: estimate(), format, subject: () => subject }] : [];
+    return bound ? [{ name, bound, estimate, format, subject: () => subject }] : [];
   });
 }
 
@@ -75,7 +80,7 @@ export const BASELINE_METRICS = Object.keys(AGAINST_BASELINE) as BaselineMetric[
 
 /** Added to both sides of a ratio, so that zero has one, and a few milliseconds of jitter are no regression. */
 function floorOf(metric: BaselineMetric, clock: ClockKind): number {
-  if (metric === "toolMs" && clock === "real") return 20;
+  if (metric === "toolMs" && clock === "real") return 50;
   return metric === "overlap" ? 0.01 : 1e-9;
 }
 

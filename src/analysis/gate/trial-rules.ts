@@ -20,9 +20,10 @@ export function trialJudge(
   return (trial) => {
     const finding = arm.loopFinding(trial);
     if (finding) return `it has the finding ${finding}`;
+    if (arm.failures.get(trial)?.kind === "max-requests") return "it had no answer within max_requests";
     if (!arm.isCompleted(trial)) return undefined;
     if (!arm.value("correct", trial))
-      return "it missed an expected call, made one too early, or made an unexpected write";
+      return arm.firstMistake?.trial === trial ? arm.firstMistake.text : "it was not correct";
     const rounds = arm.value("rounds", trial);
     const tools = rounds ? arm.value("toolCalls", trial) / rounds : 0;
     if (perResponse && !meets(tools, perResponse)) {

@@ -8,6 +8,7 @@ import * as render from "./render.js";
 export const anthropic: Wire = {
   api: "anthropic",
   endpoint: "/messages",
+  counter: { endpoint: "/messages/count_tokens", render: (input_tokens) => ({ input_tokens }) },
   readRequest,
   readReply,
   assemble,

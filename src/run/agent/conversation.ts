@@ -70,6 +70,7 @@ function startAtFirstRequest({ requests }: Trace): void {
     request.endMs ??= requests[index + 1]?.startMs ?? null;
     for (const span of [request, ...request.calls])
       Object.assign(span, { startMs: shift(span.startMs), endMs: shift(span.endMs) });
+    if (request.answeredMs !== undefined) request.answeredMs = roundMs(request.answeredMs - origin);
     for (const call of request.calls) call.readyMs = shift(call.readyMs);
   }
 }

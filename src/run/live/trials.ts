@@ -6,6 +6,7 @@ import type { Api } from "../../models/catalog.js";
 import type { Setup } from "../../scenario/matrix.js";
 import type { TrialRecord } from "../../trace/run.js";
 import type { Runner, Strategy, Trace } from "../../trace/trace.js";
+import { runnersFor } from "../plan.js";
 import { replayModel } from "../replay-model.js";
 import { converse, eachStrategy, type RunContext, Streaks, type TrialRunner } from "../trials.js";
 import type { Budget } from "./budget.js";
@@ -40,7 +41,7 @@ export function liveTrials(
 ): TrialRunner {
   const senders = new Map<Api, Promise<Send>>();
   const refusals = new Map<Setup, { serial?: string; free?: string }>();
-  const streaks = new Streaks();
+  const streaks = { serial: new Streaks(), free: new Streaks() };
 
   const hold = async (setup: Setup, trial: number, strategy: Strategy): Promise<Trace> => {
     const kind = strategy === "serial" ? "serial" : "free";
@@ -62,8 +63,8 @@ export function liveTrials(
       },
     };
     const trace = await converse(context, setup, trial, strategy, (clock) => liveModel(arm, clock, context, budget));
-    if (streaks.note(setup, trace.failure?.kind === "unavailable")) {
-      arm.onRefused({ message: trace.failure?.message ?? "", reach: "setup", mayBeBilled: false });
+    if (streaks[kind].note(setup, trace.failure?.kind === "unavailable")) {
+      refused[kind] ??= `it kept failing. ${trace.requests.at(-1)?.detail}`;
     }
     return trace;
   };
@@ -92,8 +93,10 @@ export function liveTrials(
     for (const conversation of trial % 2 ? conversations.toReversed() : conversations)
       Object.assign(traces, await conversation());
     const refused = refusals.get(setup) ?? {};
-    const reasons = runners.map((runner) => refused[runner === "serial" ? "serial" : "free"]);
-    if (reasons[0] !== undefined && !reasons.includes(undefined)) context.halt(setup, reasons[0]);
+    const reasonFor = (runner: Runner): string | undefined => refused[runner === "serial" ? "serial" : "free"];
+    const stopped = runners.filter(reasonFor);
+    const isAll = runnersFor(context.header, setup).every(reasonFor);
+    if (stopped[0]) context.halt(setup, reasonFor(stopped[0]) ?? "", isAll ? undefined : stopped);
     return traces;
   };
 }
