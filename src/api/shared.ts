@@ -5,6 +5,13 @@ export function partsOf<Type extends Part["type"]>(parts: readonly Part[], type:
   return parts.filter((part): part is PartOf<Type> => part.type === type);
 }
 
+/** A plain loop, as `flatMap` showed in profiles of the server. */
+export function partsIn(turns: readonly Turn[]): Part[] {
+  const parts: Part[] = [];
+  for (const turn of turns) for (const part of turn.parts) parts.push(part);
+  return parts;
+}
+
 /** Text given as a string or as blocks. */
 export function textOf(content: unknown): string {
   if (typeof content === "string") return content;
@@ -14,8 +21,8 @@ export function textOf(content: unknown): string {
 }
 
 export function textParts(content: unknown): Part[] {
-  const blocks = typeof content === "string" ? [{ text: content }] : records(content);
-  return blocks.flatMap(({ text }): Part[] => {
+  if (typeof content === "string") return content ? [{ type: "text", text: content }] : [];
+  return records(content).flatMap(({ text }): Part[] => {
     if (typeof text !== "string") return [{ type: "other" }];
     return text ? [{ type: "text", text }] : [];
   });

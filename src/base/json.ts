@@ -44,7 +44,11 @@ export function canonical(value: unknown): string {
 
 export function nestsDeeperThan(value: unknown, depth: number): boolean {
   if (typeof value !== "object" || value === null) return false;
-  return depth === 0 || Object.values(value).some((child) => nestsDeeperThan(child, depth - 1));
+  if (depth === 0) return true;
+  for (const child of Array.isArray(value) ? value : Object.values(value)) {
+    if (typeof child === "object" && nestsDeeperThan(child, depth - 1)) return true;
+  }
+  return false;
 }
 
 /** A short fingerprint, for telling values apart. It is no secret and no signature. */

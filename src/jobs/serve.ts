@@ -24,9 +24,11 @@ export async function serve(
   const scenario = await loadOneScenario(source);
   const told = new WeakMap<Conversation, Set<string>>();
   const tell = (conversation: Conversation): void => {
-    for (const finding of onFinding ? stage.findingsIn(conversation) : []) {
+    const [first, second] = conversation.trace.requests;
+    if (!onFinding || !(second || first?.faults || first?.parallelOff)) return;
+    for (const finding of stage.findingsIn(conversation)) {
       const kinds = told.get(conversation) ?? new Set();
-      if (!kinds.has(finding.kind)) onFinding?.(finding);
+      if (!kinds.has(finding.kind)) onFinding(finding);
       told.set(conversation, kinds.add(finding.kind));
     }
   };

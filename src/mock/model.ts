@@ -94,7 +94,7 @@ export function decide(
   let tokens = wanted.length ? 0 : partTokens({ type: "text", text: ANSWER }, request);
   for (const call of wanted) {
     calls.push(call);
-    tokens += partTokens({ type: "call", id: "", ...call }, request);
+    tokens += partTokens({ type: "call", id: "", name: call.name, input: call.input }, request);
     if (tokens > limit) break;
   }
   return {

@@ -67,14 +67,17 @@ const CLAUDE = new Map<string, ClaudeTraits>([
   ],
 ]);
 
+let lastAsked = { model: "", traits: UNLISTED };
+
+/** Checking one request asks about the same model several times. */
 export function claudeTraits(model: string): ClaudeTraits {
-  return (
-    CLAUDE.get(
-      withoutDate(model)
-        .replace(/^.*claude-/, "")
-        .replace("mythos", "fable"),
-    ) ?? UNLISTED
-  );
+  if (model !== lastAsked.model) {
+    const name = withoutDate(model)
+      .replace(/^.*claude-/, "")
+      .replace("mythos", "fable");
+    lastAsked = { model, traits: CLAUDE.get(name) ?? UNLISTED };
+  }
+  return lastAsked.traits;
 }
 
 export function isReasoningModel(model: string): boolean {

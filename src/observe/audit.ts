@@ -1,4 +1,4 @@
-import { partsOf } from "../api/shared.js";
+import { partsIn, partsOf } from "../api/shared.js";
 import type { ApiRequest, PartOf, Reply, Turn } from "../api/wire.js";
 import { canonical, isRecord } from "../base/json.js";
 import { listOf, plural } from "../base/words.js";
@@ -73,7 +73,7 @@ function alteration(asked: SentCall[], echoes: (SentCall | undefined)[]): string
 }
 
 function lostThinking(reply: Reply, added: Turn[]): string | null {
-  const sent = added.flatMap((turn) => partsOf(turn.parts, "thinking"));
+  const sent = partsOf(partsIn(added), "thinking");
   // With neither a signature nor stored state there is nothing that a loop could send back.
   const signed = partsOf(reply.parts, "thinking").filter((block) => block.signature);
   for (const block of signed) {
@@ -89,7 +89,7 @@ function lostThinking(reply: Reply, added: Turn[]): string | null {
 /** Faults that show in a request alone. */
 function pairingFaults(request: ApiRequest, added: Turn[]): Fault[] {
   const faults: Fault[] = [];
-  const known = new Map(request.turns.flatMap((turn) => partsOf(turn.parts, "call")).map((call) => [call.id, call]));
+  const known = new Map(partsOf(partsIn(request.turns), "call").map((call) => [call.id, call]));
   const waiting = new Map<string, number>();
   let isTextSeen = false;
   for (const { role, parts } of added) {
@@ -112,14 +112,14 @@ function pairingFaults(request: ApiRequest, added: Turn[]): Fault[] {
         faults.push({ kind: "text-before-results", evidence: `Text stands before the result of ${call.name}.` });
     }
   }
-  const unanswered = [...waiting].flatMap(([id, open]) => (open && known.get(id)) || []);
+  const unanswered = [...known.values()].filter((call) => waiting.get(call.id));
   if (unanswered.length)
     faults.push({ kind: "missing-result", evidence: `No result was sent for ${namesOf(unanswered)}.` });
   return faults;
 }
 
 export function auditAlone(request: ApiRequest): Fault[] {
-  if (request.held) return [];
+  if (request.held || request.turns.every((turn) => turn.parts.every((part) => part.type === "text"))) return [];
   let start = request.turns.findLastIndex((turn) => turn.role === "assistant");
   while (request.turns[start - 1]?.role === "assistant") start--;
   const isUnseen = request.turns.some((turn) => turn.parts.some((part) => part.type === "reference"));
@@ -129,7 +129,7 @@ export function auditAlone(request: ApiRequest): Fault[] {
 /** `added` is what the request holds after the one that got `reply`. Thinking is only owed to the model that had it. */
 export function audit(reply: Reply, request: ApiRequest, added: Turn[], isSameModel: boolean): Audit {
   const asked = partsOf(reply.parts, "call");
-  const parts = added.flatMap((turn) => turn.parts);
+  const parts = partsIn(added);
   const echoes = pairEchoes(asked, partsOf(parts, "call"));
   const takeResult = queues(partsOf(parts, "result"), (result) => result.id);
   const results = asked.map((call, index) => takeResult((echoes[index] ?? call).id));

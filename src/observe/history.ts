@@ -1,15 +1,20 @@
-import { partsOf } from "../api/shared.js";
+import { partsIn, partsOf } from "../api/shared.js";
 import { partText } from "../api/signature.js";
 import type { ApiRequest, Part, Reply, Turn } from "../api/wire.js";
 import { digest } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
+import type { Api } from "../models/catalog.js";
 
 /** An answered request, kept so that a later one can be seen to continue it. */
 export interface Remembered<Owner> {
   owner: Owner;
   reply: Reply;
-  /** Without its turns, unless the server holds them. */
-  request: ApiRequest;
+  api: Api;
+  model: string;
+  /** The whole request, if the server holds it. */
+  held: ApiRequest | undefined;
+  /** What it is filed under. */
+  keys: string[];
   prefix: string;
   bytes: number;
   isContinued: boolean;
@@ -36,14 +41,15 @@ class Index<Value> {
   }
 
   add(key: string, value: Value): void {
-    const list = this.lists.get(key) ?? [];
-    if (list.unshift(value) > MOST_LOOKALIKES) list.pop();
-    this.lists.set(key, list);
+    const list = this.lists.get(key);
+    if (!list) this.lists.set(key, [value]);
+    else if (list.unshift(value) > MOST_LOOKALIKES) list.pop();
   }
 
+  /** Only the oldest value is ever removed. */
   remove(key: string, value: Value): void {
     const list = this.lists.get(key) ?? [];
-    if (list.includes(value)) list.splice(list.indexOf(value), 1);
+    if (list.at(-1) === value) list.pop();
     if (!list.length) this.lists.delete(key);
   }
 }
@@ -60,7 +66,9 @@ function prefixes(turns: readonly Turn[]): string[] {
 }
 
 function pairingIds(parts: readonly Part[]): string[] {
-  return parts.flatMap((part) => ((part.type === "call" || part.type === "result") && part.id) || []);
+  const ids: string[] = [];
+  for (const part of parts) if ((part.type === "call" || part.type === "result") && part.id) ids.push(part.id);
+  return ids;
 }
 
 /** Whether a turn says what the reply said, ids aside. */
@@ -92,29 +100,41 @@ export class History<Owner> {
       );
       const added: Turn[] = parent ? [{ role: "assistant", parts: parent.reply.parts }, ...turns] : turns;
       // A thread keeps its tools and system prompt; a chain of responses does not.
-      const kept = parent && sent.api === "anthropic" && { system: parent.request.system, tools: parent.request.tools };
-      const request = { ...sent, ...kept, turns: [...(parent?.request.turns ?? []), ...added] };
+      const kept = parent?.held && sent.api === "anthropic" && { system: parent.held.system, tools: parent.held.tools };
+      const request = { ...sent, ...kept, turns: [...(parent?.held?.turns ?? []), ...added] };
       return { request, parent, added, prefix: prefixes(request.turns).at(-1) ?? "" };
     }
     const marks = prefixes(turns);
     const [parent, start] = this.byHistory(turns, marks) ?? this.byCallId(turns) ?? [undefined, turns.length];
-    return { request: { ...sent, turns }, parent, added: turns.slice(start), prefix: marks.at(-1) ?? "" };
+    const request = turns.every((turn, index) => turn === sent.turns[index]) ? sent : { ...sent, turns };
+    return { request, parent, added: turns.slice(start), prefix: marks.at(-1) ?? "" };
   }
 
   remember({ request, prefix, parent }: Joined<Owner>, reply: Reply, owner: Owner, sentBytes: number): void {
     if (parent) parent.isContinued = true;
     const isHeld = request.isStored || request.held !== null;
     const bytes = isHeld ? sentBytes + request.turns.length * 8 : 0;
-    const kept = isHeld ? request : { ...request, turns: [], tools: [], system: "" };
-    const entry = { owner, reply, request: kept, prefix, bytes, isContinued: false };
+    const { api, model } = request;
+    const keys = keysOf(request, reply, prefix);
+    const entry = {
+      owner,
+      reply,
+      api,
+      model,
+      held: isHeld ? request : undefined,
+      keys,
+      prefix,
+      bytes,
+      isContinued: false,
+    };
     this.all.add(entry);
     this.bytes += bytes;
-    for (const key of keysOf(entry)) this.index.add(key, entry);
+    for (const key of keys) this.index.add(key, entry);
     for (const oldest of this.all) {
       if (this.all.size <= LIMITS.rememberedExchanges && this.bytes <= LIMITS.rememberedBytes) break;
       this.all.delete(oldest);
       this.bytes -= oldest.bytes;
-      for (const key of keysOf(oldest)) this.index.remove(key, oldest);
+      for (const key of oldest.keys) this.index.remove(key, oldest);
       this.onForget?.(oldest.owner);
     }
   }
@@ -131,10 +151,10 @@ export class History<Owner> {
       const prefix = marks[start - 1];
       const lookalikes = this.index.newestFirst(`prefix ${prefix}`);
       if (!lookalikes.length) continue;
-      const ids = pairingIds(turns.slice(start, start + 2).flatMap((turn) => turn.parts));
-      const named = ids
-        .flatMap((id) => this.index.newestFirst(`call ${id}`))
-        .filter((entry) => entry.prefix === prefix);
+      const ids = pairingIds(partsIn(turns.slice(start, start + 2)));
+      const namedBy = (id: string): Remembered<Owner>[] =>
+        this.index.newestFirst(`call ${id}`).filter((entry) => entry.prefix === prefix);
+      const named = namedBy(ids.find((id) => namedBy(id).length) ?? "");
       const similar = named.length ? named : lookalikes.filter((entry) => resembles(turns[start], entry.reply));
       const isWaiting = (entry: Remembered<Owner>): boolean => !entry.isContinued;
       const waitsForResults = (entry: Remembered<Owner>): boolean =>
@@ -149,7 +169,7 @@ export class History<Owner> {
   /** For a history whose earlier turns were trimmed or rewritten. */
   private byCallId(turns: Turn[]): [Remembered<Owner>, number] | undefined {
     const last = turns.findLastIndex((turn) => turn.role === "assistant");
-    for (const id of pairingIds(turns.slice(Math.max(last, 0)).flatMap((turn) => turn.parts))) {
+    for (const id of pairingIds(partsIn(turns.slice(Math.max(last, 0))))) {
       const [parent, rival] = this.index.newestFirst(`call ${id}`);
       if (!parent || rival || parent.isContinued) continue;
       const asked = new Set(pairingIds(parent.reply.parts));
@@ -160,7 +180,7 @@ export class History<Owner> {
   }
 }
 
-function keysOf({ prefix, reply, request }: Remembered<unknown>): string[] {
+function keysOf(request: ApiRequest, reply: Reply, prefix: string): string[] {
   const keys = [`prefix ${prefix}`, ...pairingIds(reply.parts).map((id) => `call ${id}`)];
   if (request.held && "conversation" in request.held) keys.push(`held ${request.held.conversation}`);
   if (request.isStored)

@@ -56,7 +56,7 @@ export class Recorder {
 
   begin(sent: ApiRequest, startMs: number | null): Exchange {
     const joined = this.history.join(sent);
-    const { request, parent } = joined;
+    const { request, parent, added, prefix } = joined;
     const conversation = parent?.owner.conversation ?? this.newConversation();
     const traced: ModelRequest = {
       startMs,
@@ -77,7 +77,7 @@ export class Recorder {
     }
     if (faults.length) traced.faults = faults;
     conversation.trace.requests.push(traced);
-    return { ...joined, step: { conversation, traced }, results };
+    return { request, parent, added, prefix, step: { conversation, traced }, results };
   }
 
   /** Notes a call as soon as the stream has shown it. */
@@ -121,7 +121,7 @@ export class Recorder {
     startMs: number | null,
   ): { faults: Fault[]; results: Exchange["results"] } {
     if (!parent) return { faults: auditAlone(request), results: [] };
-    const isSameModel = parent.request.api === request.api && parent.request.model === request.model;
+    const isSameModel = parent.api === request.api && parent.model === request.model;
     const { faults, results } = audit(parent.reply, request, added, isSameModel);
     const { conversation, traced } = parent.owner;
     if (this.open.delete(parent.owner)) {

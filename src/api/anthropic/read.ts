@@ -4,10 +4,10 @@ import type { Usage } from "../../models/prices.js";
 import type { ToolChoice } from "../../scenario/tool-choice.js";
 import type { Stop } from "../../trace/trace.js";
 import { errorMessage, textOf, textParts } from "../shared.js";
-import type { ApiRequest, Call, Part, Reply, Turn } from "../wire.js";
+import type { ApiRequest, Part, PartOf, Reply, Turn } from "../wire.js";
 
-export function readCall(block: Loose): Call {
-  const call = { id: asText(block.id), name: asText(block.name), input: block.input ?? {} };
+export function readCall(block: Loose): PartOf<"call"> {
+  const call = { type: "call", id: asText(block.id), name: asText(block.name), input: block.input ?? {} } as const;
   return asText(block.caller?.type).startsWith("code_execution") ? { ...call, indirect: true } : call;
 }
 
@@ -16,7 +16,7 @@ function readBlock(block: Loose): Part {
     case "text":
       return { type: "text", text: asText(block.text) };
     case "tool_use":
-      return { type: "call", ...readCall(block) };
+      return readCall(block);
     case "tool_result":
       return {
         type: "result",
@@ -51,9 +51,11 @@ function misplacedFlag(body: Loose): string | null {
 }
 
 function readCache(body: Loose): ApiRequest["cache"] {
-  const blocks = records(body.messages).flatMap((message) => records(message.content));
-  const marked = [body, ...records(body.tools), ...records(body.system), ...blocks].find((item) => item.cache_control);
-  return marked ? (marked.cache_control.ttl === "1h" ? "1h" : "5m") : null;
+  const markIn = (blocks: unknown): Loose =>
+    Array.isArray(blocks) ? blocks.find((block) => block?.cache_control)?.cache_control : undefined;
+  let mark = body.cache_control ?? markIn(body.tools) ?? markIn(body.system);
+  for (const message of records(body.messages)) mark ??= markIn(message.content);
+  return mark ? (mark.ttl === "1h" ? "1h" : "5m") : null;
 }
 
 export function readRequest(body: Loose): ApiRequest {

@@ -56,6 +56,8 @@ export function renderBody(reply: MockReply): Loose {
   ]);
 }
 
+const MESSAGE_STOP = namedFrame({ type: "message_stop" });
+
 export function renderStream(reply: MockReply): string[] {
   let index = 0;
   const block = (content_block: Loose, deltas: Loose[]): [string, string] => {
@@ -63,13 +65,14 @@ export function renderStream(reply: MockReply): string[] {
     const middle = deltas.map((delta) => namedFrame({ type: "content_block_delta", index, delta })).join("");
     return [open, middle + namedFrame({ type: "content_block_stop", index: index++ })];
   };
-  const { stop_reason, usage, ...start } = message(reply, []);
-  const { cache_creation: _, ...totals } = usage;
+  const start = message(reply, []);
+  const { stop_reason, usage } = start;
+  const delta = { stop_reason, stop_sequence: null, stop_details: null };
+  const tail = namedFrame({ type: "message_delta", delta, usage }) + MESSAGE_STOP;
+  start.stop_reason = null;
+  usage.output_tokens = 1;
   const head = [
-    namedFrame({
-      type: "message_start",
-      message: { ...start, stop_reason: null, usage: { ...usage, output_tokens: 1 } },
-    }),
+    namedFrame({ type: "message_start", message: start }),
     ...(reply.thinking
       ? block({ type: "thinking", thinking: "", signature: "" }, [
           { type: "signature_delta", signature: reply.thinking },
@@ -83,7 +86,5 @@ export function renderStream(reply: MockReply): string[] {
     ),
   );
   if (reply.text !== null) pieces.push(block({ type: "text", text: "" }, [{ type: "text_delta", text: reply.text }]));
-  const delta = { stop_reason, stop_sequence: null, stop_details: null };
-  const tail = namedFrame({ type: "message_delta", delta, usage: totals }) + namedFrame({ type: "message_stop" });
   return stages(head.join(""), pieces, tail);
 }

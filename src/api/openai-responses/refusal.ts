@@ -1,6 +1,6 @@
 import { isRecord, type Loose } from "../../base/json.js";
 import { missingParameter, settingsRefusal } from "../openai.js";
-import { badRequest } from "../shared.js";
+import { badRequest, partsIn } from "../shared.js";
 import type { ApiRequest, Part, Refusal, Wire } from "../wire.js";
 
 /** The mock's first call after a reasoning item carries that item's serial, so the pair can be checked with no memory. */
@@ -38,7 +38,7 @@ export const refusal: Wire["refusal"] = (body: Loose, request: ApiRequest): Refu
   if (isRecord(body.tool_choice) && body.tool_choice.type === "function" && !body.tool_choice.name) {
     return missingParameter("tool_choice.name");
   }
-  const history = historyProblem(request.turns.flatMap((turn) => turn.parts));
+  const history = historyProblem(partsIn(request.turns));
   return settingsRefusal(body, request) ?? (history ? badRequest(history, { param: "input" }) : null);
 };
 

@@ -4,8 +4,8 @@ import { nextValueAtMost } from "../../analysis/statistics.js";
 import { roundMs } from "../../base/clock.js";
 import type { Trace } from "../../trace/trace.js";
 
-/** How often a loop that does overlap its tools may take longer than the bound, by chance. */
-const FALSE_SIGHTINGS = 0.01;
+/** How often a loop that does overlap its tools may take longer than the bound, by chance: 1%, over the looks below. */
+const FALSE_SIGHTINGS = 0.01 / 3;
 /** Serial runs are repeated up to this many, to learn how much the tools vary. */
 const ENOUGH_RUNS = 4;
 const MOST_RUNS = 50;
