@@ -170,6 +170,15 @@ describe("transcripts", () => {
   });
 });
 
+it("lists the busiest of more conversations than it can list", async () => {
+  const line = (sessionId, id, content) => transcriptLine(0, response(id, content), { sessionId });
+  const quiet = Array.from({ length: 2500 }, (_, index) => line(`s${index}`, `m${index}`, []));
+  const { conversations, conversationCount } = await summaryOf(
+    linesOf([...quiet, line("busy", "m", [use("t", "Read")])]),
+  );
+  expect([conversationCount, conversations.length, conversations[0].toolCalls]).toEqual([2501, 1000, 1]);
+});
+
 describe("lists of messages", () => {
   const chatCall = (id) => ({ id, type: "function", function: { name: "get_x", arguments: "{}" } });
   const CHAT = [

@@ -41,6 +41,11 @@ describe("what cannot be read", () => {
     ]);
   });
 
+  it("does not pass silently over a model request whose method is damaged", async () => {
+    const { skipped } = await summaryOf(WRITERS.cassette(TRIP).replace("POST", "POST."));
+    expect(skipped.first).toEqual([{ place: expect.stringMatching(/log:2$/), reason: "no known HTTP method" }]);
+  });
+
   it("skips HAR entries with no response, a broken one, or one that unpacks past the limit", async () => {
     const bomb = gzipSync(Buffer.alloc(LIMITS.bodyBytes + 1, " "), { level: 1 }).toString("base64");
     const broken = [{ text: undefined }, { text: '{"id":' }, { text: bomb, encoding: "base64" }];

@@ -40,7 +40,7 @@ export interface Line {
 }
 
 export function fileChunks(path: string): AsyncIterable<Buffer> {
-  return createReadStream(path, { highWaterMark: MIB });
+  return createReadStream(path, { highWaterMark: MIB / 4 });
 }
 
 /** Visits each line that is not blank. `node:readline` gives no byte offsets and lets a line grow without bound. */

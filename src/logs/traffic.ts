@@ -1,3 +1,4 @@
+import { METHODS } from "node:http";
 import { wireAt } from "../api/index.js";
 import { finishStream, readResponse } from "../api/response.js";
 import { firstEvent, wireOfRequest, wireOfResponse } from "../api/shape.js";
@@ -24,7 +25,9 @@ const ERROR_LENGTH = 300;
 /** The API that an HTTP request is for, if it may be a model request. */
 export function modelWire(method: unknown, url: unknown): Wire | undefined {
   if (typeof url !== "string") throw new Unreadable("no URL");
-  return asText(method).toUpperCase() === "POST" ? wireAt(url) : undefined;
+  const [wire, verb] = [wireAt(url), asText(method).toUpperCase()];
+  if (wire && !METHODS.includes(verb)) throw new Unreadable("no known HTTP method");
+  return verb === "POST" ? wire : undefined;
 }
 
 function parsed(body: unknown): Loose {

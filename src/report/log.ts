@@ -35,14 +35,15 @@ const TRAFFIC_COLUMNS: Column<Traffic>[] = [
   ["cost", ({ costUsd }) => shown(costUsd, formatUsd)],
 ];
 
-function totalsSentence({ totals, costUsd }: LogFacts): string {
+function totalsSentence({ totals, costUsd, models }: LogFacts): string {
+  const atLeast = models.some((model) => model.responses && model.costUsd === null) ? "at least " : "";
   const { responses, toolResponses, toolCalls, inputTokens, outputTokens, errors } = totals;
   const calls = toolCalls === null ? "tools" : plural(toolCalls, "tool call");
   return [
     `${plural(responses, "response")}, of which ${toolResponses ? `${formatCount(toolResponses)} asked for ${calls}` : "none asked for a tool"}.`,
     errors > 0 && `${plural(errors, "request")} got an error.`,
     inputTokens !== null &&
-      `${formatCount(inputTokens)} tokens in and ${formatCount(outputTokens ?? 0)} out${costUsd === null ? "" : `, for ${formatUsd(costUsd)}`}.`,
+      `${formatCount(inputTokens)} tokens in and ${formatCount(outputTokens ?? 0)} out${costUsd === null ? "" : `, for ${atLeast}${formatUsd(costUsd)}`}.`,
   ]
     .filter(Boolean)
     .join(" ");

@@ -11,7 +11,7 @@ const LONGEST_RUN = 32;
 const EARLIER_RESULTS = 4;
 
 /** What such a tool finds is the tool to call next. */
-const FINDS_TOOLS = /tool_?search|(search|list|load|find)_?tools?$/i;
+const FINDS_TOOLS = /^skill$|tool_?search|(search|list|load|find)_?(tools?|skills?|capabilit(y|ies))$/i;
 
 interface Step {
   round: Round;

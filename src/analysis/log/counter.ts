@@ -49,10 +49,9 @@ export class Counter {
   }
 
   traffic(): Traffic {
-    return {
-      ...this.totals(),
+    return Object.assign(this.totals(), {
       toolsPerResponse: this.rounds ? tidyNumber(this.batchedCalls / this.rounds) : null,
       costUsd: this.costUsd === null ? null : tidyNumber(this.costUsd),
-    };
+    });
   }
 }

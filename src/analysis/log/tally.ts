@@ -11,7 +11,8 @@ import { addKnown, type Candidate, CONFIDENCES, type ConversationTraffic, type L
 import type { Listener } from "./listener.js";
 
 const UNKNOWN_MODEL = "unknown";
-const DRAWN_CONVERSATIONS = 10;
+/** For each model, the first conversations are kept for drawing; but of long ones, only the very first. */
+const DRAWN = { conversations: 10, requests: 200 };
 
 export interface LogTallyOptions {
   /** What the rows call the logs. */
@@ -24,6 +25,8 @@ export interface LogTallyOptions {
 
 /** The first few of many items. */
 class Best<Item> {
+  /** The worst that is still listed, once the list has been full. */
+  last: Item | undefined;
   private items: Item[] = [];
 
   constructor(
@@ -32,7 +35,9 @@ class Best<Item> {
   ) {}
 
   add(item: Item): void {
-    if (this.items.push(item) > 2 * this.most) this.items = this.list();
+    if (this.items.push(item) <= 2 * this.most) return;
+    this.items = this.list();
+    this.last = this.items.at(-1);
   }
 
   list(): Item[] {
@@ -112,6 +117,8 @@ export class LogTally {
         for (const requests of byModel(trace.requests)) models.add(this.addPart({ ...trace, requests }, counter));
         if (!isLast) return;
         this.conversationCount++;
+        // Most conversations of a large log are not listed, and need no entry made.
+        if (counter.totals().toolResponses <= (this.conversations.last?.toolResponses ?? -1)) return;
         this.conversations.add({ place, models: [...models], ...counter.traffic() });
       },
     };
@@ -134,7 +141,7 @@ export class LogTally {
     const { name, prices, keepsText } = this.options;
     const model = trace.requests[0]?.model || UNKNOWN_MODEL;
     const entry = this.models.get(model) ?? {
-      arm: new Arm({ scenario: name, model, variant: DEFAULT_VARIANT, strategy: "log" }, null, 1, DRAWN_CONVERSATIONS),
+      arm: new Arm({ scenario: name, model, variant: DEFAULT_VARIANT, strategy: "log" }, null, 1, DRAWN.conversations),
       counter: new Counter(),
     };
     this.models.set(model, entry);
@@ -151,7 +158,9 @@ export class LogTally {
     }
     startAtZero(trace.requests);
     trace.failure = failureOf(trace.requests.at(-1) as ModelRequest);
-    entry.arm.add(entry.arm.length, trace);
+    const trial = entry.arm.length;
+    entry.arm.add(trial, trace);
+    if (trial > 0 && trace.requests.length > DRAWN.requests) entry.arm.kept.delete(trial);
     return model;
   }
 

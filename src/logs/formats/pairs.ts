@@ -1,7 +1,6 @@
-import { wireAt } from "../../api/index.js";
 import { asCount, asText, isRecord, type Loose } from "../../base/json.js";
 import { type Format, timeOf } from "../format.js";
-import { Traffic } from "../traffic.js";
+import { modelWire, Traffic } from "../traffic.js";
 
 /** `{request, response}`. Each is a body, or holds one under `body` beside its URL or status. */
 
@@ -23,8 +22,8 @@ export const pairs: Format = {
     return {
       take(pair, place) {
         const url = asText(pair.url ?? pair.request.url);
-        const wire = wireAt(url);
-        if (url && (!wire || asText(pair.request.method ?? "POST").toUpperCase() !== "POST")) return;
+        const wire = url ? modelWire(pair.request.method ?? "POST", url) : undefined;
+        if (url && !wire) return;
         const [startMs, lengthMs] = [timeOf(pair.timestamp), asCount(pair.duration_ms)];
         const span = startMs !== null && lengthMs !== null && { startMs, endMs: startMs + lengthMs };
         const bodies = { request: bodyOf(pair.request), response: bodyOf(pair.response) };

@@ -14,6 +14,8 @@ import { addPiece, emptyRequest } from "../response-pieces.js";
 
 /** Claude Code's own words, such as an error, in the place of a model's. */
 const SYNTHETIC = "<synthetic>";
+/** A line that comes this long after the rest of its response is a copy. */
+const LONGEST_PAUSE_MS = 3_600_000;
 
 class TranscriptReader implements Reader {
   private readonly responses = new Recent<ModelRequest>();
@@ -68,7 +70,8 @@ class TranscriptReader implements Reader {
       if (reply.id) this.responses.set(reply.id, request);
     }
     addPiece(request, reply, atMs);
-    if (atMs !== null) request.endMs = Math.max(request.endMs ?? atMs, atMs);
+    const endMs = request.endMs ?? atMs;
+    if (atMs !== null && endMs !== null && atMs - endMs < LONGEST_PAUSE_MS) request.endMs = Math.max(endMs, atMs);
   }
 
   private takeInput(conversation: Conversation, parts: Part[], atMs: number | null): void {
