@@ -66,49 +66,20 @@ export async function measureAndPrint(
   isGate: boolean,
 ): Promise<ExitCode> {
   const { measure } = await import("../jobs/measure.js");
-  const {
-    seed,
-    clock,
-    shard,
-    out,
-    live,
-    api,
-    baseUrl,
-    maxCost,
-    requestCap,
-    prices,
-    concurrency,
-    resume,
-    replay,
-    agent,
-  } = flags;
+  // The other flags have the names of their options.
+  const { model, system, variant, agentTimeout, json, ...same } = flags;
   const bar = progressBar(io.stderr, isGate);
   const options: AnyOptions = {
-    ...{
-      scenarios,
-      seed,
-      clock,
-      shard,
-      out,
-      live,
-      api,
-      baseUrl,
-      maxCost,
-      requestCap,
-      prices,
-      concurrency,
-      resume,
-      replay,
-      agent,
-    },
+    ...same,
+    scenarios,
     ...own,
-    models: flags.model,
-    systems: flags.system,
-    variants: flags.variant,
-    agentTimeoutMs: flags.agentTimeout,
+    models: model,
+    systems: system,
+    variants: variant,
+    agentTimeoutMs: agentTimeout,
     signal: io.interrupts(),
     onPlan: (plan) => io.stderr.write(`${printable(plan)}\n\n`),
     onProgress: bar.update,
   };
-  return finish(io, await measure(options, isGate).finally(bar.clear), flags.json);
+  return finish(io, await measure(options, isGate).finally(bar.clear), json);
 }

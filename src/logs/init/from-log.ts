@@ -85,5 +85,6 @@ export function draftFromLog(script: Script, scout: Scout, judge: Judge): Draft 
     "It holds text copied from that log: prompts, tool inputs and results. Read it before you share it.",
     ...(script.calls > MOST_CALLS ? [`It stops at ${MOST_CALLS} of the ${formatCount(script.calls)} calls.`] : []),
   ];
-  return { yaml: commented(heading, new Secrets().learn(Object.entries(process.env)).redactAll(scenario), remarks) };
+  const secrets = new Secrets(tools.map(({ name }) => name).join()).learn(Object.entries(process.env));
+  return { yaml: commented(heading, secrets.redactAll(scenario), remarks) };
 }
