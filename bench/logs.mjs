@@ -97,6 +97,7 @@ const TRANSCRIPTS = [
   ["4 kB results", 4000, 60],
   ["40 kB results", 40_000, 60],
   ["100-byte results, one session", 100, Number.MAX_SAFE_INTEGER],
+  ["100-byte results, a session for each response", 100, 1],
 ];
 for (const [shape, resultLength, sessionLength] of TRANSCRIPTS) {
   const responses = writeTranscript(path, TRANSCRIPT_MB * 1e6, resultLength, sessionLength);
