@@ -17,6 +17,8 @@ export interface ArmName {
 const STATE = METRICS.length;
 const LOOP_FINDING = STATE + 1;
 const STRIDE = STATE + 2;
+/** Trials are kept in pages, since one growing array would need three times its size while it is copied. */
+const PAGE_TRIALS = 64;
 const [ABSENT, COMPLETED, FAILED] = [0, 1, 2];
 const KINDS = Object.keys(FINDING_KINDS) as FindingKind[];
 
@@ -39,16 +41,14 @@ export class Arm {
   /** Whether a failed write kept an expected call from ever running, in a trial that completed. */
   hasUnrunCalls = false;
   firstMistake: { trial: number; text: string } | undefined;
-  private cells: Float64Array;
+  private readonly pages: Float64Array[] = [];
   private readonly keptTrials: number;
 
   constructor(
     readonly name: ArmName,
     readonly scenario: Scenario | null,
-    expectedTrials = 16,
     keptTrials?: number,
   ) {
-    this.cells = new Float64Array(expectedTrials * STRIDE);
     const fitting = Math.floor(KEPT.calls / (scenario?.calls.length || 1));
     this.keptTrials = keptTrials ?? Math.min(KEPT.most, Math.max(KEPT.fewest, fitting));
   }
@@ -58,11 +58,11 @@ export class Arm {
     const score = scenario && scoreTrial(trace, AnswerKey.of(scenario));
     const metrics = measureTrace(trace, score, scenario?.max_concurrency);
     const sightings = inspectTrace(trace, this.name.strategy, scenario && score && { scenario, score });
-    const at = this.makeRoom(trial);
-    for (const [index, metric] of METRICS.entries()) this.cells[at + index] = metrics[metric];
-    this.cells[at + STATE] = trace.failure ? FAILED : COMPLETED;
+    const cells = this.cellsFor(trial);
+    for (const [index, metric] of METRICS.entries()) cells[index] = metrics[metric];
+    cells[STATE] = trace.failure ? FAILED : COMPLETED;
     const loopFinding = sightings.find(({ kind }) => FINDING_KINDS[kind].layer === "loop");
-    this.cells[at + LOOP_FINDING] = loopFinding ? KINDS.indexOf(loopFinding.kind) : -1;
+    cells[LOOP_FINDING] = loopFinding ? KINDS.indexOf(loopFinding.kind) : -1;
 
     this.findings.add(trial, trace, sightings);
     this.retries += trace.retries;
@@ -91,20 +91,20 @@ export class Arm {
   }
 
   has(trial: number): boolean {
-    return (this.cells[trial * STRIDE + STATE] ?? ABSENT) !== ABSENT;
+    return (this.cell(trial, STATE) ?? ABSENT) !== ABSENT;
   }
 
   isCompleted(trial: number): boolean {
-    return this.cells[trial * STRIDE + STATE] === COMPLETED;
+    return this.cell(trial, STATE) === COMPLETED;
   }
 
   /** Also for a failed trial. */
   value(metric: Metric, trial: number): number {
-    return this.has(trial) ? (this.cells[trial * STRIDE + METRICS.indexOf(metric)] ?? Number.NaN) : Number.NaN;
+    return this.has(trial) ? (this.cell(trial, METRICS.indexOf(metric)) ?? Number.NaN) : Number.NaN;
   }
 
   loopFinding(trial: number): FindingKind | undefined {
-    return this.has(trial) ? KINDS[this.cells[trial * STRIDE + LOOP_FINDING] ?? -1] : undefined;
+    return this.has(trial) ? KINDS[this.cell(trial, LOOP_FINDING) ?? -1] : undefined;
   }
 
   /** By trial, with NaN for each that did not complete. */
@@ -118,14 +118,15 @@ export class Arm {
     return values;
   }
 
-  private makeRoom(trial: number): number {
+  private cell(trial: number, index: number): number | undefined {
+    return this.pages[Math.floor(trial / PAGE_TRIALS)]?.[(trial % PAGE_TRIALS) * STRIDE + index];
+  }
+
+  private cellsFor(trial: number): Float64Array {
     this.length = Math.max(this.length, trial + 1);
-    if (this.length * STRIDE > this.cells.length) {
-      const larger = new Float64Array(this.length * STRIDE * 2);
-      larger.set(this.cells);
-      this.cells = larger;
-    }
-    return trial * STRIDE;
+    const number = Math.floor(trial / PAGE_TRIALS);
+    this.pages[number] ??= new Float64Array(PAGE_TRIALS * STRIDE);
+    return this.pages[number].subarray((trial % PAGE_TRIALS) * STRIDE);
   }
 }
 

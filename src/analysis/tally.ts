@@ -14,9 +14,7 @@ export class Tally {
   constructor(readonly header: RunHeader) {
     this.setups = header.setups.map(({ scenario, variant }) => {
       const name = { scenario: scenario.name, model: scenario.model, variant };
-      return new Map(
-        header.runners.map((strategy) => [strategy, new Arm({ ...name, strategy }, scenario, header.trials)]),
-      );
+      return new Map(header.runners.map((strategy) => [strategy, new Arm({ ...name, strategy }, scenario)]));
     });
   }
 

@@ -141,7 +141,7 @@ export class LogTally {
     const { name, prices, keepsText } = this.options;
     const model = trace.requests[0]?.model || UNKNOWN_MODEL;
     const entry = this.models.get(model) ?? {
-      arm: new Arm({ scenario: name, model, variant: DEFAULT_VARIANT, strategy: "log" }, null, 1, DRAWN.conversations),
+      arm: new Arm({ scenario: name, model, variant: DEFAULT_VARIANT, strategy: "log" }, null, DRAWN.conversations),
       counter: new Counter(),
     };
     this.models.set(model, entry);
