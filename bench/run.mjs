@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { cpus } from "node:os";
 import { join } from "node:path";
 
-const USUAL = ["trials", "serve", "real-clock", "scale", "interfaces", "gate-rates", "logs", "outputs"];
+const USUAL = ["trials", "serve", "real-clock", "scale", "interfaces", "limits", "gate-rates", "logs", "outputs"];
 const suites = process.argv.length > 2 ? process.argv.slice(2) : USUAL;
 
 console.log(`Node ${process.version}, ${cpus().length} × ${cpus()[0].model}\n`);

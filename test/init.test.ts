@@ -80,6 +80,22 @@ describe("from a log", () => {
     expect(byStrategy(await runOnce(file)).serial.wallMs.mean).toBe(7000);
   });
 
+  it("keeps equal calls that one response made together", async () => {
+    const { write, path } = scratch();
+    const ids = ["a", "b", "c"];
+    const log = write("dice.json", [
+      { role: "user", content: "Roll three dice." },
+      { role: "assistant", content: ids.map((id) => ({ type: "tool_use", id, name: "get_roll", input: {} })) },
+      { role: "user", content: ids.map((id) => ({ type: "tool_result", tool_use_id: id, content: id })) },
+    ]);
+    await abreast("init", path("dice.yaml"), "--from", log);
+    expect((await abreast("run", path("dice.yaml"), "--json")).json.results[2]).toMatchObject({
+      toolsPerResponse: 3,
+      correct: 1,
+      findings: [],
+    });
+  });
+
   it("orders calls around a write, and leaves out failures, repeats and keys", async () => {
     const calls = [
       ["get.a"],

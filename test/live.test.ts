@@ -52,7 +52,7 @@ describe("a live trial", () => {
     const { batched, parallel } = byStrategy(json);
     expect([batched.toolMs, parallel.toolMs, batched.modelMs]).toEqual([8100, 3000, parallel.modelMs]);
     expect(stderr).toMatch(
-      /^Plan: 1 trial on claude-sonnet-5: 2 conversations, about 6 requests\.\nEstimated cost: \$0\.01/,
+      /^Plan: 1 trial in all, on claude-sonnet-5: 2 conversations, about 6 requests\.\nEstimated cost: \$0\.01/,
     );
   });
 
@@ -250,6 +250,22 @@ describe("comparing prompts", () => {
       message: expect.stringContaining("The winner is eager"),
       places: [{ rank: 1 }, { variant: "plain", difference: "clear" }, { variant: "lazy", rank: null }],
     });
+  });
+
+  it("adds to the scenario's own system prompt with +, and replaces it without", async () => {
+    const server = await stub();
+    const extra = scratch().write("extra.md", "Batch.");
+    const { json } = await live(
+      server,
+      "run",
+      ...["own", `own+${extra}`, extra].flatMap((text) => ["--system", text]),
+      ...PARALLEL,
+    );
+    const { system } = bundled("meridian");
+    expect(json.results.map((row) => row.variant)).toEqual(["own", "own+extra", "extra"]);
+    expect(new Set(server.requests.map(({ body }) => body.system))).toEqual(
+      new Set([system, `${system}\n\nBatch.`, "Batch."]),
+    );
   });
 
   it("calls a small difference between noisy arms noise", async () => {

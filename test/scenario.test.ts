@@ -125,6 +125,12 @@ describe("a bad scenario", () => {
       "limit of 64 levels",
     ],
     ["an alias bomb", `l0: &l0 x\n${laughs}`, "10000 aliases"],
+    [
+      "a large text under many aliases",
+      withTool(`latency: 1\nreturns: [&a ${"x".repeat(100_000)}, ${Array(200).fill("*a")}]`),
+      "16000000 characters",
+    ],
+    ["another tool's word for a key", withKeys("calls: [{ tool: a, depends_on: [b] }]"), 'Did you mean "after"?'],
     ["too many calls", withKeys(`calls: [${Array(5001).fill("{tool: a}")}]`), "The limit is 5000"],
   ])("with %s is refused with its place, value and way out", async (_, text, message) => {
     const file = scratch().write("bad.yaml", text);

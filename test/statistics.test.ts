@@ -11,6 +11,13 @@ describe("intervals", () => {
     expect(high).toBeCloseTo(3 + 2.776445 * Math.sqrt(0.5), 5);
   });
 
+  it("reach further up for a skewed sample, by Willink's formula", () => {
+    // 1, 1, 1, 1, 6: mean 2, s² 5, skewness √5; so the standard error is 1, and a = √5 / (6 √5).
+    const [a, t] = [1 / 6, 2.776445];
+    const { low, high } = timeInterval([1, 1, 1, 1, 6]);
+    expect([low, high]).toEqual([0, expect.closeTo(2 - (Math.cbrt(1 - 6 * a * (t + a)) - 1) / (2 * a), 5)]);
+  });
+
   it("are unknown for one value, absent for none, and exact for equal ones", () => {
     expect([[7], [], Array(9).fill(0.1)].map((values) => timeInterval(values))).toEqual([
       { value: 7, low: null, high: null },

@@ -18,6 +18,9 @@ const MEASURES: [Measure, (row: Row) => number | null][] = [
   ["costUsd", (row) => row.costUsd],
 ];
 
+const armName = ({ scenario, model, variant, strategy }: Row): string =>
+  [scenario, model, variant, strategy].join(" · ");
+
 /** The same arm; or else the only one of that scenario and strategy, so that one model's run compares with another's. */
 function counterpart({ row }: Entry, base: Entry[]): Entry | undefined {
   const similar = base.filter((other) => other.row.scenario === row.scenario && other.row.strategy === row.strategy);
@@ -48,15 +51,18 @@ export function compareRuns(runs: { file: string; tally: Tally }[]): Report {
   for (const { file, header, entries } of others) {
     const pairs = entries.flatMap((after) => {
       const before = counterpart(after, base.entries);
-      const { scenario, model, variant, strategy } = after.row;
-      if (!before)
-        notes.add(`${file}: ${scenario} · ${model} · ${variant} · ${strategy} has no counterpart in ${base.file}.`);
+      if (!before) notes.add(`${file}: ${armName(after.row)} has no counterpart in ${base.file}.`);
       return before ? [{ before, after }] : [];
     });
     if (!pairs.length) {
-      const held = listOf([...new Set(base.entries.map(({ row }) => row.scenario))]);
+      const held = (all: Entry[]): string =>
+        listOf(
+          all.map(({ row }) => armName(row)),
+          4,
+        );
       throw new InputError(
-        `${file} and ${base.file} share no arm. The first holds ${held}; compare runs of one scenario and strategy.`,
+        `${base.file} and ${file} share no arm. The first holds ${held(base.entries)}. The second holds ${held(entries)}. ` +
+          "Arms pair by scenario and strategy, and also by model and variant if the first run has several.",
       );
     }
     for (const { before, after } of pairs) {

@@ -25,7 +25,8 @@ export function savingOf(rows: Row[]): Saving | null {
   };
   const serialMs = wall("serial");
   const last = rows.findLast((row) => row.wallMs && row.strategy !== "serial");
-  if (serialMs === undefined || !last) return null;
+  // A run that never did the task has no saving to speak of.
+  if (serialMs === undefined || !last?.correct) return null;
   const { scenario, model, variant, strategy } = last;
   const totalMs = step("serial", strategy) ?? 0;
   const [roundTripsMs, overlapMs, earlyStartMs] = [

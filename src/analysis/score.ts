@@ -64,8 +64,8 @@ export function scoreTrial(trace: Trace, key: AnswerKey): Score {
   let hasUnrunCalls = false;
   for (const call of key.inOrderOfNeed) {
     const state = attempts.get(call);
-    if (!state) mistake ??= `it never made the call ${call.id}`;
-    else if (!state.wasInOrder) mistake ??= `it made the call ${call.id} before it had the results that it needs`;
+    if (!state) mistake ??= `it never made the call "${call.id}"`;
+    else if (!state.wasInOrder) mistake ??= `it made the call "${call.id}" before it had the results that it needs`;
     hasUnrunCalls ||= state?.didRun === false;
     const after = call.needs.reduce((latest, need) => Math.max(latest, finish[need.index] ?? 0), 0);
     const round = state ? after + 1 + state.retries : after;

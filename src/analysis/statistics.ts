@@ -34,16 +34,18 @@ interface Moments {
 }
 
 function momentsOf(sample: Sample): Moments {
-  const values = known(sample);
-  const count = values.length;
-  // Summing offsets keeps the mean of equal values exact.
-  const first = values[0] ?? Number.NaN;
-  const mean = first + values.reduce((sum, value) => sum + (value - first), 0) / count;
-  let [squares, cubes] = [0, 0];
-  for (const value of values) {
-    squares += (value - mean) ** 2;
-    cubes += (value - mean) ** 3;
+  // Welford's method: one pass, no copy, and exact for equal values.
+  let [count, mean, squares, cubes] = [0, 0, 0, 0];
+  for (let trial = 0; trial < sample.length; trial++) {
+    const offset = (sample[trial] ?? Number.NaN) - mean;
+    if (Number.isNaN(offset)) continue;
+    const step = offset / ++count;
+    const added = offset * step * (count - 1);
+    mean += step;
+    cubes += added * step * (count - 2) - 3 * step * squares;
+    squares += added;
   }
+  if (!count) mean = Number.NaN;
   const variance = squares / (count - 1);
   const skewness = count > 2 && variance > 0 ? (count * cubes) / ((count - 1) * (count - 2) * variance ** 1.5) : 0;
   return { count, mean, variance, skewness };

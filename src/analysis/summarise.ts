@@ -1,6 +1,6 @@
 import { groupBy } from "../base/lists.js";
 import { formatMs, listOf, plural } from "../base/words.js";
-import { setupName, usesRealTools } from "../scenario/matrix.js";
+import { usesRealTools } from "../scenario/matrix.js";
 import { FORMAT, isInShard, mainRunner, type RunHeader } from "../trace/run.js";
 import type { Arm } from "./arm.js";
 import { originOf } from "./gate/baseline.js";
@@ -86,7 +86,7 @@ function notesOn(tally: Tally, entries: Entry[]): string[] {
       agents.some(isUntimed) &&
       "Cannot tell whether the agent's own tools overlap. That takes its serial run, against the mock.",
     idle &&
-      `The agent called none of the tools of ${setupName(header.setups[idle.setup] as RunHeader["setups"][number])}. It must offer the model tools of the same names.`,
+      `The agent called none of the tools of ${idle.row.scenario}. It must offer the model tools of the same names: ${listOf(idle.arm.scenario?.tools.map(({ name }) => name) ?? [])}.`,
   ].filter((note): note is string => Boolean(note));
 }
 

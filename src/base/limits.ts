@@ -4,6 +4,7 @@ export const MIB = 1024 * 1024;
 export const LIMITS = {
   scenarioBytes: 2 * MIB,
   scenarioValues: 500_000,
+  scenarioCharacters: 16_000_000,
   nesting: 64,
   yamlAliases: 10_000,
   tools: 2_000,

@@ -1,13 +1,27 @@
 import * as z from "zod";
 import { suggest } from "./words.js";
 
+/** What other tools call the same things. */
+const OTHER_WORDS = new Map(
+  Object.entries({
+    depends_on: "after",
+    needs: "after",
+    parameters: "input_schema",
+    arguments: "input",
+    args: "input",
+    result: "returns",
+    delay: "latency",
+  }),
+);
+
 /** An object that refuses unknown keys, with one line of advice for each. */
 export function keys<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+  const advise = (key: string): string => {
+    const ours = OTHER_WORDS.get(key);
+    return suggest(ours && ours in shape ? ours : key, Object.keys(shape), "Known keys");
+  };
   return z.strictObject(shape, {
-    error: (issue) =>
-      issue.code === "unrecognized_keys"
-        ? issue.keys.map((key) => suggest(key, Object.keys(shape), "Known keys")).join("\n")
-        : undefined,
+    error: (issue) => (issue.code === "unrecognized_keys" ? issue.keys.map(advise).join("\n") : undefined),
   });
 }
 

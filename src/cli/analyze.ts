@@ -26,6 +26,6 @@ export const analyze = defineCommand({
   async run(logs, flags, io) {
     const { analyzeLogs } = await import("../jobs/analyze.js");
     const paths = logs.length || process.stdin.isTTY ? logs : ["-"];
-    return finish(io, await analyzeLogs(paths, flags), flags.json);
+    return finish(io, await analyzeLogs(paths, flags), flags);
   },
 });

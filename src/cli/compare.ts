@@ -9,6 +9,6 @@ export const compare = defineCommand({
   examples: [["before.jsonl after.jsonl", "What changed, and is it clear?"]],
   async run(files, flags, io) {
     const { compareSaved } = await import("../jobs/saved.js");
-    return finish(io, await compareSaved(files, flags.out), flags.json);
+    return finish(io, await compareSaved(files, flags.out), flags);
   },
 });

@@ -2,6 +2,7 @@ import type { Report, Summary } from "../analysis/report.js";
 import { renderJson } from "../report/json.js";
 import { type Block, outline } from "../report/outline.js";
 import { renderTerminal } from "../report/terminal.js";
+import { oneLine } from "../report/text.js";
 
 export const EXIT = { done: 0, regressed: 1, badInput: 2, noAnswer: 3, fault: 4 } as const;
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
@@ -35,12 +36,17 @@ function exitCodeOf({ verdict, stopped, results, source }: Summary): ExitCode {
 }
 
 /** Prints a command's result, and gives its exit code. */
-export function finish(io: Io, report: Report, isJson: boolean | undefined): ExitCode {
+export function finish(
+  io: Io,
+  report: Report,
+  { json: isJson, out = [] }: { json?: boolean; out?: string[] },
+): ExitCode {
   const { stopped } = report.summary;
   if (!isJson) printBlocks(io, outline(report));
   else {
     io.stdout.write(renderJson(report));
     if (stopped) io.stderr.write(renderTerminal([{ type: "text", text: stopped }], false));
   }
+  if (out.length && io.stderr.isTTY) io.stderr.write(`Wrote ${oneLine(out.join(", "))}\n`);
   return exitCodeOf(report.summary);
 }

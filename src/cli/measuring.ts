@@ -28,7 +28,7 @@ export const MEASURE_FLAGS = {
   ...OUTPUT_FLAGS,
   ...inGroup("Matrix:", {
     model: repeatable("Model, in place of the scenario's"),
-    system: repeatable("System prompt: a file, or mild or strong"),
+    system: repeatable("System prompt: a file, mild, strong or own; + joins them"),
     variant: repeatable("One of the scenario's variants; default all"),
   }),
   ...inGroup("Live models:", {
@@ -67,7 +67,7 @@ export async function measureAndPrint(
 ): Promise<ExitCode> {
   const { measure } = await import("../jobs/measure.js");
   // The other flags have the names of their options.
-  const { model, system, variant, agentTimeout, json, ...same } = flags;
+  const { model, system, variant, agentTimeout, ...same } = flags;
   const bar = progressBar(io.stderr, isGate);
   const options: AnyOptions = {
     ...same,
@@ -81,5 +81,5 @@ export async function measureAndPrint(
     onPlan: (plan) => io.stderr.write(`${printable(plan)}\n\n`),
     onProgress: bar.update,
   };
-  return finish(io, await measure(options, isGate).finally(bar.clear), json);
+  return finish(io, await measure(options, isGate).finally(bar.clear), flags);
 }

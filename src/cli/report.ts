@@ -12,6 +12,6 @@ export const report = defineCommand({
   ],
   async run(files, flags, io) {
     const { reportSaved } = await import("../jobs/saved.js");
-    return finish(io, await reportSaved(files, flags.out), flags.json);
+    return finish(io, await reportSaved(files, flags.out), flags);
   },
 });

@@ -16,7 +16,7 @@ export const run = defineCommand({
   examples: [
     ["", "See what parallel calls save"],
     ["my.yaml --out report.html", "Your scenario, as a page"],
-    ["--live --system mild --system strong", "Which prompt batches?"],
+    ["--live --system own --system own+strong", "Which prompt batches?"],
     ['order --agent "python agent.py"', "Test your own loop"],
   ],
   run(scenarios, flags, io) {

@@ -66,7 +66,8 @@ export function refuse(
 export function answerFrom(mock: MockApi): ServerOptions["answer"] {
   return (incoming) => {
     const { request, response, body, wire } = incoming;
-    if (!wire) {
+    // An SDK that adds /v1 to a base URL that has it would get a 404 from the real API too.
+    if (!wire || request.url?.startsWith("/v1/v1/")) {
       const count = countTokens(request.url ?? "", body.toString());
       if (count) return send(response, count);
       const endpoints = Object.values(WIRES).map(({ endpoint }) => `/v1${endpoint}`);

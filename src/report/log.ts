@@ -144,7 +144,7 @@ export function candidateBlocks({ candidates, couldSave, totals }: LogFacts): Bl
     { type: "text", text: sums.join("\n"), tone: "strong" },
     {
       type: "text",
-      text: "These are estimates. No input in a run came from its results, but a result may still have prompted the next call.",
+      text: "Trips, time and tokens are what batching would save, as estimates. No input in a run came from its results, but a result may still have prompted the next call.",
       tone: "faint",
     },
   ];

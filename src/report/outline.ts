@@ -121,6 +121,11 @@ function setupBlocks(report: Report, rows: [Row, ...Row[]]): Block[] {
       text: `${setupTitle(first)} · ${plural(trials, "trial")}${verdict ? ` · ${verdict.verdict}` : ""}`,
     },
     isMeasured && { type: "table", table: strategyTable(rows) },
+    rows.some(({ speedup }) => speedup && speedup.low !== speedup.high) && {
+      type: "text",
+      text: "Times are means. Speed-up is a typical trial's: a geometric mean of ratios.",
+      tone: "faint",
+    },
     ...cacheBlocks(rows),
     verdict && { type: "items", items: gateItems(verdict) },
     ...(isDrawn

@@ -73,6 +73,7 @@ export function strategyTable(rows: readonly Row[]): Table {
       varies && hasTrouble ? "tools/resp." : "tools/response",
       (row) => shown(row.toolsPerResponse, formatPerResponse) ?? UNKNOWN,
     ],
+    rows.length === 1 && ["rounds", (row) => shown(row.rounds, formatMean)],
     ["requests", (row) => shown(row.requests, formatMean)],
     [
       "tokens in/out",

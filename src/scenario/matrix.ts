@@ -1,4 +1,5 @@
-import { InputError } from "../base/errors.js";
+import { existsSync } from "node:fs";
+import { InputError, messageOf } from "../base/errors.js";
 import { quote, suggest } from "../base/words.js";
 import { type Api, defaultApi } from "../models/catalog.js";
 import { type LoadedScenario, readSystemPrompt, stem } from "./load.js";
@@ -17,7 +18,7 @@ export interface Setup {
 export interface MatrixOptions {
   /** Models to run, in place of each scenario's own. */
   models?: string[];
-  /** Files that each hold a system prompt, or `mild` or `strong`. Each makes a variant. */
+  /** System prompts, each of which makes a variant: a file, `mild`, `strong`, `own`, or several joined with `+`. */
   systems?: string[];
   /** Which of the scenarios' variants to run. Default: all. */
   variants?: string[];
@@ -52,21 +53,48 @@ function chosenVariants(scenario: Scenario, wanted: string[] = []): [string, Var
   return chosen.length ? chosen : [[DEFAULT_VARIANT, {}]];
 }
 
-function systemVariants(files: string[]): [string, Variant][] {
-  const isClashing = new Set(files.map(stem)).size < files.length;
-  return files.map((file) => [isClashing ? file : stem(file), { system: readSystemPrompt(file) }]);
+/** In a `--system`, this stands for the prompt that the scenario has. */
+const OWN_SYSTEM = "own";
+
+interface SystemChoice {
+  name: string;
+  /** Gives the system prompt, from the scenario's own. */
+  from(own: string | undefined): string | undefined;
+}
+
+/** Each is a file or a bundled name, or several joined with "+". */
+function systemChoices(given: string[]): SystemChoice[] {
+  const partsOf = (text: string): string[] => (existsSync(text) ? [text] : text.split("+"));
+  const nameOf = (text: string): string => partsOf(text).map(stem).join("+");
+  const isClashing = new Set(given.map(nameOf)).size < given.length;
+  return given.map((text) => {
+    try {
+      const parts = partsOf(text).map((part) => (part === OWN_SYSTEM ? null : readSystemPrompt(part)));
+      return {
+        name: isClashing ? text : nameOf(text),
+        from: (own) =>
+          parts
+            .map((part) => part ?? own)
+            .filter(Boolean)
+            .join("\n\n"),
+      };
+    } catch (error) {
+      throw new InputError(`${messageOf(error)} --system takes a file, mild, strong or own, or several joined with +.`);
+    }
+  });
 }
 
 /** Every set-up that the options ask of one scenario, with the name of the variant that it declares for it. */
 export function spanMatrix(scenario: Scenario, options: MatrixOptions): { setup: Setup; declaredAs: string }[] {
   const { variants: _, ...base } = scenario;
-  const systems = systemVariants([...new Set(options.systems)]);
+  const systems = systemChoices([...new Set(options.systems)]);
   const models = options.models?.length ? [...new Set(options.models)] : [undefined];
   return models.flatMap((chosenModel) =>
     chosenVariants(scenario, options.variants).flatMap(([declaredAs, variant]) =>
-      (systems.length ? systems : [["", {}] as [string, Variant]]).map(([systemName, system]) => {
+      (systems.length ? systems : [{ name: "", from: (own?: string) => own }]).map(({ name: systemName, from }) => {
         const model = chosenModel ?? variant.model ?? base.model;
-        const merged = { ...base, ...variant, ...system, model, mock: { ...base.mock, ...variant.mock } } as Scenario;
+        const system = from(variant.system ?? base.system);
+        const merged = { ...base, ...variant, system, model, mock: { ...base.mock, ...variant.mock } } as Scenario;
         if (!merged.system) delete merged.system;
         const name = [declaredAs === DEFAULT_VARIANT ? "" : declaredAs, systemName].filter(Boolean).join("+");
         const setup = { scenario: merged, variant: name || DEFAULT_VARIANT, api: options.api ?? defaultApi(model) };

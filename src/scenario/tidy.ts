@@ -12,9 +12,13 @@ export function tidy(document: SourceDocument): SourceDocument {
   };
 
   // Aliases and modules can share a value many times over, so a file's size does not bound this.
-  let values = 0;
+  let [values, characters] = [0, 0];
   const measure = (value: unknown, path: Path): void => {
     if (++values > LIMITS.scenarioValues) fail([], `holds over ${LIMITS.scenarioValues} values, the limit. Split it.`);
+    if (typeof value === "string") characters += value.length;
+    characters += String(path.at(-1) ?? "").length;
+    if (characters > LIMITS.scenarioCharacters)
+      fail([], `holds over ${LIMITS.scenarioCharacters} characters with its aliases expanded, the limit. Shorten it.`);
     if (typeof value === "bigint") fail(path, "is a BigInt, which JSON cannot hold. Give a number or text.");
     if (typeof value !== "object" || value === null) return;
     if (path.length >= LIMITS.nesting) {

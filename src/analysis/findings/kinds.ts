@@ -1,10 +1,10 @@
-const EXECUTOR = 'executeCalls from "abreast" does this.';
+const EXECUTOR = 'In JavaScript, executeCalls from "abreast" does this.';
 
 /** Every finding: the layer to mend, and what to change there. */
 export const FINDING_KINDS = {
   "not-batched": {
     layer: "model",
-    fix: "Ask for independent calls together in the system prompt (try --system strong), or try another model.",
+    fix: "Ask for independent calls together in the system prompt (try --system own+strong), or try another model.",
   },
   "early-call": {
     layer: "model",

@@ -42,7 +42,7 @@ export function notBatched(trace: Trace, score: Score, limit: number): Sighting 
     if (firstChance > 0 && firstChance < firstRound && !fumbled.has(call.tool.name)) late.push(call);
   }
   if (!late.length) return undefined;
-  const names = listOf(late.map((call) => call.id));
+  const names = listOf(late.map((call) => `"${call.id}"`));
   return {
     kind: "not-batched",
     evidence: `The model took ${plural(rounds.length, "round")} where ${score.neededRounds} would do: ${names} could have been asked for sooner.`,

@@ -49,7 +49,7 @@ function baselineFor(setup: Setup, header: RunHeader, baseline: Tally, file: str
   if (!arm?.scenario || !arm.completed) {
     const held = `It holds ${listOf(baseline.header.setups.map(setupName))}, as ${listOf(baseline.header.runners)}`;
     throw new InputError(
-      `The baseline ${file} has no completed trial of ${setupName(setup)} as ${strategy}. ${held}. Record the baseline again.`,
+      `The baseline ${file} has no completed trial of ${setupName(setup)} as ${strategy}. ${held}. Record the baseline again; or, to gate a change of prompt, make it in the scenario rather than with --system.`,
     );
   }
   const trials = [...Array(Math.min(arm.length, MOST_BASELINE_TRIALS)).keys()];

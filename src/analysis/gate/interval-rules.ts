@@ -122,7 +122,8 @@ export function baselineRules(
       bound: metric === "modelMs" ? null : bound,
       estimate: (trials: number, tail: number) => narrowerRatio(raised(now.subarray(0, trials)), raised(before), tail),
       format: formatTimes,
-      subject: (trials: number) => `${subject} went from ${shown(before)} to ${shown(now.subarray(0, trials))}, which`,
+      subject: (trials: number) =>
+        `${subject} went from ${shown(before)} to ${shown(now.subarray(0, trials))}. In a typical trial, the ratio`,
       // A run in which nothing can overlap has no overlap; what it loses shows in rounds and waiting.
       isOptional: metric === "overlap",
     };

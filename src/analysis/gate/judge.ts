@@ -1,4 +1,5 @@
-import { formatShare, plural } from "../../base/words.js";
+import { formatShare, listOf, plural } from "../../base/words.js";
+import type { GateRules } from "../../scenario/schema.js";
 import { isInShard } from "../../trace/run.js";
 import type { Arm, ArmName } from "../arm.js";
 import type { Estimate } from "../statistics.js";
@@ -60,15 +61,23 @@ function describe({ value, low, high }: Estimate, format: (value: number) => str
     : `${format(value)} (95% interval ${format(low)} to ${format(high)})`;
 }
 
-function passRateCheck(test: SequentialTest, settings: TestSettings, whyBad: string | undefined): Check {
+function passRateCheck(
+  test: SequentialTest,
+  settings: TestSettings,
+  rules: GateRules,
+  whyBad: string | undefined,
+): Check {
   const total = test.good + test.bad;
   const estimate = shareInterval(test.good, total);
+  const own = (["tools_per_response", "rounds"] as const).flatMap((name) =>
+    rules[name] ? `${name} ${rules[name]}` : [],
+  );
   const sentences = [
     estimate
       ? `${test.good} of ${plural(total, "trial")} good: ${describe(estimate, formatShare)}.`
       : "No trial could be judged.",
     test.verdict !== "passed" && `Expected: ${formatShare(settings.passRate)}.`,
-    whyBad,
+    whyBad ?? (own.length > 0 && total > 0 && `They met ${listOf(own)}.`),
     !test.verdict && !test.bad && total > 0 && `A pass needs ${test.trialsToPass()} more.`,
   ];
   return {
@@ -151,7 +160,7 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
   const { test, trials, unusable, badTrial } = runTest(arm, judge, { ...settings, falseAlarms });
   const intervals = intervalRules.map((rule) => intervalCheck(rule, looks, trials, tails));
   const whyBad = badTrial === null ? undefined : `Trial ${badTrial} was bad: ${judge(badTrial)}.`;
-  const checks = [passRateCheck(test, settings, whyBad), ...intervals.map(([check]) => check)];
+  const checks = [passRateCheck(test, settings, rules, whyBad), ...intervals.map(([check]) => check)];
   const hasTooManyFailed = unusable >= TOO_MANY_FAILED.trials && unusable > trials * TOO_MANY_FAILED.share;
   if (hasTooManyFailed) {
     const message = `${unusable} of ${plural(trials, "trial")} failed before they could be judged.`;

@@ -42,7 +42,7 @@ function notesOn(tally: LogTally, { files, skipped, repeats }: Intake, rows: Row
     unpriced.length > 0 && `${listOf(unpriced)}: unpriced, and left out of the cost. Add a price with --prices FILE.`,
     restsOnReads &&
       tally.guessedReads.size > 0 &&
-      `Taken for reads by their names or commands: ${listOf([...tally.guessedReads])}. Say otherwise with --write TOOL.`,
+      `Taken for reads by their names, or in those calls whose commands only read: ${listOf([...tally.guessedReads])}. Say otherwise with --write TOOL.`,
     tally.hasLongConversations &&
       `A conversation of over ${formatCount(LIMITS.requestsInTrace)} requests counts as several in means and findings.`,
   ].filter((note): note is string => Boolean(note));

@@ -14,7 +14,7 @@ export interface LoggedCall {
   after: Set<number>;
 }
 
-/** Leaves out calls that failed and calls made twice, which no correct run needs. */
+/** Leaves out calls that failed and repeats of an earlier response's. Equal calls in one response, such as dice rolls, stay. */
 export function loggedCalls({ rounds, system, tools }: Script, judge: Judge): LoggedCall[] {
   const calls: LoggedCall[] = [];
   const made = new Set<string>();
@@ -22,13 +22,21 @@ export function loggedCalls({ rounds, system, tools }: Script, judge: Judge): Lo
   /** What all later calls wait for, and the calls made since. */
   let [barrier, since]: [number[], number[]] = [[], []];
   for (const { request, results, heard, hasNewTools } of rounds) {
+    const labels: string[] = [];
     const fresh = request.calls.flatMap((call, index) => {
       const label = call.name + canonical(call.input);
-      if (hasFailed(call) || request.stop !== "tool_use" || made.has(label) || made.size >= MOST_CALLS) return [];
-      made.add(label);
+      if (
+        hasFailed(call) ||
+        request.stop !== "tool_use" ||
+        made.has(label) ||
+        calls.length + labels.length >= MOST_CALLS
+      )
+        return [];
+      labels.push(label);
       const isWrite = judge(call.name, call.input).effect === "write";
       return { name: call.name, input: isRecord(call.input) ? call.input : {}, result: results[index], isWrite };
     });
+    for (const label of labels) made.add(label);
     const hasWrite = fresh.some(({ isWrite }) => isWrite);
     // A model decides on a write from all that it has read, and cannot call a tool before it is offered.
     if ((hasWrite || hasNewTools) && since.length) [barrier, since] = [since, []];

@@ -12,7 +12,7 @@ tools:
   - name: get_stock
     description: Units on hand for one product.
     input_schema: { type: object, properties: { sku: { type: string } }, required: [sku] }
-    # A duration, {median, p95}, {min, max} or {samples: [...]}. Use what your own tool takes.
+    # A duration (a bare number is milliseconds), {median, p95}, {min, max} or {samples: [...]}.
     latency: { median: 1.5s, p95: 3s }
     returns: { units: 12 }
   - name: get_order
@@ -30,6 +30,7 @@ tools:
     effect: write
 
 # The answer key. It scripts the mock, and scores a live model or your own agent.
+# A tool that is not listed here is offered, but not expected to be called.
 calls:
   - { id: stock, tool: get_stock, input: { sku: A-17 } }
   - { id: order, tool: get_order, input: { order: "1042" } }
@@ -39,7 +40,7 @@ calls:
 # How long the mock takes to start a response, to write each call, and to write its answer.
 mock: { first_token: 800ms, per_call: 200ms, answer: 1s }
 
-# What "abreast gate" holds a model or an agent to.
+# What "abreast gate" holds a model or an agent to. A round is a response with calls.
 gate:
   rounds: "<= 2"
 `,

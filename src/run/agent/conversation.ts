@@ -89,7 +89,7 @@ function failureAfter(trace: Trace, exit: AgentExit, misbehaviour: string | unde
   if (ending && !misbehaviour) return ending;
   let what = misbehaviour ?? (exit.failedWith && `ended with ${exit.failedWith}`);
   if (!last)
-    what = `${what || "ended"}, and never called the API. It must send its requests to ANTHROPIC_BASE_URL or OPENAI_BASE_URL`;
+    what = `${what || "ended"}, and never called the API${exit.failedWith && !misbehaviour ? "" : " at ANTHROPIC_BASE_URL or OPENAI_BASE_URL"}`;
   else if (last.endMs === null) what ||= "ended while a response was on its way";
   else if (last.stop === "tool_use" && last.calls.some((call) => call.expected))
     what ||= "ended before the model had answered";

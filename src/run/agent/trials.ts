@@ -19,7 +19,7 @@ export function agentTrials(context: RunContext, options: AgentOptions): TrialRu
     const isBroken = failure?.kind === "agent" || failure?.kind === "rejected";
     const isRefusedForGood = failure?.kind === "rejected" && /^40[0-4] /.test(agent.requests.at(-1)?.detail ?? "");
     if (streaks.note(setup, isBroken) || (isBroken && isHopeless) || isRefusedForGood)
-      context.halt(setup, failure?.message ?? "");
+      context.halt(setup, failure?.message.split(" Its stderr ends:")[0] ?? "");
     const hasOwnTools =
       context.header.runners.includes("serial") && !agent.failure && !hasFaults && ranOwnToolsInBatch(agent);
     if (hasOwnTools || (runners.includes("serial") && !isBroken && !isHopeless)) traces.serial = await runSerially();

@@ -31,10 +31,11 @@ export async function estimate(
     total.requests += trials * requests.length;
     total.usd += trials * requests.reduce((sum, request) => sum + (request.costUsd ?? 0), 0);
   }
+  if (!total.trials) return { text: "Every trial is done already, so nothing will be sent.", usdPerTrial: 0 };
   const models = [...new Set(work.map(({ setup }) => setup.scenario.model))];
   const unpriced = models.filter((model) => !prices(model));
   const lines = [
-    `Plan: ${header.gate ? "at most " : ""}${plural(total.trials, "trial")} on ${listOf(models)}: ` +
+    `Plan: ${header.gate ? "at most " : ""}${plural(total.trials, "trial")} in all, on ${listOf(models)}: ` +
       `${plural(total.conversations, "conversation")}, about ${plural(total.requests, "request")}.`,
     unpriced.length < models.length &&
       `Estimated cost: ${formatUsd(total.usd)}, plus any thinking, at prices of ${PRICES_AS_OF}. The budget is ${formatUsd(budget.maxCostUsd)}` +
