@@ -235,8 +235,10 @@ describe("outputs", () => {
   });
 
   it("never writes over its own input", async () => {
-    const file = scratch().write("s.json", lookups());
-    expect((await abreast("run", file, "--out", file)).code).toBe(2);
+    const { folder, write } = scratch();
+    const [file, system] = [write("s.json", lookups()), write("mine.md", "Be brief.")];
+    for (const source of [file, folder]) expect((await abreast("run", source, "--out", file)).code).toBe(2);
+    expect((await abreast("run", "--system", `${system}+strong`, "--out", system)).code).toBe(2);
     expect(JSON.parse(readFileSync(file, "utf8"))).toEqual(lookups());
   });
 

@@ -10,6 +10,7 @@ import { checkOutputs, checkWritable, isRunFile, REPORTS_FOLDER, writeOutputs } 
 import { type AnyOptions, checkOptions } from "../run/options.js";
 import { makePlan } from "../run/plan.js";
 import { Session } from "../run/session.js";
+import { filesOf } from "../scenario/load.js";
 import type { RunHeader } from "../trace/run.js";
 import { checkReplaceable, lock, RunWriter } from "../trace/write-run.js";
 
@@ -27,7 +28,14 @@ export async function measure(options: AnyOptions, isGate: boolean): Promise<Rep
   const out = (options.out ?? []).filter((path) => !resume || resolve(path) !== resolve(resume));
   if (resume && out.some(isRunFile))
     throw new InputError(`--resume adds to ${resume}. Leave out the other run file in --out.`);
-  checkOutputs(out, [...scenarios, ...systems, replay, baseline, options.prices]);
+  const scenarioFiles = scenarios.flatMap((source) => (typeof source === "string" ? filesOf(source) : []));
+  checkOutputs(out, [
+    ...scenarioFiles,
+    ...systems.flatMap((text) => [text, ...text.split("+")]),
+    replay,
+    baseline,
+    options.prices,
+  ]);
   const prices = priceList(options.prices);
 
   const cleanUps: (() => void)[] = [];

@@ -39,7 +39,7 @@ export function bundledScenarioFiles(): string[] {
   return scenarioFilesIn(BUNDLED).sort((a, b) => (stem(a) < stem(b) ? -1 : 1));
 }
 
-function filesOf(source: string): string[] {
+export function filesOf(source: string): string[] {
   const stats = existsSync(source) ? statSync(source) : undefined;
   if (stats && !stats.isDirectory()) return [source];
   const inFolder = stats ? scenarioFilesIn(source) : [];
