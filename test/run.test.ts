@@ -239,6 +239,7 @@ describe("outputs", () => {
     const [file, system] = [write("s.json", lookups()), write("mine.md", "Be brief.")];
     for (const source of [file, folder]) expect((await abreast("run", source, "--out", file)).code).toBe(2);
     expect((await abreast("run", "--system", `${system}+strong`, "--out", system)).code).toBe(2);
+    expect((await abreast("run", write("t.json", lookups({ system_file: "mine.md" })), "--out", system)).code).toBe(2);
     expect(JSON.parse(readFileSync(file, "utf8"))).toEqual(lookups());
   });
 

@@ -10,7 +10,6 @@ import { checkOutputs, checkWritable, isRunFile, REPORTS_FOLDER, writeOutputs } 
 import { type AnyOptions, checkOptions } from "../run/options.js";
 import { makePlan } from "../run/plan.js";
 import { Session } from "../run/session.js";
-import { filesOf } from "../scenario/load.js";
 import type { RunHeader } from "../trace/run.js";
 import { checkReplaceable, lock, RunWriter } from "../trace/write-run.js";
 
@@ -24,25 +23,24 @@ function defaultRunFile({ setups, startedAt }: RunHeader): string {
 /** `run` and `gate`: checks everything, measures, and writes the outputs. */
 export async function measure(options: AnyOptions, isGate: boolean): Promise<Report> {
   checkOptions(options, isGate);
-  const { resume, replay, baseline, scenarios = [], systems = [] } = options;
+  const { resume, replay, baseline, systems = [] } = options;
   const out = (options.out ?? []).filter((path) => !resume || resolve(path) !== resolve(resume));
   if (resume && out.some(isRunFile))
     throw new InputError(`--resume adds to ${resume}. Leave out the other run file in --out.`);
-  const scenarioFiles = scenarios.flatMap((source) => (typeof source === "string" ? filesOf(source) : []));
-  checkOutputs(out, [
-    ...scenarioFiles,
-    ...systems.flatMap((text) => [text, ...text.split("+")]),
-    replay,
-    baseline,
-    options.prices,
-  ]);
   const prices = priceList(options.prices);
 
   const cleanUps: (() => void)[] = [];
   try {
     if (resume) cleanUps.push(lock(resume));
     const plan = await makePlan(options, isGate);
-    const { header, resumed } = plan;
+    const { header, files, resumed } = plan;
+    checkOutputs(out, [
+      ...files,
+      ...systems.flatMap((text) => [text, ...text.split("+")]),
+      replay,
+      baseline,
+      options.prices,
+    ]);
     const newFiles = out.filter(isRunFile);
     if (options.live && !resume && !newFiles.length) newFiles.push(defaultRunFile(header));
     for (const path of newFiles) {

@@ -18,6 +18,8 @@ export const DEFAULT_TRIALS = { virtual: 20, live: 5, real: 3 };
 
 export interface Plan {
   header: RunHeader;
+  /** The files that the scenarios were read from. */
+  files: string[];
   resumed?: SavedRun;
   recording?: Recording;
 }
@@ -94,7 +96,7 @@ export async function makePlan(options: AnyOptions, isGate: boolean): Promise<Pl
   const baseline = options.baseline ? (await readSaved([options.baseline])).tally : undefined;
   const before = resumed?.tally.header;
   const earlier = before ?? recording?.header;
-  const setups = await chooseSetups(options, earlier?.setups);
+  const { setups, files } = await chooseSetups(options, earlier?.setups);
   const clock = options.agent || setups.some(usesRealTools) ? "real" : (options.clock ?? before?.clock ?? "virtual");
   const usualRunners = before?.runners ?? (recording ? replayableRunners(recording) : STRATEGIES);
   const header: RunHeader = {
@@ -121,5 +123,5 @@ export async function makePlan(options: AnyOptions, isGate: boolean): Promise<Pl
     };
   if (before) checkResumable(options.resume ?? "", before, header);
   checkFeasible(header, options, recording);
-  return { header, resumed, recording };
+  return { header, files, resumed, recording };
 }

@@ -64,7 +64,10 @@ function setupsOf({ scenario, document }: LoadedScenario, options: AnyOptions): 
 }
 
 /** The set-ups to measure: those that the options name, or else those of the run being resumed or replayed. */
-export async function chooseSetups(options: AnyOptions, stored: Setup[] | undefined): Promise<Setup[]> {
+export async function chooseSetups(
+  options: AnyOptions,
+  stored: Setup[] | undefined,
+): Promise<{ setups: Setup[]; files: string[] }> {
   const given = Object.fromEntries(Object.entries(options.rules ?? {}).filter(([, value]) => value !== undefined));
   const rules = Object.keys(given).length ? parseWith(gateSchema, documentOf(given, "Gate options")) : undefined;
   const withRules = (scenario: Scenario, document = documentOf(scenario, scenario.name)): Scenario => {
@@ -75,11 +78,17 @@ export async function chooseSetups(options: AnyOptions, stored: Setup[] | undefi
   };
   const { scenarios = [], models = [], systems = [], variants = [] } = options;
   if (stored && ![scenarios, models, systems, variants].some((list) => list.length)) {
-    return stored.map((setup) => ({ ...setup, scenario: withRules(setup.scenario), api: options.api ?? setup.api }));
+    const setups = stored.map((setup) => ({
+      ...setup,
+      scenario: withRules(setup.scenario),
+      api: options.api ?? setup.api,
+    }));
+    return { setups, files: [] };
   }
   const loaded = await loadScenarios(scenarios.length ? scenarios : [DEFAULT_SCENARIO]);
   checkVariantNames(loaded, variants);
-  return loaded.flatMap((entry) =>
+  const setups = loaded.flatMap((entry) =>
     setupsOf({ ...entry, scenario: withRules(entry.scenario, entry.document) }, options),
   );
+  return { setups, files: loaded.flatMap(({ file, systemFiles }) => [...(file ? [file] : []), ...systemFiles]) };
 }

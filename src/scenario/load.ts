@@ -16,6 +16,8 @@ export interface LoadedScenario {
   scenario: Scenario;
   document: SourceDocument;
   file?: string;
+  /** The files that its system prompts were read from. */
+  systemFiles: string[];
 }
 
 // Source files and bundles both stand two folders below the package's root.
@@ -39,7 +41,7 @@ export function bundledScenarioFiles(): string[] {
   return scenarioFilesIn(BUNDLED).sort((a, b) => (stem(a) < stem(b) ? -1 : 1));
 }
 
-export function filesOf(source: string): string[] {
+function filesOf(source: string): string[] {
   const stats = existsSync(source) ? statSync(source) : undefined;
   if (stats && !stats.isDirectory()) return [source];
   const inFolder = stats ? scenarioFilesIn(source) : [];
@@ -77,6 +79,7 @@ export function readSystemPrompt(source: string, folder = "."): string {
 
 export function scenarioFrom(document: SourceDocument, file?: string): LoadedScenario {
   const scenario = checkScenario(document, file ? stem(file) : "scenario");
+  const systemFiles: string[] = [];
   const inline = (settings: Variant, path: string[]): void => {
     if (settings.system_file === undefined) return;
     try {
@@ -85,11 +88,12 @@ export function scenarioFrom(document: SourceDocument, file?: string): LoadedSce
       const text = `is ${quote(settings.system_file)}. ${messageOf(error)}`;
       throw refuse(document, [{ path: [...path, "system_file"], text }]);
     }
+    systemFiles.push(resolve(dirname(file ?? "."), settings.system_file));
     delete settings.system_file;
   };
   inline(scenario, []);
   for (const [name, variant] of Object.entries(scenario.variants ?? {})) inline(variant, ["variants", name]);
-  return { scenario, document, file };
+  return { scenario, document, file, systemFiles };
 }
 
 export async function loadScenarios(sources: readonly ScenarioSource[]): Promise<LoadedScenario[]> {
