@@ -1,4 +1,5 @@
 import type { HttpHandler } from "msw";
+import { DEFAULT_SEED } from "./base/random.js";
 import { writeToolsOf } from "./mock/environment.js";
 import { mockHandlers } from "./mock/handlers.js";
 import { type Conversation, noteAbandoned } from "./observe/recorder.js";
@@ -27,7 +28,10 @@ export interface Mock {
 }
 
 /** The mock model as msw handlers, for your own tests. It waits out the scenario's latencies. */
-export async function createMock(source: ScenarioSource, { seed = 1 }: { seed?: number } = {}): Promise<Mock> {
+export async function createMock(
+  source: ScenarioSource,
+  { seed = DEFAULT_SEED }: { seed?: number } = {},
+): Promise<Mock> {
   const scenario = await loadOneScenario(source);
   const conversations = new Set<Conversation>();
   const newStage = (): Stage => new Stage(scenario, seed, (conversation) => conversations.add(conversation));

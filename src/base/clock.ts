@@ -18,7 +18,7 @@ export function roundMs(ms: number): number {
 /** Timers are late by up to this, so a sleep ends by polling. */
 const TIMER_SLACK_MS = 1.5;
 /** Node treats a longer timer as 1 ms. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export class RealClock implements Clock {
   private origin = hrtimeNow();

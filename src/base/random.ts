@@ -1,5 +1,7 @@
 import { hash } from "node:crypto";
 
+export const DEFAULT_SEED = 1;
+
 /**
  * Two independent numbers in (0, 1) that depend on the label alone. A generator with state would give an arm
  * different draws when it makes its calls in another order.

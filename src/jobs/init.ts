@@ -1,6 +1,5 @@
 import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, extname, join, relative, resolve, sep } from "node:path";
-import { fileURLToPath } from "node:url";
 import { parse } from "yaml";
 import { effectJudge, type StatedEffects } from "../analysis/log/effects.js";
 import { documentOf } from "../base/document.js";
@@ -11,7 +10,7 @@ import { plural } from "../base/words.js";
 import { type Drafts, draftsFrom } from "../logs/init/drafts.js";
 import { STARTER } from "../logs/init/starter.js";
 import { checkScenario } from "../scenario/check.js";
-import { stem } from "../scenario/load.js";
+import { PACKAGE_ROOT, stem } from "../scenario/load.js";
 
 export interface InitOptions extends StatedEffects {
   from?: string;
@@ -29,13 +28,12 @@ export interface Written extends Omit<Drafts, "drafts"> {
 
 const DEFAULT_FILE = "scenario.yaml";
 const SCHEMA = "scenario.schema.json";
-// Source files and bundles both stand two folders below the package's root.
-const PACKAGE = join(dirname(fileURLToPath(import.meta.url)), "..", "..");
 
 /** A path from the file to the schema that is the same in every checkout of the project. */
 function schemaPath(file: string): string {
   const start = resolve(dirname(file));
-  const schemaIn = (folder: string): string => join(folder, folder === PACKAGE ? "" : "node_modules/abreast", SCHEMA);
+  const schemaIn = (folder: string): string =>
+    join(folder, folder === PACKAGE_ROOT ? "" : "node_modules/abreast", SCHEMA);
   let folder = start;
   while (!existsSync(schemaIn(folder)) && folder !== dirname(folder)) folder = dirname(folder);
   // Where the package is not installed yet, this is where it will be.

@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { DEFAULT_SEED } from "../base/random.js";
 import { DUMMY_KEYS, taskVariables } from "../mock/environment.js";
 import { answerFrom, type Server, startServer } from "../mock/server.js";
 import type { Conversation } from "../observe/recorder.js";
@@ -17,13 +18,14 @@ export interface ServeOptions {
 /** Serves the mock API and a scenario's tools on loopback. */
 export async function serve(
   source: ScenarioSource,
-  { port = 0, seed = 1, onFinding }: ServeOptions = {},
+  { port = 0, seed = DEFAULT_SEED, onFinding }: ServeOptions = {},
 ): Promise<Server> {
   checkPort(port);
   checkSeed(seed);
   const scenario = await loadOneScenario(source);
   const told = new WeakMap<Conversation, Set<string>>();
   const tell = (conversation: Conversation): void => {
+    // A first request can only be wrong in itself, so most need no inspection.
     const [first, second] = conversation.trace.requests;
     if (!onFinding || !(second || first?.faults || first?.parallelOff)) return;
     for (const finding of stage.findingsIn(conversation)) {

@@ -1,7 +1,7 @@
 import { stringify } from "csv-stringify/sync";
 import type { Report } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
-import { isSameSetup } from "./outline.js";
+import { isSameSetup } from "../scenario/matrix.js";
 import { printable } from "./text.js";
 
 type Cell = string | number | null | undefined;

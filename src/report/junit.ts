@@ -2,7 +2,8 @@ import type { ArmName } from "../analysis/arm.js";
 import type { Report, Summary } from "../analysis/report.js";
 import { groupBy } from "../base/lists.js";
 import { formatMs, plural } from "../base/words.js";
-import { setupTitle, troubleItems } from "./outline.js";
+import { setupTitle } from "../scenario/matrix.js";
+import { troubleItems } from "./outline.js";
 import { printable } from "./text.js";
 
 interface Case {

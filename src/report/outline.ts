@@ -1,11 +1,10 @@
-import type { ArmName } from "../analysis/arm.js";
 import type { ArmVerdict, Check } from "../analysis/gate/judge.js";
 import type { LogFacts } from "../analysis/log/facts.js";
 import type { Report, Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import { groupBy } from "../base/lists.js";
 import { formatCount, formatUsd, listOf, plural } from "../base/words.js";
-import { DEFAULT_VARIANT } from "../scenario/matrix.js";
+import { isSameSetup, setupTitle } from "../scenario/matrix.js";
 import { batchSizeBlocks, candidateBlocks, conversationBlocks, modelBlocks, troubleBlocks } from "./log.js";
 import { changeTable, rankingTable, strategyTable, type Table } from "./tables.js";
 import { TIMELINE_LEGEND, timeline } from "./timeline.js";
@@ -30,15 +29,6 @@ export interface Item {
   /** For a finding: the first trial that shows it. */
   trial?: number;
 }
-
-type SetupName = Omit<ArmName, "strategy">;
-
-export function setupTitle({ scenario, model, variant }: SetupName): string {
-  return [scenario, model, ...(variant === DEFAULT_VARIANT ? [] : [variant])].join(" · ");
-}
-
-export const isSameSetup = (a: SetupName, b: SetupName): boolean =>
-  a.scenario === b.scenario && a.model === b.model && a.variant === b.variant;
 
 /** Findings and failures, each once, with the strategies that share it. */
 export function troubleItems(rows: readonly Row[]): Item[] {

@@ -1,8 +1,8 @@
 import type { Drawing, DrawnTrial, Report, Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import { groupBy } from "../base/lists.js";
+import { isSameSetup, setupTitle } from "../scenario/matrix.js";
 import { mainRunner } from "../trace/run.js";
-import { isSameSetup, setupTitle } from "./outline.js";
 import { shortText } from "./text.js";
 
 export interface PanelArm {

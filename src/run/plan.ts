@@ -3,6 +3,7 @@ import { testSettings } from "../analysis/gate/sequential.js";
 import { InputError } from "../base/errors.js";
 import { digest } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
+import { DEFAULT_SEED } from "../base/random.js";
 import { formatCount } from "../base/words.js";
 import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
 import { absentFunction } from "../trace/read-run.js";
@@ -13,7 +14,6 @@ import { type Recording, readRecording, recordedIndex, replayableRunners } from 
 import { headerDifferences, readSaved, type SavedRun } from "./saved.js";
 import { chooseSetups } from "./setups.js";
 
-export const DEFAULT_SEED = 1;
 export const DEFAULT_TRIALS = { virtual: 20, live: 5, real: 3 };
 
 export interface Plan {

@@ -1,7 +1,7 @@
 import { scenarioChanges } from "../analysis/gate/baseline.js";
 import { InputError } from "../base/errors.js";
 import { listOf } from "../base/words.js";
-import { isSameSetup, type Setup, setupName } from "../scenario/matrix.js";
+import { idOf, isSameSetup, type Setup, setupName } from "../scenario/matrix.js";
 import type { Scenario } from "../scenario/schema.js";
 import { readRun } from "../trace/read-run.js";
 import type { RunHeader, TrialRecord } from "../trace/run.js";
@@ -63,7 +63,7 @@ function seenByModel(scenario: Scenario): Scenario {
 
 /** Which set-up of the recording this one is. It refuses one that would have sent the model something else. */
 export function recordedIndex(setup: Setup, { file, header }: Recording): number {
-  const index = header.setups.findIndex((other) => isSameSetup(setup, other));
+  const index = header.setups.findIndex((other) => isSameSetup(idOf(setup), idOf(other)));
   const recorded = header.setups[index];
   if (!recorded) {
     throw new InputError(

@@ -1,7 +1,7 @@
 import { type Clock, RealClock, VirtualClock } from "../base/clock.js";
 import type { Secrets } from "../base/secrets.js";
 import type { PriceList } from "../models/prices.js";
-import type { Setup } from "../scenario/matrix.js";
+import { type Setup, usesRealTools } from "../scenario/matrix.js";
 import type { RunHeader, TrialRecord } from "../trace/run.js";
 import type { Runner, Strategy, Trace } from "../trace/trace.js";
 import { type Model, runLoop } from "./loop.js";
@@ -45,7 +45,7 @@ export async function eachStrategy(
 ): Promise<TrialRecord["traces"]> {
   const strategies = runners as Strategy[];
   const traces: TrialRecord["traces"] = {};
-  if (header.clock === "virtual" || setup.scenario.tools.some((tool) => tool.run)) {
+  if (header.clock === "virtual" || usesRealTools(setup)) {
     for (const strategy of strategies) traces[strategy] = await run(strategy);
     return traces;
   }

@@ -21,7 +21,8 @@ export interface LoadedScenario {
 }
 
 // Source files and bundles both stand two folders below the package's root.
-const BUNDLED = join(dirname(fileURLToPath(import.meta.url)), "..", "..", "scenarios");
+export const PACKAGE_ROOT = join(dirname(fileURLToPath(import.meta.url)), "..", "..");
+const BUNDLED = join(PACKAGE_ROOT, "scenarios");
 const MODULE = /\.[cm]?[jt]s$/i;
 const SCENARIO_FILE =
   /^[^.].*(?<!\.d|\.test|\.spec|\.schema|\.config|^package|^package-lock|^tsconfig)\.(ya?ml|json|[cm]?[jt]s)$/i;

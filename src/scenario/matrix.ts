@@ -26,12 +26,27 @@ export interface MatrixOptions {
   api?: Api;
 }
 
-export function setupName({ scenario, variant }: Setup): string {
-  return [scenario.name, scenario.model, ...(variant === DEFAULT_VARIANT ? [] : [variant])].join(" · ");
+/** What tells one set-up from another, in a plan and in results. */
+export interface SetupId {
+  scenario: string;
+  model: string;
+  variant: string;
 }
 
-export function isSameSetup(a: Setup, b: Setup): boolean {
-  return a.scenario.name === b.scenario.name && a.scenario.model === b.scenario.model && a.variant === b.variant;
+export function idOf({ scenario, variant }: Setup): SetupId {
+  return { scenario: scenario.name, model: scenario.model, variant };
+}
+
+export function setupTitle({ scenario, model, variant }: SetupId): string {
+  return [scenario, model, ...(variant === DEFAULT_VARIANT ? [] : [variant])].join(" · ");
+}
+
+export function setupName(setup: Setup): string {
+  return setupTitle(idOf(setup));
+}
+
+export function isSameSetup(a: SetupId, b: SetupId): boolean {
+  return a.scenario === b.scenario && a.model === b.model && a.variant === b.variant;
 }
 
 export function usesRealTools({ scenario }: Setup): boolean {

@@ -1,3 +1,4 @@
+import { roundMs } from "../base/clock.js";
 import type { Usage } from "../models/prices.js";
 import type { Effect } from "../scenario/schema.js";
 
@@ -91,6 +92,22 @@ export interface Trace {
 
 export function emptyTrace(): Trace {
   return { requests: [], failure: null, retries: 0, retryWaitMs: 0 };
+}
+
+/** Counts every time from the first request: a log's are by the calendar, and an agent's include its start-up. */
+export function startAtZero({ requests }: Trace): void {
+  const zero = requests.find(({ startMs }) => startMs !== null)?.startMs ?? null;
+  const shifted = (ms: number | null): number | null => (ms === null || zero === null ? null : roundMs(ms - zero));
+  for (const request of requests) {
+    request.startMs = shifted(request.startMs);
+    request.endMs = shifted(request.endMs);
+    if (request.answeredMs !== undefined) request.answeredMs = shifted(request.answeredMs) ?? undefined;
+    for (const call of request.calls) {
+      call.readyMs = shifted(call.readyMs);
+      call.startMs = shifted(call.startMs);
+      call.endMs = shifted(call.endMs);
+    }
+  }
 }
 
 export function hasFailed({ outcome }: Pick<ToolCall, "outcome">): boolean {

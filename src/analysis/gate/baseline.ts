@@ -1,7 +1,7 @@
 import { InputError } from "../../base/errors.js";
 import { canonical, isRecord } from "../../base/json.js";
 import { clip, listOf } from "../../base/words.js";
-import { isSameSetup, type Setup, setupName } from "../../scenario/matrix.js";
+import { idOf, isSameSetup, type Setup, setupName } from "../../scenario/matrix.js";
 import type { Scenario } from "../../scenario/schema.js";
 import { type BaselineArm, mainRunner, type RunHeader } from "../../trace/run.js";
 import type { Tally } from "../tally.js";
@@ -44,7 +44,7 @@ export function originOf({ source, recordedFrom }: Pick<RunHeader, "source" | "r
 
 function baselineFor(setup: Setup, header: RunHeader, baseline: Tally, file: string): BaselineArm {
   const strategy = mainRunner(header.runners);
-  const index = baseline.header.setups.findIndex((other) => isSameSetup(setup, other));
+  const index = baseline.header.setups.findIndex((other) => isSameSetup(idOf(setup), idOf(other)));
   const arm = baseline.arm(index, strategy);
   if (!arm?.scenario || !arm.completed) {
     const held = `It holds ${listOf(baseline.header.setups.map(setupName))}, as ${listOf(baseline.header.runners)}`;

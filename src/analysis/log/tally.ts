@@ -1,7 +1,7 @@
 import { LIMITS } from "../../base/limits.js";
 import { costOf, type PriceList } from "../../models/prices.js";
 import { DEFAULT_VARIANT } from "../../scenario/matrix.js";
-import { failureOf, type ModelRequest, type Trace } from "../../trace/trace.js";
+import { failureOf, type ModelRequest, startAtZero, type Trace } from "../../trace/trace.js";
 import { Arm } from "../arm.js";
 import { directCalls } from "../score.js";
 import { CandidateFinder } from "./candidates.js";
@@ -63,22 +63,6 @@ function byModel(requests: ModelRequest[]): [ModelRequest, ...ModelRequest[]][] 
     else parts.push([request]);
   }
   return parts;
-}
-
-/** Logs give times by the calendar, and traces from their first request. */
-function startAtZero(requests: ModelRequest[]): void {
-  const zero = requests.find(({ startMs }) => startMs !== null)?.startMs ?? null;
-  const shifted = (ms: number | null): number | null =>
-    ms === null || zero === null ? null : Math.round((ms - zero) * 1000) / 1000;
-  for (const request of requests) {
-    request.startMs = shifted(request.startMs);
-    request.endMs = shifted(request.endMs);
-    for (const call of request.calls) {
-      call.readyMs = shifted(call.readyMs);
-      call.startMs = shifted(call.startMs);
-      call.endMs = shifted(call.endMs);
-    }
-  }
 }
 
 /** All the conversations of some logs, as a few numbers each. */
@@ -156,7 +140,7 @@ export class LogTally {
       const size = directCalls(request).length;
       if (size) this.batchSizes.set(size, (this.batchSizes.get(size) ?? 0) + 1);
     }
-    startAtZero(trace.requests);
+    startAtZero(trace);
     trace.failure = failureOf(trace.requests.at(-1) as ModelRequest);
     const trial = entry.arm.length;
     entry.arm.add(trial, trace);

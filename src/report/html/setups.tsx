@@ -3,7 +3,7 @@ import { contenderName, type Ranking } from "../../analysis/ranking.js";
 import type { Summary } from "../../analysis/report.js";
 
 import { formatShare, formatUsd, plural } from "../../base/words.js";
-import { isSameSetup } from "../outline.js";
+import { isSameSetup } from "../../scenario/matrix.js";
 import { leadingPanel, type Panel } from "../panels.js";
 import { formatPerResponse, rankingTable, shown, strategyTable, type Table, tableOf, timeFormat } from "../tables.js";
 import { shortText } from "../text.js";

@@ -1,7 +1,8 @@
 import type { VNode } from "preact";
 import type { ArmVerdict } from "../../analysis/gate/judge.js";
 import { groupBy } from "../../base/lists.js";
-import { gateItems, type Item, isSameSetup, setupTitle, troubleItems } from "../outline.js";
+import { isSameSetup, setupTitle } from "../../scenario/matrix.js";
+import { gateItems, type Item, troubleItems } from "../outline.js";
 import { type Panel, type PanelArm, titleOf } from "../panels.js";
 import { ItemList, Section } from "./blocks.js";
 import type { Curator } from "./curate.js";

@@ -1,4 +1,4 @@
-import { RealClock, roundMs } from "../../base/clock.js";
+import { LONGEST_TIMER_MS, RealClock } from "../../base/clock.js";
 import { MIB } from "../../base/limits.js";
 import { formatMs } from "../../base/words.js";
 import { MockApi } from "../../mock/api.js";
@@ -11,8 +11,9 @@ import { AnswerKey } from "../../scenario/answer-key.js";
 import { longLatency } from "../../scenario/latency.js";
 import type { Setup } from "../../scenario/matrix.js";
 import type { Scenario } from "../../scenario/schema.js";
-import { emptyTrace, type Failure, failureOf, type Trace } from "../../trace/trace.js";
+import { emptyTrace, type Failure, failureOf, startAtZero, type Trace } from "../../trace/trace.js";
 import type { Budget } from "../live/budget.js";
+import { REQUEST_TIMEOUT_MS } from "../live/model.js";
 import { maxRequestsOf } from "../loop.js";
 import type { RunContext } from "../trials.js";
 import { type AgentExit, MOST_OUTPUT_BYTES, runCommand } from "./process.js";
@@ -34,7 +35,6 @@ export interface AgentRun {
 }
 
 const PATIENCE_MS = 30_000;
-const LIVE_REQUEST_MS = 600_000;
 const STDERR = { lines: 12, characters: 1500 };
 
 /** Long enough for every tool to run, one after another, twice. */
@@ -61,18 +61,9 @@ function environment({ scenario }: Setup, serverEnv: Record<string, string>, isL
   };
 }
 
-/** The agent's start-up is not its loop's time. */
-function startAtFirstRequest({ requests }: Trace): void {
-  const origin = requests[0]?.startMs ?? 0;
-  const shift = (ms: number | null): number | null => (ms === null ? null : roundMs(ms - origin));
-  for (const [index, request] of requests.entries()) {
-    // The agent gave up on this response and asked again.
-    request.endMs ??= requests[index + 1]?.startMs ?? null;
-    for (const span of [request, ...request.calls])
-      Object.assign(span, { startMs: shift(span.startMs), endMs: shift(span.endMs) });
-    if (request.answeredMs !== undefined) request.answeredMs = roundMs(request.answeredMs - origin);
-    for (const call of request.calls) call.readyMs = shift(call.readyMs);
-  }
+/** A response that the agent gave up on is taken to end when it asked again. */
+function endAbandonedResponses({ requests }: Trace): void {
+  for (const [index, request] of requests.entries()) request.endMs ??= requests[index + 1]?.startMs ?? null;
 }
 
 /** Node prints an error's message above its stack, so a deep stack would crowd it out. Each keeps its top frame. */
@@ -120,7 +111,7 @@ export async function runAgent(
   const allow = (ms: number): void => {
     clearTimeout(watchdog);
     const why = `made no request for ${formatMs(timeoutMs)}, and was stopped (--agent-timeout)`;
-    if (!stop.signal.aborted) watchdog = setTimeout(() => stop.abort(why), Math.min(ms, 2 ** 31 - 1));
+    if (!stop.signal.aborted) watchdog = setTimeout(() => stop.abort(why), Math.min(ms, LONGEST_TIMER_MS));
   };
   const onRequest = (exchange: Exchange): void => {
     trace = exchange.step.conversation.trace;
@@ -135,7 +126,7 @@ export async function runAgent(
     proxy?.answer ?? answerFrom(new MockApi(scenario, { clock, ...draws, isOneAtATime, recorder, onRequest }));
   const { first_token, per_call, answer: answerMs } = { ...DEFAULT_TIMING, ...scenario.mock };
   const responseMs = budget
-    ? LIVE_REQUEST_MS
+    ? REQUEST_TIMEOUT_MS
     : longLatency(first_token) + longLatency(answerMs) + scenario.calls.length * longLatency(per_call);
   let sent = 0;
   const watched: ServerOptions["answer"] = async (incoming) => {
@@ -169,7 +160,8 @@ export async function runAgent(
     const final = structuredClone(trace);
     noteAbandoned(final, !exit.failedWith && !misbehaviour);
     final.failure = failureAfter(final, exit, misbehaviour, secrets.redact(exit.stderr));
-    startAtFirstRequest(final);
+    endAbandonedResponses(final);
+    startAtZero(final);
     return { trace: final, isHopeless: misbehaviour !== undefined || !final.requests.length };
   } finally {
     stop.abort("ended");

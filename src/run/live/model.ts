@@ -10,7 +10,7 @@ import type { Budget } from "./budget.js";
 import { backoffMs, type Fault, faultOf, LONGEST_WAIT_MS, MESSAGE_LENGTH, MOST_RETRIES, TOO_LARGE } from "./faults.js";
 
 /** The SDKs' own limit, which in OpenAI's ends when the headers come. This one covers the stream. */
-const REQUEST_TIMEOUT_MS = 600_000;
+export const REQUEST_TIMEOUT_MS = 600_000;
 
 export interface LiveArm {
   setup: Setup;
