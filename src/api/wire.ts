@@ -132,6 +132,14 @@ export interface Wire {
   readReply(body: Loose): Reply;
   /** `onCall` hears of each call, in order, as soon as it is known to be complete. */
   assemble(onCall?: (call: Call) => void): Assembler;
+  /** For an API whose streams report usage only on request. */
+  optionalUsage?: {
+    /** The request with usage asked for, or `undefined` if it will get usage anyway. */
+    ask(body: Loose): Loose;
+    isUsageEvent(event: Loose): boolean;
+    /** Whether an error says that the server does not know this option. */
+    isRejected(errorText: string): boolean;
+  };
 
   connect(options: ConnectOptions): Promise<Send>;
   /** `history` is all that follows the prompt. */

@@ -90,18 +90,24 @@ const BUILT_IN: Prices = {
   "gpt-4o": olderGpt(2.5, 10, 1.25),
   "gpt-4o-2024-05-13": olderGpt(5, 15),
   "gpt-4o-mini": olderGpt(0.15, 0.6, 0.075),
+  "text-embedding-3-large": { input: 0.13, output: 0 },
+  "text-embedding-3-small": { input: 0.02, output: 0 },
+  "text-embedding-ada-002": { input: 0.1, output: 0 },
 };
 
-export type PriceList = (model: string) => Price | null;
+/** `servedModel` is the name in the response, which tells what an alias or a router really billed. */
+export type PriceList = (model: string, servedModel?: string | null) => Price | null;
 
 /** The built-in table, under the user's own prices: a file's path, or the prices themselves. */
 export function priceList(own: string | Prices = {}): PriceList {
   const document = typeof own === "string" ? readDocument(own) : documentOf(own, "prices");
   const prices = parseWith(z.record(z.string(), priceSchema), document);
   const tables = [prices, BUILT_IN].map((table) => new Map(Object.entries(table)));
-  return (model) => {
+  const find = (table: Map<string, Price>, model: string): Price | undefined =>
+    table.get(model) ?? table.get(withoutDate(model));
+  return (model, servedModel) => {
     for (const table of tables) {
-      const price = table.get(model) ?? table.get(withoutDate(model));
+      const price = (servedModel ? find(table, servedModel) : undefined) ?? find(table, model);
       if (price) return price;
     }
     return null;

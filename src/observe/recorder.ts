@@ -1,6 +1,7 @@
 import { partsOf } from "../api/shared.js";
 import type { ApiRequest, Call, Reply } from "../api/wire.js";
 import { listOf } from "../base/words.js";
+import { withoutDate } from "../models/catalog.js";
 import { costOf, type PriceList } from "../models/prices.js";
 import { AnswerKey } from "../scenario/answer-key.js";
 import { Progress } from "../scenario/progress.js";
@@ -96,7 +97,8 @@ export class Recorder {
     for (const call of partsOf(reply.parts, "call").slice(traced.calls.length)) this.addCall(exchange, call, null);
     traced.stop = reply.stop;
     traced.usage = reply.usage;
-    traced.costUsd = costOf(reply.usage, this.options.prices(request.model) ?? this.options.prices(reply.model ?? ""));
+    traced.costUsd = costOf(reply.usage, this.options.prices(request.model, reply.model));
+    if (reply.model && withoutDate(reply.model) !== withoutDate(request.model)) traced.servedModel = reply.model;
     if (reply.detail) traced.detail = reply.detail;
     if (reply.stop !== "cut") this.history.remember(exchange, reply, exchange.step, sentBytes);
   }

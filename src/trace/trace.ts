@@ -64,6 +64,8 @@ export interface ModelRequest {
   calls: ToolCall[];
   /** The model asked for, where someone else's loop chose it. */
   model?: string;
+  /** The model that the response names, if that is not the one asked for. */
+  servedModel?: string;
   /** Why it stopped, in the API's words, if it did not end well. */
   detail?: string;
   parallelOff?: true;

@@ -5,6 +5,7 @@ import * as client from "./client.js";
 import { readReply, readRequest } from "./read.js";
 import { refusal } from "./refusal.js";
 import * as render from "./render.js";
+import { optionalUsage } from "./usage.js";
 
 export const openAiChat: Wire = {
   api: "openai-chat",
@@ -12,6 +13,7 @@ export const openAiChat: Wire = {
   readRequest,
   readReply,
   assemble,
+  optionalUsage,
   ...client,
   refusal,
   heldRefusal: () => null,
