@@ -174,7 +174,7 @@ describe("prices", () => {
 
   it("are unknown for an unknown model, or for a kind of token with no known price", () => {
     expect([price("constructor"), price("claude-sonnet-5-9")]).toEqual([null, null]);
-    expect(costOf({ ...plainUsage(2000, 0), cacheReadTokens: 1024 }, price("gpt-6.2-sol"))).toBeNull();
+    expect(costOf({ ...plainUsage(2000, 0), cacheReadTokens: 1024 }, { input: 2, output: 10 })).toBeNull();
   });
 });
 

@@ -1,6 +1,6 @@
 import { asCount, asText, isRecord, type Loose, records } from "../base/json.js";
 import { hasCacheOptions } from "../models/catalog.js";
-import type { Usage } from "../models/prices.js";
+import { type Usage, withTier } from "../models/prices.js";
 import type { Scenario } from "../scenario/schema.js";
 import type { ToolChoice } from "../scenario/tool-choice.js";
 import { badRequest } from "./shared.js";
@@ -68,16 +68,17 @@ export function readSettings(body: Loose): Pick<ApiRequest, Settings> {
   };
 }
 
-export function readUsage(input: unknown, output: unknown, details: Loose): Usage | null {
+export function readUsage(input: unknown, output: unknown, details: Loose, tier: unknown): Usage | null {
   const [inputTokens, outputTokens] = [asCount(input), asCount(output)];
   if (inputTokens === null || outputTokens === null) return null;
-  return {
+  const usage = {
     inputTokens,
     outputTokens,
     cacheReadTokens: asCount(details?.cached_tokens) ?? 0,
     cacheWriteTokens: asCount(details?.cache_write_tokens) ?? 0,
     cacheWrite1hTokens: 0,
   };
+  return withTier(usage, tier);
 }
 
 export function renderUsage(usage: Usage, input: string, output: string): Loose {

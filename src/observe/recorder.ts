@@ -97,7 +97,8 @@ export class Recorder {
     for (const call of partsOf(reply.parts, "call").slice(traced.calls.length)) this.addCall(exchange, call, null);
     traced.stop = reply.stop;
     traced.usage = reply.usage;
-    traced.costUsd = costOf(reply.usage, this.options.prices(request.model, reply.model));
+    const { prices } = this.options;
+    traced.costUsd = costOf(reply.usage, prices(request.model, reply.model), prices);
     if (reply.model && withoutDate(reply.model) !== withoutDate(request.model)) traced.servedModel = reply.model;
     if (reply.detail) traced.detail = reply.detail;
     if (reply.stop !== "cut") this.history.remember(exchange, reply, exchange.step, sentBytes);

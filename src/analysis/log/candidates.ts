@@ -40,6 +40,8 @@ function inputCost({ usage, model }: ModelRequest, prices: PriceList): number | 
   // What a request wrote to the cache, the one after the batch would still have to write.
   const cacheReadTokens = usage.cacheReadTokens + usage.cacheWriteTokens;
   const spared = { ...usage, outputTokens: 0, cacheReadTokens, cacheWriteTokens: 0, cacheWrite1hTokens: 0 };
+  // A batch would not spare a compaction or an advisor.
+  if (spared.extra) spared.extra = undefined;
   return costOf(spared, prices(model ?? ""));
 }
 

@@ -27,7 +27,11 @@ export function describeSkipped({ count, first }: LogFacts["skipped"]): string |
 
 function notesOn(tally: LogTally, { files, skipped, repeats }: Intake, rows: Row[]): string[] {
   const { silent, unlisted } = tally.all;
-  const unpriced = [...tally.models].filter(([, { counter }]) => counter.unpriced).map(([model]) => model);
+  const unpriced = [...tally.models]
+    .filter(([, { counter }]) => counter.unpriced)
+    .map(([model, { counter }]) =>
+      counter.traffic().costUsd === null ? model : `${plural(counter.unpriced, "response")} of ${model}`,
+    );
   const restsOnReads =
     tally.couldSave.likely.candidates > 0 ||
     rows.some((row) => row.overlap !== null || row.findings.some(({ kind }) => kind === "ran-serially"));

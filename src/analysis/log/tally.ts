@@ -132,7 +132,11 @@ export class LogTally {
     const price = prices(model);
     for (const request of trace.requests) {
       this.judgeCalls(request);
-      request.costUsd ??= costOf(request.usage, price);
+      request.costUsd ??= costOf(
+        request.usage,
+        request.servedModel ? prices(model, request.servedModel) : price,
+        prices,
+      );
       if (request.detail && !keepsText) request.detail = withoutQuote(request);
       this.all.add(request);
       entry.counter.add(request);

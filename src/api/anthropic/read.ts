@@ -1,6 +1,6 @@
 import { asCount, asText, isRecord, type Loose, records } from "../../base/json.js";
 import { claudeTraits } from "../../models/catalog.js";
-import type { Usage } from "../../models/prices.js";
+import { type Usage, withTier } from "../../models/prices.js";
 import type { ToolChoice } from "../../scenario/tool-choice.js";
 import type { Stop } from "../../trace/trace.js";
 import { errorMessage, textOf, textParts } from "../shared.js";
@@ -94,20 +94,44 @@ const STOPS = new Map<unknown, Stop>([
   ["refusal", "refusal"],
 ]);
 
-function readUsage(usage: Loose): Usage | null {
-  const [uncached, outputTokens] = [asCount(usage?.input_tokens), asCount(usage?.output_tokens)];
+/** `served` says how the response was served, which its iterations do not repeat. */
+function readCounts(counts: Loose, served: Loose): Usage | null {
+  const [uncached, outputTokens] = [asCount(counts?.input_tokens), asCount(counts?.output_tokens)];
   if (uncached === null || outputTokens === null) return null;
-  const cacheReadTokens = asCount(usage.cache_read_input_tokens) ?? 0;
-  const cacheWriteTokens = asCount(usage.cache_creation_input_tokens) ?? 0;
-  const priceFactor = (usage.inference_geo === "us" ? 1.1 : 1) * (usage.speed === "fast" ? 2 : 1);
-  return {
+  const cacheReadTokens = asCount(counts.cache_read_input_tokens) ?? 0;
+  const cacheWriteTokens = asCount(counts.cache_creation_input_tokens) ?? 0;
+  const usage: Usage = {
     inputTokens: uncached + cacheReadTokens + cacheWriteTokens,
     outputTokens,
     cacheReadTokens,
     cacheWriteTokens,
-    cacheWrite1hTokens: asCount(usage.cache_creation?.ephemeral_1h_input_tokens) ?? 0,
-    ...(priceFactor !== 1 && { priceFactor }),
+    cacheWrite1hTokens: asCount(counts.cache_creation?.ephemeral_1h_input_tokens) ?? 0,
   };
+  // Fast mode is a setting of the model that was asked, and not of its advisor.
+  const isFast = served.speed === "fast" && counts.type !== "advisor_message";
+  const priceFactor = (served.inference_geo === "us" ? 1.1 : 1) * (isFast ? 2 : 1);
+  if (priceFactor !== 1) usage.priceFactor = priceFactor;
+  return withTier(usage, served.service_tier);
+}
+
+/** The top-level counts are those of the "message" iterations alone. */
+const isCounted = (iteration: Loose): boolean => iteration?.type === "message";
+
+function readUsage(given: Loose): Usage | null {
+  const usage = readCounts(given, given);
+  if (!usage || !Array.isArray(given.iterations) || given.iterations.every(isCounted)) return usage;
+  const iterations = records(given.iterations);
+  // After a fallback, each attempt may be billed at its own model's price, or in part, or not at all.
+  const isClear = iterations.every(({ type }) => ["message", "compaction", "advisor_message"].includes(type));
+  if (!isClear) usage.isCostUnknown = true;
+  usage.extra = [];
+  for (const iteration of iterations) {
+    if (isClear && isCounted(iteration)) continue;
+    const work = readCounts(iteration, given);
+    if (work) usage.extra.push({ ...work, model: asText(iteration.model) || undefined });
+    else usage.isCostUnknown = true;
+  }
+  return usage;
 }
 
 /** A transcript has one of these on every other line, so it is built in place: copying it would double the work. */

@@ -96,7 +96,7 @@ export function assemble(onCall?: (call: Call) => void): Assembler {
 
   return {
     push(chunk) {
-      for (const field of ["id", "model", "usage", "x_groq", "error"])
+      for (const field of ["id", "model", "usage", "service_tier", "x_groq", "error"])
         envelope[field] = chunk[field] || envelope[field];
       const choice = records(chunk.choices).find(({ index }) => !index);
       const { tool_calls: deltas, ...fields } = choice?.delta ?? {};

@@ -50,7 +50,7 @@ export function readReply(body: Loose): Reply {
     id: asText(body.id) || null,
     model: asText(body.model) || null,
     parts: assistantParts(choice?.message ?? {}),
-    usage: readUsage(usage?.prompt_tokens, usage?.completion_tokens, usage?.prompt_tokens_details),
+    usage: readUsage(usage?.prompt_tokens, usage?.completion_tokens, usage?.prompt_tokens_details, body.service_tier),
   };
   const reason = choice?.finish_reason;
   const detail = `finish_reason ${reason}`;

@@ -64,7 +64,7 @@ export function readReply(body: Loose): Reply {
     id: asText(body.id) || null,
     model: asText(body.model) || null,
     parts: output.flatMap((item) => readItem(item).parts).filter((part) => part.type !== "result"),
-    usage: readUsage(usage?.input_tokens, usage?.output_tokens, usage?.input_tokens_details),
+    usage: readUsage(usage?.input_tokens, usage?.output_tokens, usage?.input_tokens_details, body.service_tier),
   };
   if (body.error || status === "failed") return { ...reply, stop: "cut", detail: errorMessage(body.error ?? status) };
   if (status === "incomplete") {

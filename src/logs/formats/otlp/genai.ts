@@ -4,7 +4,7 @@ import { parseArguments } from "../../../api/shared.js";
 import { readToolList } from "../../../api/tool-list.js";
 import type { Part, Turn } from "../../../api/wire.js";
 import { asCount, asText, isRecord, type Loose, parseJson, records, textOrJson } from "../../../base/json.js";
-import type { Usage } from "../../../models/prices.js";
+import { type Usage, withTier } from "../../../models/prices.js";
 import type { Stop } from "../../../trace/trace.js";
 import { textIn } from "../../traffic.js";
 import type { Attributes, Span, SpanEvent } from "./spans.js";
@@ -90,7 +90,8 @@ function usageOf(attributes: Attributes): Usage | null {
   const cached = cacheReadTokens + cacheWriteTokens;
   // The conventions count the cache in the input. A smaller input is Anthropic's own figure, passed on as it came.
   const inputTokens = input < cached ? input + cached : input;
-  return { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, cacheWrite1hTokens: 0 };
+  const tier = attributes["openai.response.service_tier"] ?? attributes["gen_ai.openai.response.service_tier"];
+  return withTier({ inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, cacheWrite1hTokens: 0 }, tier);
 }
 
 function stopOf(reason: unknown): Stop | undefined {
