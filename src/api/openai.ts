@@ -1,10 +1,11 @@
 import { asCount, asText, isRecord, type Loose, records } from "../base/json.js";
-import { hasCacheOptions } from "../models/catalog.js";
+import { hasCacheOptions, refusesNoEffort } from "../models/catalog.js";
 import { type Usage, withTier } from "../models/prices.js";
 import type { Scenario } from "../scenario/schema.js";
 import type { ToolChoice } from "../scenario/tool-choice.js";
 import { badRequest } from "./shared.js";
-import type { ApiRequest, ConnectOptions, Refusal, Send, ToolResult } from "./wire.js";
+import { toolsOnOffer } from "./tools-on-offer.js";
+import type { ApiRequest, ConnectOptions, Refusal, Send, ToolDefinition, ToolReference, ToolResult } from "./wire.js";
 
 /** What Chat Completions and Responses have in common. Chat wraps a tool's fields in `function`; Responses does not. */
 
@@ -38,29 +39,58 @@ export function writeResult({ content, isError }: ToolResult): string {
   return isError ? `Error: ${content}` : content;
 }
 
+const isClientTool = (entry: Loose): boolean => entry?.type === "function" || entry?.type === "custom";
+const fieldsOf = (entry: Loose): Loose => entry.function ?? entry.custom ?? entry;
+
+/** The client's tools in a list, those in its namespaces included. */
+export function readTools(list: unknown, namespace?: string): ToolDefinition[] {
+  const tools: ToolDefinition[] = [];
+  for (const entry of records(list)) {
+    if (entry.type === "namespace") for (const tool of readTools(entry.tools, asText(entry.name))) tools.push(tool);
+    if (!isClientTool(entry)) continue;
+    const { name, description, parameters } = fieldsOf(entry);
+    const tool: ToolDefinition = {
+      name: asText(name),
+      description: description ?? undefined,
+      input_schema: parameters ?? undefined,
+    };
+    if (namespace) tool.namespace = namespace;
+    if (entry.type === "custom") tool.isCustom = true;
+    if (entry.async === true) tool.isAsync = true;
+    tools.push(tool);
+  }
+  return tools;
+}
+
+/** The references in a list that are to the client's tools. */
+export function readReferences(list: unknown): ToolReference[] {
+  return records(list).flatMap((entry): ToolReference[] => {
+    if (entry.type === "namespace") return [{ namespace: asText(entry.name) }];
+    if (!isClientTool(entry)) return [];
+    return [{ name: asText(fieldsOf(entry).name), namespace: asText(entry.namespace) || undefined }];
+  });
+}
+
 function readToolChoice(choice: Loose): ToolChoice {
-  const name = asText(choice?.function?.name ?? choice?.name);
+  // The name in a choice of an MCP tool is that of a tool which the provider calls.
+  const name = isRecord(choice) && choice.type !== "mcp" && asText(fieldsOf(choice).name);
   if (name) return { tool: name };
   const mode = isRecord(choice) ? (choice.allowed_tools?.mode ?? choice.mode) : choice;
   return mode === "required" ? "any" : mode === "none" ? "none" : "auto";
 }
 
-type Settings = "model" | "stream" | "tools" | "toolChoice" | "parallelOff" | "misplacedFlag" | "cache" | "waitTool";
+type Settings =
+  "model" | "stream" | "tools" | "toolChoice" | "allowedTools" | "parallelOff" | "misplacedFlag" | "cache" | "waitTool";
 
 export function readSettings(body: Loose): Pick<ApiRequest, Settings> {
+  const allowed = (body.tool_choice?.allowed_tools ?? body.tool_choice)?.tools;
   const hasForeignFlag = (body.disable_parallel_tool_use ?? body.tool_choice?.disable_parallel_tool_use) !== undefined;
   return {
     model: asText(body.model),
     stream: body.stream === true,
-    tools: records(body.tools)
-      .filter((tool) => tool.type === "function" || tool.type === "custom")
-      .map((tool) => tool.function ?? tool.custom ?? tool)
-      .map(({ name, description, parameters }) => ({
-        name: asText(name),
-        description: description ?? undefined,
-        input_schema: parameters ?? undefined,
-      })),
+    tools: readTools(body.tools),
     toolChoice: readToolChoice(body.tool_choice),
+    allowedTools: Array.isArray(allowed) ? readReferences(allowed) : undefined,
     parallelOff: body.parallel_tool_calls === false,
     misplacedFlag: hasForeignFlag ? "disable_parallel_tool_use is Anthropic's field, sent to an OpenAI API" : null,
     cache: body.prompt_cache_options?.mode === "explicit" ? null : "5m",
@@ -100,21 +130,49 @@ export function missingParameter(param: string): Refusal {
   return badRequest(`Missing required parameter: '${param}'.`, { param, code: "missing_required_parameter" });
 }
 
-export function settingsRefusal(body: Loose, { model, toolChoice, tools }: ApiRequest): Refusal | null {
+/** `param` is where a result's content stands. */
+export function invalidResult(param: string): Refusal {
+  const message = `Invalid type for '${param}': expected one of a string or array of content parts.`;
+  return badRequest(message, { param, code: "invalid_type" });
+}
+
+const TOOL_NAME = /^[a-zA-Z0-9_-]+$/;
+
+/** `path` is where the list stands in the request. */
+export function toolNameRefusal(list: unknown, path: string): Refusal | null {
+  for (const [index, entry] of records(list).entries()) {
+    const inner = entry.type === "namespace" && toolNameRefusal(entry.tools, `${path}[${index}].tools`);
+    if (inner) return inner;
+    const { name } = fieldsOf(entry);
+    if (!isClientTool(entry) || typeof name !== "string" || TOOL_NAME.test(name)) continue;
+    const param = `${path}[${index}]${fieldsOf(entry) === entry ? "" : `.${entry.type}`}.name`;
+    const message = `Invalid '${param}': string does not match pattern. Expected a string that matches the pattern '${TOOL_NAME.source}'.`;
+    return badRequest(message, { param, code: "invalid_value" });
+  }
+  return null;
+}
+
+export function settingsRefusal(body: Loose, request: ApiRequest): Refusal | null {
+  const { model, toolChoice } = request;
   if (!model) return missingParameter("model");
   if (body.disable_parallel_tool_use !== undefined) {
     const param = "disable_parallel_tool_use";
     return badRequest(`Unknown parameter: '${param}'.`, { param, code: "unknown_parameter" });
+  }
+  if ((body.reasoning?.effort ?? body.reasoning_effort) === "none" && refusesNoEffort(model)) {
+    const param = body.reasoning ? "reasoning.effort" : "reasoning_effort";
+    const message = `Unsupported value: 'none' is not supported with the '${model}' model.`;
+    return badRequest(message, { param, code: "unsupported_value", setting: "effort" });
   }
   const choice = body.tool_choice;
   if (typeof choice === "string" && !["none", "auto", "required"].includes(choice)) {
     const message = `Invalid value: '${choice}'. Supported values are: 'none', 'auto', and 'required'.`;
     return badRequest(message, { param: "tool_choice", code: "invalid_value" });
   }
-  if (typeof toolChoice !== "string" && !tools.some((tool) => tool.name === toolChoice.tool)) {
+  if (typeof toolChoice !== "string" && !toolsOnOffer(request).some((tool) => tool.name === toolChoice.tool)) {
     return badRequest(`Tool choice '${toolChoice.tool}' not found in 'tools' parameter.`, { param: "tool_choice" });
   }
-  return null;
+  return toolNameRefusal(body.tools, "tools");
 }
 
 /** A fixed time, so that a mock run repeats byte for byte. */

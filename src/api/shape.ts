@@ -10,7 +10,8 @@ const { anthropic, "openai-chat": chat, "openai-responses": responses } = WIRES;
 const isChatMessage = (message: Loose): boolean =>
   Boolean(message.tool_calls ?? message.function_call) || message.role === "tool" || message.role === "function";
 
-const ITEM_TYPE = /^(reasoning|item_reference|\w+_call|\w+_call_output)$/;
+const ITEM_TYPE =
+  /^(reasoning|item_reference|configuration_update|program|\w+_call|(\w+_call|tool_search|program)_output)$/;
 const isResponsesItem = ({ type, role, content }: Loose): boolean =>
   role ? records(content).some((block) => /^(in|out)put_/.test(asText(block.type))) : ITEM_TYPE.test(asText(type));
 

@@ -1,5 +1,5 @@
 import { asText, digest, isRecord, type Loose, parseJson, records } from "../base/json.js";
-import type { Call, MockReply, Part, PartOf, Refusal, Turn } from "./wire.js";
+import type { Call, MockReply, Part, PartOf, Refusal, ToolDefinition, Turn } from "./wire.js";
 
 export function partsOf<Type extends Part["type"]>(parts: readonly Part[], type: Type): PartOf<Type>[] {
   return parts.filter((part): part is PartOf<Type> => part.type === type);
@@ -34,6 +34,12 @@ export function parseArguments(text: unknown): unknown {
   return /^\s*(null\s*)?$/.test(text) ? {} : (parseJson(text) ?? text);
 }
 
+/** The free text of a call to a custom tool. The mock writes an object there, which must match the answer key. */
+export function parseFreeText(text: unknown): unknown {
+  const value = typeof text === "string" && text.startsWith("{") ? parseJson(text) : undefined;
+  return value ?? text;
+}
+
 export function isWholeObject(json: string): boolean {
   return json.trimEnd().endsWith("}") && isRecord(parseJson(json));
 }
@@ -52,6 +58,12 @@ export function errorMessage(body: Loose): string {
 
 export function badRequest(message: string, more: Partial<Refusal> = {}): Refusal {
   return { status: 400, message, ...more };
+}
+
+/** Whether a result's content is text, content blocks or nothing, as against data that was never made into text. */
+export function isResultContent(content: unknown): boolean {
+  if (Array.isArray(content)) return content.every((block) => typeof block?.type === "string");
+  return typeof content === "string" || content === undefined || content === null;
 }
 
 /** Gives each id back if it is new, and otherwise one that is: some compatible servers send none, or reuse one. */
@@ -73,16 +85,18 @@ export function namedFrame(event: { type: string } & Record<string, unknown>): s
 export interface MockCall extends Call {
   json: string;
   isCut: boolean;
+  tool?: ToolDefinition;
 }
 
 export function mockCalls({ calls, serial, isTruncated }: MockReply, idPrefix: string): MockCall[] {
-  return calls.map(({ name, input }, index) => {
+  return calls.map(({ name, input, tool }, index) => {
     const json = JSON.stringify(input);
     const isCut = isTruncated && index === calls.length - 1;
     return {
       id: `${idPrefix}_${serial}_${index}`,
       name,
       input,
+      tool,
       isCut,
       json: isCut ? json.slice(0, json.length / 2) : json,
     };

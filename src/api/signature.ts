@@ -1,9 +1,11 @@
-import { canonical, digest } from "../base/json.js";
+import { createHash } from "node:crypto";
+import { canonical } from "../base/json.js";
 import type { ApiRequest, Part } from "./wire.js";
 
 /** The mock signs its thinking blocks with the conversation before them, as the real API binds its own. */
 
 const MARK = "mock";
+const DIGEST_LENGTH = 16;
 
 /** What a part says, in a form that survives a framework writing it out again. */
 export function partText(part: Part): string {
@@ -16,26 +18,49 @@ export function partText(part: Part): string {
       return part.id + part.content;
     case "thinking":
       return part.signature;
+    case "tools":
+      return canonical(part.changes);
     default:
       return "";
   }
 }
 
-/** Walks the history, giving each part with the signature that a thinking block in its place must have. */
+/**
+ * Walks the history, to sign a thinking block in any place. A signature has two halves: the end of the one before it,
+ * and a digest of all that came before but thinking. So the earliest blocks may be dropped, but none between others.
+ */
 export class Signer {
-  private unsigned: string;
+  private readonly hash = createHash("sha1");
+  private readonly deferred = new Map<string, string>();
+  private unhashed: string;
+  private link = "";
 
   constructor({ system, tools }: ApiRequest) {
-    this.unsigned = system + canonical(tools);
+    const shown: string[] = [];
+    for (const tool of tools) {
+      if (tool.isDeferred) this.deferred.set(tool.name, canonical(tool));
+      else shown.push(canonical(tool));
+    }
+    // The API is not known to mind the order of the tools.
+    this.unhashed = system + shown.sort().join();
   }
 
   pass(part: Part): void {
-    this.unsigned += partText(part);
+    if (part.type === "thinking") this.link = part.signature.slice(-DIGEST_LENGTH);
+    else this.unhashed += partText(part);
+    // A deferred tool is no part of the conversation until it is used.
+    if (part.type === "call") this.unhashed += this.deferred.get(part.name) ?? "";
   }
 
   sign(): string {
-    this.unsigned = digest(this.unsigned);
-    return MARK + this.unsigned;
+    this.hash.update(this.unhashed);
+    this.unhashed = "";
+    return MARK + this.link + this.hash.copy().digest("base64url").slice(0, DIGEST_LENGTH);
+  }
+
+  accepts(signature: string): boolean {
+    // The first block that is left may have followed any other.
+    return signature.endsWith(this.sign().slice(MARK.length));
   }
 }
 
@@ -45,11 +70,6 @@ export function isMockSignature(signature: string): boolean {
 
 export function nextSignature(request: ApiRequest): string {
   const signer = new Signer(request);
-  for (const { parts } of request.turns) {
-    for (const part of parts) {
-      if (part.type === "thinking") signer.sign();
-      signer.pass(part);
-    }
-  }
+  for (const { parts } of request.turns) for (const part of parts) signer.pass(part);
   return signer.sign();
 }

@@ -1,6 +1,7 @@
 import { claudeTraits, hasCacheOptions } from "../models/catalog.js";
 import { plainUsage, type Usage } from "../models/prices.js";
 import { isForced } from "../scenario/tool-choice.js";
+import { toolsOnOffer } from "./tools-on-offer.js";
 import type { ApiRequest, Part, Turn } from "./wire.js";
 
 /** Token estimates, for the mock and for budgets. Tests hold them against the usage in recorded traffic. */
@@ -34,7 +35,8 @@ export function partTokens(part: Part, request: ApiRequest, scale: Scale = scale
 
 /** Input is the hidden tool-use prompt, the tools, the system prompt and the whole history, on every request. */
 export function estimateUsage(request: ApiRequest, outputTokens: number): Usage {
-  const { api, model, tools, turns } = request;
+  const { api, model, turns } = request;
+  const tools = toolsOnOffer(request);
   const scale = scaleOf(request);
   const turnTokens = ({ parts }: Turn): number =>
     parts.reduce((sum, part) => sum + partTokens(part, request, scale), scale.perTurn);

@@ -8,6 +8,7 @@ export interface ListedTool extends ToolDefinition {
 }
 
 function readTool(entry: Loose): ListedTool[] {
+  if (entry.type === "namespace") return records(entry.tools).flatMap(readTool);
   const tool = entry.function ?? entry.custom ?? entry;
   const schema = tool.input_schema ?? tool.inputSchema ?? tool.parameters;
   // A tool that the provider runs has a type of its own.

@@ -13,6 +13,8 @@ export interface Call {
   /** The arguments; their raw text if that was not JSON. */
   input: unknown;
   indirect?: true;
+  /** Its result may come in any later request. */
+  isAsync?: true;
 }
 
 export interface ToolResult {
@@ -28,7 +30,8 @@ export type Part = { item?: string } & (
   | ({ type: "result"; isRunning?: boolean } & ToolResult)
   | { type: "thinking"; text: string; signature: string }
   | { type: "reference" }
-  | { type: "other" }
+  | { type: "tools"; changes: ToolChange[] }
+  | { type: "other"; hostedCallId?: string }
 );
 export type PartOf<Type extends Part["type"]> = Extract<Part, { type: Type }>;
 
@@ -41,16 +44,33 @@ export interface ToolDefinition {
   name: string;
   description?: string;
   input_schema?: Loose;
+  namespace?: string;
+  /** It is called with free text, not with JSON arguments. */
+  isCustom?: true;
+  isAsync?: true;
+  /** The model is not shown it until something refers to it. */
+  isDeferred?: true;
 }
+
+/** Names one tool. With no name it stands for all those in the namespace, and with neither for every tool. */
+export interface ToolReference {
+  name?: string;
+  namespace?: string;
+}
+
+/** A change to the tools on offer, made in the course of the history. */
+export type ToolChange = { define: ToolDefinition } | { enable: ToolReference } | { disable: ToolReference };
 
 export interface ApiRequest {
   api: Api;
   model: string;
   stream: boolean;
   system: string;
-  /** The client's tools; not those that the provider runs. */
+  /** The client's tools; not those that the provider runs. The history may change them: see `toolsOnOffer`. */
   tools: ToolDefinition[];
   toolChoice: ToolChoice;
+  /** Set if the choice is limited to these. */
+  allowedTools?: ToolReference[];
   parallelOff: boolean;
   /** Describes a switch for parallel use that stands where this API does not take it. */
   misplacedFlag: string | null;
@@ -97,7 +117,7 @@ export interface MockReply {
   model: string;
   /** The signature of a thinking block, if there is one. */
   thinking: string | null;
-  calls: Omit<Call, "id">[];
+  calls: (Omit<Call, "id"> & { tool?: ToolDefinition })[];
   text: string | null;
   /** The last call, or the text, is cut short. */
   isTruncated: boolean;

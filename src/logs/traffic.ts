@@ -3,6 +3,7 @@ import { wireAt } from "../api/index.js";
 import { finishStream, readResponse } from "../api/response.js";
 import { firstEvent, wireOfRequest, wireOfResponse } from "../api/shape.js";
 import { errorMessage, partsOf } from "../api/shared.js";
+import { toolsOnOffer } from "../api/tools-on-offer.js";
 import type { Reply, Turn, Wire } from "../api/wire.js";
 import { asText, isRecord, type Loose, parseJson, records } from "../base/json.js";
 import { clip } from "../base/words.js";
@@ -91,7 +92,7 @@ export class Traffic {
       const result = results[index];
       if (result !== undefined) conversation.keepResult(call, result);
     }
-    conversation.setting(request);
+    conversation.setting({ system: request.system, tools: toolsOnOffer(request) });
     conversation.hear(textIn(parent ? added : request.turns, "user"));
     conversation.add(step.traced, place);
   }

@@ -1,6 +1,7 @@
 import { nextSignature } from "../api/signature.js";
 import { estimateUsage, partTokens } from "../api/tokens.js";
-import type { ApiRequest, MockReply } from "../api/wire.js";
+import { refersTo, toolsOnOffer } from "../api/tools-on-offer.js";
+import type { ApiRequest, MockReply, ToolDefinition } from "../api/wire.js";
 import { roundMs } from "../base/clock.js";
 import { happens } from "../base/random.js";
 import { AnswerKey, type KeyCall } from "../scenario/answer-key.js";
@@ -64,20 +65,27 @@ function chooseCalls(
   isOneAtATime: boolean,
   failures: KnownFailures,
 ): MockReply["calls"] {
-  const { toolChoice, tools } = request;
+  const { toolChoice, allowedTools } = request;
   if (toolChoice === "none") return [];
-  const allowed = tools.filter((tool) => typeof toolChoice === "string" || tool.name === toolChoice.tool);
-  const names = new Set(allowed.map((tool) => tool.name));
-  const isAllowed = (call: KeyCall): boolean => names.has(call.tool.name);
+  const allowed = new Map<string, ToolDefinition>();
+  for (const tool of toolsOnOffer(request)) {
+    const isChosen = typeof toolChoice === "string" || tool.name === toolChoice.tool;
+    if (isChosen && (allowedTools?.some((reference) => refersTo(reference, tool)) ?? true))
+      allowed.set(tool.name, tool);
+  }
+  const isAllowed = (call: KeyCall): boolean => allowed.has(call.tool.name);
+  const callOf = ({ tool: { name }, sample }: KeyCall): MockReply["calls"][number] => ({
+    name,
+    input: sample,
+    tool: allowed.get(name),
+  });
   const due = progressIn(key, request, failures).due().filter(isAllowed);
-  const calls = (isOneAtATime ? due.slice(0, 1) : due).map((call) => ({ name: call.tool.name, input: call.sample }));
+  const calls = (isOneAtATime ? due.slice(0, 1) : due).map(callOf);
   // A forced model has to call something, even with nothing left to do.
-  const [fallback] = calls.length || !isForced(toolChoice) ? [] : allowed;
-  if (!fallback) return calls;
+  const [tool] = calls.length || !isForced(toolChoice) ? [] : allowed.values();
+  if (!tool) return calls;
   const repeat = key.calls.find(isAllowed);
-  return [
-    { name: repeat?.tool.name ?? fallback.name, input: repeat?.sample ?? sampleInput({}, fallback.input_schema) },
-  ];
+  return [repeat ? callOf(repeat) : { name: tool.name, input: sampleInput({}, tool.input_schema), tool }];
 }
 
 /** The mock model: a function of the conversation so far. It never reads the wording of a prompt. */
@@ -88,8 +96,11 @@ export function decide(
   isOneAtATime: boolean,
   failures: KnownFailures,
 ): MockReply {
-  const wanted = chooseCalls(AnswerKey.of(scenario), request, isOneAtATime || request.parallelOff, failures);
   const limit = request.maxTokens ?? Number.POSITIVE_INFINITY;
+  // A limit of 0 only warms the cache, and gets no content at all.
+  const wanted = limit
+    ? chooseCalls(AnswerKey.of(scenario), request, isOneAtATime || request.parallelOff, failures)
+    : [];
   const calls: MockReply["calls"] = [];
   let tokens = wanted.length ? 0 : partTokens({ type: "text", text: ANSWER }, request);
   for (const call of wanted) {
@@ -102,7 +113,7 @@ export function decide(
     model: request.model,
     thinking: request.thinks && calls.length ? nextSignature(request) : null,
     calls,
-    text: calls.length ? null : ANSWER.slice(0, Math.ceil(ANSWER.length * Math.min(1, limit / tokens))),
+    text: calls.length || !limit ? null : ANSWER.slice(0, Math.ceil(ANSWER.length * Math.min(1, limit / tokens))),
     isTruncated: tokens > limit,
     usage: estimateUsage(request, Math.min(tokens, limit)),
   };

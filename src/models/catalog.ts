@@ -19,6 +19,7 @@ export interface ClaudeTraits {
   thinksByDefault: boolean;
   refusedThinking: readonly string[];
   refusesForcedChoice: boolean;
+  refusesEffort: boolean;
   /** Whether an edit to the history makes the thinking blocks after it invalid. */
   checksPrefix: boolean;
   allowsPrefill: boolean;
@@ -34,6 +35,7 @@ const UNLISTED: ClaudeTraits = {
   thinksByDefault: false,
   refusedThinking: [],
   refusesForcedChoice: false,
+  refusesEffort: false,
   checksPrefix: false,
   allowsPrefill: true,
   minCacheTokens: 512,
@@ -41,6 +43,13 @@ const UNLISTED: ClaudeTraits = {
   newTokenizer: true,
 };
 const V4_6 = { ...UNLISTED, allowsPrefill: false, overhead: [497, 589], newTokenizer: false } as const;
+const V4_5: ClaudeTraits = {
+  ...V4_6,
+  refusedThinking: ["adaptive"],
+  allowsPrefill: true,
+  minCacheTokens: 4096,
+  overhead: [496, 588],
+};
 const V4_7 = { ...UNLISTED, allowsPrefill: false, refusedThinking: ["enabled"] };
 const V5 = { ...V4_7, thinksByDefault: true };
 const ALWAYS_THINKS = { ...V5, refusedThinking: ["enabled", "disabled"] };
@@ -61,10 +70,8 @@ const CLAUDE = new Map<string, ClaudeTraits>([
   ["opus-4-7", { ...V4_7, minCacheTokens: 2048, overhead: [675, 804] }],
   ["opus-4-6", { ...V4_6, minCacheTokens: 4096 }],
   ["sonnet-4-6", { ...V4_6, minCacheTokens: 1024 }],
-  [
-    "haiku-4-5",
-    { ...V4_6, refusedThinking: ["adaptive"], allowsPrefill: true, minCacheTokens: 4096, overhead: [496, 588] },
-  ],
+  ["opus-4-5", V4_5],
+  ["haiku-4-5", { ...V4_5, refusesEffort: true }],
 ]);
 
 let lastAsked = { model: "", traits: UNLISTED };
@@ -89,6 +96,11 @@ export function refusesChatTools(model: string, effort: string | undefined): boo
   if (/^gpt-(6-astra|6\.1-sol)/.test(model)) return true;
   if (/^gpt-(6-sol|6-luna|5\.6-)/.test(model)) return effort !== "none";
   return /^gpt-5\.4/.test(model) && effort !== undefined && effort !== "none";
+}
+
+/** Whether a model always reasons, and so refuses the effort "none". These too are only the confirmed cases. */
+export function refusesNoEffort(model: string): boolean {
+  return model.startsWith("gpt-6.2-");
 }
 
 /** From GPT-5.6 on, cache writes are billed and caching can be turned off. */

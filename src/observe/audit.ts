@@ -1,4 +1,5 @@
 import { partsIn, partsOf } from "../api/shared.js";
+import { isAsyncCall } from "../api/tools-on-offer.js";
 import type { ApiRequest, PartOf, Reply, Turn } from "../api/wire.js";
 import { canonical, isRecord } from "../base/json.js";
 import { listOf, plural } from "../base/words.js";
@@ -89,7 +90,11 @@ function lostThinking(reply: Reply, added: Turn[]): string | null {
 /** Faults that show in a request alone. */
 function pairingFaults(request: ApiRequest, added: Turn[]): Fault[] {
   const faults: Fault[] = [];
-  const known = new Map(partsOf(partsIn(request.turns), "call").map((call) => [call.id, call]));
+  const history = partsIn(request.turns);
+  const known = new Map(partsOf(history, "call").map((call) => [call.id, call]));
+  // The one result of an async call may stand anywhere after it.
+  const isLateResult = (call: SentCall): boolean =>
+    isAsyncCall(call, request) && partsOf(history, "result").filter(({ id }) => id === call.id).length === 1;
   const waiting = new Map<string, number>();
   let isTextSeen = false;
   for (const { role, parts } of added) {
@@ -106,13 +111,14 @@ function pairingFaults(request: ApiRequest, added: Turn[]): Fault[] {
           kind: "extra-result",
           evidence: `A result was sent for ${part.id}, which is no call in the history.`,
         });
+      else if ((!open || isTextSeen) && isLateResult(call)) continue;
       else if (!open && !request.waitTool)
         faults.push({ kind: "extra-result", evidence: `The call to ${call.name} got a second result.` });
       else if (open && isTextSeen)
         faults.push({ kind: "text-before-results", evidence: `Text stands before the result of ${call.name}.` });
     }
   }
-  const unanswered = [...known.values()].filter((call) => waiting.get(call.id));
+  const unanswered = [...known.values()].filter((call) => waiting.get(call.id) && !isAsyncCall(call, request));
   if (unanswered.length)
     faults.push({ kind: "missing-result", evidence: `No result was sent for ${namesOf(unanswered)}.` });
   return faults;
@@ -138,7 +144,7 @@ export function audit(reply: Reply, request: ApiRequest, added: Turn[], isSameMo
   const faults = pairingFaults(request, added);
   const altered = alteration(asked, echoes) ?? (isSameModel ? lostThinking(reply, added) : null);
   if (altered) faults.push({ kind: "altered-call", evidence: altered });
-  const ours = new Set<unknown>([...echoes, ...results]);
+  const ours = new Set<unknown>([...echoes, ...results.filter((_, index) => !asked[index]?.isAsync)]);
   const turnsOf = (role: Turn["role"]): number =>
     added.filter((turn) => turn.role === role && turn.parts.some((part) => ours.has(part))).length;
   const [what, turns] = turnsOf("assistant") > 1 ? ["calls", turnsOf("assistant")] : ["results", turnsOf("user")];

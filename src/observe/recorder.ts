@@ -1,5 +1,5 @@
-import { partsOf } from "../api/shared.js";
-import type { ApiRequest, Call, Reply } from "../api/wire.js";
+import { partsIn, partsOf } from "../api/shared.js";
+import type { ApiRequest, Call, PartOf, Reply, Turn } from "../api/wire.js";
 import { listOf } from "../base/words.js";
 import { withoutDate } from "../models/catalog.js";
 import { costOf, type PriceList } from "../models/prices.js";
@@ -7,7 +7,7 @@ import { AnswerKey } from "../scenario/answer-key.js";
 import { Progress } from "../scenario/progress.js";
 import type { Scenario } from "../scenario/schema.js";
 import { traceCall } from "../tools/traced-call.js";
-import { emptyTrace, type Fault, hasFailed, type ModelRequest, type Trace } from "../trace/trace.js";
+import { emptyTrace, type Fault, hasFailed, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
 import { audit, auditAlone } from "./audit.js";
 import { History, type Joined } from "./history.js";
 import { noteResults } from "./results.js";
@@ -19,6 +19,8 @@ export interface Conversation {
   progress: Progress | null;
   /** By the id of a result: whether it stands for a failure, however the loop worded it. */
   failures: Map<string, boolean>;
+  /** The async calls whose results are still to come, by id. */
+  awaited?: Map<string, ToolCall>;
 }
 
 /** What outlives an exchange: its place in a trace, without its messages. */
@@ -95,12 +97,14 @@ export class Recorder {
     const { request } = exchange;
     const { traced } = exchange.step;
     for (const call of partsOf(reply.parts, "call").slice(traced.calls.length)) this.addCall(exchange, call, null);
-    traced.stop = reply.stop;
+    // A request for no output only warms the cache, and has got what it asked for.
+    const isWarmUp = request.maxTokens === 0 && reply.stop === "truncated";
+    traced.stop = isWarmUp ? "end" : reply.stop;
     traced.usage = reply.usage;
     const { prices } = this.options;
     traced.costUsd = costOf(reply.usage, prices(request.model, reply.model), prices);
     if (reply.model && withoutDate(reply.model) !== withoutDate(request.model)) traced.servedModel = reply.model;
-    if (reply.detail) traced.detail = reply.detail;
+    if (reply.detail && !isWarmUp) traced.detail = reply.detail;
     if (reply.stop !== "cut") this.history.remember(exchange, reply, exchange.step, sentBytes);
   }
 
@@ -127,20 +131,47 @@ export class Recorder {
     const isSameModel = parent.api === request.api && parent.model === request.model;
     const { faults, results } = audit(parent.reply, request, added, isSameModel);
     const { conversation, traced } = parent.owner;
+    const [calls, answers] = takeLateResults(conversation, added);
     if (this.open.delete(parent.owner)) {
-      faults.push(...noteResults(traced.calls, results, this.key));
-      if (this.key && startMs !== null) traced.answeredMs = startMs;
-      for (const [index, call] of this.key ? traced.calls.entries() : []) {
-        const result = results[index];
-        const didFail =
-          !result || result.isError || (call.outcome === null ? call.sentBack === "error" : hasFailed(call));
-        if (result && !result.isRunning) conversation.failures.set(result.id, didFail);
-        const expected = this.key?.byId.get(call.expected ?? "");
-        if (expected) conversation.progress?.settle(expected, !didFail);
+      const asked = partsOf(parent.reply.parts, "call");
+      for (const [index, call] of traced.calls.entries()) {
+        if (!results[index] && asked[index]?.isAsync) {
+          conversation.awaited ??= new Map();
+          conversation.awaited.set(call.id, call);
+        } else {
+          calls.push(call);
+          answers.push(results[index]);
+        }
       }
+      if (this.key && startMs !== null) traced.answeredMs = startMs;
+    }
+    faults.push(...noteResults(calls, answers, this.key));
+    for (const [index, call] of this.key ? calls.entries() : []) {
+      const result = answers[index];
+      const didFail =
+        !result || result.isError || (call.outcome === null ? call.sentBack === "error" : hasFailed(call));
+      if (result && !result.isRunning) conversation.failures.set(result.id, didFail);
+      const expected = this.key?.byId.get(call.expected ?? "");
+      if (expected) conversation.progress?.settle(expected, !didFail);
     }
     return { faults, results: results.map((result) => result?.content) };
   }
+}
+
+/** The async calls of earlier responses that these turns answer, and their results. */
+function takeLateResults(
+  { awaited }: Conversation,
+  added: Turn[],
+): [calls: ToolCall[], results: (PartOf<"result"> | undefined)[]] {
+  const [calls, results]: ReturnType<typeof takeLateResults> = [[], []];
+  for (const result of awaited?.size ? partsOf(partsIn(added), "result") : []) {
+    const call = awaited?.get(result.id);
+    if (!call) continue;
+    awaited?.delete(result.id);
+    calls.push(call);
+    results.push(result);
+  }
+  return [calls, results];
 }
 
 /** The fault, if any, in a loop that has stopped with calls unanswered. After a crash, only a tool's failure tells. */

@@ -31,7 +31,7 @@ export function assemble(onCall?: (call: Call) => void): Assembler {
   let isComplete = false;
   const blocks = new Map<unknown, OpenBlock>();
   const stopped = new Set<OpenBlock | undefined>();
-  const unannounced: OpenBlock[] = [];
+  let unannounced: OpenBlock[] = [];
 
   // A truncated call is closed like any other. Only what follows it shows that it was whole.
   const announce = (isLast: boolean): void => {
@@ -50,7 +50,11 @@ export function assemble(onCall?: (call: Call) => void): Assembler {
         blocks.set(event.index, started);
         if (onCall && started.block.type === "tool_use") unannounced.push(started);
       } else if (event.type === "content_block_delta" && open && isRecord(event.delta)) applyDelta(open, event.delta);
-      else if (event.type === "content_block_stop") stopped.add(open);
+      else if (event.type === "content_block_stop" && event.incomplete === true) {
+        // The API has left this block out of the response, and may give its index to the next.
+        blocks.delete(event.index);
+        unannounced = unannounced.filter((other) => other !== open);
+      } else if (event.type === "content_block_stop") stopped.add(open);
       else if (event.type === "message_delta") {
         // Counts are cumulative, and null where they have not changed.
         const counts = Object.entries(event.usage ?? {}).filter(([, count]) => count !== null);

@@ -68,7 +68,7 @@ export function thinkingProblem(request: ApiRequest, isPrefixChecked: boolean): 
             "These blocks must remain as they were in the original response."
           );
         }
-        if (signer && signer.sign() !== part.signature && isOurs) {
+        if (signer && isOurs && !signer.accepts(part.signature)) {
           return (
             `${at}: Invalid \`signature\` in \`thinking\` block. The block is bound to a different conversation. ` +
             'Remove the block, or set `thinking.block_binding.prefix_mismatch_behavior` to "drop_block".'

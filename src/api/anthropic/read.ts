@@ -4,11 +4,26 @@ import { type Usage, withTier } from "../../models/prices.js";
 import type { ToolChoice } from "../../scenario/tool-choice.js";
 import type { Stop } from "../../trace/trace.js";
 import { errorMessage, textOf, textParts } from "../shared.js";
-import type { ApiRequest, Part, PartOf, Reply, Turn } from "../wire.js";
+import type { ApiRequest, Part, PartOf, Reply, ToolChange, ToolDefinition, Turn } from "../wire.js";
 
 export function readCall(block: Loose): PartOf<"call"> {
   const call = { type: "call", id: asText(block.id), name: asText(block.name), input: block.input ?? {} } as const;
   return asText(block.caller?.type).startsWith("code_execution") ? { ...call, indirect: true } : call;
+}
+
+const isClientTool = (tool: Loose): boolean => !tool.type || tool.type === "custom";
+
+function readTool({ name, description, input_schema, defer_loading }: Loose): ToolDefinition {
+  const tool: ToolDefinition = { name: asText(name), description, input_schema };
+  if (defer_loading === true) tool.isDeferred = true;
+  return tool;
+}
+
+function readToolChange({ type, tool }: Loose): ToolChange[] {
+  if (isRecord(tool?.definition)) return isClientTool(tool.definition) ? [{ define: readTool(tool.definition) }] : [];
+  if (tool?.type !== "tool_reference") return [];
+  const reference = { name: asText(tool.name) };
+  return [type === "tool_removal" ? { disable: reference } : { enable: reference }];
 }
 
 function readBlock(block: Loose): Part {
@@ -28,6 +43,11 @@ function readBlock(block: Loose): Part {
     case "thinking":
     case "redacted_thinking":
       return { type: "thinking", text: asText(block.thinking), signature: asText(block.signature ?? block.data) };
+    case "tool_addition":
+    case "tool_removal":
+      return { type: "tools", changes: readToolChange(block) };
+    case "compaction":
+      return { type: "tools", changes: records(block.tool_changes).flatMap(readToolChange) };
     default:
       return { type: "other" };
   }
@@ -67,9 +87,7 @@ export function readRequest(body: Loose): ApiRequest {
     model,
     stream: body.stream === true,
     system: textOf(body.system),
-    tools: tools
-      .filter((tool) => !tool.type || tool.type === "custom")
-      .map(({ name, description, input_schema }) => ({ name: asText(name), description, input_schema })),
+    tools: tools.filter(isClientTool).map(readTool),
     toolChoice: readToolChoice(body.tool_choice),
     parallelOff: body.tool_choice?.disable_parallel_tool_use === true,
     misplacedFlag: misplacedFlag(body),
@@ -89,6 +107,7 @@ const STOPS = new Map<unknown, Stop>([
   ["stop_sequence", "end"],
   ["pause_turn", "pause"],
   ["compaction", "pause"],
+  ["server_timeout", "pause"],
   ["max_tokens", "truncated"],
   ["model_context_window_exceeded", "truncated"],
   ["refusal", "refusal"],

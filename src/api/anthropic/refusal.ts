@@ -1,7 +1,8 @@
 import { isRecord, type Loose, records } from "../../base/json.js";
 import { claudeTraits } from "../../models/catalog.js";
 import { isForced } from "../../scenario/tool-choice.js";
-import { badRequest } from "../shared.js";
+import { badRequest, isResultContent } from "../shared.js";
+import { toolsOnOffer } from "../tools-on-offer.js";
 import type { ApiRequest, Refusal, Wire } from "../wire.js";
 import { pairingProblem, thinkingProblem } from "./check-history.js";
 
@@ -16,8 +17,27 @@ const OLD_VERSION = "2023-06-01";
 const CHOICES = ["auto", "any", "tool", "none"];
 const EFFORTS = ["low", "medium", "high", "xhigh", "max"];
 const MIN_THINKING_BUDGET = 1024;
+const TOOL_NAME = /^[a-zA-Z0-9_-]{1,128}$/;
 
 const extraInput = (field: string): Refusal => badRequest(`${field}: Extra inputs are not permitted`);
+
+function blockProblem(block: Loose): string | null {
+  if (block?.type === "tool_use" && !isRecord(block.input)) return "tool_use.input: Input should be a valid dictionary";
+  if (block?.type !== "tool_result" || isResultContent(block.content)) return null;
+  return "tool_result.content: Input should be a valid string, or a list of content blocks";
+}
+
+function toolsProblem(tools: Loose[]): string | null {
+  const names = new Set<string>();
+  for (const [index, { name }] of tools.entries()) {
+    // A toolset has no name.
+    if (typeof name !== "string") continue;
+    if (!TOOL_NAME.test(name)) return `tools.${index}.custom.name: String should match pattern '${TOOL_NAME.source}'`;
+    if (names.has(name)) return "tools: Tool names must be unique.";
+    names.add(name);
+  }
+  return null;
+}
 
 function shapeRefusal(body: Loose, request: ApiRequest, version: string): Refusal | null {
   for (const field of ["model", "max_tokens", "messages"]) {
@@ -38,17 +58,20 @@ function shapeRefusal(body: Loose, request: ApiRequest, version: string): Refusa
     if (!["user", "assistant", "system"].includes(message?.role)) {
       return badRequest(`messages.${index}.role: Input should be 'user' or 'assistant'`);
     }
-    if (typeof message.content !== "string" && !Array.isArray(message.content)) {
-      return badRequest(`messages.${index}.content: Input should be a valid list`);
-    }
-    const place = records(message.content).findIndex((block) => block.type === "tool_use" && !isRecord(block.input));
-    if (place >= 0)
-      return badRequest(`messages.${index}.content.${place}.tool_use.input: Input should be a valid dictionary`);
+    const { role, content } = message;
+    const onlyConfigures =
+      role === "system" && content === undefined && Object.keys(message.output_config ?? {}).length;
+    if (typeof content === "string" || onlyConfigures) continue;
+    if (!Array.isArray(content)) return badRequest(`messages.${index}.content: Input should be a valid list`);
+    const place = content.findIndex(blockProblem);
+    if (place >= 0) return badRequest(`messages.${index}.content.${place}.${blockProblem(content[place])}`);
   }
-  return null;
+  const problem = toolsProblem(records(body.tools));
+  return problem ? badRequest(problem) : null;
 }
 
-function choiceProblem(body: Loose, { toolChoice, model, tools }: ApiRequest): string | null {
+function choiceProblem(body: Loose, request: ApiRequest): string | null {
+  const { toolChoice, model } = request;
   const choice = body.tool_choice;
   if (choice === undefined || choice === null) return null;
   if (!isRecord(choice)) return "tool_choice: Input should be a valid dictionary or object to extract fields from";
@@ -62,12 +85,12 @@ function choiceProblem(body: Loose, { toolChoice, model, tools }: ApiRequest): s
   if (claudeTraits(model).refusesForcedChoice)
     return 'tool_choice: type "tool" and "any" are not supported for this model.';
   if (body.thinking?.type === "enabled") return "Thinking may not be enabled when tool_choice forces tool use.";
-  const names = [...tools, ...records(body.tools)].map((tool) => tool.name);
+  const names = [...toolsOnOffer(request), ...records(body.tools)].map((tool) => tool.name);
   if (choice.type === "any") return names.length ? null : "tool_choice.any may only be specified while providing tools";
   return names.includes(choice.name) ? null : `Tool '${choice.name}' not found in provided tools`;
 }
 
-function thinkingSettingProblem(body: Loose, model: string): string | null {
+function thinkingSettingProblem(body: Loose, model: string, betas: string): string | null {
   const { type, budget_tokens: budget } = body.thinking ?? {};
   const isRefused =
     claudeTraits(model).refusedThinking.includes(type) || (type === "between_tools" && !model.includes("sonnet-5-5"));
@@ -79,7 +102,8 @@ function thinkingSettingProblem(body: Loose, model: string): string | null {
   if (type === "enabled" && !(budget >= MIN_THINKING_BUDGET)) {
     return `thinking.enabled.budget_tokens: Input should be greater than or equal to ${MIN_THINKING_BUDGET}`;
   }
-  if (type === "enabled" && budget >= body.max_tokens)
+  // With interleaved thinking, the budget is that of the whole turn, and not of one response.
+  if (type === "enabled" && budget >= body.max_tokens && !betas.includes("interleaved-thinking"))
     return "`max_tokens` must be greater than `thinking.budget_tokens`.";
   if (type && type !== "enabled" && budget !== undefined) return extraInput(`thinking.${type}.budget_tokens`).message;
   const isLimited = type === "between_tools" || (type === "disabled" && claudeTraits(model).thinksByDefault);
@@ -111,7 +135,10 @@ export const refusal: Wire["refusal"] = (body, request, header) => {
       setting: "effort",
     });
   }
-  const thinking = thinkingSettingProblem(body, request.model);
+  if (effort && claudeTraits(request.model).refusesEffort) {
+    return badRequest("This model does not support the effort parameter.", { setting: "effort" });
+  }
+  const thinking = thinkingSettingProblem(body, request.model, header("anthropic-beta") ?? "");
   if (thinking) return badRequest(thinking, { setting: "thinking" });
   const choice = choiceProblem(body, request);
   if (choice) return badRequest(choice, { setting: "tool_choice" });

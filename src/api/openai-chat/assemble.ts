@@ -9,7 +9,16 @@ interface OpenCall extends Record<string, Loose> {
 }
 
 /** Fields that come in pieces. Others, such as `role`, come whole, and some servers repeat them in every chunk. */
-const STREAMED_TEXT = new Set(["content", "refusal", "reasoning", "reasoning_content", "text", "summary", "arguments"]);
+const STREAMED_TEXT = new Set([
+  "content",
+  "refusal",
+  "reasoning",
+  "reasoning_content",
+  "text",
+  "summary",
+  "arguments",
+  "input",
+]);
 
 function mergeField(field: string, held: Loose, piece: Loose): Loose {
   if (piece === null || piece === undefined || piece === "") return held ?? piece;

@@ -1,11 +1,11 @@
 import { asCount, asText, type Loose, records } from "../../base/json.js";
 import { readSettings, readUsage } from "../openai.js";
-import { addToTurn, errorMessage, parseArguments, textOf, textParts } from "../shared.js";
+import { addToTurn, errorMessage, parseArguments, parseFreeText, textOf, textParts } from "../shared.js";
 import type { ApiRequest, Call, Part, Reply, Turn } from "../wire.js";
 
 export function readCall({ id, function: named, custom }: Loose): Call {
-  const input = custom ? custom.input : parseArguments(named?.arguments);
-  return { id: asText(id), name: asText((named ?? custom)?.name), input };
+  const input = custom ? parseFreeText(custom.input) : parseArguments(named?.arguments);
+  return { id: asText(id), name: asText((custom ?? named)?.name), input };
 }
 
 function assistantParts(message: Loose): Part[] {
@@ -43,6 +43,9 @@ export function readRequest(body: Loose): ApiRequest {
   };
 }
 
+/** OpenAI's reasons for a normal end, and the names that compatible servers give to the same. */
+const NORMAL_END = /^(stop(_sequence)?|(tool|function)_calls?|tool_use|end(_turn)?|eos(_token)?|completed?)$/i;
+
 export function readReply(body: Loose): Reply {
   const [choice] = records(body.choices);
   const usage = body.usage ?? body.x_groq?.usage;
@@ -57,8 +60,9 @@ export function readReply(body: Loose): Reply {
   if (body.error || reason === "error")
     return { ...reply, stop: "cut", detail: body.error ? errorMessage(body) : detail };
   if (!choice) return { ...reply, stop: "error", detail: "it has no choices" };
-  if (reason === "length" || reason === "model_length") return { ...reply, stop: "truncated", detail };
+  if (/^(length|model_length|max_tokens)$/i.test(asText(reason))) return { ...reply, stop: "truncated", detail };
   if (reason === "content_filter" || choice.message?.refusal) return { ...reply, stop: "refusal", detail };
+  if (reason && !NORMAL_END.test(asText(reason))) return { ...reply, stop: "error", detail };
   // Several servers, OpenAI's among them, have sent "stop" together with calls.
   return { ...reply, stop: reply.parts.some((part) => part.type === "call") ? "tool_use" : "end" };
 }

@@ -1,7 +1,7 @@
 import { isRecord, type Loose, records } from "../../base/json.js";
 import { isReasoningModel, refusesChatTools } from "../../models/catalog.js";
-import { missingParameter, settingsRefusal } from "../openai.js";
-import { badRequest } from "../shared.js";
+import { invalidResult, missingParameter, settingsRefusal } from "../openai.js";
+import { badRequest, isResultContent } from "../shared.js";
 import type { ApiRequest, Refusal } from "../wire.js";
 
 function pairingRefusal(messages: Loose[]): Refusal | null {
@@ -18,7 +18,8 @@ function pairingRefusal(messages: Loose[]): Refusal | null {
       if (unanswered.size) return missing();
       asked = new Set(records(message.tool_calls).map((call) => call.id));
       unanswered = new Set(asked);
-    } else if (!asked.has(message.tool_call_id)) {
+    } else if (!isResultContent(message.content)) return invalidResult(`messages[${index}].content`);
+    else if (!asked.has(message.tool_call_id)) {
       // The misspelling is the API's.
       const text =
         "Invalid parameter: messages with role 'tool' must be a response to a preceeding message with 'tool_calls'.";

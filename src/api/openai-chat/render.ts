@@ -1,6 +1,6 @@
 import type { Loose } from "../../base/json.js";
 import { MOCK_CREATED, renderUsage } from "../openai.js";
-import { mockCalls, stages } from "../shared.js";
+import { type MockCall, mockCalls, stages } from "../shared.js";
 import type { MockReply } from "../wire.js";
 
 function envelope(reply: MockReply, object: string): Loose {
@@ -13,12 +13,15 @@ function finishReason({ isTruncated, calls }: MockReply): string {
 
 const usageOf = (reply: MockReply): Loose => renderUsage(reply.usage, "prompt_tokens", "completion_tokens");
 
+/** A call with so much of its input. */
+function toolCall({ id, name, tool }: MockCall, text: string): Loose {
+  return tool?.isCustom
+    ? { id, type: "custom", custom: { name, input: text } }
+    : { id, type: "function", function: { name, arguments: text } };
+}
+
 export function renderBody(reply: MockReply): Loose {
-  const calls = mockCalls(reply, "call").map(({ id, name, json }) => ({
-    id,
-    type: "function",
-    function: { name, arguments: json },
-  }));
+  const calls = mockCalls(reply, "call").map((call) => toolCall(call, call.json));
   const message = {
     role: "assistant",
     content: reply.text,
@@ -36,9 +39,13 @@ export function renderStream(reply: MockReply, request: Loose): string[] {
     `${opening}${JSON.stringify({ choices, usage }).slice(1)}\n\n`;
   const chunk = (delta: Loose, finish_reason: string | null = null): string =>
     frame([{ index: 0, delta, finish_reason }]);
-  const pieces = mockCalls(reply, "call").map(({ id, name, json }, index): [string, string] => [
-    chunk({ tool_calls: [{ index, id, type: "function", function: { name, arguments: "" } }] }),
-    chunk({ tool_calls: [{ index, function: { arguments: json } }] }),
+  const pieces = mockCalls(reply, "call").map((call, index): [string, string] => [
+    chunk({ tool_calls: [{ index, ...toolCall(call, "") }] }),
+    chunk({
+      tool_calls: [
+        call.tool?.isCustom ? { index, custom: { input: call.json } } : { index, function: { arguments: call.json } },
+      ],
+    }),
   ]);
   if (reply.text !== null) pieces.push(["", chunk({ content: reply.text })]);
   const tail = `${chunk({}, finishReason(reply))}${hasUsage ? frame([], usageOf(reply)) : ""}data: [DONE]\n\n`;

@@ -9,6 +9,10 @@ import * as render from "./render.js";
 export const openAiResponses: Wire = {
   api: "openai-responses",
   endpoint: "/responses",
+  counter: {
+    endpoint: "/responses/input_tokens",
+    render: (input_tokens) => ({ object: "response.input_tokens", input_tokens }),
+  },
   readRequest,
   readReply,
   assemble,

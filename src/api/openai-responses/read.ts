@@ -1,48 +1,91 @@
 import { asCount, asText, type Loose, records } from "../../base/json.js";
 import { isReasoningModel } from "../../models/catalog.js";
-import { readSettings, readUsage } from "../openai.js";
-import { addToTurn, errorMessage, parseArguments, textOf, textParts } from "../shared.js";
-import type { ApiRequest, Call, Part, Reply, Turn } from "../wire.js";
+import type { Stop } from "../../trace/trace.js";
+import { readReferences, readSettings, readTools, readUsage } from "../openai.js";
+import { addToTurn, errorMessage, parseArguments, parseFreeText, textOf, textParts } from "../shared.js";
+import type { ApiRequest, Call, Part, Reply, ToolChange, Turn } from "../wire.js";
 
 /** The kinds of call that a client runs. Hosted tools, such as web search, have kinds of their own. */
 const CLIENT_CALL = /^(function|custom_tool|computer|local_shell|shell|apply_patch)_call$/;
 
+/** A search for tools may run on either side. Where an item does not say, only the client's has a call id. */
+const isClientSearch = ({ execution, call_id }: Loose): boolean =>
+  execution ? execution === "client" : Boolean(call_id);
+
 export function isClientCall(item: Loose): boolean {
+  if (item.type === "tool_search_call") return isClientSearch(item);
   return CLIENT_CALL.test(item.type) && item.environment?.type !== "container_reference";
 }
 
 export function readCall(item: Loose): Call {
   const input =
-    item.type === "function_call"
+    item.type === "function_call" || item.type === "tool_search_call"
       ? parseArguments(item.arguments)
-      : (item.input ?? item.action ?? item.operation ?? {});
-  return { id: asText(item.call_id), name: asText(item.name) || item.type.replace(/_call$/, ""), input };
+      : (parseFreeText(item.input) ?? item.action ?? item.operation ?? {});
+  const call: Call = { id: asText(item.call_id), name: asText(item.name) || item.type.replace(/_call$/, ""), input };
+  if (item.caller?.type === "program") call.indirect = true;
+  if (item.async === true) call.isAsync = true;
+  return call;
 }
 
-function readItem(entry: Loose): Turn {
+const definitions = (list: unknown): ToolChange[] => readTools(list).map((define) => ({ define }));
+
+function readToolUpdate(update: Loose): ToolChange[] {
+  const removed = Array.isArray(update?.replace) ? [{}] : readReferences(update?.remove);
+  const added = records(update?.replace ?? update?.add).flatMap(({ definition, reference }) => [
+    ...definitions([definition]),
+    ...readReferences([reference]).map((enable) => ({ enable })),
+  ]);
+  return [...removed.map((disable) => ({ disable })), ...added];
+}
+
+const resultOf = (id: string, output: unknown): Part => ({
+  type: "result",
+  id,
+  content: textOf(output),
+  isError: false,
+});
+
+/** `hosted` gathers the ids of the calls that the provider ran, whose outputs look just like the client's. */
+function readItem(entry: Loose, hosted: Set<string>): Turn {
   const item = asText(entry.id) || undefined;
   const type = asText(entry.type);
+  const callId = asText(type === "local_shell_call_output" ? (entry.call_id ?? entry.id) : entry.call_id);
   const fromModel = (part: Part): Turn => ({ role: "assistant", parts: [{ ...part, item }] });
   if (isClientCall(entry)) return fromModel({ type: "call", ...readCall(entry) });
-  if (type.endsWith("_output") && CLIENT_CALL.test(type.slice(0, -"_output".length))) {
-    const id = asText(entry.call_id ?? entry.id);
-    return { role: "user", parts: [{ type: "result", id, content: textOf(entry.output), isError: false }] };
+  if (type.endsWith("_output") && CLIENT_CALL.test(type.slice(0, -"_output".length)) && !hosted.has(callId)) {
+    // An output need not name a call, and then it answers none.
+    const hasCall = typeof entry.call_id === "string" || callId !== "";
+    return { role: "user", parts: [hasCall ? resultOf(callId, entry.output) : { type: "other" }] };
+  }
+  if (type === "tool_search_output") {
+    const found: Part = { type: "tools", changes: definitions(entry.tools) };
+    return isClientSearch(entry) ? { role: "user", parts: [resultOf(callId, ""), found] } : fromModel(found);
+  }
+  if (type === "additional_tools" || type === "configuration_update") {
+    const changes = type === "additional_tools" ? definitions(entry.tools) : readToolUpdate(entry.tools);
+    return { role: "system", parts: [{ type: "tools", changes, item }] };
   }
   if (type === "reasoning")
     return fromModel({ type: "thinking", text: "", signature: asText(entry.encrypted_content) });
   if (entry.role === "assistant") return fromModel({ type: "text", text: textOf(entry.content) });
   if (entry.role) return { role: entry.role === "user" ? "user" : "system", parts: textParts(entry.content) };
-  return fromModel({ type: !type || type === "item_reference" ? "reference" : "other" });
+  if (!type || type === "item_reference") return fromModel({ type: "reference" });
+  if (callId) hosted.add(callId);
+  return fromModel({ type: "other", hostedCallId: callId || undefined });
 }
 
 export function readRequest(body: Loose): ApiRequest {
   const settings = readSettings(body);
   const turns: Turn[] = [];
+  const hosted = new Set<string>();
   let system = textOf(body.instructions);
+  let hasBegun = false;
   for (const entry of typeof body.input === "string" ? [{ role: "user", content: body.input }] : records(body.input)) {
-    const { role, parts } = readItem(entry);
-    if (role === "system" && !turns.length) system += textOf(entry.content);
-    else addToTurn(turns, role, parts);
+    const { role, parts } = readItem(entry, hosted);
+    hasBegun ||= role !== "system";
+    if (hasBegun || parts[0]?.type === "tools") addToTurn(turns, role, parts);
+    else system += textOf(entry.content);
   }
   const [after, conversation] = [asText(body.previous_response_id), asText(body.conversation?.id ?? body.conversation)];
   return {
@@ -57,20 +100,31 @@ export function readRequest(body: Loose): ApiRequest {
   };
 }
 
+/** A "truncated" response is one that a higher limit on tokens would mend. A steered one goes on in its successor. */
+const INCOMPLETE_STOPS = new Map<string, Stop>([
+  ["max_output_tokens", "truncated"],
+  ["max_tokens", "truncated"],
+  ["content_filter", "refusal"],
+  ["steered", "pause"],
+]);
+
 export function readReply(body: Loose): Reply {
+  const hosted = new Set<string>();
   const output = records(body.output);
   const { usage, status } = body;
   const reply = {
     id: asText(body.id) || null,
     model: asText(body.model) || null,
-    parts: output.flatMap((item) => readItem(item).parts).filter((part) => part.type !== "result"),
+    parts: output.flatMap((item) => readItem(item, hosted).parts).filter((part) => part.type !== "result"),
     usage: readUsage(usage?.input_tokens, usage?.output_tokens, usage?.input_tokens_details, body.service_tier),
   };
   if (body.error || status === "failed") return { ...reply, stop: "cut", detail: errorMessage(body.error ?? status) };
   if (status === "incomplete") {
     const detail = asText(body.incomplete_details?.reason) || status;
-    return { ...reply, stop: detail === "content_filter" ? "refusal" : "truncated", detail };
+    return { ...reply, stop: INCOMPLETE_STOPS.get(detail) ?? "error", detail };
   }
+  // A response in the background is still to come.
+  if (status === "queued" || (status === "in_progress" && body.background)) return { ...reply, stop: "pause" };
   if (!Array.isArray(body.output) || (status && status !== "completed")) {
     return { ...reply, stop: "error", detail: `status ${status}` };
   }

@@ -1,18 +1,20 @@
-import { isRecord, type Loose } from "../../base/json.js";
-import { missingParameter, settingsRefusal } from "../openai.js";
-import { badRequest, partsIn } from "../shared.js";
-import type { ApiRequest, Part, Refusal, Wire } from "../wire.js";
+import { isRecord, type Loose, records } from "../../base/json.js";
+import { invalidResult, missingParameter, settingsRefusal, toolNameRefusal } from "../openai.js";
+import { badRequest, isResultContent, partsIn } from "../shared.js";
+import { isAsyncCall } from "../tools-on-offer.js";
+import type { ApiRequest, Call, Refusal, Wire } from "../wire.js";
 
 /** The mock's first call after a reasoning item carries that item's serial, so the pair can be checked with no memory. */
 const CALL_AFTER_REASONING = /^fc_(mock\w*)_r$/;
 
-function historyProblem(parts: Part[]): string | null {
+function historyProblem(request: ApiRequest): string | null {
+  const parts = partsIn(request.turns);
   const asked = new Set<string>();
-  const unanswered = new Set<string>();
+  const unanswered = new Map<string, Call>();
   for (const [index, part] of parts.entries()) {
     if (part.type === "call") {
       asked.add(part.id);
-      unanswered.add(part.id);
+      unanswered.set(part.id, part);
       const serial = CALL_AFTER_REASONING.exec(part.item ?? "")?.[1];
       if (serial && parts[index - 1]?.item !== `rs_${serial}`) {
         return `Item '${part.item}' of type 'function_call' was provided without its required 'reasoning' item: 'rs_${serial}'.`;
@@ -22,8 +24,18 @@ function historyProblem(parts: Part[]): string | null {
       unanswered.delete(part.id);
     } else if (part.type === "reference") return `Item with id '${part.item}' not found.`;
   }
-  const [first] = unanswered;
-  return first === undefined ? null : `No tool output found for function call ${first}.`;
+  const first = [...unanswered.values()].find((call) => !isAsyncCall(call, request));
+  return first ? `No tool output found for function call ${first.id}.` : null;
+}
+
+function itemRefusal(input: unknown): Refusal | null {
+  for (const [index, { type, output, tools }] of records(input).entries()) {
+    const isOutput = type === "function_call_output" || type === "custom_tool_call_output";
+    if (isOutput && !isResultContent(output)) return invalidResult(`input[${index}].output`);
+    const badName = type === "additional_tools" && toolNameRefusal(tools, `input[${index}].tools`);
+    if (badName) return badName;
+  }
+  return null;
 }
 
 export const refusal: Wire["refusal"] = (body: Loose, request: ApiRequest): Refusal | null => {
@@ -38,8 +50,12 @@ export const refusal: Wire["refusal"] = (body: Loose, request: ApiRequest): Refu
   if (isRecord(body.tool_choice) && body.tool_choice.type === "function" && !body.tool_choice.name) {
     return missingParameter("tool_choice.name");
   }
-  const history = historyProblem(partsIn(request.turns));
-  return settingsRefusal(body, request) ?? (history ? badRequest(history, { param: "input" }) : null);
+  const history = historyProblem(request);
+  return (
+    settingsRefusal(body, request) ??
+    itemRefusal(body.input) ??
+    (history ? badRequest(history, { param: "input" }) : null)
+  );
 };
 
 export const heldRefusal: Wire["heldRefusal"] = (id, problem) =>

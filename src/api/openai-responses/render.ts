@@ -5,14 +5,16 @@ import type { MockReply } from "../wire.js";
 
 function outputItems(reply: MockReply): Loose[] {
   const { serial, thinking, text } = reply;
-  const items: Loose[] = mockCalls(reply, "call").map(({ id, name, json, isCut }, index) => ({
-    id: `fc_${serial}_${thinking && index === 0 ? "r" : index}`,
-    type: "function_call",
-    status: isCut ? "incomplete" : "completed",
-    call_id: id,
-    name,
-    arguments: json,
-  }));
+  const items: Loose[] = mockCalls(reply, "call").map(({ id, name, json, isCut, tool }, index) => {
+    const status = isCut ? "incomplete" : "completed";
+    const place = thinking && index === 0 ? "r" : index;
+    const item: Loose = tool?.isCustom
+      ? { id: `ctc_${serial}_${index}`, type: "custom_tool_call", status, call_id: id, name, input: json }
+      : { id: `fc_${serial}_${place}`, type: "function_call", status, call_id: id, name, arguments: json };
+    if (tool?.namespace) item.namespace = tool.namespace;
+    if (tool?.isAsync) item.async = true;
+    return item;
+  });
   if (thinking) items.unshift({ id: `rs_${serial}`, type: "reasoning", summary: [], encrypted_content: thinking });
   if (text !== null) {
     const content = [{ type: "output_text", text, annotations: [], logprobs: [] }];
@@ -39,6 +41,13 @@ export function renderBody(reply: MockReply, request: Loose): Loose {
   };
 }
 
+/** What each kind of item lacks when a stream opens it. */
+const BLANKS: Record<string, Loose> = {
+  function_call: { arguments: "" },
+  custom_tool_call: { input: "" },
+  message: { content: [] },
+};
+
 export function renderStream(reply: MockReply, request: Loose): string[] {
   const response = renderBody(reply, request);
   let sequence = 0;
@@ -47,7 +56,7 @@ export function renderStream(reply: MockReply, request: Loose): string[] {
 
   const itemFrames = (item: Loose, output_index: number): [string, string] => {
     const at = { item_id: item.id, output_index };
-    const blank = item.type === "function_call" ? { arguments: "" } : item.type === "message" && { content: [] };
+    const blank = BLANKS[item.type];
     const open = frame("output_item.added", {
       output_index,
       item: { ...item, ...(blank && { ...blank, status: "in_progress" }) },
@@ -56,6 +65,9 @@ export function renderStream(reply: MockReply, request: Loose): string[] {
     if (item.type === "function_call") {
       middle += frame("function_call_arguments.delta", { ...at, delta: item.arguments });
       middle += frame("function_call_arguments.done", { ...at, name: item.name, arguments: item.arguments });
+    } else if (item.type === "custom_tool_call") {
+      middle += frame("custom_tool_call_input.delta", { ...at, delta: item.input });
+      middle += frame("custom_tool_call_input.done", { ...at, input: item.input });
     } else if (item.type === "message") {
       const [part] = item.content;
       const place = { ...at, content_index: 0 };

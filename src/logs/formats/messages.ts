@@ -1,6 +1,7 @@
 import { WIRES } from "../../api/index.js";
 import { historyOf, type Message, readMessage, wireOfRequest } from "../../api/shape.js";
 import { partsOf } from "../../api/shared.js";
+import { toolsOnOffer } from "../../api/tools-on-offer.js";
 import type { Reply, Turn } from "../../api/wire.js";
 import { asText, type Loose } from "../../base/json.js";
 import { audit } from "../../observe/audit.js";
@@ -21,6 +22,7 @@ class MessageList {
   private calls: ToolCall[] = [];
   private latest: { message: Message; request?: ModelRequest } | undefined;
   private waitsForLateResults = false;
+  private readonly hostedCallIds = new Set<string>();
 
   constructor(
     private readonly reading: Reading,
@@ -31,6 +33,10 @@ class MessageList {
     const conversation = this.reading.conversations.get(this, place);
     const { role, parts, reply } = message;
     const last = this.latest;
+    // Read on its own, the output of a call that the provider ran looks like a result from the client.
+    const [first] = parts;
+    if (first?.type === "other" && first.hostedCallId) this.hostedCallIds.add(first.hostedCallId);
+    if (first?.type === "result" && this.hostedCallIds.has(first.id)) return;
     if (role === "system") {
       conversation.setting({ system: textIn([message], role), tools: [] });
       return;
@@ -68,7 +74,8 @@ class MessageList {
     const { turns, calls } = this;
     const parts = turns.flatMap((turn) => (turn.role === "assistant" ? turn.parts : []));
     const sent = turns.flatMap((turn) => partsOf(turn.parts, "result"));
-    this.waitsForLateResults ||= sent.some((result) => result.isRunning);
+    this.waitsForLateResults ||=
+      sent.some((result) => result.isRunning) || partsOf(parts, "call").some((call) => call.isAsync);
     const reply: Reply = { id: null, model: null, parts, stop: calls.length ? "tool_use" : "end", usage: null };
     const request = { ...BARE_REQUEST, turns: [...this.earlier, ...turns] };
     const { faults, results } = audit(reply, request, turns, false);
@@ -84,8 +91,8 @@ class MessageList {
 
 function readHistory(reading: Reading, body: Loose, entries: unknown[], at: string): void {
   const list = new MessageList(reading, asText(body.model));
-  const wire = wireOfRequest(body);
-  if (wire) reading.conversations.get(list, at).setting(wire.readRequest(body));
+  const request = wireOfRequest(body)?.readRequest(body);
+  if (request) reading.conversations.get(list, at).setting({ system: request.system, tools: toolsOnOffer(request) });
   for (const [index, entry] of entries.entries()) {
     const place = `${at} message ${index + 1}`;
     reading.attempt(place, () => {

@@ -97,6 +97,7 @@ function usageOf(attributes: Attributes): Usage | null {
 function stopOf(reason: unknown): Stop | undefined {
   if (/^(tool|function)[_-](calls?|use)$/i.test(asText(reason))) return "tool_use";
   if (/^(length|max_tokens)$/i.test(asText(reason))) return "truncated";
+  if (/^error$/i.test(asText(reason))) return "error";
   return /^(content_filter|refusal)$/i.test(asText(reason)) ? "refusal" : undefined;
 }
 

@@ -1,0 +1,31 @@
+import type { ApiRequest, Call, ToolDefinition, ToolReference } from "./wire.js";
+
+export function refersTo({ name, namespace }: ToolReference, tool: ToolDefinition): boolean {
+  return (name === undefined || name === tool.name) && (namespace === undefined || namespace === tool.namespace);
+}
+
+const keyOf = ({ namespace = "", name }: ToolDefinition): string => `${namespace} ${name}`;
+
+/** The client's tools as they stand at the end of the history, which may have added and removed some. */
+export function toolsOnOffer({ tools, turns }: Pick<ApiRequest, "tools" | "turns">): ToolDefinition[] {
+  let known: Map<string, { tool: ToolDefinition; isOn: boolean }> | undefined;
+  for (const { parts } of turns) {
+    for (const part of parts) {
+      if (part.type !== "tools") continue;
+      known ??= new Map(tools.map((tool) => [keyOf(tool), { tool, isOn: true }]));
+      for (const change of part.changes) {
+        if ("define" in change) known.set(keyOf(change.define), { tool: change.define, isOn: true });
+        else {
+          const [reference, isOn] = "enable" in change ? [change.enable, true] : [change.disable, false];
+          for (const entry of known.values()) if (refersTo(reference, entry.tool)) entry.isOn = isOn;
+        }
+      }
+    }
+  }
+  return known ? [...known.values()].filter(({ isOn }) => isOn).map(({ tool }) => tool) : tools;
+}
+
+/** Whether a call's result may come in any later request. A loop may send the call back without its mark. */
+export function isAsyncCall(call: Call, request: ApiRequest): boolean {
+  return call.isAsync ?? toolsOnOffer(request).some((tool) => tool.isAsync && tool.name === call.name);
+}
