@@ -116,30 +116,22 @@ const STANDARD: Prices = {
   "text-embedding-ada-002": { input: 0.1, output: 0 },
 };
 
-/** What OpenAI's fast mode multiplies a price by. It differs by model, so one that is not listed is unknown. */
+/** What OpenAI's fast mode multiplies a price by, for the models on which it does not double it. */
 const FAST_FACTORS: Readonly<Record<string, number>> = {
-  "gpt-6-astra": 2,
-  "gpt-5.6-sol": 2,
-  "gpt-5.6-terra": 2,
-  "gpt-5.6-luna": 2,
   "gpt-5.5": 2.5,
-  "gpt-5.4": 2,
-  "gpt-5.4-mini": 2,
-  "gpt-5.2": 2,
-  "gpt-5.1": 2,
-  "gpt-5": 2,
   "gpt-5-mini": 1.8,
   "gpt-4.1": 1.75,
   "gpt-4.1-mini": 1.75,
-  "gpt-4.1-nano": 2,
   "gpt-4o": 1.7,
+  "gpt-4o-2024-05-13": 1.75,
+  "gpt-4o-mini": 5 / 3,
 };
 
 function withOpenAiTiers([model, price]: [string, Price]): [string, Price] {
   if (!isOpenAiModel(model)) return [model, price];
-  const fast = FAST_FACTORS[model];
+  const fast = FAST_FACTORS[model] ?? 2;
   // "priority" is the older name of fast mode.
-  return [model, { ...price, tiers: { flex: 0.5, ...(fast && { fast, priority: fast }) } }];
+  return [model, { ...price, tiers: { flex: 0.5, fast, priority: fast } }];
 }
 
 const BUILT_IN: Prices = Object.fromEntries(Object.entries(STANDARD).map(withOpenAiTiers));
