@@ -2,6 +2,7 @@ import { parse } from "csv-parse/sync";
 import MarkdownIt from "markdown-it";
 import { SaxesParser } from "saxes";
 import { describe, expect, test } from "vitest";
+import { renderJunit } from "../src/report/junit.js";
 import { abreast, scratch } from "./support/cli.js";
 import { fanOut, HOSTILE_SCENARIO, HOSTILE_SHOWN, LOOKUPS, output, transcript } from "./support/outputs.js";
 
@@ -128,6 +129,34 @@ describe("JUnit", () => {
     const all = elementsOf(text);
     expect(all("testsuites")).toMatchObject([{ tests: "4", failures: "0", errors: "1" }]);
     expect(all("property")).toMatchObject([{ value: summary.provenance }]);
+  });
+
+  test("gives each case the wall time of its trials, and each suite the time of writing", async () => {
+    const before = Math.floor(Date.now() / 1000) * 1000;
+    const all = elementsOf((await output(".xml", "run", LOOKUPS, "--trials", "2")).text);
+    expect(all("testcase").map(({ time }) => time)).toEqual(["18.600", "16.600", "10.600", "10.200"]);
+    expect([...all("testsuites"), ...all("testsuite")].map(({ time }) => time)).toEqual(["56.000", "56.000"]);
+    const [{ timestamp }] = all("testsuite");
+    expect(timestamp).toMatch(/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d$/);
+    expect(Date.parse(`${timestamp}Z`)).toBeGreaterThanOrEqual(before);
+  });
+
+  test("counts a gate's trials once, however many rules judge them", async () => {
+    const { text, summary } = await output(".xml", "gate", { ...LOOKUPS, gate: { wall: "<= 6s" } }, "--mock");
+    const { trials } = summary.results.find(({ strategy }) => strategy === "parallel");
+    expect(elementsOf(text)("testcase").map(({ time }) => Number(time))).toEqual([(trials * 5300) / 1000, 0]);
+  });
+
+  test.each([
+    [{ trials: 1, failed: 3, correct: 0.25 }, "error", "3 of 4 trials failed, and 0 were not correct. 1 completed"],
+    [{ trials: 1, failed: 3, correct: null }, "error", "3 of 4 trials failed. 1 completed"],
+    [{ trials: 4, failed: 0, correct: 0.25 }, "error", "0 of 4 trials failed, and 3 were not correct. 4 completed"],
+    [{ trials: 3, failed: 1, correct: 0.5 }, "system-out", "1 of 4 trials failed, and 1 was not correct. 3 completed"],
+  ])("leads with what went wrong, and is an error if most trials did: %j", async (change, tag, start) => {
+    const { summary } = await output(".xml", "run", LOOKUPS, "--strategy", "parallel");
+    const results = [{ ...summary.results.at(-1), ...change }];
+    const [{ text }] = elementsOf(renderJunit({ summary: { ...summary, results }, drawings: [] }))(tag);
+    expect(text.trim()).toBe(`${start}, in a mean of 5.3 s.`);
   });
 });
 

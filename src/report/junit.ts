@@ -1,7 +1,8 @@
 import type { ArmName } from "../analysis/arm.js";
-import type { Report, Summary } from "../analysis/report.js";
+import type { Report } from "../analysis/report.js";
+import type { Row } from "../analysis/row.js";
 import { groupBy } from "../base/lists.js";
-import { formatMs, plural } from "../base/words.js";
+import { formatCount, formatMs, plural } from "../base/words.js";
 import { setupTitle } from "../scenario/matrix.js";
 import { troubleItems } from "./outline.js";
 import { printable } from "./text.js";
@@ -13,63 +14,90 @@ interface Case {
   problem?: "failure" | "error";
   message: string;
   details: string;
+  /** The wall time of its completed trials; 0 where that is unknown. */
+  ms: number;
 }
 
 const xml = (text: string): string => printable(text).replace(/[&<>"'\n]/g, (mark) => `&#${mark.charCodeAt(0)};`);
 
+const isRowOf = (arm: ArmName, row: Row): boolean =>
+  setupTitle(row) === setupTitle(arm) && row.strategy === arm.strategy;
+
+/** What went wrong comes first, since a time means little if the trials behind it did not do the task. */
+function rowMessage({ trials, failed, correct, wallMs }: Row): string {
+  const total = trials + failed;
+  // The share that was correct is of all trials, and a failed one never is.
+  const incorrect = correct === null ? null : Math.max(0, trials - Math.round(correct * total));
+  const wrong = incorrect === null ? "" : `, and ${plural(incorrect, "was", "were")} not correct`;
+  const time = wallMs ? `, in a mean of ${formatMs(wallMs.mean)}` : "";
+  return `${formatCount(failed)} of ${plural(total, "trial")} failed${wrong}. ${formatCount(trials)} completed${time}.`;
+}
+
+const wentWrong = ({ trials, failed, correct }: Row): boolean => !trials || failed > trials || (correct ?? 1) < 0.5;
+
 /** A gate gives a case for each rule; any other run, one for each arm. No answer is an error, never a skip, which CI shows green. */
-function casesOf({ gate, results, stopped }: Summary): Case[] {
+function casesOf({ summary: { gate, results, stopped }, drawings }: Report): Case[] {
   const detailsOf = (arm: ArmName): string =>
-    troubleItems(results.filter((row) => setupTitle(row) === setupTitle(arm) && row.strategy === arm.strategy))
+    troubleItems(results.filter((row) => isRowOf(arm, row)))
       .map(({ label, text, more = "" }) => `${label}: ${text}\n${more}`)
       .join("\n");
+  const msOfRow = (index: number): number => drawings[index]?.walls.reduce((sum, ms) => sum + ms, 0) ?? 0;
   const PROBLEMS = { regressed: "failure", inconclusive: "error", passed: undefined, shown: undefined } as const;
   const cases: Case[] = gate
     ? gate.flatMap((arm) =>
-        arm.checks.map(({ rule, verdict, message }) => ({
+        arm.checks.map(({ rule, verdict, message }, index) => ({
           suite: setupTitle(arm),
           name: rule,
           problem: PROBLEMS[verdict],
           message,
           details: detailsOf(arm),
+          // The rules share their trials, and CI adds up the cases' times, so only the first rule has it.
+          ms: index ? 0 : msOfRow(results.findIndex((row) => isRowOf(arm, row))),
         })),
       )
-    : results.map((row) => ({
+    : results.map((row, index) => ({
         suite: [row.run, setupTitle(row)].filter(Boolean).join(": "),
         name: row.strategy,
-        problem: row.trials ? undefined : "error",
-        message: `${plural(row.trials, "trial")} completed${row.wallMs ? `, in a mean of ${formatMs(row.wallMs.mean)}` : ""}.`,
+        problem: wentWrong(row) ? "error" : undefined,
+        message: rowMessage(row),
         details: detailsOf(row),
+        ms: msOfRow(index),
       }));
   return stopped
-    ? [...cases, { suite: "abreast", name: "ran to its end", problem: "error", message: stopped, details: "" }]
+    ? [...cases, { suite: "abreast", name: "ran to its end", problem: "error", message: stopped, details: "", ms: 0 }]
     : cases;
 }
 
-function counts(cases: Case[]): string {
+const time = (ms: number): string => `time="${(ms / 1000).toFixed(3)}"`;
+
+function totals(cases: Case[]): string {
   const count = (problem: Case["problem"]): number => cases.filter((each) => each.problem === problem).length;
-  return `tests="${cases.length}" failures="${count("failure")}" errors="${count("error")}"`;
+  const ms = cases.reduce((sum, each) => sum + each.ms, 0);
+  return `tests="${cases.length}" failures="${count("failure")}" errors="${count("error")}" ${time(ms)}`;
 }
 
-function renderCase({ suite, name, problem, message, details }: Case): string {
+function renderCase({ suite, name, problem, message, details, ms }: Case): string {
   const text = xml(`${message}\n${details}`.trim());
   const body = problem
     ? `<${problem} message="${xml(message)}">${text}</${problem}>`
     : `<system-out>${text}</system-out>`;
-  return `    <testcase classname="${xml(suite)}" name="${xml(name)}">\n      ${body}\n    </testcase>`;
+  return `    <testcase classname="${xml(suite)}" name="${xml(name)}" ${time(ms)}>\n      ${body}\n    </testcase>`;
 }
 
-export function renderJunit({ summary }: Report): string {
-  const cases = casesOf(summary);
+export function renderJunit(report: Report): string {
+  const { summary } = report;
+  const cases = casesOf(report);
+  // Ant's schema takes a time with no fraction and no zone. This one is in UTC.
+  const timestamp = new Date().toISOString().slice(0, 19);
   const suites = groupBy(cases, ({ suite }) => suite).flatMap((group) => [
-    `  <testsuite name="${xml(group[0].suite)}" ${counts(group)}>`,
+    `  <testsuite name="${xml(group[0].suite)}" ${totals(group)} timestamp="${timestamp}">`,
     `    <properties><property name="provenance" value="${xml(summary.provenance)}"/></properties>`,
     ...group.map(renderCase),
     "  </testsuite>",
   ]);
   return [
     '<?xml version="1.0" encoding="UTF-8"?>',
-    `<testsuites name="abreast" ${counts(cases)}>`,
+    `<testsuites name="abreast" ${totals(cases)}>`,
     ...suites,
     "</testsuites>",
     "",
