@@ -61,7 +61,7 @@ describe("what cannot be read", () => {
 
   it.each([
     ["prose", "Dear diary,\nnothing today.\n", "is in no known log format. The formats are HAR"],
-    ["an empty file", "", "is in no known log format"],
+    ["an empty file", "", "is empty"],
     ["other JSON", '{"name": "app"}', "is in no known log format"],
     [
       "the events of a stream",
@@ -139,7 +139,7 @@ describe("where logs come from", () => {
     write("logo.png", Buffer.from([0x89, 0x50, 0, 0xff]));
     write("cut.har", WRITERS.har(TRIP).slice(0, 300));
     const { json } = await abreast("analyze", folder, path("b.yaml"), "--json");
-    expect([json.totals.responses, json.files]).toEqual([8, { read: 2, passedOver: 4 }]);
+    expect([json.totals.responses, json.files]).toMatchObject([8, { read: 2, passedOver: 4 }]);
     expect(json.skipped.first).toEqual([{ place: path("cut.har"), reason: expect.stringContaining("not valid JSON") }]);
   });
 

@@ -14,10 +14,14 @@ const INFLATERS = new Map<string, Inflate | undefined>([
   ["zstd", (zlib as { zstdDecompressSync?: Inflate }).zstdDecompressSync],
 ]);
 
+export function isGzip(bytes: Uint8Array): boolean {
+  return bytes[0] === 0x1f && bytes[1] === 0x8b;
+}
+
 /** The text of a body that a recorder kept as bytes. Some recorders keep the encoding's header but not the encoding. */
 export function bodyText(bytes: Buffer, contentEncoding: string): string {
   if (isUtf8(bytes)) return bytes.toString();
-  const encoding = bytes[0] === 0x1f && bytes[1] === 0x8b ? "gzip" : contentEncoding.trim().toLowerCase();
+  const encoding = isGzip(bytes) ? "gzip" : contentEncoding.trim().toLowerCase();
   if (!INFLATERS.has(encoding)) return bytes.toString();
   const inflate = INFLATERS.get(encoding);
   if (!inflate) throw new Unreadable("a zstd body, which needs Node 22.15 or later");

@@ -1,5 +1,5 @@
 import type { Audience } from "../analysis/log/listener.js";
-import { describeSkipped, type Intake } from "../analysis/log/summarise.js";
+import { describeLeftOut, describeSkipped, type Intake } from "../analysis/log/summarise.js";
 import { InputError, messageOf } from "../base/errors.js";
 import { decodeText, eachLine } from "../base/files.js";
 import { isRecord, parseJson } from "../base/json.js";
@@ -15,6 +15,7 @@ import { otlp } from "./formats/otlp/index.js";
 import { pairs } from "./formats/pairs.js";
 import { transcript } from "./formats/transcript.js";
 import { layoutOf, mayBeLog, parseWhole } from "./layout.js";
+import { ARCHIVE, describeUnknown, isArchive, LeftOutList, NOT_UTF8 } from "./left-out.js";
 import { SeenIds } from "./seen-ids.js";
 import { open, type Source } from "./sources.js";
 
@@ -47,8 +48,11 @@ class LogFile implements Reading {
   readonly formats = new Set<string>();
   repeats = 0;
   size = 0;
+  /** The format of the latest value that had one. */
+  format: Format | undefined;
+  /** What the file is, in a few words, if it proves to hold no traffic. */
+  description = "";
   private readonly readers = new Map<Format, Reader>();
-  private format: Format | undefined;
 
   constructor(
     audience: Audience,
@@ -85,7 +89,10 @@ class LogFile implements Reading {
     const { name } = source;
     const opened = await open(source);
     try {
-      const layout = source.isNamed || mayBeLog(opened.head) ? layoutOf(opened.head) : undefined;
+      const head = opened.head.toString().trimStart();
+      // Most lines of a tar of logs could be read, which would hide the loss of the rest.
+      const isWorthReading = (source.isNamed || mayBeLog(head)) && !isArchive(name, opened.head);
+      const layout = isWorthReading ? layoutOf(head) : undefined;
       if (layout === "lines") {
         await eachLine(name, opened.chunks, ({ text, number, offset }) => {
           this.size = offset;
@@ -95,8 +102,6 @@ class LogFile implements Reading {
         this.format = cassette;
         readYamlCassette(decodeText(await opened.whole(), name), name, this);
       } else if (layout === "json") this.take(parseWhole(decodeText(await opened.whole(), name), name), name);
-      else if (opened.head.includes("\0"))
-        throw new NoTraffic(`${name} is not UTF-8 text. Unpack it, or save it as UTF-8. ${KNOWN_FORMATS}`);
     } finally {
       await opened.close();
       for (const [format, reader] of this.readers) {
@@ -105,12 +110,16 @@ class LogFile implements Reading {
       }
       this.conversations.closeAll();
     }
-    if (!this.formats.size) throw new NoTraffic(`${name} ${this.lack()}. ${KNOWN_FORMATS}`);
+    if (this.formats.size) return;
+    this.description = this.format ? `${this.format.name} with no model traffic` : describeUnknown(name, opened.head);
+    throw new NoTraffic(`${name} ${this.lack()}. ${KNOWN_FORMATS}`);
   }
 
   private lack(): string {
     const [first] = this.skipped.first;
-    if (!this.format) return "is in no known log format";
+    if (this.description === ARCHIVE) return `is ${ARCHIVE}. Unpack it first`;
+    if (this.description === NOT_UTF8) return `is ${NOT_UTF8}. Unpack it, or save it as UTF-8`;
+    if (!this.format) return `is ${this.description}`;
     const damage = first ? `; ${plural(this.skipped.count, "entry", "entries")} could not be read` : "";
     return `holds no model traffic${damage}${first ? `, first ${first.place} (${first.reason})` : ""}`;
   }
@@ -135,13 +144,14 @@ class LogFile implements Reading {
 /** Tells `audience` of each conversation in the sources, of which some may be no logs. */
 export async function readLogs(sources: readonly Source[], audience: Audience, prices: PriceList): Promise<Intake> {
   const intake: Intake = {
-    files: { read: 0, passedOver: 0 },
+    files: { read: 0, passedOver: 0, leftOut: [] },
     skipped: { count: 0, first: [] },
     logs: [],
     formats: new Set(),
     repeats: 0,
   };
   const seen = new SeenIds();
+  const leftOut = new LeftOutList();
   for (const source of sources) {
     const file = new LogFile(audience, prices, seen);
     try {
@@ -151,6 +161,7 @@ export async function readLogs(sources: readonly Source[], audience: Audience, p
       // A log whose every entry is damaged is no unrelated file.
       if (error instanceof NoTraffic && !file.isDamaged) {
         intake.files.passedOver++;
+        leftOut.add({ place: source.name, reason: file.description }, file.format !== undefined);
         continue;
       }
       if (!(error instanceof NoTraffic)) skip(file.skipped, source.name, reasonIn(error, source.name));
@@ -164,7 +175,10 @@ export async function readLogs(sources: readonly Source[], audience: Audience, p
     intake.skipped.count += file.skipped.count;
     intake.skipped.first = [...intake.skipped.first, ...file.skipped.first].slice(0, LISTED_SKIPS);
   }
+  intake.files.leftOut = leftOut.list();
   if (intake.files.read) return intake;
   const lack = `Found no model traffic in the ${plural(sources.length, "file")} there.`;
-  throw new NoTraffic([lack, describeSkipped(intake.skipped), KNOWN_FORMATS].filter(Boolean).join(" "));
+  throw new NoTraffic(
+    [lack, describeSkipped(intake.skipped), describeLeftOut(intake.files), KNOWN_FORMATS].filter(Boolean).join(" "),
+  );
 }

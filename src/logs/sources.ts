@@ -1,8 +1,11 @@
 import { readdirSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { fileError } from "../base/errors.js";
+import { pipeline, Readable } from "node:stream";
+import { createGunzip } from "node:zlib";
+import { codeOf, fileError, InputError, messageOf } from "../base/errors.js";
 import { fileChunks, tooLarge } from "../base/files.js";
 import { LIMITS, MIB } from "../base/limits.js";
+import { isGzip } from "./body.js";
 
 export const STANDARD_INPUT = "-";
 const PASSED_FOLDERS = new Set([".git", "node_modules"]);
@@ -46,16 +49,21 @@ export function sourcesOf(paths: readonly string[]): Source[] {
 
 /** A source whose start has been read, to tell its form by. A pipe cannot be read twice. */
 export interface Opened {
-  head: string;
+  head: Buffer;
   chunks: AsyncIterable<Buffer>;
   whole(): Promise<Buffer>;
   close(): Promise<unknown>;
 }
 
-export async function open({ name, chunks }: Source): Promise<Opened> {
-  const iterator = chunks()[Symbol.asyncIterator]();
+function readError(name: string, error: unknown): InputError {
+  if (!codeOf(error)?.startsWith("Z_")) return fileError("read", name, error);
+  return new InputError(`${name} is a damaged gzip file: ${messageOf(error)}. Copy or compress it again.`);
+}
+
+async function peek(name: string, chunks: AsyncIterable<Buffer>): Promise<Opened> {
+  const iterator = chunks[Symbol.asyncIterator]();
   const next = (): Promise<IteratorResult<Buffer>> =>
-    iterator.next().catch((error) => Promise.reject(fileError("read", name, error)));
+    iterator.next().catch((error) => Promise.reject(readError(name, error)));
   const start: Buffer[] = [];
   for (let size = 0; size < MIB; ) {
     const { done, value } = await next();
@@ -64,11 +72,15 @@ export async function open({ name, chunks }: Source): Promise<Opened> {
     size += value.length;
   }
   async function* all(): AsyncGenerator<Buffer> {
-    yield* start.splice(0);
-    for (let step = await next(); !step.done; step = await next()) yield step.value;
+    try {
+      yield* start.splice(0);
+      for (let step = await next(); !step.done; step = await next()) yield step.value;
+    } finally {
+      await iterator.return?.();
+    }
   }
   return {
-    head: Buffer.concat(start).toString().trimStart(),
+    head: Buffer.concat(start),
     chunks: all(),
     async whole() {
       const held: Buffer[] = [];
@@ -83,4 +95,13 @@ export async function open({ name, chunks }: Source): Promise<Opened> {
     },
     close: async () => iterator.return?.(),
   };
+}
+
+/** Unpacks gzip as it is read, so that every limit holds for the unpacked bytes. */
+export async function open({ name, chunks }: Source): Promise<Opened> {
+  const file = await peek(name, chunks());
+  if (!isGzip(file.head)) return file;
+  // An error in any stage reaches the reader through the last one, so the callback has nothing to do.
+  const gunzip = pipeline(Readable.from(file.chunks), createGunzip({ chunkSize: MIB / 4 }), () => {});
+  return peek(name, gunzip);
 }

@@ -13,9 +13,15 @@ export interface LogFacts {
   candidates: Candidate[];
   /** All candidates added up, those not listed too. */
   couldSave: Record<Confidence, Saved & { candidates: number }>;
-  files: { read: number; passedOver: number };
+  /** `leftOut` names the first of those passed over, with likely logs before the rest. */
+  files: { read: number; passedOver: number; leftOut: LeftOutFile[] };
   /** What could not be read, and where the first of it stands. */
   skipped: { count: number; first: { place: string; reason: string }[] };
+}
+
+export interface LeftOutFile {
+  place: string;
+  reason: string;
 }
 
 export interface Totals {

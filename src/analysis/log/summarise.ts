@@ -4,7 +4,7 @@ import { PRICES_AS_OF } from "../../models/prices.js";
 import { FORMAT } from "../../trace/run.js";
 import { drawingOf, type Report, type Summary } from "../report.js";
 import { type Row, rowOf } from "../row.js";
-import type { LogFacts } from "./facts.js";
+import type { LeftOutFile, LogFacts } from "./facts.js";
 import type { LogTally } from "./tally.js";
 
 export type LogSummary = Summary & LogFacts;
@@ -18,11 +18,19 @@ export interface Intake extends Pick<LogFacts, "files" | "skipped"> {
   repeats: number;
 }
 
+/** Names the first few of so many places, each with its reason. */
+function firstOf(places: LeftOutFile[], count: number): string {
+  const named = places.slice(0, 3).map(({ place, reason }) => `${place} (${reason})`);
+  return named.join(", ") + (count > named.length ? " and more" : "");
+}
+
 export function describeSkipped({ count, first }: LogFacts["skipped"]): string | undefined {
   if (!count) return undefined;
-  const places = first.slice(0, 3).map(({ place, reason }) => `${place} (${reason})`);
-  const more = count > places.length ? " and more" : "";
-  return `Skipped ${plural(count, "unreadable entry", "unreadable entries")}: ${places.join(", ")}${more}.`;
+  return `Skipped ${plural(count, "unreadable entry", "unreadable entries")}: ${firstOf(first, count)}.`;
+}
+
+export function describeLeftOut({ passedOver, leftOut }: LogFacts["files"]): string | undefined {
+  return passedOver ? `Passed over ${plural(passedOver, "file")}: ${firstOf(leftOut, passedOver)}.` : undefined;
 }
 
 function notesOn(tally: LogTally, { files, skipped, repeats }: Intake, rows: Row[]): string[] {
@@ -37,7 +45,7 @@ function notesOn(tally: LogTally, { files, skipped, repeats }: Intake, rows: Row
     rows.some((row) => row.overlap !== null || row.findings.some(({ kind }) => kind === "ran-serially"));
   return [
     describeSkipped(skipped),
-    files.passedOver > 0 && `Passed over ${plural(files.passedOver, "file")} with no model traffic.`,
+    describeLeftOut(files),
     repeats > 0 &&
       `Left out ${plural(repeats, "line")} of responses that were already counted, as a resumed session repeats them.`,
     silent > 0 && `The log has no usage for ${plural(silent, "response")}, which tokens and cost leave out.`,
