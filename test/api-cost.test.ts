@@ -17,6 +17,13 @@ describe("the prices of OpenAI's newer models", () => {
     const usd = (1000 * input + 2000 * cached + 100 * output) / 1e6;
     expect(await costIn(responsesPair({ model }, [ANSWER], { usage }))).toBeCloseTo(usd, 10);
   });
+
+  it("cover cache writes that are kept for 12 hours", async () => {
+    const cache_write_tokens_details = { ttl_30m_tokens: 1000, ttl_12h_tokens: 2000 };
+    const input_tokens_details = { cache_write_tokens: 3000, cache_write_tokens_details };
+    const usage = { input_tokens: 3000, input_tokens_details, output_tokens: 0 };
+    expect(await costIn(responsesPair({}, [ANSWER], { usage }))).toBeCloseTo((1000 * 12.5 + 2000 * 25) / 1e6, 10);
+  });
 });
 
 describe("service tiers", () => {

@@ -30,9 +30,9 @@ describe("the tools that the Responses mock calls", () => {
     ["added by an update", [], [update({ add: [{ definition: STOCK }] })], ["get_stock"]],
     [
       "left by an update",
-      [namespace(STOCK), QUOTE],
+      [namespace(STOCK), { ...namespace(QUOTE), name: "desk" }],
       [update({ remove: [{ type: "namespace", name: "shop" }] })],
-      ["get_quote"],
+      ["desk.get_quote"],
     ],
     [
       "restored by an update",

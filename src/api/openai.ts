@@ -106,7 +106,7 @@ export function readUsage(input: unknown, output: unknown, details: Loose, tier:
     outputTokens,
     cacheReadTokens: asCount(details?.cached_tokens) ?? 0,
     cacheWriteTokens: asCount(details?.cache_write_tokens) ?? 0,
-    cacheWrite1hTokens: 0,
+    cacheWrite1hTokens: asCount(details?.cache_write_tokens_details?.ttl_12h_tokens) ?? 0,
   };
   return withTier(usage, tier);
 }

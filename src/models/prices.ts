@@ -9,7 +9,7 @@ export interface Usage {
   outputTokens: number;
   cacheReadTokens: number;
   cacheWriteTokens: number;
-  /** The part of the cache writes that is kept for an hour. */
+  /** The part of the cache writes that is kept longer: an hour by Anthropic, and 12 hours by OpenAI. */
   cacheWrite1hTokens: number;
   /** Set when the response says that it was served at a premium. */
   priceFactor?: number;
@@ -56,7 +56,7 @@ function claude(input: number, output: number, read: number, long?: Price["long"
 const GPT_LONG = { above: 272_000, input_factor: 2, output_factor: 1.5 };
 
 function gpt(input: number, output: number, read: number): Price {
-  return { input, output, cache_read: read, cache_write: input * 1.25, long: GPT_LONG };
+  return { input, output, cache_read: read, cache_write: input * 1.25, cache_write_1h: input * 2.5, long: GPT_LONG };
 }
 
 function olderGpt(input: number, output: number, read?: number, long?: Price["long"]): Price {
@@ -197,7 +197,7 @@ const MAX_TIER_FACTOR = 6;
 
 /** The cost, with whatever is unknown taken at the most that providers ask. For budgets, never for reports. */
 export function costAtMost(usage: Usage, price: Price, prices?: PriceList): number {
-  const { input, cache_read = input, cache_write = input * 1.25, cache_write_1h = input * 2 } = price;
+  const { input, cache_read = input, cache_write = input * 1.25, cache_write_1h = input * 2.5 } = price;
   const ownUsd = tokenCost(usage, { ...price, cache_read, cache_write, cache_write_1h }) ?? 0;
   let usd = ownUsd * (tierFactor(usage, price) ?? MAX_TIER_FACTOR) * (usage.priceFactor ?? 1);
   for (const work of usage.extra ?? []) {
