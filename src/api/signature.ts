@@ -1,11 +1,12 @@
-import { createHash } from "node:crypto";
-import { canonical } from "../base/json.js";
+import { canonical, digest } from "../base/json.js";
 import type { ApiRequest, Part } from "./wire.js";
 
 /** The mock signs its thinking blocks with the conversation before them, as the real API binds its own. */
 
 const MARK = "mock";
-const DIGEST_LENGTH = 16;
+const DIGEST_LENGTH = digest("").length;
+/** Longer text is replaced by its digest, which keeps the check of a long history linear. */
+const MAX_TEXT_LENGTH = 2048;
 
 /** What a part says, in a form that survives a framework writing it out again. */
 export function partText(part: Part): string {
@@ -30,9 +31,8 @@ export function partText(part: Part): string {
  * and a digest of all that came before but thinking. So the earliest blocks may be dropped, but none between others.
  */
 export class Signer {
-  private readonly hash = createHash("sha1");
   private readonly deferred = new Map<string, string>();
-  private unhashed: string;
+  private text: string;
   private link = "";
 
   constructor({ system, tools }: ApiRequest) {
@@ -42,20 +42,19 @@ export class Signer {
       else shown.push(canonical(tool));
     }
     // The API is not known to mind the order of the tools.
-    this.unhashed = system + shown.sort().join();
+    this.text = system + shown.sort().join();
   }
 
   pass(part: Part): void {
     if (part.type === "thinking") this.link = part.signature.slice(-DIGEST_LENGTH);
-    else this.unhashed += partText(part);
+    else this.text += partText(part);
     // A deferred tool is no part of the conversation until it is used.
-    if (part.type === "call") this.unhashed += this.deferred.get(part.name) ?? "";
+    if (part.type === "call") this.text += this.deferred.get(part.name) ?? "";
+    if (part.type !== "thinking" && this.text.length > MAX_TEXT_LENGTH) this.text = digest(this.text);
   }
 
   sign(): string {
-    this.hash.update(this.unhashed);
-    this.unhashed = "";
-    return MARK + this.link + this.hash.copy().digest("base64url").slice(0, DIGEST_LENGTH);
+    return MARK + this.link + digest(this.text);
   }
 
   accepts(signature: string): boolean {
