@@ -1,5 +1,6 @@
 import type { LogSummary } from "./analysis/log/summarise.js";
-import type { Summary } from "./analysis/report.js";
+import type { Report, Summary } from "./analysis/report.js";
+import { InputError } from "./base/errors.js";
 import type { AnalyzeOptions } from "./jobs/analyze.js";
 import type { ServeOptions } from "./jobs/serve.js";
 import type { Server } from "./mock/server.js";
@@ -9,6 +10,12 @@ import type { ScenarioInput } from "./scenario/schema.js";
 
 // Each job is loaded when it is first called, so that importing `executeCalls` into an agent stays cheap.
 
+/** If an output could not be written, the error carries the results, which may have cost money. */
+function summaryOf<S extends Summary>({ summary, outputErrors }: Report<S>): S {
+  if (outputErrors?.length) throw Object.assign(new InputError(outputErrors.join("\n")), { summary });
+  return summary;
+}
+
 /** Gives a scenario its type, for a module's default export. It is checked when it is run. */
 export function defineScenario(scenario: ScenarioInput): ScenarioInput {
   return scenario;
@@ -16,28 +23,28 @@ export function defineScenario(scenario: ScenarioInput): ScenarioInput {
 
 /** Measures scenarios, as `abreast run --json` does. */
 export async function run(options: RunOptions = {}): Promise<Summary> {
-  return (await (await import("./jobs/measure.js")).measure(options, false)).summary;
+  return summaryOf(await (await import("./jobs/measure.js")).measure(options, false));
 }
 
 /** Measures until the verdict is clear, as `abreast gate --json` does. A regression is a result, not an error. */
 export async function gate(options: GateOptions): Promise<Summary & Required<Pick<Summary, "verdict" | "gate">>> {
-  const { summary } = await (await import("./jobs/measure.js")).measure(options, true);
+  const summary = summaryOf(await (await import("./jobs/measure.js")).measure(options, true));
   return summary as Awaited<ReturnType<typeof gate>>;
 }
 
 /** Reads a run file, or merges the shards of one. */
 export async function report(runs: string[], options: { out?: string[] } = {}): Promise<Summary> {
-  return (await (await import("./jobs/saved.js")).reportSaved(runs, options.out)).summary;
+  return summaryOf(await (await import("./jobs/saved.js")).reportSaved(runs, options.out));
 }
 
 /** Sets each later run file beside the first. */
 export async function compare(runs: string[], options: { out?: string[] } = {}): Promise<Summary> {
-  return (await (await import("./jobs/saved.js")).compareSaved(runs, options.out)).summary;
+  return summaryOf(await (await import("./jobs/saved.js")).compareSaved(runs, options.out));
 }
 
 /** Reads logs, which are files or folders, as `abreast analyze --json` does. */
 export async function analyze(logs: string[], options?: AnalyzeOptions): Promise<LogSummary> {
-  return (await (await import("./jobs/analyze.js")).analyzeLogs(logs, options)).summary;
+  return summaryOf(await (await import("./jobs/analyze.js")).analyzeLogs(logs, options));
 }
 
 /** Serves the mock API and a scenario's tools on loopback, until it is closed. */
@@ -49,7 +56,6 @@ export type { Finding, FindingKind } from "./analysis/findings/kinds.js";
 export type { ArmVerdict, Check } from "./analysis/gate/judge.js";
 export type { Verdict } from "./analysis/gate/sequential.js";
 export type { Row } from "./analysis/row.js";
-export { InputError } from "./base/errors.js";
 export type { Price } from "./models/prices.js";
 export {
   type CallResult,
@@ -70,3 +76,4 @@ export type {
   Server,
   Summary,
 };
+export { InputError };

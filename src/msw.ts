@@ -5,6 +5,7 @@ import { mockHandlers } from "./mock/handlers.js";
 import { type Conversation, noteAbandoned } from "./observe/recorder.js";
 import { type ConversationFinding, Stage } from "./run/stage.js";
 import { loadOneScenario, type ScenarioSource } from "./scenario/load.js";
+import { refuseRealWrites } from "./scenario/real-writes.js";
 import type { Tool } from "./scenario/schema.js";
 import type { Trace } from "./trace/trace.js";
 
@@ -30,9 +31,10 @@ export interface Mock {
 /** The mock model as msw handlers, for your own tests. It waits out the scenario's latencies. */
 export async function createMock(
   source: ScenarioSource,
-  { seed = DEFAULT_SEED }: { seed?: number } = {},
+  { seed = DEFAULT_SEED, allowWrites }: { seed?: number; allowWrites?: boolean } = {},
 ): Promise<Mock> {
   const scenario = await loadOneScenario(source);
+  if (!allowWrites) refuseRealWrites([{ scenario }]);
   const conversations = new Set<Conversation>();
   const newStage = (): Stage => new Stage(scenario, seed, (conversation) => conversations.add(conversation));
   let stage = newStage();

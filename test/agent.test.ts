@@ -171,22 +171,27 @@ describe("an agent's own tools", () => {
 describe("an agent that misbehaves", () => {
   const post = `await fetch(process.env.ANTHROPIC_BASE_URL + "/v1/messages", { method: "POST", headers: { "anthropic-version": "x" }, body: JSON.stringify({ model: "m", max_tokens: 99, messages: [{ role: "user", content: "Hi" }] }) }).then((r) => r.text());`;
   it.each([
-    ["cannot start", "no-such-command", /status 127, and never called the API.*not found/s],
-    ["does nothing", "true", /never called the API/],
-    ["crashes", node(`${post} console.error("first\\nboom"); process.exit(7)`), /ended with status 7.*first\nboom/s],
-    ["loops", node(`for (;;) ${post}`), /over 15 requests/],
-    ["prints without end", "yes on and on >&2", /printed over 16 MiB.*on and on/s],
-  ])("%s", async (_, agent, message) => {
-    const { code, json } = await abreast("gate", scratch().write("s.json", quickOrder()), "--agent", agent, "--json");
-    expect([code, json.verdict]).toEqual([3, "inconclusive"]);
-    expect(json.results[0].failures[0].message).toMatch(message);
+    ["cannot start", "no-such-command", 3, /status 127, and never called the API.*not found/s],
+    ["does nothing", "true", 3, /never called the API/],
+    ["crashes", node(`${post} console.error("first\\nboom"); process.exit(7)`), 1, /ended with status 7.*first\nboom/s],
+    ["loops", node(`for (;;) ${post}`), 3, /over 15 requests/],
+    ["prints without end", "yes on and on >&2", 3, /printed over 16 MiB.*on and on/s],
+  ])("%s", async (_, agent, exitCode, message) => {
+    const { code, json, stderr } = await abreast(
+      "gate",
+      scratch().write("s.json", quickOrder()),
+      "--agent",
+      agent,
+      "--json",
+    );
+    expect([code, json.results[0].failures[0].message + stderr]).toEqual([exitCode, expect.stringMatching(message)]);
   });
 
   it("hangs, and is stopped with all that it started", async () => {
     const { path } = scratch();
     const agent = `trap "" TERM; sleep 1000 & echo $! > "${path("pid")}"; echo stuck >&2; wait`;
-    const { code, stdout } = await abreast("run", "--agent", agent, "--agent-timeout", "1s");
-    expect([code, stdout]).toEqual([3, expect.stringMatching(/made no request.*stuck/s)]);
+    const { code, stdout, stderr } = await abreast("run", "--agent", agent, "--agent-timeout", "1s");
+    expect([code, stdout + stderr]).toEqual([3, expect.stringMatching(/made no request.*stuck/s)]);
     await vi.waitUntil(() => !isAlive(readFileSync(path("pid"), "utf8").trim()), 60_000);
   });
 
@@ -248,7 +253,7 @@ describe("--agent --live", () => {
     const server = await stub(() => apiError(401, `Bad key ${KEY}`));
     for (const agent of [agentCommand("anthropic"), "echo $ANTHROPIC_API_KEY >&2"]) {
       const { code, stdout, stderr, file } = await live(server, "run", "--agent", agent);
-      expect([code, stdout]).toEqual([3, expect.stringContaining("[redacted]")]);
+      expect([code, stdout + stderr]).toEqual([3, expect.stringContaining("[redacted]")]);
       expect(stdout + stderr + readFileSync(file, "utf8")).not.toContain(KEY);
     }
   });

@@ -43,11 +43,10 @@ test.each([
 });
 
 test("a crash deep in a framework is reported with its message, not only its stack", async () => {
-  const { json } = await runScript(`
+  const { stderr } = await runScript(`
     Error.stackTraceLimit = 30;
     const descend = (depth) => (depth ? descend(depth - 1) : JSON.parse("{"));
     try { descend(30); } catch (cause) { throw new Error(["No", "such", "provider"].join(" "), { cause }); }
   `);
-  const [{ message }] = json.results.find((row) => row.strategy === "agent").failures;
-  expect(message).toMatch(/No such provider\n\s+at .*agent\.mjs/);
+  expect(stderr).toMatch(/No such provider\n\s+at .*agent\.mjs/);
 });

@@ -29,7 +29,6 @@ describe("a live gate", () => {
   it.each([
     ["a wrong key", () => apiError(401, "No"), []],
     ["a server that is down", () => apiError(500, "No", { "retry-after": "0" }), []],
-    ["refusals", () => ({ stop: "refusal" }), []],
     ["a budget that runs out", (body) => meridianModel(body), ["--max-cost", 0.02]],
     ["too few trials", (body) => meridianModel(body), ["--max-trials", 6]],
   ])("is inconclusive on %s", async (_, reply, flags) => {

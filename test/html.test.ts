@@ -158,7 +158,7 @@ describeInBrowser("the HTML report's figures", (open) => {
 
   test("link failed trials, though nothing was measured", async () => {
     const page = await open((await output(".html", "run", { ...LOOKUPS, max_requests: 1 })).file);
-    expect(await page.textContent("h1")).toBe("No trial completed, so nothing was measured.");
+    expect(await page.textContent("h1")).toBe("20 of 20 trials failed. No trial completed, so nothing was measured.");
     await page.getByRole("link", { name: "See trial 0" }).click();
     expect(await page.textContent(`${arm("parallel")} .strip-head`)).toContain("no answer within 1 request");
   });

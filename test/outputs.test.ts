@@ -32,6 +32,7 @@ describe("CSV", () => {
     const { wallMs, speedup, failures: _, findings: __, ...plain } = summary.results[2];
     expect(rows[2]).toMatchObject({
       ...plain,
+      modelsCalled: "claude-sonnet-5",
       wallP95Ms: wallMs.p95,
       speedup: speedup.value,
       source: "mock",

@@ -207,9 +207,9 @@ describeCorpus("recorded exchanges", (expected) => {
     for (const { wire } of entries) {
       const send = await wire.connect({ baseUrl: server.url, dummyKey: "none" });
       const { answer } = await exchange(
-        { api: wire.api },
+        { api: wire.api, scenario: { model: "m" } },
         { history: [], body: { model: "m", stream: true } },
-        { send, price: null, clock: new RealClock() },
+        { send, prices: () => null, clock: new RealClock() },
       );
       totals.responses++;
       totals.toolResponses += Math.sign(answer.calls.length);

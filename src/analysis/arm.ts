@@ -1,15 +1,14 @@
 import { AnswerKey } from "../scenario/answer-key.js";
+import type { SetupId } from "../scenario/matrix.js";
 import type { Scenario } from "../scenario/schema.js";
 import type { Failure, Runner, Trace } from "../trace/trace.js";
 import { FindingTally, inspectTrace } from "./findings/index.js";
 import { FINDING_KINDS, type FindingKind } from "./findings/kinds.js";
 import { METRICS, type Metric, measureTrace, type TrialMetrics } from "./metrics.js";
 import { scoreTrial } from "./score.js";
+import { known } from "./statistics.js";
 
-export interface ArmName {
-  scenario: string;
-  model: string;
-  variant: string;
+export interface ArmName extends SetupId {
   strategy: Runner;
 }
 
@@ -83,11 +82,19 @@ export class Arm {
       this.slowest = { trial, trace, wallMs: metrics.wallMs };
   }
 
-  /** Trials that the API, not the model or the loop, brought to nothing. */
-  get turnedAway(): number {
-    const isApis = ([trial, { kind }]: [number, Failure]): boolean =>
-      (kind === "rejected" || kind === "unavailable") && !this.loopFinding(trial);
-    return [...this.failures].filter(isApis).length;
+  /** Whether the provider, and not the model or the loop, made the trial fail. */
+  failedAtProvider(trial: number): boolean {
+    const kind = this.failures.get(trial)?.kind;
+    return kind === "unavailable" || (kind === "rejected" && !this.loopFinding(trial));
+  }
+
+  get correct(): number {
+    return known(this.sample("correct")).reduce((sum, isCorrect) => sum + isCorrect, 0);
+  }
+
+  /** How many trials there are, apart from those in which the provider failed. */
+  get judged(): number {
+    return this.completed + [...this.failures.keys()].filter((trial) => !this.failedAtProvider(trial)).length;
   }
 
   has(trial: number): boolean {

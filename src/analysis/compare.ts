@@ -5,7 +5,7 @@ import type { Measure } from "./arm.js";
 import { originOf, scenarioChanges } from "./gate/baseline.js";
 import { type Change, drawingOf, type Report } from "./report.js";
 import type { Row } from "./row.js";
-import { isClearlyNotOne, known, pairedRatio, unpairedRatio } from "./statistics.js";
+import { isClearlyNotOne, known, pairedRatio, sharesClearlyDiffer, tidyNumber, unpairedRatio } from "./statistics.js";
 import { type Entry, entriesOf, provenanceOf } from "./summarise.js";
 import type { Tally } from "./tally.js";
 
@@ -26,6 +26,19 @@ function counterpart({ row }: Entry, base: Entry[]): Entry | undefined {
   const similar = base.filter((other) => other.row.scenario === row.scenario && other.row.strategy === row.strategy);
   const same = similar.find((other) => other.row.model === row.model && other.row.variant === row.variant);
   return same ?? (similar.length === 1 ? similar[0] : undefined);
+}
+
+/** The shares of trials that failed and that were correct. Every other measure rests on the trials that completed. */
+function shareChanges(before: Entry, after: Entry, run: string): Change[] {
+  const shares: Record<string, (entry: Entry) => [count: number, total: number]> = {
+    failed: ({ row }) => [row.failed, row.trials + row.failed],
+    correct: ({ arm }) => [arm.correct, arm.judged],
+  };
+  return Object.entries(shares).map(([measure, shareOf]) => {
+    const [from = null, to = null] = [before, after].map(shareOf).map(([n, of]) => (of ? tidyNumber(n / of) : null));
+    const isClear = sharesClearlyDiffer(shareOf(before), shareOf(after));
+    return { ...after.arm.name, run, measure, before: from, after: to, ratio: null, isClear };
+  });
 }
 
 function changesOf(before: Entry, after: Entry, run: string, isSameSeed: boolean): Change[] {
@@ -66,7 +79,10 @@ export function compareRuns(runs: { file: string; tally: Tally }[]): Report {
       );
     }
     for (const { before, after } of pairs) {
-      changes.push(...changesOf(before, after, file, header.seed === base.header.seed));
+      changes.push(
+        ...shareChanges(before, after, file),
+        ...changesOf(before, after, file, header.seed === base.header.seed),
+      );
       const edits =
         before.arm.scenario && after.arm.scenario ? scenarioChanges(before.arm.scenario, after.arm.scenario) : [];
       if (edits.length) notes.add(`${file} changes ${after.row.scenario}: ${edits.join("; ")}.`);

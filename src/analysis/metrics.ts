@@ -12,6 +12,8 @@ export const METRICS = [
   "rounds",
   "extraRounds",
   "toolCalls",
+  /** Without repeats and invalid calls. */
+  "usefulCalls",
   "correct",
   "inputTokens",
   "outputTokens",
@@ -44,7 +46,8 @@ export function measureTrace(
     rounds: 0,
     extraRounds: UNKNOWN,
     toolCalls: 0,
-    correct: score ? Number(!score.mistake) : UNKNOWN,
+    usefulCalls: 0,
+    correct: score ? Number(!score.mistake && !trace.failure) : UNKNOWN,
     inputTokens: 0,
     outputTokens: 0,
     cachedTokens: 0,
@@ -58,10 +61,11 @@ export function measureTrace(
     metrics.cachedTokens += usage?.cacheReadTokens ?? UNKNOWN;
     metrics.cacheWriteTokens += usage?.cacheWriteTokens ?? UNKNOWN;
     metrics.costUsd += request.costUsd ?? UNKNOWN;
-    const calls = directCalls(request).length;
-    if (!calls) continue;
+    const calls = directCalls(request);
+    if (!calls.length) continue;
     metrics.rounds++;
-    metrics.toolCalls += calls;
+    metrics.toolCalls += calls.length;
+    for (const call of calls) if (call.outcome !== "invalid" && !score?.repeats.has(call)) metrics.usefulCalls++;
     const next = answered[index + 1];
     // Wall time ends with the last response, so waiting after it is no part of the trial.
     if (!next) continue;

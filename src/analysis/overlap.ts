@@ -18,11 +18,21 @@ export interface Waiting {
   ownTools?: "serial" | "too quick" | "too varied";
 }
 
-/** How long the `parallel` strategy takes over calls of known length. A tool of unknown effect counts as a write. */
-export function parallelMs(calls: readonly { effect: ToolCall["effect"]; ms: number }[], limit: number): number {
+/**
+ * How long the `parallel` strategy takes over calls of known length. A tool of unknown effect counts as a write. With
+ * `leadMs`, reads start while the response streams, as in `eager`: each is ready that long before the next.
+ */
+export function parallelMs(
+  calls: readonly { effect: ToolCall["effect"]; ms: number }[],
+  limit: number,
+  leadMs = 0,
+): number {
   let ends = new TinyQueue<number>();
-  let [nextStart, lastEnd] = [0, 0];
+  let [nextStart, lastEnd] = [Number.NEGATIVE_INFINITY, 0];
+  let readyMs = -calls.length * leadMs;
   for (const { effect, ms } of calls) {
+    readyMs += leadMs;
+    nextStart = Math.max(nextStart, readyMs);
     if (effect !== "read") {
       lastEnd += ms;
       nextStart = lastEnd;

@@ -1,14 +1,15 @@
 import { canonical } from "../base/json.js";
+import { groupBy } from "../base/lists.js";
 import { formatMs, formatShare, listOf } from "../base/words.js";
-import { DEFAULT_VARIANT } from "../scenario/matrix.js";
+import { DEFAULT_VARIANT, modelTitle, type SetupId } from "../scenario/matrix.js";
 import type { Runner } from "../trace/trace.js";
-import type { Arm, ArmName } from "./arm.js";
+import type { Arm } from "./arm.js";
 import type { Row } from "./row.js";
-import { type Estimate, isClearlyNotOne, known, pairedRatio, TAIL_95 } from "./statistics.js";
+import { type Estimate, isClearlyNotOne, pairedRatio, TAIL_95 } from "./statistics.js";
 
-export interface Place {
-  model: string;
-  variant: string;
+type Contender = Omit<SetupId, "scenario">;
+
+export interface Place extends Contender {
   /** From 1. `null` for an arm that was mostly wrong or never finished, and wherever the mock can tell nothing. */
   rank: number | null;
   /** Its wall time ÷ the first arm's. The intervals of a ranking hold at 95% all together, so each is wider. */
@@ -27,14 +28,11 @@ export interface Ranking {
 }
 
 /** Names an arm by what tells it from the others. */
-export function contenderName(
-  arm: Pick<ArmName, "model" | "variant">,
-  all: readonly Pick<ArmName, "model" | "variant">[],
-): string {
+export function contenderName(arm: Contender, all: readonly Contender[]): string {
   const hasModels = all.some(({ model }) => model !== arm.model);
   const hasVariants =
     all.some(({ variant }) => variant !== arm.variant) || (!hasModels && arm.variant !== DEFAULT_VARIANT);
-  return [...(hasModels || !hasVariants ? [arm.model] : []), ...(hasVariants ? [arm.variant] : [])].join(" · ");
+  return [...(hasModels || !hasVariants ? [modelTitle(arm)] : []), ...(hasVariants ? [arm.variant] : [])].join(" · ");
 }
 
 const MOCK_CANNOT_TELL =
@@ -47,11 +45,20 @@ export function rank(entries: { arm: Arm; row: Row }[], isMock: boolean): Rankin
   const { scenario, strategy } = first.row;
   const unranked = ({ row }: (typeof entries)[number]): Place => ({
     model: row.model,
+    modelsCalled: row.modelsCalled,
     variant: row.variant,
     rank: null,
     wallRatio: null,
     difference: "unranked",
   });
+  const answered = entries.map(({ row }) => row).filter((row) => row.modelsCalled?.length);
+  const twins = groupBy(answered, (row) => `${row.variant} ${row.modelsCalled}`).find((rows) => rows.length > 1);
+  if (twins) {
+    const message =
+      `The arms for ${listOf(twins.map((row) => row.model))} all called ${listOf(twins[0].modelsCalled ?? [])}, so ` +
+      "this run does not compare those models. An agent must take its model from ABREAST_MODEL for --model to work.";
+    return { scenario, strategy, winner: null, message, places: entries.map(unranked) };
+  }
   const mockedBehaviour = ({ arm }: (typeof entries)[number]): string =>
     canonical([arm.scenario?.mock, arm.scenario?.max_concurrency, arm.scenario?.tool_choice]);
   if (isMock && new Set(entries.map(mockedBehaviour)).size === 1) {
@@ -59,8 +66,8 @@ export function rank(entries: { arm: Arm; row: Row }[], isMock: boolean): Rankin
   }
 
   // Correctness comes first, or an arm could win by skipping calls.
-  const soundShare = (arm: Arm): number =>
-    known(arm.sample("correct")).filter(Boolean).length / (arm.completed + arm.failures.size - arm.turnedAway);
+  const shares = new Map(entries.map(({ arm }) => [arm, arm.correct / arm.judged]));
+  const soundShare = (arm: Arm): number => shares.get(arm) ?? 0;
   const ranked = entries
     .filter(({ arm }) => soundShare(arm) >= 0.5)
     .sort((a, b) => soundShare(b.arm) - soundShare(a.arm) || (a.row.wallMs?.mean ?? 0) - (b.row.wallMs?.mean ?? 0));
@@ -91,6 +98,7 @@ export function rank(entries: { arm: Arm; row: Row }[], isMock: boolean): Rankin
     else if (isBehind("wallMs") || isBehind("rounds")) difference = "clear";
     return {
       model: row.model,
+      modelsCalled: row.modelsCalled,
       variant: row.variant,
       rank: index + 1,
       wallRatio: index ? ratio("wallMs", tail / 2) : null,

@@ -66,6 +66,15 @@ export interface Report<S extends Summary = Summary> {
   summary: S;
   /** One for each of the summary's `results`. */
   drawings: Drawing[];
+  /** Why each output that could not be written failed. */
+  outputErrors?: string[];
+}
+
+/** Whether a run or a gate found out what it was asked. */
+export function hasAnswer({ verdict, stopped, results }: Summary): boolean {
+  if (verdict) return verdict !== "inconclusive";
+  const agents = results.filter((row) => row.strategy === "agent");
+  return !stopped && (agents.length ? agents : results).some((row) => row.trials > 0);
 }
 
 export function drawingOf(arm: Arm, row: Row): Drawing {

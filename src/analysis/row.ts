@@ -11,6 +11,8 @@ export interface Row extends ArmName {
   run?: string;
   trials: number;
   failed: number;
+  /** Trials that completed, but were not correct. */
+  incorrect: number | null;
   wallMs: { mean: number; low: number | null; high: number | null; p50: number; p95: number } | null;
   modelMs: number | null;
   toolMs: number | null;
@@ -52,6 +54,11 @@ function failuresOf(arm: Arm): Row["failures"] {
   return [...byMessage.values()].sort((a, b) => b.trials - a.trials).slice(0, MOST_FAILURES_LISTED);
 }
 
+/** The times of such a row describe only a few of its trials, or a task that was not done. */
+export function isMostlyBad({ trials, failed, incorrect }: Row): boolean {
+  return 2 * (failed + (incorrect ?? 0)) > trials + failed;
+}
+
 export function rowOf(arm: Arm, serial?: Arm): Row {
   const mean = (metric: Metric): number | null => meanOf(arm.sample(metric));
   const pooled = (top: Metric, bottom: Metric): number | null => {
@@ -61,12 +68,12 @@ export function rowOf(arm: Arm, serial?: Arm): Row {
   const overlap = pooled("savedMs", "possibleMs");
   const wall = arm.sample("wallMs");
   const total = arm.completed + arm.failures.size;
-  let correct = 0;
-  for (let trial = 0; trial < arm.length; trial++) correct += arm.value("correct", trial) || 0;
+  const { correct, judged } = arm;
   return {
     ...arm.name,
     trials: arm.completed,
     failed: arm.failures.size,
+    incorrect: arm.scenario && arm.completed - correct,
     wallMs: wallOf(wall),
     modelMs: mean("modelMs"),
     toolMs: mean("toolMs"),
@@ -76,7 +83,7 @@ export function rowOf(arm: Arm, serial?: Arm): Row {
     rounds: mean("rounds"),
     minRounds: arm.scenario && AnswerKey.of(arm.scenario).minRounds,
     overlap: overlap && Math.min(1, Math.max(0, overlap)),
-    correct: arm.scenario && total > arm.turnedAway ? tidyNumber(correct / total) : null,
+    correct: arm.scenario && judged ? tidyNumber(correct / judged) : null,
     inputTokens: mean("inputTokens"),
     outputTokens: mean("outputTokens"),
     cachedTokens: mean("cachedTokens"),

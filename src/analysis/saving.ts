@@ -1,6 +1,6 @@
 import { formatMs, listOf } from "../base/words.js";
 import type { Runner } from "../trace/trace.js";
-import type { Row } from "./row.js";
+import { isMostlyBad, type Row } from "./row.js";
 import { tidyNumber } from "./statistics.js";
 
 /** Where the time saved against `serial` comes from. A part is `null` unless both strategies around it ran. */
@@ -25,8 +25,8 @@ export function savingOf(rows: Row[]): Saving | null {
   };
   const serialMs = wall("serial");
   const last = rows.findLast((row) => row.wallMs && row.strategy !== "serial");
-  // A run that never did the task has no saving to speak of.
-  if (serialMs === undefined || !last?.correct) return null;
+  // A run that mostly failed at the task has no saving to speak of.
+  if (serialMs === undefined || !last || rows.some((row) => row.wallMs && isMostlyBad(row))) return null;
   const { scenario, model, variant, strategy } = last;
   const totalMs = step("serial", strategy) ?? 0;
   const [roundTripsMs, overlapMs, earlyStartMs] = [

@@ -1,9 +1,13 @@
+import { canonical } from "../base/json.js";
 import type { AnswerKey, KeyCall } from "../scenario/answer-key.js";
 import { hasFailed, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
 
 /** How one expected call fared. Rounds count from 1. */
 export interface Attempts {
   firstRound: number;
+  lastRound: number;
+  /** The first round in which it could have been asked for. */
+  earliestRound: number;
   retries: number;
   /** The round in which it succeeded. */
   doneRound: number | undefined;
@@ -19,6 +23,8 @@ export interface Score {
   /** The fewest rounds in which the calls that were made could have been, given the retries of failed tools. */
   neededRounds: number;
   attempts: Map<KeyCall, Attempts>;
+  /** Calls that only repeat another, which had succeeded or stands in the same response. */
+  repeats: Set<ToolCall>;
 }
 
 export function directCalls({ calls }: ModelRequest): ToolCall[] {
@@ -27,6 +33,26 @@ export function directCalls({ calls }: ModelRequest): ToolCall[] {
 
 export function roundsOf(trace: Trace): ModelRequest[] {
   return trace.requests.filter((request) => request.calls.some((call) => !call.indirect));
+}
+
+function repeatsIn({ requests }: Trace): Set<ToolCall> {
+  const repeats = new Set<ToolCall>();
+  /** By call: the number of writes up to its last attempt, and the response that held that attempt if it failed. */
+  const made = new Map<string, { writes: number; failedIn?: ModelRequest }>();
+  let writes = 0;
+  for (const request of requests) {
+    for (const call of request.calls) {
+      const label = `${call.expected} ${call.name}${canonical(call.input)}`;
+      const earlier = made.get(label);
+      // A call is worth repeating after it has failed, and a read is worth repeating after a write.
+      const isRetry = earlier?.failedIn !== undefined && earlier.failedIn !== request;
+      if (earlier && !isRetry && (call.effect === "write" || earlier.writes === writes)) repeats.add(call);
+      if (call.effect !== "read") writes++;
+      const didSucceed = call.outcome === "ok" && call.sentBack !== "error";
+      made.set(label, { writes, failedIn: didSucceed || (earlier && !earlier.failedIn) ? undefined : request });
+    }
+  }
+  return repeats;
 }
 
 /** Marks a trial against the answer key. */
@@ -46,12 +72,15 @@ export function scoreTrial(trace: Trace, key: AnswerKey): Score {
       if (!expected) continue;
       const state = earlier ?? {
         firstRound: round,
-        retries: -1,
+        lastRound: round,
+        earliestRound: round,
+        retries: 0,
         doneRound: undefined,
         wasInOrder: false,
         didRun: false,
       };
-      if (state.doneRound === undefined) state.retries++;
+      if (state.doneRound === undefined && state.lastRound < round) state.retries++;
+      state.lastRound = round;
       state.didRun ||= call.outcome !== "skipped";
       if (!hasFailed(call)) state.doneRound ??= round;
       state.wasInOrder ||= expected.needs.every((need) => (attempts.get(need)?.doneRound ?? round) < round);
@@ -68,9 +97,12 @@ export function scoreTrial(trace: Trace, key: AnswerKey): Score {
     else if (!state.wasInOrder) mistake ??= `it made the call "${call.id}" before it had the results that it needs`;
     hasUnrunCalls ||= state?.didRun === false;
     const after = call.needs.reduce((latest, need) => Math.max(latest, finish[need.index] ?? 0), 0);
+    if (state) state.earliestRound = after + 1;
     const round = state ? after + 1 + state.retries : after;
     finish[call.index] = round;
     neededRounds = Math.max(neededRounds, round);
   }
-  return { mistake, hasUnrunCalls, neededRounds, attempts };
+  const calls = trace.requests.reduce((sum, request) => sum + request.calls.length, 0);
+  const repeats = calls > attempts.size ? repeatsIn(trace) : new Set<ToolCall>();
+  return { mistake, hasUnrunCalls, neededRounds, attempts, repeats };
 }

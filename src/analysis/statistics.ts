@@ -144,6 +144,24 @@ export function ratioOfMeans(top: Sample, bottom: Sample, tail = TAIL_95): Estim
   );
 }
 
+/** Wilson's 95% interval for a share. */
+export function shareInterval(count: number, total: number): (Estimate & { low: number; high: number }) | null {
+  if (!total) return null;
+  const [z, value] = [1.96, count / total];
+  const reach = z * Math.sqrt(count * (1 - value) + z ** 2 / 4);
+  const end = (side: number): number => Math.min(1, Math.max(0, (count + z ** 2 / 2 + side) / (total + z ** 2)));
+  return { value, low: end(-reach), high: end(reach) };
+}
+
+type Share = [count: number, total: number];
+
+/** Whether Newcombe's 95% interval for the difference of two shares leaves out zero. */
+export function sharesClearlyDiffer(a: Share, b: Share): boolean {
+  const [lower, higher] = [shareInterval(...a), shareInterval(...b)].sort((x, y) => (x?.value ?? 0) - (y?.value ?? 0));
+  if (!lower || !higher || Math.min(a[1], b[1]) < FEWEST_FOR_CLEAR) return false;
+  return higher.value - lower.value > Math.hypot(higher.value - higher.low, lower.high - lower.value);
+}
+
 /** With fewer trials, two equal set-ups too often differ in every one by chance. */
 const FEWEST_FOR_CLEAR = 3;
 

@@ -1,6 +1,6 @@
 import { groupBy } from "../base/lists.js";
 import { formatMs, listOf, plural } from "../base/words.js";
-import { usesRealTools } from "../scenario/matrix.js";
+import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
 import { FORMAT, isInShard, mainRunner, type RunHeader } from "../trace/run.js";
 import type { Arm } from "./arm.js";
 import { originOf } from "./gate/baseline.js";
@@ -68,6 +68,15 @@ function notesOn(tally: Tally, entries: Entry[]): string[] {
   const idle = agents.find(({ row }) => row.rounds === 0 && row.minRounds);
   return [
     header.shard && `This is shard ${header.shard.index} of ${header.shard.count}. "abreast report" merges the shards.`,
+    ...(header.gate?.baselines ?? []).flatMap(({ leftOut, values }, setup) => {
+      const name = setupName(header.setups[setup] as Setup);
+      return [
+        leftOut &&
+          `The baseline of ${name} leaves out ${leftOut.trials} of its ${plural(leftOut.of, "trial")}, which failed or were not correct.`,
+        values.tokens.every((tokens) => tokens === null) &&
+          `The baseline of ${name} has no token counts, so tokens were not compared with it.`,
+      ];
+    }),
     missing > 0 && `${plural(missing, "planned trial")} did not run, so these figures rest on fewer.`,
     retries > 0 &&
       `${plural(retries, "retry", "retries")} of failed requests took ${formatMs(waitedMs)}, which is in none of the times.`,

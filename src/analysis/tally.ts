@@ -1,9 +1,18 @@
 import { InputError } from "../base/errors.js";
 import { mainRunner, type RunHeader, type TrialRecord, wasTurnedAway } from "../trace/run.js";
 import type { Runner, Trace } from "../trace/trace.js";
-import { Arm } from "./arm.js";
+import { Arm, type ArmName } from "./arm.js";
 
 export const trialKey = (setup: number, trial: number): string => `${setup} ${trial}`;
+
+function noteModels({ model, modelsCalled = [] }: ArmName, { requests }: Trace): void {
+  for (const request of requests) {
+    const name = request.servedModel ?? request.model ?? model;
+    if (request.stop === "rejected" || modelsCalled.includes(name)) continue;
+    modelsCalled.push(name);
+    modelsCalled.sort();
+  }
+}
 
 /** All the trials of a run, by set-up and strategy. */
 export class Tally {
@@ -13,7 +22,8 @@ export class Tally {
 
   constructor(readonly header: RunHeader) {
     this.setups = header.setups.map(({ scenario, variant }) => {
-      const name = { scenario: scenario.name, model: scenario.model, variant };
+      // The arms of a set-up share the list, which grows as trials are added.
+      const name = { scenario: scenario.name, model: scenario.model, modelsCalled: [], variant };
       return new Map(header.runners.map((strategy) => [strategy, new Arm({ ...name, strategy }, scenario)]));
     });
   }
@@ -29,6 +39,7 @@ export class Tally {
         );
       }
       if (wasTurnedAway(trace)) lost.add(runner);
+      if (arm) noteModels(arm.name, trace);
       arm?.add(trial, trace);
     }
     if (lost.size) this.turnedAway.set(key, lost);

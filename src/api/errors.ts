@@ -1,23 +1,28 @@
 import { asText, type Loose } from "../base/json.js";
-
-/**
- * Why trying a request again cannot help. `account`: the key or the credit is at fault. `policy`: the provider blocked
- * the content. `request`: something else is wrong with this request.
- */
-export type PermanentError = "account" | "policy" | "request";
+import type { ErrorCause } from "../trace/trace.js";
 
 /** The codes and types are those of the SDKs' `ErrorType` and `ResponseError`, and of OpenAI's billing errors. */
-const CAUSES: [PermanentError, RegExp][] = [
+const CAUSES: [ErrorCause, RegExp][] = [
   ["account", /^(insufficient_quota|credit_balance_exhausted|billing_|authentication_|permission_|data_residency_)/],
   ["policy", /^invalid_prompt$|policy|^content_filter$/],
   ["request", /^invalid_|image|^context_length_exceeded$|^request_too_large$/],
 ];
 
-/** Takes an API's error object, or a body that holds one. Gives `undefined` if the error may be temporary. */
-export function permanentError(body: Loose): PermanentError | undefined {
+function causeInBody(body: Loose): ErrorCause {
   const error = body?.error ?? body;
   // Anthropic reports an empty account as an ordinary bad request.
   if (/credit balance is too low/i.test(asText(error?.message))) return "account";
-  if (/^(server_error|rate_limit_exceeded)$/.test(asText(error?.code))) return undefined;
-  return CAUSES.find(([, pattern]) => pattern.test(asText(error?.code)) || pattern.test(asText(error?.type)))?.[0];
+  if (/^(server_error|rate_limit_exceeded)$/.test(asText(error?.code))) return "temporary";
+  const names = [asText(error?.code), asText(error?.type)];
+  return CAUSES.find(([, pattern]) => names.some((name) => pattern.test(name)))?.[0] ?? "temporary";
+}
+
+/** Takes an API's error object, or a body that holds one. An error inside a stream has no status. */
+export function errorCause(body: Loose, status?: number): ErrorCause {
+  const cause = causeInBody(body);
+  if (status === undefined || cause === "account") return cause;
+  // These are the statuses on which both SDKs retry.
+  if (status === 408 || status === 409 || status === 429 || status >= 500) return "temporary";
+  if (![400, 413, 422].includes(status)) return "account";
+  return cause === "policy" ? cause : "request";
 }

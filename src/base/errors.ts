@@ -17,6 +17,8 @@ const FILE_PROBLEMS: Record<string, string> = {
   EISDIR: "it is a folder. Name a file",
   EACCES: "permission denied. Choose another path, or change its permissions",
   EROFS: "the file system is read-only. Choose another path",
+  EFBIG: "the file would pass the size limit of this process. Raise that limit",
+  EDQUOT: "the disk quota is used up. Free some space, or choose another path",
   ENOSPC: "the disk is full. Free some space, or choose another path",
 };
 

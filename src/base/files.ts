@@ -1,4 +1,4 @@
-import { createReadStream, readFileSync, statSync } from "node:fs";
+import { createReadStream, readFileSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { codeOf, fileError, InputError } from "./errors.js";
 import { LIMITS, MIB } from "./limits.js";
 
@@ -23,6 +23,24 @@ export function readText(path: string, maxBytes: number): string {
     return decodeText(readFileSync(path), path);
   } catch (error) {
     throw fileError("read", path, error);
+  }
+}
+
+/** Writes a file whole or not at all, so that a full disk does not destroy the old one. */
+export function replaceFile(path: string, content: string | Uint8Array): void {
+  const old = statSync(path, { throwIfNoEntry: false });
+  const target = old ? realpathSync(path) : path;
+  const temporary = `${target}.${process.pid}.tmp`;
+  try {
+    // A pipe or a device must be written to, not replaced.
+    if (old && !old.isFile()) writeFileSync(path, content);
+    else {
+      writeFileSync(temporary, content, { mode: old?.mode });
+      renameSync(temporary, target);
+    }
+  } catch (error) {
+    rmSync(temporary, { force: true });
+    throw fileError("write", path, error);
   }
 }
 

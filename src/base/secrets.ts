@@ -3,6 +3,7 @@ const SECRET_NAME = /API_?KEY|ADMIN_KEY|ACCESS_KEY|TOKEN$|SECRET|PASSWORD|^autho
 const SHORTEST_SECRET = 7;
 /** Providers echo a wrong key with its middle starred out. */
 const KEY_SHAPED = /\bsk-[\w*-]{16,}/g;
+const URL_PASSWORD = /(:\/\/[^\s/:@]*:)[^\s/@]+(?=@)/g;
 const REDACTED = "[redacted]";
 
 /** Learns the credentials in use, and takes them out of anything about to be kept or shown. */
@@ -28,7 +29,9 @@ export class Secrets {
   redact(text: string): string {
     let clean = text;
     for (const secret of this.known) clean = clean.replaceAll(secret, REDACTED);
-    return clean.replace(KEY_SHAPED, (key) => (this.publicText.includes(key) ? key : REDACTED));
+    return clean
+      .replace(URL_PASSWORD, `$1${REDACTED}`)
+      .replace(KEY_SHAPED, (key) => (this.publicText.includes(key) ? key : REDACTED));
   }
 
   redactAll<T>(data: T): T {

@@ -79,6 +79,10 @@ export function repeatable(describe: string): { type: "string"; array: true; des
   return { type: "string", array: true, describe: `${describe} (repeatable)`, requiresArg: true };
 }
 
+export const WRITE_FLAGS = {
+  "allow-writes": { type: "boolean", describe: "Let tools that have a real function and write really run" },
+} as const satisfies Flags;
+
 export const OUTPUT_FLAGS = {
   json: { type: "boolean", describe: "Print JSON, and nothing else, on stdout" },
   out: repeatable(`Write a file: ${listOf(EXTENSIONS, 9, "or")}`),

@@ -1,8 +1,8 @@
-import type { Report, Summary } from "../analysis/report.js";
+import { hasAnswer, type Report } from "../analysis/report.js";
 import { renderJson } from "../report/json.js";
 import { type Block, outline } from "../report/outline.js";
 import { renderTerminal } from "../report/terminal.js";
-import { oneLine } from "../report/text.js";
+import { oneLine, printable } from "../report/text.js";
 
 export const EXIT = { done: 0, regressed: 1, badInput: 2, noAnswer: 3, fault: 4 } as const;
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
@@ -26,13 +26,11 @@ export function printBlocks(io: Io, blocks: Block[]): void {
   io.stdout.write(renderTerminal(blocks, hasColour));
 }
 
-function exitCodeOf({ verdict, stopped, results, source }: Summary): ExitCode {
+function exitCodeOf({ summary, outputErrors }: Report): ExitCode {
+  if (summary.verdict === "regressed") return EXIT.regressed;
+  if (outputErrors?.length) return EXIT.badInput;
   // A log of nothing but errors has still been counted.
-  if (source === "log") return EXIT.done;
-  if (verdict) return { passed: EXIT.done, regressed: EXIT.regressed, inconclusive: EXIT.noAnswer }[verdict];
-  const agents = results.filter((row) => row.strategy === "agent");
-  const isMeasured = (agents.length ? agents : results).some((row) => row.trials > 0);
-  return stopped || !isMeasured ? EXIT.noAnswer : EXIT.done;
+  return summary.source === "log" || hasAnswer(summary) ? EXIT.done : EXIT.noAnswer;
 }
 
 /** Prints a command's result, and gives its exit code. */
@@ -47,6 +45,7 @@ export function finish(
     io.stdout.write(renderJson(report));
     if (stopped) io.stderr.write(renderTerminal([{ type: "text", text: stopped }], false));
   }
-  if (out.length && io.stderr.isTTY) io.stderr.write(`Wrote ${oneLine(out.join(", "))}\n`);
-  return exitCodeOf(report.summary);
+  if (report.outputErrors?.length) io.stderr.write(`${printable(report.outputErrors.join("\n"))}\n`);
+  else if (out.length && io.stderr.isTTY) io.stderr.write(`Wrote ${oneLine(out.join(", "))}\n`);
+  return exitCodeOf(report);
 }

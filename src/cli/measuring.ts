@@ -4,7 +4,7 @@ import { DEFAULT_MAX_COST, DEFAULT_REQUEST_CAP } from "../run/live/budget.js";
 import type { AnyOptions } from "../run/options.js";
 import { parseAmount, parseDuration } from "../scenario/quantities.js";
 import type { ClockKind, Shard } from "../trace/run.js";
-import { type Flags, OUTPUT_FLAGS, type Parsed, parsed, repeatable, single, whole } from "./command.js";
+import { type Flags, OUTPUT_FLAGS, type Parsed, parsed, repeatable, single, WRITE_FLAGS, whole } from "./command.js";
 import { type ExitCode, finish, type Io } from "./io.js";
 import { progressBar } from "./progress.js";
 
@@ -25,6 +25,7 @@ export const MEASURE_FLAGS = {
   seed: whole("seed", "Seed for latencies and failures (default 1)"),
   clock: single("clock", "virtual (default) or real", (text) => fold(text) as ClockKind),
   shard: parsed("shard", "Run one part of the work, as i/n", parseShard, "Give i/n, such as 2/4."),
+  ...WRITE_FLAGS,
   ...OUTPUT_FLAGS,
   ...inGroup("Matrix:", {
     model: repeatable("Model, in place of the scenario's"),
@@ -79,6 +80,7 @@ export async function measureAndPrint(
     agentTimeoutMs: agentTimeout,
     signal: io.interrupts(),
     onPlan: (plan) => io.stderr.write(`${printable(plan)}\n\n`),
+    onNotice: (text) => bar.printAbove(`${printable(text)}\n\n`),
     onProgress: bar.update,
   };
   return finish(io, await measure(options, isGate).finally(bar.clear), flags);

@@ -21,8 +21,8 @@ export function progressLine({ done, total, spentUsd }: RunProgress, elapsedMs: 
 export function progressBar(
   stream: Stream,
   isUpperBound: boolean,
-): { update?: (progress: RunProgress) => void; clear(): void } {
-  if (!stream.isTTY) return { clear() {} };
+): { update?: (progress: RunProgress) => void; printAbove(text: string): void; clear(): void } {
+  if (!stream.isTTY) return { printAbove: (text) => stream.write(text), clear() {} };
   let line = "";
   let drawn = "";
   let startedAt: number | undefined;
@@ -34,6 +34,10 @@ export function progressBar(
     update(progress) {
       startedAt ??= performance.now();
       line = progressLine(progress, performance.now() - startedAt, isUpperBound);
+    },
+    printAbove(text) {
+      stream.write(CLEAR_LINE + text);
+      drawn = "";
     },
     clear() {
       clearInterval(timer);

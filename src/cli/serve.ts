@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { InputError } from "../base/errors.js";
 import { printable } from "../report/text.js";
-import { defineCommand, whole } from "./command.js";
+import { defineCommand, WRITE_FLAGS, whole } from "./command.js";
 import { EXIT, printBlocks } from "./io.js";
 
 const shellQuoted = (value: string): string =>
@@ -14,14 +14,16 @@ export const serve = defineCommand({
   flags: {
     port: whole("port", "Port on 127.0.0.1 (default: any free one)"),
     seed: whole("seed", "Seed for latencies and failures (default 1)"),
+    ...WRITE_FLAGS,
   },
   examples: [["meridian --port 4010", "Try an agent by hand"]],
-  async run([scenario, ...others], { port, seed }, io) {
+  async run([scenario, ...others], { port, seed, allowWrites }, io) {
     if (scenario === undefined || others.length)
       throw new InputError('serve takes one scenario, as in "abreast serve meridian".');
     const server = await (await import("../jobs/serve.js")).serve(scenario, {
       port,
       seed,
+      allowWrites,
       onFinding({ conversation, kind, layer, message, fix }) {
         const label = `Conversation ${conversation}: ${kind} (${layer})`;
         printBlocks(io, [{ type: "items", items: [{ label, tone: "warn", text: message, more: `Fix: ${fix}` }] }]);

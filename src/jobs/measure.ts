@@ -1,17 +1,19 @@
 import { randomUUID } from "node:crypto";
 import { join, resolve } from "node:path";
-import type { Report } from "../analysis/report.js";
+import { hasAnswer, type Report } from "../analysis/report.js";
 import { tidyNumber } from "../analysis/statistics.js";
 import { summarise } from "../analysis/summarise.js";
 import { InputError } from "../base/errors.js";
-import { plural } from "../base/words.js";
+import { canonical } from "../base/json.js";
 import { priceList } from "../models/prices.js";
 import { checkOutputs, checkWritable, isRunFile, REPORTS_FOLDER, writeOutputs } from "../report/outputs.js";
 import { type AnyOptions, checkOptions } from "../run/options.js";
 import { makePlan } from "../run/plan.js";
 import { Session } from "../run/session.js";
+import { RunStopped } from "../run/trials.js";
+import { lock } from "../trace/lock.js";
 import type { RunHeader } from "../trace/run.js";
-import { checkReplaceable, lock, RunWriter } from "../trace/write-run.js";
+import { checkReplaceable, RunWriter, rewriteHeader } from "../trace/write-run.js";
 
 function defaultRunFile({ setups, startedAt }: RunHeader): string {
   const name = setups[0]?.scenario.name.replace(/[^\w-]+/g, "-").slice(0, 40);
@@ -27,7 +29,6 @@ export async function measure(options: AnyOptions, isGate: boolean): Promise<Rep
   const out = (options.out ?? []).filter((path) => !resume || resolve(path) !== resolve(resume));
   if (resume && out.some(isRunFile))
     throw new InputError(`--resume adds to ${resume}. Leave out the other run file in --out.`);
-  const prices = priceList(options.prices);
 
   const cleanUps: (() => void)[] = [];
   try {
@@ -47,32 +48,42 @@ export async function measure(options: AnyOptions, isGate: boolean): Promise<Rep
       cleanUps.push(lock(path));
       checkReplaceable(path, header);
     }
+    const before = resumed?.tally.header;
+    const isHeaderNew = canonical([before?.budget, before?.prices]) !== canonical([header.budget, header.prices]);
     const writers = resume
-      ? [RunWriter.reopen(resume, header, resumed?.tornAt)]
+      ? [RunWriter.reopen(resume, header, resumed?.tornAt, isHeaderNew)]
       : newFiles.map((path) => RunWriter.create(path, header));
     for (const writer of writers) cleanUps.push(() => writer.close());
 
-    const runFile = writers[0]?.path;
-    const onPlan = (text: string): void => options.onPlan?.(`${text}\nTrials are saved to ${runFile} as they end.`);
-    const session = new Session(plan, { ...options, onPlan }, prices, (record) => {
+    const onPlan = (text: string): void =>
+      options.onPlan?.(`${text}\nTrials are saved to ${writers[0]?.path} as they end.`);
+    const session = new Session(plan, { ...options, onPlan }, priceList(header.prices), (record) => {
       for (const writer of writers) writer.append(record);
+      if (header.budget && writers.every(({ error }) => error))
+        throw new RunStopped("The run was stopped, because further trials would be paid for and not saved.");
     });
     await session.run();
 
     const report = summarise(session.tally);
+    const { summary } = report;
     const { budget, stops } = session;
-    if (budget?.guessedRequests) {
-      report.summary.notes.push(
-        `The amount spent has an estimate for ${plural(budget.guessedRequests, "request")} with no usage.`,
-      );
+    summary.stopped = stops.join("\n") || undefined;
+    const kept = writers.flatMap((writer) => writer.close(hasAnswer(summary)) ?? []);
+    summary.notes.push(...plan.notes, ...(budget?.notes() ?? []), ...kept);
+    report.outputErrors = writers.flatMap(({ error }) => error?.message ?? []);
+    const runFile = writers[0]?.path;
+    const tooSmall = session.finished ? undefined : budget?.reached;
+    if (summary.stopped && runFile) {
+      summary.stopped += tooSmall
+        ? `\nThat was not enough for one trial. To go on, give a higher limit and --resume ${runFile}`
+        : `\nThe finished trials are kept. To go on, give the same command with --resume ${runFile}`;
     }
-    const wayOn = runFile
-      ? [`The finished trials are kept. To go on, give the same command with --resume ${runFile}`]
-      : [];
-    Object.assign(report.summary, {
+    for (const { path, error } of tooSmall ? writers : []) {
+      if (!error) rewriteHeader(path, { ...header, budget: { ...header.budget, tooSmall } });
+    }
+    Object.assign(summary, {
       runFile,
-      spentUsd: budget && (budget.unpricedRequests ? null : tidyNumber(budget.spentUsd)),
-      stopped: stops.length ? [...stops, ...wayOn].join("\n") : undefined,
+      spentUsd: budget && (budget.spent.unpriced ? null : tidyNumber(budget.spent.usd)),
     });
     await writeOutputs(report, out);
     return report;

@@ -1,11 +1,11 @@
-import { rmSync } from "node:fs";
 import { compareRuns } from "../analysis/compare.js";
 import type { Report } from "../analysis/report.js";
 import { summarise } from "../analysis/summarise.js";
 import { checkOutputs, isRunFile, writeOutputs } from "../report/outputs.js";
 import { describeMissing, readSaved } from "../run/saved.js";
+import { lock } from "../trace/lock.js";
 import type { RunHeader, TrialRecord } from "../trace/run.js";
-import { lock, RunWriter } from "../trace/write-run.js";
+import { RunWriter } from "../trace/write-run.js";
 import { undo } from "./measure.js";
 
 /** `report`: any output from a saved run, or from the shards of one. */
@@ -27,12 +27,14 @@ export async function reportSaved(files: string[], out: string[] = []): Promise<
   try {
     const { tally, notes, missingShards } = await readSaved(files, true, copy).catch((error) => {
       // Half a merge must not pass for a run.
-      for (const { path } of writers) rmSync(path);
+      for (const writer of writers) writer.discard();
       throw error;
     });
     const report = summarise(tally);
     report.summary.notes.push(...notes);
     report.summary.stopped = describeMissing(missingShards);
+    report.summary.notes.push(...writers.flatMap((writer) => writer.close(!missingShards.length) ?? []));
+    report.outputErrors = writers.flatMap(({ error }) => error?.message ?? []);
     await writeOutputs(report, out);
     return report;
   } finally {

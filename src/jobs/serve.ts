@@ -6,11 +6,14 @@ import type { Conversation } from "../observe/recorder.js";
 import { checkPort, checkSeed } from "../run/options.js";
 import { type ConversationFinding, Stage } from "../run/stage.js";
 import { loadOneScenario, type ScenarioSource } from "../scenario/load.js";
+import { refuseRealWrites } from "../scenario/real-writes.js";
 
 export interface ServeOptions {
   /** Default: any free one. */
   port?: number;
   seed?: number;
+  /** Lets tools that have `run` and `effect: write` really run. */
+  allowWrites?: boolean;
   /** Hears of each kind of finding once in each conversation. */
   onFinding?: (finding: ConversationFinding) => void;
 }
@@ -18,11 +21,12 @@ export interface ServeOptions {
 /** Serves the mock API and a scenario's tools on loopback. */
 export async function serve(
   source: ScenarioSource,
-  { port = 0, seed = DEFAULT_SEED, onFinding }: ServeOptions = {},
+  { port = 0, seed = DEFAULT_SEED, allowWrites, onFinding }: ServeOptions = {},
 ): Promise<Server> {
   checkPort(port);
   checkSeed(seed);
   const scenario = await loadOneScenario(source);
+  if (!allowWrites) refuseRealWrites([{ scenario }]);
   const told = new WeakMap<Conversation, Set<string>>();
   const tell = (conversation: Conversation): void => {
     // A first request can only be wrong in itself, so most need no inspection.

@@ -139,11 +139,17 @@ const BUILT_IN: Prices = Object.fromEntries(Object.entries(STANDARD).map(withOpe
 /** `servedModel` is the name in the response, which tells what an alias or a router really billed. */
 export type PriceList = (model: string, servedModel?: string | null) => Price | null;
 
-/** The built-in table, under the user's own prices: a file's path, or the prices themselves. */
+/** Checks the user's own prices: a file's path, or the prices themselves. */
+export function ownPrices(own: string | Prices): Prices {
+  return parseWith(
+    z.record(z.string(), priceSchema),
+    typeof own === "string" ? readDocument(own) : documentOf(own, "prices"),
+  );
+}
+
+/** The built-in table, under the user's own prices. */
 export function priceList(own: string | Prices = {}): PriceList {
-  const document = typeof own === "string" ? readDocument(own) : documentOf(own, "prices");
-  const prices = parseWith(z.record(z.string(), priceSchema), document);
-  const tables = [prices, BUILT_IN].map((table) => new Map(Object.entries(table)));
+  const tables = [ownPrices(own), BUILT_IN].map((table) => new Map(Object.entries(table)));
   const find = (table: Map<string, Price>, model: string): Price | undefined =>
     table.get(model) ?? table.get(withoutDate(model));
   return (model, servedModel) => {

@@ -46,6 +46,8 @@ export function renderCsv({ summary }: Report): string {
     ...Object.fromEntries(PLAIN_FIELDS.map((field) => [field, (row: Row) => row[field]])),
     findings: (row) => row.findings.map(({ kind }) => kind).join(" "),
     verdict: verdictOf,
+    incorrect: (row) => row.incorrect,
+    modelsCalled: (row) => row.modelsCalled?.join(" "),
     run: (row) => row.run,
     // The runs of a comparison may differ in these, which the provenance then spells out.
     ...Object.fromEntries(

@@ -35,8 +35,8 @@ const TRAFFIC_COLUMNS: Column<Traffic>[] = [
   ["cost", ({ costUsd }) => shown(costUsd, formatUsd)],
 ];
 
-function totalsSentence({ totals, costUsd, models }: LogFacts): string {
-  const atLeast = models.some((model) => model.responses && model.costUsd === null) ? "at least " : "";
+function totalsSentence({ totals, costUsd, isCostPartial }: LogFacts): string {
+  const atLeast = isCostPartial ? "at least " : "";
   const { responses, toolResponses, toolCalls, inputTokens, outputTokens, errors } = totals;
   const calls = toolCalls === null ? "tools" : plural(toolCalls, "tool call");
   return [

@@ -6,6 +6,7 @@ import { groupBy } from "../base/lists.js";
 import { formatCount, formatUsd, listOf, plural } from "../base/words.js";
 import { isSameSetup, setupTitle } from "../scenario/matrix.js";
 import { batchSizeBlocks, candidateBlocks, conversationBlocks, modelBlocks, troubleBlocks } from "./log.js";
+import { changeSentence, failureSentence } from "./summary-sentences.js";
 import { changeTable, rankingTable, strategyTable, type Table } from "./tables.js";
 import { TIMELINE_LEGEND, timeline } from "./timeline.js";
 
@@ -198,12 +199,16 @@ export function logBlocks(summary: Summary): Block[] {
 export function outline(report: Report): Block[] {
   const { summary } = report;
   const body = summary.changes
-    ? changeBlocks(summary)
+    ? [{ type: "text", text: changeSentence(summary), tone: "strong" } as const, ...changeBlocks(summary)]
     : summary.totals
       ? logBlocks(summary)
       : [
           ...groupBy(summary.results, setupTitle).flatMap((rows) => setupBlocks(report, rows)),
           ...rankingBlocks(summary),
         ];
-  return [...body, ...closingBlocks(summary)].filter((block) => block.type !== "items" || block.items.length);
+  const failures = failureSentence(summary);
+  const opening: Block[] = failures ? [{ type: "text", text: failures, tone: "bad" }] : [];
+  return [...opening, ...body, ...closingBlocks(summary)].filter(
+    (block) => block.type !== "items" || block.items.length,
+  );
 }

@@ -1,7 +1,8 @@
-import { closeSync, existsSync, mkdirSync, openSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { closeSync, existsSync, mkdirSync, openSync, realpathSync, rmSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import type { Report } from "../analysis/report.js";
-import { fileError, InputError } from "../base/errors.js";
+import { fileError, InputError, messageOf } from "../base/errors.js";
+import { replaceFile } from "../base/files.js";
 import { listOf } from "../base/words.js";
 
 export const REPORTS_FOLDER = "reports";
@@ -65,16 +66,16 @@ export function checkOutputs(paths: string[], inputs: unknown[], commandWithoutT
   }
 }
 
-/** Writes every output but run files, which grow while trials run. */
+/** Writes every output but run files, which grow while trials run. One that fails is noted, and spoils no other. */
 export async function writeOutputs(report: Report, paths: string[]): Promise<void> {
   for (const path of paths) {
     const render = await formatOf(path)?.[1]();
     if (!render) continue;
     const text = await render(report);
     try {
-      writeFileSync(path, text);
+      replaceFile(path, text);
     } catch (error) {
-      throw fileError("write", path, error);
+      report.outputErrors = [...(report.outputErrors ?? []), messageOf(error)];
     }
   }
 }

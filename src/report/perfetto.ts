@@ -2,6 +2,7 @@ import type { Report } from "../analysis/report.js";
 import { type Bar, plotOf } from "./bars.js";
 import { packLanes } from "./lanes.js";
 import { keptTrial, notableTrials, panelsOf, trialNoun } from "./panels.js";
+import { failureSentence } from "./summary-sentences.js";
 import { oneLine } from "./text.js";
 
 /**
@@ -86,11 +87,12 @@ export function renderPerfetto(report: Report): string {
       return own;
     });
   const leftOutForLackOfTimes = plots.filter(({ hasTimes }) => !hasTimes).length;
-  const otherData = { source, clock, seed, provenance, estimatedTokens, stopped, leftOutForLackOfTimes };
+  const failures = failureSentence(report.summary);
+  const otherData = { failures, source, clock, seed, provenance, estimatedTokens, stopped, leftOutForLackOfTimes };
   // A viewer may not show `otherData`, so the source is also a mark at the start of the timeline.
   const mark: TraceEvent = {
     ph: "i",
-    name: oneLine(provenance),
+    name: oneLine(failures ? `${failures} ${provenance}` : provenance),
     cat: "source",
     pid: 1,
     tid: 1,

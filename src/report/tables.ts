@@ -66,6 +66,8 @@ export function strategyTable(rows: readonly Row[]): Table {
   const hasTrouble = rows.some((row) => row.correct !== 1 || row.failed);
   return tableOf(rows, [
     ["strategy", (row) => row.strategy, "text"],
+    rows.some((row) => row.failed) && ["failed", (row) => `${row.failed} of ${row.trials + row.failed}`],
+    hasTrouble && ["correct", (row) => shown(row.correct, formatShare)],
     ["wall time", (row) => shown(row.wallMs?.mean, time) ?? UNKNOWN],
     varies && ["95% interval", (row) => range(row.wallMs, (ms) => time(ms).replace(/ .*/, ""))],
     ["speed-up", (row) => shown(row.speedup?.value, (value) => `${value.toFixed(2)}×`)],
@@ -82,7 +84,6 @@ export function strategyTable(rows: readonly Row[]): Table {
     ["cost", (row) => shown(row.costUsd, costFormat(rows))],
     rows.some((row) => row.strategy === "agent") &&
       !hasTrouble && ["overlap", (row) => shown(row.overlap, (share) => share.toFixed(2))],
-    hasTrouble && ["correct", (row) => shown(row.correct, formatShare)],
   ]);
 }
 
@@ -106,7 +107,9 @@ export function rankingTable({ places }: Ranking, rows: readonly Row[]): Table {
   ]);
 }
 
-const MEASURES: Record<string, [name: string, format: (value: number, scale: number) => string]> = {
+export const MEASURES: Record<string, [name: string, format: (value: number, scale: number) => string]> = {
+  failed: ["failed trials", formatShare],
+  correct: ["correct trials", formatShare],
   wallMs: ["wall time", formatMs],
   toolsPerResponse: ["tools/response", formatPerResponse],
   rounds: ["rounds", formatMean],
@@ -115,16 +118,22 @@ const MEASURES: Record<string, [name: string, format: (value: number, scale: num
   costUsd: ["cost", formatUsd],
 };
 
+export function isRise({ ratio, before, after }: Change): boolean {
+  return ratio ? ratio.value > 1 : (after ?? 0) > (before ?? 0);
+}
+
 export function changeTable(changes: readonly Change[]): Table {
-  const listed = changes.filter((change) => change.before !== null || change.after !== null);
+  const isFlawless = ({ measure, before, after }: Change): boolean =>
+    before === after && ((measure === "failed" && before === 0) || (measure === "correct" && before === 1));
+  const listed = changes.filter((change) => (change.before !== null || change.after !== null) && !isFlawless(change));
   const value = (change: Change, side: "before" | "after"): string | null =>
     shown(
       change[side],
       (amount) => MEASURES[change.measure]?.[1](amount, Math.max(change.before ?? 0, change.after ?? 0)) ?? "",
     );
-  const verdict = ({ isClear, ratio, before, after }: Change): string => {
-    if (before === null || after === null) return "unknown";
-    return !isClear ? "no clear difference" : (ratio?.value ?? after / before) > 1 ? "clearly higher" : "clearly lower";
+  const verdict = (change: Change): string => {
+    if (change.before === null || change.after === null) return "unknown";
+    return !change.isClear ? "no clear difference" : isRise(change) ? "clearly higher" : "clearly lower";
   };
   return tableOf(listed, [
     [

@@ -1,3 +1,4 @@
+import { stopOf } from "../api/answer.js";
 import { WIRES } from "../api/index.js";
 import { finishStream, type Received, readPlain } from "../api/response.js";
 import { partsOf } from "../api/shared.js";
@@ -5,7 +6,8 @@ import type { Call, Send } from "../api/wire.js";
 import { type Clock, roundMs } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import type { Loose } from "../base/json.js";
-import { costOf, type Price } from "../models/prices.js";
+import { withoutDate } from "../models/catalog.js";
+import { costOf, type PriceList } from "../models/prices.js";
 import { AnswerKey } from "../scenario/answer-key.js";
 import type { Setup } from "../scenario/matrix.js";
 import type { Scenario } from "../scenario/schema.js";
@@ -59,18 +61,19 @@ export function nextRequest(
 
 export interface ExchangeOptions {
   send: Send;
-  price: Price | null;
+  prices: PriceList;
   clock: Clock;
   onCall?: (call: Call) => void;
+  onEvent?: () => void;
   signal?: AbortSignal;
 }
 
 /** One request through the SDK. It throws what the SDK throws before a 2xx; after one, a break is a `cut` answer. */
 export async function exchange(
-  { api }: Setup,
+  { api, scenario }: Setup,
   { history, body }: Outgoing,
-  { send, price, clock, onCall, signal }: ExchangeOptions,
-): Promise<{ answer: Answer; transcript: Transcript }> {
+  { send, prices, clock, onCall, onEvent, signal }: ExchangeOptions,
+): Promise<{ answer: Answer; transcript: Transcript; received: Received }> {
   const wire = WIRES[api];
   const startMs = clock.now();
   const elapsedMs = (): number => roundMs(clock.now() - startMs);
@@ -90,21 +93,29 @@ export async function exchange(
     if (response.headers.get("content-type")?.includes("application/json"))
       received = readPlain(wire, await response.text());
     else {
-      for await (const event of data) assembler.push(event ?? {});
+      for await (const event of data) {
+        onEvent?.();
+        assembler.push(event ?? {});
+      }
       received = finishStream(wire, assembler);
     }
   } catch (error) {
+    // The SDKs throw an error event instead of passing it on.
+    const event = (error as Loose)?.error;
+    if (event) assembler.push({ type: "error", error: event.error ?? event });
     received = finishStream(wire, assembler);
-    const isErrorEvent = (error as Loose)?.error !== undefined;
-    if (isErrorEvent || received.reply.stop === "cut")
-      Object.assign(received.reply, { stop: "cut", detail: messageOf(error) });
+    if (!event && received.reply.stop === "cut") received.reply.detail = messageOf(error);
   }
   const durationMs = elapsedMs();
-  const { stop, detail, usage, parts } = received.reply;
+  const { model, detail, usage, parts } = received.reply;
+  const stop = stopOf(received.reply);
+  const servedModel = model && withoutDate(model) !== withoutDate(scenario.model) ? model : undefined;
+  const costUsd = stop === "cut" ? null : costOf(usage, prices(scenario.model, model), prices);
   const calls = partsOf(parts, "call");
   while (stop === "tool_use" && readyAfterMs.length < calls.length) readyAfterMs.push(durationMs);
   return {
-    answer: { durationMs, calls, readyAfterMs, stop, detail, usage, costUsd: costOf(usage, price) },
+    answer: { durationMs, calls, readyAfterMs, stop, detail, usage, costUsd, servedModel },
+    received,
     transcript: { history, lastResponse: received.body },
   };
 }

@@ -29,6 +29,7 @@ export interface Answer {
   detail?: string;
   usage: Usage | null;
   costUsd: number | null;
+  servedModel?: string;
   /** In place of the one that follows from `stop`. */
   failure?: Failure;
   retries?: number;
@@ -113,6 +114,7 @@ export async function runLoop({ scenario, strategy, model, clock, seed, trial, s
     const { stop, usage, costUsd, detail } = answer;
     const request: ModelRequest = { startMs, endMs: clock.now(), stop, usage, costUsd, calls };
     if (detail) request.detail = detail;
+    if (answer.servedModel) request.servedModel = answer.servedModel;
     if (strategy === "serial") request.parallelOff = true;
     trace.requests.push(request);
     trace.retries += answer.retries ?? 0;

@@ -6,7 +6,7 @@ import { MockApi, type MockOptions } from "../mock/api.js";
 import { DUMMY_KEY } from "../mock/environment.js";
 import { fetchFrom, mockHandlers } from "../mock/handlers.js";
 import { batchesInTrial, type Draws, stageTimes } from "../mock/model.js";
-import type { Price } from "../models/prices.js";
+import type { PriceList } from "../models/prices.js";
 import type { Setup } from "../scenario/matrix.js";
 import { type ExchangeOptions, exchange, NEW_TRANSCRIPT, nextRequest, rejection, type Transcript } from "./exchange.js";
 import { type Answer, type Model, type Prompting, play } from "./loop.js";
@@ -50,11 +50,11 @@ export function sdkModel(setup: Setup, parallelOff: boolean, options: ExchangeOp
 export async function mockModel(
   setup: Setup,
   parallelOff: boolean,
-  price: Price | null,
+  prices: PriceList,
   clock: Clock,
   draws: Draws,
 ): Promise<Model> {
-  return sdkModel(setup, parallelOff, { send: await connectToMock(setup, { clock, ...draws }, false), price, clock });
+  return sdkModel(setup, parallelOff, { send: await connectToMock(setup, { clock, ...draws }, false), prices, clock });
 }
 
 interface Branch {
@@ -78,7 +78,7 @@ export class RememberedMock {
 
   constructor(
     private readonly setup: Setup,
-    private readonly price: Price | null,
+    private readonly prices: PriceList,
   ) {}
 
   model(parallelOff: boolean, clock: Clock, draws: Draws): Model {
@@ -108,13 +108,13 @@ export class RememberedMock {
     sofar: Transcript | undefined,
     prompting: Prompting,
   ): Promise<Branch> {
-    const { setup, price, idleClock: clock } = this;
+    const { setup, prices, idleClock: clock } = this;
     const certain = (): Setup => ({ ...setup, scenario: { ...setup.scenario, mock: { batch: Number(batches) } } });
     const sender = this.senders.get(batches) ?? connectToMock(certain(), { clock, seed: 0 }, true);
     this.senders.set(batches, sender);
     const { answer, transcript } = await ask(setup, parallelOff, sofar ?? NEW_TRANSCRIPT, prompting, {
       send: await sender,
-      price,
+      prices,
       clock,
     });
     const branch = { answer, transcript, next: new Map() };

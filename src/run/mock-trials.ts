@@ -9,14 +9,14 @@ export function mockTrials(
 ): TrialRunner {
   const remembered = new Map<Setup, RememberedMock>();
   return (setup, trial, runners) => {
-    const price = context.prices(setup.scenario.model);
-    const mock = remembered.get(setup) ?? new RememberedMock(setup, price);
+    const { prices } = context;
+    const mock = remembered.get(setup) ?? new RememberedMock(setup, prices);
     remembered.set(setup, mock);
     const draws = { seed: context.header.seed, trial };
     return eachStrategy(context, setup, runners, (strategy) => {
       const parallelOff = strategy === "serial";
       return converse(context, setup, trial, strategy, (clock) =>
-        isPlain ? mockModel(setup, parallelOff, price, clock, draws) : mock.model(parallelOff, clock, draws),
+        isPlain ? mockModel(setup, parallelOff, prices, clock, draws) : mock.model(parallelOff, clock, draws),
       );
     });
   };

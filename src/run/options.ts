@@ -36,6 +36,8 @@ export interface MeasureOptions extends MatrixOptions {
   agent?: string;
   /** How long the agent may go without a model request. */
   agentTimeoutMs?: number;
+  /** Lets tools that have `run` and `effect: write` really run. */
+  allowWrites?: boolean;
   /** Trials at once. */
   concurrency?: number;
   /** In dollars. */
@@ -51,6 +53,8 @@ export interface MeasureOptions extends MatrixOptions {
   signal?: AbortSignal;
   /** Hears what a live run is about to do and cost. */
   onPlan?: (plan: string) => void;
+  /** Hears what is fit for a terminal but for no file: a failed agent's stderr, a real tool's error, a stalled request. */
+  onNotice?: (text: string) => void;
   onProgress?: (progress: RunProgress) => void;
 }
 

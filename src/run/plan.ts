@@ -5,7 +5,9 @@ import { digest } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { DEFAULT_SEED } from "../base/random.js";
 import { formatCount } from "../base/words.js";
+import { ownPrices } from "../models/prices.js";
 import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
+import { refuseRealWrites } from "../scenario/real-writes.js";
 import { absentFunction } from "../trace/read-run.js";
 import { FORMAT, type RunHeader } from "../trace/run.js";
 import { type Runner, STRATEGIES } from "../trace/trace.js";
@@ -13,6 +15,7 @@ import type { AnyOptions } from "./options.js";
 import { type Recording, readRecording, recordedIndex, replayableRunners } from "./replay-trials.js";
 import { headerDifferences, readSaved, type SavedRun } from "./saved.js";
 import { chooseSetups } from "./setups.js";
+import { checkBudget } from "./spending.js";
 
 export const DEFAULT_TRIALS = { virtual: 20, live: 5, real: 3 };
 
@@ -20,6 +23,8 @@ export interface Plan {
   header: RunHeader;
   /** The files that the scenarios were read from. */
   files: string[];
+  /** What was left out of the folders that were named. */
+  notes: string[];
   resumed?: SavedRun;
   recording?: Recording;
 }
@@ -96,7 +101,7 @@ export async function makePlan(options: AnyOptions, isGate: boolean): Promise<Pl
   const baseline = options.baseline ? (await readSaved([options.baseline])).tally : undefined;
   const before = resumed?.tally.header;
   const earlier = before ?? recording?.header;
-  const { setups, files } = await chooseSetups(options, earlier?.setups);
+  const { setups, files, notes } = await chooseSetups(options, earlier?.setups);
   const clock = options.agent || setups.some(usesRealTools) ? "real" : (options.clock ?? before?.clock ?? "virtual");
   const usualRunners = before?.runners ?? (recording ? replayableRunners(recording) : STRATEGIES);
   const header: RunHeader = {
@@ -115,6 +120,13 @@ export async function makePlan(options: AnyOptions, isGate: boolean): Promise<Pl
     baseUrl: options.baseUrl?.replace(/\/+$/, ""),
     agent: options.agent && digest(options.agent),
     shard: options.shard ?? before?.shard,
+    prices: options.prices ? ownPrices(options.prices) : before?.prices,
+    budget: options.live
+      ? {
+          maxCost: options.maxCost ?? before?.budget?.maxCost,
+          requestCap: options.requestCap ?? before?.budget?.requestCap,
+        }
+      : undefined,
     setups,
   };
   if (isGate)
@@ -123,5 +135,8 @@ export async function makePlan(options: AnyOptions, isGate: boolean): Promise<Pl
     };
   if (before) checkResumable(options.resume ?? "", before, header);
   checkFeasible(header, options, recording);
-  return { header, files, resumed, recording };
+  checkBudget(header, resumed);
+  const runsOf = (setup: Setup): number => header.trials * runnersFor(header, setup).length;
+  if (!options.allowWrites) refuseRealWrites(setups.map((setup) => ({ ...setup, conversations: runsOf(setup) })));
+  return { header, files, notes, resumed, recording };
 }

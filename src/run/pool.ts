@@ -4,14 +4,12 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 const BREATH_MS = 25;
 
 /**
- * Runs jobs in order, several at a time. Beyond the first, one starts only while `hasRoom` says so. After a throw it
- * starts no more, lets the others end, and throws that error.
+ * Runs jobs in order, several at a time. After a throw it starts no more, lets the others end, and throws that error.
  */
 export async function runPool<Job>(
   jobs: Iterable<Job>,
   concurrency: number,
   run: (job: Job) => Promise<void>,
-  hasRoom: (jobs: number) => boolean = () => true,
 ): Promise<void> {
   const errors: unknown[] = [];
   let running = 0;
@@ -29,7 +27,7 @@ export async function runPool<Job>(
         running--;
         onDone();
       });
-    while (running >= concurrency || (running > 0 && !hasRoom(running + 1))) await anyDone();
+    while (running >= concurrency) await anyDone();
     if (performance.now() - breathedAt > BREATH_MS) {
       await nextTurn();
       breathedAt = performance.now();

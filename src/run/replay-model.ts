@@ -20,7 +20,7 @@ export function replayModel(recording: Trace, clock: Clock): Model {
       };
       return { ...rejection(why), failure };
     }
-    const { calls, stop, detail, usage, costUsd } = request;
+    const { calls, stop, detail, usage, costUsd, servedModel } = request;
     const startMs = request.startMs ?? 0;
     const isEnd = position === recording.requests.length && recording.failure?.kind !== "max-requests";
     return play(
@@ -32,6 +32,7 @@ export function replayModel(recording: Trace, clock: Clock): Model {
         detail,
         usage,
         costUsd,
+        servedModel,
         failure: (isEnd && recording.failure) || undefined,
       },
       clock,

@@ -5,9 +5,10 @@ import { Secrets } from "../base/secrets.js";
 import { listOf } from "../base/words.js";
 import type { PriceList } from "../models/prices.js";
 import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
-import { redactTrace } from "../trace/redact.js";
+import { redactTrace, removeToolErrors } from "../trace/redact.js";
 import { isInShard, type TrialRecord } from "../trace/run.js";
-import { Budget, DEFAULT_MAX_COST, DEFAULT_REQUEST_CAP } from "./live/budget.js";
+import { Budget } from "./live/budget.js";
+import { Stalls } from "./live/stalls.js";
 import { mockTrials } from "./mock-trials.js";
 import type { AnyOptions } from "./options.js";
 import { type Plan, runnersFor } from "./plan.js";
@@ -16,6 +17,8 @@ import { replayTrials } from "./replay-trials.js";
 import { type RunContext, RunStopped, type TrialRunner } from "./trials.js";
 
 export const DEFAULT_CONCURRENCY = 4;
+/** Trials that fail tend to fail alike, and a few of their errors are enough to read. */
+const MAX_NOTICES = 8;
 
 type Job = [setup: number, trial: number];
 
@@ -30,9 +33,8 @@ export class Session {
   /** What the API turned away before this run was resumed. Each gets one more try. */
   private readonly retried: Set<string>;
   private readonly interrupt = new AbortController();
-  private finished = 0;
+  finished = 0;
   private total = 0;
-  private usdPerTrial = 0;
 
   constructor(
     private readonly plan: Plan,
@@ -42,11 +44,16 @@ export class Session {
   ) {
     const { header } = plan;
     this.tally = plan.resumed?.tally ?? new Tally(header);
-    if (options.live)
-      this.budget = new Budget(options.maxCost ?? DEFAULT_MAX_COST, options.requestCap ?? DEFAULT_REQUEST_CAP, prices);
+    this.budget = header.budget && new Budget(header.budget, prices);
     const secrets = new Secrets(JSON.stringify(header.setups));
-    if (options.live || options.agent)
+    if (options.live || options.agent || header.setups.some(usesRealTools))
       secrets.learn(Object.entries(process.env)).learn(Object.entries(options.client ?? {}));
+    const shown = new Set<string>();
+    const notify = (text: string): void => {
+      if (shown.has(text) || shown.size >= MAX_NOTICES) return;
+      shown.add(text);
+      options.onNotice?.(secrets.redact(text));
+    };
     setMaxListeners(0, this.interrupt.signal);
     const halt: RunContext["halt"] = (setup, reason, runners) => {
       const name = [setupName(setup), ...(runners ? [listOf(runners)] : [])].join(" · ");
@@ -55,7 +62,7 @@ export class Session {
       if (!runners) this.halted.add(setup);
     };
     this.retried = new Set(this.tally.turnedAway.keys());
-    this.context = { header, prices, secrets, signal: this.interrupt.signal, halt };
+    this.context = { header, prices, secrets, signal: this.interrupt.signal, halt, notify, stalls: new Stalls(notify) };
   }
 
   async run(): Promise<void> {
@@ -99,13 +106,13 @@ export class Session {
     for (const [setup] of this.missing(() => header.trials)) (work[setup] as (typeof work)[number]).trials++;
     this.total = work.reduce((sum, { trials }) => sum + trials, 0);
     if (budget) {
-      const { text, usdPerTrial } = await (await import("./live/estimate.js")).estimate(context, work, budget);
-      this.usdPerTrial = usdPerTrial;
+      const { text, requestsPerTrial } = await (await import("./live/estimate.js")).estimate(context, work, budget);
+      budget.requestsPerTrial = requestsPerTrial;
       options.onPlan?.(text);
     }
     const { agent: command, agentTimeoutMs: timeoutMs, baseUrl, client } = options;
     if (command)
-      return (await import("./agent/trials.js")).agentTrials(context, { command, timeoutMs, budget, baseUrl });
+      return (await import("./agent/trials.js")).agentTrials(context, { command, timeoutMs, baseUrl }, budget);
     if (recording) return replayTrials(context, recording);
     if (budget || header.clock === "real")
       await (await import("./warm-up.js")).warmUp(header.setups, Boolean(budget && !client));
@@ -127,7 +134,7 @@ export class Session {
     const { header, secrets, signal } = this.context;
     const { budget, options } = this;
     const report = (): void =>
-      options.onProgress?.({ done: this.finished, total: this.total, spentUsd: budget?.spentUsd });
+      options.onProgress?.({ done: this.finished, total: this.total, spentUsd: budget?.spent.usd });
     const run = async ([index, trial]: Job): Promise<void> => {
       const setup = header.setups[index] as Setup;
       const key = trialKey(index, trial);
@@ -136,20 +143,18 @@ export class Session {
       // An interrupt cuts waits short, so the times of a trial that it met are wrong.
       signal.throwIfAborted();
       if (!traces) return;
-      if (options.live || options.agent) for (const trace of Object.values(traces)) redactTrace(trace, secrets);
+      for (const trace of options.live || options.agent || usesRealTools(setup) ? Object.values(traces) : []) {
+        removeToolErrors(trace, setup.scenario, this.context.notify);
+        redactTrace(trace, secrets);
+      }
       const record = { setup: index, trial, traces };
-      this.onTrial(record);
       this.tally.add(record);
       this.finished++;
       report();
+      this.onTrial(record);
     };
     report();
-    return runPool(
-      jobs,
-      this.concurrency(),
-      run,
-      (trials) => budget?.hasRoomFor(trials, this.finished, this.usdPerTrial) ?? true,
-    );
+    return runPool(jobs, this.concurrency(), run);
   }
 
   /** Runs in waves, each no larger than the verdict could need. */

@@ -28,7 +28,8 @@ function requestProblem(setup: Setup): { key: keyof Scenario; text: string } | n
   });
   const refusal = wire.refusal(body, wire.readRequest(body), () => "current");
   if (!refusal) return null;
-  const key = refusal.setting ?? "model";
+  // On OpenAI, turning thinking off is sent as an effort.
+  const key = refusal.setting === "effort" && !scenario.effort && type ? "thinking" : (refusal.setting ?? "model");
   const value = scenario[key] === undefined ? "not set" : quote(scenario[key]);
   return {
     key,
@@ -67,7 +68,7 @@ function setupsOf({ scenario, document }: LoadedScenario, options: AnyOptions): 
 export async function chooseSetups(
   options: AnyOptions,
   stored: Setup[] | undefined,
-): Promise<{ setups: Setup[]; files: string[] }> {
+): Promise<{ setups: Setup[]; files: string[]; notes: string[] }> {
   const given = Object.fromEntries(Object.entries(options.rules ?? {}).filter(([, value]) => value !== undefined));
   const rules = Object.keys(given).length ? parseWith(gateSchema, documentOf(given, "Gate options")) : undefined;
   const withRules = (scenario: Scenario, document = documentOf(scenario, scenario.name)): Scenario => {
@@ -83,12 +84,13 @@ export async function chooseSetups(
       scenario: withRules(setup.scenario),
       api: options.api ?? setup.api,
     }));
-    return { setups, files: [] };
+    return { setups, files: [], notes: [] };
   }
-  const loaded = await loadScenarios(scenarios.length ? scenarios : [DEFAULT_SCENARIO]);
+  const notes: string[] = [];
+  const loaded = await loadScenarios(scenarios.length ? scenarios : [DEFAULT_SCENARIO], (note) => notes.push(note));
   checkVariantNames(loaded, variants);
   const setups = loaded.flatMap((entry) =>
     setupsOf({ ...entry, scenario: withRules(entry.scenario, entry.document) }, options),
   );
-  return { setups, files: loaded.flatMap(({ file, systemFiles }) => [...(file ? [file] : []), ...systemFiles]) };
+  return { setups, notes, files: loaded.flatMap(({ file, systemFiles }) => [...(file ? [file] : []), ...systemFiles]) };
 }

@@ -4,6 +4,7 @@ import type { PriceList } from "../models/prices.js";
 import { type Setup, usesRealTools } from "../scenario/matrix.js";
 import type { RunHeader, TrialRecord } from "../trace/run.js";
 import type { Runner, Strategy, Trace } from "../trace/trace.js";
+import type { Stalls } from "./live/stalls.js";
 import { type Model, runLoop } from "./loop.js";
 
 /** Ends a run early, keeping the trials that are done. */
@@ -14,6 +15,9 @@ export interface RunContext {
   prices: PriceList;
   secrets: Secrets;
   signal: AbortSignal;
+  stalls: Stalls;
+  /** Shows text to the user once. It reaches no file and no JSON, so it may hold what a program printed. */
+  notify(text: string): void;
   /** Says that no further trial of a set-up could succeed, and why; with `runners`, that only those cannot. */
   halt(setup: Setup, reason: string, runners?: Runner[]): void;
 }

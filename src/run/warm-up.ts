@@ -32,8 +32,8 @@ export async function warmUp(setups: Setup[], usesSockets: boolean): Promise<voi
       for (let round = 0; round < ROUNDS; round++) {
         const clock = new RealClock();
         const model = send
-          ? sdkModel(setup, false, { send, price: null, clock })
-          : await mockModel(setup, false, null, clock, draws);
+          ? sdkModel(setup, false, { send, prices: () => null, clock })
+          : await mockModel(setup, false, () => null, clock, draws);
         await runLoop({ scenario, strategy: "eager", model, clock, ...draws });
       }
     }

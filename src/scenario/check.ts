@@ -1,7 +1,15 @@
 import { type Path, type Problem, parseWith, refuse, type SourceDocument } from "../base/document.js";
 import { quote, suggest } from "../base/words.js";
+import { effectFromName } from "./effects.js";
 import { patternProblem } from "./inputs.js";
-import { type ExpectedCall, type ParsedScenario, type Scenario, scenarioSchema, type Variant } from "./schema.js";
+import {
+  type ExpectedCall,
+  type ParsedScenario,
+  type Scenario,
+  type ScenarioInput,
+  scenarioSchema,
+  type Variant,
+} from "./schema.js";
 import { tidy } from "./tidy.js";
 import { gatheringChoice } from "./tool-choice.js";
 
@@ -9,7 +17,8 @@ export const DEFAULT_MODEL = "claude-sonnet-5-6";
 
 /** Parses a scenario and checks what its schema cannot: that its parts agree with each other. */
 export function checkScenario(document: SourceDocument, defaultName: string): Scenario {
-  const { $schema: _, ...parsed } = parseWith(scenarioSchema, tidy(document));
+  const tidied = tidy(document);
+  const { $schema: _, ...parsed } = parseWith(scenarioSchema, tidied);
   const scenario: Scenario = {
     ...parsed,
     name: parsed.name ?? defaultName,
@@ -18,6 +27,7 @@ export function checkScenario(document: SourceDocument, defaultName: string): Sc
   };
   const problems = [
     ...toolProblems(scenario),
+    ...effectProblems(tidied.data as ScenarioInput),
     ...callProblems(scenario),
     ...settingProblems(scenario, scenario, []),
     ...Object.entries(scenario.variants ?? {}).flatMap(([name, variant]) => [
@@ -66,6 +76,15 @@ function* toolProblems({ tools }: Scenario): Generator<Problem> {
       if (tool[key] === undefined) continue;
       yield { path: ["tools", index, key], text: `is ${quote(tool[key])}, but "run" takes its place. Remove one.` };
     }
+  }
+}
+
+/** A write that is taken for a read would race, and the race would be shown as a speed-up. */
+function* effectProblems({ tools }: ScenarioInput): Generator<Problem> {
+  for (const [index, { name, effect }] of tools.entries()) {
+    if (effect !== undefined || effectFromName(name) !== "write") continue;
+    const text = `is missing, and the name ${name} suggests a write. Add "effect: write", or "effect: read" if it changes nothing.`;
+    yield { path: ["tools", index, "effect"], text };
   }
 }
 

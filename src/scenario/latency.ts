@@ -22,3 +22,10 @@ export function longLatency(latency: Latency): number {
   if ("samples" in latency) return latency.samples.reduce((a, b) => Math.max(a, b));
   return "min" in latency ? latency.max : latency.p95;
 }
+
+export function meanLatency(latency: Latency): number {
+  if (typeof latency === "number") return latency;
+  if ("samples" in latency) return latency.samples.reduce((sum, ms) => sum + ms) / latency.samples.length;
+  if ("min" in latency) return (latency.min + latency.max) / 2;
+  return latency.median * Math.exp((Math.log(latency.p95 / latency.median) / Z_95) ** 2 / 2);
+}

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { basename, dirname, extname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { documentOf, readDocument, refuse, type SourceDocument } from "../base/document.js";
@@ -7,6 +7,7 @@ import { readText, withPlainLineEnds } from "../base/files.js";
 import { LIMITS } from "../base/limits.js";
 import { quote, suggest } from "../base/words.js";
 import { checkScenario } from "./check.js";
+import { MODULE, scenarioFilesIn } from "./folder.js";
 import type { Scenario, ScenarioInput, Variant } from "./schema.js";
 
 /** A file, a folder, the name of a bundled scenario, or the scenario itself. */
@@ -23,34 +24,26 @@ export interface LoadedScenario {
 // Source files and bundles both stand two folders below the package's root.
 export const PACKAGE_ROOT = join(dirname(fileURLToPath(import.meta.url)), "..", "..");
 const BUNDLED = join(PACKAGE_ROOT, "scenarios");
-const MODULE = /\.[cm]?[jt]s$/i;
-const SCENARIO_FILE =
-  /^[^.].*(?<!\.d|\.test|\.spec|\.schema|\.config|^package|^package-lock|^tsconfig)\.(ya?ml|json|[cm]?[jt]s)$/i;
 
 export function stem(file: string): string {
   return basename(file, extname(file));
 }
 
-function scenarioFilesIn(folder: string): string[] {
-  return readdirSync(folder)
-    .filter((name) => SCENARIO_FILE.test(name))
-    .sort()
-    .map((name) => join(folder, name));
-}
-
 export function bundledScenarioFiles(): string[] {
-  return scenarioFilesIn(BUNDLED).sort((a, b) => (stem(a) < stem(b) ? -1 : 1));
+  return scenarioFilesIn(BUNDLED, () => false).sort((a, b) => (stem(a) < stem(b) ? -1 : 1));
 }
 
-function filesOf(source: string): string[] {
+function filesOf(source: string, all: readonly ScenarioSource[], onNote?: (note: string) => void): string[] {
   const stats = existsSync(source) ? statSync(source) : undefined;
   if (stats && !stats.isDirectory()) return [source];
-  const inFolder = stats ? scenarioFilesIn(source) : [];
-  if (inFolder.length) return inFolder;
+  const named = new Set(all.flatMap((other) => (typeof other === "string" ? resolve(other) : [])));
+  const inFolder = stats ? scenarioFilesIn(source, (file) => named.has(resolve(file)), onNote) : [];
+  if (inFolder.length || (stats && [...named].some((file) => dirname(file) === resolve(source)))) return inFolder;
   const bundled = bundledScenarioFiles();
-  const named = bundled.filter((file) => stem(file) === source.trim().toLowerCase());
-  if (named.length) return named;
-  if (stats) throw new InputError(`${source} holds no scenario. Add a .yaml, .json, .ts or .js file to it.`);
+  const match = bundled.find((file) => stem(file) === source.trim().toLowerCase());
+  if (match) return [match];
+  if (stats)
+    throw new InputError(`${source} holds no scenario. Add a .yaml, .json, .scenario.ts or .scenario.js file to it.`);
   const advice = suggest(source, bundled.map(stem), "Bundled scenarios");
   throw new InputError(`${quote(source)} is not a file, a folder or a bundled scenario. ${advice}`);
 }
@@ -97,11 +90,14 @@ export function scenarioFrom(document: SourceDocument, file?: string): LoadedSce
   return { scenario, document, file, systemFiles };
 }
 
-export async function loadScenarios(sources: readonly ScenarioSource[]): Promise<LoadedScenario[]> {
+export async function loadScenarios(
+  sources: readonly ScenarioSource[],
+  onNote?: (note: string) => void,
+): Promise<LoadedScenario[]> {
   const loaded: LoadedScenario[] = [];
   for (const source of sources) {
     if (typeof source !== "string") loaded.push(scenarioFrom(documentOf(source, "scenario")));
-    for (const file of typeof source === "string" ? filesOf(source) : []) {
+    for (const file of typeof source === "string" ? filesOf(source, sources, onNote) : []) {
       if (loaded.some((other) => other.file && resolve(other.file) === resolve(file))) continue;
       loaded.push(scenarioFrom(MODULE.test(file) ? await importModule(file) : readDocument(file), file));
     }

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { InputError, messageOf } from "../base/errors.js";
-import { quote, suggest } from "../base/words.js";
-import { type Api, defaultApi } from "../models/catalog.js";
+import { listOf, quote, suggest } from "../base/words.js";
+import { type Api, defaultApi, withoutDate } from "../models/catalog.js";
 import { type LoadedScenario, readSystemPrompt, stem } from "./load.js";
 import type { Scenario, Variant } from "./schema.js";
 
@@ -30,6 +30,8 @@ export interface MatrixOptions {
 export interface SetupId {
   scenario: string;
   model: string;
+  /** In results: the models that really answered. An agent, an alias or a router can make them differ from `model`. */
+  modelsCalled?: string[];
   variant: string;
 }
 
@@ -37,8 +39,14 @@ export function idOf({ scenario, variant }: Setup): SetupId {
   return { scenario: scenario.name, model: scenario.model, variant };
 }
 
-export function setupTitle({ scenario, model, variant }: SetupId): string {
-  return [scenario, model, ...(variant === DEFAULT_VARIANT ? [] : [variant])].join(" · ");
+export function modelTitle({ model, modelsCalled = [] }: Omit<SetupId, "scenario">): string {
+  const others = modelsCalled.filter((name) => withoutDate(name) !== withoutDate(model));
+  if (!others.length) return model;
+  return others.length < modelsCalled.length ? listOf([model, ...others]) : `${listOf(others)} (in place of ${model})`;
+}
+
+export function setupTitle(id: SetupId): string {
+  return [id.scenario, modelTitle(id), ...(id.variant === DEFAULT_VARIANT ? [] : [id.variant])].join(" · ");
 }
 
 export function setupName(setup: Setup): string {

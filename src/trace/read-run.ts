@@ -5,6 +5,7 @@ import { eachLine, fileChunks, type Line } from "../base/files.js";
 import { isRecord, type Loose, parseJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { APIS } from "../models/catalog.js";
+import type { Prices } from "../models/prices.js";
 import { checkScenario } from "../scenario/check.js";
 import type { Scenario } from "../scenario/schema.js";
 import { FORMAT, type RunHeader, type TrialRecord } from "./run.js";
@@ -13,8 +14,11 @@ import { STRATEGIES } from "./trace.js";
 const baseline = z.object({
   changes: z.array(z.string()),
   tookMinRounds: z.boolean(),
+  usualExtraRounds: z.object({ limit: z.number(), share: z.number().gt(0).max(1) }).optional(),
+  leftOut: z.object({ trials: z.int(), of: z.int() }).optional(),
   values: z.record(z.enum(["rounds", "toolMs", "overlap", "tokens", "modelMs"]), z.array(z.number().nullable())),
 });
+const limits = z.object({ maxCost: z.number().positive().optional(), requestCap: z.int().min(1).optional() });
 const headerSchema = z.object({
   abreast: z.literal("run"),
   format: z.literal(FORMAT),
@@ -29,6 +33,8 @@ const headerSchema = z.object({
   baseUrl: z.string().optional(),
   agent: z.string().optional(),
   shard: z.object({ index: z.int().min(1), count: z.int().min(1) }).optional(),
+  prices: z.custom<Prices>(isRecord).optional(),
+  budget: limits.extend({ tooSmall: limits.optional() }).optional(),
   gate: z.object({ baselines: z.array(baseline).optional() }).optional(),
 });
 

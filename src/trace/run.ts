@@ -1,3 +1,4 @@
+import type { Prices } from "../models/prices.js";
 import type { Setup } from "../scenario/matrix.js";
 import type { Runner, Trace } from "./trace.js";
 
@@ -21,8 +22,19 @@ export interface BaselineArm {
   changes: string[];
   /** Whether the baseline reliably took the fewest rounds possible. */
   tookMinRounds: boolean;
+  /** If it did not: the median of its extra rounds, and a lower bound on the share of its trials that took no more. */
+  usualExtraRounds?: { limit: number; share: number };
+  /** How many of its trials were left out because they failed or were not correct, and how many it has. */
+  leftOut?: { trials: number; of: number };
   /** By trial; `null` where the trial does not count, or the value is unknown. */
   values: Record<BaselineMetric, (number | null)[]>;
+}
+
+/** The limits on spending that the user gave. Each has a default. */
+export interface BudgetLimits {
+  /** In dollars. */
+  maxCost?: number;
+  requestCap?: number;
 }
 
 /** The first line of a run file: everything that decides what the trials are. */
@@ -44,6 +56,10 @@ export interface RunHeader {
   /** A fingerprint of the agent's command, which may itself hold a key. */
   agent?: string;
   shard?: Shard;
+  /** The prices that the user gave. */
+  prices?: Prices;
+  /** For a live run. `tooSmall` is a limit that was reached before even one trial had finished. */
+  budget?: BudgetLimits & { tooSmall?: BudgetLimits };
   /** For a gate: one baseline for each set-up, if it was given any. */
   gate?: { baselines?: BaselineArm[] };
 }

@@ -36,8 +36,17 @@ export interface ToolCall {
   indirect?: true;
 }
 
-/** `cut`: the stream ended before the response did. `rejected`: the HTTP status was not 2xx. */
-export type Stop = "tool_use" | "end" | "pause" | "truncated" | "refusal" | "error" | "cut" | "rejected";
+/**
+ * `cut`: the stream ended before the response did. `rejected`: the HTTP status was not 2xx. `empty`: the model ended
+ * its turn with neither a call nor any text.
+ */
+export type Stop = "tool_use" | "end" | "empty" | "pause" | "truncated" | "refusal" | "error" | "cut" | "rejected";
+
+/**
+ * What an API's error is due to. `temporary`: a rate limit, the server or the network. `account`: the key, the credit or
+ * the address. `policy`: the provider blocked the content. `request`: something else is wrong with this request.
+ */
+export type ErrorCause = "temporary" | "account" | "policy" | "request";
 
 export type FaultKind =
   | "parallel-disabled"
@@ -68,6 +77,8 @@ export interface ModelRequest {
   servedModel?: string;
   /** Why it stopped, in the API's words, if it did not end well. */
   detail?: string;
+  /** For an agent's request that was rejected or cut. */
+  errorCause?: ErrorCause;
   parallelOff?: true;
   /** For an agent: when it sent the results of these calls, which need not be in its very next request. */
   answeredMs?: number;
@@ -80,7 +91,16 @@ export interface ModelRequest {
 
 export interface Failure {
   /** `rejected`: the API refused a request. `unavailable`: it kept failing. `diverged`: a replay left its recording. */
-  kind: "refusal" | "truncated" | "error" | "max-requests" | "rejected" | "unavailable" | "diverged" | "agent";
+  kind:
+    | "refusal"
+    | "truncated"
+    | "empty"
+    | "error"
+    | "max-requests"
+    | "rejected"
+    | "unavailable"
+    | "diverged"
+    | "agent";
   message: string;
 }
 
@@ -125,11 +145,18 @@ export function isTimed<T extends { startMs: number | null; endMs: number | null
 }
 
 /** The failure that a response's ending makes of its trial, if it does. */
-export function failureOf({ stop, detail }: Pick<ModelRequest, "stop" | "detail">): Failure | null {
+export function failureOf({ stop, detail, errorCause }: ModelRequest): Failure | null {
   const because = detail ? ` (${detail})` : "";
-  if (stop === "refusal") return { kind: "refusal", message: `The model refused${because}.` };
+  if (errorCause === "temporary") return { kind: "unavailable", message: `The API failed: ${detail}` };
+  if (errorCause === "account") return { kind: "rejected", message: `The API refused the request: ${detail}` };
+  if (stop === "empty") {
+    return { kind: "empty", message: "The model ended its turn with no answer. Ask it for one in the prompt." };
+  }
+  if (stop === "refusal" || errorCause === "policy")
+    return { kind: "refusal", message: `The model refused${because}.` };
   if (stop === "truncated") {
-    return { kind: "truncated", message: `The response was truncated${because}. Raise max_tokens, or send less.` };
+    const advice = /context_window|model_length/.test(because) ? "Send less" : "Raise max_tokens, or send less";
+    return { kind: "truncated", message: `The response was truncated${because}. ${advice}.` };
   }
   if (stop === "rejected") return { kind: "rejected", message: `The API refused the request: ${detail}` };
   if (stop === "error" || stop === "cut") return { kind: "error", message: `The response failed${because}.` };

@@ -1,14 +1,13 @@
 import * as fs from "node:fs";
-import { resolve } from "node:path";
-import { codeOf, fileError, InputError } from "../base/errors.js";
+import { fileError, InputError } from "../base/errors.js";
+import { replaceFile } from "../base/files.js";
 import type { RunHeader, TrialRecord } from "./run.js";
 
 /** Trials that cost nothing are written in blocks of about this many characters. */
 const BLOCK = 256 * 1024;
 
-export function serialise(data: RunHeader | TrialRecord): string {
-  const marksFunctions = (_: string, value: unknown): unknown => (typeof value === "function" ? true : value);
-  return `${"abreast" in data ? JSON.stringify(data, marksFunctions) : JSON.stringify(data)}\n`;
+function headerLine(header: RunHeader): string {
+  return `${JSON.stringify(header, (_, value) => (typeof value === "function" ? true : value))}\n`;
 }
 
 function readAt(path: string, position: number, length: number): string {
@@ -21,117 +20,102 @@ function readAt(path: string, position: number, length: number): string {
   }
 }
 
-/** Only a mock run may replace a file, and only another mock run, which can be made again for nothing. */
-export function checkReplaceable(path: string, header: Pick<RunHeader, "source">): void {
-  if (!fs.existsSync(path) || fs.statSync(path).size === 0) return;
-  const isMockRun = /^\{"abreast":"run",[^{]*"source":"mock"/.test(readAt(path, 0, 200));
-  if (isMockRun && header.source === "mock") return;
+const hasContent = (path: string): boolean => Boolean(fs.statSync(path, { throwIfNoEntry: false })?.size);
+
+/** Only a mock run may replace a file, and only a mock run of the same sort: of an agent, or of the built-in loop. */
+export function checkReplaceable(path: string, header: Pick<RunHeader, "source" | "runners">): void {
+  if (!hasContent(path)) return;
+  const start = /^\{"abreast":"run",[^{]*"source":"mock"[^{]*/.exec(readAt(path, 0, 1024))?.[0];
+  if (start && header.source === "mock" && start.includes('"agent"') === header.runners.includes("agent")) return;
   throw new InputError(
     `${path} already exists, and abreast does not overwrite it. Name another file, delete it, or continue it with --resume.`,
   );
 }
 
-function isRunning(pid: number): boolean {
-  try {
-    return pid > 0 && process.kill(pid, 0);
-  } catch (error) {
-    return codeOf(error) === "EPERM";
-  }
-}
-
-const held = new Set<string>();
-
-/** Lock libraries judge staleness by age, which would hold up a resume straight after a kill. This asks the owner. */
-export function lock(path: string): () => void {
-  const lockPath = `${path}.lock`;
-  const take = (): void => fs.writeFileSync(lockPath, String(process.pid), { flag: "wx" });
-  try {
-    try {
-      take();
-    } catch (error) {
-      if (codeOf(error) !== "EEXIST") throw error;
-      const owner = fs.readFileSync(lockPath, "utf8");
-      // In a container, a killed run may have had this very process id.
-      if (!owner || (Number(owner) === process.pid ? held.has(resolve(path)) : isRunning(Number(owner)))) {
-        throw new InputError(
-          `Another run is writing ${path}. Wait, or name another file; if none is, delete ${lockPath}.`,
-        );
-      }
-      fs.rmSync(lockPath, { force: true });
-      take();
-    }
-  } catch (error) {
-    throw fileError("write", path, error);
-  }
-  held.add(resolve(path));
-  return () => {
-    held.delete(resolve(path));
-    fs.rmSync(lockPath, { force: true });
-  };
+export function rewriteHeader(path: string, header: RunHeader): void {
+  const old = fs.readFileSync(path);
+  const end = old.indexOf("\n", old.indexOf("{"));
+  replaceFile(path, Buffer.concat([Buffer.from(headerLine(header)), old.subarray(end < 0 ? old.length : end + 1)]));
 }
 
 /** Appends trials to a run file, whose lock the caller holds. */
 export class RunWriter {
+  /** Why writing failed. Nothing more is written after that. */
+  error: InputError | undefined;
   private pending = "";
-  private readonly file: number;
+  private file: number | undefined;
+  private readonly isDurable: boolean;
 
+  /** `replaces` is the old file that this one is to replace, once it is known to be worth it. */
   private constructor(
-    readonly path: string,
-    private readonly isDurable: boolean,
-    open: () => number,
+    public path: string,
+    flags: "w" | "a",
+    { source, clock }: RunHeader,
+    private readonly replaces?: string,
   ) {
-    this.file = this.guarded(open);
+    // Trials that took money or real time reach the file at once.
+    this.isDurable = source === "live" || clock === "real";
+    try {
+      this.file = fs.openSync(path, flags);
+    } catch (error) {
+      throw fileError("write", path, error);
+    }
   }
 
   static create(path: string, header: RunHeader): RunWriter {
-    const writer = new RunWriter(path, mustKeep(header), () => {
-      checkReplaceable(path, header);
-      return fs.openSync(path, "w");
-    });
-    writer.pending = serialise(header);
+    const isReplacing = hasContent(path);
+    const target = isReplacing ? path.replace(/\.jsonl$/i, ".unfinished$&") : path;
+    for (const each of [path, target]) checkReplaceable(each, header);
+    const writer = new RunWriter(target, "w", header, isReplacing ? path : undefined);
+    writer.pending = headerLine(header);
     writer.flush();
-    return writer;
+    if (!writer.error) return writer;
+    writer.discard();
+    throw writer.error;
   }
 
-  /** Goes on after the last whole line. */
-  static reopen(path: string, header: RunHeader, tornAt: number | undefined): RunWriter {
-    const writer = new RunWriter(path, mustKeep(header), () => {
-      if (tornAt !== undefined) fs.truncateSync(path, tornAt);
-      return fs.openSync(path, "a");
-    });
+  /** Goes on after the last whole line. `isHeaderNew` says that the header differs from the one in the file. */
+  static reopen(path: string, header: RunHeader, tornAt: number | undefined, isHeaderNew: boolean): RunWriter {
+    if (tornAt !== undefined) fs.truncateSync(path, tornAt);
+    if (isHeaderNew) rewriteHeader(path, header);
+    const writer = new RunWriter(path, "a", header);
     if (readAt(path, fs.statSync(path).size - 1, 1) !== "\n") writer.pending = "\n";
     return writer;
   }
 
   append(record: TrialRecord): void {
-    this.pending += serialise(record);
+    if (this.error) return;
+    this.pending += `${JSON.stringify(record)}\n`;
     if (this.isDurable || this.pending.length > BLOCK) this.flush();
   }
 
-  close(): void {
-    try {
-      this.flush();
-    } finally {
-      fs.closeSync(this.file);
-    }
+  /** Replaces the old file, if there is one and the new run `isWorthIt`. Gives a note if the old file was kept. */
+  close(isWorthIt = false): string | undefined {
+    if (this.file === undefined) return undefined;
+    this.flush();
+    fs.closeSync(this.file);
+    this.file = undefined;
+    if (!this.replaces) return undefined;
+    if (!isWorthIt || this.error)
+      return `${this.replaces} was left as it was, because this run did not finish. This run is in ${this.path}.`;
+    fs.renameSync(this.path, fs.realpathSync(this.replaces));
+    this.path = this.replaces;
+    return undefined;
+  }
+
+  /** Removes what this writer has written. */
+  discard(): void {
+    this.close();
+    if (fs.lstatSync(this.path).isFile()) fs.rmSync(this.path);
   }
 
   private flush(): void {
     const text = this.pending;
     this.pending = "";
-    if (text) this.guarded(() => fs.writeFileSync(this.file, text));
-  }
-
-  private guarded<T>(action: () => T): T {
     try {
-      return action();
+      if (text && this.file !== undefined) fs.writeFileSync(this.file, text);
     } catch (error) {
-      throw fileError("write", this.path, error);
+      this.error = fileError("write", this.replaces ?? this.path, error);
     }
   }
-}
-
-/** Trials that took money or real time reach the file at once. */
-function mustKeep({ source, clock }: RunHeader): boolean {
-  return source === "live" || clock === "real";
 }

@@ -12,7 +12,7 @@ export const READS = ["get_stock", "get_quote"];
 const SCENARIO = {
   name: "order",
   prompt: "Fill the order.",
-  tools: [...READS, "invoice", "notify"].map((name) => ({ name, latency: 0 })),
+  tools: [...READS, "invoice", "notify"].map((name) => ({ name, latency: 0, effect: "read" })),
   calls: [
     { tool: "get_stock", input: { sku: "A1" } },
     { tool: "get_quote" },

@@ -43,7 +43,7 @@ export function inspectTrace(
     // A model asks again for what the loop has lost, which takes rounds that are not its fault.
     const isHistoryWhole = faults.every(({ kind }) => kind === "split-history");
     sightings.push(
-      runner !== "serial" && isHistoryWhole && notBatched(trace, marked.score, limit),
+      runner !== "serial" && isHistoryWhole && notBatched(trace, runner, marked.scenario, marked.score),
       earlyCall(trace, AnswerKey.of(marked.scenario), marked.score),
       duplicateCall(trace, marked.score),
     );

@@ -1,33 +1,14 @@
-import { canonical } from "../../base/json.js";
 import { listOf, plural } from "../../base/words.js";
 import type { AnswerKey, KeyCall } from "../../scenario/answer-key.js";
-import type { ModelRequest, Trace } from "../../trace/trace.js";
-import { parallelMs, waitingAfter } from "../overlap.js";
+import type { Scenario } from "../../scenario/schema.js";
+import { isTimed, type Runner, type Trace } from "../../trace/trace.js";
 import { roundsOf, type Score } from "../score.js";
+import { batchingSavingMs } from "./batching-cost.js";
 import type { Sighting } from "./kinds.js";
 
-/** What a lost round cost: its wait for a first token, and whatever overlap its tools lost. */
-function lostMs(
-  trace: Trace,
-  rounds: ModelRequest[],
-  extra: number,
-  limit: number,
-  isFlat: boolean,
-): number | undefined {
-  const last = rounds.at(-1);
-  if (!last || last.startMs === null || last.endMs === null) return undefined;
-  const waits = rounds.map((round) => ({
-    effect: round.calls.every((call) => call.effect === "read") ? ("read" as const) : ("write" as const),
-    ms: waitingAfter(round, trace.requests[trace.requests.indexOf(round) + 1], limit).waitMs ?? 0,
-  }));
-  const overlapMs = isFlat ? waits.reduce((sum, { ms }) => sum + ms, 0) - parallelMs(waits, limit) : 0;
-  return extra * (last.endMs - last.startMs) + overlapMs;
-}
-
-export function notBatched(trace: Trace, score: Score, limit: number): Sighting | undefined {
+export function notBatched(trace: Trace, runner: Runner, scenario: Scenario, score: Score): Sighting | undefined {
   const rounds = roundsOf(trace);
-  const extra = rounds.length - score.neededRounds;
-  if (extra <= 0) return undefined;
+  if (rounds.length <= score.neededRounds) return undefined;
   // A call that the model first got wrong was late for that reason.
   const fumbled = new Set(
     rounds.flatMap(({ calls }) => calls.filter((call) => !call.expected).map((call) => call.name)),
@@ -46,7 +27,7 @@ export function notBatched(trace: Trace, score: Score, limit: number): Sighting 
   return {
     kind: "not-batched",
     evidence: `The model took ${plural(rounds.length, "round")} where ${score.neededRounds} would do: ${names} could have been asked for sooner.`,
-    costMs: lostMs(trace, rounds, extra, limit, score.neededRounds === 1),
+    costMs: batchingSavingMs(trace, runner, scenario, score),
   };
 }
 
@@ -73,32 +54,17 @@ export function earlyCall(trace: Trace, key: AnswerKey, score: Score): Sighting 
   return undefined;
 }
 
-export function duplicateCall(trace: Trace, score: Score): Sighting | undefined {
-  const made = trace.requests.reduce((sum, request) => sum + request.calls.length, 0);
-  if (made <= score.attempts.size) return undefined;
-  const succeeded = new Map<string, number>();
-  let writes = 0;
-  for (const request of trace.requests) {
+export function duplicateCall(trace: Trace, { repeats }: Score): Sighting | undefined {
+  for (const request of repeats.size ? trace.requests : []) {
     // Once the loop has lost or mixed up results, asking again is no fault of the model's.
     if (request.faults) return undefined;
-    for (const call of request.calls) {
-      const label = `${call.expected} ${call.name}${canonical(call.input)}`;
-      const writesBefore = succeeded.get(label);
-      // A read is worth repeating after a write.
-      if (writesBefore !== undefined && (call.effect === "write" || writesBefore === writes)) {
-        const costMs =
-          call.startMs === null || call.endMs === null || request.calls.length > 1
-            ? undefined
-            : call.endMs - (request.startMs ?? call.startMs);
-        return {
-          kind: "duplicate-call",
-          evidence: `${call.name} was called again with the same input, though it had not failed.`,
-          costMs,
-        };
-      }
-      if (call.effect !== "read") writes++;
-      if (call.outcome === "ok" && call.sentBack !== "error") succeeded.set(label, writes);
-    }
+    const call = request.calls.find((each) => repeats.has(each));
+    if (!call) continue;
+    return {
+      kind: "duplicate-call",
+      evidence: `${call.name} was called again with the same input, though it had not failed.`,
+      costMs: isTimed(call) && request.calls.length === 1 ? call.endMs - (request.startMs ?? call.startMs) : undefined,
+    };
   }
   return undefined;
 }

@@ -1,9 +1,10 @@
 import { InputError } from "../../base/errors.js";
 import { canonical, isRecord } from "../../base/json.js";
-import { clip, listOf } from "../../base/words.js";
+import { clip, listOf, plural } from "../../base/words.js";
 import { idOf, isSameSetup, type Setup, setupName } from "../../scenario/matrix.js";
 import type { Scenario } from "../../scenario/schema.js";
 import { type BaselineArm, mainRunner, type RunHeader } from "../../trace/run.js";
+import { shareInterval } from "../statistics.js";
 import type { Tally } from "../tally.js";
 import { BASELINE_METRICS } from "./interval-rules.js";
 import { testSettings } from "./sequential.js";
@@ -12,6 +13,8 @@ import { trialJudge } from "./trial-rules.js";
 /** More trials of the baseline than this would narrow no interval noticeably. */
 const MOST_BASELINE_TRIALS = 200;
 const MOST_CHANGES = 20;
+/** The values of these keys are the user's own text, which reports must not hold. */
+const PRIVATE_TEXT = /^(prompt|system|(tools|calls)\..+\.(description|input_schema|input|returns|error))$/s;
 
 /** What differs between two scenarios, as "tools.get_stock.latency: 3000 → 4800". */
 export function scenarioChanges(
@@ -25,8 +28,12 @@ export function scenarioChanges(
     calls: Object.fromEntries(calls.map((call) => [call.id, call])),
   });
   const show = (value: unknown): string => (value === undefined ? "none" : clip(JSON.stringify(value), 40));
+  const isEntry = (value: unknown): boolean => isRecord(value) && ("name" in value || "id" in value);
   const walk = (a: unknown, b: unknown, path: string): string[] => {
     if (ignored.includes(path) || canonical(a) === canonical(b)) return [];
+    if (PRIVATE_TEXT.test(path) || (/^(tools|calls)\./.test(path) && !(a && b) && isEntry(a ?? b))) {
+      return [`${path}: ${a === undefined ? "added" : b === undefined ? "removed" : "changed"}`];
+    }
     if (!isRecord(a) || !isRecord(b)) return [`${path}: ${show(a)} → ${show(b)}`];
     return [...new Set([...Object.keys(a), ...Object.keys(b)])].flatMap((key) =>
       walk(a[key], b[key], path ? `${path}.${key}` : key),
@@ -53,14 +60,23 @@ function baselineFor(setup: Setup, header: RunHeader, baseline: Tally, file: str
     );
   }
   const trials = [...Array(Math.min(arm.length, MOST_BASELINE_TRIALS)).keys()];
-  const completed = trials.filter((trial) => arm.isCompleted(trial));
-  const isFewest = (trial: number): boolean => arm.value("extraRounds", trial) === 0;
+  const total = trials.filter((trial) => arm.has(trial)).length;
+  const correct = trials.filter((trial) => arm.value("correct", trial));
+  const { passRate, dropTo } = testSettings(setup.scenario.gate);
+  if (!correct.length || correct.length < total * Math.min(dropTo, 0.5)) {
+    throw new InputError(
+      `In the baseline ${file}, ${total - correct.length} of ${plural(total, "trial")} of ${setupName(setup)} failed or were not correct, so it is no standard to judge by. "abreast report ${file}" shows why. Record the baseline again.`,
+    );
+  }
+  const extraRounds = correct.map((trial) => arm.value("extraRounds", trial)).sort((a, b) => a - b);
+  const countWithin = (limit: number): number => extraRounds.filter((extra) => extra <= limit).length;
   // A model at the expected rate falls somewhat short of it in many a short run.
-  const tookMinRounds =
-    completed.filter(isFewest).length >= completed.length * (testSettings(setup.scenario.gate).passRate - 0.15) - 1e-9;
+  const tookMinRounds = countWithin(0) >= correct.length * (passRate - 0.15) - 1e-9;
+  const limit = extraRounds[Math.floor((correct.length - 1) / 2)] ?? 0;
+  const share = shareInterval(countWithin(limit), correct.length)?.low ?? 0;
   const judge = trialJudge(setup.scenario.gate ?? {}, arm, { tookMinRounds });
-  const good = completed.filter((trial) => judge(trial) === null);
-  const counted = new Set(good.length ? good : completed);
+  const good = correct.filter((trial) => judge(trial) === "good");
+  const counted = new Set(good.length ? good : correct);
   const values = BASELINE_METRICS.map((metric) => {
     const sample = arm.sample(metric);
     return [
@@ -68,7 +84,13 @@ function baselineFor(setup: Setup, header: RunHeader, baseline: Tally, file: str
       trials.map((trial) => (counted.has(trial) && Number.isFinite(sample[trial]) ? sample[trial] : null)),
     ];
   });
-  return { changes: scenarioChanges(arm.scenario, setup.scenario), tookMinRounds, values: Object.fromEntries(values) };
+  return {
+    changes: scenarioChanges(arm.scenario, setup.scenario),
+    tookMinRounds,
+    usualExtraRounds: tookMinRounds ? undefined : { limit, share },
+    leftOut: correct.length < total ? { trials: total - correct.length, of: total } : undefined,
+    values: Object.fromEntries(values),
+  };
 }
 
 /** Matches each set-up with its arm in the baseline, or refuses. */

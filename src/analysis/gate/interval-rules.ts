@@ -47,7 +47,12 @@ function within(estimate: Estimate | null, most = Number.POSITIVE_INFINITY): Est
 
 export function ownRules(rules: GateRules, arm: Arm, serial: Arm | undefined): IntervalRule[] {
   const meanEstimate = (measure: "wallMs" | "tokens" | "costUsd"): IntervalRule["estimate"] => {
-    return (trials, tail) => within(meanInterval(arm.sample(measure).subarray(0, trials), tail));
+    return (trials, tail) => {
+      const sample = arm.sample(measure).subarray(0, trials);
+      // The trials that report no usage could be the dear ones.
+      const hasGaps = sample.some((value, trial) => Number.isNaN(value) && arm.isCompleted(trial));
+      return hasGaps ? null : within(meanInterval(sample, tail));
+    };
   };
   const overlap: IntervalRule["estimate"] = (trials, tail) =>
     within(

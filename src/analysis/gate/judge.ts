@@ -3,11 +3,11 @@ import type { GateRules } from "../../scenario/schema.js";
 import { isInShard } from "../../trace/run.js";
 import type { Arm, ArmName } from "../arm.js";
 import type { Estimate } from "../statistics.js";
-import { TAIL_95 } from "../statistics.js";
+import { shareInterval, TAIL_95 } from "../statistics.js";
 import type { Tally } from "../tally.js";
 import { baselineRules, type IntervalRule, liesWithin, ownRules } from "./interval-rules.js";
 import { SequentialTest, type TestSettings, testSettings, type Verdict } from "./sequential.js";
-import { type TrialJudge, trialJudge } from "./trial-rules.js";
+import { extraRoundsJudge, hasRoundRule, type TrialJudge, trialJudge } from "./trial-rules.js";
 
 export interface Check {
   rule: string;
@@ -44,48 +44,54 @@ export function plannedLooks(maxTrials: number): number[] {
   return [...looks, maxTrials];
 }
 
-/** Wilson's 95% interval for a share. */
-function shareInterval(good: number, total: number): Estimate | null {
-  if (!total) return null;
-  const [z, value] = [1.96, good / total];
-  const reach = z * Math.sqrt(good * (1 - value) + z ** 2 / 4);
-  const [low, high] = [-reach, reach].map((side) =>
-    Math.min(1, Math.max(0, (good + z ** 2 / 2 + side) / (total + z ** 2))),
-  );
-  return { value, low: low ?? null, high: high ?? null };
-}
-
 function describe({ value, low, high }: Estimate, format: (value: number) => string): string {
   return low === null || high === null
     ? format(value)
     : `${format(value)} (95% interval ${format(low)} to ${format(high)})`;
 }
 
-function passRateCheck(
-  test: SequentialTest,
-  settings: TestSettings,
-  rules: GateRules,
-  whyBad: string | undefined,
-): Check {
+interface TestRun {
+  test: SequentialTest;
+  settings: TestSettings;
+  trials: number;
+  unjudged: number;
+  firstBad?: { trial: number; whyBad: string };
+}
+
+function runTest(arm: Arm, judge: TrialJudge, settings: TestSettings): TestRun {
+  const run: TestRun = { test: new SequentialTest(settings), settings, trials: 0, unjudged: 0 };
+  // In trial order and with no gaps, so that quick trials cannot decide the verdict by finishing first.
+  for (; run.trials < settings.maxTrials && arm.has(run.trials); run.trials++) {
+    const verdict = judge(run.trials);
+    if (verdict === "unjudged") run.unjudged++;
+    else run.test.add(verdict === "good");
+    if (typeof verdict === "object") run.firstBad ??= { trial: run.trials, ...verdict };
+  }
+  return run;
+}
+
+/** `ifAllGood` is said when no trial was bad. */
+function shareCheck(rule: string, { test, settings, firstBad }: TestRun, ifAllGood?: string): Check {
   const total = test.good + test.bad;
   const estimate = shareInterval(test.good, total);
-  const own = (["tools_per_response", "rounds"] as const).flatMap((name) =>
-    rules[name] ? `${name} ${rules[name]}` : [],
-  );
   const sentences = [
     estimate
       ? `${test.good} of ${plural(total, "trial")} good: ${describe(estimate, formatShare)}.`
       : "No trial could be judged.",
     test.verdict !== "passed" && `Expected: ${formatShare(settings.passRate)}.`,
-    whyBad ?? (own.length > 0 && total > 0 && `They met ${listOf(own)}.`),
+    firstBad ? `Trial ${firstBad.trial} was bad: ${firstBad.whyBad}.` : total > 0 && ifAllGood,
     !test.verdict && !test.bad && total > 0 && `A pass needs ${test.trialsToPass()} more.`,
   ];
-  return {
-    rule: "pass_rate",
-    verdict: test.verdict ?? "inconclusive",
-    estimate,
-    message: sentences.filter(Boolean).join(" "),
-  };
+  return { rule, verdict: test.verdict ?? "inconclusive", estimate, message: sentences.filter(Boolean).join(" ") };
+}
+
+function passRateCheck(run: TestRun, rules: GateRules): Check {
+  const own = (["tools_per_response", "rounds"] as const).flatMap((name) =>
+    rules[name] ? `${name} ${rules[name]}` : [],
+  );
+  const check = shareCheck("pass_rate", run, own.length ? `They met ${listOf(own)}.` : undefined);
+  if (run.unjudged) check.message += ` This leaves out ${plural(run.unjudged, "trial")} in which the API failed.`;
+  return check;
 }
 
 interface Tails {
@@ -115,24 +121,6 @@ function intervalCheck(rule: IntervalRule, looks: number[], trials: number, tail
   return [{ rule: rule.name, verdict, estimate, message: message + advice }, verdict === "inconclusive" && !isHopeless];
 }
 
-function runTest(
-  arm: Arm,
-  judge: TrialJudge,
-  settings: TestSettings,
-): { test: SequentialTest; trials: number; unusable: number; badTrial: number | null } {
-  const test = new SequentialTest(settings);
-  let [trials, unusable] = [0, 0];
-  let badTrial: number | null = null;
-  // In trial order and with no gaps, so that quick trials cannot decide the verdict by finishing first.
-  for (; trials < settings.maxTrials && arm.has(trials); trials++) {
-    const fault = judge(trials);
-    if (fault === undefined) unusable++;
-    else test.add(fault === null);
-    if (fault) badTrial ??= trials;
-  }
-  return { test, trials, unusable, badTrial };
-}
-
 export function overallVerdict(verdicts: readonly Check["verdict"][]): Verdict {
   if (verdicts.includes("regressed")) return "regressed";
   return verdicts.includes("inconclusive") || !verdicts.includes("passed") ? "inconclusive" : "passed";
@@ -147,30 +135,43 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
   const judge = trialJudge(rules, arm, baseline);
   const intervalRules = [
     ...ownRules(rules, arm, tally.arm(setup, "serial")),
-    ...(baseline ? baselineRules(rules, arm, baseline, clock, (trial) => judge(trial) === null) : []),
+    ...(baseline ? baselineRules(rules, arm, baseline, clock, (trial) => judge(trial) === "good") : []),
   ];
 
   // The chance of a false alarm is the whole gate's. Set-ups share it, then the two kinds of rule, then rules and looks.
   const settings = testSettings(rules);
-  const judged = intervalRules.filter((rule) => rule.bound).length;
+  const usual = hasRoundRule(rules) ? undefined : baseline?.usualExtraRounds;
+  const judged = intervalRules.filter((rule) => rule.bound).length + (usual ? 1 : 0);
   const falseAlarms = settings.falseAlarms / setups.length / (judged ? 2 : 1);
   const looks = plannedLooks(settings.maxTrials);
   const tails = { regress: falseAlarms / judged / looks.length, pass: settings.misses };
 
-  const { test, trials, unusable, badTrial } = runTest(arm, judge, { ...settings, falseAlarms });
+  const main = runTest(arm, judge, { ...settings, falseAlarms });
+  const { trials, unjudged } = main;
+  const runs = [main];
+  const checks = [passRateCheck(main, rules)];
+  if (usual) {
+    const passRate = Math.min(usual.share, settings.passRate);
+    const dropTo = (passRate * settings.dropTo) / settings.passRate;
+    const own = { ...settings, passRate, dropTo, falseAlarms: falseAlarms / judged };
+    const run = runTest(arm, extraRoundsJudge(arm, judge, usual.limit), own);
+    runs.push(run);
+    checks.push(shareCheck("baseline batching", run, "They batched as well as the baseline usually did."));
+  }
   const intervals = intervalRules.map((rule) => intervalCheck(rule, looks, trials, tails));
-  const whyBad = badTrial === null ? undefined : `Trial ${badTrial} was bad: ${judge(badTrial)}.`;
-  const checks = [passRateCheck(test, settings, rules, whyBad), ...intervals.map(([check]) => check)];
-  const hasTooManyFailed = unusable >= TOO_MANY_FAILED.trials && unusable > trials * TOO_MANY_FAILED.share;
+  checks.push(...intervals.map(([check]) => check));
+  const hasTooManyFailed = unjudged >= TOO_MANY_FAILED.trials && unjudged > trials * TOO_MANY_FAILED.share;
   if (hasTooManyFailed) {
-    const message = `${unusable} of ${plural(trials, "trial")} failed before they could be judged.`;
+    const message = `The API failed in ${unjudged} of ${plural(trials, "trial")}, which is too many to leave out.`;
     checks.push({ rule: "failed trials", verdict: "inconclusive", estimate: null, message });
   }
 
   const verdict = overallVerdict(checks.map((check) => check.verdict));
   const nextLook = intervals.some(([, isOpen]) => isOpen) ? looks.find((look) => look > trials) : undefined;
-  const next = test.verdict ? (nextLook ?? trials) : trials + test.nextWave();
+  const openTest = runs.find(({ test }) => !test.verdict)?.test;
+  const next = openTest ? trials + openTest.nextWave() : (nextLook ?? trials);
   const wanted = verdict === "regressed" || hasTooManyFailed ? trials : Math.min(next, settings.maxTrials);
+  const badTrial = runs.find(({ firstBad }) => firstBad)?.firstBad?.trial ?? null;
   return { result: { ...arm.name, verdict, checks, badTrial, changes: baseline?.changes ?? null }, wanted };
 }
 

@@ -3,10 +3,16 @@ import { meets } from "../../scenario/quantities.js";
 import type { GateRules } from "../../scenario/schema.js";
 import type { BaselineArm } from "../../trace/run.js";
 import type { Arm } from "../arm.js";
-import { boundOf, toleranceOf } from "./interval-rules.js";
+import { boundOf } from "./interval-rules.js";
 
-/** Why a trial is bad; `null` if it is good; `undefined` if it failed before it could show either. */
-export type TrialJudge = (trial: number) => string | null | undefined;
+/** `unjudged`: the provider failed, so the trial says nothing of the model or the loop. */
+export type TrialVerdict = "good" | "unjudged" | { whyBad: string };
+export type TrialJudge = (trial: number) => TrialVerdict;
+
+/** Either of these rules replaces the demand for the fewest rounds possible. */
+export function hasRoundRule(rules: GateRules): boolean {
+  return rules.tools_per_response !== undefined || rules.rounds !== undefined;
+}
 
 export function trialJudge(
   rules: GateRules,
@@ -14,26 +20,39 @@ export function trialJudge(
   baseline: Pick<BaselineArm, "tookMinRounds"> | undefined,
 ): TrialJudge {
   const [perResponse, roundsBound] = [boundOf(rules, "tools_per_response"), boundOf(rules, "rounds")];
-  // A baseline that did not take the fewest rounds itself is compared with instead.
-  const mustBeFewest = !perResponse && !roundsBound && (baseline?.tookMinRounds ?? true);
-  const slack = baseline ? toleranceOf(rules) : 0;
-  return (trial) => {
-    const finding = arm.loopFinding(trial);
-    if (finding) return `it has the finding ${finding}`;
-    if (arm.failures.get(trial)?.kind === "max-requests") return "it had no answer within max_requests";
-    if (!arm.isCompleted(trial)) return undefined;
+  // If the baseline itself took more than the fewest rounds, its own rounds are the standard: see `extraRoundsJudge`.
+  const mustBeFewest = !hasRoundRule(rules) && (baseline?.tookMinRounds ?? true);
+  const whyBad = (trial: number): string | undefined => {
+    const failure = arm.failures.get(trial);
+    if (failure) return `it failed. ${failure.message.replace(/\.$/, "")}`;
     if (!arm.value("correct", trial))
       return arm.firstMistake?.trial === trial ? arm.firstMistake.text : "it was not correct";
-    const rounds = arm.value("rounds", trial);
-    const tools = rounds ? arm.value("toolCalls", trial) / rounds : 0;
+    const [rounds, useful] = [arm.value("rounds", trial), arm.value("usefulCalls", trial)];
+    const tools = rounds ? useful / rounds : 0;
     if (perResponse && !meets(tools, perResponse)) {
-      return `it had ${tools.toFixed(1)} tools per response, and the rule is tools_per_response ${rules.tools_per_response}`;
+      const aside = useful < arm.value("toolCalls", trial) ? " apart from repeated and invalid calls" : "";
+      return `it had ${tools.toFixed(1)} tools per response${aside}, and the rule is tools_per_response ${rules.tools_per_response}`;
     }
     if (roundsBound && !meets(rounds, roundsBound))
       return `it took ${plural(rounds, "round")}, and the rule is rounds ${rules.rounds}`;
-    const needed = rounds - arm.value("extraRounds", trial);
-    if (mustBeFewest && rounds > needed * (1 + slack))
-      return `it took ${plural(rounds, "round")} where ${needed} would do`;
-    return null;
+    const extra = arm.value("extraRounds", trial);
+    return mustBeFewest && extra ? `it took ${plural(rounds, "round")} where ${rounds - extra} would do` : undefined;
+  };
+  return (trial) => {
+    const finding = arm.loopFinding(trial);
+    if (finding) return { whyBad: `it has the finding ${finding}` };
+    if (arm.failedAtProvider(trial)) return "unjudged";
+    const why = whyBad(trial);
+    return why ? { whyBad: why } : "good";
+  };
+}
+
+/** Judges the trials that are otherwise good by whether they batched as well as the baseline usually did. */
+export function extraRoundsJudge(arm: Arm, judge: TrialJudge, limit: number): TrialJudge {
+  return (trial) => {
+    if (judge(trial) !== "good") return "unjudged";
+    const extra = arm.value("extraRounds", trial);
+    const whyBad = `it took ${plural(extra, "round")} more than it needed, and the baseline's median is ${limit}`;
+    return extra > limit ? { whyBad } : "good";
   };
 }

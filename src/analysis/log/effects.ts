@@ -1,4 +1,5 @@
 import { asText, type Loose } from "../../base/json.js";
+import { effectFromName } from "../../scenario/effects.js";
 import type { Effect } from "../../scenario/schema.js";
 
 /** A log does not say what its tools do. This tells what can be told, and how surely. */
@@ -18,15 +19,8 @@ const wordsOf = (text: string): Set<string> => new Set(text.split(" "));
 
 const CLAUDE_CODE_READS = wordsOf("Read Glob Grep LS NotebookRead WebFetch WebSearch TodoRead TaskGet TaskList LSP");
 const CLAUDE_CODE_WRITES = wordsOf("Write Edit MultiEdit NotebookEdit TodoWrite TaskCreate TaskUpdate");
-const READING_VERBS = wordsOf(
-  "get list read search find fetch lookup look retrieve describe view show grep glob count inspect",
-);
-/** With the verbs of tools that steer the conversation, which can no more be moved than a write can. */
-const WRITING_VERBS = wordsOf(
-  "create update delete remove write edit set put post send add insert save book buy pay cancel move rename apply " +
-    "patch upload submit commit push merge deploy kill stop start reset replace append click charge refund reserve " +
-    "transfer handoff ask final finish exit enter wait sleep computer",
-);
+/** Tools with these verbs steer the conversation, so they can no more be moved than a write can. */
+const STEERING_VERBS = wordsOf("handoff ask final finish exit enter wait sleep computer start");
 
 const SHELL_TOOL = /^(bash|shell|local_shell|exec_command|run_terminal_cmd)$/i;
 const READING_COMMAND = /^\s*(ls|cat|head|tail|wc|grep|rg|find|pwd|stat|tree|git (status|log|diff|show|blame))(\s|$)/;
@@ -41,19 +35,7 @@ function judgeCommand(input: Loose): Judgement {
 function judgeName(name: string): Judgement {
   if (CLAUDE_CODE_READS.has(name)) return { effect: "read", isKnown: true };
   if (CLAUDE_CODE_WRITES.has(name)) return { effect: "write", isKnown: true };
-  // An MCP tool's name begins with its server's.
-  const words = name
-    .replace(/^mcp__.*__/, "")
-    .replace(/([a-z])([A-Z])/g, "$1 $2")
-    .toLowerCase()
-    .split(/[^a-z]+/);
-  const isWriting = (word: string, index: number): boolean =>
-    WRITING_VERBS.has(word) && (words[index - 1] === "and" || words[index - 1] === "or");
-  // The first verb decides, so get_post reads; but get_or_create writes.
-  const verb = words.find((word) => READING_VERBS.has(word) || WRITING_VERBS.has(word));
-  // With nothing to add to, it is arithmetic.
-  if (!verb || name === "add") return { effect: null, isKnown: false };
-  return { effect: READING_VERBS.has(verb) && !words.some(isWriting) ? "read" : "write", isKnown: false };
+  return { effect: effectFromName(name, STEERING_VERBS), isKnown: false };
 }
 
 function matcher(patterns: string[] = []): (name: string) => boolean {

@@ -5,6 +5,8 @@ export interface LogFacts {
   batchSizes: { size: number; responses: number }[];
   /** Of the responses that could be priced. */
   costUsd: number | null;
+  /** Whether `costUsd` leaves out responses that have no usage or no price. */
+  isCostPartial: boolean;
   models: (Traffic & { model: string })[];
   conversationCount: number;
   /** Those with the most tool responses. */

@@ -83,6 +83,7 @@ export function summariseLogs(tally: LogTally, intake: Intake): Report<LogSummar
     estimatedTokens: false,
     totals: tally.all.totals(),
     costUsd,
+    isCostPartial: tally.all.silent + tally.all.unpriced > 0,
     batchSizes: [...tally.batchSizes].sort(([a], [b]) => a - b).map(([size, responses]) => ({ size, responses })),
     results: rows,
     models: entries.map(({ traffic }) => traffic),

@@ -2,6 +2,7 @@ import { Validator } from "@cfworker/json-schema";
 import { InputError } from "../../base/errors.js";
 import { asText, isRecord, type Loose, records } from "../../base/json.js";
 import { quote } from "../../base/words.js";
+import { effectFromName } from "../../scenario/effects.js";
 import { ASSUMED_LATENCY, commented, type Draft, nameMaker } from "./draft.js";
 
 /** Cases of the Berkeley Function Calling Leaderboard. An answer lists each parameter's accepted values. */
@@ -76,6 +77,7 @@ export function draftFromBfcl(given: Loose, answer: Loose, place: string, answer
     name: nameOf(asText(name)),
     description: asText(description) || undefined,
     input_schema: { ...jsonSchemaOf(parameters), type: "object" },
+    effect: effectFromName(nameOf(asText(name))) ?? "read",
     latency: ASSUMED_LATENCY,
   }));
   const calls = truth
@@ -87,7 +89,7 @@ export function draftFromBfcl(given: Loose, answer: Loose, place: string, answer
   const name = String(given.id).replace(/[^\w-]/g, "_");
   const heading = [
     `The case ${given.id} of the Berkeley Function Calling Leaderboard (Apache-2.0), with its accepted answers.`,
-    "BFCL has no times or results, so each latency is a placeholder.",
+    "BFCL has no times or results, so each latency is a placeholder. Each effect is a guess from the name.",
   ];
   const scenario = { name, system: said("system") || undefined, prompt: said("user"), tools, calls };
   return { name, yaml: commented(heading, scenario) };

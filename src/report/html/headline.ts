@@ -1,36 +1,14 @@
 import { extent, sum } from "d3-array";
 import type { LogFacts } from "../../analysis/log/facts.js";
-import type { Change, Summary } from "../../analysis/report.js";
+import type { Summary } from "../../analysis/report.js";
+import { isMostlyBad } from "../../analysis/row.js";
 import { clip, formatCount, formatMs, plural } from "../../base/words.js";
 import { verdictSentence } from "../outline.js";
 import type { Panel } from "../panels.js";
+import { changeSentence, failureSentence } from "../summary-sentences.js";
 import { formatPerResponse } from "../tables.js";
 
-const LONGEST = 400;
-
-function changeSentence(changes: Change[], { results }: Summary, panels: Panel[]): string {
-  const mains = new Set(panels.map(({ main }) => main.row.strategy));
-  const walls = changes.filter(
-    ({ measure, before, after }) => measure === "wallMs" && before !== null && after !== null,
-  );
-  const telling = walls.some(({ strategy }) => mains.has(strategy))
-    ? walls.filter(({ strategy }) => mains.has(strategy))
-    : walls;
-  const base = results[0]?.run;
-  const isSlower = ({ ratio, before, after }: Change): boolean => (ratio?.value ?? (after ?? 0) / (before ?? 0)) > 1;
-  const [only] = telling;
-  if (!only) return `No wall time can be compared with that of ${base}.`;
-  if (telling.length === 1) {
-    const { run, strategy, isClear } = only;
-    const [before, after] = [only.before ?? 0, only.after ?? 0];
-    const how = isClear ? `is clearly ${isSlower(only) ? "slower" : "quicker"} than` : "is not clearly different from";
-    const time = (ms: number): string => formatMs(ms, Math.max(before, after));
-    return `${run} ${how} ${base}: ${strategy} takes ${time(after)} against ${time(before)}.`;
-  }
-  const clear = telling.filter(({ isClear }) => isClear);
-  const slower = clear.filter(isSlower).length;
-  return `Against ${base}, wall time is clearly higher in ${slower} of ${plural(telling.length, "comparison")}, and clearly lower in ${clear.length - slower}.`;
-}
+const LONGEST = 600;
 
 function manySetupsSentence(panels: Panel[]): string {
   const rows = panels.map(({ main }) => main.row).filter(({ wallMs }) => wallMs);
@@ -62,10 +40,8 @@ function logSentence({ totals, batchSizes }: LogFacts): string {
 
 function answerOf(summary: Summary, panels: Panel[]): string {
   const { changes, rankings, savings, results } = summary;
-  const verdict = verdictSentence(summary);
-  if (verdict) return verdict;
   if (summary.totals) return logSentence(summary as LogFacts);
-  if (changes) return changeSentence(changes, summary, panels);
+  if (changes) return changeSentence(summary);
   const [first] = panels;
   if (!first || !panels.some(({ main }) => main.row.wallMs)) {
     return results.some(({ wallMs }) => wallMs)
@@ -77,6 +53,7 @@ function answerOf(summary: Summary, panels: Panel[]): string {
     // The rest of the ranking's message stands under its table.
     return (isOneScenario && rankings[0]?.message.split(/(?<=\.) (?=[A-Z])/)[0]) || manySetupsSentence(panels);
   }
+  if (isMostlyBad(first.main.row)) return "";
   const { strategy, wallMs, toolsPerResponse } = first.main.row;
   const batching =
     toolsPerResponse === null ? "no tool calls" : `${formatPerResponse(toolsPerResponse)} tools per response`;
@@ -86,5 +63,7 @@ function answerOf(summary: Summary, panels: Panel[]): string {
 
 /** The report's answer, in a sentence. */
 export function headlineOf(summary: Summary, panels: Panel[]): string {
-  return clip(answerOf(summary, panels), LONGEST);
+  const [verdict, failures] = [verdictSentence(summary), failureSentence(summary)];
+  const sentences = verdict ? [verdict, failures] : [failures, answerOf(summary, panels)];
+  return clip(sentences.filter(Boolean).join(" "), LONGEST);
 }

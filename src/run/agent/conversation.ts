@@ -12,19 +12,21 @@ import { longLatency } from "../../scenario/latency.js";
 import type { Setup } from "../../scenario/matrix.js";
 import type { Scenario } from "../../scenario/schema.js";
 import { emptyTrace, type Failure, failureOf, startAtZero, type Trace } from "../../trace/trace.js";
-import type { Budget } from "../live/budget.js";
+import type { TrialBudget } from "../live/budget.js";
 import { REQUEST_TIMEOUT_MS } from "../live/model.js";
 import { maxRequestsOf } from "../loop.js";
 import type { RunContext } from "../trials.js";
 import { type AgentExit, MOST_OUTPUT_BYTES, runCommand } from "./process.js";
-import { RecordingProxy, upstreamOf } from "./proxy.js";
+import { RecordingProxy } from "./proxy.js";
+import { errorIn } from "./stderr.js";
+import { upstreamOf } from "./upstream.js";
 
 export interface AgentOptions {
   command: string;
   /** How long it may go without a model request. */
   timeoutMs?: number;
   /** For a live model. */
-  budget?: Budget;
+  budget?: TrialBudget;
   baseUrl?: string;
 }
 
@@ -35,7 +37,6 @@ export interface AgentRun {
 }
 
 const PATIENCE_MS = 30_000;
-const STDERR = { lines: 12, characters: 1500 };
 
 /** Long enough for every tool to run, one after another, twice. */
 function defaultTimeoutMs(scenario: Scenario): number {
@@ -66,27 +67,21 @@ function endAbandonedResponses({ requests }: Trace): void {
   for (const [index, request] of requests.entries()) request.endMs ??= requests[index + 1]?.startMs ?? null;
 }
 
-/** Node prints an error's message above its stack, so a deep stack would crowd it out. Each keeps its top frame. */
-function tailOf(stderr: string): string {
-  const isFrame = (line = ""): boolean => /^\s+(at \S|\.\.\. \d+ lines matching)/.test(line);
-  const lines = stderr.trimEnd().split("\n");
-  const telling = lines.filter((line, index) => !(isFrame(line) && isFrame(lines[index - 1])));
-  return telling.slice(-STDERR.lines).join("\n").slice(-STDERR.characters);
-}
-
-function failureAfter(trace: Trace, exit: AgentExit, misbehaviour: string | undefined, stderr: string): Failure | null {
+function failureAfter(trace: Trace, exit: AgentExit, misbehaviour: string | undefined): Failure | null {
   const last = trace.requests.at(-1);
   const ending = last && last.endMs !== null ? failureOf(last) : null;
-  if (ending && !misbehaviour) return ending;
+  if (ending && !misbehaviour) {
+    // Only the provider's failures excuse a trial. The agent wrote the request that was refused.
+    const isAgents = ending.kind === "rejected" && last?.errorCause !== "account" && !last?.faults;
+    return isAgents ? { ...ending, kind: "agent" } : ending;
+  }
   let what = misbehaviour ?? (exit.failedWith && `ended with ${exit.failedWith}`);
   if (!last)
     what = `${what || "ended"}, and never called the API${exit.failedWith && !misbehaviour ? "" : " at ANTHROPIC_BASE_URL or OPENAI_BASE_URL"}`;
   else if (last.endMs === null) what ||= "ended while a response was on its way";
-  else if (last.stop === "tool_use" && last.calls.some((call) => call.expected))
+  else if (last.stop === "pause" || (last.stop === "tool_use" && last.calls.some((call) => call.expected)))
     what ||= "ended before the model had answered";
-  if (!what) return null;
-  const tail = tailOf(stderr);
-  return { kind: "agent", message: `The agent ${what}.${tail && ` Its stderr ends:\n${tail}`}` };
+  return what ? { kind: "agent", message: `The agent ${what}.` } : null;
 }
 
 /** Starts the agent once, against the mock or through the recording proxy, and gives what it did. */
@@ -98,7 +93,7 @@ export async function runAgent(
   isOneAtATime: boolean,
 ): Promise<AgentRun> {
   const { scenario } = setup;
-  const { header, prices, secrets } = context;
+  const { header, prices, secrets, stalls } = context;
   const { budget, timeoutMs = defaultTimeoutMs(scenario) } = options;
   const stop = new AbortController();
   const clock = new RealClock(stop.signal);
@@ -121,7 +116,8 @@ export async function runAgent(
     stop.abort("was stopped");
   };
   const upstream = upstreamOf(options.baseUrl, setup.api === "anthropic");
-  const proxy = budget && new RecordingProxy({ recorder, clock, budget, secrets, upstream, onRequest, onStopped });
+  const proxy =
+    budget && new RecordingProxy({ recorder, clock, budget, secrets, stalls, upstream, onRequest, onStopped });
   const answer =
     proxy?.answer ?? answerFrom(new MockApi(scenario, { clock, ...draws, isOneAtATime, recorder, onRequest }));
   const { first_token, per_call, answer: answerMs } = { ...DEFAULT_TIMING, ...scenario.mock };
@@ -153,13 +149,15 @@ export async function runAgent(
       stop.signal,
       onFlood,
     );
-    if (stoppedBy) throw stoppedBy;
     await proxy?.whenIdle();
+    if (stoppedBy) throw stoppedBy;
     const misbehaviour = stop.signal.aborted ? String(stop.signal.reason) : undefined;
     // Tools that the agent left running must not write to the trace later.
     const final = structuredClone(trace);
     noteAbandoned(final, !exit.failedWith && !misbehaviour);
-    final.failure = failureAfter(final, exit, misbehaviour, secrets.redact(exit.stderr));
+    final.failure = failureAfter(final, exit, misbehaviour);
+    const error = final.failure && errorIn(secrets.redact(exit.stderr));
+    if (error) context.notify(`The agent failed, and its stderr says:\n${error}`);
     endAbandonedResponses(final);
     startAtZero(final);
     return { trace: final, isHopeless: misbehaviour !== undefined || !final.requests.length };

@@ -4,7 +4,8 @@ import { setTimeout as delay } from "node:timers/promises";
 import { MIB } from "../../base/limits.js";
 
 export const MOST_OUTPUT_BYTES = 16 * MIB;
-const KEPT_BYTES = 8192;
+/** An SDK's error can be followed by a long dump of its fields. */
+const KEPT_BYTES = 256 * 1024;
 const GRACE_MS = 1000;
 
 export interface AgentExit {
@@ -37,13 +38,17 @@ export async function runCommand(
     escalation = setTimeout(kill, GRACE_MS);
   };
 
-  let tail = Buffer.alloc(0);
+  const kept: Buffer[] = [];
+  let keptBytes = 0;
   let printed = 0;
   for (const stream of [child.stdout, child.stderr]) {
     stream.on("data", (chunk: Buffer) => {
       printed += chunk.length;
       if (printed > MOST_OUTPUT_BYTES) onFlood();
-      if (stream === child.stderr) tail = Buffer.concat([tail, chunk]).subarray(-KEPT_BYTES);
+      if (stream !== child.stderr) return;
+      kept.push(chunk);
+      keptBytes += chunk.length;
+      while (keptBytes - (kept[0]?.length ?? 0) >= KEPT_BYTES) keptBytes -= kept.shift()?.length ?? 0;
     });
   }
 
@@ -59,7 +64,8 @@ export async function runCommand(
     child.stdout.destroy();
     child.stderr.destroy();
     // A cut first word could be the end of a key, which would no longer be recognised.
-    const stderr = tail.length < KEPT_BYTES ? tail.toString() : tail.toString().replace(/^\S{0,512}/, "");
+    const tail = Buffer.concat(kept).toString();
+    const stderr = keptBytes < KEPT_BYTES ? tail : tail.replace(/^\S{0,512}/, "");
     return { failedWith: status === 0 ? null : (killedBy ?? `status ${status}`), stderr };
   } finally {
     clearTimeout(escalation);

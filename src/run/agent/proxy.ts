@@ -1,51 +1,42 @@
-import { once } from "node:events";
-import { request as httpRequest, type IncomingMessage } from "node:http";
-import { request as httpsRequest } from "node:https";
+import { EventEmitter, once } from "node:events";
+import type { IncomingMessage } from "node:http";
 import { PassThrough, type Transform } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import * as zlib from "node:zlib";
-import { type Received, readPlain, streamReader } from "../../api/response.js";
+import { createParser } from "eventsource-parser";
+import { stopOf } from "../../api/answer.js";
+import { errorCause } from "../../api/errors.js";
+import { mayBeBilled, readOtherResponse } from "../../api/other-endpoints.js";
+import { readPlain, streamReader } from "../../api/response.js";
 import { errorMessage } from "../../api/shared.js";
 import type { Wire } from "../../api/wire.js";
 import type { Clock } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
-import { parseJson } from "../../base/json.js";
+import { asText, type Loose, parseJson } from "../../base/json.js";
 import { LIMITS } from "../../base/limits.js";
 import type { Secrets } from "../../base/secrets.js";
 import { clip } from "../../base/words.js";
 import { readBody } from "../../mock/api.js";
 import { type Incoming, refuse } from "../../mock/server.js";
 import type { Exchange, Recorder } from "../../observe/recorder.js";
-import type { Budget, Settle } from "../live/budget.js";
-import { isRetryableStatus, MESSAGE_LENGTH } from "../live/faults.js";
+import { type BilledRequest, billedOtherRequest, billedRequest, billedResponse } from "../live/billing.js";
+import type { Settle, TrialBudget } from "../live/budget.js";
+import { MESSAGE_LENGTH, neverConnected } from "../live/faults.js";
+import type { Stalls } from "../live/stalls.js";
+import { endToEnd, forward, type Upstream } from "./upstream.js";
 
 export interface ProxyOptions {
   recorder: Recorder;
   clock: Clock;
-  budget: Budget;
+  budget: TrialBudget;
   secrets: Secrets;
-  /** Where each provider's requests go, as its SDK takes it. */
-  upstream: { anthropic: string; openai: string };
+  stalls: Stalls;
+  upstream: Upstream;
   onRequest(exchange: Exchange): void;
   onStopped(error: unknown): void;
 }
 
-/** With a base URL, all traffic goes there, whichever API the agent turns out to speak. */
-export function upstreamOf(baseUrl: string | undefined, isAnthropic: boolean): ProxyOptions["upstream"] {
-  const { ANTHROPIC_BASE_URL, OPENAI_BASE_URL } = process.env;
-  const base = baseUrl?.replace(/\/+$/, "");
-  if (!base) {
-    return {
-      anthropic: ANTHROPIC_BASE_URL || "https://api.anthropic.com",
-      openai: OPENAI_BASE_URL || "https://api.openai.com/v1",
-    };
-  }
-  return { anthropic: base, openai: isAnthropic && !base.endsWith("/v1") ? `${base}/v1` : base };
-}
-
-const HOP_BY_HOP = /^(host|connection|keep-alive|transfer-encoding|upgrade|proxy-.*|expect|te)$/i;
-const endToEnd = ({ headers }: IncomingMessage): IncomingMessage["headers"] =>
-  Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_BY_HOP.test(name)));
+type Bill = Parameters<Settle>[0];
 
 const DECODERS = new Map<unknown, () => Transform>([
   ["gzip", zlib.createUnzip],
@@ -53,10 +44,41 @@ const DECODERS = new Map<unknown, () => Transform>([
   ["br", zlib.createBrotliDecompress],
 ]);
 
-/** Passes an agent's traffic on, byte for byte, and records the model requests in it. */
+/** Reads a response to its end, as bytes and as text. Gives whether it came whole. */
+async function receive(
+  reply: IncomingMessage,
+  onBytes: (bytes: Buffer) => void,
+  onText: (text: string) => void,
+): Promise<boolean> {
+  let size = 0;
+  const decoder = (DECODERS.get(reply.headers["content-encoding"])?.() ?? new PassThrough()).setEncoding("utf8");
+  decoder
+    .on("error", () => {})
+    .on("data", (piece: string) => {
+      size += piece.length;
+      if (size > LIMITS.bodyBytes) decoder.destroy(new Error("the response is too large"));
+      else onText(piece);
+    });
+  const decoded = new Promise((resolve) => decoder.once("close", resolve));
+  try {
+    for await (const chunk of reply) {
+      if (decoder.errored) return false;
+      decoder.write(chunk);
+      onBytes(chunk);
+    }
+    return true;
+  } catch {
+    return false;
+  } finally {
+    decoder.end();
+    await decoded;
+  }
+}
+
+/** Passes an agent's traffic on under the budget, and records the model requests in it. */
 export class RecordingProxy {
   private inFlight = 0;
-  private onChange: (() => void)[] = [];
+  private readonly changes = new EventEmitter().setMaxListeners(0);
   /** A request that failed in a way that the agent may retry. */
   private failed: Exchange | undefined;
 
@@ -64,7 +86,7 @@ export class RecordingProxy {
 
   /** Resolves when more is known of a response that is on its way; `undefined` if none is. */
   readonly whenKnown = (): Promise<void> | undefined =>
-    this.inFlight ? new Promise((resolve) => this.onChange.push(resolve)) : undefined;
+    this.inFlight ? once(this.changes, "change").then(() => {}) : undefined;
 
   /** An agent can exit on a stream's last event, before the response is recorded and paid for. */
   async whenIdle(): Promise<void> {
@@ -72,44 +94,77 @@ export class RecordingProxy {
   }
 
   readonly answer = async (incoming: Incoming): Promise<void> => {
-    const { secrets, recorder, clock, budget, onRequest, onStopped } = this.options;
+    const { secrets, recorder, clock, onRequest } = this.options;
     const { wire, body, request } = incoming;
     secrets.learn(Object.entries(request.headers));
-    if (!wire) {
-      const reply = await this.forward(incoming);
-      return pipeline(reply, incoming.response);
-    }
+    if (!wire) return this.passOn(incoming);
     const read = readBody(wire, body.toString());
     if ("status" in read) return refuse(incoming, read.status, read.message);
     this.discountRetry();
     const startMs = clock.now();
     const exchange = recorder.begin(read.sent, startMs);
     onRequest(exchange);
+    await this.underBudget(incoming, billedRequest(exchange.request), async () => {
+      if (this.inFlight === 1) clock.reset(startMs);
+      try {
+        return await this.record(incoming, wire, exchange, wire.optionalUsage?.ask(read.body));
+      } catch (error) {
+        if (incoming.response.destroyed) throw error;
+        recorder.reject(exchange, secrets.redact(messageOf(error)), clock.now());
+        exchange.step.traced.errorCause = "temporary";
+        this.failed = exchange;
+        throw error;
+      }
+    });
+  };
+
+  private async underBudget(incoming: Incoming, request: BilledRequest, send: () => Promise<Bill>): Promise<void> {
+    const { budget, secrets, onStopped } = this.options;
     let settle: Settle;
     try {
-      settle = await budget.admit(exchange.request);
+      settle = await budget.admit(request);
     } catch (error) {
       onStopped(error);
       return refuse(incoming, 402, messageOf(error));
     }
-    if (!this.inFlight) clock.reset(startMs);
+    // The agent may have gone while the request waited.
+    if (incoming.response.destroyed) return settle("free");
     this.inFlight++;
     try {
-      settle(await this.record(incoming, wire, exchange));
+      settle(await send());
     } catch (error) {
-      settle("unknown");
-      recorder.reject(exchange, secrets.redact(messageOf(error)), clock.now());
-      this.failed = exchange;
+      settle(neverConnected(error) ? "free" : { isComplete: false });
       if (incoming.response.headersSent) incoming.response.destroy();
       else await refuse(incoming, 502, secrets.redact(`abreast could not reach the API: ${messageOf(error)}`));
     } finally {
       this.inFlight--;
-      this.changed();
+      this.changes.emit("change");
     }
-  };
+  }
 
-  private changed(): void {
-    for (const wake of this.onChange.splice(0)) wake();
+  /** For a request that is not a model request. */
+  private async passOn(incoming: Incoming): Promise<void> {
+    const { request, response, body } = incoming;
+    const path = request.url?.split("?")[0] ?? "";
+    const start = async (): Promise<IncomingMessage> => {
+      const reply = await forward(incoming, this.options.upstream);
+      response.writeHead(reply.statusCode ?? 502, endToEnd(reply));
+      return reply;
+    };
+    if (!mayBeBilled(request.method, path)) return pipeline(await start(), response);
+    const model = asText(parseJson(body.toString())?.model);
+    return this.underBudget(incoming, billedOtherRequest(path, model, body.length), async () => {
+      const reply = await start();
+      const pieces: string[] = [];
+      const isComplete = await receive(
+        reply,
+        (bytes) => response.write(bytes),
+        (text) => pieces.push(text),
+      );
+      if (isComplete) response.end();
+      else response.destroy();
+      return response.statusCode < 300 ? { ...readOtherResponse(parseJson(pieces.join(""))), isComplete } : "free";
+    });
   }
 
   /** Takes a failed request and the agent's back-off out of the trace, now that it is being tried again. */
@@ -126,80 +181,65 @@ export class RecordingProxy {
     clock.reset(startMs);
   }
 
-  private async forward({ request, response, body, wire }: Incoming): Promise<IncomingMessage> {
-    const { anthropic, openai } = this.options.upstream;
-    const path = request.url?.startsWith("/") ? request.url : "/";
-    const isAnthropic = wire ? wire.api === "anthropic" : "anthropic-version" in request.headers;
-    // The Vercel AI SDK takes Anthropic's base URL to end in /v1, so the /v1 may be in the base, the path or neither.
-    const url = isAnthropic
-      ? anthropic.replace(/(\/v1)?\/*$/, "") + path.replace(/^(?=\/messages)/, "/v1")
-      : openai.replace(/\/+$/, "") + path.replace(/^\/v1(?=\/)/, "");
-    const headers = endToEnd(request);
-    // Only encodings that can be read here are offered.
-    const offered = String(headers["accept-encoding"] ?? "").split(/\s*,\s*/);
-    if (offered.includes("zstd"))
-      headers["accept-encoding"] = offered.filter((name) => name !== "zstd").join(", ") || "identity";
-    const outgoing = (url.startsWith("https:") ? httpsRequest : httpRequest)(url, { method: request.method, headers });
-    response.once("close", () => response.writableFinished || outgoing.destroy());
-    const replied = once(outgoing, "response");
-    // Once the response has begun, its own stream reports a break.
-    outgoing.on("error", () => {}).end(body);
-    const [reply] = (await replied) as [IncomingMessage];
-    response.writeHead(reply.statusCode ?? 502, endToEnd(reply));
-    return reply;
-  }
-
-  private async record(incoming: Incoming, wire: Wire, exchange: Exchange): Promise<Parameters<Settle>[0]> {
-    const { recorder, clock, secrets } = this.options;
-    const reply = await this.forward(incoming);
+  /** `withUsage` is the request changed to ask for usage. The agent did not ask, so it does not get that event. */
+  private async record(incoming: Incoming, wire: Wire, exchange: Exchange, withUsage?: Loose): Promise<Bill> {
+    const { recorder, clock, secrets, stalls, upstream } = this.options;
+    const { response } = incoming;
+    const watch = stalls.watch(exchange.request.model);
+    response.once("close", () => watch.stop(false));
+    const reply = await forward(incoming, upstream, withUsage && JSON.stringify(withUsage));
     const status = reply.statusCode ?? 502;
     const isStream = status < 300 && String(reply.headers["content-type"]).includes("event-stream");
+    const isEdited = isStream && withUsage !== undefined;
+    const { "content-length": _, "content-encoding": __, ...editedHeaders } = endToEnd(reply);
+    if (isStream) response.writeHead(status, isEdited ? editedHeaders : endToEnd(reply));
     const reader = streamReader(wire, (call) => {
       recorder.addCall(exchange, call, clock.now());
-      this.changed();
+      this.changes.emit("change");
     });
-    let text = "";
-    let size = 0;
-    const decoder = (DECODERS.get(reply.headers["content-encoding"])?.() ?? new PassThrough()).setEncoding("utf8");
-    decoder
-      .on("error", () => {})
-      .on("data", (piece: string) => {
-        size += piece.length;
-        if (size > LIMITS.bodyBytes) decoder.destroy(new Error("the response is too large"));
-        else if (isStream) reader.feed(piece);
-        else text += piece;
-      });
-    const decoded = new Promise((resolve) => decoder.once("close", resolve));
+    let events = 0;
+    const splitter = createParser({
+      onEvent({ data }) {
+        events++;
+        if (isEdited && !wire.optionalUsage?.isUsageEvent(parseJson(data)))
+          response.write(`${data.replace(/^/gm, "data: ")}\n\n`);
+      },
+    });
 
     // A plain body is passed on only once it is recorded, or the agent's next request could overtake it.
     const held: Buffer[] = [];
-    let isBroken = false;
+    let text = "";
     let endMs = clock.now();
-    try {
-      for await (const chunk of reply) {
-        if (decoder.errored) throw decoder.errored;
-        endMs = clock.now();
-        decoder.write(chunk);
-        if (isStream) incoming.response.write(chunk);
-        else held.push(chunk);
-      }
-    } catch {
-      isBroken = true;
-    }
-    decoder.end();
-    await decoded;
+    const onBytes = (bytes: Buffer): void => {
+      endMs = clock.now();
+      watch.onData();
+      if (!isStream) held.push(bytes);
+      else if (!isEdited) response.write(bytes);
+    };
+    const isWhole = await receive(reply, onBytes, (piece) => {
+      if (isStream) for (const each of [reader, splitter]) each.feed(piece);
+      else text += piece;
+    });
+    if (withUsage && status >= 400 && status < 500 && wire.optionalUsage?.isRejected(text))
+      return this.record(incoming, wire, exchange);
 
-    const received: Received = isStream ? reader.finish() : readPlain(wire, text);
+    const received = isStream ? reader.finish() : readPlain(wire, text);
+    const { traced } = exchange.step;
     if (status < 300) {
       recorder.answer(exchange, received.reply, incoming.body.length);
-      exchange.step.traced.endMs = endMs;
+      traced.endMs = endMs;
+      if (traced.stop === received.reply.stop) traced.stop = stopOf(received.reply);
     } else {
-      const detail = secrets.redact(`${status} ${errorMessage(parseJson(text) ?? text)}`);
+      const detail = secrets.redact(`${status} ${errorMessage(received.body ?? text)}`);
       recorder.reject(exchange, clip(detail, MESSAGE_LENGTH), endMs);
     }
-    if (status < 300 ? received.reply.stop === "cut" : isRetryableStatus(status)) this.failed = exchange;
-    if (isBroken) incoming.response.destroy();
-    else incoming.response.end(Buffer.concat(held));
-    return status < 300 ? (received.reply.usage ?? "unknown") : "free";
+    if (status >= 300) traced.errorCause = errorCause(received.body, status);
+    // If the agent hung up, the provider is not to blame.
+    else if (traced.stop === "cut" && !response.destroyed) traced.errorCause = errorCause(received.body?.error);
+    if (traced.errorCause === "temporary" || traced.stop === "cut") this.failed = exchange;
+    if (!isStream) response.writeHead(status, endToEnd(reply));
+    if (isWhole) response.end(Buffer.concat(held));
+    else response.destroy();
+    return status < 300 && traced.errorCause !== "account" ? billedResponse(received, events) : "free";
   }
 }

@@ -1,25 +1,34 @@
 import type { Setup } from "../../scenario/matrix.js";
 import type { TrialRecord } from "../../trace/run.js";
-import type { Trace } from "../../trace/trace.js";
+import type { Runner, Trace } from "../../trace/trace.js";
+import type { Budget } from "../live/budget.js";
 import { type RunContext, Streaks, type TrialRunner } from "../trials.js";
 import { type AgentOptions, runAgent } from "./conversation.js";
 import { ranOwnToolsInBatch, SoloTimes } from "./own-tools.js";
 
-export function agentTrials(context: RunContext, options: AgentOptions): TrialRunner {
+export function agentTrials(context: RunContext, shared: Omit<AgentOptions, "budget">, budget?: Budget): TrialRunner {
   const streaks = new Streaks();
   const soloTimes = new Map<Setup, SoloTimes>();
-  return async (setup, trial, runners) => {
+  const hasWorked = new Set<Setup>();
+  const runTrial = async (
+    setup: Setup,
+    trial: number,
+    runners: Runner[],
+    options: AgentOptions,
+  ): ReturnType<TrialRunner> => {
     const runSerially = async (): Promise<Trace> => (await runAgent(context, options, setup, trial, true)).trace;
     if (!runners.includes("agent")) return { serial: await runSerially() };
     const { trace: agent, isHopeless } = await runAgent(context, options, setup, trial, false);
     const traces: TrialRecord["traces"] = { agent };
+    if (!agent.failure) hasWorked.add(setup);
     // A failure with a fault behind it is a result, which the gate needs several trials of.
     const hasFaults = agent.requests.some((request) => request.faults);
     const failure = hasFaults ? null : agent.failure;
-    const isBroken = failure?.kind === "agent" || failure?.kind === "rejected";
-    const isRefusedForGood = failure?.kind === "rejected" && /^40[0-4] /.test(agent.requests.at(-1)?.detail ?? "");
-    if (streaks.note(setup, isBroken) || (isBroken && isHopeless) || isRefusedForGood)
-      context.halt(setup, failure?.message.split(" Its stderr ends:")[0] ?? "");
+    const isBroken = failure?.kind === "agent" || failure?.kind === "rejected" || failure?.kind === "unavailable";
+    // A gate counts crashes as bad trials, and stops by itself when it has seen enough of them.
+    const isStreakTooLong = streaks.note(setup, isBroken && !(context.header.gate && failure.kind === "agent"));
+    if (isBroken && (isStreakTooLong || failure.kind === "rejected" || (isHopeless && !hasWorked.has(setup))))
+      context.halt(setup, failure.message);
     const hasOwnTools =
       context.header.runners.includes("serial") && !agent.failure && !hasFaults && ranOwnToolsInBatch(agent);
     if (hasOwnTools || (runners.includes("serial") && !isBroken && !isHopeless)) traces.serial = await runSerially();
@@ -30,4 +39,8 @@ export function agentTrials(context: RunContext, options: AgentOptions): TrialRu
     }
     return traces;
   };
+  return (setup, trial, runners) =>
+    budget
+      ? budget.forTrial((own) => runTrial(setup, trial, runners, { ...shared, budget: own }))
+      : runTrial(setup, trial, runners, shared);
 }

@@ -17,7 +17,7 @@ export async function estimate(
   context: RunContext,
   work: Work[],
   budget: Budget,
-): Promise<{ text: string; usdPerTrial: number }> {
+): Promise<{ text: string; requestsPerTrial: number }> {
   const { header, prices } = context;
   const rehearse = mockTrials({ ...context, header: { ...header, clock: "virtual" } });
   const total = { trials: 0, conversations: 0, requests: 0, usd: 0 };
@@ -31,7 +31,7 @@ export async function estimate(
     total.requests += trials * requests.length;
     total.usd += trials * requests.reduce((sum, request) => sum + (request.costUsd ?? 0), 0);
   }
-  if (!total.trials) return { text: "Every trial is done already, so nothing will be sent.", usdPerTrial: 0 };
+  if (!total.trials) return { text: "Every trial is done already, so nothing will be sent.", requestsPerTrial: 0 };
   const models = [...new Set(work.map(({ setup }) => setup.scenario.model))];
   const unpriced = models.filter((model) => !prices(model));
   const lines = [
@@ -41,7 +41,7 @@ export async function estimate(
       `Estimated cost: ${formatUsd(total.usd)}, plus any thinking, at prices of ${PRICES_AS_OF}. The budget is ${formatUsd(budget.maxCostUsd)}` +
         `${total.usd > budget.maxCostUsd ? ", so the run will stop early" : ""}.`,
     unpriced.length > 0 &&
-      `${listOf(unpriced)}: no price is known, so the cost is too. The run stops at ${budget.requestCap} such requests.`,
+      `No price is known for ${listOf(unpriced)}. If a response names a model that has one, it counts against the budget of ${formatUsd(budget.maxCostUsd)}. Otherwise the run stops after ${budget.requestCap} such requests.`,
   ];
-  return { text: lines.filter(Boolean).join("\n"), usdPerTrial: total.usd / (total.trials || 1) };
+  return { text: lines.filter(Boolean).join("\n"), requestsPerTrial: total.requests / total.trials };
 }

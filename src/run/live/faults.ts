@@ -1,3 +1,4 @@
+import { errorCause } from "../../api/errors.js";
 import { messageOf } from "../../base/errors.js";
 import type { Loose } from "../../base/json.js";
 import { LIMITS, MIB } from "../../base/limits.js";
@@ -13,16 +14,14 @@ export const TOO_LARGE = `the response is larger than the limit of ${LIMITS.body
 
 export interface Fault {
   message: string;
-  /** `retry`: it may pass. `request`: such requests will always be refused. `setup`: all of this set-up's will. */
-  reach: "retry" | "request" | "setup";
+  /**
+   * `retry`: it may pass. `trial`: the provider blocked this conversation. `request`: such requests will always be
+   * refused. `setup`: all of this set-up's will.
+   */
+  reach: "retry" | "trial" | "request" | "setup";
   /** Whether the server may have worked on the request. */
   mayBeBilled: boolean;
   retryAfterMs?: number;
-}
-
-/** The statuses on which both SDKs retry. */
-export function isRetryableStatus(status: number): boolean {
-  return status === 408 || status === 409 || status === 429 || status >= 500;
 }
 
 function retryAfterMs(headers: Headers | undefined): number | undefined {
@@ -41,6 +40,10 @@ function rootCause(error: Loose): Loose {
   return error?.cause ? rootCause(error.cause) : error;
 }
 
+export function neverConnected(error: unknown): boolean {
+  return ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"].includes(rootCause(error)?.code);
+}
+
 /** Sorts out what an SDK threw. `redact` comes before any clipping, which could leave half a key. */
 export function faultOf(error: Loose, api: Api, redact: (text: string) => string): Fault {
   const message = clip(redact(messageOf(error)), MESSAGE_LENGTH);
@@ -53,25 +56,23 @@ export function faultOf(error: Loose, api: Api, redact: (text: string) => string
       : message;
     return { message: why, reach: "setup", mayBeBilled: false };
   }
-  const { status, headers, code } = error as Loose;
+  const { status, headers } = error as Loose;
   if (status === undefined) {
     const cause = rootCause(error);
-    const mayBeBilled = !["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"].includes(cause.code);
+    const mayBeBilled = !neverConnected(cause);
     return {
       message: redact(`${message} ${cause === error ? "" : messageOf(cause)}`.trim()),
       reach: "retry",
       mayBeBilled,
     };
   }
+  const cause = errorCause((error as Loose).error, status);
   const advice = headers?.get?.("x-should-retry");
-  if (advice ? advice === "true" : isRetryableStatus(status) && code !== "insufficient_quota") {
+  if (advice ? advice === "true" : cause === "temporary") {
     return { message, reach: "retry", mayBeBilled: false, retryAfterMs: retryAfterMs(headers) };
   }
   const wayOut =
     status === 401 ? ` Check ${keyName}.` : status === 404 ? " Check the model's name, --api and --base-url." : "";
-  return {
-    message: message + wayOut,
-    reach: [400, 413, 422].includes(status) ? "request" : "setup",
-    mayBeBilled: false,
-  };
+  const reach = cause === "policy" ? "trial" : cause === "request" ? "request" : "setup";
+  return { message: message + wayOut, reach, mayBeBilled: false };
 }

@@ -1,3 +1,4 @@
+import { errorCause } from "../../api/errors.js";
 import { WIRES } from "../../api/index.js";
 import type { Send } from "../../api/wire.js";
 import { type Clock, RealClock, roundMs } from "../../base/clock.js";
@@ -6,7 +7,8 @@ import type { Setup } from "../../scenario/matrix.js";
 import { exchange, NEW_TRANSCRIPT, nextRequest, type Outgoing, rejection, type Transcript } from "../exchange.js";
 import type { Answer, Model } from "../loop.js";
 import type { RunContext } from "../trials.js";
-import type { Budget } from "./budget.js";
+import { type BilledResponse, billedRequest, billedResponse } from "./billing.js";
+import type { TrialBudget } from "./budget.js";
 import { backoffMs, type Fault, faultOf, LONGEST_WAIT_MS, MESSAGE_LENGTH, MOST_RETRIES, TOO_LARGE } from "./faults.js";
 
 /** The SDKs' own limit, which in OpenAI's ends when the headers come. This one covers the stream. */
@@ -15,6 +17,7 @@ export const REQUEST_TIMEOUT_MS = 600_000;
 export interface LiveArm {
   setup: Setup;
   parallelOff: boolean;
+  budget: TrialBudget;
   connect(): Promise<Send>;
   /** Set once the API has refused for good, after which nothing more is sent. */
   refused(): string | undefined;
@@ -23,40 +26,54 @@ export interface LiveArm {
 
 type Attempt = { answer: Answer; transcript: Transcript } | { fault: Fault };
 
-async function attempt(arm: LiveArm, outgoing: Outgoing, context: RunContext, budget: Budget): Promise<Attempt> {
+async function attempt(arm: LiveArm, outgoing: Outgoing, retries: number, context: RunContext): Promise<Attempt> {
   const { setup } = arm;
   const redact = (text: string): string => context.secrets.redact(text);
-  const settle = await budget.admit(WIRES[setup.api].readRequest(outgoing.body));
+  const settle = await arm.budget.admit(billedRequest(WIRES[setup.api].readRequest(outgoing.body)));
   const refusal = arm.refused();
   if (refusal !== undefined || context.signal.aborted) {
     settle("free");
     return { fault: { message: refusal ?? "", reach: "request", mayBeBilled: false } };
   }
   const stop = new AbortController();
-  const abort = (): void => stop.abort();
-  const timer = setTimeout(abort, REQUEST_TIMEOUT_MS);
-  context.signal.addEventListener("abort", abort);
+  const signal = AbortSignal.any([context.signal, stop.signal]);
+  const timer = setTimeout(() => stop.abort("the request took over 10 minutes"), REQUEST_TIMEOUT_MS);
+  const watch = context.stalls.watch(setup.scenario.model, retries, (why) => stop.abort(why));
+  let events = 0;
+  const onEvent = (): void => {
+    events++;
+    watch.onData();
+  };
+  const fail = (fault: Fault, response: BilledResponse): Attempt => {
+    // This comes before settling, which wakes the requests that wait for the budget.
+    if (fault.reach === "request" || fault.reach === "setup") arm.onRefused(fault);
+    settle(fault.mayBeBilled ? response : "free");
+    return { fault: stop.signal.aborted ? { ...fault, message: String(stop.signal.reason) } : fault };
+  };
+  let isComplete = false;
   try {
-    const options = { send: await arm.connect(), price: context.prices(setup.scenario.model), signal: stop.signal };
+    const options = { send: await arm.connect(), prices: context.prices, signal, onEvent };
     const done = await exchange(setup, outgoing, { ...options, clock: new RealClock() });
-    const { stop: ending, usage, detail = "" } = done.answer;
-    settle(usage ?? "unknown");
-    if (ending !== "cut" || detail.includes(TOO_LARGE)) return done;
-    return { fault: { message: clip(redact(detail), MESSAGE_LENGTH), reach: "retry", mayBeBilled: true } };
+    const { stop: ending, detail = "" } = done.answer;
+    const response = billedResponse(done.received, events);
+    const cause = ending === "cut" && !detail.includes(TOO_LARGE) ? errorCause(done.received.body?.error) : undefined;
+    if (cause && cause !== "request") {
+      const reach = ({ temporary: "retry", policy: "trial", account: "setup" } as const)[cause];
+      return fail({ message: clip(redact(detail), MESSAGE_LENGTH), reach, mayBeBilled: cause !== "account" }, response);
+    }
+    settle(response);
+    isComplete = ending !== "cut";
+    return done;
   } catch (error) {
-    const fault = faultOf(error, setup.api, redact);
-    // Before settling, which wakes the requests that wait for the budget.
-    if (fault.reach !== "retry") arm.onRefused(fault);
-    settle(fault.mayBeBilled ? "unknown" : "free");
-    return { fault };
+    return fail(faultOf(error, setup.api, redact), { isComplete: false });
   } finally {
     clearTimeout(timer);
-    context.signal.removeEventListener("abort", abort);
+    watch.stop(isComplete);
   }
 }
 
 /** A conversation with a real model. The loop's clock moves by the attempt that succeeded, and by nothing else. */
-export function liveModel(arm: LiveArm, clock: Clock, context: RunContext, budget: Budget): Model {
+export function liveModel(arm: LiveArm, clock: Clock, context: RunContext): Model {
   let sofar = NEW_TRANSCRIPT;
   return async (prompting) => {
     const startMs = clock.now();
@@ -64,7 +81,7 @@ export function liveModel(arm: LiveArm, clock: Clock, context: RunContext, budge
     const stopwatch = new RealClock(context.signal);
     for (let retries = 0; ; retries++) {
       const retryWaitMs = retries ? stopwatch.now() : 0;
-      const result = await attempt(arm, outgoing, context, budget);
+      const result = await attempt(arm, outgoing, retries, context);
       context.signal.throwIfAborted();
       if ("answer" in result) {
         sofar = result.transcript;
@@ -73,6 +90,7 @@ export function liveModel(arm: LiveArm, clock: Clock, context: RunContext, budge
       }
       const { message, reach, retryAfterMs = backoffMs(retries) } = result.fault;
       clock.reset(startMs);
+      if (reach === "trial") return { ...rejection(message), stop: "refusal", retries, retryWaitMs };
       if (reach !== "retry") return { ...rejection(message), retries, retryWaitMs };
       if (retries === MOST_RETRIES || retryAfterMs > LONGEST_WAIT_MS) {
         const why =

@@ -9,7 +9,7 @@ import type { Runner, Strategy, Trace } from "../../trace/trace.js";
 import { runnersFor } from "../plan.js";
 import { replayModel } from "../replay-model.js";
 import { converse, eachStrategy, type RunContext, Streaks, type TrialRunner } from "../trials.js";
-import type { Budget } from "./budget.js";
+import type { Budget, TrialBudget } from "./budget.js";
 import { TOO_LARGE } from "./faults.js";
 import { type LiveArm, liveModel } from "./model.js";
 
@@ -36,20 +36,21 @@ function guardedFetch(secrets: Secrets): typeof fetch {
  */
 export function liveTrials(
   context: RunContext,
-  budget: Budget,
+  runBudget: Budget,
   connection: { baseUrl?: string; client?: object },
 ): TrialRunner {
   const senders = new Map<Api, Promise<Send>>();
   const refusals = new Map<Setup, { serial?: string; free?: string }>();
   const streaks = { serial: new Streaks(), free: new Streaks() };
 
-  const hold = async (setup: Setup, trial: number, strategy: Strategy): Promise<Trace> => {
+  const hold = async (setup: Setup, trial: number, strategy: Strategy, budget: TrialBudget): Promise<Trace> => {
     const kind = strategy === "serial" ? "serial" : "free";
     const refused = refusals.get(setup) ?? {};
     refusals.set(setup, refused);
     const arm: LiveArm = {
       setup,
       parallelOff: strategy === "serial",
+      budget,
       connect() {
         const sender =
           senders.get(setup.api) ?? WIRES[setup.api].connect({ ...connection, fetch: guardedFetch(context.secrets) });
@@ -62,17 +63,22 @@ export function liveTrials(
           refused[each] ??= message;
       },
     };
-    const trace = await converse(context, setup, trial, strategy, (clock) => liveModel(arm, clock, context, budget));
+    const trace = await converse(context, setup, trial, strategy, (clock) => liveModel(arm, clock, context));
     if (streaks[kind].note(setup, trace.failure?.kind === "unavailable")) {
       refused[kind] ??= `it kept failing. ${trace.requests.at(-1)?.detail}`;
     }
     return trace;
   };
 
-  const batching = async (setup: Setup, trial: number, wanted: Runner[]): Promise<TrialRecord["traces"]> => {
+  const batching = async (
+    setup: Setup,
+    trial: number,
+    wanted: Runner[],
+    budget: TrialBudget,
+  ): Promise<TrialRecord["traces"]> => {
     // Never `eager`: a request that had to be retried would already have started tools.
     const held = wanted.includes("batched") && !wanted.includes("parallel") ? "batched" : "parallel";
-    const trace = await hold(setup, trial, held);
+    const trace = await hold(setup, trial, held, budget);
     const others = wanted.filter((runner) => runner !== held);
     const traces = await eachStrategy(context, setup, others, (strategy) =>
       converse(context, setup, trial, strategy, (clock) => replayModel(trace, clock)),
@@ -82,21 +88,22 @@ export function liveTrials(
     return traces;
   };
 
-  return async (setup, trial, runners) => {
-    const free = runners.filter((runner) => runner !== "serial");
-    const conversations = [
-      ...(runners.includes("serial") ? [async () => ({ serial: await hold(setup, trial, "serial") })] : []),
-      ...(free.length ? [() => batching(setup, trial, free)] : []),
-    ];
-    const traces: TrialRecord["traces"] = {};
-    // They take turns at going first, so that a warm cache or a slow minute favours neither.
-    for (const conversation of trial % 2 ? conversations.toReversed() : conversations)
-      Object.assign(traces, await conversation());
-    const refused = refusals.get(setup) ?? {};
-    const reasonFor = (runner: Runner): string | undefined => refused[runner === "serial" ? "serial" : "free"];
-    const stopped = runners.filter(reasonFor);
-    const isAll = runnersFor(context.header, setup).every(reasonFor);
-    if (stopped[0]) context.halt(setup, reasonFor(stopped[0]) ?? "", isAll ? undefined : stopped);
-    return traces;
-  };
+  return (setup, trial, runners) =>
+    runBudget.forTrial(async (budget) => {
+      const free = runners.filter((runner) => runner !== "serial");
+      const conversations = [
+        ...(runners.includes("serial") ? [async () => ({ serial: await hold(setup, trial, "serial", budget) })] : []),
+        ...(free.length ? [() => batching(setup, trial, free, budget)] : []),
+      ];
+      const traces: TrialRecord["traces"] = {};
+      // They take turns at going first, so that a warm cache or a slow minute favours neither.
+      for (const conversation of trial % 2 ? conversations.toReversed() : conversations)
+        Object.assign(traces, await conversation());
+      const refused = refusals.get(setup) ?? {};
+      const reasonFor = (runner: Runner): string | undefined => refused[runner === "serial" ? "serial" : "free"];
+      const stopped = runners.filter(reasonFor);
+      const isAll = runnersFor(context.header, setup).every(reasonFor);
+      if (stopped[0]) context.halt(setup, reasonFor(stopped[0]) ?? "", isAll ? undefined : stopped);
+      return traces;
+    });
 }

@@ -1,0 +1,49 @@
+import { DEFAULT_TIMING } from "../../mock/model.js";
+import { AnswerKey } from "../../scenario/answer-key.js";
+import { meanLatency } from "../../scenario/latency.js";
+import type { Scenario } from "../../scenario/schema.js";
+import { isTimed, type Runner, type ToolCall, type Trace } from "../../trace/trace.js";
+import { parallelMs, waitingAfter } from "../overlap.js";
+import { directCalls, type Score } from "../score.js";
+
+/**
+ * The time that a trial would have saved if the model had asked for each call in the earliest round possible. Batching
+ * removes requests, but not the time that the model takes to write each call, which is taken from `mock.per_call`.
+ */
+export function batchingSavingMs(trace: Trace, runner: Runner, scenario: Scenario, score: Score): number | undefined {
+  const { byId } = AnswerKey.of(scenario);
+  const limit = runner === "batched" ? 1 : (scenario.max_concurrency ?? Number.POSITIVE_INFINITY);
+  const perCallMs = meanLatency(scenario.mock?.per_call ?? DEFAULT_TIMING.per_call);
+  const tries = new Map<unknown, number>();
+  const idealRoundOf = (call: ToolCall): number | undefined => {
+    const expected = byId.get(call.expected ?? "");
+    const attempts = expected && score.attempts.get(expected);
+    const earlier = tries.get(expected) ?? 0;
+    tries.set(expected, earlier + 1);
+    return attempts && earlier <= attempts.retries ? attempts.earliestRound + earlier : undefined;
+  };
+
+  const batches: { effect: ToolCall["effect"]; ms: number }[][] = [];
+  let [rounds, overheadMs, savedMs] = [0, 0, 0];
+  for (const [index, request] of trace.requests.entries()) {
+    const calls = directCalls(request);
+    const idealRounds = calls.map(idealRoundOf);
+    const usualRound = idealRounds.find((round) => round !== undefined);
+    // A round with only repeats or other calls is wasted, but batching would not remove it.
+    if (usualRound === undefined) continue;
+    const { waitMs } = waitingAfter(request, trace.requests[index + 1], limit);
+    if (!isTimed(request) || waitMs === null) return undefined;
+    rounds++;
+    overheadMs += request.endMs - request.startMs - calls.length * perCallMs;
+    savedMs += waitMs;
+    for (const [place, call] of calls.entries()) {
+      const untimedMs = call.outcome === "skipped" ? 0 : (call.soloMs ?? waitMs);
+      const round = idealRounds[place] ?? usualRound;
+      batches[round] ??= [];
+      batches[round].push({ effect: call.effect, ms: isTimed(call) ? call.endMs - call.startMs : untimedMs });
+    }
+  }
+  const ideal = batches.filter(Boolean);
+  for (const calls of ideal) savedMs -= parallelMs(calls, limit, runner === "eager" ? perCallMs : 0);
+  return Math.max(0, savedMs + (rounds - ideal.length) * Math.max(0, overheadMs / rounds));
+}

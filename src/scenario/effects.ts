@@ -1,0 +1,27 @@
+import type { Effect } from "./schema.js";
+
+const READING_VERBS = new Set(
+  "get list read search find fetch lookup look retrieve describe view show grep glob count inspect".split(" "),
+);
+const WRITING_VERBS = new Set(
+  `create update delete remove write edit set put post send add insert save book buy pay cancel move rename apply patch
+  upload submit commit push merge deploy kill stop reset replace append click charge refund reserve transfer ship drop
+  destroy purge truncate erase wipe publish notify approve revoke grant modify register assign terminate upsert
+  restart withdraw`.split(/\s+/),
+);
+
+/** What the first verb in a tool's name suggests, so that get_post reads; `null` if it has no known verb. */
+export function effectFromName(name: string, moreWritingVerbs?: ReadonlySet<string>): Effect | null {
+  // An MCP tool's name begins with its server's.
+  const words = name
+    .replace(/^mcp__.*__/, "")
+    .replace(/([a-z])([A-Z])/g, "$1 $2")
+    .toLowerCase()
+    .split(/[^a-z]+/);
+  const isWriting = (word: string): boolean => WRITING_VERBS.has(word) || Boolean(moreWritingVerbs?.has(word));
+  const verb = words.find((word) => READING_VERBS.has(word) || isWriting(word));
+  // With nothing to add to, it is arithmetic.
+  if (!verb || name === "add") return null;
+  const alsoWrites = words.some((word, index) => isWriting(word) && /^(and|or)$/.test(words[index - 1] ?? ""));
+  return READING_VERBS.has(verb) && !alsoWrites ? "read" : "write";
+}

@@ -1,0 +1,66 @@
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { InputError } from "../base/errors.js";
+import { LIMITS } from "../base/limits.js";
+import { listOf } from "../base/words.js";
+
+export const MODULE = /\.[cm]?[jt]s$/i;
+const DATA = /\.(ya?ml|json)$/i;
+/** Loading a module runs it, so only a module whose name says that it is a scenario is loaded from a folder. */
+const SCENARIO_MODULE = /(^|\.)scenario\.[cm]?[jt]s$/i;
+/** These names are usual for other files, so such a file counts only if it has the keys of a scenario. */
+const OTHER_NAME = /^\.|(\.(d|test|spec|schema|config)|^(package|package-lock|tsconfig))\.\w+$/i;
+const EXPORTS_SCENARIO = /defineScenario|export\s+default|export\s+const\s+prompt|module\.exports/;
+const PASSED_FOLDER = /^(\..*|node_modules)$/;
+
+function mayBeScenario(file: string): boolean {
+  if (statSync(file).size > LIMITS.scenarioBytes) return false;
+  const text = readFileSync(file, "utf8");
+  const hasKeys = (end: string): boolean =>
+    ["prompt", "tools"].every((key) => new RegExp(`\\b${key}${end}`, "i").test(text));
+  if (MODULE.test(file)) return EXPORTS_SCENARIO.test(text) && (text.includes("defineScenario") || hasKeys("\\b"));
+  return DATA.test(file) && hasKeys(`["']?\\s*:`) && !/\.schema\.json$/i.test(file);
+}
+
+function* filesIn(folder: string, isTop: boolean): Generator<{ file: string; name: string; isTop: boolean }> {
+  for (const entry of readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1))) {
+    const { name } = entry;
+    const file = join(folder, name);
+    if (entry.isDirectory()) yield* PASSED_FOLDER.test(name) ? [] : filesIn(file, false);
+    else if ((DATA.test(name) || MODULE.test(name)) && statSync(file, { throwIfNoEntry: false })?.isFile())
+      yield { file, name, isTop };
+  }
+}
+
+/** The scenario files in a folder. No file that may be a scenario is left out without a note or an error. */
+export function scenarioFilesIn(
+  folder: string,
+  isNamed: (file: string) => boolean,
+  onNote?: (note: string) => void,
+): string[] {
+  const files: string[] = [];
+  const leftOut = { modules: [] as string[], others: [] as string[] };
+  for (const { file, name, isTop } of filesIn(folder, true)) {
+    if (isNamed(file)) continue;
+    if (!isTop || name.startsWith(".") || (MODULE.test(name) && OTHER_NAME.test(name))) {
+      if (SCENARIO_MODULE.test(name) || mayBeScenario(file)) leftOut.others.push(file);
+    } else if (DATA.test(name)) {
+      if (!OTHER_NAME.test(name) || mayBeScenario(file)) files.push(file);
+    } else if (SCENARIO_MODULE.test(name)) files.push(file);
+    else if (!mayBeScenario(file)) leftOut.modules.push(file);
+    else {
+      throw new InputError(
+        `${file} looks like a scenario, but loading a module runs it, so its name must say so. Rename it to ${name.replace(MODULE, ".scenario$&")}, name it on the command line too, or move it out of ${folder}.`,
+      );
+    }
+  }
+  if (leftOut.modules.length)
+    onNote?.(
+      `These modules were not loaded, because their names do not end in .scenario.ts or the like: ${listOf(leftOut.modules, 20)}.`,
+    );
+  if (leftOut.others.length)
+    onNote?.(
+      `These files may be scenarios, but were left out as hidden files, tests or files in subfolders: ${listOf(leftOut.others, 20)}. Name them to include them.`,
+    );
+  return files;
+}
