@@ -2,8 +2,8 @@ import type { HttpHandler } from "msw";
 import { DEFAULT_SEED } from "./base/random.js";
 import { writeToolsOf } from "./mock/environment.js";
 import { mockHandlers } from "./mock/handlers.js";
-import { type Conversation, noteAbandoned } from "./observe/recorder.js";
-import { type ConversationFinding, Stage } from "./run/stage.js";
+import { noteAbandoned, type RecordedConversation } from "./observe/recorder.js";
+import { type ConversationFinding, MockSession } from "./run/mock-session.js";
 import { loadOneScenario, type ScenarioSource } from "./scenario/load.js";
 import { refuseRealWrites } from "./scenario/real-writes.js";
 import type { Tool } from "./scenario/schema.js";
@@ -35,18 +35,19 @@ export async function createMock(
 ): Promise<Mock> {
   const scenario = await loadOneScenario(source);
   if (!allowWrites) refuseRealWrites([{ scenario }]);
-  const conversations = new Set<Conversation>();
-  const newStage = (): Stage => new Stage(scenario, seed, (conversation) => conversations.add(conversation));
-  let stage = newStage();
+  const conversations = new Set<RecordedConversation>();
+  const newSession = (): MockSession =>
+    new MockSession(scenario, seed, (conversation) => conversations.add(conversation));
+  let session = newSession();
   const traces = (): Trace[] => [...conversations].map(({ trace }) => structuredClone(trace));
   return {
-    handlers: mockHandlers(() => stage.mock),
+    handlers: mockHandlers(() => session.mock),
     prompt: scenario.prompt,
     model: scenario.model,
     tools: scenario.tools.map(({ name, description, input_schema }) => ({ name, description, input_schema })),
     writeTools: writeToolsOf(scenario),
     async callTool(name, input) {
-      const { outcome, content } = await stage.desk.call(name, input);
+      const { outcome, content } = await session.servedTools.call(name, input);
       if (outcome !== "ok") throw new Error(content);
       return content;
     },
@@ -54,11 +55,11 @@ export async function createMock(
     findings: () =>
       traces().flatMap((trace, number) => {
         noteAbandoned(trace, true);
-        return stage.findingsIn({ number, trace });
+        return session.findingsIn({ number, trace });
       }),
     reset() {
       conversations.clear();
-      stage = newStage();
+      session = newSession();
     },
   };
 }

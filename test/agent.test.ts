@@ -146,7 +146,7 @@ describe("an agent's own tools", () => {
     [[[30, 20, 10]], 60, Number.NaN, "too quick", []],
   ])("that took %j ms alone and %i together overlap by %f", (runs, gapMs, overlap, doubt, kinds) => {
     const agent = trace([["a", "b", "c"], gapMs]);
-    const wantsMore = timesOf(...runs).lendTo(agent);
+    const wantsMore = timesOf(...runs).annotate(agent);
     const { savedMs, possibleMs, cannotTell } = measureTrace(agent, null);
     expect([savedMs / possibleMs, cannotTell, wantsMore, kindsIn(agent)]).toEqual([
       overlap,
@@ -159,12 +159,12 @@ describe("an agent's own tools", () => {
   it("are seldom taken for serial when they overlap and their times vary", () => {
     const random = uniforms(8);
     const pair = () => [0, 1].map(() => 200 * Math.exp(0.56 * random.normal()));
-    const sightings = Array.from({ length: 2000 }, () => {
+    const findings = Array.from({ length: 2000 }, () => {
       const agent = trace([["a", "b"], Math.max(...pair())]);
-      timesOf(pair(), pair(), pair(), pair()).lendTo(agent);
+      timesOf(pair(), pair(), pair(), pair()).annotate(agent);
       return kindsIn(agent).length;
     });
-    expect(sightings.filter(Boolean).length / 2000).toBeLessThan(0.015);
+    expect(findings.filter(Boolean).length / 2000).toBeLessThan(0.015);
   });
 });
 

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { ROOM } from "../src/report/html/room.js";
+import { BYTE_BUDGET } from "../src/report/html/byte-budget.js";
 import { ROOT, scratch, start } from "./support/cli.js";
 import { fanOut, LOOKUPS, numbered, output } from "./support/outputs.js";
 
@@ -37,7 +37,7 @@ test("the page of a large matrix is small, and says what it leaves out", async (
 
 test("the room for all parts of a page, with its script and styles, is within the limit", () => {
   const assets = ["script.js", "styles.css"].map((name) => readFileSync(join(ROOT, "dist/page", name)).length);
-  expect([...Object.values(ROOM), ...assets].reduce((sum, bytes) => sum + bytes)).toBeLessThan(LIMIT);
+  expect([...Object.values(BYTE_BUDGET), ...assets].reduce((sum, bytes) => sum + bytes)).toBeLessThan(LIMIT);
 });
 
 test("the built command and library write the same page, which forbids requests and carries its licences", async () => {

@@ -72,7 +72,7 @@ describe("serve", () => {
     const create = async () =>
       JSON.parse((await send(url, { ...question, tools: [], thread: { type: "create" } })).text).id;
     const ids = [];
-    while (ids.length <= LIMITS.rememberedExchanges) ids.push(await create());
+    while (ids.length <= LIMITS.historyExchanges) ids.push(await create());
     const status = async (id) =>
       (await send(url, { ...question, thread: { type: "continue", previous_message_id: id } })).status;
     expect([await status(ids[0]), await status(ids[1])]).toEqual([404, 200]);

@@ -224,13 +224,13 @@ describeCorpus("recorded exchanges", (expected) => {
     files
       .flatMap(answeredIn)
       .map((entry) => ({ ...entry, request: entry.wire.readRequest(entry.body) }))
-      .filter(({ request }) => !request.held);
+      .filter(({ request }) => !request.serverHistory);
 
   it("the mock refuses no request that a real API answered", () => {
     expect(whole().length).toBeGreaterThan(200);
-    expect(whole().flatMap(({ wire, body, request }) => wire.refusal(body, request, () => "2023-06-01") ?? [])).toEqual(
-      [],
-    );
+    expect(
+      whole().flatMap(({ wire, body, request }) => wire.rejection(body, request, () => "2023-06-01") ?? []),
+    ).toEqual([]);
   });
 
   it.each([

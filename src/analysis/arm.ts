@@ -1,7 +1,7 @@
 import { AnswerKey } from "../scenario/answer-key.js";
 import type { SetupId } from "../scenario/matrix.js";
 import type { Scenario } from "../scenario/schema.js";
-import type { Failure, Runner, Trace } from "../trace/trace.js";
+import type { ArmKind, Failure, Trace } from "../trace/trace.js";
 import { FindingTally, inspectTrace } from "./findings/index.js";
 import { FINDING_KINDS, type FindingKind } from "./findings/kinds.js";
 import { METRICS, type Metric, measureTrace, type TrialMetrics } from "./metrics.js";
@@ -9,7 +9,7 @@ import { scoreTrial } from "./score.js";
 import { known } from "./statistics.js";
 
 export interface ArmName extends SetupId {
-  strategy: Runner;
+  strategy: ArmKind;
 }
 
 /** A trial's cells: each metric, then these two. */
@@ -22,7 +22,7 @@ const [ABSENT, COMPLETED, FAILED] = [0, 1, 2];
 const KINDS = Object.keys(FINDING_KINDS) as FindingKind[];
 
 /** Whole traces are kept for drawing: those of the first trials, as many as hold about this many calls. */
-const KEPT = { most: 200, fewest: 5, calls: 4000 };
+const KEPT = { max: 200, min: 5, calls: 4000 };
 
 /** The trials of one arm, as a few numbers each. What it gives does not depend on the order in which they came. */
 export class Arm {
@@ -36,7 +36,7 @@ export class Arm {
   retries = 0;
   retryWaitMs = 0;
   /** Why it could not always be told whether an agent's own tools overlapped. */
-  readonly doubts = new Set<TrialMetrics["cannotTell"]>();
+  readonly unknownOverlap = new Set<TrialMetrics["cannotTell"]>();
   /** Whether a failed write kept an expected call from ever running, in a trial that completed. */
   hasUnrunCalls = false;
   firstMistake: { trial: number; text: string } | undefined;
@@ -49,24 +49,24 @@ export class Arm {
     keptTrials?: number,
   ) {
     const fitting = Math.floor(KEPT.calls / (scenario?.calls.length || 1));
-    this.keptTrials = keptTrials ?? Math.min(KEPT.most, Math.max(KEPT.fewest, fitting));
+    this.keptTrials = keptTrials ?? Math.min(KEPT.max, Math.max(KEPT.min, fitting));
   }
 
   add(trial: number, trace: Trace): void {
     const { scenario } = this;
     const score = scenario && scoreTrial(trace, AnswerKey.of(scenario));
     const metrics = measureTrace(trace, score, scenario?.max_concurrency);
-    const sightings = inspectTrace(trace, this.name.strategy, scenario && score && { scenario, score });
+    const trialFindings = inspectTrace(trace, this.name.strategy, scenario && score && { scenario, score });
     const cells = this.cellsFor(trial);
     for (const [index, metric] of METRICS.entries()) cells[index] = metrics[metric];
     cells[STATE] = trace.failure ? FAILED : COMPLETED;
-    const loopFinding = sightings.find(({ kind }) => FINDING_KINDS[kind].layer === "loop");
+    const loopFinding = trialFindings.find(({ kind }) => FINDING_KINDS[kind].layer === "loop");
     cells[LOOP_FINDING] = loopFinding ? KINDS.indexOf(loopFinding.kind) : -1;
 
-    this.findings.add(trial, trace, sightings);
+    this.findings.add(trial, trace, trialFindings);
     this.retries += trace.retries;
     this.retryWaitMs += trace.retryWaitMs;
-    if (metrics.cannotTell) this.doubts.add(metrics.cannotTell);
+    if (metrics.cannotTell) this.unknownOverlap.add(metrics.cannotTell);
     if (trial < this.keptTrials) this.kept.set(trial, trace);
     if (trace.failure) {
       this.failures.set(trial, trace.failure);

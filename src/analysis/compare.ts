@@ -1,11 +1,11 @@
 import { InputError } from "../base/errors.js";
-import { listOf } from "../base/words.js";
+import { listOf } from "../base/format.js";
 import { FORMAT } from "../trace/run.js";
 import type { Measure } from "./arm.js";
 import { originOf, scenarioChanges } from "./gate/baseline.js";
 import { type Change, drawingOf, type Report } from "./report.js";
 import type { Row } from "./row.js";
-import { isClearlyNotOne, known, pairedRatio, sharesClearlyDiffer, tidyNumber, unpairedRatio } from "./statistics.js";
+import { isClearlyNotOne, known, pairedRatio, roundNoise, sharesClearlyDiffer, unpairedRatio } from "./statistics.js";
 import { type Entry, entriesOf, provenanceOf } from "./summarise.js";
 import type { Tally } from "./tally.js";
 
@@ -35,7 +35,7 @@ function shareChanges(before: Entry, after: Entry, run: string): Change[] {
     correct: ({ arm }) => [arm.correct, arm.judged],
   };
   return Object.entries(shares).map(([measure, shareOf]) => {
-    const [from = null, to = null] = [before, after].map(shareOf).map(([n, of]) => (of ? tidyNumber(n / of) : null));
+    const [from = null, to = null] = [before, after].map(shareOf).map(([n, of]) => (of ? roundNoise(n / of) : null));
     const isClear = sharesClearlyDiffer(shareOf(before), shareOf(after));
     return { ...after.arm.name, run, measure, before: from, after: to, ratio: null, isClear };
   });
@@ -68,13 +68,13 @@ export function compareRuns(runs: { file: string; tally: Tally }[]): Report {
       return before ? [{ before, after }] : [];
     });
     if (!pairs.length) {
-      const held = (all: Entry[]): string =>
+      const contents = (all: Entry[]): string =>
         listOf(
           all.map(({ row }) => armName(row)),
           4,
         );
       throw new InputError(
-        `${base.file} and ${file} share no arm. The first holds ${held(base.entries)}. The second holds ${held(entries)}. ` +
+        `${base.file} and ${file} share no arm. The first holds ${contents(base.entries)}. The second holds ${contents(entries)}. ` +
           "Arms pair by scenario and strategy, and also by model and variant if the first run has several.",
       );
     }

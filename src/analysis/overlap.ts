@@ -2,7 +2,7 @@ import TinyQueue from "tinyqueue";
 import { isTimed, type ModelRequest, type TimedCall, type ToolCall } from "../trace/trace.js";
 
 /** An agent's own tools are timed by gaps between requests. A saving smaller than this is lost in their noise. */
-export const LEAST_TELLING_MS = 100;
+export const MIN_DETECTABLE_SAVING_MS = 100;
 
 /** Below this share of the possible saving, they did not run together. A loop's own overhead can pass for a third. */
 const SERIAL_OVERLAP = 0.4;
@@ -82,7 +82,7 @@ export function waitingAfter(request: ModelRequest, next: ModelRequest | undefin
   if (busyMs !== null) return { waitMs, possibleMs, savedMs: Math.min(possibleMs, Math.max(0, oneByOneMs - busyMs)) };
 
   // The durations are another run's, so one slow batch proves nothing unless those runs agree with each other.
-  if (possibleMs < LEAST_TELLING_MS) return { ...nothing, ownTools: "too quick" };
+  if (possibleMs < MIN_DETECTABLE_SAVING_MS) return { ...nothing, ownTools: "too quick" };
   const savedMs = oneByOneMs - waitMs;
   if (savedMs >= SERIAL_OVERLAP * possibleMs) return { waitMs, possibleMs, savedMs };
   const isBeyondChance = waitMs > (request.togetherAtMostMs ?? Number.POSITIVE_INFINITY);

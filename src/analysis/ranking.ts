@@ -1,8 +1,8 @@
+import { formatMs, formatShare, listOf } from "../base/format.js";
 import { canonical } from "../base/json.js";
 import { groupBy } from "../base/lists.js";
-import { formatMs, formatShare, listOf } from "../base/words.js";
 import { DEFAULT_VARIANT, modelTitle, type SetupId } from "../scenario/matrix.js";
-import type { Runner } from "../trace/trace.js";
+import type { ArmKind } from "../trace/trace.js";
 import type { Arm } from "./arm.js";
 import type { Row } from "./row.js";
 import { type Estimate, isClearlyNotOne, pairedRatio, TAIL_95 } from "./statistics.js";
@@ -20,7 +20,7 @@ export interface Place extends Contender {
 /** The models and variants of one scenario, side by side. */
 export interface Ranking {
   scenario: string;
-  strategy: Runner;
+  strategy: ArmKind;
   /** Set only if it is clearly ahead of every other arm. */
   winner: { model: string; variant: string } | null;
   message: string;

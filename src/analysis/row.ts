@@ -3,7 +3,7 @@ import type { Failure } from "../trace/trace.js";
 import type { Arm, ArmName } from "./arm.js";
 import type { Finding } from "./findings/kinds.js";
 import type { Metric } from "./metrics.js";
-import { type Estimate, known, meanOf, pairedRatio, quantile, tidyNumber, timeInterval } from "./statistics.js";
+import { type Estimate, known, meanOf, pairedRatio, quantile, roundNoise, timeInterval } from "./statistics.js";
 
 /** One arm's results. docs/metrics.md defines each field. `null` is unknown. */
 export interface Row extends ArmName {
@@ -34,7 +34,7 @@ export interface Row extends ArmName {
   findings: Finding[];
 }
 
-const MOST_FAILURES_LISTED = 5;
+const MAX_FAILURES_LISTED = 5;
 
 function wallOf(sample: Float64Array): Row["wallMs"] {
   const interval = timeInterval(sample);
@@ -51,7 +51,7 @@ function failuresOf(arm: Arm): Row["failures"] {
     entry.trials++;
     byMessage.set(failure.message, entry);
   }
-  return [...byMessage.values()].sort((a, b) => b.trials - a.trials).slice(0, MOST_FAILURES_LISTED);
+  return [...byMessage.values()].sort((a, b) => b.trials - a.trials).slice(0, MAX_FAILURES_LISTED);
 }
 
 /** The times of such a row describe only a few of its trials, or a task that was not done. */
@@ -83,7 +83,7 @@ export function rowOf(arm: Arm, serial?: Arm): Row {
     rounds: mean("rounds"),
     minRounds: arm.scenario && AnswerKey.of(arm.scenario).minRounds,
     overlap: overlap && Math.min(1, Math.max(0, overlap)),
-    correct: arm.scenario && judged ? tidyNumber(correct / judged) : null,
+    correct: arm.scenario && judged ? roundNoise(correct / judged) : null,
     inputTokens: mean("inputTokens"),
     outputTokens: mean("outputTokens"),
     cachedTokens: mean("cachedTokens"),

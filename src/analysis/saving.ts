@@ -1,7 +1,7 @@
-import { formatMs, listOf } from "../base/words.js";
-import type { Runner } from "../trace/trace.js";
+import { formatMs, listOf } from "../base/format.js";
+import type { ArmKind } from "../trace/trace.js";
 import { isMostlyBad, type Row } from "./row.js";
-import { tidyNumber } from "./statistics.js";
+import { roundNoise } from "./statistics.js";
 
 /** Where the time saved against `serial` comes from. A part is `null` unless both strategies around it ran. */
 export interface Saving {
@@ -9,7 +9,7 @@ export interface Saving {
   model: string;
   variant: string;
   /** The strategy that goes furthest. */
-  strategy: Runner;
+  strategy: ArmKind;
   totalMs: number;
   roundTripsMs: number | null;
   overlapMs: number | null;
@@ -18,10 +18,10 @@ export interface Saving {
 }
 
 export function savingOf(rows: Row[]): Saving | null {
-  const wall = (strategy: Runner): number | undefined => rows.find((row) => row.strategy === strategy)?.wallMs?.mean;
-  const step = (from: Runner, to: Runner): number | null => {
+  const wall = (strategy: ArmKind): number | undefined => rows.find((row) => row.strategy === strategy)?.wallMs?.mean;
+  const step = (from: ArmKind, to: ArmKind): number | null => {
     const [before, after] = [wall(from), wall(to)];
-    return before === undefined || after === undefined ? null : tidyNumber(before - after);
+    return before === undefined || after === undefined ? null : roundNoise(before - after);
   };
   const serialMs = wall("serial");
   const last = rows.findLast((row) => row.wallMs && row.strategy !== "serial");

@@ -22,7 +22,7 @@ export function known(sample: Sample): Float64Array {
 }
 
 /** Drops the noise that sums of binary fractions leave in the last digits. */
-export function tidyNumber(value: number): number {
+export function roundNoise(value: number): number {
   return Number(value.toPrecision(12));
 }
 
@@ -53,14 +53,14 @@ function momentsOf(sample: Sample): Moments {
 
 export function meanOf(sample: Sample): number | null {
   const { count, mean } = momentsOf(sample);
-  return count ? tidyNumber(mean) : null;
+  return count ? roundNoise(mean) : null;
 }
 
 /** Interpolates between the two nearest values, which must be sorted. */
 export function quantile(sorted: Sample, share: number): number {
   const place = (sorted.length - 1) * share;
   const below = sorted[Math.floor(place)] ?? Number.NaN;
-  return tidyNumber(below + (place % 1) * ((sorted[Math.ceil(place)] ?? below) - below));
+  return roundNoise(below + (place % 1) * ((sorted[Math.ceil(place)] ?? below) - below));
 }
 
 function around(value: number, error: number, freedom: number, tail: number): Estimate {
@@ -72,9 +72,9 @@ function around(value: number, error: number, freedom: number, tail: number): Es
 export function mapEstimate({ value, low, high }: Estimate, change: (value: number) => number): Estimate {
   const bound = (end: number | null): number | null => {
     const changed = end === null ? null : change(end);
-    return changed === null || !Number.isFinite(changed) ? null : tidyNumber(changed);
+    return changed === null || !Number.isFinite(changed) ? null : roundNoise(changed);
   };
-  return { value: tidyNumber(change(value)), low: bound(low), high: bound(high) };
+  return { value: roundNoise(change(value)), low: bound(low), high: bound(high) };
 }
 
 /** Student's t interval. */
@@ -158,13 +158,13 @@ type Share = [count: number, total: number];
 /** Whether Newcombe's 95% interval for the difference of two shares leaves out zero. */
 export function sharesClearlyDiffer(a: Share, b: Share): boolean {
   const [lower, higher] = [shareInterval(...a), shareInterval(...b)].sort((x, y) => (x?.value ?? 0) - (y?.value ?? 0));
-  if (!lower || !higher || Math.min(a[1], b[1]) < FEWEST_FOR_CLEAR) return false;
+  if (!lower || !higher || Math.min(a[1], b[1]) < MIN_TRIALS_FOR_CLEAR) return false;
   return higher.value - lower.value > Math.hypot(higher.value - higher.low, lower.high - lower.value);
 }
 
 /** With fewer trials, two equal set-ups too often differ in every one by chance. */
-const FEWEST_FOR_CLEAR = 3;
+const MIN_TRIALS_FOR_CLEAR = 3;
 
 export function isClearlyNotOne({ low, high }: Estimate, trials: number): boolean {
-  return trials >= FEWEST_FOR_CLEAR && low !== null && high !== null && (low > 1 || high < 1);
+  return trials >= MIN_TRIALS_FOR_CLEAR && low !== null && high !== null && (low > 1 || high < 1);
 }

@@ -1,11 +1,11 @@
+import { formatMs, listOf, plural } from "../base/format.js";
 import { groupBy } from "../base/lists.js";
-import { formatMs, listOf, plural } from "../base/words.js";
 import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
-import { FORMAT, isInShard, mainRunner, type RunHeader } from "../trace/run.js";
+import { FORMAT, isInShard, mainArmKind, type RunHeader } from "../trace/run.js";
 import type { Arm } from "./arm.js";
 import { originOf } from "./gate/baseline.js";
 import { gatedSetups, judgeSetup, overallVerdict } from "./gate/judge.js";
-import { LEAST_TELLING_MS } from "./overlap.js";
+import { MIN_DETECTABLE_SAVING_MS } from "./overlap.js";
 import { rank } from "./ranking.js";
 import { drawingOf, type Report, type Summary } from "./report.js";
 import { type Row, rowOf } from "./row.js";
@@ -85,9 +85,9 @@ function notesOn(tally: Tally, entries: Entry[]): string[] {
     header.source === "live" &&
       rows.some((row) => row.cachedTokens || row.cacheWriteTokens) &&
       "The prompt cache was in use. One trial warms the next, and serial does not share a cache with the others.",
-    agents.some(({ arm }) => arm.doubts.has("too quick")) &&
-      `Cannot tell whether the agent's own tools overlap: they could save under ${LEAST_TELLING_MS} ms. Have it call ABREAST_TOOLS_URL instead.`,
-    agents.some(({ arm }) => arm.doubts.has("too varied")) &&
+    agents.some(({ arm }) => arm.unknownOverlap.has("too quick")) &&
+      `Cannot tell whether the agent's own tools overlap: they could save under ${MIN_DETECTABLE_SAVING_MS} ms. Have it call ABREAST_TOOLS_URL instead.`,
+    agents.some(({ arm }) => arm.unknownOverlap.has("too varied")) &&
       "Cannot tell from each trial whether the agent's own tools overlap: their times vary too much. Its overlap over many trials can, and so can an overlap rule.",
     entries.some(({ arm }) => arm.hasUnrunCalls) &&
       "After a failed write, some expected calls never ran. A strategy that skipped them did less work, which is part of its speed-up.",
@@ -115,7 +115,7 @@ export function summarise(tally: Tally): Report {
   const { header } = tally;
   const entries = entriesOf(tally);
   const isMock = originOf(header) === "mock";
-  const contenders = entries.filter(({ row }) => row.strategy === mainRunner(header.runners));
+  const contenders = entries.filter(({ row }) => row.strategy === mainArmKind(header.runners));
   const summary: Summary = {
     format: FORMAT,
     source: header.source,

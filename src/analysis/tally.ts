@@ -1,6 +1,6 @@
 import { InputError } from "../base/errors.js";
-import { mainRunner, type RunHeader, type TrialRecord, wasTurnedAway } from "../trace/run.js";
-import type { Runner, Trace } from "../trace/trace.js";
+import { isRetriedOnResume, mainArmKind, type RunHeader, type TrialRecord } from "../trace/run.js";
+import type { ArmKind, Trace } from "../trace/trace.js";
 import { Arm, type ArmName } from "./arm.js";
 
 export const trialKey = (setup: number, trial: number): string => `${setup} ${trial}`;
@@ -16,9 +16,9 @@ function noteModels({ model, modelsCalled = [] }: ArmName, { requests }: Trace):
 
 /** All the trials of a run, by set-up and strategy. */
 export class Tally {
-  private readonly setups: Map<Runner, Arm>[];
+  private readonly setups: Map<ArmKind, Arm>[];
   /** By trial: the strategies that a later line may replace, as when a run is resumed with a key that works. */
-  readonly turnedAway = new Map<string, Set<Runner>>();
+  readonly retriedOnResume = new Map<string, Set<ArmKind>>();
 
   constructor(readonly header: RunHeader) {
     this.setups = header.setups.map(({ scenario, variant }) => {
@@ -30,28 +30,28 @@ export class Tally {
 
   add({ setup, trial, traces }: TrialRecord, place = "The run"): void {
     const key = trialKey(setup, trial);
-    const lost = this.turnedAway.get(key) ?? new Set();
-    for (const [runner, trace] of Object.entries(traces) as [Runner, Trace][]) {
-      const arm = this.arm(setup, runner);
-      if (arm?.has(trial) && !lost.delete(runner)) {
+    const lost = this.retriedOnResume.get(key) ?? new Set();
+    for (const [kind, trace] of Object.entries(traces) as [ArmKind, Trace][]) {
+      const arm = this.arm(setup, kind);
+      if (arm?.has(trial) && !lost.delete(kind)) {
         throw new InputError(
           `${place} repeats trial ${trial} of ${arm.name.scenario}. Give each shard, and each trial, once.`,
         );
       }
-      if (wasTurnedAway(trace)) lost.add(runner);
+      if (isRetriedOnResume(trace)) lost.add(kind);
       if (arm) noteModels(arm.name, trace);
       arm?.add(trial, trace);
     }
-    if (lost.size) this.turnedAway.set(key, lost);
-    else this.turnedAway.delete(key);
+    if (lost.size) this.retriedOnResume.set(key, lost);
+    else this.retriedOnResume.delete(key);
   }
 
   has(setup: number, trial: number): boolean {
     return this.armsOf(setup).some((arm) => arm.has(trial));
   }
 
-  arm(setup: number, runner: Runner): Arm | undefined {
-    return this.setups[setup]?.get(runner);
+  arm(setup: number, kind: ArmKind): Arm | undefined {
+    return this.setups[setup]?.get(kind);
   }
 
   armsOf(setup: number): Arm[] {
@@ -59,6 +59,6 @@ export class Tally {
   }
 
   mainArm(setup: number): Arm {
-    return this.arm(setup, mainRunner(this.header.runners)) as Arm;
+    return this.arm(setup, mainArmKind(this.header.runners)) as Arm;
   }
 }

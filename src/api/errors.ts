@@ -1,4 +1,4 @@
-import { asText, type Loose } from "../base/json.js";
+import { asText, type UncheckedJson } from "../base/json.js";
 import type { ErrorCause } from "../trace/trace.js";
 
 /** The codes and types are those of the SDKs' `ErrorType` and `ResponseError`, and of OpenAI's billing errors. */
@@ -8,7 +8,7 @@ const CAUSES: [ErrorCause, RegExp][] = [
   ["request", /^invalid_|image|^context_length_exceeded$|^request_too_large$/],
 ];
 
-function causeInBody(body: Loose): ErrorCause {
+function causeInBody(body: UncheckedJson): ErrorCause {
   const error = body?.error ?? body;
   // Anthropic reports an empty account as an ordinary bad request.
   if (/credit balance is too low/i.test(asText(error?.message))) return "account";
@@ -18,7 +18,7 @@ function causeInBody(body: Loose): ErrorCause {
 }
 
 /** Takes an API's error object, or a body that holds one. An error inside a stream has no status. */
-export function errorCause(body: Loose, status?: number): ErrorCause {
+export function errorCause(body: UncheckedJson, status?: number): ErrorCause {
   const cause = causeInBody(body);
   if (status === undefined || cause === "account") return cause;
   // These are the statuses on which both SDKs retry.

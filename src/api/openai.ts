@@ -1,16 +1,19 @@
-import { asCount, asText, isRecord, type Loose, records } from "../base/json.js";
+import { asCount, asText, isRecord, records, type UncheckedJson } from "../base/json.js";
 import { hasCacheOptions, refusesNoEffort } from "../models/catalog.js";
 import { type Usage, withTier } from "../models/prices.js";
 import type { Scenario } from "../scenario/schema.js";
 import type { ToolChoice } from "../scenario/tool-choice.js";
 import { badRequest } from "./shared.js";
 import { toolsOnOffer } from "./tools-on-offer.js";
-import type { ApiRequest, ConnectOptions, Refusal, Send, ToolDefinition, ToolReference, ToolResult } from "./wire.js";
+import type { ApiRequest, ConnectOptions, Rejection, Send, ToolDefinition, ToolReference, ToolResult } from "./wire.js";
 
 /** What Chat Completions and Responses have in common. Chat wraps a tool's fields in `function`; Responses does not. */
 
-export async function connectOpenAi(options: ConnectOptions, resource: (sdk: Loose) => Loose): Promise<Send> {
-  const create = async (): Promise<Loose> => {
+export async function connectOpenAi(
+  options: ConnectOptions,
+  resource: (sdk: UncheckedJson) => UncheckedJson,
+): Promise<Send> {
+  const create = async (): Promise<UncheckedJson> => {
     const { OpenAI } = await import("openai");
     const dummy = options.dummyKey && { apiKey: options.dummyKey, organization: null, project: null };
     const quiet = { logLevel: "off", adminAPIKey: null, webhookSecret: null } as const;
@@ -25,11 +28,11 @@ export function effortOf({ effort, thinking }: Scenario): string | undefined {
 }
 
 /** Caching is on unless it is made explicit and given no breakpoints, which only newer models allow. */
-export function cacheOptions({ cache, model }: Scenario): Loose {
+export function cacheOptions({ cache, model }: Scenario): UncheckedJson {
   return cache === false && hasCacheOptions(model) ? { mode: "explicit" } : undefined;
 }
 
-export function writeToolChoice(choice: ToolChoice, named: (name: string) => Loose): Loose {
+export function writeToolChoice(choice: ToolChoice, named: (name: string) => UncheckedJson): UncheckedJson {
   if (typeof choice !== "string") return { type: "function", ...named(choice.tool) };
   return choice === "any" ? "required" : choice;
 }
@@ -39,8 +42,8 @@ export function writeResult({ content, isError }: ToolResult): string {
   return isError ? `Error: ${content}` : content;
 }
 
-const isClientTool = (entry: Loose): boolean => entry?.type === "function" || entry?.type === "custom";
-const fieldsOf = (entry: Loose): Loose => entry.function ?? entry.custom ?? entry;
+const isClientTool = (entry: UncheckedJson): boolean => entry?.type === "function" || entry?.type === "custom";
+const fieldsOf = (entry: UncheckedJson): UncheckedJson => entry.function ?? entry.custom ?? entry;
 
 /** The client's tools in a list, those in its namespaces included. */
 export function readTools(list: unknown, namespace?: string): ToolDefinition[] {
@@ -71,7 +74,7 @@ export function readReferences(list: unknown): ToolReference[] {
   });
 }
 
-function readToolChoice(choice: Loose): ToolChoice {
+function readToolChoice(choice: UncheckedJson): ToolChoice {
   // The name in a choice of an MCP tool is that of a tool which the provider calls.
   const name = isRecord(choice) && choice.type !== "mcp" && asText(fieldsOf(choice).name);
   if (name) return { tool: name };
@@ -82,7 +85,7 @@ function readToolChoice(choice: Loose): ToolChoice {
 type Settings =
   "model" | "stream" | "tools" | "toolChoice" | "allowedTools" | "parallelOff" | "misplacedFlag" | "cache" | "waitTool";
 
-export function readSettings(body: Loose): Pick<ApiRequest, Settings> {
+export function readSettings(body: UncheckedJson): Pick<ApiRequest, Settings> {
   const allowed = (body.tool_choice?.allowed_tools ?? body.tool_choice)?.tools;
   const hasForeignFlag = (body.disable_parallel_tool_use ?? body.tool_choice?.disable_parallel_tool_use) !== undefined;
   return {
@@ -98,7 +101,7 @@ export function readSettings(body: Loose): Pick<ApiRequest, Settings> {
   };
 }
 
-export function readUsage(input: unknown, output: unknown, details: Loose, tier: unknown): Usage | null {
+export function readUsage(input: unknown, output: unknown, details: UncheckedJson, tier: unknown): Usage | null {
   const [inputTokens, outputTokens] = [asCount(input), asCount(output)];
   if (inputTokens === null || outputTokens === null) return null;
   const usage = {
@@ -111,7 +114,7 @@ export function readUsage(input: unknown, output: unknown, details: Loose, tier:
   return withTier(usage, tier);
 }
 
-export function renderUsage(usage: Usage, input: string, output: string): Loose {
+export function renderUsage(usage: Usage, input: string, output: string): UncheckedJson {
   return {
     [input]: usage.inputTokens,
     [`${input}_details`]: { cached_tokens: usage.cacheReadTokens, cache_write_tokens: usage.cacheWriteTokens },
@@ -121,17 +124,17 @@ export function renderUsage(usage: Usage, input: string, output: string): Loose 
   };
 }
 
-export function renderError({ status, message, param, code }: Refusal): Loose {
+export function renderError({ status, message, param, code }: Rejection): UncheckedJson {
   const type = status >= 500 ? "server_error" : "invalid_request_error";
   return { error: { message, type, param: param ?? null, code: code ?? null } };
 }
 
-export function missingParameter(param: string): Refusal {
+export function missingParameter(param: string): Rejection {
   return badRequest(`Missing required parameter: '${param}'.`, { param, code: "missing_required_parameter" });
 }
 
 /** `param` is where a result's content stands. */
-export function invalidResult(param: string): Refusal {
+export function invalidResult(param: string): Rejection {
   const message = `Invalid type for '${param}': expected one of a string or array of content parts.`;
   return badRequest(message, { param, code: "invalid_type" });
 }
@@ -139,7 +142,7 @@ export function invalidResult(param: string): Refusal {
 const TOOL_NAME = /^[a-zA-Z0-9_-]+$/;
 
 /** `path` is where the list stands in the request. */
-export function toolNameRefusal(list: unknown, path: string): Refusal | null {
+export function toolNameRefusal(list: unknown, path: string): Rejection | null {
   for (const [index, entry] of records(list).entries()) {
     const inner = entry.type === "namespace" && toolNameRefusal(entry.tools, `${path}[${index}].tools`);
     if (inner) return inner;
@@ -152,7 +155,7 @@ export function toolNameRefusal(list: unknown, path: string): Refusal | null {
   return null;
 }
 
-export function settingsRefusal(body: Loose, request: ApiRequest): Refusal | null {
+export function settingsRejection(body: UncheckedJson, request: ApiRequest): Rejection | null {
   const { model, toolChoice } = request;
   if (!model) return missingParameter("model");
   if (body.disable_parallel_tool_use !== undefined) {

@@ -1,10 +1,10 @@
 import { createParser } from "eventsource-parser";
-import { isRecord, type Loose, parseJson } from "../base/json.js";
+import { isRecord, parseJson, type UncheckedJson } from "../base/json.js";
 import type { Assembler, Call, Reply, Wire } from "./wire.js";
 
 export interface Received {
   /** The response as a plain request would have got it. */
-  body: Loose;
+  body: UncheckedJson;
   reply: Reply;
 }
 

@@ -1,4 +1,4 @@
-import { asText, isRecord, type Loose, parseJson, records } from "../base/json.js";
+import { asText, isRecord, parseJson, records, type UncheckedJson } from "../base/json.js";
 import { WIRES } from "./index.js";
 import { textParts } from "./shared.js";
 import type { Reply, Turn, Wire } from "./wire.js";
@@ -7,19 +7,19 @@ import type { Reply, Turn, Wire } from "./wire.js";
 
 const { anthropic, "openai-chat": chat, "openai-responses": responses } = WIRES;
 
-const isChatMessage = (message: Loose): boolean =>
+const isChatMessage = (message: UncheckedJson): boolean =>
   Boolean(message.tool_calls ?? message.function_call) || message.role === "tool" || message.role === "function";
 
 const ITEM_TYPE =
   /^(reasoning|item_reference|configuration_update|program|\w+_call|(\w+_call|tool_search|program)_output)$/;
-const isResponsesItem = ({ type, role, content }: Loose): boolean =>
+const isResponsesItem = ({ type, role, content }: UncheckedJson): boolean =>
   role ? records(content).some((block) => /^(in|out)put_/.test(asText(block.type))) : ITEM_TYPE.test(asText(type));
 
-const isStreamEvent = ({ type, choices }: Loose): boolean =>
+const isStreamEvent = ({ type, choices }: UncheckedJson): boolean =>
   /^(response\.|message_start)/.test(asText(type)) || Boolean(choices?.[0]?.delta) || choices?.length === 0;
 
 /** Takes a whole response, or the first event of a stream. */
-export function wireOfResponse(body: Loose): Wire | undefined {
+export function wireOfResponse(body: UncheckedJson): Wire | undefined {
   const type = asText(body?.type);
   if (Array.isArray(body?.choices)) return chat;
   if (body?.object === "response" || type.startsWith("response.") || (Array.isArray(body?.output) && !type))
@@ -28,7 +28,7 @@ export function wireOfResponse(body: Loose): Wire | undefined {
   return type === "message_start" || isMessage || (body?.stop_reason && body.content) ? anthropic : undefined;
 }
 
-export function wireOfRequest(body: Loose): Wire | undefined {
+export function wireOfRequest(body: UncheckedJson): Wire | undefined {
   if (!Array.isArray(body?.messages)) return body?.model && (body.input ?? body.prompt?.id) ? responses : undefined;
   const isChat =
     records(body.messages).some(isChatMessage) ||
@@ -38,7 +38,7 @@ export function wireOfRequest(body: Loose): Wire | undefined {
 }
 
 /** The data of the first server-sent event that holds a JSON object. */
-export function firstEvent(text: string): Loose {
+export function firstEvent(text: string): UncheckedJson {
   return parseJson(/^data: ?(\{.*)/m.exec(text)?.[1] ?? "");
 }
 
@@ -77,7 +77,7 @@ export function readMessage(entry: unknown): Message | undefined {
 }
 
 /** An Anthropic message as histories and transcripts hold it, which may be without the reason that it stopped for. */
-export function readUnfinished(message: Loose): Reply {
+export function readUnfinished(message: UncheckedJson): Reply {
   const reply = anthropic.readReply(message);
   if (message.stop_reason) return reply;
   const { id, model, parts, usage } = reply;
@@ -85,7 +85,7 @@ export function readUnfinished(message: Loose): Reply {
 }
 
 /** The messages of a request's body, or of a record that is shaped like one. */
-export function historyOf(body: Loose): unknown[] | undefined {
+export function historyOf(body: UncheckedJson): unknown[] | undefined {
   const history = body?.messages ?? body?.input;
   return Array.isArray(history) ? history : undefined;
 }

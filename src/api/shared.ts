@@ -1,5 +1,5 @@
-import { asText, digest, isRecord, type Loose, parseJson, records } from "../base/json.js";
-import type { Call, MockReply, Part, PartOf, Refusal, ToolDefinition, Turn } from "./wire.js";
+import { asText, digest, isRecord, parseJson, records, type UncheckedJson } from "../base/json.js";
+import type { Call, MockReply, Part, PartOf, Rejection, ToolDefinition, Turn } from "./wire.js";
 
 export function partsOf<Type extends Part["type"]>(parts: readonly Part[], type: Type): PartOf<Type>[] {
   return parts.filter((part): part is PartOf<Type> => part.type === type);
@@ -51,12 +51,12 @@ export function addToTurn(turns: Turn[], role: Turn["role"], parts: Part[]): voi
   else turns.push({ role, parts });
 }
 
-export function errorMessage(body: Loose): string {
+export function errorMessage(body: UncheckedJson): string {
   const error = body?.error ?? body;
   return asText(error?.message) || asText(error) || JSON.stringify(error) || "no details";
 }
 
-export function badRequest(message: string, more: Partial<Refusal> = {}): Refusal {
+export function badRequest(message: string, more: Partial<Rejection> = {}): Rejection {
   return { status: 400, message, ...more };
 }
 

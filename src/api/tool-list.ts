@@ -1,4 +1,4 @@
-import { asText, isRecord, type Loose, records } from "../base/json.js";
+import { asText, isRecord, records, type UncheckedJson } from "../base/json.js";
 import type { Effect } from "../scenario/schema.js";
 import type { ToolDefinition } from "./wire.js";
 
@@ -7,7 +7,7 @@ export interface ListedTool extends ToolDefinition {
   effect?: Effect;
 }
 
-function readTool(entry: Loose): ListedTool[] {
+function readTool(entry: UncheckedJson): ListedTool[] {
   if (entry.type === "namespace") return records(entry.tools).flatMap(readTool);
   const tool = entry.function ?? entry.custom ?? entry;
   const schema = tool.input_schema ?? tool.inputSchema ?? tool.parameters;
@@ -21,7 +21,7 @@ function readTool(entry: Loose): ListedTool[] {
 }
 
 /** The client's tools in a list of Anthropic's, OpenAI's or MCP's, bare or in the request or response that holds it. */
-export function readToolList(value: Loose): ListedTool[] {
+export function readToolList(value: UncheckedJson): ListedTool[] {
   const list = Array.isArray(value) ? value : (value?.tools ?? value?.result?.tools ?? value?.functions);
   return records(list).flatMap(readTool);
 }

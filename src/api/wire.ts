@@ -1,4 +1,4 @@
-import type { Loose } from "../base/json.js";
+import type { UncheckedJson } from "../base/json.js";
 import type { Api } from "../models/catalog.js";
 import type { Usage } from "../models/prices.js";
 import type { Scenario } from "../scenario/schema.js";
@@ -43,7 +43,7 @@ export interface Turn {
 export interface ToolDefinition {
   name: string;
   description?: string;
-  input_schema?: Loose;
+  input_schema?: UncheckedJson;
   namespace?: string;
   /** It is called with free text, not with JSON arguments. */
   isCustom?: true;
@@ -79,7 +79,7 @@ export interface ApiRequest {
   cache: "5m" | "1h" | null;
   turns: Turn[];
   /** History that the server holds, and so is not in `turns`. */
-  held: { after: string } | { conversation: string } | null;
+  serverHistory: { after: string } | { conversation: string } | null;
   /** Whether the server keeps this exchange for a later request to continue. */
   isStored: boolean;
   /** The name of the tool that waits for results which come later, if the request has one. */
@@ -97,11 +97,11 @@ export interface Reply {
 
 /** Puts a streamed response together, as the body that a plain request would have got. */
 export interface Assembler {
-  push(event: Loose): void;
-  finish(): { body: Loose; isComplete: boolean };
+  push(event: UncheckedJson): void;
+  finish(): { body: UncheckedJson; isComplete: boolean };
 }
 
-export interface Refusal {
+export interface Rejection {
   status: number;
   message: string;
   /** The scenario key to blame, when the request was abreast's own. */
@@ -130,11 +130,14 @@ export interface ConnectOptions {
   dummyKey?: string;
   fetch?: typeof fetch;
   /** A ready-made SDK client, in place of all the above. */
-  client?: Loose;
+  client?: UncheckedJson;
 }
 
 /** Sends one streaming request through the official SDK, with its own retries off. */
-export type Send = (body: Loose, signal?: AbortSignal) => Promise<{ data: AsyncIterable<Loose>; response: Response }>;
+export type Send = (
+  body: UncheckedJson,
+  signal?: AbortSignal,
+) => Promise<{ data: AsyncIterable<UncheckedJson>; response: Response }>;
 
 export interface RequestSettings {
   scenario: Scenario;
@@ -148,33 +151,42 @@ export interface Wire {
   /** How the endpoint's path ends. */
   endpoint: string;
 
-  readRequest(body: Loose): ApiRequest;
-  readReply(body: Loose): Reply;
+  readRequest(body: UncheckedJson): ApiRequest;
+  readReply(body: UncheckedJson): Reply;
   /** `onCall` hears of each call, in order, as soon as it is known to be complete. */
   assemble(onCall?: (call: Call) => void): Assembler;
   /** For an API whose streams report usage only on request. */
   optionalUsage?: {
     /** The request with usage asked for, or `undefined` if it will get usage anyway. */
-    ask(body: Loose): Loose;
-    isUsageEvent(event: Loose): boolean;
+    ask(body: UncheckedJson): UncheckedJson;
+    isUsageEvent(event: UncheckedJson): boolean;
     /** Whether an error says that the server does not know this option. */
     isRejected(errorText: string): boolean;
   };
 
   connect(options: ConnectOptions): Promise<Send>;
   /** `history` is all that follows the prompt. */
-  buildRequest(settings: RequestSettings, history: readonly Loose[]): Loose;
+  buildRequest(settings: RequestSettings, history: readonly UncheckedJson[]): UncheckedJson;
   /** The history with a response, as received, and its results, which are in call order. */
-  extend(history: readonly Loose[], body: Loose, results: readonly ToolResult[], split: boolean): Loose[];
+  extend(
+    history: readonly UncheckedJson[],
+    body: UncheckedJson,
+    results: readonly ToolResult[],
+    split: boolean,
+  ): UncheckedJson[];
 
   /** Why the real API would refuse the request. `request.turns` has any held history joined in. */
-  refusal(body: Loose, request: ApiRequest, header: (name: string) => string | null | undefined): Refusal | null;
+  rejection(
+    body: UncheckedJson,
+    request: ApiRequest,
+    header: (name: string) => string | null | undefined,
+  ): Rejection | null;
   /** Why it would refuse to continue held history that is unknown, or that was continued before. */
-  heldRefusal(id: string, problem: "unknown" | "continued"): Refusal | null;
+  historyRejection(id: string, problem: "unknown" | "continued"): Rejection | null;
   /** An endpoint that takes a request and only counts its input, if the API has one. */
-  counter?: { endpoint: string; render(inputTokens: number): Loose };
-  renderError(refusal: Refusal): Loose;
-  renderBody(reply: MockReply, request: Loose): Loose;
+  counter?: { endpoint: string; render(inputTokens: number): UncheckedJson };
+  renderError(rejection: Rejection): UncheckedJson;
+  renderBody(reply: MockReply, request: UncheckedJson): UncheckedJson;
   /** Server-sent events in stages: the first token, then one for each call, or one for the answer. */
-  renderStream(reply: MockReply, request: Loose): string[];
+  renderStream(reply: MockReply, request: UncheckedJson): string[];
 }

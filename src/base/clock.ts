@@ -18,7 +18,7 @@ export function roundMs(ms: number): number {
 /** Timers are late by up to this, so a sleep ends by polling. */
 const TIMER_SLACK_MS = 1.5;
 /** Node treats a longer timer as 1 ms. */
-export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export class RealClock implements Clock {
   private origin = hrtimeNow();
@@ -41,7 +41,7 @@ export class RealClock implements Clock {
       const check = (): void => {
         clearTimeout(timer);
         const left = signal?.aborted || this.interrupt?.aborted ? 0 : due - hrtimeNow();
-        if (left > TIMER_SLACK_MS + 1) timer = setTimeout(check, Math.min(left - TIMER_SLACK_MS, LONGEST_TIMER_MS));
+        if (left > TIMER_SLACK_MS + 1) timer = setTimeout(check, Math.min(left - TIMER_SLACK_MS, MAX_TIMER_MS));
         else if (left > 0) setImmediate(check);
         else {
           for (const source of sources) source?.removeEventListener("abort", check);

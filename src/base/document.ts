@@ -2,9 +2,9 @@ import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml
 import type * as z from "zod";
 import { InputError, messageOf } from "./errors.js";
 import { readText, withPlainLineEnds } from "./files.js";
+import { quote } from "./format.js";
 import { isRecord } from "./json.js";
 import { LIMITS } from "./limits.js";
-import { quote } from "./words.js";
 
 export type Path = readonly PropertyKey[];
 
@@ -85,14 +85,14 @@ export function foldKey(key: string): string {
   return key.trim().toLowerCase();
 }
 
-const MOST_PROBLEMS = 10;
+const MAX_PROBLEMS = 10;
 
-export function refuse(document: SourceDocument, problems: readonly Problem[]): InputError {
-  const lines = problems.slice(0, MOST_PROBLEMS).map(({ path, text }) => {
+export function invalidDocument(document: SourceDocument, problems: readonly Problem[]): InputError {
+  const lines = problems.slice(0, MAX_PROBLEMS).map(({ path, text }) => {
     const name = path.map((step) => (typeof step === "number" ? `[${step}]` : `.${String(step)}`)).join("");
     return `${document.locate(path)}: ${name.replace(/^\./, "") || "the file"} ${text}`;
   });
-  if (problems.length > MOST_PROBLEMS) lines.push(`… and ${problems.length - MOST_PROBLEMS} more.`);
+  if (problems.length > MAX_PROBLEMS) lines.push(`… and ${problems.length - MAX_PROBLEMS} more.`);
   return new InputError(lines.join("\n"));
 }
 
@@ -102,7 +102,7 @@ export function parseWith<T>(schema: z.ZodType<T>, document: SourceDocument): T 
   // A misspelt key also shows as a missing one, and is the more useful to read first.
   const isUnknownKey = (issue: z.core.$ZodIssue): number => Number(issue.code === "unrecognized_keys");
   const issues = result.error.issues.toSorted((a, b) => isUnknownKey(b) - isUnknownKey(a));
-  throw refuse(
+  throw invalidDocument(
     document,
     issues.flatMap((issue) => problemsOf(issue, [])),
   );

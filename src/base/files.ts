@@ -4,8 +4,8 @@ import { LIMITS, MIB } from "./limits.js";
 
 const NEWLINE = 10;
 
-export function tooLarge(what: string, maxBytes: number, wayOut: string): InputError {
-  return new InputError(`${what} is larger than the limit of ${maxBytes / MIB} MiB. ${wayOut}`);
+export function tooLarge(what: string, maxBytes: number, advice: string): InputError {
+  return new InputError(`${what} is larger than the limit of ${maxBytes / MIB} MiB. ${advice}`);
 }
 
 export function decodeText(bytes: Uint8Array, name: string): string {
@@ -67,19 +67,19 @@ export async function eachLine(
   chunks: AsyncIterable<Buffer>,
   visit: (line: Line) => void,
 ): Promise<void> {
-  let held: Buffer[] = [];
-  let heldBytes = 0;
+  let buffered: Buffer[] = [];
+  let bufferedBytes = 0;
   let number = 0;
   let offset = 0;
   const emit = (tail: Buffer, ended: boolean): void => {
-    const bytes = held.length ? Buffer.concat([...held, tail]) : tail;
+    const bytes = buffered.length ? Buffer.concat([...buffered, tail]) : tail;
     // trim() also takes off a carriage return and a byte-order mark.
     const text = bytes.toString().trim();
     number++;
     if (text) visit({ text, number, offset, ended });
     offset += bytes.length + 1;
-    held = [];
-    heldBytes = 0;
+    buffered = [];
+    bufferedBytes = 0;
   };
   try {
     for await (const chunk of chunks) {
@@ -88,9 +88,9 @@ export async function eachLine(
         emit(chunk.subarray(start, end), true);
         start = end + 1;
       }
-      held.push(chunk.subarray(start));
-      heldBytes += chunk.length - start;
-      if (heldBytes > LIMITS.lineBytes) {
+      buffered.push(chunk.subarray(start));
+      bufferedBytes += chunk.length - start;
+      if (bufferedBytes > LIMITS.lineBytes) {
         throw tooLarge(`${name}:${number + 1}: the line`, LIMITS.lineBytes, "Remove it, or split it.");
       }
     }

@@ -20,6 +20,6 @@ export const LIMITS = {
   requestsInTrace: 2_000,
   listedConversations: 1_000,
   listedCandidates: 100,
-  rememberedExchanges: 2_000,
-  rememberedBytes: 128 * MIB,
+  historyExchanges: 2_000,
+  historyBytes: 128 * MIB,
 } as const;

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { suggest } from "./words.js";
+import { suggest } from "./format.js";
 
 /** What other tools call the same things. */
 const OTHER_WORDS = new Map(
@@ -32,7 +32,7 @@ export function word<const Word extends string>(words: readonly [Word, ...Word[]
 }
 
 /** A number or a text that `parse` turns into a value, or else refuses with the advice. */
-export function spelled<T>(parse: (text: string) => T | null, advice: string): z.ZodType<T, string | number> {
+export function parsedText<T>(parse: (text: string) => T | null, advice: string): z.ZodType<T, string | number> {
   return z.union([z.string(), z.number()], { error: advice }).transform((input, context) => {
     const value = parse(String(input).trim().toLowerCase());
     if (value === null) context.issues.push({ code: "custom", message: advice, input });

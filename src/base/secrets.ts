@@ -1,6 +1,6 @@
 const SECRET_NAME = /API_?KEY|ADMIN_KEY|ACCESS_KEY|TOKEN$|SECRET|PASSWORD|^authorization$|^cookie$|-key$|-token$/i;
 /** Shorter values are placeholders for local servers, and would match ordinary words. */
-const SHORTEST_SECRET = 7;
+const MIN_SECRET_LENGTH = 7;
 /** Providers echo a wrong key with its middle starred out. */
 const KEY_SHAPED = /\bsk-[\w*-]{16,}/g;
 const URL_PASSWORD = /(:\/\/[^\s/:@]*:)[^\s/@]+(?=@)/g;
@@ -23,7 +23,7 @@ export class Secrets {
 
   private add(secret: string): void {
     const value = secret.trim();
-    if (value.length >= SHORTEST_SECRET && !this.publicText.includes(value)) this.known.add(value);
+    if (value.length >= MIN_SECRET_LENGTH && !this.publicText.includes(value)) this.known.add(value);
   }
 
   redact(text: string): string {

@@ -1,6 +1,6 @@
 import type { ArgumentsCamelCase, Argv, InferredOptionTypes, Options } from "yargs";
 import { InputError } from "../base/errors.js";
-import { listOf, quote } from "../base/words.js";
+import { listOf, quote } from "../base/format.js";
 import { EXTENSIONS } from "../report/outputs.js";
 import type { ExitCode, Io } from "./io.js";
 

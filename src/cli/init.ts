@@ -1,5 +1,5 @@
 import { InputError } from "../base/errors.js";
-import { plural } from "../base/words.js";
+import { plural } from "../base/format.js";
 import type { Written } from "../jobs/init.js";
 import type { Item } from "../report/outline.js";
 import { EFFECT_FLAGS } from "./analyze.js";
@@ -34,8 +34,8 @@ export const init = defineCommand({
     const paths = flags.out ? [...names, flags.out] : names;
     if (paths.length > 1)
       throw new InputError(`init is given ${paths.length} paths. Give one, and its source as --from.`);
-    const stray = (["conversation", "answers", "read", "write"] as const).find((flag) => flags[flag] && !flags.from);
-    if (stray) throw new InputError(`--${stray} has nothing to apply to. Add --from FILE.`);
+    const mismatch = (["conversation", "answers", "read", "write"] as const).find((flag) => flags[flag] && !flags.from);
+    if (mismatch) throw new InputError(`--${mismatch} has nothing to apply to. Add --from FILE.`);
     const { initScenarios } = await import("../jobs/init.js");
     const { kind, files, path, skipped } = await initScenarios({ ...flags, path: paths[0] });
     const notes = [CAVEATS[kind], skipped && (await import("../analysis/log/summarise.js")).describeSkipped(skipped)];

@@ -1,4 +1,4 @@
-import { formatUsd } from "../base/words.js";
+import { formatUsd } from "../base/format.js";
 import type { RunProgress } from "../run/options.js";
 import type { Stream } from "./io.js";
 

@@ -1,13 +1,13 @@
 import { basename } from "node:path";
-import { effectJudge, type StatedEffects } from "../analysis/log/effects.js";
+import { effectGuesser, type StatedEffects } from "../analysis/log/effects.js";
 import { type LogSummary, summariseLogs } from "../analysis/log/summarise.js";
 import { LogTally } from "../analysis/log/tally.js";
 import type { Report } from "../analysis/report.js";
 import { InputError } from "../base/errors.js";
+import { listOf } from "../base/format.js";
 import { Secrets } from "../base/secrets.js";
-import { listOf } from "../base/words.js";
+import { inputsOf, STANDARD_INPUT } from "../logs/inputs.js";
 import { KNOWN_FORMATS, readLogs } from "../logs/read.js";
-import { STANDARD_INPUT, sourcesOf } from "../logs/sources.js";
 import { type Prices, priceList } from "../models/prices.js";
 import { checkOutputs, writeOutputs } from "../report/outputs.js";
 
@@ -32,13 +32,13 @@ export async function analyzeLogs(paths: string[], options: AnalyzeOptions = {})
       2,
     ),
     prices,
-    judge: effectJudge(options),
+    guessEffect: effectGuesser(options),
     keepsText: options.text === true,
   });
-  const intake = await readLogs(sourcesOf(paths), (place) => tally.listen(place), prices);
+  const stats = await readLogs(inputsOf(paths), (place) => tally.listen(place), prices);
   // Only now is it known which of a folder's files are logs.
-  checkOutputs(out, intake.logs);
-  const report = summariseLogs(tally, intake);
+  checkOutputs(out, stats.logs);
+  const report = summariseLogs(tally, stats);
   if (options.text) {
     report.summary = secrets.redactAll(report.summary);
     for (const drawing of report.drawings) drawing.trials = secrets.redactAll(drawing.trials);

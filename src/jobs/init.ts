@@ -1,12 +1,12 @@
 import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, extname, join, relative, resolve, sep } from "node:path";
 import { parse } from "yaml";
-import { effectJudge, type StatedEffects } from "../analysis/log/effects.js";
+import { effectGuesser, type StatedEffects } from "../analysis/log/effects.js";
 import { documentOf } from "../base/document.js";
 import { fileError, InputError } from "../base/errors.js";
 import { tooLarge } from "../base/files.js";
+import { plural } from "../base/format.js";
 import { LIMITS } from "../base/limits.js";
-import { plural } from "../base/words.js";
 import { type Drafts, draftsFrom } from "../logs/init/drafts.js";
 import { STARTER } from "../logs/init/starter.js";
 import { checkScenario } from "../scenario/check.js";
@@ -75,7 +75,7 @@ function textFor(file: string, yaml: string, from: string | undefined): string {
 export async function initScenarios(options: InitOptions): Promise<Written> {
   const { from } = options;
   const made: Drafts = from
-    ? await draftsFrom(from, { ...options, judge: effectJudge(options) })
+    ? await draftsFrom(from, { ...options, guessEffect: effectGuesser(options) })
     : { kind: "starter", drafts: [STARTER] };
   const { files, path } = filesFor(made, options);
   const taken = files.find((file) => existsSync(file));

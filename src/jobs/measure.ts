@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { join, resolve } from "node:path";
 import { hasAnswer, type Report } from "../analysis/report.js";
-import { tidyNumber } from "../analysis/statistics.js";
+import { roundNoise } from "../analysis/statistics.js";
 import { summarise } from "../analysis/summarise.js";
 import { InputError } from "../base/errors.js";
 import { canonical } from "../base/json.js";
@@ -83,7 +83,7 @@ export async function measure(options: AnyOptions, isGate: boolean): Promise<Rep
     }
     Object.assign(summary, {
       runFile,
-      spentUsd: budget && (budget.spent.unpriced ? null : tidyNumber(budget.spent.usd)),
+      spentUsd: budget && (budget.spent.unpriced ? null : roundNoise(budget.spent.usd)),
     });
     await writeOutputs(report, out);
     return report;

@@ -1,10 +1,10 @@
 import { setMaxListeners } from "node:events";
 import { DEFAULT_SEED } from "../base/random.js";
 import { DUMMY_KEYS, taskVariables } from "../mock/environment.js";
-import { answerFrom, type Server, startServer } from "../mock/server.js";
-import type { Conversation } from "../observe/recorder.js";
+import { handlerFor, type Server, startServer } from "../mock/server.js";
+import type { RecordedConversation } from "../observe/recorder.js";
+import { type ConversationFinding, MockSession } from "../run/mock-session.js";
 import { checkPort, checkSeed } from "../run/options.js";
-import { type ConversationFinding, Stage } from "../run/stage.js";
 import { loadOneScenario, type ScenarioSource } from "../scenario/load.js";
 import { refuseRealWrites } from "../scenario/real-writes.js";
 
@@ -27,12 +27,12 @@ export async function serve(
   checkSeed(seed);
   const scenario = await loadOneScenario(source);
   if (!allowWrites) refuseRealWrites([{ scenario }]);
-  const told = new WeakMap<Conversation, Set<string>>();
-  const tell = (conversation: Conversation): void => {
+  const told = new WeakMap<RecordedConversation, Set<string>>();
+  const tell = (conversation: RecordedConversation): void => {
     // A first request can only be wrong in itself, so most need no inspection.
     const [first, second] = conversation.trace.requests;
     if (!onFinding || !(second || first?.faults || first?.parallelOff)) return;
-    for (const finding of stage.findingsIn(conversation)) {
+    for (const finding of session.findingsIn(conversation)) {
       const kinds = told.get(conversation) ?? new Set();
       if (!kinds.has(finding.kind)) onFinding(finding);
       told.set(conversation, kinds.add(finding.kind));
@@ -40,8 +40,12 @@ export async function serve(
   };
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
-  const stage = new Stage(scenario, seed, tell, closing.signal);
-  const server = await startServer({ port, answer: answerFrom(stage.mock), tools: { desk: stage.desk } });
+  const session = new MockSession(scenario, seed, tell, closing.signal);
+  const server = await startServer({
+    port,
+    answer: handlerFor(session.mock),
+    tools: { servedTools: session.servedTools },
+  });
   return {
     url: server.url,
     env: { ...server.env, ...DUMMY_KEYS, ...taskVariables(scenario) },

@@ -1,4 +1,4 @@
-import type { Audience, Listener, Round, Setting } from "../analysis/log/listener.js";
+import type { Listener, ListenerFactory, LoggedRequest, Setting } from "../analysis/log/listener.js";
 import type { ToolResult } from "../api/wire.js";
 import { LIMITS, MIB } from "../base/limits.js";
 import { reportsFailure } from "../tools/traced-call.js";
@@ -7,14 +7,14 @@ import { emptyTrace, type ModelRequest, type ToolCall } from "../trace/trace.js"
 /** A conversation is taken to be over once the log has gone on without it for about this much. */
 const IDLE_AFTER = { requests: 2_000, characters: 8 * MIB };
 /** When a long conversation is cut, its latest requests stay, as more of them may yet be logged. */
-const STAYING_REQUESTS = 64;
+const KEPT_REQUESTS = 64;
 
 /** One conversation of a log, while it is being read. */
-export class Conversation {
+export class LogConversation {
   isActive = true;
   private readonly requests: ModelRequest[] = [];
-  private pending: Round | undefined;
-  private heard = "";
+  private pending: LoggedRequest | undefined;
+  private userText = "";
   private toolNames = "";
   private hasNewTools = false;
 
@@ -34,13 +34,13 @@ export class Conversation {
       .join();
     this.hasNewTools ||= toolNames !== this.toolNames;
     this.toolNames = toolNames;
-    this.listener.setting?.(setting);
+    this.listener.onSetting?.(setting);
   }
 
   /** What the user said, which the next request carries. */
-  hear(text: string): void {
+  addUserText(text: string): void {
     if (!text.trim()) return;
-    this.heard = this.heard && this.heard.length < MIB ? `${this.heard}\n\n${text}` : text;
+    this.userText = this.userText && this.userText.length < MIB ? `${this.userText}\n\n${text}` : text;
     this.grow(0, text.length);
   }
 
@@ -61,25 +61,32 @@ export class Conversation {
 
   add(request: ModelRequest, place: string): void {
     this.settle(request.startMs);
-    this.pending = { request, heard: this.heard, hasNewTools: this.hasNewTools, results: [], nextStartMs: null, place };
-    this.heard = "";
+    this.pending = {
+      request,
+      userText: this.userText,
+      hasNewTools: this.hasNewTools,
+      results: [],
+      nextStartMs: null,
+      place,
+    };
+    this.userText = "";
     this.hasNewTools = false;
     if (this.requests.push(request) > LIMITS.requestsInTrace) {
-      const requests = this.requests.splice(0, this.requests.length - STAYING_REQUESTS);
-      this.listener.trace?.({ ...emptyTrace(), requests }, false);
+      const requests = this.requests.splice(0, this.requests.length - KEPT_REQUESTS);
+      this.listener.onTrace?.({ ...emptyTrace(), requests }, false);
     }
     this.grow(1, 0);
   }
 
   close(): void {
     this.settle(null);
-    if (this.requests.length) this.listener.trace?.({ ...emptyTrace(), requests: this.requests.splice(0) }, true);
+    if (this.requests.length) this.listener.onTrace?.({ ...emptyTrace(), requests: this.requests.splice(0) }, true);
   }
 
   private settle(nextStartMs: number | null): void {
     if (!this.pending) return;
     this.pending.nextStartMs = nextStartMs;
-    this.listener.round(this.pending);
+    this.listener.onRequest(this.pending);
     this.pending = undefined;
   }
 
@@ -90,19 +97,19 @@ export class Conversation {
 }
 
 /** The conversations that a log may yet continue, each under whatever key its reader tells them apart by. */
-export class Conversations {
-  private readonly open = new Map<unknown, Conversation>();
+export class OpenConversations {
+  private readonly open = new Map<unknown, LogConversation>();
   private requests = 0;
   private characters = 0;
 
-  constructor(private readonly audience: Audience) {}
+  constructor(private readonly listenerFor: ListenerFactory) {}
 
   /** Take it afresh for each entry: one that has been idle is closed. */
-  get(key: unknown, place: string): Conversation {
+  get(key: unknown, place: string): LogConversation {
     if (this.requests > IDLE_AFTER.requests || this.characters > IDLE_AFTER.characters) this.closeIdle(key);
     let conversation = this.open.get(key);
     if (!conversation) {
-      conversation = new Conversation(this.audience(place), (requests, characters) => {
+      conversation = new LogConversation(this.listenerFor(place), (requests, characters) => {
         this.requests += requests;
         this.characters += characters;
       });

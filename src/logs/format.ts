@@ -1,6 +1,6 @@
-import type { Loose } from "../base/json.js";
+import type { UncheckedJson } from "../base/json.js";
 import type { PriceList } from "../models/prices.js";
-import type { Conversations } from "./conversation.js";
+import type { OpenConversations } from "./conversation.js";
 import type { SeenIds } from "./seen-ids.js";
 
 /** One entry that cannot be read. It is skipped, and the message says why in a few words, quoting nothing. */
@@ -8,7 +8,7 @@ export class Unreadable extends Error {}
 
 /** What a reader is given for one file. */
 export interface Reading {
-  conversations: Conversations;
+  conversations: OpenConversations;
   prices: PriceList;
   /** The responses in all the transcripts read so far. */
   seen: SeenIds;
@@ -23,14 +23,14 @@ export interface Reading {
 }
 
 export interface Reader {
-  take(value: Loose, place: string): void;
+  take(value: UncheckedJson, place: string): void;
   end?(): void;
 }
 
 export interface Format {
   name: string;
   /** `value` is a whole JSON file, a line of one, or an item of a list. */
-  recognises(value: Loose): boolean;
+  recognises(value: UncheckedJson): boolean;
   reader(reading: Reading): Reader;
 }
 

@@ -1,11 +1,11 @@
-import type { Audience } from "../analysis/log/listener.js";
-import { describeLeftOut, describeSkipped, type Intake } from "../analysis/log/summarise.js";
+import type { ListenerFactory } from "../analysis/log/listener.js";
+import { describeLeftOut, describeSkipped, type ReadStats } from "../analysis/log/summarise.js";
 import { InputError, messageOf } from "../base/errors.js";
 import { decodeText, eachLine } from "../base/files.js";
+import { plural } from "../base/format.js";
 import { isRecord, parseJson } from "../base/json.js";
-import { plural } from "../base/words.js";
 import type { PriceList } from "../models/prices.js";
-import { Conversations } from "./conversation.js";
+import { OpenConversations } from "./conversation.js";
 import { type Format, type Reader, type Reading, Unreadable } from "./format.js";
 import { cassette } from "./formats/cassette.js";
 import { readYamlCassette } from "./formats/cassette-yaml.js";
@@ -14,10 +14,10 @@ import { messages } from "./formats/messages.js";
 import { otlp } from "./formats/otlp/index.js";
 import { pairs } from "./formats/pairs.js";
 import { transcript } from "./formats/transcript.js";
+import { type LogInput, open } from "./inputs.js";
 import { layoutOf, mayBeLog, parseWhole } from "./layout.js";
 import { ARCHIVE, describeUnknown, isArchive, LeftOutList, NOT_UTF8 } from "./left-out.js";
 import { SeenIds } from "./seen-ids.js";
-import { open, type Source } from "./sources.js";
 
 /** The first that recognises a value reads it. */
 const FORMATS: Format[] = [transcript, har, cassette, otlp, pairs, messages];
@@ -31,19 +31,19 @@ export const KNOWN_FORMATS =
 /** A file that is no log of model traffic, as against a log that is damaged. */
 export class NoTraffic extends InputError {}
 
-function skip(skipped: Intake["skipped"], place: string, reason: string): void {
+function skip(skipped: ReadStats["skipped"], place: string, reason: string): void {
   if (++skipped.count <= LISTED_SKIPS) skipped.first.push({ place, reason });
 }
 
 /** What a refusal says of a file, without the way out. */
-function reasonIn(refusal: InputError, name: string): string {
-  return refusal.message.replace(name, "it").replace(/\. .*|\.$/s, "");
+function reasonIn(error: InputError, name: string): string {
+  return error.message.replace(name, "it").replace(/\. .*|\.$/s, "");
 }
 
 /** Reads one file, handing each value in it to the reader of its format. */
 class LogFile implements Reading {
-  readonly conversations: Conversations;
-  readonly skipped: Intake["skipped"] = { count: 0, first: [] };
+  readonly conversations: OpenConversations;
+  readonly skipped: ReadStats["skipped"] = { count: 0, first: [] };
   /** The formats in which traffic was found. */
   readonly formats = new Set<string>();
   repeats = 0;
@@ -55,11 +55,11 @@ class LogFile implements Reading {
   private readonly readers = new Map<Format, Reader>();
 
   constructor(
-    audience: Audience,
+    listenerFor: ListenerFactory,
     readonly prices: PriceList,
     readonly seen: SeenIds,
   ) {
-    this.conversations = new Conversations(audience);
+    this.conversations = new OpenConversations(listenerFor);
   }
 
   get isDamaged(): boolean {
@@ -85,7 +85,7 @@ class LogFile implements Reading {
     }
   }
 
-  async read(source: Source): Promise<void> {
+  async read(source: LogInput): Promise<void> {
     const { name } = source;
     const opened = await open(source);
     try {
@@ -141,9 +141,13 @@ class LogFile implements Reading {
   }
 }
 
-/** Tells `audience` of each conversation in the sources, of which some may be no logs. */
-export async function readLogs(sources: readonly Source[], audience: Audience, prices: PriceList): Promise<Intake> {
-  const intake: Intake = {
+/** Tells `listenerFor` of each conversation in the sources, of which some may be no logs. */
+export async function readLogs(
+  sources: readonly LogInput[],
+  listenerFor: ListenerFactory,
+  prices: PriceList,
+): Promise<ReadStats> {
+  const stats: ReadStats = {
     files: { read: 0, passedOver: 0, leftOut: [] },
     skipped: { count: 0, first: [] },
     logs: [],
@@ -153,32 +157,32 @@ export async function readLogs(sources: readonly Source[], audience: Audience, p
   const seen = new SeenIds();
   const leftOut = new LeftOutList();
   for (const source of sources) {
-    const file = new LogFile(audience, prices, seen);
+    const file = new LogFile(listenerFor, prices, seen);
     try {
       await file.read(source);
     } catch (error) {
       if (source.isNamed || !(error instanceof InputError)) throw error;
       // A log whose every entry is damaged is no unrelated file.
       if (error instanceof NoTraffic && !file.isDamaged) {
-        intake.files.passedOver++;
+        stats.files.passedOver++;
         leftOut.add({ place: source.name, reason: file.description }, file.format !== undefined);
         continue;
       }
       if (!(error instanceof NoTraffic)) skip(file.skipped, source.name, reasonIn(error, source.name));
     }
     if (file.formats.size) {
-      intake.files.read++;
-      intake.logs.push(source.name);
+      stats.files.read++;
+      stats.logs.push(source.name);
     }
-    for (const format of file.formats) intake.formats.add(format);
-    intake.repeats += file.repeats;
-    intake.skipped.count += file.skipped.count;
-    intake.skipped.first = [...intake.skipped.first, ...file.skipped.first].slice(0, LISTED_SKIPS);
+    for (const format of file.formats) stats.formats.add(format);
+    stats.repeats += file.repeats;
+    stats.skipped.count += file.skipped.count;
+    stats.skipped.first = [...stats.skipped.first, ...file.skipped.first].slice(0, LISTED_SKIPS);
   }
-  intake.files.leftOut = leftOut.list();
-  if (intake.files.read) return intake;
+  stats.files.leftOut = leftOut.list();
+  if (stats.files.read) return stats;
   const lack = `Found no model traffic in the ${plural(sources.length, "file")} there.`;
   throw new NoTraffic(
-    [lack, describeSkipped(intake.skipped), describeLeftOut(intake.files), KNOWN_FORMATS].filter(Boolean).join(" "),
+    [lack, describeSkipped(stats.skipped), describeLeftOut(stats.files), KNOWN_FORMATS].filter(Boolean).join(" "),
   );
 }

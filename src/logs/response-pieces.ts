@@ -10,10 +10,10 @@ export function emptyRequest(): ModelRequest {
 }
 
 /** Pieces repeat their response's usage, and an early one may hold a count that was still growing. */
-function largest(held: Usage | null, given: Usage | null): Usage | null {
-  if (!held || !given) return held ?? given;
-  const fuller = given.inputTokens >= held.inputTokens ? given : held;
-  fuller.outputTokens = Math.max(held.outputTokens, given.outputTokens);
+function largest(existing: Usage | null, given: Usage | null): Usage | null {
+  if (!existing || !given) return existing ?? given;
+  const fuller = given.inputTokens >= existing.inputTokens ? given : existing;
+  fuller.outputTokens = Math.max(existing.outputTokens, given.outputTokens);
   return fuller;
 }
 

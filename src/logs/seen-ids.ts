@@ -14,9 +14,9 @@ export class SeenIds {
     }
     if (!this.place((high >>> 11) * 2 ** 32 + (low >>> 0) || 1)) return false;
     if (++this.size > this.slots.length / 2) {
-      const held = this.slots;
-      this.slots = new Float64Array(held.length * 2);
-      for (const hash of held) if (hash) this.place(hash);
+      const existing = this.slots;
+      this.slots = new Float64Array(existing.length * 2);
+      for (const hash of existing) if (hash) this.place(hash);
     }
     return true;
   }

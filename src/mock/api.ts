@@ -1,7 +1,7 @@
 import { WIRES } from "../api/index.js";
 import { badRequest, partsOf } from "../api/shared.js";
 import { estimateUsage } from "../api/tokens.js";
-import type { ApiRequest, Refusal, Wire } from "../api/wire.js";
+import type { ApiRequest, Rejection, Wire } from "../api/wire.js";
 import type { Clock } from "../base/clock.js";
 import { isRecord, nestsDeeperThan, parseJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
@@ -35,14 +35,14 @@ function jsonResponse(status: number, body: unknown, dueMs = 0): TimedResponse {
   return { status, contentType: "application/json", chunks: [{ dueMs, text: JSON.stringify(body) }] };
 }
 
-export function refusalResponse(wire: Wire, refusal: Refusal): TimedResponse {
-  return jsonResponse(refusal.status, wire.renderError(refusal));
+export function rejectionResponse(wire: Wire, rejection: Rejection): TimedResponse {
+  return jsonResponse(rejection.status, wire.renderError(rejection));
 }
 
 /** A request wraps a call's input, or a tool's schema, in a few levels of its own. */
 const REQUEST_NESTING = LIMITS.nesting + 8;
 
-export function readBody(wire: Wire, text: string): { body: Record<string, unknown>; sent: ApiRequest } | Refusal {
+export function readBody(wire: Wire, text: string): { body: Record<string, unknown>; sent: ApiRequest } | Rejection {
   const body = parseJson(text);
   if (!isRecord(body)) return badRequest("The request body is not a JSON object.");
   if (nestsDeeperThan(body, REQUEST_NESTING))
@@ -55,14 +55,14 @@ export function countTokens(url: string, text: string): TimedResponse | undefine
   const wire = Object.values(WIRES).find(({ counter }) => counter && url.split("?")[0]?.endsWith(counter.endpoint));
   if (!wire?.counter) return undefined;
   const read = readBody(wire, text);
-  if ("status" in read) return refusalResponse(wire, read);
+  if ("status" in read) return rejectionResponse(wire, read);
   return jsonResponse(200, wire.counter.render(estimateUsage(read.sent, 0).inputTokens));
 }
 
-function heldRefusal(wire: Wire, { request, parent }: Exchange): Refusal | null {
-  if (!request.held || !("after" in request.held)) return null;
-  if (!parent) return wire.heldRefusal(request.held.after, "unknown");
-  return parent.isContinued ? wire.heldRefusal(request.held.after, "continued") : null;
+function historyRejection(wire: Wire, { request, parent }: Exchange): Rejection | null {
+  if (!request.serverHistory || !("after" in request.serverHistory)) return null;
+  if (!parent) return wire.historyRejection(request.serverHistory.after, "unknown");
+  return parent.isContinued ? wire.historyRejection(request.serverHistory.after, "continued") : null;
 }
 
 /** The mock of all three APIs. It refuses what they refuse, in their words. */
@@ -78,20 +78,20 @@ export class MockApi {
     const { clock, seed, recorder, onRequest } = this.options;
     const startMs = clock.now();
     const read = readBody(wire, text);
-    if ("status" in read) return refusalResponse(wire, read);
+    if ("status" in read) return rejectionResponse(wire, read);
     const exchange = recorder?.begin(read.sent, startMs);
     const request = exchange?.request ?? read.sent;
-    const refusal = (exchange && heldRefusal(wire, exchange)) ?? wire.refusal(read.body, request, header);
-    if (refusal && exchange) recorder?.reject(exchange, `${refusal.status} ${refusal.message}`, startMs);
+    const rejection = (exchange && historyRejection(wire, exchange)) ?? wire.rejection(read.body, request, header);
+    if (rejection && exchange) recorder?.reject(exchange, `${rejection.status} ${rejection.message}`, startMs);
     if (exchange) onRequest?.(exchange);
-    if (refusal) return refusalResponse(wire, refusal);
+    if (rejection) return rejectionResponse(wire, rejection);
 
-    const draws = { seed, trial: this.options.trial ?? exchange?.step.conversation.number ?? 0 };
+    const draws = { seed, trial: this.options.trial ?? exchange?.recorded.conversation.number ?? 0 };
     const round = roundOf(request);
     // One conversation's ids need only differ by round. A server's must differ across conversations.
     const serial = `mock${String(recorder ? this.requests++ : round).padStart(6, "0")}`;
     const isOneAtATime = this.options.isOneAtATime || !batchesInTrial(this.scenario, draws);
-    const reply = decide(this.scenario, request, serial, isOneAtATime, exchange?.step.conversation.failures);
+    const reply = decide(this.scenario, request, serial, isOneAtATime, exchange?.recorded.conversation.failures);
     const dueMs = stageTimes(this.scenario, draws, round, reply.calls.length).map((ms) => startMs + ms);
     const endMs = dueMs.at(-1) ?? startMs;
     const body = exchange || !request.stream ? wire.renderBody(reply, read.body) : undefined;
@@ -110,7 +110,7 @@ export class MockApi {
     }
     recorder.answer(exchange, said, text.length);
     response.onEnd = () => {
-      exchange.step.traced.endMs = clock.now();
+      exchange.recorded.traced.endMs = clock.now();
     };
     return response;
   }

@@ -6,8 +6,8 @@ import type { Clock } from "../base/clock.js";
 import { codeOf, InputError, messageOf } from "../base/errors.js";
 import { nestsDeeperThan, parseJson } from "../base/json.js";
 import { LIMITS, MIB } from "../base/limits.js";
-import type { ToolDesk } from "../observe/tool-desk.js";
-import { countTokens, type MockApi, refusalResponse, type TimedResponse } from "./api.js";
+import type { ServedTools } from "../observe/served-tools.js";
+import { countTokens, type MockApi, rejectionResponse, type TimedResponse } from "./api.js";
 
 export interface Incoming {
   request: IncomingMessage;
@@ -22,7 +22,7 @@ export interface ServerOptions {
   port: number;
   /** Answers everything outside /tools. */
   answer(incoming: Incoming): Promise<void> | void;
-  tools?: { desk: ToolDesk; whenKnown?: () => Promise<void> | undefined; onDone?: () => void };
+  tools?: { servedTools: ServedTools; whenKnown?: () => Promise<void> | undefined; onDone?: () => void };
 }
 
 export interface Server {
@@ -55,15 +55,15 @@ export async function send(response: ServerResponse, timed: TimedResponse, clock
   response.end(due);
 }
 
-export function refuse(
+export function sendError(
   { response, wire }: Pick<Incoming, "response" | "wire">,
   status: number,
   message: string,
 ): Promise<void> {
-  return send(response, refusalResponse(wire ?? WIRES.anthropic, { status, message }));
+  return send(response, rejectionResponse(wire ?? WIRES.anthropic, { status, message }));
 }
 
-export function answerFrom(mock: MockApi): ServerOptions["answer"] {
+export function handlerFor(mock: MockApi): ServerOptions["answer"] {
   return (incoming) => {
     const { request, response, body, wire } = incoming;
     // An SDK that adds /v1 to a base URL that has it would get a 404 from the real API too.
@@ -71,21 +71,21 @@ export function answerFrom(mock: MockApi): ServerOptions["answer"] {
       const count = countTokens(request.url ?? "", body.toString());
       if (count) return send(response, count);
       const endpoints = Object.values(WIRES).map(({ endpoint }) => `/v1${endpoint}`);
-      return refuse(incoming, 404, `The mock answers POST to ${endpoints.join(", ")}, and serves /tools.`);
+      return sendError(incoming, 404, `The mock answers POST to ${endpoints.join(", ")}, and serves /tools.`);
     }
     const timed = mock.respond(wire, body.toString(), (name) => request.headers[name] as string | undefined);
     return send(response, timed, mock.options.clock);
   };
 }
 
-async function answerTools(
+async function handleTools(
   { request, response, body }: Incoming,
   name: string,
   tools: NonNullable<ServerOptions["tools"]>,
 ): Promise<void> {
   const reply = (status: number, text: string, contentType = "text/plain; charset=utf-8"): Promise<void> =>
     send(response, { status, contentType, chunks: [{ dueMs: 0, text }] });
-  const declared = tools.desk.scenario.tools;
+  const declared = tools.servedTools.scenario.tools;
   if (!name && request.method === "GET") {
     const list = declared.map(({ name, description = "", input_schema }) => ({ name, description, input_schema }));
     return reply(200, JSON.stringify(list), "application/json");
@@ -95,7 +95,7 @@ async function answerTools(
   if (input === undefined || nestsDeeperThan(input, LIMITS.nesting)) {
     return reply(400, `Send the tool's input as JSON, nested at most ${LIMITS.nesting} levels deep.`);
   }
-  const { outcome, content } = await tools.desk.call(name, input, tools.whenKnown);
+  const { outcome, content } = await tools.servedTools.call(name, input, tools.whenKnown);
   tools.onDone?.();
   const isDeclared = declared.some((tool) => tool.name === name);
   return reply(outcome === "ok" ? 200 : isDeclared ? 500 : 404, content);
@@ -105,13 +105,13 @@ function route(request: IncomingMessage, response: ServerResponse, { answer, too
   const url = request.url ?? "";
   const wire = request.method === "POST" ? wireAt(url) : undefined;
   const { host = "", origin } = request.headers;
-  const turnAway = (status: number, message: string): void => {
+  const rejectAndClose = (status: number, message: string): void => {
     response.setHeader("connection", "close");
-    void refuse({ response, wire }, status, message);
+    void sendError({ response, wire }, status, message);
   };
   // Without this, any web page could reach the server through the user's browser.
   if (!LOOPBACK.test(host) || (origin !== undefined && !LOOPBACK.test(origin))) {
-    turnAway(403, "This server answers only this machine. Use 127.0.0.1 or localhost.");
+    rejectAndClose(403, "This server answers only this machine. Use 127.0.0.1 or localhost.");
     return;
   }
   const chunks: Buffer[] = [];
@@ -123,14 +123,15 @@ function route(request: IncomingMessage, response: ServerResponse, { answer, too
     else if (bytes > 4 * LIMITS.bodyBytes) request.destroy();
   });
   request.on("end", async () => {
-    if (bytes > LIMITS.bodyBytes) return turnAway(413, `The request is larger than ${LIMITS.bodyBytes / MIB} MiB.`);
+    if (bytes > LIMITS.bodyBytes)
+      return rejectAndClose(413, `The request is larger than ${LIMITS.bodyBytes / MIB} MiB.`);
     const incoming = { request, response, wire, body: Buffer.concat(chunks) };
     const tool = /^\/tools(?:\/+([^/?]*))?\/?(?:\?|$)/.exec(url);
     try {
-      await (tools && tool ? answerTools(incoming, tool[1] ?? "", tools) : answer(incoming));
+      await (tools && tool ? handleTools(incoming, tool[1] ?? "", tools) : answer(incoming));
     } catch (error) {
       if (response.headersSent) response.destroy();
-      else await refuse(incoming, 500, `abreast could not answer: ${messageOf(error)}`);
+      else await sendError(incoming, 500, `abreast could not answer: ${messageOf(error)}`);
     }
   });
 }

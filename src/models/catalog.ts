@@ -17,8 +17,8 @@ export function withoutDate(model: string): string {
 
 export interface ClaudeTraits {
   thinksByDefault: boolean;
-  refusedThinking: readonly string[];
-  refusesForcedChoice: boolean;
+  rejectedThinking: readonly string[];
+  rejectsForcedChoice: boolean;
   refusesEffort: boolean;
   /** Whether an edit to the history makes the thinking blocks after it invalid. */
   checksPrefix: boolean;
@@ -33,8 +33,8 @@ export interface ClaudeTraits {
 /** For a model not listed: refuse nothing, and take sizes from the latest models whose sizes are published. */
 const UNLISTED: ClaudeTraits = {
   thinksByDefault: false,
-  refusedThinking: [],
-  refusesForcedChoice: false,
+  rejectedThinking: [],
+  rejectsForcedChoice: false,
   refusesEffort: false,
   checksPrefix: false,
   allowsPrefill: true,
@@ -45,19 +45,19 @@ const UNLISTED: ClaudeTraits = {
 const V4_6 = { ...UNLISTED, allowsPrefill: false, overhead: [497, 589], newTokenizer: false } as const;
 const V4_5: ClaudeTraits = {
   ...V4_6,
-  refusedThinking: ["adaptive"],
+  rejectedThinking: ["adaptive"],
   allowsPrefill: true,
   minCacheTokens: 4096,
   overhead: [496, 588],
 };
-const V4_7 = { ...UNLISTED, allowsPrefill: false, refusedThinking: ["enabled"] };
+const V4_7 = { ...UNLISTED, allowsPrefill: false, rejectedThinking: ["enabled"] };
 const V5 = { ...V4_7, thinksByDefault: true };
-const ALWAYS_THINKS = { ...V5, refusedThinking: ["enabled", "disabled"] };
-const LATEST = { ...ALWAYS_THINKS, refusesForcedChoice: true, checksPrefix: true };
+const ALWAYS_THINKS = { ...V5, rejectedThinking: ["enabled", "disabled"] };
+const LATEST = { ...ALWAYS_THINKS, rejectsForcedChoice: true, checksPrefix: true };
 
 const CLAUDE = new Map<string, ClaudeTraits>([
   ["opus-5-6", LATEST],
-  ["sonnet-5-6", { ...LATEST, refusedThinking: ["enabled", "disabled", "between_tools"] }],
+  ["sonnet-5-6", { ...LATEST, rejectedThinking: ["enabled", "disabled", "between_tools"] }],
   ["fable-5-2", LATEST],
   ["haiku-5-5", { ...V5, checksPrefix: true }],
   ["opus-5-5", LATEST],
@@ -92,7 +92,7 @@ export function isReasoningModel(model: string): boolean {
 }
 
 /** Only the confirmed cases, so that the mock refuses nothing the API may accept. */
-export function refusesChatTools(model: string, effort: string | undefined): boolean {
+export function rejectsChatTools(model: string, effort: string | undefined): boolean {
   if (/^gpt-(6-astra|6\.1-sol)/.test(model)) return true;
   if (/^gpt-(6-sol|6-luna|5\.6-)/.test(model)) return effort !== "none";
   return /^gpt-5\.4/.test(model) && effort !== undefined && effort !== "none";

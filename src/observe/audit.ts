@@ -1,8 +1,8 @@
 import { partsIn, partsOf } from "../api/shared.js";
 import { isAsyncCall } from "../api/tools-on-offer.js";
 import type { ApiRequest, PartOf, Reply, Turn } from "../api/wire.js";
+import { listOf, plural } from "../base/format.js";
 import { canonical, isRecord } from "../base/json.js";
-import { listOf, plural } from "../base/words.js";
 import { matches } from "../scenario/inputs.js";
 import type { Fault } from "../trace/trace.js";
 
@@ -125,7 +125,8 @@ function pairingFaults(request: ApiRequest, added: Turn[]): Fault[] {
 }
 
 export function auditAlone(request: ApiRequest): Fault[] {
-  if (request.held || request.turns.every((turn) => turn.parts.every((part) => part.type === "text"))) return [];
+  if (request.serverHistory || request.turns.every((turn) => turn.parts.every((part) => part.type === "text")))
+    return [];
   let start = request.turns.findLastIndex((turn) => turn.role === "assistant");
   while (request.turns[start - 1]?.role === "assistant") start--;
   const isUnseen = request.turns.some((turn) => turn.parts.some((part) => part.type === "reference"));

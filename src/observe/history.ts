@@ -6,13 +6,13 @@ import { LIMITS } from "../base/limits.js";
 import type { Api } from "../models/catalog.js";
 
 /** An answered request, kept so that a later one can be seen to continue it. */
-export interface Remembered<Owner> {
+export interface HistoryEntry<Owner> {
   owner: Owner;
   reply: Reply;
   api: Api;
   model: string;
   /** The whole request, if the server holds it. */
-  held: ApiRequest | undefined;
+  serverHistory: ApiRequest | undefined;
   /** What it is filed under. */
   keys: string[];
   prefix: string;
@@ -23,14 +23,14 @@ export interface Remembered<Owner> {
 export interface Joined<Owner> {
   /** With the history that the server holds put back in. */
   request: ApiRequest;
-  parent: Remembered<Owner> | undefined;
+  parent: HistoryEntry<Owner> | undefined;
   /** The turns after the parent's request: its response as sent back, the results, and whatever follows. */
   added: Turn[];
   prefix: string;
 }
 
 /** How many exchanges with the same history are searched, newest first, when ids do not tell them apart. */
-const MOST_LOOKALIKES = 64;
+const MAX_SAME_PREFIX = 64;
 
 /** Multimap whose lists keep only their newest entries. */
 class Index<Value> {
@@ -43,7 +43,7 @@ class Index<Value> {
   add(key: string, value: Value): void {
     const list = this.lists.get(key);
     if (!list) this.lists.set(key, [value]);
-    else if (list.unshift(value) > MOST_LOOKALIKES) list.pop();
+    else if (list.unshift(value) > MAX_SAME_PREFIX) list.pop();
   }
 
   /** Only the oldest value is ever removed. */
@@ -73,35 +73,36 @@ function pairingIds(parts: readonly Part[]): string[] {
 
 /** Whether a turn says what the reply said, ids aside. */
 function resembles(turn: Turn | undefined, reply: Reply): boolean {
-  const gist = (parts: Part[]): string =>
+  const normalized = (parts: Part[]): string =>
     partsOf(parts, "call")
       .map((call) => partText({ ...call, id: "" }))
       .join() || partsOf(parts, "text").map(partText).join("");
-  return turn?.role === "assistant" && gist(turn.parts) === gist(reply.parts);
+  return turn?.role === "assistant" && normalized(turn.parts) === normalized(reply.parts);
 }
 
 /** Tells which earlier exchange a request continues, however conversations interleave. It forgets the oldest first. */
 export class History<Owner> {
-  private readonly all = new Set<Remembered<Owner>>();
-  private readonly index = new Index<Remembered<Owner>>();
+  private readonly all = new Set<HistoryEntry<Owner>>();
+  private readonly index = new Index<HistoryEntry<Owner>>();
   private bytes = 0;
 
-  /** `seesAll`: no exchange can have been missed, so a familiar history with a strange response was altered. */
+  /** `seesEveryRequest`: no exchange can have been missed, so a familiar history with a strange response was altered. */
   constructor(
-    private readonly seesAll: boolean,
+    private readonly seesEveryRequest: boolean,
     private readonly onForget?: (owner: Owner) => void,
   ) {}
 
   join(sent: ApiRequest): Joined<Owner> {
     const turns = sent.turns.map((turn) => this.withoutReferences(turn));
-    if (sent.held) {
+    if (sent.serverHistory) {
       const [parent] = this.index.newestFirst(
-        "after" in sent.held ? `reply ${sent.held.after}` : `held ${sent.held.conversation}`,
+        "after" in sent.serverHistory ? `reply ${sent.serverHistory.after}` : `held ${sent.serverHistory.conversation}`,
       );
       const added: Turn[] = parent ? [{ role: "assistant", parts: parent.reply.parts }, ...turns] : turns;
       // A thread keeps its tools and system prompt; a chain of responses does not.
-      const kept = parent?.held && sent.api === "anthropic" && { system: parent.held.system, tools: parent.held.tools };
-      const request = { ...sent, ...kept, turns: [...(parent?.held?.turns ?? []), ...added] };
+      const kept = parent?.serverHistory &&
+        sent.api === "anthropic" && { system: parent.serverHistory.system, tools: parent.serverHistory.tools };
+      const request = { ...sent, ...kept, turns: [...(parent?.serverHistory?.turns ?? []), ...added] };
       return { request, parent, added, prefix: prefixes(request.turns).at(-1) ?? "" };
     }
     const marks = prefixes(turns);
@@ -110,9 +111,9 @@ export class History<Owner> {
     return { request, parent, added: turns.slice(start), prefix: marks.at(-1) ?? "" };
   }
 
-  remember({ request, prefix, parent }: Joined<Owner>, reply: Reply, owner: Owner, sentBytes: number): void {
+  add({ request, prefix, parent }: Joined<Owner>, reply: Reply, owner: Owner, sentBytes: number): void {
     if (parent) parent.isContinued = true;
-    const isHeld = request.isStored || request.held !== null;
+    const isHeld = request.isStored || request.serverHistory !== null;
     const bytes = isHeld ? sentBytes + request.turns.length * 8 : 0;
     const { api, model } = request;
     const keys = keysOf(request, reply, prefix);
@@ -121,7 +122,7 @@ export class History<Owner> {
       reply,
       api,
       model,
-      held: isHeld ? request : undefined,
+      serverHistory: isHeld ? request : undefined,
       keys,
       prefix,
       bytes,
@@ -131,7 +132,7 @@ export class History<Owner> {
     this.bytes += bytes;
     for (const key of keys) this.index.add(key, entry);
     for (const oldest of this.all) {
-      if (this.all.size <= LIMITS.rememberedExchanges && this.bytes <= LIMITS.rememberedBytes) break;
+      if (this.all.size <= LIMITS.historyExchanges && this.bytes <= LIMITS.historyBytes) break;
       this.all.delete(oldest);
       this.bytes -= oldest.bytes;
       for (const key of oldest.keys) this.index.remove(key, oldest);
@@ -141,40 +142,40 @@ export class History<Owner> {
 
   private withoutReferences(turn: Turn): Turn {
     if (!turn.parts.some((part) => part.type === "reference")) return turn;
-    const held = ({ item }: Part): Part | undefined =>
+    const serverHistory = ({ item }: Part): Part | undefined =>
       this.index.newestFirst(`item ${item}`)[0]?.reply.parts.find((part) => part.item === item);
-    return { ...turn, parts: turn.parts.map((part) => (part.type === "reference" && held(part)) || part) };
+    return { ...turn, parts: turn.parts.map((part) => (part.type === "reference" && serverHistory(part)) || part) };
   }
 
-  private byHistory(turns: Turn[], marks: string[]): [Remembered<Owner>, number] | undefined {
+  private byHistory(turns: Turn[], marks: string[]): [HistoryEntry<Owner>, number] | undefined {
     for (let start = turns.length - 1; start > 0; start--) {
       const prefix = marks[start - 1];
-      const lookalikes = this.index.newestFirst(`prefix ${prefix}`);
-      if (!lookalikes.length) continue;
+      const samePrefix = this.index.newestFirst(`prefix ${prefix}`);
+      if (!samePrefix.length) continue;
       const ids = pairingIds(partsIn(turns.slice(start, start + 2)));
-      const namedBy = (id: string): Remembered<Owner>[] =>
+      const namedBy = (id: string): HistoryEntry<Owner>[] =>
         this.index.newestFirst(`call ${id}`).filter((entry) => entry.prefix === prefix);
       const named = namedBy(ids.find((id) => namedBy(id).length) ?? "");
-      const similar = named.length ? named : lookalikes.filter((entry) => resembles(turns[start], entry.reply));
-      const isWaiting = (entry: Remembered<Owner>): boolean => !entry.isContinued;
-      const waitsForResults = (entry: Remembered<Owner>): boolean =>
+      const similar = named.length ? named : samePrefix.filter((entry) => resembles(turns[start], entry.reply));
+      const isWaiting = (entry: HistoryEntry<Owner>): boolean => !entry.isContinued;
+      const waitsForResults = (entry: HistoryEntry<Owner>): boolean =>
         isWaiting(entry) && entry.reply.stop === "tool_use";
       const parent =
-        similar.find(isWaiting) ?? similar[0] ?? (this.seesAll ? lookalikes.find(waitsForResults) : undefined);
+        similar.find(isWaiting) ?? similar[0] ?? (this.seesEveryRequest ? samePrefix.find(waitsForResults) : undefined);
       return parent && [parent, start];
     }
     return undefined;
   }
 
   /** For a history whose earlier turns were trimmed or rewritten. */
-  private byCallId(turns: Turn[]): [Remembered<Owner>, number] | undefined {
+  private byCallId(turns: Turn[]): [HistoryEntry<Owner>, number] | undefined {
     const last = turns.findLastIndex((turn) => turn.role === "assistant");
     for (const id of pairingIds(partsIn(turns.slice(Math.max(last, 0))))) {
       const [parent, rival] = this.index.newestFirst(`call ${id}`);
       if (!parent || rival || parent.isContinued) continue;
       const asked = new Set(pairingIds(parent.reply.parts));
       const start = turns.findIndex((turn) => pairingIds(turn.parts).some((other) => asked.has(other)));
-      if (this.seesAll || resembles(turns[start], parent.reply)) return [parent, start];
+      if (this.seesEveryRequest || resembles(turns[start], parent.reply)) return [parent, start];
     }
     return undefined;
   }
@@ -182,7 +183,8 @@ export class History<Owner> {
 
 function keysOf(request: ApiRequest, reply: Reply, prefix: string): string[] {
   const keys = [`prefix ${prefix}`, ...pairingIds(reply.parts).map((id) => `call ${id}`)];
-  if (request.held && "conversation" in request.held) keys.push(`held ${request.held.conversation}`);
+  if (request.serverHistory && "conversation" in request.serverHistory)
+    keys.push(`held ${request.serverHistory.conversation}`);
   if (request.isStored)
     keys.push(`reply ${reply.id}`, ...reply.parts.flatMap(({ item }) => (item ? `item ${item}` : [])));
   return keys;

@@ -1,6 +1,6 @@
 import { partsIn, partsOf } from "../api/shared.js";
 import type { ApiRequest, Call, PartOf, Reply, Turn } from "../api/wire.js";
-import { listOf } from "../base/words.js";
+import { listOf } from "../base/format.js";
 import { withoutDate } from "../models/catalog.js";
 import { costOf, type PriceList } from "../models/prices.js";
 import { AnswerKey } from "../scenario/answer-key.js";
@@ -12,7 +12,7 @@ import { audit, auditAlone } from "./audit.js";
 import { History, type Joined } from "./history.js";
 import { noteResults } from "./results.js";
 
-export interface Conversation {
+export interface RecordedConversation {
   /** From 0, in order of their first requests. */
   number: number;
   trace: Trace;
@@ -24,14 +24,14 @@ export interface Conversation {
 }
 
 /** What outlives an exchange: its place in a trace, without its messages. */
-export interface Step {
-  conversation: Conversation;
+export interface RecordedRequest {
+  conversation: RecordedConversation;
   traced: ModelRequest;
 }
 
 /** One request on its way through someone else's loop. */
-export interface Exchange extends Joined<Step> {
-  step: Step;
+export interface Exchange extends Joined<RecordedRequest> {
+  recorded: RecordedRequest;
   /** The results that it carries for its parent's calls, in their order. */
   results: (string | undefined)[];
 }
@@ -47,14 +47,14 @@ export interface RecorderOptions {
 /** Turns the traffic of a loop that is not ours into traces, noting the faults that only its messages show. */
 export class Recorder {
   /** Responses whose calls may yet be run, oldest first. */
-  readonly open = new Set<Step>();
-  private readonly history: History<Step>;
+  readonly open = new Set<RecordedRequest>();
+  private readonly history: History<RecordedRequest>;
   private readonly key: AnswerKey | null;
-  private latest: Conversation | undefined;
+  private latest: RecordedConversation | undefined;
 
   constructor(private readonly options: RecorderOptions) {
     this.key = options.scenario ? AnswerKey.of(options.scenario) : null;
-    this.history = new History(this.key !== null, (step) => this.open.delete(step));
+    this.history = new History(this.key !== null, (recorded) => this.open.delete(recorded));
   }
 
   begin(sent: ApiRequest, startMs: number | null): Exchange {
@@ -80,22 +80,22 @@ export class Recorder {
     }
     if (faults.length) traced.faults = faults;
     conversation.trace.requests.push(traced);
-    return { request, parent, added, prefix, step: { conversation, traced }, results };
+    return { request, parent, added, prefix, recorded: { conversation, traced }, results };
   }
 
   /** Notes a call as soon as the stream has shown it. */
   addCall(exchange: Exchange, call: Call, readyMs: number | null): void {
     const isWait = call.name === exchange.request.waitTool;
-    exchange.step.traced.calls.push(
-      traceCall(isWait ? { ...call, indirect: true } : call, readyMs, exchange.step.conversation.progress),
+    exchange.recorded.traced.calls.push(
+      traceCall(isWait ? { ...call, indirect: true } : call, readyMs, exchange.recorded.conversation.progress),
     );
-    this.open.add(exchange.step);
+    this.open.add(exchange.recorded);
   }
 
   /** Takes the whole response. The caller sets `endMs` once it has been delivered. */
   answer(exchange: Exchange, reply: Reply, sentBytes: number): void {
     const { request } = exchange;
-    const { traced } = exchange.step;
+    const { traced } = exchange.recorded;
     for (const call of partsOf(reply.parts, "call").slice(traced.calls.length)) this.addCall(exchange, call, null);
     // A request for no output only warms the cache, and has got what it asked for.
     const isWarmUp = request.maxTokens === 0 && reply.stop === "truncated";
@@ -105,14 +105,14 @@ export class Recorder {
     traced.costUsd = costOf(reply.usage, prices(request.model, reply.model), prices);
     if (reply.model && withoutDate(reply.model) !== withoutDate(request.model)) traced.servedModel = reply.model;
     if (reply.detail && !isWarmUp) traced.detail = reply.detail;
-    if (reply.stop !== "cut") this.history.remember(exchange, reply, exchange.step, sentBytes);
+    if (reply.stop !== "cut") this.history.add(exchange, reply, exchange.recorded, sentBytes);
   }
 
-  reject({ step }: Exchange, detail: string, endMs: number | null): void {
-    Object.assign(step.traced, { stop: "rejected", detail, endMs });
+  reject({ recorded }: Exchange, detail: string, endMs: number | null): void {
+    Object.assign(recorded.traced, { stop: "rejected", detail, endMs });
   }
 
-  private newConversation(): Conversation {
+  private newConversation(): RecordedConversation {
     if (this.latest && this.options.isOneConversation) return this.latest;
     this.latest = {
       number: (this.latest?.number ?? -1) + 1,
@@ -124,7 +124,7 @@ export class Recorder {
   }
 
   private inspect(
-    { request, parent, added }: Joined<Step>,
+    { request, parent, added }: Joined<RecordedRequest>,
     startMs: number | null,
   ): { faults: Fault[]; results: Exchange["results"] } {
     if (!parent) return { faults: auditAlone(request), results: [] };
@@ -160,7 +160,7 @@ export class Recorder {
 
 /** The async calls of earlier responses that these turns answer, and their results. */
 function takeLateResults(
-  { awaited }: Conversation,
+  { awaited }: RecordedConversation,
   added: Turn[],
 ): [calls: ToolCall[], results: (PartOf<"result"> | undefined)[]] {
   const [calls, results]: ReturnType<typeof takeLateResults> = [[], []];

@@ -1,6 +1,6 @@
 import type { PartOf } from "../api/wire.js";
+import { listOf } from "../base/format.js";
 import { canonical } from "../base/json.js";
-import { listOf } from "../base/words.js";
 import type { AnswerKey } from "../scenario/answer-key.js";
 import { reportsFailure } from "../tools/traced-call.js";
 import type { Fault, ToolCall } from "../trace/trace.js";
@@ -11,12 +11,12 @@ import type { Fault, ToolCall } from "../trace/trace.js";
 export const toolAnswers = new WeakMap<ToolCall, string>();
 
 /** Loops re-encode results, so only letters and digits are compared. */
-const gist = (text: string): string => text.replace(/\\[nrt]|[^\p{L}\p{N}]/gu, "").toLowerCase();
+const normalized = (text: string): string => text.replace(/\\[nrt]|[^\p{L}\p{N}]/gu, "").toLowerCase();
 /** A shorter gist could be found in other text by chance. */
-const TELLING_LENGTH = 8;
+const MIN_DISTINCTIVE_LENGTH = 8;
 
 function holds(sent: string, answer: string): boolean {
-  return answer.length >= TELLING_LENGTH ? sent.includes(answer) : answer !== "" && sent === answer;
+  return answer.length >= MIN_DISTINCTIVE_LENGTH ? sent.includes(answer) : answer !== "" && sent === answer;
 }
 
 type Result = PartOf<"result"> | undefined;
@@ -24,19 +24,21 @@ type Result = PartOf<"result"> | undefined;
 function swapFault(calls: ToolCall[], results: Result[], key: AnswerKey): Fault[] {
   const answerOf = (call: ToolCall): string | undefined =>
     toolAnswers.get(call) ?? key.byId.get(call.expected ?? "")?.result;
-  const strays = calls.flatMap((call, index) => {
+  const mismatches = calls.flatMap((call, index) => {
     const [answer, result] = [answerOf(call), results[index]];
     if (answer === undefined || !result || result.content === answer) return [];
-    const sent = gist(result.content);
-    return holds(sent, gist(answer)) ? [] : [{ call, sent, isError: call.sentBack === "error" }];
+    const sent = normalized(result.content);
+    return holds(sent, normalized(answer)) ? [] : [{ call, sent, isError: call.sentBack === "error" }];
   });
-  if (!strays.length) return [];
+  if (!mismatches.length) return [];
   // An agent's own tool could give what another call expects by chance, unless that call lacks it too.
-  const owners = [...new Set([...calls.filter((call) => toolAnswers.has(call)), ...strays.map(({ call }) => call)])];
-  const answers = owners.map((call) => ({ call, answer: gist(answerOf(call) ?? "") }));
-  for (const { call, sent, isError } of strays) {
+  const owners = [
+    ...new Set([...calls.filter((call) => toolAnswers.has(call)), ...mismatches.map(({ call }) => call)]),
+  ];
+  const answers = owners.map((call) => ({ call, answer: normalized(answerOf(call) ?? "") }));
+  for (const { call, sent, isError } of mismatches) {
     // A failure's text in place of other results, with theirs nowhere, is another fault.
-    if (isError && strays.every((stray) => stray.isError)) continue;
+    if (isError && mismatches.every((mismatch) => mismatch.isError)) continue;
     const isOther = (other: ToolCall): boolean =>
       other.name !== call.name || canonical(other.input) !== canonical(call.input);
     const owner = answers.find((other) => holds(sent, other.answer) && isOther(other.call))?.call;
@@ -51,7 +53,7 @@ function swapFault(calls: ToolCall[], results: Result[], key: AnswerKey): Fault[
 const UNAWAITED = /^"?(\[object Promise\]|<coroutine object )/;
 
 /** A result that is there in form, but cannot be the tool's. */
-function hollowFault(calls: ToolCall[], results: Result[]): Fault[] {
+function unfinishedResultFault(calls: ToolCall[], results: Result[]): Fault[] {
   const isServed = calls.some((call) => call.startMs !== null);
   for (const [index, call] of calls.entries()) {
     const result = results[index];
@@ -97,12 +99,15 @@ export function noteResults(calls: ToolCall[], results: Result[], key: AnswerKey
     const result = results[index];
     if (!result) continue;
     const answer = call.outcome === "ok" && !result.isError ? toolAnswers.get(call) : undefined;
-    const isFaithful = answer !== undefined && (result.content === answer || holds(gist(result.content), gist(answer)));
+    const isFaithful =
+      answer !== undefined && (result.content === answer || holds(normalized(result.content), normalized(answer)));
     call.sentBack = !isFaithful && reportsFailure(result, key?.byId.get(call.expected ?? "")) ? "error" : "result";
   }
   // Each of these would also look like those after it.
   const faults = key
-    ? [swapFault(calls, results, key), lostSiblingFault(calls, results), hollowFault(calls, results)].flat().slice(0, 1)
+    ? [swapFault(calls, results, key), lostSiblingFault(calls, results), unfinishedResultFault(calls, results)]
+        .flat()
+        .slice(0, 1)
     : [];
   const isServed = calls.some((call) => call.startMs !== null);
   for (const call of calls) {

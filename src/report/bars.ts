@@ -1,6 +1,6 @@
 import { criticalCalls } from "../analysis/critical-path.js";
-import { formatCount, formatUsd } from "../base/words.js";
-import { hasFailed, isTimed, type ModelRequest, type Runner, type ToolCall, type Trace } from "../trace/trace.js";
+import { formatCount, formatUsd } from "../base/format.js";
+import { type ArmKind, hasFailed, isTimed, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
 import { shortText } from "./text.js";
 
 export type Fact = [label: string, text: string];
@@ -54,10 +54,10 @@ function requestFacts({
   });
 }
 
-function callFacts({ id, input, effect, outcome, error, sentBack, soloMs }: ToolCall, runner: Runner): Fact[] {
+function callFacts({ id, input, effect, outcome, error, sentBack, soloMs }: ToolCall, armKind: ArmKind): Fact[] {
   return factsOf({
     // It finds the call in a log. The ids of a run's calls only take up room.
-    id: runner === "log" && id,
+    id: armKind === "log" && id,
     input: input !== null && (typeof input === "string" ? input : JSON.stringify(input)),
     effect: effect ?? "unknown",
     outcome: outcome ?? "unknown",
@@ -67,7 +67,7 @@ function callFacts({ id, input, effect, outcome, error, sentBack, soloMs }: Tool
   });
 }
 
-export function plotOf(trace: Trace, runner: Runner): Plot {
+export function plotOf(trace: Trace, armKind: ArmKind): Plot {
   const { requests } = trace;
   const hasTimes = requests.every(({ startMs, endMs }) => startMs !== null || endMs !== null);
   const critical = criticalCalls(trace);
@@ -79,13 +79,13 @@ export function plotOf(trace: Trace, runner: Runner): Plot {
   const bars = requests.flatMap((request, index): Bar[] => {
     const place = places[index] as (typeof places)[number];
     const nextMs = places[index + 1]?.startMs ?? place.endMs + (hasTimes ? 0 : 1);
-    const isStreamed = runner === "eager" || request.calls.some((call) => (call.startMs ?? place.endMs) < place.endMs);
+    const isStreamed = armKind === "eager" || request.calls.some((call) => (call.startMs ?? place.endMs) < place.endMs);
     const callBar = (call: ToolCall): Bar => {
       const timed = hasTimes && isTimed(call) ? call : undefined;
       const askedMs = (isStreamed ? call.readyMs : null) ?? request.endMs;
       // Of a call that was not timed, a log may still tell when it was asked for, or when its result came.
       const endMs = (hasTimes ? call.endMs : null) ?? Math.max(place.endMs, nextMs);
-      const earliestMs = (hasTimes && runner === "log" ? call.readyMs : null) ?? place.endMs;
+      const earliestMs = (hasTimes && armKind === "log" ? call.readyMs : null) ?? place.endMs;
       const isSkipped = hasTimes && call.outcome === "skipped";
       return {
         kind: "call",
@@ -97,7 +97,7 @@ export function plotOf(trace: Trace, runner: Runner): Plot {
         isTimed: Boolean(timed),
         isFailed: hasFailed(call) || (call.outcome === null && call.sentBack === "error"),
         isCritical: Boolean(timed) && critical.has(call),
-        facts: callFacts(call, runner),
+        facts: callFacts(call, armKind),
       };
     };
     const requestBar: Bar = {

@@ -1,10 +1,10 @@
 import type { ArmName } from "../analysis/arm.js";
 import type { Report } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
+import { formatCount, formatMs, plural } from "../base/format.js";
 import { groupBy } from "../base/lists.js";
-import { formatCount, formatMs, plural } from "../base/words.js";
 import { setupTitle } from "../scenario/matrix.js";
-import { troubleItems } from "./outline.js";
+import { findingItems } from "./outline.js";
 import { printable } from "./text.js";
 
 interface Case {
@@ -38,7 +38,7 @@ const wentWrong = ({ trials, failed, correct }: Row): boolean => !trials || fail
 /** A gate gives a case for each rule; any other run, one for each arm. No answer is an error, never a skip, which CI shows green. */
 function casesOf({ summary: { gate, results, stopped }, drawings }: Report): Case[] {
   const detailsOf = (arm: ArmName): string =>
-    troubleItems(results.filter((row) => isRowOf(arm, row)))
+    findingItems(results.filter((row) => isRowOf(arm, row)))
       .map(({ label, text, more = "" }) => `${label}: ${text}\n${more}`)
       .join("\n");
   const msOfRow = (index: number): number => drawings[index]?.walls.reduce((sum, ms) => sum + ms, 0) ?? 0;

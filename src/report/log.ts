@@ -4,11 +4,11 @@ import {
   type Confidence,
   type LogFacts,
   type Saved,
-  type Traffic,
+  type TrafficTotals,
 } from "../analysis/log/facts.js";
 import type { Row } from "../analysis/row.js";
+import { clip, formatCount, formatMs, formatShare, formatUsd, listOf, plural } from "../base/format.js";
 import { groupBy } from "../base/lists.js";
-import { clip, formatCount, formatMs, formatShare, formatUsd, listOf, plural } from "../base/words.js";
 import type { Block, Item } from "./outline.js";
 import { type Column, formatPerResponse, shown, tableOf, UNKNOWN } from "./tables.js";
 
@@ -23,7 +23,7 @@ const INPUT_LENGTH = 80;
 const shortPlace = (place: string): string =>
   place.length > PLACE_LENGTH ? `…${[...place].slice(1 - PLACE_LENGTH).join("")}` : place;
 
-const TRAFFIC_COLUMNS: Column<Traffic>[] = [
+const TRAFFIC_COLUMNS: Column<TrafficTotals>[] = [
   ["responses", ({ responses }) => formatCount(responses)],
   ["calls", ({ toolCalls }) => shown(toolCalls, formatCount)],
   ["tools/response", ({ toolsPerResponse }) => shown(toolsPerResponse, formatPerResponse) ?? UNKNOWN],
@@ -151,7 +151,7 @@ export function candidateBlocks({ candidates, couldSave, totals }: LogFacts): Bl
 }
 
 /** Each kind of trouble once, with the models that had it. */
-export function troubleBlocks(rows: readonly Row[], itemsOf: (row: Row) => Item[]): Block[] {
+export function findingBlocks(rows: readonly Row[], itemsOf: (row: Row) => Item[]): Block[] {
   const items = rows.flatMap((row) =>
     itemsOf(row).map((item) => ({
       ...item,

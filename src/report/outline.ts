@@ -2,10 +2,10 @@ import type { ArmVerdict, Check } from "../analysis/gate/judge.js";
 import type { LogFacts } from "../analysis/log/facts.js";
 import type { Report, Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
+import { formatCount, formatUsd, listOf, plural } from "../base/format.js";
 import { groupBy } from "../base/lists.js";
-import { formatCount, formatUsd, listOf, plural } from "../base/words.js";
 import { isSameSetup, setupTitle } from "../scenario/matrix.js";
-import { batchSizeBlocks, candidateBlocks, conversationBlocks, modelBlocks, troubleBlocks } from "./log.js";
+import { batchSizeBlocks, candidateBlocks, conversationBlocks, findingBlocks, modelBlocks } from "./log.js";
 import { changeSentence, failureSentence } from "./summary-sentences.js";
 import { changeTable, rankingTable, strategyTable, type Table } from "./tables.js";
 import { TIMELINE_LEGEND, timeline } from "./timeline.js";
@@ -32,7 +32,7 @@ export interface Item {
 }
 
 /** Findings and failures, each once, with the strategies that share it. */
-export function troubleItems(rows: readonly Row[]): Item[] {
+export function findingItems(rows: readonly Row[]): Item[] {
   const items = rows.flatMap(({ strategy, findings, failures, trials, failed }) => [
     ...failures.map(({ message, trials: count }) => ({
       strategy,
@@ -123,7 +123,7 @@ function setupBlocks(report: Report, rows: [Row, ...Row[]]): Block[] {
       ? drawTrial(report, rows, verdict?.badTrial, typeof verdict?.badTrial === "number" ? ", a bad one" : "")
       : []),
     isAlone && saving && { type: "text", text: saving.message, tone: "strong" },
-    { type: "items", items: troubleItems(rows) },
+    { type: "items", items: findingItems(rows) },
   ];
   return blocks.filter((block): block is Block => Boolean(block));
 }
@@ -191,7 +191,7 @@ export function logBlocks(summary: Summary): Block[] {
     ...modelBlocks(facts, summary.results[0]?.scenario ?? ""),
     ...batchSizeBlocks(facts),
     ...conversationBlocks(facts),
-    ...troubleBlocks(summary.results, (row) => troubleItems([row])),
+    ...findingBlocks(summary.results, (row) => findingItems([row])),
     ...candidateBlocks(facts),
   ].filter((block) => block.type !== "items" || block.items.length);
 }

@@ -3,7 +3,7 @@ import { dirname, resolve } from "node:path";
 import type { Report } from "../analysis/report.js";
 import { fileError, InputError, messageOf } from "../base/errors.js";
 import { replaceFile } from "../base/files.js";
-import { listOf } from "../base/words.js";
+import { listOf } from "../base/format.js";
 
 export const REPORTS_FOLDER = "reports";
 const RUN_FILE = ".jsonl";

@@ -2,7 +2,7 @@ import type { Drawing, DrawnTrial, Report, Summary } from "../analysis/report.js
 import type { Row } from "../analysis/row.js";
 import { groupBy } from "../base/lists.js";
 import { isSameSetup, setupTitle } from "../scenario/matrix.js";
-import { mainRunner } from "../trace/run.js";
+import { mainArmKind } from "../trace/run.js";
 import { shortText } from "./text.js";
 
 export interface PanelArm {
@@ -39,7 +39,7 @@ export function panelsOf({ summary, drawings }: Report): Panel[] {
       : groupBy(group, ({ row }) => setupTitle(row)),
   );
   return groups.map((group) => {
-    const strategy = mainRunner(group.map(({ row }) => row.strategy));
+    const strategy = mainArmKind(group.map(({ row }) => row.strategy));
     const main = group.findLast(({ row }) => row.strategy === strategy) ?? group[0];
     return {
       title: shortText(group.every(({ row }) => isSameSetup(row, main.row)) ? titleOf(main.row) : main.row.scenario),

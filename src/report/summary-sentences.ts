@@ -1,20 +1,20 @@
 import type { Change, Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
+import { formatCount, formatMs, listOf, plural } from "../base/format.js";
 import { groupBy } from "../base/lists.js";
-import { formatCount, formatMs, listOf, plural } from "../base/words.js";
 import { setupTitle } from "../scenario/matrix.js";
-import { mainRunner } from "../trace/run.js";
+import { mainArmKind } from "../trace/run.js";
 import { isRise, MEASURES } from "./tables.js";
 
 /** Says how many trials failed or were not correct, in the worst arm. Every output puts this before any time. */
 export function failureSentence({ results, source }: Summary): string | undefined {
   const badShare = (row: Row): number => (row.failed + (row.incorrect ?? 0)) / (row.trials + row.failed);
-  const troubled = source === "log" ? [] : results.filter((row) => badShare(row) > 0);
-  const [worst] = troubled.toSorted((a, b) => badShare(b) - badShare(a));
+  const badRows = source === "log" ? [] : results.filter((row) => badShare(row) > 0);
+  const [worst] = badRows.toSorted((a, b) => badShare(b) - badShare(a));
   if (!worst) return undefined;
   const { trials, failed, incorrect } = worst;
   const placeOf = (row: Row): string => `${row.run} ${setupTitle(row)}`;
-  const alike = troubled.filter(
+  const alike = badRows.filter(
     (row) => placeOf(row) === placeOf(worst) && row.failed === failed && row.incorrect === incorrect,
   );
   const siblings = results.filter((row) => placeOf(row) === placeOf(worst));
@@ -27,7 +27,7 @@ export function failureSentence({ results, source }: Summary): string | undefine
   const what = failed
     ? `${formatCount(failed)} of ${plural(trials + failed, "trial")} failed${incorrect ? `, and ${incorrect} more ${wrong}` : ""}`
     : `${formatCount(incorrect ?? 0)} of ${plural(trials, "trial")} ${wrong}`;
-  const others = troubled.length - alike.length;
+  const others = badRows.length - alike.length;
   return [
     where.length ? `In ${where.join(", ")}, ${what}.` : `${what}.`,
     others > 0 && `${plural(others, "other arm")} also had trials that failed or were not correct.`,
@@ -68,7 +68,7 @@ function oneComparison(changes: [Change, ...Change[]], base: string | undefined)
 export function changeSentence({ changes = [], results }: Summary): string {
   const base = results[0]?.run;
   const comparisons = groupBy(changes, (change) => `${change.run} ${setupTitle(change)}`).map((group) => {
-    const strategy = mainRunner(group.map((change) => change.strategy));
+    const strategy = mainArmKind(group.map((change) => change.strategy));
     return group.filter((change) => change.strategy === strategy) as typeof group;
   });
   if (comparisons[0] && comparisons.length === 1) return oneComparison(comparisons[0], base);

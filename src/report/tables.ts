@@ -1,7 +1,7 @@
 import { contenderName, type Ranking } from "../analysis/ranking.js";
 import type { Change } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
-import { formatCount, formatMs, formatShare, formatUsd } from "../base/words.js";
+import { formatCount, formatMs, formatShare, formatUsd } from "../base/format.js";
 
 /** Cells as text, for every output that people read. */
 export interface Table {
@@ -63,16 +63,16 @@ function costFormat(rows: readonly Row[]): (usd: number) => string {
 export function strategyTable(rows: readonly Row[]): Table {
   const time = timeFormat(rows);
   const varies = rows.some(({ wallMs }) => wallMs && wallMs.low !== wallMs.high);
-  const hasTrouble = rows.some((row) => row.correct !== 1 || row.failed);
+  const hasBadTrials = rows.some((row) => row.correct !== 1 || row.failed);
   return tableOf(rows, [
     ["strategy", (row) => row.strategy, "text"],
     rows.some((row) => row.failed) && ["failed", (row) => `${row.failed} of ${row.trials + row.failed}`],
-    hasTrouble && ["correct", (row) => shown(row.correct, formatShare)],
+    hasBadTrials && ["correct", (row) => shown(row.correct, formatShare)],
     ["wall time", (row) => shown(row.wallMs?.mean, time) ?? UNKNOWN],
     varies && ["95% interval", (row) => range(row.wallMs, (ms) => time(ms).replace(/ .*/, ""))],
     ["speed-up", (row) => shown(row.speedup?.value, (value) => `${value.toFixed(2)}×`)],
     [
-      varies && hasTrouble ? "tools/resp." : "tools/response",
+      varies && hasBadTrials ? "tools/resp." : "tools/response",
       (row) => shown(row.toolsPerResponse, formatPerResponse) ?? UNKNOWN,
     ],
     rows.length === 1 && ["rounds", (row) => shown(row.rounds, formatMean)],
@@ -83,7 +83,7 @@ export function strategyTable(rows: readonly Row[]): Table {
     ],
     ["cost", (row) => shown(row.costUsd, costFormat(rows))],
     rows.some((row) => row.strategy === "agent") &&
-      !hasTrouble && ["overlap", (row) => shown(row.overlap, (share) => share.toFixed(2))],
+      !hasBadTrials && ["overlap", (row) => shown(row.overlap, (share) => share.toFixed(2))],
   ]);
 }
 

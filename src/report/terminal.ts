@@ -8,7 +8,7 @@ import { oneLine, printable } from "./text.js";
 
 const WIDTH = 100;
 const GAP = "  ";
-const NARROWEST_TEXT = 8;
+const MIN_TEXT_WIDTH = 8;
 
 type Paint = (text: string, tone: Tone | undefined) => string;
 
@@ -62,8 +62,8 @@ function renderTable({ head, isText, rows }: Table, paint: Paint): string {
     for (const [column, width] of [...widths.entries()].sort((a, b) => b[1] - a[1])) {
       if (isText[column] !== isNames || excess() <= 0) continue;
       const least = isNames
-        ? NARROWEST_TEXT
-        : Math.max(NARROWEST_TEXT, ...cells.slice(1).map((row) => stringWidth(row[column] ?? "")));
+        ? MIN_TEXT_WIDTH
+        : Math.max(MIN_TEXT_WIDTH, ...cells.slice(1).map((row) => stringWidth(row[column] ?? "")));
       widths[column] = Math.min(width, Math.max(least, width - excess()));
     }
   }

@@ -1,6 +1,6 @@
-import { clip } from "../base/words.js";
+import { clip } from "../base/format.js";
 
-const LONGEST_LABEL = 300;
+const MAX_LABEL_LENGTH = 300;
 
 export function unicodeEscape(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
@@ -20,5 +20,5 @@ export function oneLine(text: string): string {
 
 /** For a label or a detail, where text of any length may arrive. */
 export function shortText(text: string): string {
-  return clip(printable(text.slice(0, 2 * LONGEST_LABEL)), LONGEST_LABEL);
+  return clip(printable(text.slice(0, 2 * MAX_LABEL_LENGTH)), MAX_LABEL_LENGTH);
 }

@@ -1,10 +1,10 @@
-import { formatMs } from "../base/words.js";
+import { formatMs } from "../base/format.js";
 import { hasFailed, isTimed, type Trace } from "../trace/trace.js";
 import { endOf, lanesOf } from "./lanes.js";
 
 const WIDTH = 72;
 const LABEL_WIDTH = 10;
-const MOST_LANES = 4;
+const MAX_LANES = 4;
 
 /** Traces as text, on one time axis. */
 export function timeline(arms: { label: string; trace: Trace }[]): string[] {
@@ -24,13 +24,13 @@ export function timeline(arms: { label: string; trace: Trace }[]): string[] {
   };
   return arms.flatMap(({ label, trace }) => {
     const lanes = lanesOf(trace);
-    const tools = lanes.slice(0, MOST_LANES).map((lane) =>
+    const tools = lanes.slice(0, MAX_LANES).map((lane) =>
       draw(lane, (call, width) => {
         const end = hasFailed(call) ? "x" : "┤";
         return width === 1 ? end.replace("┤", "│") : `├${"─".repeat(width - 2)}${end}`;
       }),
     );
-    if (lanes.length > MOST_LANES) tools.push(`${tools.pop()} (${lanes.length} at once)`);
+    if (lanes.length > MAX_LANES) tools.push(`${tools.pop()} (${lanes.length} at once)`);
     const model = draw(trace.requests.filter(isTimed), (_, width) => "█".repeat(width));
     const lines = [`${model} ${formatMs(endOf(trace), longestMs)}`, ...tools];
     return lines.map((line, index) => (index ? "" : label).padEnd(LABEL_WIDTH) + line);

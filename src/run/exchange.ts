@@ -5,21 +5,21 @@ import { partsOf } from "../api/shared.js";
 import type { Call, Send } from "../api/wire.js";
 import { type Clock, roundMs } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
-import type { Loose } from "../base/json.js";
+import type { UncheckedJson } from "../base/json.js";
 import { withoutDate } from "../models/catalog.js";
 import { costOf, type PriceList } from "../models/prices.js";
 import { AnswerKey } from "../scenario/answer-key.js";
 import type { Setup } from "../scenario/matrix.js";
 import type { Scenario } from "../scenario/schema.js";
-import type { Answer, Prompting } from "./loop.js";
+import type { NextTurn, TimedReply } from "./loop.js";
 
 /** Where a conversation stands: its history in the API's own form, and the response not yet added to it. */
-export interface Transcript {
-  history: readonly Loose[];
-  lastResponse?: Loose;
+export interface LoopHistory {
+  history: readonly UncheckedJson[];
+  lastResponse?: UncheckedJson;
 }
 
-export const NEW_TRANSCRIPT: Transcript = { history: [] };
+export const EMPTY_HISTORY: LoopHistory = { history: [] };
 
 /** Thinking counts against this, so it is generous. */
 const DEFAULT_MAX_TOKENS = 8192;
@@ -40,22 +40,22 @@ function maxTokensOf(scenario: Scenario): number {
 }
 
 export interface Outgoing {
-  history: readonly Loose[];
-  body: Loose;
+  history: readonly UncheckedJson[];
+  body: UncheckedJson;
 }
 
 export function nextRequest(
   { scenario, api }: Setup,
   parallelOff: boolean,
-  sofar: Transcript,
-  prompting: Prompting,
+  soFar: LoopHistory,
+  turn: NextTurn,
 ): Outgoing {
   const wire = WIRES[api];
   const isSplit = scenario.results === "split";
-  const history = sofar.lastResponse
-    ? wire.extend(sofar.history, sofar.lastResponse, prompting.results, isSplit)
-    : sofar.history;
-  const settings = { scenario, toolChoice: prompting.toolChoice, parallelOff, maxTokens: maxTokensOf(scenario) };
+  const history = soFar.lastResponse
+    ? wire.extend(soFar.history, soFar.lastResponse, turn.results, isSplit)
+    : soFar.history;
+  const settings = { scenario, toolChoice: turn.toolChoice, parallelOff, maxTokens: maxTokensOf(scenario) };
   return { history, body: wire.buildRequest(settings, history) };
 }
 
@@ -73,7 +73,7 @@ export async function exchange(
   { api, scenario }: Setup,
   { history, body }: Outgoing,
   { send, prices, clock, onCall, onEvent, signal }: ExchangeOptions,
-): Promise<{ answer: Answer; transcript: Transcript; received: Received }> {
+): Promise<{ answer: TimedReply; transcript: LoopHistory; received: Received }> {
   const wire = WIRES[api];
   const startMs = clock.now();
   const elapsedMs = (): number => roundMs(clock.now() - startMs);
@@ -101,7 +101,7 @@ export async function exchange(
     }
   } catch (error) {
     // The SDKs throw an error event instead of passing it on.
-    const event = (error as Loose)?.error;
+    const event = (error as UncheckedJson)?.error;
     if (event) assembler.push({ type: "error", error: event.error ?? event });
     received = finishStream(wire, assembler);
     if (!event && received.reply.stop === "cut") received.reply.detail = messageOf(error);
@@ -120,6 +120,6 @@ export async function exchange(
   };
 }
 
-export function rejection(detail: string): Answer {
+export function rejectedReply(detail: string): TimedReply {
   return { durationMs: 0, calls: [], readyAfterMs: [], stop: "rejected", detail, usage: null, costUsd: null };
 }

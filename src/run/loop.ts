@@ -6,7 +6,7 @@ import { Progress } from "../scenario/progress.js";
 import type { Scenario } from "../scenario/schema.js";
 import { answeringChoice, gatheringChoice, type ToolChoice } from "../scenario/tool-choice.js";
 import { Batch } from "../tools/batch.js";
-import { Toolbox } from "../tools/toolbox.js";
+import { SimulatedTools } from "../tools/simulated-tools.js";
 import { noteDone, traceCall } from "../tools/traced-call.js";
 import {
   emptyTrace,
@@ -20,7 +20,7 @@ import {
 } from "../trace/trace.js";
 
 /** A response with its timing, which is all that the loop needs of it. */
-export interface Answer {
+export interface TimedReply {
   durationMs: number;
   calls: Call[];
   /** For each call that the stream showed to be complete: when, from the start of the request. */
@@ -36,14 +36,14 @@ export interface Answer {
   retryWaitMs?: number;
 }
 
-export interface Prompting {
+export interface NextTurn {
   /** The results of the last response's calls, in their order. */
   results: ToolResult[];
   toolChoice: ToolChoice;
 }
 
 /** One conversation with a model. It resolves when the response has ended on the loop's clock. */
-export type Model = (prompting: Prompting, onCall?: (call: Call) => void) => Promise<Answer>;
+export type Model = (turn: NextTurn, onCall?: (call: Call) => void) => Promise<TimedReply>;
 
 export interface LoopOptions {
   scenario: Scenario;
@@ -66,7 +66,7 @@ export function tooManyRequests(scenario: Scenario): Failure {
 }
 
 /** Lets an answer that is already known take its time on the clock. */
-export async function play(answer: Answer, clock: Clock, onCall?: (call: Call) => void): Promise<Answer> {
+export async function play(answer: TimedReply, clock: Clock, onCall?: (call: Call) => void): Promise<TimedReply> {
   const startMs = clock.now();
   for (const [index, call] of onCall ? answer.calls.entries() : []) {
     const afterMs = answer.readyAfterMs[index];
@@ -82,7 +82,7 @@ export async function play(answer: Answer, clock: Clock, onCall?: (call: Call) =
 export async function runLoop({ scenario, strategy, model, clock, seed, trial, signal }: LoopOptions): Promise<Trace> {
   const key = AnswerKey.of(scenario);
   const progress = new Progress(key);
-  const toolbox = new Toolbox(scenario, clock, seed, trial);
+  const simulated = new SimulatedTools(scenario, clock, seed, trial);
   const limit =
     strategy === "serial" || strategy === "batched" ? 1 : (scenario.max_concurrency ?? Number.POSITIVE_INFINITY);
   const choices = {
@@ -100,7 +100,7 @@ export async function runLoop({ scenario, strategy, model, clock, seed, trial, s
     const take = (call: Call, readyMs: number | null): void => {
       const traced = traceCall(call, readyMs, progress);
       calls.push(traced);
-      batch.add(toolbox.jobFor(traced.name, traced.input, key.byId.get(traced.expected ?? "") ?? null));
+      batch.add(simulated.runnableFor(traced.name, traced.input, key.byId.get(traced.expected ?? "") ?? null));
     };
     const isLast = trace.requests.length + 1 >= maxRequestsOf(scenario);
     const toolChoice =

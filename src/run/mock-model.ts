@@ -8,8 +8,15 @@ import { fetchFrom, mockHandlers } from "../mock/handlers.js";
 import { batchesInTrial, type Draws, stageTimes } from "../mock/model.js";
 import type { PriceList } from "../models/prices.js";
 import type { Setup } from "../scenario/matrix.js";
-import { type ExchangeOptions, exchange, NEW_TRANSCRIPT, nextRequest, rejection, type Transcript } from "./exchange.js";
-import { type Answer, type Model, type Prompting, play } from "./loop.js";
+import {
+  EMPTY_HISTORY,
+  type ExchangeOptions,
+  exchange,
+  type LoopHistory,
+  nextRequest,
+  rejectedReply,
+} from "./exchange.js";
+import { type Model, type NextTurn, play, type TimedReply } from "./loop.js";
 
 function connectToMock(setup: Setup, options: MockOptions, isInstant: boolean): Promise<Send> {
   const mock = new MockApi(setup.scenario, options);
@@ -24,24 +31,24 @@ function connectToMock(setup: Setup, options: MockOptions, isInstant: boolean): 
 async function ask(
   setup: Setup,
   parallelOff: boolean,
-  sofar: Transcript,
-  prompting: Prompting,
+  soFar: LoopHistory,
+  turn: NextTurn,
   options: ExchangeOptions,
-): Promise<{ answer: Answer; transcript: Transcript }> {
+): Promise<{ answer: TimedReply; transcript: LoopHistory }> {
   try {
-    return await exchange(setup, nextRequest(setup, parallelOff, sofar, prompting), options);
+    return await exchange(setup, nextRequest(setup, parallelOff, soFar, turn), options);
   } catch (error) {
     if ((error as { status?: number }).status === undefined) throw error;
-    return { answer: rejection(messageOf(error)), transcript: sofar };
+    return { answer: rejectedReply(messageOf(error)), transcript: soFar };
   }
 }
 
 /** A conversation through the SDK, with the requests that it sends and the clock that it is timed on. */
 export function sdkModel(setup: Setup, parallelOff: boolean, options: ExchangeOptions): Model {
-  let sofar = NEW_TRANSCRIPT;
-  return async (prompting, onCall) => {
-    const { answer, transcript } = await ask(setup, parallelOff, sofar, prompting, { ...options, onCall });
-    sofar = transcript;
+  let soFar = EMPTY_HISTORY;
+  return async (turn, onCall) => {
+    const { answer, transcript } = await ask(setup, parallelOff, soFar, turn, { ...options, onCall });
+    soFar = transcript;
     return answer;
   };
 }
@@ -58,23 +65,23 @@ export async function mockModel(
 }
 
 interface Branch {
-  answer: Answer;
-  transcript: Transcript;
+  answer: TimedReply;
+  transcript: LoopHistory;
   next: Map<string, Branch>;
 }
 
 /** Bounds the memory of one set-up's remembered conversations, counted in calls and history entries. */
-const MOST_REMEMBERED = 300_000;
+const MAX_CACHE_SIZE = 300_000;
 
 /**
  * The quick path, for the virtual clock. What the mock says depends only on which calls failed, so each distinct
  * request goes through the SDK once, and its answer is played again with each trial's own latencies.
  */
-export class RememberedMock {
+export class CachedMock {
   private readonly first = new Map<string, Branch>();
   private readonly senders = new Map<boolean, Promise<Send>>();
   private readonly idleClock = new VirtualClock();
-  private remembered = 0;
+  private cached = 0;
 
   constructor(
     private readonly setup: Setup,
@@ -86,12 +93,12 @@ export class RememberedMock {
     const batches = batchesInTrial(scenario, draws);
     let at: Branch | undefined;
     let round = 0;
-    return async (prompting, onCall) => {
+    return async (turn, onCall) => {
       const branches = at?.next ?? this.first;
       const label = at
-        ? prompting.results.map((result) => (result.isError ? result.content : "")).join("\n")
+        ? turn.results.map((result) => (result.isError ? result.content : "")).join("\n")
         : `${parallelOff} ${batches}`;
-      at = branches.get(label) ?? (await this.grow(branches, label, parallelOff, batches, at?.transcript, prompting));
+      at = branches.get(label) ?? (await this.grow(branches, label, parallelOff, batches, at?.transcript, turn));
       const { answer } = at;
       if (answer.stop === "rejected") return answer;
       const times = stageTimes(scenario, draws, round++, answer.calls.length);
@@ -105,22 +112,22 @@ export class RememberedMock {
     label: string,
     parallelOff: boolean,
     batches: boolean,
-    sofar: Transcript | undefined,
-    prompting: Prompting,
+    soFar: LoopHistory | undefined,
+    turn: NextTurn,
   ): Promise<Branch> {
     const { setup, prices, idleClock: clock } = this;
     const certain = (): Setup => ({ ...setup, scenario: { ...setup.scenario, mock: { batch: Number(batches) } } });
     const sender = this.senders.get(batches) ?? connectToMock(certain(), { clock, seed: 0 }, true);
     this.senders.set(batches, sender);
-    const { answer, transcript } = await ask(setup, parallelOff, sofar ?? NEW_TRANSCRIPT, prompting, {
+    const { answer, transcript } = await ask(setup, parallelOff, soFar ?? EMPTY_HISTORY, turn, {
       send: await sender,
       prices,
       clock,
     });
     const branch = { answer, transcript, next: new Map() };
     // A call weighs about as much as twenty entries of a history, which only point to what other branches hold.
-    this.remembered += 20 * (answer.calls.length + 1) + transcript.history.length / 20;
-    if (this.remembered <= MOST_REMEMBERED) branches.set(label, branch);
+    this.cached += 20 * (answer.calls.length + 1) + transcript.history.length / 20;
+    if (this.cached <= MAX_CACHE_SIZE) branches.set(label, branch);
     return branch;
   }
 }

@@ -1,17 +1,17 @@
 import type { Setup } from "../scenario/matrix.js";
-import { mockModel, RememberedMock } from "./mock-model.js";
-import { converse, eachStrategy, type RunContext, type TrialRunner } from "./trials.js";
+import { CachedMock, mockModel } from "./mock-model.js";
+import { converse, eachStrategy, type RunContext, type RunTrial } from "./trials.js";
 
 /** `isPlain` sends every request through the SDK, as the real clock always does. */
 export function mockTrials(
   context: Pick<RunContext, "header" | "prices" | "signal">,
   isPlain = context.header.clock === "real",
-): TrialRunner {
-  const remembered = new Map<Setup, RememberedMock>();
+): RunTrial {
+  const cached = new Map<Setup, CachedMock>();
   return (setup, trial, runners) => {
     const { prices } = context;
-    const mock = remembered.get(setup) ?? new RememberedMock(setup, prices);
-    remembered.set(setup, mock);
+    const mock = cached.get(setup) ?? new CachedMock(setup, prices);
+    cached.set(setup, mock);
     const draws = { seed: context.header.seed, trial };
     return eachStrategy(context, setup, runners, (strategy) => {
       const parallelOff = strategy === "serial";

@@ -1,6 +1,6 @@
 import { InputError } from "../base/errors.js";
+import { listOf, quote } from "../base/format.js";
 import { LIMITS } from "../base/limits.js";
-import { listOf, quote } from "../base/words.js";
 import { APIS } from "../models/catalog.js";
 import type { Prices } from "../models/prices.js";
 import type { ScenarioSource } from "../scenario/load.js";
@@ -79,9 +79,9 @@ function check(flag: string, value: unknown, isValid: boolean, advice: string): 
   if (value !== undefined && !isValid) throw new InputError(`--${flag} is ${quote(value)}. ${advice}`);
 }
 
-function checkWhole(flag: string, value: number | undefined, least: number, most: number): void {
-  const isValid = Number.isInteger(value) && Number(value) >= least && Number(value) <= most;
-  check(flag, value, isValid, `Give a whole number from ${least} to ${most}.`);
+function checkWhole(flag: string, value: number | undefined, min: number, max: number): void {
+  const isValid = Number.isInteger(value) && Number(value) >= min && Number(value) <= max;
+  check(flag, value, isValid, `Give a whole number from ${min} to ${max}.`);
 }
 
 function checkWord(flag: string, value: string | undefined, words: readonly string[]): void {

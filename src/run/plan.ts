@@ -1,18 +1,18 @@
 import { matchBaseline, originOf } from "../analysis/gate/baseline.js";
 import { testSettings } from "../analysis/gate/sequential.js";
 import { InputError } from "../base/errors.js";
+import { formatCount } from "../base/format.js";
 import { digest } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { DEFAULT_SEED } from "../base/random.js";
-import { formatCount } from "../base/words.js";
 import { ownPrices } from "../models/prices.js";
 import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
 import { refuseRealWrites } from "../scenario/real-writes.js";
 import { absentFunction } from "../trace/read-run.js";
 import { FORMAT, type RunHeader } from "../trace/run.js";
-import { type Runner, STRATEGIES } from "../trace/trace.js";
+import { type ArmKind, STRATEGIES } from "../trace/trace.js";
 import type { AnyOptions } from "./options.js";
-import { type Recording, readRecording, recordedIndex, replayableRunners } from "./replay-trials.js";
+import { type Recording, readRecording, recordedIndex, replayableArmKinds } from "./replay-trials.js";
 import { headerDifferences, readSaved, type SavedRun } from "./saved.js";
 import { chooseSetups } from "./setups.js";
 import { checkBudget } from "./spending.js";
@@ -34,11 +34,11 @@ function needsSerial({ scenario }: Setup): boolean {
 }
 
 /** A gate runs serial only for the set-ups whose rules need it. */
-export function runnersFor(header: RunHeader, setup: Setup): Runner[] {
-  return header.gate && !needsSerial(setup) ? header.runners.filter((runner) => runner !== "serial") : header.runners;
+export function armKindsFor(header: RunHeader, setup: Setup): ArmKind[] {
+  return header.gate && !needsSerial(setup) ? header.runners.filter((kind) => kind !== "serial") : header.runners;
 }
 
-function chooseRunners(options: AnyOptions, setups: Setup[], isGate: boolean, usual: readonly Runner[]): Runner[] {
+function chooseArmKinds(options: AnyOptions, setups: Setup[], isGate: boolean, usual: readonly ArmKind[]): ArmKind[] {
   const timed = setups.find(needsSerial);
   if (options.agent && options.live && isGate && timed) {
     throw new InputError(
@@ -72,7 +72,7 @@ function checkFeasible(header: RunHeader, options: AnyOptions, recording: Record
     throw new InputError(`--shard makes ${shard.count} shards of ${units} ${noun}. Use at most ${units}.`);
   if (!recording) return;
   for (const setup of setups) recordedIndex(setup, recording);
-  const lacking = runners.find((runner) => !replayableRunners(recording).includes(runner));
+  const lacking = runners.find((kind) => !replayableArmKinds(recording).includes(kind));
   if (lacking)
     throw new InputError(
       `${recording.file} holds no conversation for ${lacking}. Leave it out, or record it with --live.`,
@@ -103,7 +103,7 @@ export async function makePlan(options: AnyOptions, isGate: boolean): Promise<Pl
   const earlier = before ?? recording?.header;
   const { setups, files, notes } = await chooseSetups(options, earlier?.setups);
   const clock = options.agent || setups.some(usesRealTools) ? "real" : (options.clock ?? before?.clock ?? "virtual");
-  const usualRunners = before?.runners ?? (recording ? replayableRunners(recording) : STRATEGIES);
+  const usualArmKinds = before?.runners ?? (recording ? replayableArmKinds(recording) : STRATEGIES);
   const header: RunHeader = {
     abreast: "run",
     format: FORMAT,
@@ -115,7 +115,7 @@ export async function makePlan(options: AnyOptions, isGate: boolean): Promise<Pl
     trials: isGate
       ? Math.max(...setups.map(({ scenario }) => testSettings(scenario.gate).maxTrials))
       : (options.trials ?? earlier?.trials ?? DEFAULT_TRIALS[options.live ? "live" : clock]),
-    runners: chooseRunners(options, setups, isGate, usualRunners),
+    runners: chooseArmKinds(options, setups, isGate, usualArmKinds),
     // Where a key is sent, and what is executed, never come from a file.
     baseUrl: options.baseUrl?.replace(/\/+$/, ""),
     agent: options.agent && digest(options.agent),
@@ -136,7 +136,7 @@ export async function makePlan(options: AnyOptions, isGate: boolean): Promise<Pl
   if (before) checkResumable(options.resume ?? "", before, header);
   checkFeasible(header, options, recording);
   checkBudget(header, resumed);
-  const runsOf = (setup: Setup): number => header.trials * runnersFor(header, setup).length;
+  const runsOf = (setup: Setup): number => header.trials * armKindsFor(header, setup).length;
   if (!options.allowWrites) refuseRealWrites(setups.map((setup) => ({ ...setup, conversations: runsOf(setup) })));
   return { header, files, notes, resumed, recording };
 }

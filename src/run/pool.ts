@@ -1,15 +1,15 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 
 /** Virtual trials never leave the microtask queue, so signals and progress get a turn this often. */
-const BREATH_MS = 25;
+const YIELD_EVERY_MS = 25;
 
 /**
  * Runs jobs in order, several at a time. After a throw it starts no more, lets the others end, and throws that error.
  */
-export async function runPool<Job>(
-  jobs: Iterable<Job>,
+export async function runPool<Item>(
+  items: Iterable<Item>,
   concurrency: number,
-  run: (job: Job) => Promise<void>,
+  run: (item: Item) => Promise<void>,
 ): Promise<void> {
   const errors: unknown[] = [];
   let running = 0;
@@ -18,19 +18,19 @@ export async function runPool<Job>(
     new Promise((resolve) => {
       onDone = resolve;
     });
-  let breathedAt = performance.now();
-  for (const job of jobs) {
+  let yieldedAt = performance.now();
+  for (const item of items) {
     running++;
-    void run(job)
+    void run(item)
       .catch((error) => errors.push(error))
       .then(() => {
         running--;
         onDone();
       });
     while (running >= concurrency) await anyDone();
-    if (performance.now() - breathedAt > BREATH_MS) {
+    if (performance.now() - yieldedAt > YIELD_EVERY_MS) {
       await nextTurn();
-      breathedAt = performance.now();
+      yieldedAt = performance.now();
     }
     if (errors.length) break;
   }

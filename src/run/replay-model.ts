@@ -1,6 +1,6 @@
 import { type Clock, roundMs } from "../base/clock.js";
 import { type Failure, hasFailed, type Trace } from "../trace/trace.js";
-import { rejection } from "./exchange.js";
+import { rejectedReply } from "./exchange.js";
 import { type Model, play } from "./loop.js";
 
 /** Gives a recorded conversation's responses again, with their timing, for as long as its tools fare as they did. */
@@ -18,7 +18,7 @@ export function replayModel(recording: Trace, clock: Clock): Model {
         kind: "diverged",
         message: `${why}, so what the model would say next is unknown. Record it again.`,
       };
-      return { ...rejection(why), failure };
+      return { ...rejectedReply(why), failure };
     }
     const { calls, stop, detail, usage, costUsd, servedModel } = request;
     const startMs = request.startMs ?? 0;

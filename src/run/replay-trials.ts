@@ -1,13 +1,13 @@
 import { scenarioChanges } from "../analysis/gate/baseline.js";
 import { InputError } from "../base/errors.js";
-import { listOf } from "../base/words.js";
+import { listOf } from "../base/format.js";
 import { idOf, isSameSetup, type Setup, setupName } from "../scenario/matrix.js";
 import type { Scenario } from "../scenario/schema.js";
 import { readRun } from "../trace/read-run.js";
 import type { RunHeader, TrialRecord } from "../trace/run.js";
-import type { Runner, Trace } from "../trace/trace.js";
+import type { ArmKind, Trace } from "../trace/trace.js";
 import { replayModel } from "./replay-model.js";
-import { converse, eachStrategy, type RunContext, type TrialRunner } from "./trials.js";
+import { converse, eachStrategy, type RunContext, type RunTrial } from "./trials.js";
 
 export interface Recording {
   file: string;
@@ -37,9 +37,9 @@ export async function readRecording(file: string): Promise<Recording> {
   return { file, header, trials };
 }
 
-export function replayableRunners({ header }: Recording): Runner[] {
-  const free: Runner[] = header.runners.some((runner) => runner !== "serial") ? ["batched", "parallel", "eager"] : [];
-  return [...header.runners.filter((runner) => runner === "serial"), ...free];
+export function replayableArmKinds({ header }: Recording): ArmKind[] {
+  const free: ArmKind[] = header.runners.some((kind) => kind !== "serial") ? ["batched", "parallel", "eager"] : [];
+  return [...header.runners.filter((kind) => kind === "serial"), ...free];
 }
 
 /** The scenario as the model saw it: without what only the loop, the tools' timing or the gate depends on. */
@@ -80,13 +80,13 @@ export function recordedIndex(setup: Setup, { file, header }: Recording): number
   return index;
 }
 
-export function replayTrials(context: RunContext, recording: Recording): TrialRunner {
+export function replayTrials(context: RunContext, recording: Recording): RunTrial {
   const recorded = new Map(
     context.header.setups.map((setup) => [setup, recording.trials[recordedIndex(setup, recording)]]),
   );
   return async (setup, trial, runners) => {
-    const held = recorded.get(setup)?.get(trial);
-    const traceFor = (runner: Runner): Trace | undefined => (runner === "serial" ? held?.serial : held?.free);
+    const stored = recorded.get(setup)?.get(trial);
+    const traceFor = (kind: ArmKind): Trace | undefined => (kind === "serial" ? stored?.serial : stored?.free);
     const available = runners.filter(traceFor);
     if (!available.length) {
       const advice = `${recording.file} has no trial ${trial}, which the gate needs. Record more with --trials.`;

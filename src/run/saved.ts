@@ -1,8 +1,8 @@
 import { scenarioChanges } from "../analysis/gate/baseline.js";
 import { Tally } from "../analysis/tally.js";
 import { InputError } from "../base/errors.js";
+import { listOf, quote } from "../base/format.js";
 import { canonical } from "../base/json.js";
-import { listOf, quote } from "../base/words.js";
 import { setupName } from "../scenario/matrix.js";
 import { readRun } from "../trace/read-run.js";
 import type { RunHeader, TrialRecord } from "../trace/run.js";

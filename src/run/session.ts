@@ -1,8 +1,8 @@
 import { setMaxListeners } from "node:events";
 import { gatedSetups, judgeSetup } from "../analysis/gate/judge.js";
 import { Tally, trialKey } from "../analysis/tally.js";
+import { listOf } from "../base/format.js";
 import { Secrets } from "../base/secrets.js";
-import { listOf } from "../base/words.js";
 import type { PriceList } from "../models/prices.js";
 import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
 import { redactTrace, removeToolErrors } from "../trace/redact.js";
@@ -11,16 +11,16 @@ import { Budget } from "./live/budget.js";
 import { Stalls } from "./live/stalls.js";
 import { mockTrials } from "./mock-trials.js";
 import type { AnyOptions } from "./options.js";
-import { type Plan, runnersFor } from "./plan.js";
+import { armKindsFor, type Plan } from "./plan.js";
 import { runPool } from "./pool.js";
 import { replayTrials } from "./replay-trials.js";
-import { type RunContext, RunStopped, type TrialRunner } from "./trials.js";
+import { type RunContext, RunStopped, type RunTrial } from "./trials.js";
 
 export const DEFAULT_CONCURRENCY = 4;
 /** Trials that fail tend to fail alike, and a few of their errors are enough to read. */
 const MAX_NOTICES = 8;
 
-type Job = [setup: number, trial: number];
+type TrialSlot = [setup: number, trial: number];
 
 /** Carries out a plan: schedules its trials, and tallies each as it ends. */
 export class Session {
@@ -61,7 +61,7 @@ export class Session {
       if (isNews) this.stops.push(secrets.redact(`${name} was stopped: ${reason}`));
       if (!runners) this.halted.add(setup);
     };
-    this.retried = new Set(this.tally.turnedAway.keys());
+    this.retried = new Set(this.tally.retriedOnResume.keys());
     this.context = { header, prices, secrets, signal: this.interrupt.signal, halt, notify, stalls: new Stalls(notify) };
   }
 
@@ -71,11 +71,11 @@ export class Session {
     signal?.addEventListener("abort", interrupt);
     if (signal?.aborted) interrupt();
     try {
-      const runner = await this.prepare();
-      if (this.plan.header.gate) await this.runGate(runner);
+      const runTrial = await this.prepare();
+      if (this.plan.header.gate) await this.runGate(runTrial);
       else
-        await this.runJobs(
-          runner,
+        await this.runSlots(
+          runTrial,
           this.missing(() => this.plan.header.trials),
         );
     } catch (error) {
@@ -87,7 +87,7 @@ export class Session {
   }
 
   /** The trials still to run, a round of all set-ups at a time. They take turns at going first. */
-  private *missing(wanted: (setup: number) => number): Generator<Job> {
+  private *missing(wanted: (setup: number) => number): Generator<TrialSlot> {
     const { header } = this.plan;
     for (let trial = 0; trial < header.trials; trial++) {
       for (const turn of header.setups.keys()) {
@@ -99,10 +99,10 @@ export class Session {
     }
   }
 
-  private async prepare(): Promise<TrialRunner> {
+  private async prepare(): Promise<RunTrial> {
     const { context, budget, options } = this;
     const { header, recording } = this.plan;
-    const work = header.setups.map((setup) => ({ setup, trials: 0, runners: runnersFor(header, setup) }));
+    const work = header.setups.map((setup) => ({ setup, trials: 0, runners: armKindsFor(header, setup) }));
     for (const [setup] of this.missing(() => header.trials)) (work[setup] as (typeof work)[number]).trials++;
     this.total = work.reduce((sum, { trials }) => sum + trials, 0);
     if (budget) {
@@ -130,16 +130,16 @@ export class Session {
     );
   }
 
-  private runJobs(runner: TrialRunner, jobs: Iterable<Job>): Promise<void> {
+  private runSlots(runTrial: RunTrial, slots: Iterable<TrialSlot>): Promise<void> {
     const { header, secrets, signal } = this.context;
     const { budget, options } = this;
     const report = (): void =>
       options.onProgress?.({ done: this.finished, total: this.total, spentUsd: budget?.spent.usd });
-    const run = async ([index, trial]: Job): Promise<void> => {
+    const run = async ([index, trial]: TrialSlot): Promise<void> => {
       const setup = header.setups[index] as Setup;
       const key = trialKey(index, trial);
-      const lost = this.retried.delete(key) ? this.tally.turnedAway.get(key) : undefined;
-      const traces = await runner(setup, trial, lost ? [...lost] : runnersFor(header, setup));
+      const lost = this.retried.delete(key) ? this.tally.retriedOnResume.get(key) : undefined;
+      const traces = await runTrial(setup, trial, lost ? [...lost] : armKindsFor(header, setup));
       // An interrupt cuts waits short, so the times of a trial that it met are wrong.
       signal.throwIfAborted();
       if (!traces) return;
@@ -154,19 +154,19 @@ export class Session {
       this.onTrial(record);
     };
     report();
-    return runPool(jobs, this.concurrency(), run);
+    return runPool(slots, this.concurrency(), run);
   }
 
   /** Runs in waves, each no larger than the verdict could need. */
-  private async runGate(runner: TrialRunner): Promise<void> {
+  private async runGate(runTrial: RunTrial): Promise<void> {
     const isFree = this.plan.header.source !== "live" && this.plan.header.clock === "virtual";
     for (let before = -1; before < this.finished; ) {
       before = this.finished;
       const judgements = new Map(gatedSetups(this.tally).map((setup) => [setup, judgeSetup(this.tally, setup)]));
       // One regression settles the gate. The other set-ups go on only where that costs nothing.
       if (!isFree && [...judgements.values()].some(({ result }) => result.verdict === "regressed")) return;
-      await this.runJobs(
-        runner,
+      await this.runSlots(
+        runTrial,
         this.missing((setup) => judgements.get(setup)?.wanted ?? 0),
       );
     }

@@ -1,12 +1,12 @@
 import { SequentialTest, testSettings } from "../analysis/gate/sequential.js";
 import { WIRES } from "../api/index.js";
-import { documentOf, type Problem, parseWith, refuse } from "../base/document.js";
-import { formatShare, quote } from "../base/words.js";
+import { documentOf, invalidDocument, type Problem, parseWith } from "../base/document.js";
+import { formatShare, quote } from "../base/format.js";
 import { type LoadedScenario, loadScenarios } from "../scenario/load.js";
 import { checkVariantNames, type Setup, spanMatrix } from "../scenario/matrix.js";
 import { gateSchema, type Scenario, type Variant } from "../scenario/schema.js";
 import { gatheringChoice } from "../scenario/tool-choice.js";
-import { NEW_TRANSCRIPT, nextRequest } from "./exchange.js";
+import { EMPTY_HISTORY, nextRequest } from "./exchange.js";
 import type { AnyOptions } from "./options.js";
 
 export const DEFAULT_SCENARIO = "meridian";
@@ -22,18 +22,18 @@ function requestProblem(setup: Setup): { key: keyof Scenario; text: string } | n
     };
   }
   const wire = WIRES[api];
-  const { body } = nextRequest(setup, false, NEW_TRANSCRIPT, {
+  const { body } = nextRequest(setup, false, EMPTY_HISTORY, {
     results: [],
     toolChoice: gatheringChoice(scenario.tool_choice),
   });
-  const refusal = wire.refusal(body, wire.readRequest(body), () => "current");
-  if (!refusal) return null;
+  const rejection = wire.rejection(body, wire.readRequest(body), () => "current");
+  if (!rejection) return null;
   // On OpenAI, turning thinking off is sent as an effort.
-  const key = refusal.setting === "effort" && !scenario.effort && type ? "thinking" : (refusal.setting ?? "model");
+  const key = rejection.setting === "effort" && !scenario.effort && type ? "thinking" : (rejection.setting ?? "model");
   const value = scenario[key] === undefined ? "not set" : quote(scenario[key]);
   return {
     key,
-    text: `is ${value}, which ${scenario.model} refuses: ${refusal.message}\nChange it, or choose another model or --api.`,
+    text: `is ${value}, which ${scenario.model} refuses: ${rejection.message}\nChange it, or choose another model or --api.`,
   };
 }
 
@@ -58,7 +58,7 @@ function setupsOf({ scenario, document }: LoadedScenario, options: AnyOptions): 
     const problem = options.agent ? null : requestProblem(setup);
     if (!problem) return setup;
     const isOverridden = scenario.variants?.[declaredAs]?.[problem.key as keyof Variant] !== undefined;
-    throw refuse(document, [
+    throw invalidDocument(document, [
       { path: [...(isOverridden ? ["variants", declaredAs] : []), problem.key], text: problem.text },
     ]);
   });
@@ -74,7 +74,7 @@ export async function chooseSetups(
   const withRules = (scenario: Scenario, document = documentOf(scenario, scenario.name)): Scenario => {
     const ruled = rules ? { ...scenario, gate: { ...scenario.gate, ...rules } } : scenario;
     const problem = gateProblem(ruled);
-    if (problem) throw refuse(document, [problem]);
+    if (problem) throw invalidDocument(document, [problem]);
     return ruled;
   };
   const { scenarios = [], models = [], systems = [], variants = [] } = options;

@@ -1,6 +1,6 @@
 import { InputError } from "../base/errors.js";
+import { formatUsd, plural } from "../base/format.js";
 import { canonical } from "../base/json.js";
-import { formatUsd, plural } from "../base/words.js";
 import { priceList } from "../models/prices.js";
 import type { RunHeader } from "../trace/run.js";
 import { DEFAULT_MAX_COST, DEFAULT_REQUEST_CAP, unpricedAdvice } from "./live/budget.js";
@@ -29,11 +29,11 @@ export function checkBudget({ budget, setups, prices, agent }: RunHeader, resume
 
   const { maxCost = DEFAULT_MAX_COST, requestCap = DEFAULT_REQUEST_CAP } = budget;
   const tooSmall = tally.header.budget?.tooSmall;
-  const refuse = (amount: string, flag: string): InputError =>
+  const tooSmallError = (amount: string, flag: string): InputError =>
     new InputError(
       `One trial of this run needs more than ${amount}, so nothing would be saved. Give a higher ${flag}.`,
     );
-  if (tooSmall?.maxCost && maxCost <= tooSmall.maxCost) throw refuse(formatUsd(tooSmall.maxCost), "--max-cost");
+  if (tooSmall?.maxCost && maxCost <= tooSmall.maxCost) throw tooSmallError(formatUsd(tooSmall.maxCost), "--max-cost");
   if (tooSmall?.requestCap && requestCap <= tooSmall.requestCap && canonical(prices) === canonical(tally.header.prices))
-    throw refuse(plural(tooSmall.requestCap, "request"), "--request-cap");
+    throw tooSmallError(plural(tooSmall.requestCap, "request"), "--request-cap");
 }

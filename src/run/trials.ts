@@ -3,7 +3,7 @@ import type { Secrets } from "../base/secrets.js";
 import type { PriceList } from "../models/prices.js";
 import { type Setup, usesRealTools } from "../scenario/matrix.js";
 import type { RunHeader, TrialRecord } from "../trace/run.js";
-import type { Runner, Strategy, Trace } from "../trace/trace.js";
+import type { ArmKind, Strategy, Trace } from "../trace/trace.js";
 import type { Stalls } from "./live/stalls.js";
 import { type Model, runLoop } from "./loop.js";
 
@@ -19,11 +19,11 @@ export interface RunContext {
   /** Shows text to the user once. It reaches no file and no JSON, so it may hold what a program printed. */
   notify(text: string): void;
   /** Says that no further trial of a set-up could succeed, and why; with `runners`, that only those cannot. */
-  halt(setup: Setup, reason: string, runners?: Runner[]): void;
+  halt(setup: Setup, reason: string, runners?: ArmKind[]): void;
 }
 
 /** Runs one trial of a set-up under each of the runners. `null`: there is no such trial to be had. */
-export type TrialRunner = (setup: Setup, trial: number, runners: Runner[]) => Promise<TrialRecord["traces"] | null>;
+export type RunTrial = (setup: Setup, trial: number, runners: ArmKind[]) => Promise<TrialRecord["traces"] | null>;
 
 /** Runs the loop once, on a clock of its own. */
 export async function converse(
@@ -44,7 +44,7 @@ const STAGGER_MS = 37;
 export async function eachStrategy(
   { header }: Pick<RunContext, "header">,
   setup: Setup,
-  runners: Runner[],
+  runners: ArmKind[],
   run: (strategy: Strategy) => Promise<Trace>,
 ): Promise<TrialRecord["traces"]> {
   const strategies = runners as Strategy[];
@@ -67,13 +67,13 @@ let nextStartMs = 0;
 
 /** Counts the failures in a row of each set-up, to give up on one that cannot work. */
 export class Streaks {
-  private static readonly MOST = 3;
+  private static readonly MAX_LENGTH = 3;
   private readonly lengths = new Map<Setup, number>();
 
   /** Whether this failure makes the streak too long. */
   note(setup: Setup, didFail: boolean): boolean {
     const length = didFail ? (this.lengths.get(setup) ?? 0) + 1 : 0;
     this.lengths.set(setup, length);
-    return length >= Streaks.MOST;
+    return length >= Streaks.MAX_LENGTH;
   }
 }

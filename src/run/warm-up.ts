@@ -3,7 +3,7 @@ import { RealClock } from "../base/clock.js";
 import { documentOf } from "../base/document.js";
 import { MockApi } from "../mock/api.js";
 import { DUMMY_KEY } from "../mock/environment.js";
-import { answerFrom, startServer } from "../mock/server.js";
+import { handlerFor, startServer } from "../mock/server.js";
 import type { Api } from "../models/catalog.js";
 import { checkScenario } from "../scenario/check.js";
 import type { Setup } from "../scenario/matrix.js";
@@ -22,7 +22,7 @@ export async function warmUp(setups: Setup[], usesSockets: boolean): Promise<voi
   const scenario = checkScenario(documentOf(data, "warm-up"), "warm-up");
   const draws = { seed: 0, trial: 0 };
   const server = usesSockets
-    ? await startServer({ port: 0, answer: answerFrom(new MockApi(scenario, { clock: new RealClock(), seed: 0 })) })
+    ? await startServer({ port: 0, answer: handlerFor(new MockApi(scenario, { clock: new RealClock(), seed: 0 })) })
     : undefined;
   try {
     for (const api of new Set<Api>(setups.map((setup) => setup.api))) {

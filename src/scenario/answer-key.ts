@@ -15,7 +15,7 @@ export interface KeyCall {
   result: string;
 }
 
-const MOST_REMEMBERED_INPUTS = 20_000;
+const MAX_CACHED_INPUTS = 20_000;
 
 /** A scenario's expected calls, indexed so that a model's call is matched without trying every one. */
 export class AnswerKey {
@@ -29,7 +29,7 @@ export class AnswerKey {
   readonly minRounds: number;
   private readonly samples: ReadonlySet<string>;
   private readonly buckets = new Map<string, KeyCall[]>();
-  private readonly remembered = new Map<string, KeyCall[]>();
+  private readonly cached = new Map<string, KeyCall[]>();
 
   static of(scenario: Scenario): AnswerKey {
     const key = AnswerKey.built.get(scenario) ?? new AnswerKey(scenario);
@@ -64,14 +64,14 @@ export class AnswerKey {
   /** The expected calls that this one could be: the most specific first, then in file order. */
   candidates(name: string, input: unknown): readonly KeyCall[] {
     const label = name + JSON.stringify(input);
-    let found = this.remembered.get(label);
+    let found = this.cached.get(label);
     if (!found) {
       found = [name, ...bucketNames(name, input)]
         .flatMap((bucket) => this.buckets.get(bucket) ?? [])
         .filter((call) => matches(call.expected.input, input))
         .sort((a, b) => specificity(b.expected.input) - specificity(a.expected.input) || a.index - b.index);
-      if (this.remembered.size >= MOST_REMEMBERED_INPUTS) this.remembered.clear();
-      this.remembered.set(label, found);
+      if (this.cached.size >= MAX_CACHED_INPUTS) this.cached.clear();
+      this.cached.set(label, found);
     }
     return found;
   }

@@ -1,5 +1,5 @@
-import { type Path, type Problem, parseWith, refuse, type SourceDocument } from "../base/document.js";
-import { quote, suggest } from "../base/words.js";
+import { invalidDocument, type Path, type Problem, parseWith, type SourceDocument } from "../base/document.js";
+import { quote, suggest } from "../base/format.js";
 import { effectFromName } from "./effects.js";
 import { patternProblem } from "./inputs.js";
 import {
@@ -35,7 +35,7 @@ export function checkScenario(document: SourceDocument, defaultName: string): Sc
     ]),
   ];
   if (!problems.length) problems.push(...cycleProblems(scenario.calls));
-  if (problems.length) throw refuse(document, problems);
+  if (problems.length) throw invalidDocument(document, problems);
   return scenario;
 }
 

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { InputError } from "../base/errors.js";
+import { listOf } from "../base/format.js";
 import { LIMITS } from "../base/limits.js";
-import { listOf } from "../base/words.js";
 
 export const MODULE = /\.[cm]?[jt]s$/i;
 const DATA = /\.(ya?ml|json)$/i;
@@ -11,7 +11,7 @@ const SCENARIO_MODULE = /(^|\.)scenario\.[cm]?[jt]s$/i;
 /** These names are usual for other files, so such a file counts only if it has the keys of a scenario. */
 const OTHER_NAME = /^\.|(\.(d|test|spec|schema|config)|^(package|package-lock|tsconfig))\.\w+$/i;
 const EXPORTS_SCENARIO = /defineScenario|export\s+default|export\s+const\s+prompt|module\.exports/;
-const PASSED_FOLDER = /^(\..*|node_modules)$/;
+const SKIPPED_FOLDER = /^(\..*|node_modules)$/;
 
 function mayBeScenario(file: string): boolean {
   if (statSync(file).size > LIMITS.scenarioBytes) return false;
@@ -26,7 +26,7 @@ function* filesIn(folder: string, isTop: boolean): Generator<{ file: string; nam
   for (const entry of readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1))) {
     const { name } = entry;
     const file = join(folder, name);
-    if (entry.isDirectory()) yield* PASSED_FOLDER.test(name) ? [] : filesIn(file, false);
+    if (entry.isDirectory()) yield* SKIPPED_FOLDER.test(name) ? [] : filesIn(file, false);
     else if ((DATA.test(name) || MODULE.test(name)) && statSync(file, { throwIfNoEntry: false })?.isFile())
       yield { file, name, isTop };
   }

@@ -1,11 +1,11 @@
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, extname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { documentOf, readDocument, refuse, type SourceDocument } from "../base/document.js";
+import { documentOf, invalidDocument, readDocument, type SourceDocument } from "../base/document.js";
 import { InputError, messageOf } from "../base/errors.js";
 import { readText, withPlainLineEnds } from "../base/files.js";
+import { quote, suggest } from "../base/format.js";
 import { LIMITS } from "../base/limits.js";
-import { quote, suggest } from "../base/words.js";
 import { checkScenario } from "./check.js";
 import { MODULE, scenarioFilesIn } from "./folder.js";
 import type { Scenario, ScenarioInput, Variant } from "./schema.js";
@@ -80,7 +80,7 @@ export function scenarioFrom(document: SourceDocument, file?: string): LoadedSce
       settings.system = readSystemPrompt(settings.system_file, file && dirname(file));
     } catch (error) {
       const text = `is ${quote(settings.system_file)}. ${messageOf(error)}`;
-      throw refuse(document, [{ path: [...path, "system_file"], text }]);
+      throw invalidDocument(document, [{ path: [...path, "system_file"], text }]);
     }
     systemFiles.push(resolve(dirname(file ?? "."), settings.system_file));
     delete settings.system_file;
@@ -107,7 +107,9 @@ export async function loadScenarios(
     const { name } = entry.scenario;
     const other = names.get(name)?.document.locate(["name"]);
     if (other)
-      throw refuse(entry.document, [{ path: ["name"], text: `is ${quote(name)}, as in ${other}. Rename one.` }]);
+      throw invalidDocument(entry.document, [
+        { path: ["name"], text: `is ${quote(name)}, as in ${other}. Rename one.` },
+      ]);
     names.set(name, entry);
   }
   return loaded;

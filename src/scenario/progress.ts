@@ -1,7 +1,7 @@
 import type { AnswerKey, KeyCall } from "./answer-key.js";
 
 /** A call that fails this often is given up. */
-const MOST_FAILURES = 2;
+const MAX_FAILURES = 2;
 
 /** How far one conversation has got through the answer key. The mock, the loop and the recorder all follow it. */
 export class Progress {
@@ -48,7 +48,7 @@ export class Progress {
   }
 
   private isDue({ index, needs }: KeyCall): boolean {
-    if (this.states[index] !== "open" || (this.failures[index] ?? 0) >= MOST_FAILURES) return false;
+    if (this.states[index] !== "open" || (this.failures[index] ?? 0) >= MAX_FAILURES) return false;
     return needs.every((need) => this.states[need.index] === "succeeded");
   }
 }

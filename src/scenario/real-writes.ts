@@ -1,5 +1,5 @@
 import { InputError } from "../base/errors.js";
-import { listOf, plural } from "../base/words.js";
+import { listOf, plural } from "../base/format.js";
 import type { Scenario } from "./schema.js";
 
 /**

@@ -1,16 +1,16 @@
 import * as z from "zod";
 import { withPlainLineEnds } from "../base/files.js";
-import type { Loose } from "../base/json.js";
+import type { UncheckedJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
-import { keys, spelled, word } from "../base/schema.js";
+import { keys, parsedText, word } from "../base/schema.js";
 import type { Latency } from "./latency.js";
 import { parseAmount, parseBound, parseDuration, parseRatio, parseShare } from "./quantities.js";
 
 /** Every value that this schema gives is also one it takes, so a run file can hold a scenario as it was parsed. */
 
 const DURATION_ADVICE = "Give a duration from 0 to 24h, such as 1.5s, 1500ms or 2min; a bare number is milliseconds.";
-const duration = spelled(parseDuration, DURATION_ADVICE);
-const share = spelled(parseShare, "Give a share from 0% to 100%, such as 20% or 0.2.");
+const duration = parsedText(parseDuration, DURATION_ADVICE);
+const share = parsedText(parseShare, "Give a share from 0% to 100%, such as 20% or 0.2.");
 const count = z.preprocess(
   (value) => (typeof value === "string" && /^\s*\d+\s*$/.test(value) ? Number(value) : value),
   z.int({ error: "Give a whole number, 1 or more." }).min(1),
@@ -47,12 +47,12 @@ const NAMED_SHARES = new Map([
   ["always", 1],
   ["never", 0],
 ]);
-const fails = spelled(
+const fails = parsedText(
   (text) => (text === "once" ? text : (NAMED_SHARES.get(text) ?? parseShare(text))),
   "Give always, once, never or a share such as 20%.",
 ).describe("always, once, or a share such as 20%");
 
-export type ToolFunction = (input: Loose, context: { signal?: AbortSignal }) => unknown;
+export type ToolFunction = (input: UncheckedJson, context: { signal?: AbortSignal }) => unknown;
 
 const tool = keys({
   name: z
@@ -157,7 +157,7 @@ export type RuleName = keyof typeof RULE_LIMITS;
 function rule(key: RuleName): z.ZodOptional<z.ZodType<string, string | number>> {
   const [parseLimit, example] = RULE_LIMITS[key];
   const advice = `Give a comparison and a limit, in quotes, such as "${example}".`;
-  return spelled((text) => (parseBound(text, parseLimit) ? text : null), advice).optional();
+  return parsedText((text) => (parseBound(text, parseLimit) ? text : null), advice).optional();
 }
 
 const errorRate = share.refine((rate) => rate > 0 && rate < 0.5, "Give a share above 0% and below 50%.");
@@ -178,7 +178,7 @@ export const gateSchema = keys({
   false_alarms: errorRate.optional(),
   misses: errorRate.optional(),
   max_trials: count.refine((trials) => trials <= 10_000, "The limit is 10000.").optional(),
-  tolerance: spelled((text) => (parseRatio(text) === null ? null : text), "Give a share such as 25%.")
+  tolerance: parsedText((text) => (parseRatio(text) === null ? null : text), "Give a share such as 25%.")
     .optional()
     .describe("How much worse than a baseline is still a pass"),
 });

@@ -1,4 +1,4 @@
-import { foldKey, type Path, refuse, type SourceDocument } from "../base/document.js";
+import { foldKey, invalidDocument, type Path, type SourceDocument } from "../base/document.js";
 import { isRecord } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 
@@ -8,7 +8,7 @@ const OWN_DATA = new Set(["input", "input_schema", "returns", "run"]);
 /** Folds the case of scenario keys, and drops those left empty, so that the schema sees one spelling. */
 export function tidy(document: SourceDocument): SourceDocument {
   const fail = (path: Path, text: string): never => {
-    throw refuse(document, [{ path, text }]);
+    throw invalidDocument(document, [{ path, text }]);
   };
 
   // Aliases and modules can share a value many times over, so a file's size does not bound this.

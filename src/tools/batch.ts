@@ -4,20 +4,20 @@ import type { Effect } from "../scenario/schema.js";
 import type { Outcome } from "../trace/trace.js";
 
 /** One call, ready to run. */
-export interface Job {
+export interface RunnableCall {
   name: string;
   effect: Effect;
   timeoutMs?: number;
   /** A throw is a failure too. */
-  run(signal?: AbortSignal): Promise<Ending> | Ending;
+  run(signal?: AbortSignal): Promise<ToolOutput> | ToolOutput;
 }
 
-export interface Ending {
+export interface ToolOutput {
   outcome: Outcome;
   content: string;
 }
 
-export interface Done extends Ending {
+export interface TimedToolOutput extends ToolOutput {
   startMs: number | null;
   endMs: number | null;
 }
@@ -25,21 +25,21 @@ export interface Done extends Ending {
 export const TIMED_OUT = "Timed out after";
 export const NOT_EXECUTED = "Not executed";
 
-export async function runJob(job: Job, clock: Clock): Promise<Ending> {
+export async function runCall(runnable: RunnableCall, clock: Clock): Promise<ToolOutput> {
   const startMs = clock.now();
-  const attempt = async (signal?: AbortSignal): Promise<Ending> => {
+  const attempt = async (signal?: AbortSignal): Promise<ToolOutput> => {
     try {
-      return await job.run(signal);
+      return await runnable.run(signal);
     } catch (error) {
-      return { outcome: "error", content: messageOf(error) || `${job.name} failed.` };
+      return { outcome: "error", content: messageOf(error) || `${runnable.name} failed.` };
     }
   };
-  if (job.timeoutMs === undefined) return attempt();
+  if (runnable.timeoutMs === undefined) return attempt();
   const [work, timer] = [new AbortController(), new AbortController()];
-  const timeout: Ending = { outcome: "timeout", content: `${TIMED_OUT} ${job.timeoutMs} ms.` };
+  const timeout: ToolOutput = { outcome: "timeout", content: `${TIMED_OUT} ${runnable.timeoutMs} ms.` };
   const ending = await Promise.race([
     attempt(work.signal),
-    clock.sleepUntil(startMs + job.timeoutMs, timer.signal).then(() => timeout),
+    clock.sleepUntil(startMs + runnable.timeoutMs, timer.signal).then(() => timeout),
   ]);
   (ending === timeout ? work : timer).abort(timeout.content);
   return ending;
@@ -50,26 +50,26 @@ export async function runJob(job: Job, clock: Clock): Promise<Ending> {
  * the response to end and for all before it; all after it wait for the write, and are not run if it fails.
  */
 export class Batch {
-  private readonly jobs: Job[] = [];
-  private readonly done: Done[] = [];
+  private readonly runnables: RunnableCall[] = [];
+  private readonly done: TimedToolOutput[] = [];
   private next = 0;
   private running = 0;
   private isWriting = false;
   private skipReason: string | undefined;
-  private onDrained: ((done: Done[]) => void) | undefined;
+  private onDrained: ((done: TimedToolOutput[]) => void) | undefined;
 
   constructor(
     private readonly clock: Clock,
     private readonly limit: number,
   ) {}
 
-  add(job: Job): void {
-    this.jobs.push(job);
+  add(runnable: RunnableCall): void {
+    this.runnables.push(runnable);
     this.startWhatCan();
   }
 
   /** The response has ended. Gives one result for each job, in order. */
-  finish(): Promise<Done[]> {
+  finish(): Promise<TimedToolOutput[]> {
     return new Promise((resolve) => {
       this.onDrained = resolve;
       this.startWhatCan();
@@ -82,36 +82,36 @@ export class Batch {
   }
 
   private startWhatCan(): void {
-    for (let job = this.jobs[this.next]; job; job = this.jobs[++this.next]) {
+    for (let runnable = this.runnables[this.next]; runnable; runnable = this.runnables[++this.next]) {
       if (this.skipReason) {
         const content = `${NOT_EXECUTED}: ${this.skipReason}.`;
         this.done[this.next] = { outcome: "skipped", content, startMs: null, endMs: null };
         continue;
       }
       if (this.isWriting || this.running >= this.limit) return;
-      if (job.effect === "write" && (this.running > 0 || !this.onDrained)) return;
-      void this.start(job, this.next);
+      if (runnable.effect === "write" && (this.running > 0 || !this.onDrained)) return;
+      void this.start(runnable, this.next);
     }
     if (this.running === 0) this.onDrained?.(this.done);
   }
 
-  private async start(job: Job, index: number): Promise<void> {
+  private async start(runnable: RunnableCall, index: number): Promise<void> {
     this.running++;
-    this.isWriting = job.effect === "write";
+    this.isWriting = runnable.effect === "write";
     const startMs = this.clock.now();
-    const { outcome, content } = await runJob(job, this.clock);
+    const { outcome, content } = await runCall(runnable, this.clock);
     this.done[index] = { outcome, content, startMs, endMs: this.clock.now() };
-    if (this.isWriting && outcome !== "ok") this.skipReason = `the earlier call to ${job.name} failed`;
+    if (this.isWriting && outcome !== "ok") this.skipReason = `the earlier call to ${runnable.name} failed`;
     this.isWriting = false;
     this.running--;
     this.startWhatCan();
   }
 }
 
-export function invalidJob(name: string, effect: Effect, content: string): Job {
+export function invalidCall(name: string, effect: Effect, content: string): RunnableCall {
   return { name, effect, run: () => ({ outcome: "invalid", content }) };
 }
 
-export function unknownTool(name: string, known: Iterable<string>): Job {
-  return invalidJob(name, "read", `There is no tool named "${name}". The tools are: ${[...known].join(", ")}.`);
+export function unknownTool(name: string, known: Iterable<string>): RunnableCall {
+  return invalidCall(name, "read", `There is no tool named "${name}". The tools are: ${[...known].join(", ")}.`);
 }

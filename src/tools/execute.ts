@@ -2,7 +2,7 @@ import { RealClock } from "../base/clock.js";
 import { InputError } from "../base/errors.js";
 import { textOrJson } from "../base/json.js";
 import type { Effect, ToolFunction } from "../scenario/schema.js";
-import { Batch, type Job, unknownTool } from "./batch.js";
+import { Batch, type RunnableCall, unknownTool } from "./batch.js";
 
 export interface ExecutorTool {
   /** Reads may overlap. A write runs alone, in its turn. */
@@ -39,7 +39,7 @@ export async function executeCalls(
   { maxConcurrency = Number.POSITIVE_INFINITY }: ExecuteOptions = {},
 ): Promise<CallResult[]> {
   if (!(maxConcurrency >= 1)) throw new InputError(`maxConcurrency is ${maxConcurrency}. Give 1 or more.`);
-  const jobOf = ({ name, input }: CallToRun): Job => {
+  const runnableOf = ({ name, input }: CallToRun): RunnableCall => {
     const tool = Object.hasOwn(tools, name) ? tools[name] : undefined;
     if (!tool) return unknownTool(name, Object.keys(tools));
     return {
@@ -51,7 +51,7 @@ export async function executeCalls(
     };
   };
   const batch = new Batch(new RealClock(), Math.floor(maxConcurrency));
-  for (const call of calls) batch.add(jobOf(call));
+  for (const call of calls) batch.add(runnableOf(call));
   const done = await batch.finish();
   return done.map(({ content, outcome }, index) => ({
     id: calls[index]?.id ?? "",

@@ -1,12 +1,12 @@
 import type { Call, ToolResult } from "../api/wire.js";
+import { clip } from "../base/format.js";
 import { nestsDeeperThan } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
-import { clip } from "../base/words.js";
 import type { KeyCall } from "../scenario/answer-key.js";
 import type { Progress } from "../scenario/progress.js";
 import type { ToolCall } from "../trace/trace.js";
-import { type Done, NOT_EXECUTED, TIMED_OUT } from "./batch.js";
-import { errorTextOf, inputProblem } from "./toolbox.js";
+import { NOT_EXECUTED, TIMED_OUT, type TimedToolOutput } from "./batch.js";
+import { errorTextOf, inputProblem } from "./simulated-tools.js";
 
 const ERROR_LENGTH = 300;
 
@@ -30,7 +30,7 @@ export function traceCall(call: Call, readyMs: number | null, progress: Progress
   return traced;
 }
 
-export function noteDone(call: ToolCall, { outcome, content, startMs, endMs }: Done): void {
+export function noteDone(call: ToolCall, { outcome, content, startMs, endMs }: TimedToolOutput): void {
   call.startMs = startMs;
   call.endMs = endMs;
   call.outcome = outcome;

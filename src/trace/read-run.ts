@@ -2,7 +2,7 @@ import * as z from "zod";
 import { documentOf, parseWith } from "../base/document.js";
 import { InputError } from "../base/errors.js";
 import { eachLine, fileChunks, type Line } from "../base/files.js";
-import { isRecord, type Loose, parseJson } from "../base/json.js";
+import { isRecord, parseJson, type UncheckedJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { APIS } from "../models/catalog.js";
 import type { Prices } from "../models/prices.js";
@@ -43,8 +43,8 @@ export function absentFunction(): never {
   throw new InputError("A run file does not hold a tool's real function. Name the scenario's module too.");
 }
 
-function reviveScenario(stored: Loose, place: string): Scenario {
-  const revive = (tool: Loose): unknown => (tool?.run ? { ...tool, run: absentFunction } : tool);
+function reviveScenario(stored: UncheckedJson, place: string): Scenario {
+  const revive = (tool: UncheckedJson): unknown => (tool?.run ? { ...tool, run: absentFunction } : tool);
   const tools = Array.isArray(stored.tools) ? stored.tools.map(revive) : stored.tools;
   return checkScenario(documentOf({ ...stored, tools }, place), "scenario");
 }
@@ -68,16 +68,17 @@ function parseHeader(path: string, line: Line): RunHeader {
 
 // Trials are checked by hand: a schema would take several times as long as parsing the JSON does.
 const isAmount = (value: unknown): boolean => value === null || typeof value === "number";
-const isListOf = (value: unknown, isItem: (item: Loose) => boolean): boolean =>
+const isListOf = (value: unknown, isItem: (item: UncheckedJson) => boolean): boolean =>
   Array.isArray(value) && value.every((item) => isRecord(item) && isItem(item));
-const isIndex = (value: Loose, length: number): boolean => Number.isInteger(value) && value >= 0 && value < length;
+const isIndex = (value: UncheckedJson, length: number): boolean =>
+  Number.isInteger(value) && value >= 0 && value < length;
 
-function isCall(call: Loose): boolean {
+function isCall(call: UncheckedJson): boolean {
   const hasTimes = isAmount(call.readyMs) && isAmount(call.startMs) && isAmount(call.endMs);
   return hasTimes && typeof call.name === "string" && call.outcome !== undefined && call.expected !== undefined;
 }
 
-function isRequest(request: Loose): boolean {
+function isRequest(request: UncheckedJson): boolean {
   const { usage, faults = [] } = request;
   const counts =
     usage === null ? [] : [usage?.inputTokens, usage?.outputTokens, usage?.cacheReadTokens, usage?.cacheWriteTokens];
@@ -90,20 +91,18 @@ function isRequest(request: Loose): boolean {
   );
 }
 
-function isTrace(trace: Loose): boolean {
-  const hasTimes = ({ startMs, endMs }: Loose): boolean => startMs !== null && endMs !== null;
+function isTrace(trace: UncheckedJson): boolean {
+  const hasTimes = ({ startMs, endMs }: UncheckedJson): boolean => startMs !== null && endMs !== null;
   const hasEnding =
     trace?.failure === null ? isListOf(trace.requests, hasTimes) : typeof trace?.failure?.message === "string";
   return hasEnding && [trace.retries, trace.retryWaitMs].every(Number.isFinite) && isListOf(trace.requests, isRequest);
 }
 
-function isTrial(data: Loose, header: RunHeader): data is TrialRecord {
+function isTrial(data: UncheckedJson, header: RunHeader): data is TrialRecord {
   if (!isRecord(data?.traces) || !isIndex(data.setup, header.setups.length) || !isIndex(data.trial, header.trials)) {
     return false;
   }
-  return Object.entries(data.traces).every(
-    ([runner, trace]) => header.runners.includes(runner as never) && isTrace(trace),
-  );
+  return Object.entries(data.traces).every(([kind, trace]) => header.runners.includes(kind as never) && isTrace(trace));
 }
 
 export interface RunFileEnd {

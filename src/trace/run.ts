@@ -1,6 +1,6 @@
 import type { Prices } from "../models/prices.js";
 import type { Setup } from "../scenario/matrix.js";
-import type { Runner, Trace } from "./trace.js";
+import type { ArmKind, Trace } from "./trace.js";
 
 /** The version of the run file and of the JSON output. */
 export const FORMAT = 1;
@@ -49,7 +49,7 @@ export interface RunHeader {
   seed: number;
   /** For each set-up. A gate may stop sooner. */
   trials: number;
-  runners: Runner[];
+  runners: ArmKind[];
   setups: Setup[];
   /** Without credentials or a query. */
   baseUrl?: string;
@@ -70,7 +70,7 @@ export interface TrialRecord {
   setup: number;
   /** From 0. */
   trial: number;
-  traces: Partial<Record<Runner, Trace>>;
+  traces: Partial<Record<ArmKind, Trace>>;
 }
 
 /** A gate's sequential test needs all of a set-up's trials in one place; a run's can be dealt out one by one. */
@@ -79,14 +79,14 @@ export function isInShard({ shard, gate, trials }: RunHeader, setup: number, tri
 }
 
 /** Whether the API gave a conversation nothing to measure, so that resuming should try it again. */
-export function wasTurnedAway({ failure, requests }: Trace): boolean {
+export function isRetriedOnResume({ failure, requests }: Trace): boolean {
   return (
     (failure?.kind === "rejected" || failure?.kind === "unavailable") && !requests.some((request) => request.faults)
   );
 }
 
 /** The strategy that stands for a set-up when set-ups are compared or gated. */
-export function mainRunner(runners: readonly Runner[]): Runner {
-  const preferred: Runner[] = ["agent", "parallel", "eager", "batched", "serial"];
-  return preferred.find((runner) => runners.includes(runner)) ?? "log";
+export function mainArmKind(runners: readonly ArmKind[]): ArmKind {
+  const preferred: ArmKind[] = ["agent", "parallel", "eager", "batched", "serial"];
+  return preferred.find((kind) => runners.includes(kind)) ?? "log";
 }

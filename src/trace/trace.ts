@@ -7,7 +7,7 @@ import type { Effect } from "../scenario/schema.js";
 export const STRATEGIES = ["serial", "batched", "parallel", "eager"] as const;
 export type Strategy = (typeof STRATEGIES)[number];
 /** What a row measures: a strategy of the built-in loop, the user's agent, or a log. */
-export type Runner = Strategy | "agent" | "log";
+export type ArmKind = Strategy | "agent" | "log";
 
 /** `invalid`: an unknown tool or bad arguments. `skipped`: not executed. */
 export type Outcome = "ok" | "error" | "timeout" | "invalid" | "skipped";

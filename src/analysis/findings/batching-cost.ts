@@ -2,7 +2,7 @@ import { DEFAULT_TIMING } from "../../mock/model.js";
 import { AnswerKey } from "../../scenario/answer-key.js";
 import { meanLatency } from "../../scenario/latency.js";
 import type { Scenario } from "../../scenario/schema.js";
-import { isTimed, type Runner, type ToolCall, type Trace } from "../../trace/trace.js";
+import { type ArmKind, isTimed, type ToolCall, type Trace } from "../../trace/trace.js";
 import { parallelMs, waitingAfter } from "../overlap.js";
 import { directCalls, type Score } from "../score.js";
 
@@ -10,9 +10,9 @@ import { directCalls, type Score } from "../score.js";
  * The time that a trial would have saved if the model had asked for each call in the earliest round possible. Batching
  * removes requests, but not the time that the model takes to write each call, which is taken from `mock.per_call`.
  */
-export function batchingSavingMs(trace: Trace, runner: Runner, scenario: Scenario, score: Score): number | undefined {
+export function batchingSavingMs(trace: Trace, armKind: ArmKind, scenario: Scenario, score: Score): number | undefined {
   const { byId } = AnswerKey.of(scenario);
-  const limit = runner === "batched" ? 1 : (scenario.max_concurrency ?? Number.POSITIVE_INFINITY);
+  const limit = armKind === "batched" ? 1 : (scenario.max_concurrency ?? Number.POSITIVE_INFINITY);
   const perCallMs = meanLatency(scenario.mock?.per_call ?? DEFAULT_TIMING.per_call);
   const tries = new Map<unknown, number>();
   const idealRoundOf = (call: ToolCall): number | undefined => {
@@ -44,6 +44,6 @@ export function batchingSavingMs(trace: Trace, runner: Runner, scenario: Scenari
     }
   }
   const ideal = batches.filter(Boolean);
-  for (const calls of ideal) savedMs -= parallelMs(calls, limit, runner === "eager" ? perCallMs : 0);
+  for (const calls of ideal) savedMs -= parallelMs(calls, limit, armKind === "eager" ? perCallMs : 0);
   return Math.max(0, savedMs + (rounds - ideal.length) * Math.max(0, overheadMs / rounds));
 }

@@ -1,17 +1,17 @@
-import { formatMs, plural } from "../../base/words.js";
+import { formatMs, plural } from "../../base/format.js";
 import { AnswerKey } from "../../scenario/answer-key.js";
 import type { Scenario } from "../../scenario/schema.js";
-import type { Runner, Trace } from "../../trace/trace.js";
+import type { ArmKind, Trace } from "../../trace/trace.js";
 import { directCalls, type Score } from "../score.js";
-import { FINDING_KINDS, type Finding, type FindingKind, type Sighting } from "./kinds.js";
+import { FINDING_KINDS, type Finding, type FindingKind, type TrialFinding } from "./kinds.js";
 import { overLimit, ranSerially, writeRace } from "./loop.js";
 import { duplicateCall, earlyCall, notBatched } from "./model.js";
 
-function flagSightings({ requests }: Trace, runner: Runner): Sighting[] {
-  const sightings: Sighting[] = [];
+function flagFindings({ requests }: Trace, armKind: ArmKind): TrialFinding[] {
+  const trialFindings: TrialFinding[] = [];
   const off = requests.filter((request) => request.parallelOff);
-  if (off.length && runner !== "serial") {
-    sightings.push({
+  if (off.length && armKind !== "serial") {
+    trialFindings.push({
       kind: "parallel-disabled",
       evidence: `${plural(off.length, "request")} turned parallel tool use off.`,
     });
@@ -19,39 +19,39 @@ function flagSightings({ requests }: Trace, runner: Runner): Sighting[] {
   const ignored = off.find((request) => directCalls(request).length > 1);
   if (ignored) {
     const evidence = `${ignored.calls.length} calls came back in one response, although parallel use was off.`;
-    sightings.push({ kind: "flag-ignored", evidence });
+    trialFindings.push({ kind: "flag-ignored", evidence });
   }
-  return sightings;
+  return trialFindings;
 }
 
 /** What is wrong in one trial, once for each kind. An arm is not blamed for what its strategy is meant to do. */
 export function inspectTrace(
   trace: Trace,
-  runner: Runner,
+  armKind: ArmKind,
   marked: { scenario: Scenario; score: Score } | null,
-): Sighting[] {
+): TrialFinding[] {
   const limit = marked?.scenario.max_concurrency ?? Number.POSITIVE_INFINITY;
   const faults = trace.requests.flatMap((request) => request.faults ?? []);
-  const sightings: (Sighting | undefined | false)[] = [
+  const trialFindings: (TrialFinding | undefined | false)[] = [
     ...faults,
-    ...flagSightings(trace, runner),
-    runner !== "serial" && runner !== "batched" && ranSerially(trace, limit),
+    ...flagFindings(trace, armKind),
+    armKind !== "serial" && armKind !== "batched" && ranSerially(trace, limit),
     writeRace(trace),
     overLimit(trace, limit),
   ];
   if (marked) {
     // A model asks again for what the loop has lost, which takes rounds that are not its fault.
     const isHistoryWhole = faults.every(({ kind }) => kind === "split-history");
-    sightings.push(
-      runner !== "serial" && isHistoryWhole && notBatched(trace, runner, marked.scenario, marked.score),
+    trialFindings.push(
+      armKind !== "serial" && isHistoryWhole && notBatched(trace, armKind, marked.scenario, marked.score),
       earlyCall(trace, AnswerKey.of(marked.scenario), marked.score),
       duplicateCall(trace, marked.score),
     );
   }
-  const found = sightings.filter(
-    (sighting): sighting is Sighting => Boolean(sighting) && (sighting as Sighting).kind in FINDING_KINDS,
+  const found = trialFindings.filter(
+    (finding): finding is TrialFinding => Boolean(finding) && (finding as TrialFinding).kind in FINDING_KINDS,
   );
-  return found.filter((sighting, index) => found.findIndex(({ kind }) => kind === sighting.kind) === index);
+  return found.filter((finding, index) => found.findIndex(({ kind }) => kind === finding.kind) === index);
 }
 
 interface Count {
@@ -68,8 +68,8 @@ interface Count {
 export class FindingTally {
   private readonly counts = new Map<FindingKind, Count>();
 
-  add(trial: number, trace: Trace, sightings: Sighting[]): void {
-    for (const { kind, evidence, costMs } of sightings) {
+  add(trial: number, trace: Trace, trialFindings: TrialFinding[]): void {
+    for (const { kind, evidence, costMs } of trialFindings) {
       const count = this.counts.get(kind) ?? { trial, trace, evidence, trials: 0, costUs: 0, costed: 0 };
       if (trial < count.trial) Object.assign(count, { trial, trace, evidence });
       count.trials++;

@@ -67,7 +67,7 @@ export const FINDING_KINDS = {
 export type FindingKind = keyof typeof FINDING_KINDS;
 
 /** What one trial showed. */
-export interface Sighting {
+export interface TrialFinding {
   kind: FindingKind;
   evidence: string;
   /** The time it cost, where that can be estimated. */

@@ -1,7 +1,7 @@
-import { formatMs, listOf } from "../../base/words.js";
+import { formatMs, listOf } from "../../base/format.js";
 import { hasFailed, isTimed, type ModelRequest, type TimedCall, type Trace } from "../../trace/trace.js";
 import { waitingAfter } from "../overlap.js";
-import type { Sighting } from "./kinds.js";
+import type { TrialFinding } from "./kinds.js";
 
 /** Faults in how tools were run. They are judged by the order of starts and ends, which a slow machine cannot change. */
 
@@ -27,7 +27,7 @@ function tookTurns(reads: TimedCall[], responseEndMs: number): boolean {
   return madeOneWait && before.every((call, index) => call.endMs <= (inOrder[index + 1]?.startMs ?? 0));
 }
 
-export function ranSerially({ requests }: Trace, limit: number): Sighting | undefined {
+export function ranSerially({ requests }: Trace, limit: number): TrialFinding | undefined {
   let evidence: string | undefined;
   let costMs = 0;
   for (const [index, request] of requests.entries()) {
@@ -48,7 +48,7 @@ export function ranSerially({ requests }: Trace, limit: number): Sighting | unde
   return evidence ? { kind: "ran-serially", evidence, costMs } : undefined;
 }
 
-export function writeRace({ requests }: Trace): Sighting | undefined {
+export function writeRace({ requests }: Trace): TrialFinding | undefined {
   for (const request of requests) {
     if (request.calls.length < 2) continue;
     let lastToEnd: TimedCall | undefined;
@@ -72,8 +72,8 @@ export function writeRace({ requests }: Trace): Sighting | undefined {
   return undefined;
 }
 
-export function overLimit({ requests }: Trace, limit: number): Sighting | undefined {
-  let most = 0;
+export function overLimit({ requests }: Trace, limit: number): TrialFinding | undefined {
+  let max = 0;
   for (const request of requests) {
     if (request.calls.length <= limit) continue;
     const ran = ranCalls(request);
@@ -83,10 +83,10 @@ export function overLimit({ requests }: Trace, limit: number): Sighting | undefi
       .sort()
       .entries()) {
       while ((ends[ended] ?? Number.POSITIVE_INFINITY) <= startMs) ended++;
-      most = Math.max(most, index + 1 - ended);
+      max = Math.max(max, index + 1 - ended);
     }
   }
-  return most > limit
-    ? { kind: "over-limit", evidence: `${most} tools ran at once, and max_concurrency is ${limit}.` }
+  return max > limit
+    ? { kind: "over-limit", evidence: `${max} tools ran at once, and max_concurrency is ${limit}.` }
     : undefined;
 }

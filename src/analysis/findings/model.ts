@@ -1,16 +1,16 @@
-import { listOf, plural } from "../../base/words.js";
+import { listOf, plural } from "../../base/format.js";
 import type { AnswerKey, KeyCall } from "../../scenario/answer-key.js";
 import type { Scenario } from "../../scenario/schema.js";
-import { isTimed, type Runner, type Trace } from "../../trace/trace.js";
+import { type ArmKind, isTimed, type Trace } from "../../trace/trace.js";
 import { roundsOf, type Score } from "../score.js";
 import { batchingSavingMs } from "./batching-cost.js";
-import type { Sighting } from "./kinds.js";
+import type { TrialFinding } from "./kinds.js";
 
-export function notBatched(trace: Trace, runner: Runner, scenario: Scenario, score: Score): Sighting | undefined {
+export function notBatched(trace: Trace, armKind: ArmKind, scenario: Scenario, score: Score): TrialFinding | undefined {
   const rounds = roundsOf(trace);
   if (rounds.length <= score.neededRounds) return undefined;
   // A call that the model first got wrong was late for that reason.
-  const fumbled = new Set(
+  const miscalled = new Set(
     rounds.flatMap(({ calls }) => calls.filter((call) => !call.expected).map((call) => call.name)),
   );
   // A round spent on a repeat or on some other call is wasted, but is no sign that the model will not batch.
@@ -20,18 +20,18 @@ export function notBatched(trace: Trace, runner: Runner, scenario: Scenario, sco
   for (const [call, { firstRound }] of score.attempts) {
     const readyAfter = Math.max(0, ...call.needs.map((need) => score.attempts.get(need)?.doneRound ?? firstRound));
     const firstChance = free.indexOf(true, readyAfter) + 1;
-    if (firstChance > 0 && firstChance < firstRound && !fumbled.has(call.tool.name)) late.push(call);
+    if (firstChance > 0 && firstChance < firstRound && !miscalled.has(call.tool.name)) late.push(call);
   }
   if (!late.length) return undefined;
   const names = listOf(late.map((call) => `"${call.id}"`));
   return {
     kind: "not-batched",
     evidence: `The model took ${plural(rounds.length, "round")} where ${score.neededRounds} would do: ${names} could have been asked for sooner.`,
-    costMs: batchingSavingMs(trace, runner, scenario, score),
+    costMs: batchingSavingMs(trace, armKind, scenario, score),
   };
 }
 
-export function earlyCall(trace: Trace, key: AnswerKey, score: Score): Sighting | undefined {
+export function earlyCall(trace: Trace, key: AnswerKey, score: Score): TrialFinding | undefined {
   if (key.minRounds < 2) return undefined;
   for (const [index, { calls }] of roundsOf(trace).entries()) {
     const asked = new Set(calls.map((call) => call.expected));
@@ -54,7 +54,7 @@ export function earlyCall(trace: Trace, key: AnswerKey, score: Score): Sighting 
   return undefined;
 }
 
-export function duplicateCall(trace: Trace, { repeats }: Score): Sighting | undefined {
+export function duplicateCall(trace: Trace, { repeats }: Score): TrialFinding | undefined {
   for (const request of repeats.size ? trace.requests : []) {
     // Once the loop has lost or mixed up results, asking again is no fault of the model's.
     if (request.faults) return undefined;

@@ -1,9 +1,9 @@
 import { InputError } from "../../base/errors.js";
+import { clip, listOf, plural } from "../../base/format.js";
 import { canonical, isRecord } from "../../base/json.js";
-import { clip, listOf, plural } from "../../base/words.js";
 import { idOf, isSameSetup, type Setup, setupName } from "../../scenario/matrix.js";
 import type { Scenario } from "../../scenario/schema.js";
-import { type BaselineArm, mainRunner, type RunHeader } from "../../trace/run.js";
+import { type BaselineArm, mainArmKind, type RunHeader } from "../../trace/run.js";
 import { shareInterval } from "../statistics.js";
 import type { Tally } from "../tally.js";
 import { BASELINE_METRICS } from "./interval-rules.js";
@@ -11,8 +11,8 @@ import { testSettings } from "./sequential.js";
 import { trialJudge } from "./trial-rules.js";
 
 /** More trials of the baseline than this would narrow no interval noticeably. */
-const MOST_BASELINE_TRIALS = 200;
-const MOST_CHANGES = 20;
+const MAX_BASELINE_TRIALS = 200;
+const MAX_CHANGES = 20;
 /** The values of these keys are the user's own text, which reports must not hold. */
 const PRIVATE_TEXT = /^(prompt|system|(tools|calls)\..+\.(description|input_schema|input|returns|error))$/s;
 
@@ -40,8 +40,8 @@ export function scenarioChanges(
     );
   };
   const changes = walk(keyed(before), keyed(after), "");
-  return changes.length > MOST_CHANGES
-    ? [...changes.slice(0, MOST_CHANGES), `${changes.length - MOST_CHANGES} more`]
+  return changes.length > MAX_CHANGES
+    ? [...changes.slice(0, MAX_CHANGES), `${changes.length - MAX_CHANGES} more`]
     : changes;
 }
 
@@ -50,16 +50,16 @@ export function originOf({ source, recordedFrom }: Pick<RunHeader, "source" | "r
 }
 
 function baselineFor(setup: Setup, header: RunHeader, baseline: Tally, file: string): BaselineArm {
-  const strategy = mainRunner(header.runners);
+  const strategy = mainArmKind(header.runners);
   const index = baseline.header.setups.findIndex((other) => isSameSetup(idOf(setup), idOf(other)));
   const arm = baseline.arm(index, strategy);
   if (!arm?.scenario || !arm.completed) {
-    const held = `It holds ${listOf(baseline.header.setups.map(setupName))}, as ${listOf(baseline.header.runners)}`;
+    const contents = `It holds ${listOf(baseline.header.setups.map(setupName))}, as ${listOf(baseline.header.runners)}`;
     throw new InputError(
-      `The baseline ${file} has no completed trial of ${setupName(setup)} as ${strategy}. ${held}. Record the baseline again; or, to gate a change of prompt, make it in the scenario rather than with --system.`,
+      `The baseline ${file} has no completed trial of ${setupName(setup)} as ${strategy}. ${contents}. Record the baseline again; or, to gate a change of prompt, make it in the scenario rather than with --system.`,
     );
   }
-  const trials = [...Array(Math.min(arm.length, MOST_BASELINE_TRIALS)).keys()];
+  const trials = [...Array(Math.min(arm.length, MAX_BASELINE_TRIALS)).keys()];
   const total = trials.filter((trial) => arm.has(trial)).length;
   const correct = trials.filter((trial) => arm.value("correct", trial));
   const { passRate, dropTo } = testSettings(setup.scenario.gate);

@@ -1,4 +1,4 @@
-import { formatCount, formatMs, formatShare, formatUsd } from "../../base/words.js";
+import { formatCount, formatMs, formatShare, formatUsd } from "../../base/format.js";
 import { type Bound, meets, parseBound, parseRatio } from "../../scenario/quantities.js";
 import { type GateRules, RULE_LIMITS, type RuleName } from "../../scenario/schema.js";
 import type { BaselineArm, BaselineMetric, ClockKind } from "../../trace/run.js";
@@ -41,8 +41,8 @@ export function toleranceOf(rules: GateRules): number {
 
 const formatTimes = (ratio: number): string => `${ratio.toFixed(2)}×`;
 
-function within(estimate: Estimate | null, most = Number.POSITIVE_INFINITY): Estimate | null {
-  return estimate && mapEstimate(estimate, (value) => Math.min(most, Math.max(0, value)));
+function within(estimate: Estimate | null, max = Number.POSITIVE_INFINITY): Estimate | null {
+  return estimate && mapEstimate(estimate, (value) => Math.min(max, Math.max(0, value)));
 }
 
 export function ownRules(rules: GateRules, arm: Arm, serial: Arm | undefined): IntervalRule[] {

@@ -1,4 +1,4 @@
-import { formatShare, listOf, plural } from "../../base/words.js";
+import { formatShare, listOf, plural } from "../../base/format.js";
 import type { GateRules } from "../../scenario/schema.js";
 import { isInShard } from "../../trace/run.js";
 import type { Arm, ArmName } from "../arm.js";
@@ -117,8 +117,11 @@ function intervalCheck(rule: IntervalRule, looks: number[], trials: number, tail
   const message = `${rule.subject(judgedAt)} ${estimate ? `is ${describe(estimate, rule.format)}` : "could not be measured"}. ${limit}`;
   const isStraddling = verdict === "inconclusive" && estimate && trials >= (looks.at(-1) ?? 0);
   const advice = isStraddling ? " More trials would narrow it: raise --max-trials, and those of any baseline." : "";
-  const isHopeless = !estimate && trials >= (looks[0] ?? 0);
-  return [{ rule: rule.name, verdict, estimate, message: message + advice }, verdict === "inconclusive" && !isHopeless];
+  const wouldFailAgain = !estimate && trials >= (looks[0] ?? 0);
+  return [
+    { rule: rule.name, verdict, estimate, message: message + advice },
+    verdict === "inconclusive" && !wouldFailAgain,
+  ];
 }
 
 export function overallVerdict(verdicts: readonly Check["verdict"][]): Verdict {

@@ -1,4 +1,4 @@
-import { plural } from "../../base/words.js";
+import { plural } from "../../base/format.js";
 import { meets } from "../../scenario/quantities.js";
 import type { GateRules } from "../../scenario/schema.js";
 import type { BaselineArm } from "../../trace/run.js";

@@ -1,25 +1,25 @@
 import { costOf, type PriceList } from "../../models/prices.js";
 import { hasFailed, isTimed, type ModelRequest, type ToolCall } from "../../trace/trace.js";
-import type { Judge, Judgement } from "./effects.js";
+import type { EffectGuess, EffectGuesser } from "./effects.js";
 import type { Candidate, Confidence } from "./facts.js";
-import type { Round } from "./listener.js";
+import type { LoggedRequest } from "./listener.js";
 import { needsOf, type Passage, valuesOf } from "./origins.js";
 
 /** More calls than this are not proposed as one batch. */
-const LONGEST_RUN = 32;
+const MAX_RUN_CALLS = 32;
 /** How much of what came before a run is searched for its words, besides the user's last message. */
 const EARLIER_RESULTS = 4;
 
 /** What such a tool finds is the tool to call next. */
 const FINDS_TOOLS = /^skill$|tool_?search|(search|list|load|find)_?(tools?|skills?|capabilit(y|ies))$/i;
 
-interface Step {
-  round: Round;
+interface LoneCall {
+  logged: LoggedRequest;
   call: ToolCall;
   /** Held apart, since the trace may let go of it. */
   input: unknown;
   values: string;
-  judgement: Judgement;
+  guess: EffectGuess;
 }
 
 /** `null` if any amount is unknown. */
@@ -27,7 +27,7 @@ function sumOf(amounts: (number | null | undefined)[]): number | null {
   return amounts.reduce<number | null>((sum, amount) => (sum === null || amount == null ? null : sum + amount), 0);
 }
 
-export function waitOf({ request, nextStartMs }: Round, call: ToolCall): number | null {
+export function waitOf({ request, nextStartMs }: LoggedRequest, call: ToolCall): number | null {
   if (isTimed(call)) return call.endMs - call.startMs;
   const endMs = call.endMs ?? nextStartMs;
   // Most loops start their tools when the response has ended.
@@ -47,15 +47,15 @@ function inputCost({ usage, model }: ModelRequest, prices: PriceList): number | 
 
 // serial   █ a █ b █ c █     A batch spares the requests for b and c,
 // batched  █ abc █           and all but the longest wait for a tool.
-function candidateOf(run: [Step, ...Step[]], prices: PriceList): Candidate {
-  const spared = run.slice(1).map(({ round }) => round.request);
-  const waits = run.map(({ round, call }) => waitOf(round, call) ?? 0);
+function candidateOf(run: [LoneCall, ...LoneCall[]], prices: PriceList): Candidate {
+  const spared = run.slice(1).map(({ logged }) => logged.request);
+  const waits = run.map(({ logged, call }) => waitOf(logged, call) ?? 0);
   const requestMs = sumOf(spared.map((request) => (isTimed(request) ? request.endMs - request.startMs : null)));
-  const judgements = run.map(({ judgement }) => judgement);
-  let readOnly: Confidence = judgements.every(({ isKnown }) => isKnown) ? "known" : "likely";
-  if (judgements.some(({ effect }) => !effect)) readOnly = "unknown";
+  const guesses = run.map(({ guess }) => guess);
+  let readOnly: Confidence = guesses.every(({ isKnown }) => isKnown) ? "known" : "likely";
+  if (guesses.some(({ effect }) => !effect)) readOnly = "unknown";
   return {
-    place: run[0].round.place,
+    place: run[0].logged.place,
     tools: run.map(({ call }) => call.name),
     readOnly,
     roundTrips: spared.length,
@@ -69,32 +69,32 @@ function candidateOf(run: [Step, ...Step[]], prices: PriceList): Candidate {
 /** Finds the places to batch in one conversation. */
 export class CandidateFinder {
   /** Responses in a row that each made one call which may be a read. */
-  private stretch: Step[] = [];
-  private heard = "";
+  private stretch: LoneCall[] = [];
+  private userText = "";
   private earlier: string[] = [];
 
   constructor(
-    private readonly judge: Judge,
+    private readonly guessEffect: EffectGuesser,
     private readonly prices: PriceList,
     private readonly onFound: (candidate: Candidate) => void,
   ) {}
 
-  add(round: Round): void {
-    const { request, results, heard } = round;
+  add(logged: LoggedRequest): void {
+    const { request, results, userText } = logged;
     if (request.stop === "rejected") return;
-    if (heard || round.hasNewTools || this.stretch.length === LONGEST_RUN) this.flush();
-    if (heard) this.heard = heard;
+    if (userText || logged.hasNewTools || this.stretch.length === MAX_RUN_CALLS) this.flush();
+    if (userText) this.userText = userText;
     const [call] = request.calls;
     // A call with no result may be the agent's answer; and what follows a failure follows from it.
     if (call && request.calls.length === 1 && !call.indirect && results[0] !== undefined && !hasFailed(call)) {
-      const judgement = this.judge(call.name, call.input);
-      if (judgement.effect !== "write" && !FINDS_TOOLS.test(call.name)) {
-        this.stretch.push({ round, call, input: call.input, values: valuesOf(call.input), judgement });
+      const guess = this.guessEffect(call.name, call.input);
+      if (guess.effect !== "write" && !FINDS_TOOLS.test(call.name)) {
+        this.stretch.push({ logged, call, input: call.input, values: valuesOf(call.input), guess });
         return;
       }
     }
     this.flush();
-    this.remember(results);
+    this.keepEarlier(results);
   }
 
   flush(): void {
@@ -102,32 +102,32 @@ export class CandidateFinder {
     if (!stretch.length) return;
     this.stretch = [];
     if (stretch.length > 1) this.findRuns(stretch);
-    for (const { round, values } of stretch) this.remember([`${values} ${round.results[0]}`]);
+    for (const { logged, values } of stretch) this.keepEarlier([`${values} ${logged.results[0]}`]);
   }
 
-  private remember(results: Round["results"]): void {
+  private keepEarlier(results: LoggedRequest["results"]): void {
     for (const result of results) if (result && this.earlier.push(result) > EARLIER_RESULTS) this.earlier.shift();
   }
 
-  private findRuns(stretch: Step[]): void {
+  private findRuns(stretch: LoneCall[]): void {
     const passages: Passage[] = [];
-    for (const [call, { round, values }] of stretch.entries()) {
+    for (const [call, { logged, values }] of stretch.entries()) {
       passages.push({ kind: "input", text: values, call });
-      if (call + 1 < stretch.length) passages.push({ kind: "result", text: round.results[0] ?? "", call });
+      if (call + 1 < stretch.length) passages.push({ kind: "result", text: logged.results[0] ?? "", call });
     }
     let needs = needsOf(passages);
     // What came earlier can only clear a need, so it is searched only if there is one.
     if ([...needs.values()].some((needed) => needed.length)) {
-      const told = [this.heard, ...this.earlier].map((text): Passage => ({ kind: "told", text, call: -1 }));
+      const told = [this.userText, ...this.earlier].map((text): Passage => ({ kind: "told", text, call: -1 }));
       needs = needsOf([...told, ...passages]);
     }
     let start = 0;
     for (let end = 1; end <= stretch.length; end++) {
-      const step = stretch[end];
-      const run = stretch.slice(start, end) as [Step, ...Step[]];
+      const lone = stretch[end];
+      const run = stretch.slice(start, end) as [LoneCall, ...LoneCall[]];
       // The same call again is a poll, which has to come later.
-      const isRepeat = run.some(({ call, values }) => call.name === step?.call.name && values === step.values);
-      if (step && !isRepeat && !needs.get(end)?.some((call) => call >= start)) continue;
+      const isRepeat = run.some(({ call, values }) => call.name === lone?.call.name && values === lone.values);
+      if (lone && !isRepeat && !needs.get(end)?.some((call) => call >= start)) continue;
       if (run.length > 1) this.onFound(candidateOf(run, this.prices));
       start = end;
     }

@@ -1,7 +1,7 @@
 import type { ModelRequest } from "../../trace/trace.js";
 import { directCalls } from "../score.js";
-import { tidyNumber } from "../statistics.js";
-import { addKnown, type Totals, type Traffic } from "./facts.js";
+import { roundNoise } from "../statistics.js";
+import { addKnown, type Totals, type TrafficTotals } from "./facts.js";
 
 /** Adds up the requests of a log, a model or a conversation. */
 export class Counter {
@@ -48,10 +48,10 @@ export class Counter {
     return { ...this.sums, toolCalls: this.unlisted && !toolCalls ? null : toolCalls };
   }
 
-  traffic(): Traffic {
+  traffic(): TrafficTotals {
     return Object.assign(this.totals(), {
-      toolsPerResponse: this.rounds ? tidyNumber(this.batchedCalls / this.rounds) : null,
-      costUsd: this.costUsd === null ? null : tidyNumber(this.costUsd),
+      toolsPerResponse: this.rounds ? roundNoise(this.batchedCalls / this.rounds) : null,
+      costUsd: this.costUsd === null ? null : roundNoise(this.costUsd),
     });
   }
 }

@@ -1,10 +1,10 @@
-import { asText, type Loose } from "../../base/json.js";
+import { asText, type UncheckedJson } from "../../base/json.js";
 import { effectFromName } from "../../scenario/effects.js";
 import type { Effect } from "../../scenario/schema.js";
 
 /** A log does not say what its tools do. This tells what can be told, and how surely. */
 
-export interface Judgement {
+export interface EffectGuess {
   effect: Effect | null;
   isKnown: boolean;
 }
@@ -26,13 +26,13 @@ const SHELL_TOOL = /^(bash|shell|local_shell|exec_command|run_terminal_cmd)$/i;
 const READING_COMMAND = /^\s*(ls|cat|head|tail|wc|grep|rg|find|pwd|stat|tree|git (status|log|diff|show|blame))(\s|$)/;
 const SIDE_EFFECT = /[>`]|\$\(|\s-(delete|exec|ok|fprint)|\s--output/;
 
-function judgeCommand(input: Loose): Judgement {
+function guessFromCommand(input: UncheckedJson): EffectGuess {
   const command = asText(input?.command ?? input?.cmd).replaceAll("2>/dev/null", "");
   const isReading = !SIDE_EFFECT.test(command) && command.split(/[|&;\n]+/).every((part) => READING_COMMAND.test(part));
   return { effect: isReading ? "read" : "write", isKnown: false };
 }
 
-function judgeName(name: string): Judgement {
+function guessFromName(name: string): EffectGuess {
   if (CLAUDE_CODE_READS.has(name)) return { effect: "read", isKnown: true };
   if (CLAUDE_CODE_WRITES.has(name)) return { effect: "write", isKnown: true };
   return { effect: effectFromName(name, STEERING_VERBS), isKnown: false };
@@ -51,21 +51,21 @@ function matcher(patterns: string[] = []): (name: string) => boolean {
   return (name) => sources.length > 0 && expression.test(name);
 }
 
-export type Judge = (name: string, input: unknown) => Judgement;
+export type EffectGuesser = (name: string, input: unknown) => EffectGuess;
 
-export function effectJudge({ read, write }: StatedEffects = {}): Judge {
+export function effectGuesser({ read, write }: StatedEffects = {}): EffectGuesser {
   const [isRead, isWrite] = [matcher(read), matcher(write)];
-  const byName = new Map<string, Judgement | "by command">();
-  const decide = (name: string): Judgement | "by command" => {
+  const byName = new Map<string, EffectGuess | "by command">();
+  const decide = (name: string): EffectGuess | "by command" => {
     if (isWrite(name) || isRead(name)) return { effect: isWrite(name) ? "write" : "read", isKnown: true };
-    return SHELL_TOOL.test(name) ? "by command" : judgeName(name);
+    return SHELL_TOOL.test(name) ? "by command" : guessFromName(name);
   };
   return (name, input) => {
-    let judgement = byName.get(name);
-    if (!judgement) {
-      judgement = decide(name);
-      byName.set(name, judgement);
+    let guess = byName.get(name);
+    if (!guess) {
+      guess = decide(name);
+      byName.set(name, guess);
     }
-    return judgement === "by command" ? judgeCommand(input) : judgement;
+    return guess === "by command" ? guessFromCommand(input) : guess;
   };
 }

@@ -7,7 +7,7 @@ export interface LogFacts {
   costUsd: number | null;
   /** Whether `costUsd` leaves out responses that have no usage or no price. */
   isCostPartial: boolean;
-  models: (Traffic & { model: string })[];
+  models: (TrafficTotals & { model: string })[];
   conversationCount: number;
   /** Those with the most tool responses. */
   conversations: ConversationTraffic[];
@@ -36,12 +36,12 @@ export interface Totals {
   errors: number;
 }
 
-export interface Traffic extends Totals {
+export interface TrafficTotals extends Totals {
   toolsPerResponse: number | null;
   costUsd: number | null;
 }
 
-export interface ConversationTraffic extends Traffic {
+export interface ConversationTraffic extends TrafficTotals {
   place: string;
   models: string[];
 }

@@ -2,10 +2,10 @@ import type { ApiRequest } from "../../api/wire.js";
 import type { ModelRequest, Trace } from "../../trace/trace.js";
 
 /** One request of a logged conversation, with the text around it that a trace does not keep. */
-export interface Round {
+export interface LoggedRequest {
   request: ModelRequest;
   /** What the user said since the request before it. */
-  heard: string;
+  userText: string;
   /** The result of each of its calls, where the log has one. */
   results: (string | undefined)[];
   /** Whether it offers other tools than the request before it did. */
@@ -20,12 +20,12 @@ export type Setting = Pick<ApiRequest, "system" | "tools">;
 /** Follows one conversation as a log is read, so that no reader need hold a whole log. */
 export interface Listener {
   /** Hears of the system prompt and the tools of each request, where the log has them. */
-  setting?(setting: Setting): void;
+  onSetting?(setting: Setting): void;
   /** Hears of every request once, in order. */
-  round(round: Round): void;
+  onRequest(logged: LoggedRequest): void;
   /** Takes the conversation's trace. A very long one comes in parts. */
-  trace?(trace: Trace, isLast: boolean): void;
+  onTrace?(trace: Trace, isLast: boolean): void;
 }
 
 /** Gives the listener of the conversation that starts at a place. */
-export type Audience = (place: string) => Listener;
+export type ListenerFactory = (place: string) => Listener;

@@ -1,5 +1,5 @@
+import { formatCount, listOf, plural } from "../../base/format.js";
 import { LIMITS } from "../../base/limits.js";
-import { formatCount, listOf, plural } from "../../base/words.js";
 import { PRICES_AS_OF } from "../../models/prices.js";
 import { FORMAT } from "../../trace/run.js";
 import { drawingOf, type Report, type Summary } from "../report.js";
@@ -10,7 +10,7 @@ import type { LogTally } from "./tally.js";
 export type LogSummary = Summary & LogFacts;
 
 /** What reading the logs came to, apart from their conversations. */
-export interface Intake extends Pick<LogFacts, "files" | "skipped"> {
+export interface ReadStats extends Pick<LogFacts, "files" | "skipped"> {
   /** The files that held traffic. */
   logs: string[];
   formats: Set<string>;
@@ -33,7 +33,7 @@ export function describeLeftOut({ passedOver, leftOut }: LogFacts["files"]): str
   return passedOver ? `Passed over ${plural(passedOver, "file")}: ${firstOf(leftOut, passedOver)}.` : undefined;
 }
 
-function notesOn(tally: LogTally, { files, skipped, repeats }: Intake, rows: Row[]): string[] {
+function notesOn(tally: LogTally, { files, skipped, repeats }: ReadStats, rows: Row[]): string[] {
   const { silent, unlisted } = tally.all;
   const unpriced = [...tally.models]
     .filter(([, { counter }]) => counter.unpriced)
@@ -60,7 +60,7 @@ function notesOn(tally: LogTally, { files, skipped, repeats }: Intake, rows: Row
   ].filter((note): note is string => Boolean(note));
 }
 
-export function summariseLogs(tally: LogTally, intake: Intake): Report<LogSummary> {
+export function summariseLogs(tally: LogTally, stats: ReadStats): Report<LogSummary> {
   const entries = [...tally.models]
     .map(([model, { arm, counter }]) => ({ arm, traffic: { model, ...counter.traffic() } }))
     .sort((a, b) => b.traffic.responses - a.traffic.responses)
@@ -70,7 +70,7 @@ export function summariseLogs(tally: LogTally, intake: Intake): Report<LogSummar
   const { costUsd } = tally.all.traffic();
   const isTimed = rows.some((row) => row.wallMs);
   const provenance = [
-    `Read from ${plural(intake.files.read, "log")} (${listOf([...intake.formats])}).`,
+    `Read from ${plural(stats.files.read, "log")} (${listOf([...stats.formats])}).`,
     isTimed ? "Tokens and times are as logged." : "Tokens are as logged; times are unknown.",
     costUsd !== null && `Cost is at the prices of ${PRICES_AS_OF}, or those given.`,
   ];
@@ -91,11 +91,11 @@ export function summariseLogs(tally: LogTally, intake: Intake): Report<LogSummar
     conversations: tally.conversations.list(),
     candidates: tally.candidates.list(),
     couldSave: tally.couldSave,
-    files: intake.files,
-    skipped: intake.skipped,
+    files: stats.files,
+    skipped: stats.skipped,
     savings: [],
     rankings: [],
-    notes: notesOn(tally, intake, rows),
+    notes: notesOn(tally, stats, rows),
   };
   return { summary, drawings: entries.map(({ arm, row }) => drawingOf(arm, row)) };
 }

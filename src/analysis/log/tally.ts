@@ -6,7 +6,7 @@ import { Arm } from "../arm.js";
 import { directCalls } from "../score.js";
 import { CandidateFinder } from "./candidates.js";
 import { Counter } from "./counter.js";
-import type { Judge } from "./effects.js";
+import type { EffectGuesser } from "./effects.js";
 import { addKnown, type Candidate, CONFIDENCES, type ConversationTraffic, type LogFacts } from "./facts.js";
 import type { Listener } from "./listener.js";
 
@@ -18,7 +18,7 @@ export interface LogTallyOptions {
   /** What the rows call the logs. */
   name: string;
   prices: PriceList;
-  judge: Judge;
+  guessEffect: EffectGuesser;
   /** Whether the inputs of calls and the API's errors are to be shown. */
   keepsText: boolean;
 }
@@ -30,22 +30,22 @@ class Best<Item> {
   private items: Item[] = [];
 
   constructor(
-    private readonly most: number,
+    private readonly maxItems: number,
     private readonly order: (a: Item, b: Item) => number,
   ) {}
 
   add(item: Item): void {
-    if (this.items.push(item) <= 2 * this.most) return;
+    if (this.items.push(item) <= 2 * this.maxItems) return;
     this.items = this.list();
     this.last = this.items.at(-1);
   }
 
   list(): Item[] {
-    return this.items.sort(this.order).slice(0, this.most);
+    return this.items.sort(this.order).slice(0, this.maxItems);
   }
 }
 
-function byPromise(a: Candidate, b: Candidate): number {
+function byLargestSaving(a: Candidate, b: Candidate): number {
   return (
     Number(a.readOnly === "unknown") - Number(b.readOnly === "unknown") ||
     b.roundTrips - a.roundTrips ||
@@ -74,7 +74,7 @@ export class LogTally {
     LIMITS.listedConversations,
     (a, b) => b.toolResponses - a.toolResponses,
   );
-  readonly candidates = new Best<Candidate>(LIMITS.listedCandidates, byPromise);
+  readonly candidates = new Best<Candidate>(LIMITS.listedCandidates, byLargestSaving);
   readonly couldSave = Object.fromEntries(
     CONFIDENCES.map((key) => [key, { candidates: 0, roundTrips: 0, ms: null, inputTokens: null, costUsd: null }]),
   ) as LogFacts["couldSave"];
@@ -86,16 +86,16 @@ export class LogTally {
   constructor(private readonly options: LogTallyOptions) {}
 
   listen(place: string): Listener {
-    const { judge, prices } = this.options;
-    const finder = new CandidateFinder(judge, prices, (candidate) => this.addCandidate(candidate));
+    const { guessEffect, prices } = this.options;
+    const finder = new CandidateFinder(guessEffect, prices, (candidate) => this.addCandidate(candidate));
     const counter = new Counter();
     const models = new Set<string>();
     return {
-      round: (round) => {
-        finder.add(round);
-        this.judgeCalls(round.request);
+      onRequest: (logged) => {
+        finder.add(logged);
+        this.guessEffects(logged.request);
       },
-      trace: (trace, isLast) => {
+      onTrace: (trace, isLast) => {
         if (isLast) finder.flush();
         else this.hasLongConversations = true;
         for (const requests of byModel(trace.requests)) models.add(this.addPart({ ...trace, requests }, counter));
@@ -109,10 +109,10 @@ export class LogTally {
   }
 
   /** Notes each call's effect, and lets go of its input unless that is to be shown. */
-  private judgeCalls({ calls }: ModelRequest): void {
+  private guessEffects({ calls }: ModelRequest): void {
     for (const call of calls) {
       if (call.input === null) continue;
-      const { effect, isKnown } = this.options.judge(call.name, call.input);
+      const { effect, isKnown } = this.options.guessEffect(call.name, call.input);
       // A finding must not rest on a guess that a tool writes.
       call.effect = isKnown || effect === "read" ? effect : null;
       if (effect === "read" && !isKnown) this.guessedReads.add(call.name);
@@ -131,7 +131,7 @@ export class LogTally {
     this.models.set(model, entry);
     const price = prices(model);
     for (const request of trace.requests) {
-      this.judgeCalls(request);
+      this.guessEffects(request);
       request.costUsd ??= costOf(
         request.usage,
         request.servedModel ? prices(model, request.servedModel) : price,

@@ -2,7 +2,7 @@ import type { Wire } from "../wire.js";
 import { assemble } from "./assemble.js";
 import * as client from "./client.js";
 import { readReply, readRequest } from "./read.js";
-import * as refusals from "./refusal.js";
+import * as rejections from "./rejection.js";
 import * as render from "./render.js";
 
 export const anthropic: Wire = {
@@ -13,6 +13,6 @@ export const anthropic: Wire = {
   readReply,
   assemble,
   ...client,
-  ...refusals,
+  ...rejections,
   ...render,
 };

@@ -1,9 +1,9 @@
-import { asText, isRecord, type Loose, records } from "../../base/json.js";
+import { asText, isRecord, records, type UncheckedJson } from "../../base/json.js";
 import { isWholeObject } from "../shared.js";
 import type { Assembler, Call } from "../wire.js";
 import { readCall, readReply } from "./read.js";
 
-interface OpenCall extends Record<string, Loose> {
+interface OpenCall extends Record<string, UncheckedJson> {
   id: string;
   function: { name: string; arguments: string };
 }
@@ -20,14 +20,16 @@ const STREAMED_TEXT = new Set([
   "input",
 ]);
 
-function mergeField(field: string, held: Loose, piece: Loose): Loose {
-  if (piece === null || piece === undefined || piece === "") return held ?? piece;
-  if (typeof piece === "string" && typeof held === "string") return STREAMED_TEXT.has(field) ? held + piece : piece;
-  if (isRecord(piece) && isRecord(held)) return merge(held, piece);
-  if (!held || !(Array.isArray(piece) || Array.isArray(held))) return structuredClone(piece);
+function mergeField(field: string, existing: UncheckedJson, piece: UncheckedJson): UncheckedJson {
+  if (piece === null || piece === undefined || piece === "") return existing ?? piece;
+  if (typeof piece === "string" && typeof existing === "string")
+    return STREAMED_TEXT.has(field) ? existing + piece : piece;
+  if (isRecord(piece) && isRecord(existing)) return merge(existing, piece);
+  if (!existing || !(Array.isArray(piece) || Array.isArray(existing))) return structuredClone(piece);
   // Mistral's content turns from text into blocks and back. OpenRouter streams one reasoning entry under one index.
-  const asList = (value: Loose): Loose[] => (Array.isArray(value) ? value : [{ type: "text", text: value }]);
-  const list = asList(held);
+  const asList = (value: UncheckedJson): UncheckedJson[] =>
+    Array.isArray(value) ? value : [{ type: "text", text: value }];
+  const list = asList(existing);
   for (const item of asList(piece)) {
     const last = list.at(-1);
     const isSameText = isRecord(last) && last.type === item?.type && last.index === item?.index && !item?.data;
@@ -37,7 +39,7 @@ function mergeField(field: string, held: Loose, piece: Loose): Loose {
   return list;
 }
 
-function merge(target: Record<string, Loose>, delta: Record<string, Loose>): Loose {
+function merge(target: Record<string, UncheckedJson>, delta: Record<string, UncheckedJson>): UncheckedJson {
   for (const [field, piece] of Object.entries(delta)) {
     if (field !== "__proto__") target[field] = mergeField(field, target[field], piece);
   }
@@ -50,7 +52,7 @@ class CallCollector {
   private readonly byIndex = new Map<unknown, OpenCall>();
   private readonly byId = new Map<string, OpenCall>();
 
-  add({ index, id: givenId, function: named, ...rest }: Loose): void {
+  add({ index, id: givenId, function: named, ...rest }: UncheckedJson): void {
     const [id, name] = [asText(givenId), asText(named?.name)];
     const piece = isRecord(named?.arguments) ? JSON.stringify(named.arguments) : asText(named?.arguments);
     const slot = index ?? null;
@@ -82,14 +84,14 @@ class CallCollector {
 }
 
 export function assemble(onCall?: (call: Call) => void): Assembler {
-  const envelope: Loose = {};
-  const message: Loose = { role: "assistant", content: null };
+  const envelope: UncheckedJson = {};
+  const message: UncheckedJson = { role: "assistant", content: null };
   const collector = new CallCollector();
   const { calls } = collector;
   let finishReason: unknown = null;
   let announced = 0;
 
-  const body = (): Loose => ({
+  const body = (): UncheckedJson => ({
     ...envelope,
     choices: [{ finish_reason: finishReason, message: { ...message, ...(calls.length > 0 && { tool_calls: calls }) } }],
   });

@@ -1,4 +1,4 @@
-import { type Loose, records } from "../../base/json.js";
+import { records, type UncheckedJson } from "../../base/json.js";
 import { isOpenAiModel } from "../../models/catalog.js";
 import { cacheOptions, connectOpenAi, effortOf, writeResult, writeToolChoice } from "../openai.js";
 import { idRepairer } from "../shared.js";
@@ -8,7 +8,7 @@ export function connect(options: ConnectOptions): Promise<Send> {
   return connectOpenAi(options, (sdk) => sdk.chat.completions);
 }
 
-export function buildRequest(settings: RequestSettings, history: readonly Loose[]): Loose {
+export function buildRequest(settings: RequestSettings, history: readonly UncheckedJson[]): UncheckedJson {
   const { scenario, toolChoice, parallelOff, maxTokens } = settings;
   return {
     model: scenario.model,
@@ -33,7 +33,11 @@ export function buildRequest(settings: RequestSettings, history: readonly Loose[
   };
 }
 
-export function extend(history: readonly Loose[], body: Loose, results: readonly ToolResult[]): Loose[] {
+export function extend(
+  history: readonly UncheckedJson[],
+  body: UncheckedJson,
+  results: readonly ToolResult[],
+): UncheckedJson[] {
   const { message } = body.choices[0];
   const repair = idRepairer(history.flatMap((earlier) => earlier.tool_call_id ?? []));
   const calls = records(message.tool_calls).map((call) => ({ ...call, id: repair(call.id) }));

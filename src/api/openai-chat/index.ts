@@ -3,7 +3,7 @@ import type { Wire } from "../wire.js";
 import { assemble } from "./assemble.js";
 import * as client from "./client.js";
 import { readReply, readRequest } from "./read.js";
-import { refusal } from "./refusal.js";
+import { rejection } from "./rejection.js";
 import * as render from "./render.js";
 import { optionalUsage } from "./usage.js";
 
@@ -15,8 +15,8 @@ export const openAiChat: Wire = {
   assemble,
   optionalUsage,
   ...client,
-  refusal,
-  heldRefusal: () => null,
+  rejection,
+  historyRejection: () => null,
   renderError,
   ...render,
 };

@@ -1,14 +1,14 @@
-import { asCount, asText, type Loose, records } from "../../base/json.js";
+import { asCount, asText, records, type UncheckedJson } from "../../base/json.js";
 import { readSettings, readUsage } from "../openai.js";
 import { addToTurn, errorMessage, parseArguments, parseFreeText, textOf, textParts } from "../shared.js";
 import type { ApiRequest, Call, Part, Reply, Turn } from "../wire.js";
 
-export function readCall({ id, function: named, custom }: Loose): Call {
+export function readCall({ id, function: named, custom }: UncheckedJson): Call {
   const input = custom ? parseFreeText(custom.input) : parseArguments(named?.arguments);
   return { id: asText(id), name: asText((custom ?? named)?.name), input };
 }
 
-function assistantParts(message: Loose): Part[] {
+function assistantParts(message: UncheckedJson): Part[] {
   const calls = [
     ...records(message.tool_calls),
     ...(message.function_call ? [{ function: message.function_call }] : []),
@@ -16,7 +16,7 @@ function assistantParts(message: Loose): Part[] {
   return [...textParts(message.content), ...calls.map((call): Part => ({ type: "call", ...readCall(call) }))];
 }
 
-export function readRequest(body: Loose): ApiRequest {
+export function readRequest(body: UncheckedJson): ApiRequest {
   const turns: Turn[] = [];
   let system = "";
   for (const message of records(body.messages)) {
@@ -38,7 +38,7 @@ export function readRequest(body: Loose): ApiRequest {
     turns,
     maxTokens,
     thinks: false,
-    held: null,
+    serverHistory: null,
     isStored: false,
   };
 }
@@ -46,7 +46,7 @@ export function readRequest(body: Loose): ApiRequest {
 /** OpenAI's reasons for a normal end, and the names that compatible servers give to the same. */
 const NORMAL_END = /^(stop(_sequence)?|(tool|function)_calls?|tool_use|end(_turn)?|eos(_token)?|completed?)$/i;
 
-export function readReply(body: Loose): Reply {
+export function readReply(body: UncheckedJson): Reply {
   const [choice] = records(body.choices);
   const usage = body.usage ?? body.x_groq?.usage;
   const reply = {

@@ -3,7 +3,7 @@ import type { Wire } from "../wire.js";
 import { assemble } from "./assemble.js";
 import * as client from "./client.js";
 import { readReply, readRequest } from "./read.js";
-import * as refusals from "./refusal.js";
+import * as rejections from "./rejection.js";
 import * as render from "./render.js";
 
 export const openAiResponses: Wire = {
@@ -17,7 +17,7 @@ export const openAiResponses: Wire = {
   readReply,
   assemble,
   ...client,
-  ...refusals,
+  ...rejections,
   renderError,
   ...render,
 };

@@ -1,4 +1,4 @@
-import { asCount, asText, type Loose, records } from "../../base/json.js";
+import { asCount, asText, records, type UncheckedJson } from "../../base/json.js";
 import { isReasoningModel } from "../../models/catalog.js";
 import type { Stop } from "../../trace/trace.js";
 import { readReferences, readSettings, readTools, readUsage } from "../openai.js";
@@ -9,15 +9,15 @@ import type { ApiRequest, Call, Part, Reply, ToolChange, Turn } from "../wire.js
 const CLIENT_CALL = /^(function|custom_tool|computer|local_shell|shell|apply_patch)_call$/;
 
 /** A search for tools may run on either side. Where an item does not say, only the client's has a call id. */
-const isClientSearch = ({ execution, call_id }: Loose): boolean =>
+const isClientSearch = ({ execution, call_id }: UncheckedJson): boolean =>
   execution ? execution === "client" : Boolean(call_id);
 
-export function isClientCall(item: Loose): boolean {
+export function isClientCall(item: UncheckedJson): boolean {
   if (item.type === "tool_search_call") return isClientSearch(item);
   return CLIENT_CALL.test(item.type) && item.environment?.type !== "container_reference";
 }
 
-export function readCall(item: Loose): Call {
+export function readCall(item: UncheckedJson): Call {
   const input =
     item.type === "function_call" || item.type === "tool_search_call"
       ? parseArguments(item.arguments)
@@ -30,7 +30,7 @@ export function readCall(item: Loose): Call {
 
 const definitions = (list: unknown): ToolChange[] => readTools(list).map((define) => ({ define }));
 
-function readToolUpdate(update: Loose): ToolChange[] {
+function readToolUpdate(update: UncheckedJson): ToolChange[] {
   const removed = Array.isArray(update?.replace) ? [{}] : readReferences(update?.remove);
   const added = records(update?.replace ?? update?.add).flatMap(({ definition, reference }) => [
     ...definitions([definition]),
@@ -47,7 +47,7 @@ const resultOf = (id: string, output: unknown): Part => ({
 });
 
 /** `hosted` gathers the ids of the calls that the provider ran, whose outputs look just like the client's. */
-function readItem(entry: Loose, hosted: Set<string>): Turn {
+function readItem(entry: UncheckedJson, hosted: Set<string>): Turn {
   const item = asText(entry.id) || undefined;
   const type = asText(entry.type);
   const callId = asText(type === "local_shell_call_output" ? (entry.call_id ?? entry.id) : entry.call_id);
@@ -75,7 +75,7 @@ function readItem(entry: Loose, hosted: Set<string>): Turn {
   return fromModel({ type: "other", hostedCallId: callId || undefined });
 }
 
-export function readRequest(body: Loose): ApiRequest {
+export function readRequest(body: UncheckedJson): ApiRequest {
   const settings = readSettings(body);
   const turns: Turn[] = [];
   const hosted = new Set<string>();
@@ -95,7 +95,7 @@ export function readRequest(body: Loose): ApiRequest {
     turns,
     maxTokens: asCount(body.max_output_tokens),
     thinks: isReasoningModel(settings.model) && body.reasoning?.effort !== "none",
-    held: after ? { after } : conversation ? { conversation } : null,
+    serverHistory: after ? { after } : conversation ? { conversation } : null,
     isStored: body.store !== false,
   };
 }
@@ -108,7 +108,7 @@ const INCOMPLETE_STOPS = new Map<string, Stop>([
   ["steered", "pause"],
 ]);
 
-export function readReply(body: Loose): Reply {
+export function readReply(body: UncheckedJson): Reply {
   const hosted = new Set<string>();
   const output = records(body.output);
   const { usage, status } = body;

@@ -1,14 +1,14 @@
-import type { Loose } from "../../base/json.js";
+import type { UncheckedJson } from "../../base/json.js";
 import { MOCK_CREATED, renderUsage } from "../openai.js";
 import { mockCalls, namedFrame, stages } from "../shared.js";
 import type { MockReply } from "../wire.js";
 
-function outputItems(reply: MockReply): Loose[] {
+function outputItems(reply: MockReply): UncheckedJson[] {
   const { serial, thinking, text } = reply;
-  const items: Loose[] = mockCalls(reply, "call").map(({ id, name, json, isCut, tool }, index) => {
+  const items: UncheckedJson[] = mockCalls(reply, "call").map(({ id, name, json, isCut, tool }, index) => {
     const status = isCut ? "incomplete" : "completed";
     const place = thinking && index === 0 ? "r" : index;
-    const item: Loose = tool?.isCustom
+    const item: UncheckedJson = tool?.isCustom
       ? { id: `ctc_${serial}_${index}`, type: "custom_tool_call", status, call_id: id, name, input: json }
       : { id: `fc_${serial}_${place}`, type: "function_call", status, call_id: id, name, arguments: json };
     if (tool?.namespace) item.namespace = tool.namespace;
@@ -23,7 +23,7 @@ function outputItems(reply: MockReply): Loose[] {
   return items;
 }
 
-export function renderBody(reply: MockReply, request: Loose): Loose {
+export function renderBody(reply: MockReply, request: UncheckedJson): UncheckedJson {
   return {
     id: `resp_${reply.serial}`,
     object: "response",
@@ -42,19 +42,19 @@ export function renderBody(reply: MockReply, request: Loose): Loose {
 }
 
 /** What each kind of item lacks when a stream opens it. */
-const BLANKS: Record<string, Loose> = {
+const BLANKS: Record<string, UncheckedJson> = {
   function_call: { arguments: "" },
   custom_tool_call: { input: "" },
   message: { content: [] },
 };
 
-export function renderStream(reply: MockReply, request: Loose): string[] {
+export function renderStream(reply: MockReply, request: UncheckedJson): string[] {
   const response = renderBody(reply, request);
   let sequence = 0;
-  const frame = (name: string, fields: Loose): string =>
+  const frame = (name: string, fields: UncheckedJson): string =>
     namedFrame({ type: `response.${name}`, sequence_number: sequence++, ...fields });
 
-  const itemFrames = (item: Loose, output_index: number): [string, string] => {
+  const itemFrames = (item: UncheckedJson, output_index: number): [string, string] => {
     const at = { item_id: item.id, output_index };
     const blank = BLANKS[item.type];
     const open = frame("output_item.added", {

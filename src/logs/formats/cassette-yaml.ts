@@ -1,8 +1,8 @@
 import { parseDocument, Scalar, type ScalarTag, visit } from "yaml";
-import type { Loose } from "../../base/json.js";
+import type { UncheckedJson } from "../../base/json.js";
 import { LIMITS } from "../../base/limits.js";
 import { type Reading, Unreadable } from "../format.js";
-import { Traffic } from "../traffic.js";
+import { HttpLogReader } from "../http-log.js";
 import { readInteraction } from "./cassette.js";
 
 export const CASSETTE_KEY = /^["']?(?:http_)?interactions["']?:/m;
@@ -12,7 +12,7 @@ const BINARY = ["tag:yaml.org,2002:binary", "!binary"].map(
   (tag): ScalarTag => ({ tag, resolve: (text) => Buffer.from(text, "base64") }),
 );
 
-function parseItem(source: string, indent: string): Loose {
+function parseItem(source: string, indent: string): UncheckedJson {
   // Older libyaml leaves the quote that closes a string at the margin, which YAML does not allow.
   const mended = source.replace(/^'$/gm, `${indent}        '`);
   const document = parseDocument(mended, {
@@ -34,7 +34,7 @@ function parseItem(source: string, indent: string): Loose {
 
 /** Parses one interaction at a time: a damaged one then spoils no other, and the parser's memory stays small. */
 export function readYamlCassette(whole: string, file: string, reading: Reading): void {
-  const traffic = new Traffic(reading);
+  const http = new HttpLogReader(reading);
   const lines = whole.split(/\r\n?|\n/);
   const first = lines.findIndex((line) => CASSETTE_KEY.test(line)) + 1;
   const indent = /^ */.exec(lines.find((line, index) => index >= first && /^ *-(\s|$)/.test(line)) ?? "")?.[0] ?? "";
@@ -46,7 +46,7 @@ export function readYamlCassette(whole: string, file: string, reading: Reading):
     if (line !== undefined && !isItem && !/^(\w+:|---|\.\.\.)/.test(line)) continue;
     if (start >= 0) {
       const [source, place] = [lines.slice(start, index).join("\n"), `${file}:${start + 1}`];
-      reading.attempt(place, () => readInteraction(traffic, parseItem(`${source}\n`, indent), place));
+      reading.attempt(place, () => readInteraction(http, parseItem(`${source}\n`, indent), place));
     }
     start = isItem ? index : -1;
   }

@@ -1,11 +1,11 @@
-import { asCount, asText, type Loose, parseJson, records } from "../../base/json.js";
+import { asCount, asText, parseJson, records, type UncheckedJson } from "../../base/json.js";
 import { bodyText } from "../body.js";
 import { type Format, timeOf } from "../format.js";
-import { modelWire, Traffic } from "../traffic.js";
+import { HttpLogReader, modelWire } from "../http-log.js";
 
 /** HTTP Archive 1.2, as browsers, proxies and Polly.JS write it. */
 
-function textOf(content: Loose, headers: unknown): string {
+function textOf(content: UncheckedJson, headers: unknown): string {
   const text = asText(content?.text);
   const isBase64 = (content?.encoding ?? content?._encoding) === "base64";
   // Polly keeps a binary body as a JSON list of chunks: in base64 from version 6, and in hex before.
@@ -18,7 +18,7 @@ function textOf(content: Loose, headers: unknown): string {
 }
 
 /** Converters write a time of 0 where they know none. */
-function spanOf(entry: Loose): { startMs: number; endMs: number } | undefined {
+function spanOf(entry: UncheckedJson): { startMs: number; endMs: number } | undefined {
   const [startMs, lengthMs] = [timeOf(entry?.startedDateTime), asCount(entry?.time)];
   return startMs !== null && lengthMs ? { startMs, endMs: startMs + lengthMs } : undefined;
 }
@@ -28,9 +28,9 @@ export const har: Format = {
   recognises: (value) => Array.isArray(value.log?.entries),
   reader: (reading) => ({
     take({ log }, file) {
-      const traffic = new Traffic(reading);
+      const http = new HttpLogReader(reading);
       let latestMs = 0;
-      const entries = (log.entries as Loose[]).map((entry, index) => {
+      const entries = (log.entries as UncheckedJson[]).map((entry, index) => {
         const span = spanOf(entry);
         latestMs = span?.startMs ?? latestMs;
         return { entry, span, atMs: latestMs, place: `${file} entry ${index + 1}` };
@@ -45,7 +45,7 @@ export const har: Format = {
             request: textOf(request.postData, request.headers),
             response: textOf(response?.content, response?.headers),
           };
-          traffic.add({ wire, ...bodies, status: Number(response?.status), ...span }, place);
+          http.add({ wire, ...bodies, status: Number(response?.status), ...span }, place);
         });
       }
     },

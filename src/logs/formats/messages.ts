@@ -3,13 +3,13 @@ import { historyOf, type Message, readMessage, wireOfRequest } from "../../api/s
 import { partsOf } from "../../api/shared.js";
 import { toolsOnOffer } from "../../api/tools-on-offer.js";
 import type { Reply, Turn } from "../../api/wire.js";
-import { asText, type Loose } from "../../base/json.js";
+import { asText, type UncheckedJson } from "../../base/json.js";
 import { audit } from "../../observe/audit.js";
 import type { ModelRequest, ToolCall } from "../../trace/trace.js";
-import type { Conversation } from "../conversation.js";
+import type { LogConversation } from "../conversation.js";
 import { type Format, type Reading, Unreadable } from "../format.js";
+import { textIn } from "../http-log.js";
 import { addPiece, emptyRequest } from "../response-pieces.js";
-import { textIn } from "../traffic.js";
 
 /** A history, in which each of the model's turns was a response: a list, or a message on each line. */
 
@@ -44,7 +44,7 @@ class MessageList {
     const sharesId = Boolean(reply?.id) && reply?.id === last?.message.reply?.id;
     const isSameTurn = last?.message.role === role && (sharesId || (message.isPiece && last.message.isPiece));
     let request = isSameTurn ? last?.request : undefined;
-    if (role === "user") conversation.hear(textIn([message], role));
+    if (role === "user") conversation.addUserText(textIn([message], role));
     else if (!request) {
       request = { ...emptyRequest(), model: reply?.model ?? this.model };
       // In a list of responses alone, one says nothing of what was sent back for another.
@@ -70,7 +70,7 @@ class MessageList {
   }
 
   /** Pairs the latest calls with their results. Only a history that got a further response was surely sent. */
-  private answer(conversation: Conversation, next: ModelRequest | undefined): void {
+  private answer(conversation: LogConversation, next: ModelRequest | undefined): void {
     const { turns, calls } = this;
     const parts = turns.flatMap((turn) => (turn.role === "assistant" ? turn.parts : []));
     const sent = turns.flatMap((turn) => partsOf(turn.parts, "result"));
@@ -89,7 +89,7 @@ class MessageList {
   }
 }
 
-function readHistory(reading: Reading, body: Loose, entries: unknown[], at: string): void {
+function readHistory(reading: Reading, body: UncheckedJson, entries: unknown[], at: string): void {
   const list = new MessageList(reading, asText(body.model));
   const request = wireOfRequest(body)?.readRequest(body);
   if (request) reading.conversations.get(list, at).setting({ system: request.system, tools: toolsOnOffer(request) });

@@ -1,16 +1,16 @@
-import { asCount, asText, isRecord, type Loose } from "../../base/json.js";
+import { asCount, asText, isRecord, type UncheckedJson } from "../../base/json.js";
 import { type Format, timeOf } from "../format.js";
-import { modelWire, Traffic } from "../traffic.js";
+import { HttpLogReader, modelWire } from "../http-log.js";
 
 /** `{request, response}`. Each is a body, or holds one under `body` beside its URL or status. */
 
-const bodyOf = (side: Loose): unknown => (isRecord(side) && "body" in side ? side.body : side);
+const bodyOf = (side: UncheckedJson): unknown => (isRecord(side) && "body" in side ? side.body : side);
 
-function statusOf(pair: Loose): number {
+function statusOf(pair: UncheckedJson): number {
   const { response } = pair;
   // A response of the Responses API has a status of its own, in words.
   const given = [pair.status, pair.status_code, response?.status, response?.status_code].find(Number.isInteger);
-  const body: Loose = bodyOf(response);
+  const body: UncheckedJson = bodyOf(response);
   return given ?? (body?.error && !body.id ? 400 : 200);
 }
 
@@ -18,7 +18,7 @@ export const pairs: Format = {
   name: "request and response pairs",
   recognises: (value) => Boolean(value.request) && "response" in value,
   reader(reading) {
-    const traffic = new Traffic(reading);
+    const http = new HttpLogReader(reading);
     return {
       take(pair, place) {
         const url = asText(pair.url ?? pair.request.url);
@@ -27,7 +27,7 @@ export const pairs: Format = {
         const [startMs, lengthMs] = [timeOf(pair.timestamp), asCount(pair.duration_ms)];
         const span = startMs !== null && lengthMs !== null && { startMs, endMs: startMs + lengthMs };
         const bodies = { request: bodyOf(pair.request), response: bodyOf(pair.response) };
-        traffic.add({ wire, ...bodies, status: statusOf(pair), ...span }, place);
+        http.add({ wire, ...bodies, status: statusOf(pair), ...span }, place);
       },
     };
   },

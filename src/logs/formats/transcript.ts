@@ -1,8 +1,8 @@
 import { readUnfinished } from "../../api/shape.js";
 import type { Part } from "../../api/wire.js";
-import { isRecord, type Loose } from "../../base/json.js";
+import { isRecord, type UncheckedJson } from "../../base/json.js";
 import type { ModelRequest } from "../../trace/trace.js";
-import type { Conversation } from "../conversation.js";
+import type { LogConversation } from "../conversation.js";
 import { type Format, type Reader, type Reading, timeOf } from "../format.js";
 import { Recent } from "../recent.js";
 import { addPiece, emptyRequest } from "../response-pieces.js";
@@ -15,18 +15,18 @@ import { addPiece, emptyRequest } from "../response-pieces.js";
 /** Claude Code's own words, such as an error, in the place of a model's. */
 const SYNTHETIC = "<synthetic>";
 /** A line that comes this long after the rest of its response is a copy. */
-const LONGEST_PAUSE_MS = 3_600_000;
+const MAX_PAUSE_MS = 3_600_000;
 
 class TranscriptReader implements Reader {
   private readonly responses = new Recent<ModelRequest>();
   /** Old versions tell a subagent's lines apart only by the chain of their parents. */
   private readonly chains = new Recent<unknown>();
   /** When each conversation last had something to send, which is when its next request starts. */
-  private readonly readyAt = new WeakMap<Conversation, number>();
+  private readonly readyAt = new WeakMap<LogConversation, number>();
 
   constructor(private readonly reading: Reading) {}
 
-  take(line: Loose, place: string): void {
+  take(line: UncheckedJson, place: string): void {
     const key = this.keyOf(line);
     const { message, type } = line;
     if (!isRecord(message) || message.model === SYNTHETIC) return;
@@ -37,7 +37,7 @@ class TranscriptReader implements Reader {
     }
   }
 
-  private keyOf(line: Loose): unknown {
+  private keyOf(line: UncheckedJson): unknown {
     const agent = line.agentId ?? line.parent_tool_use_id;
     if (typeof agent === "string") return agent;
     if (!line.isSidechain) return String(line.sessionId ?? line.session_id);
@@ -46,7 +46,7 @@ class TranscriptReader implements Reader {
     return key;
   }
 
-  private takeResponse(line: Loose, key: unknown, place: string): void {
+  private takeResponse(line: UncheckedJson, key: unknown, place: string): void {
     const reply = readUnfinished(line.message);
     const atMs = timeOf(line.timestamp);
     let request = reply.id ? this.responses.get(reply.id) : undefined;
@@ -71,12 +71,12 @@ class TranscriptReader implements Reader {
     }
     addPiece(request, reply, atMs);
     const endMs = request.endMs ?? atMs;
-    if (atMs !== null && endMs !== null && atMs - endMs < LONGEST_PAUSE_MS) request.endMs = Math.max(endMs, atMs);
+    if (atMs !== null && endMs !== null && atMs - endMs < MAX_PAUSE_MS) request.endMs = Math.max(endMs, atMs);
   }
 
-  private takeInput(conversation: Conversation, parts: Part[], atMs: number | null): void {
+  private takeInput(conversation: LogConversation, parts: Part[], atMs: number | null): void {
     for (const part of parts) {
-      if (part.type === "text") conversation.hear(part.text);
+      if (part.type === "text") conversation.addUserText(part.text);
       if (part.type !== "result") continue;
       const call = conversation.latest?.calls.find(({ id }) => id === part.id);
       if (!call) continue;

@@ -13,7 +13,7 @@ export type Remark = [path: Path, text: string];
 
 /** For a tool whose time is not known. */
 export const ASSUMED_LATENCY = "1s";
-const LONGEST_FLOW = 90;
+const MAX_FLOW_LENGTH = 90;
 const FLOW_KEYS = new Set<unknown>([
   "after",
   "samples",
@@ -38,7 +38,7 @@ export function commented(heading: string[], scenario: ScenarioInput, remarks: R
   visit(document, {
     Pair(_, { key, value }) {
       if (!isScalar(key) || !FLOW_KEYS.has(key.value) || isScalar(value)) return;
-      if (JSON.stringify(value).length <= LONGEST_FLOW) Object.assign(value as object, { flow: true });
+      if (JSON.stringify(value).length <= MAX_FLOW_LENGTH) Object.assign(value as object, { flow: true });
     },
   });
   return document.toString({ lineWidth: 120 });

@@ -1,25 +1,25 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import type { Judge } from "../../analysis/log/effects.js";
-import type { Intake } from "../../analysis/log/summarise.js";
+import type { EffectGuesser } from "../../analysis/log/effects.js";
+import type { ReadStats } from "../../analysis/log/summarise.js";
 import { readToolList } from "../../api/tool-list.js";
 import { readDocument } from "../../base/document.js";
 import { InputError } from "../../base/errors.js";
 import { readText } from "../../base/files.js";
-import { type Loose, nestsDeeperThan, parseJson } from "../../base/json.js";
+import { quote } from "../../base/format.js";
+import { nestsDeeperThan, parseJson, type UncheckedJson } from "../../base/json.js";
 import { LIMITS } from "../../base/limits.js";
-import { quote } from "../../base/words.js";
 import { priceList } from "../../models/prices.js";
+import { inputsOf, STANDARD_INPUT } from "../inputs.js";
 import { NoTraffic, readLogs } from "../read.js";
-import { STANDARD_INPUT, sourcesOf } from "../sources.js";
+import { ConversationPicker } from "./conversation-picker.js";
 import type { Draft } from "./draft.js";
 import { draftFromBfcl, isBfclCase } from "./from-bfcl.js";
 import { draftFromLog } from "./from-log.js";
 import { draftFromTools } from "./from-tools.js";
-import { Scout } from "./scout.js";
 
 export interface DraftOptions {
-  judge: Judge;
+  guessEffect: EffectGuesser;
   /** For a log: where the conversation starts. */
   conversation?: string;
   /** For BFCL cases: the file of their answers. */
@@ -29,11 +29,11 @@ export interface DraftOptions {
 export interface Drafts {
   kind: "starter" | "log" | "tools" | "bfcl";
   drafts: Draft[];
-  skipped?: Intake["skipped"];
+  skipped?: ReadStats["skipped"];
 }
 
 interface Entry {
-  value: Loose;
+  value: UncheckedJson;
   place: string;
 }
 
@@ -69,8 +69,8 @@ function bfclDrafts(
 }
 
 /** From a file or a folder that is no log. */
-function listDrafts(path: string, { judge, answers }: DraftOptions): Drafts | undefined {
-  const sources = path === STANDARD_INPUT ? [] : sourcesOf([path]);
+function listDrafts(path: string, { guessEffect, answers }: DraftOptions): Drafts | undefined {
+  const sources = path === STANDARD_INPUT ? [] : inputsOf([path]);
   const drafts: Draft[] = [];
   for (const { name, isNamed } of sources.filter(({ name, isNamed }) => isNamed || /\.jsonl?$/i.test(name))) {
     const entries = entriesIn(name);
@@ -78,7 +78,7 @@ function listDrafts(path: string, { judge, answers }: DraftOptions): Drafts | un
     else if (isNamed) {
       const values = /\.ya?ml$/i.test(name) ? [readDocument(name).data].flat() : entries.map(({ value }) => value);
       const tools = [readToolList(values), ...values.map(readToolList)].flat();
-      if (tools.length) return { kind: "tools", drafts: [draftFromTools(tools, basename(name), judge)] };
+      if (tools.length) return { kind: "tools", drafts: [draftFromTools(tools, basename(name), guessEffect)] };
     }
   }
   return drafts.length ? { kind: "bfcl", drafts } : undefined;
@@ -86,26 +86,26 @@ function listDrafts(path: string, { judge, answers }: DraftOptions): Drafts | un
 
 /** Tells by its content whether `path` holds a log, a list of tools or BFCL cases. */
 export async function draftsFrom(path: string, options: DraftOptions): Promise<Drafts> {
-  const scout = new Scout(options.conversation?.replace(/^…/, ""));
-  let intake: Intake;
+  const picker = new ConversationPicker(options.conversation?.replace(/^…/, ""));
+  let stats: ReadStats;
   try {
-    intake = await readLogs(sourcesOf([path]), (place) => scout.listen(place), priceList());
+    stats = await readLogs(inputsOf([path]), (place) => picker.listen(place), priceList());
   } catch (error) {
     if (!(error instanceof NoTraffic)) throw error;
     const listed = listDrafts(path, options);
     if (listed) return listed;
     throw new InputError(`${error.message} --from also takes an Anthropic, OpenAI or MCP tool list, and BFCL cases.`);
   }
-  const { best } = scout;
+  const { best } = picker;
   if (!best) {
     const given = quote(options.conversation);
     throw new InputError(
       `--conversation is ${given}, and none starts there. "abreast analyze" lists where they start.`,
     );
   }
-  if (!best.tools.size && !best.rounds.some(({ request }) => request.calls.some((call) => call.outcome !== "error")))
+  if (!best.tools.size && !best.requests.some(({ request }) => request.calls.some((call) => call.outcome !== "error")))
     throw new InputError(
       `${path} shows no tool of the client's, and a scenario needs one. Name a log with tool calls.`,
     );
-  return { kind: "log", drafts: [draftFromLog(best, scout, options.judge)], skipped: intake.skipped };
+  return { kind: "log", drafts: [draftFromLog(best, picker, options.guessEffect)], skipped: stats.skipped };
 }

@@ -1,7 +1,7 @@
 import { Validator } from "@cfworker/json-schema";
 import { InputError } from "../../base/errors.js";
-import { asText, isRecord, type Loose, records } from "../../base/json.js";
-import { quote } from "../../base/words.js";
+import { quote } from "../../base/format.js";
+import { asText, isRecord, records, type UncheckedJson } from "../../base/json.js";
 import { effectFromName } from "../../scenario/effects.js";
 import { ASSUMED_LATENCY, commented, type Draft, nameMaker } from "./draft.js";
 
@@ -19,16 +19,19 @@ const TYPES = new Map([
 /** Some models refuse a schema with any keyword that is not standard, such as BFCL's `optional`. */
 const KEYWORDS = ["description", "enum", "default", "minimum", "maximum", "minItems", "maxItems"];
 
-export function isBfclCase(value: Loose): boolean {
+export function isBfclCase(value: UncheckedJson): boolean {
   return isRecord(value) && value.question !== undefined && Array.isArray(value.function);
 }
 
-function mapValues(record: Record<string, Loose>, change: (value: Loose) => unknown): Record<string, Loose> {
+function mapValues(
+  record: Record<string, UncheckedJson>,
+  change: (value: UncheckedJson) => unknown,
+): Record<string, UncheckedJson> {
   const entries = Object.entries(record).map(([key, value]) => [key, change(value)]);
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 }
 
-function jsonSchemaOf(given: Loose): Loose {
+function jsonSchemaOf(given: UncheckedJson): UncheckedJson {
   if (!isRecord(given)) return {};
   const schema = {
     type: TYPES.get(given.type),
@@ -41,7 +44,7 @@ function jsonSchemaOf(given: Loose): Loose {
 }
 
 /** The pattern of one accepted value. Where the schema would refuse the value, the schema gives way. */
-function accept(value: unknown, schema: Loose = {}): unknown {
+function accept(value: unknown, schema: UncheckedJson = {}): unknown {
   for (const keyword of ["type", "enum", "minimum", "maximum", "minItems", "maxItems"]) {
     if (keyword in schema && !new Validator({ [keyword]: schema[keyword] }).validate(value).valid)
       delete schema[keyword];
@@ -60,13 +63,16 @@ function accept(value: unknown, schema: Loose = {}): unknown {
 }
 
 /** `place` is where the case stands, and `answers` the name of the file that should hold its answer. */
-export function draftFromBfcl(given: Loose, answer: Loose, place: string, answers: string): Draft {
-  const refuse = (problem: string): InputError => new InputError(`${place}: the case ${quote(given.id)} ${problem}`);
+export function draftFromBfcl(given: UncheckedJson, answer: UncheckedJson, place: string, answers: string): Draft {
+  const invalidCase = (problem: string): InputError =>
+    new InputError(`${place}: the case ${quote(given.id)} ${problem}`);
   const truth = answer?.ground_truth;
-  if (!truth) throw refuse(`has no answer in ${answers}. Name the file of its answers with --answers.`);
+  if (!truth) throw invalidCase(`has no answer in ${answers}. Name the file of its answers with --answers.`);
   const turns = Array.isArray(given.question) ? given.question : [[{ role: "user", content: given.question }]];
   if (!Array.isArray(truth) || !truth.every(isRecord) || turns.filter(Array.isArray).length > 1)
-    throw refuse("has several turns, or an answer that is no list of calls. Use parallel or parallel_multiple cases.");
+    throw invalidCase(
+      "has several turns, or an answer that is no list of calls. Use parallel or parallel_multiple cases.",
+    );
   const said = (role: string): string =>
     records(turns.flat())
       .filter((message) => message.role === role)
@@ -84,7 +90,7 @@ export function draftFromBfcl(given: Loose, answer: Loose, place: string, answer
     .flatMap((call) => Object.entries(call))
     .map(([name, accepted]) => {
       const tool = nameOf(name);
-      return { tool, input: accept(accepted, tools.find((each) => each.name === tool)?.input_schema) as Loose };
+      return { tool, input: accept(accepted, tools.find((each) => each.name === tool)?.input_schema) as UncheckedJson };
     });
   const name = String(given.id).replace(/[^\w-]/g, "_");
   const heading = [

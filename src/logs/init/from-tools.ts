@@ -1,4 +1,4 @@
-import type { Judge, Judgement } from "../../analysis/log/effects.js";
+import type { EffectGuess, EffectGuesser } from "../../analysis/log/effects.js";
 import type { ListedTool } from "../../api/tool-list.js";
 import { isRecord } from "../../base/json.js";
 import type { ScenarioInput } from "../../scenario/schema.js";
@@ -6,7 +6,7 @@ import { ASSUMED_LATENCY, commented, type Draft, nameMaker, type Remark } from "
 
 export type DraftTool = ScenarioInput["tools"][number];
 
-export function draftTool({ description, input_schema }: ListedTool, name: string, { effect }: Judgement): DraftTool {
+export function draftTool({ description, input_schema }: ListedTool, name: string, { effect }: EffectGuess): DraftTool {
   return {
     name,
     description: typeof description === "string" ? description : undefined,
@@ -16,29 +16,29 @@ export function draftTool({ description, input_schema }: ListedTool, name: strin
   };
 }
 
-export function effectRemarks({ effect, isKnown }: Judgement, index: number): Remark[] {
+export function effectRemarks({ effect, isKnown }: EffectGuess, index: number): Remark[] {
   const why = effect ? "A guess" : "Unknown";
   return isKnown
     ? []
     : [[["tools", index, "effect"], `${why}: check that it ${effect === "write" ? "writes" : "only reads"}.`]];
 }
 
-export function draftFromTools(listed: ListedTool[], source: string, judge: Judge): Draft {
+export function draftFromTools(listed: ListedTool[], source: string, guessEffect: EffectGuesser): Draft {
   const nameOf = nameMaker();
   const unique = [...new Map(listed.map((tool) => [tool.name, tool])).values()];
-  const judged = unique.map((tool) => {
-    const judgement = judge(tool.name, {});
-    return { tool, judgement: tool.effect && !judgement.isKnown ? { effect: tool.effect, isKnown: true } : judgement };
+  const guessed = unique.map((tool) => {
+    const guess = guessEffect(tool.name, {});
+    return { tool, guess: tool.effect && !guess.isKnown ? { effect: tool.effect, isKnown: true } : guess };
   });
   const scenario = {
     prompt: "Use each of your tools once, and say what you learned.",
-    tools: judged.map(({ tool, judgement }) => draftTool(tool, nameOf(tool.name), judgement)),
+    tools: guessed.map(({ tool, guess }) => draftTool(tool, nameOf(tool.name), guess)),
   };
   const heading = [
     `The tools of ${source}. Each latency is a placeholder: put in what the tool takes.`,
     "A correct run calls each tool once, unless you list what it calls:",
     `  calls: [{ tool: ${scenario.tools[0]?.name}, input: {} }]`,
   ];
-  const remarks = judged.flatMap(({ judgement }, index) => effectRemarks(judgement, index));
+  const remarks = guessed.flatMap(({ guess }, index) => effectRemarks(guess, index));
   return { yaml: commented(heading, scenario, [[["prompt"], "Replace this with a real task."], ...remarks]) };
 }

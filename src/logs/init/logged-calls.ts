@@ -1,8 +1,8 @@
-import type { Judge } from "../../analysis/log/effects.js";
+import type { EffectGuesser } from "../../analysis/log/effects.js";
 import { needsOf, type Passage, valuesOf } from "../../analysis/log/origins.js";
 import { canonical, isRecord } from "../../base/json.js";
 import { hasFailed } from "../../trace/trace.js";
-import { MOST_CALLS, type Script } from "./scout.js";
+import { MAX_CALLS, type PickedConversation } from "./conversation-picker.js";
 
 /** A call of a logged conversation that belongs in its answer key. */
 export interface LoggedCall {
@@ -15,13 +15,13 @@ export interface LoggedCall {
 }
 
 /** Leaves out calls that failed and repeats of an earlier response's. Equal calls in one response, such as dice rolls, stay. */
-export function loggedCalls({ rounds, system, tools }: Script, judge: Judge): LoggedCall[] {
+export function loggedCalls({ requests, system, tools }: PickedConversation, guessEffect: EffectGuesser): LoggedCall[] {
   const calls: LoggedCall[] = [];
   const made = new Set<string>();
   const passages: Passage[] = [{ kind: "told", text: `${system} ${valuesOf([...tools.values()])}`, call: -1 }];
   /** What all later calls wait for, and the calls made since. */
   let [barrier, since]: [number[], number[]] = [[], []];
-  for (const { request, results, heard, hasNewTools } of rounds) {
+  for (const { request, results, userText, hasNewTools } of requests) {
     const labels: string[] = [];
     const fresh = request.calls.flatMap((call, index) => {
       const label = call.name + canonical(call.input);
@@ -29,11 +29,11 @@ export function loggedCalls({ rounds, system, tools }: Script, judge: Judge): Lo
         hasFailed(call) ||
         request.stop !== "tool_use" ||
         made.has(label) ||
-        calls.length + labels.length >= MOST_CALLS
+        calls.length + labels.length >= MAX_CALLS
       )
         return [];
       labels.push(label);
-      const isWrite = judge(call.name, call.input).effect === "write";
+      const isWrite = guessEffect(call.name, call.input).effect === "write";
       return { name: call.name, input: isRecord(call.input) ? call.input : {}, result: results[index], isWrite };
     });
     for (const label of labels) made.add(label);
@@ -44,7 +44,7 @@ export function loggedCalls({ rounds, system, tools }: Script, judge: Judge): Lo
     if (hasWrite) [barrier, since] = [numbers, []];
     else since.push(...numbers);
     passages.push(
-      { kind: "told", text: heard, call: -1 },
+      { kind: "told", text: userText, call: -1 },
       ...numbers.map((call): Passage => ({ kind: "input", text: valuesOf(calls[call]?.input), call })),
       ...numbers.map((call): Passage => ({ kind: "result", text: calls[call]?.result ?? "", call })),
     );

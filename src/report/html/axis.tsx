@@ -9,8 +9,8 @@ export interface Tick {
   text: string;
 }
 
-export function scaleTo(most: number, least = 0): Scale {
-  return scaleLinear([least, most > least ? most : least + 1], [0, 100]);
+export function scaleTo(max: number, min = 0): Scale {
+  return scaleLinear([min, max > min ? max : min + 1], [0, 100]);
 }
 
 export const percent = (value: number): string => `${Number(value.toFixed(4))}%`;
@@ -28,9 +28,9 @@ const UNITS: [name: string, ms: number, usedFromMs: number][] = [
 
 /** Round values in the unit that suits the scale. */
 export function timeTicks(scale: Scale, count: number): Tick[] {
-  const [least = 0, most = 0] = scale.domain();
-  const [name, unitMs] = UNITS.find(([, , usedFromMs]) => most >= usedFromMs) ?? ["ms", 1];
-  return scaleLinear([least / unitMs, most / unitMs], [0, 100])
+  const [min = 0, max = 0] = scale.domain();
+  const [name, unitMs] = UNITS.find(([, , usedFromMs]) => max >= usedFromMs) ?? ["ms", 1];
+  return scaleLinear([min / unitMs, max / unitMs], [0, 100])
     .ticks(count)
     .map((value) => ({ at: scale(value * unitMs), text: value ? `${value} ${name}` : "0" }));
 }

@@ -1,9 +1,9 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { Block, Item } from "../outline.js";
 import type { Table } from "../tables.js";
-import { Fitted, fitting, LeftOut, ROOM } from "./room.js";
+import { BYTE_BUDGET, Fitted, fitting, LeftOut } from "./byte-budget.js";
 
-const LONGEST_UNWRAPPED = 20;
+const MAX_UNWRAPPED_LENGTH = 20;
 
 export function Section({ id, title, children }: { id: string; title: string; children: ComponentChildren }): VNode {
   return (
@@ -18,9 +18,9 @@ export function Section({ id, title, children }: { id: string; title: string; ch
 export function TableView({ table, name, isOrdered }: { table: Table; name: string; isOrdered?: boolean }): VNode {
   const classes = table.isText.map((isText, column) => {
     if (!isText) return undefined;
-    return table.rows.some((cells) => (cells[column]?.length ?? 0) > LONGEST_UNWRAPPED) ? "text long" : "text";
+    return table.rows.some((cells) => (cells[column]?.length ?? 0) > MAX_UNWRAPPED_LENGTH) ? "text long" : "text";
   });
-  const rows = fitting(table.rows, ROOM.list, (cells) => (
+  const rows = fitting(table.rows, BYTE_BUDGET.list, (cells) => (
     <tr>
       {cells.map((cell, column) => (
         <td class={classes[column]}>{cell}</td>
@@ -49,7 +49,7 @@ export function TableView({ table, name, isOrdered }: { table: Table; name: stri
   );
 }
 
-export function ItemList({ items, bytes = ROOM.list }: { items: Item[]; bytes?: number }): VNode {
+export function ItemList({ items, bytes = BYTE_BUDGET.list }: { items: Item[]; bytes?: number }): VNode {
   const draw = ({ label, tone, text, more }: Item): VNode => (
     <p class="item">
       <b class={tone}>{label}</b> <span>{more ? `${text}\n${more}` : text}</span>
@@ -93,5 +93,5 @@ export function Blocks({
     if (block.type === "heading") heading = block.text;
     return <BlockView block={block} name={heading} isOrdered={isOrdered} />;
   };
-  return <Fitted items={blocks} bytes={ROOM.comparison} noun="part" draw={draw} />;
+  return <Fitted items={blocks} bytes={BYTE_BUDGET.comparison} noun="part" draw={draw} />;
 }

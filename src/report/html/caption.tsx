@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { listOf, plural } from "../../base/words.js";
+import { listOf, plural } from "../../base/format.js";
 import { type Choice, type Gallery, type GalleryPanel, trialsOf } from "./gallery.js";
 
 /** Sorted numbers, with runs written as "0–199". */
@@ -25,12 +25,12 @@ export function Caption({ gallery, panel, choice }: { gallery: Gallery; panel: G
     choice === "slowest"
       ? `the slowest ${noun}${panel.arms.length > 1 ? " of each arm" : ""}`
       : `${noun} ${choice}${why}`;
-  const held = isWhole
+  const embedded = isWhole
     ? `This page holds all ${plural(panel.total, noun)}, numbered from 0.`
     : `This page holds ${trials.length} of the ${plural(panel.total, noun)}: ${listOf(spansOf(trials), 12)}. The figures rest on all of them.`;
   return (
     <p class="caption" aria-live="polite">
-      {gallery.panels.length > 1 ? `${panel.title}: showing` : "Showing"} {drawn}. {panel.total > 1 && held}
+      {gallery.panels.length > 1 ? `${panel.title}: showing` : "Showing"} {drawn}. {panel.total > 1 && embedded}
     </p>
   );
 }

@@ -2,13 +2,13 @@ import { bin, max, range as steps, sum } from "d3-array";
 import type { ComponentChildren, VNode } from "preact";
 import type { LogFacts } from "../../analysis/log/facts.js";
 import type { Saving } from "../../analysis/saving.js";
-import { formatCount, formatMs, formatShare, formatUsd, plural } from "../../base/words.js";
+import { formatCount, formatMs, formatShare, formatUsd, plural } from "../../base/format.js";
 import type { PanelArm } from "../panels.js";
 import { range, shown, timeFormat } from "../tables.js";
 import { Axis, Legend, percent, scaleTo, spanning, type Tick, timeTicks } from "./axis.js";
 
 /** More lines than this make a chart that no one can read. */
-export const MOST_CHARTED = 52;
+export const MAX_CHARTED = 52;
 
 interface ChartProps {
   name: string;
@@ -84,9 +84,9 @@ export function BatchSizeChart({ batchSizes }: Pick<LogFacts, "batchSizes">): VN
   if (!batchSizes.length) return null;
   const count = (sizes: LogFacts["batchSizes"]): number => sum(sizes, ({ responses }) => responses);
   const groups = batchSizes
-    .slice(0, MOST_CHARTED)
+    .slice(0, MAX_CHARTED)
     .map(({ size, responses }, index) =>
-      index === MOST_CHARTED - 1
+      index === MAX_CHARTED - 1
         ? { label: `${size} or more`, responses: count(batchSizes.slice(index)) }
         : { label: plural(size, "call"), responses },
     );
@@ -107,12 +107,12 @@ export function SpreadChart({ arms, noun }: { arms: PanelArm[]; noun: string }):
   const timed = arms.filter(({ row }) => row.wallMs);
   if (!timed.length) return null;
   const time = timeFormat(timed.map(({ row }) => row));
-  const mostMs =
+  const maxMs =
     1.02 * (max(timed, ({ row, drawing }) => Math.max(drawing.walls.at(-1) ?? 0, row.wallMs?.high ?? 0)) || 1);
-  const scale = scaleTo(mostMs);
+  const scale = scaleTo(maxMs);
   const binned = bin()
-    .domain([0, mostMs])
-    .thresholds(steps(1, BINS).map((step) => (step * mostMs) / BINS));
+    .domain([0, maxMs])
+    .thresholds(steps(1, BINS).map((step) => (step * maxMs) / BINS));
   const isSteady = timed.every(({ drawing }) => drawing.walls[0] === drawing.walls.at(-1));
   const lines = arms.map(({ label, row: { wallMs }, drawing }) => {
     if (!wallMs) return { label, marks: null, value: "unknown" };

@@ -2,14 +2,14 @@ import { hash } from "node:crypto";
 import type { Report } from "../../analysis/report.js";
 import { pageAsset } from "../page-assets.js";
 import { panelsOf } from "../panels.js";
-import { Curator, embeddedJson } from "./curate.js";
+import { markupOf } from "./byte-budget.js";
 import { Page, subjectOf } from "./page.js";
-import { markupOf } from "./room.js";
+import { embeddedJson, TrialPicker } from "./trial-picker.js";
 
 /** One file that needs nothing else, and that the browser lets ask for nothing else. */
 export function renderHtml(report: Report): string {
   const panels = panelsOf(report);
-  const curator = new Curator(report, panels);
+  const picker = new TrialPicker(report, panels);
   const script = pageAsset("script.js");
   const policy = [
     "default-src 'none'",
@@ -33,8 +33,8 @@ export function renderHtml(report: Report): string {
     `<style>${pageAsset("styles.css")}</style>`,
     "</head>",
     "<body>",
-    markupOf(<Page summary={report.summary} panels={panels} curator={curator} />),
-    `<script type="application/json" id="gallery">${embeddedJson(curator.gallery)}</script>`,
+    markupOf(<Page summary={report.summary} panels={panels} picker={picker} />),
+    `<script type="application/json" id="gallery">${embeddedJson(picker.gallery)}</script>`,
     `<script>${script}</script>`,
     "</body>",
     "</html>",

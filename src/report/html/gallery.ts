@@ -63,15 +63,15 @@ export type Choice = number | "slowest";
 export interface Strip extends Plot, Omit<PackedTrace, "bars"> {
   label: string;
   trial: number | null;
-  isHeld: boolean;
+  isEmbedded: boolean;
 }
 
 export function stripsOf({ labels }: Gallery, panel: GalleryPanel, choice: Choice): Strip[] {
   return panel.arms.map(({ label, slowest }, arm) => {
     const trial = choice === "slowest" ? slowest : choice;
-    const held = trial === null ? undefined : panel.trials[trial]?.[arm];
-    const bars = held?.bars.map((bar) => unpackBar(bar, labels)) ?? [];
-    return { wallMs: null, hasTimes: true, ...held, label, trial, isHeld: Boolean(held), bars };
+    const embedded = trial === null ? undefined : panel.trials[trial]?.[arm];
+    const bars = embedded?.bars.map((bar) => unpackBar(bar, labels)) ?? [];
+    return { wallMs: null, hasTimes: true, ...embedded, label, trial, isEmbedded: Boolean(embedded), bars };
   });
 }
 

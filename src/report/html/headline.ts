@@ -2,13 +2,13 @@ import { extent, sum } from "d3-array";
 import type { LogFacts } from "../../analysis/log/facts.js";
 import type { Summary } from "../../analysis/report.js";
 import { isMostlyBad } from "../../analysis/row.js";
-import { clip, formatCount, formatMs, plural } from "../../base/words.js";
+import { clip, formatCount, formatMs, plural } from "../../base/format.js";
 import { verdictSentence } from "../outline.js";
 import type { Panel } from "../panels.js";
 import { changeSentence, failureSentence } from "../summary-sentences.js";
 import { formatPerResponse } from "../tables.js";
 
-const LONGEST = 600;
+const MAX_LENGTH = 600;
 
 function manySetupsSentence(panels: Panel[]): string {
   const rows = panels.map(({ main }) => main.row).filter(({ wallMs }) => wallMs);
@@ -65,5 +65,5 @@ function answerOf(summary: Summary, panels: Panel[]): string {
 export function headlineOf(summary: Summary, panels: Panel[]): string {
   const [verdict, failures] = [verdictSentence(summary), failureSentence(summary)];
   const sentences = verdict ? [verdict, failures] : [failures, answerOf(summary, panels)];
-  return clip(sentences.filter(Boolean).join(" "), LONGEST);
+  return clip(sentences.filter(Boolean).join(" "), MAX_LENGTH);
 }

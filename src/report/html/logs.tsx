@@ -3,11 +3,11 @@ import type { LogFacts } from "../../analysis/log/facts.js";
 import { candidateBlocks, conversationBlocks, modelBlocks } from "../log.js";
 import type { Panel } from "../panels.js";
 import { Blocks, Section } from "./blocks.js";
-import { BatchSizeChart, MOST_CHARTED, SpreadChart, UsageCharts } from "./charts.js";
-import { LeftOut } from "./room.js";
+import { LeftOut } from "./byte-budget.js";
+import { BatchSizeChart, MAX_CHARTED, SpreadChart, UsageCharts } from "./charts.js";
 
 export function LogTraffic({ facts, panels }: { facts: LogFacts; panels: Panel[] }): VNode {
-  const arms = panels.slice(0, MOST_CHARTED).map(({ main }) => main);
+  const arms = panels.slice(0, MAX_CHARTED).map(({ main }) => main);
   const [, ...models] = modelBlocks(facts, "");
   return (
     <Section id="figures" title="What the logs hold">

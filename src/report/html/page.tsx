@@ -1,22 +1,22 @@
 import type { VNode } from "preact";
 import type { LogFacts } from "../../analysis/log/facts.js";
 import type { Summary } from "../../analysis/report.js";
-import { clip, listOf, plural } from "../../base/words.js";
+import { clip, listOf, plural } from "../../base/format.js";
 import { changeBlocks, closingBlocks, verdictSentence } from "../outline.js";
 import type { Panel } from "../panels.js";
 import { Blocks, ItemList, Section } from "./blocks.js";
+import { BYTE_BUDGET, fitting } from "./byte-budget.js";
 import { Caption } from "./caption.js";
-import type { Curator } from "./curate.js";
+import { Findings, Gate, VERDICTS } from "./findings.js";
 import { firstChoice, type Gallery, stripsOf } from "./gallery.js";
 import { headlineOf } from "./headline.js";
 import { LogCandidates, LogTraffic } from "./logs.js";
-import { fitting, ROOM } from "./room.js";
 import { Setups, SideBySide, trialCounts } from "./setups.js";
-import { Findings, Gate, VERDICTS } from "./trouble.js";
+import type { TrialPicker } from "./trial-picker.js";
 import { Waterfall } from "./waterfall.js";
 
-const LONGEST_SUBJECT = 200;
-const LONGEST_SOURCE = 4000;
+const MAX_SUBJECT_LENGTH = 200;
+const MAX_SOURCE_LENGTH = 4000;
 
 export function subjectOf({ conversationCount }: Summary, panels: Panel[]): string {
   const [first] = panels;
@@ -27,7 +27,7 @@ export function subjectOf({ conversationCount }: Summary, panels: Panel[]): stri
       : first && panels.length === 1
         ? [first.title, trialCounts(first)]
         : [scenarios, plural(panels.length, "set-up")];
-  return clip(parts.filter(Boolean).join(" · "), LONGEST_SUBJECT);
+  return clip(parts.filter(Boolean).join(" · "), MAX_SUBJECT_LENGTH);
 }
 
 /** A line should not break between a number and its unit, or inside a short name such as gpt-5. */
@@ -56,10 +56,13 @@ function Opening({ summary, panels }: { summary: Summary; panels: Panel[] }): VN
       <h1>{keptTogether(headlineOf(summary, panels))}</h1>
       {texts.map(({ text, tone }) => (
         <p class={tone === "faint" ? "source" : `stopped ${tone}`}>
-          {tone === "faint" && !summary.changes && <b>{source}</b>} {clip(text, LONGEST_SOURCE)}
+          {tone === "faint" && !summary.changes && <b>{source}</b>} {clip(text, MAX_SOURCE_LENGTH)}
         </p>
       ))}
-      <ItemList items={closing.flatMap((block) => (block.type === "items" ? block.items : []))} bytes={ROOM.notes} />
+      <ItemList
+        items={closing.flatMap((block) => (block.type === "items" ? block.items : []))}
+        bytes={BYTE_BUDGET.notes}
+      />
     </header>
   );
 }
@@ -68,7 +71,7 @@ function Opening({ summary, panels }: { summary: Summary; panels: Panel[] }): VN
 function Waterfalls({ gallery, panelCount }: { gallery: Gallery; panelCount: number }): VNode {
   const panel = gallery.panels[gallery.first];
   const missing = panelCount - gallery.panels.length;
-  const [still] = fitting(panel ? [panel] : [], ROOM.waterfall, (panel) => (
+  const [still] = fitting(panel ? [panel] : [], BYTE_BUDGET.waterfall, (panel) => (
     <>
       <Waterfall strips={stripsOf(gallery, panel, firstChoice(panel))} noun={gallery.noun} />
       <Caption gallery={gallery} panel={panel} choice={firstChoice(panel)} />
@@ -97,10 +100,10 @@ function Waterfalls({ gallery, panelCount }: { gallery: Gallery; panelCount: num
   );
 }
 
-export function Page({ summary, panels, curator }: { summary: Summary; panels: Panel[]; curator: Curator }): VNode {
+export function Page({ summary, panels, picker }: { summary: Summary; panels: Panel[]; picker: TrialPicker }): VNode {
   const { gate, changes } = summary;
-  const findings = <Findings panels={panels} curator={curator} />;
-  const waterfalls = panels.length > 0 && <Waterfalls gallery={curator.gallery} panelCount={panels.length} />;
+  const findings = <Findings panels={panels} picker={picker} />;
+  const waterfalls = panels.length > 0 && <Waterfalls gallery={picker.gallery} panelCount={panels.length} />;
   if (summary.totals) {
     return (
       <main>
@@ -115,7 +118,7 @@ export function Page({ summary, panels, curator }: { summary: Summary; panels: P
   return (
     <main>
       <Opening summary={summary} panels={panels} />
-      {gate && <Gate gate={gate} panels={panels} curator={curator} />}
+      {gate && <Gate gate={gate} panels={panels} picker={picker} />}
       {gate && findings}
       {changes && (
         <Section id="changes" title="What changed">

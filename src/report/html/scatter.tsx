@@ -1,7 +1,7 @@
 import { extent } from "d3-array";
 import type { VNode } from "preact";
 import type { Row } from "../../analysis/row.js";
-import { formatMs, formatUsd, listOf } from "../../base/words.js";
+import { formatMs, formatUsd, listOf } from "../../base/format.js";
 import { Axis, Grid, percent, type Scale, scaleTo, spanning, timeTicks } from "./axis.js";
 
 export interface Contender {
@@ -15,9 +15,9 @@ export interface Contender {
 const CROWDED = { x: 8, y: 6 };
 
 function scaleAround(values: number[]): Scale {
-  const [least = 0, most = 0] = extent(values);
-  const margin = Math.max(0.15 * (most - least), 0.02 * most);
-  return scaleTo(most + margin, Math.max(0, least - margin));
+  const [min = 0, max = 0] = extent(values);
+  const margin = Math.max(0.15 * (max - min), 0.02 * max);
+  return scaleTo(max + margin, Math.max(0, min - margin));
 }
 
 export function Scatter({ contenders, isEstimate }: { contenders: Contender[]; isEstimate: boolean }): VNode {

@@ -2,14 +2,14 @@ import type { VNode } from "preact";
 import { contenderName, type Ranking } from "../../analysis/ranking.js";
 import type { Summary } from "../../analysis/report.js";
 
-import { formatShare, formatUsd, plural } from "../../base/words.js";
+import { formatShare, formatUsd, plural } from "../../base/format.js";
 import { isSameSetup } from "../../scenario/matrix.js";
 import { leadingPanel, type Panel } from "../panels.js";
 import { formatPerResponse, rankingTable, shown, strategyTable, type Table, tableOf, timeFormat } from "../tables.js";
 import { shortText } from "../text.js";
 import { Section, TableView } from "./blocks.js";
-import { MOST_CHARTED, SavingChart, SpreadChart, UsageCharts } from "./charts.js";
-import { Fitted, ROOM } from "./room.js";
+import { BYTE_BUDGET, Fitted } from "./byte-budget.js";
+import { MAX_CHARTED, SavingChart, SpreadChart, UsageCharts } from "./charts.js";
 import { Scatter } from "./scatter.js";
 
 interface Props {
@@ -27,7 +27,7 @@ function withFirstColumn({ head, isText, rows }: Table, name: string, cell: (row
 function Contest({ ranking, summary, panels }: Props & { ranking: Ranking }): VNode {
   const { scenario, places, strategy, message } = ranking;
   const mains = panels.map(({ main }) => main).filter(({ row }) => row.scenario === scenario);
-  const charted = places.slice(0, MOST_CHARTED).flatMap((place, index) => {
+  const charted = places.slice(0, MAX_CHARTED).flatMap((place, index) => {
     const main = mains.find(({ row }) => isSameSetup(row, { ...place, scenario }));
     const name = shortText(contenderName(place, places));
     return main ? [{ ...main, key: KEYS.charAt(index), name, label: name }] : [];
@@ -47,7 +47,7 @@ function Contest({ ranking, summary, panels }: Props & { ranking: Ranking }): VN
         table={withFirstColumn(table, "key", (row) => KEYS.charAt(row))}
       />
       <p>{message}</p>
-      {places.length > MOST_CHARTED && <p class="left-out">The charts show the first {MOST_CHARTED} arms.</p>}
+      {places.length > MAX_CHARTED && <p class="left-out">The charts show the first {MAX_CHARTED} arms.</p>}
       <div class="charts">
         <Scatter contenders={charted} isEstimate={summary.estimatedTokens} />
         <SpreadChart arms={charted} noun="trial" />
@@ -82,7 +82,7 @@ export function SideBySide({ summary, panels }: Props): VNode {
           <TableView name="All set-ups" table={overviewTable({ summary, panels })} />
         </>
       )}
-      <Fitted items={rankings} bytes={ROOM.comparison} noun="scenario" draw={draw} />
+      <Fitted items={rankings} bytes={BYTE_BUDGET.comparison} noun="scenario" draw={draw} />
     </Section>
   );
 }
@@ -131,7 +131,7 @@ export function Setups({ summary, panels }: Props): VNode {
     </Section>
   ) : (
     <Section id="figures" title="Time, tokens and cost of each set-up">
-      <Fitted items={panels} bytes={ROOM.setups} noun="set-up" draw={draw} />
+      <Fitted items={panels} bytes={BYTE_BUDGET.setups} noun="set-up" draw={draw} />
     </Section>
   );
 }

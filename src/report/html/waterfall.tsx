@@ -1,16 +1,16 @@
 import { max } from "d3-array";
 import type { ComponentChildren, VNode } from "preact";
-import { formatCount, formatMs, plural } from "../../base/words.js";
+import { formatCount, formatMs, plural } from "../../base/format.js";
 import type { Bar } from "../bars.js";
 import { packLanes } from "../lanes.js";
 import { Axis, Grid, Legend, percent, type Scale, scaleTo, spanning, timeTicks } from "./axis.js";
 import type { Strip } from "./gallery.js";
 
 /** Up to this many calls, each has a named row. More share lanes, and a band under them shows how many are waiting. */
-const MOST_NAMED_ROWS = 12;
-const LANE = { px: 20, allPx: 280, leastWithGapPx: 5, leastWithTextPx: 14 };
+const MAX_NAMED_ROWS = 12;
+const LANE = { px: 20, allPx: 280, minWithGapPx: 5, minWithTextPx: 14 };
 /** A bar narrower than this share of the visible axis, in percent, has no room for text on any screen. */
-const LEAST_WITH_TEXT = 2;
+const MIN_WITH_TEXT = 2;
 
 export interface WaterfallProps {
   strips: Strip[];
@@ -45,7 +45,7 @@ function BarView({ bar, text, frame, place = "" }: { bar: Bar; text: string; fra
     class: ["bar", place && "laned", ...looks].filter(Boolean).join(" "),
     style: spanning(scale, bar.startMs, bar.endMs) + place,
     title: title.filter(Boolean).join(", "),
-    children: text && (scale(bar.endMs) - scale(bar.startMs)) * zoom >= LEAST_WITH_TEXT && (
+    children: text && (scale(bar.endMs) - scale(bar.startMs)) * zoom >= MIN_WITH_TEXT && (
       <span>{bar.isFailed ? `✕ ${text}` : text}</span>
     ),
   };
@@ -124,7 +124,7 @@ function Lanes({ calls, frame }: { calls: Bar[]; frame: Frame }): VNode {
   const lanes = packLanes(calls);
   const laneOf = new Map(lanes.flatMap((lane, index) => lane.map((call) => [call, index] as const)));
   const lanePx = Math.min(LANE.px, LANE.allPx / lanes.length);
-  const heightPx = Math.max(1, lanePx - (lanePx >= LANE.leastWithGapPx ? 2 : 0)).toFixed(1);
+  const heightPx = Math.max(1, lanePx - (lanePx >= LANE.minWithGapPx ? 2 : 0)).toFixed(1);
   const isAllTimed = calls.every((call) => call.isTimed);
   return (
     <>
@@ -133,7 +133,7 @@ function Lanes({ calls, frame }: { calls: Bar[]; frame: Frame }): VNode {
           <BarView
             bar={call}
             frame={frame}
-            text={lanePx >= LANE.leastWithTextPx ? call.name : ""}
+            text={lanePx >= LANE.minWithTextPx ? call.name : ""}
             place={`;top:${percent((100 * (laneOf.get(call) ?? 0)) / lanes.length)};height:${heightPx}px`}
           />
         ))}
@@ -158,7 +158,7 @@ function StripView({
   const requests = bars.filter(({ kind }) => kind === "request");
   const calls = bars.filter(({ kind }) => kind === "call");
   const Calls = isNamed ? NamedRows : Lanes;
-  const counts = strip.isHeld && `${plural(requests.length, "request")}, ${plural(calls.length, "call")}`;
+  const counts = strip.isEmbedded && `${plural(requests.length, "request")}, ${plural(calls.length, "call")}`;
   return (
     <div class="strip" data-arm={label}>
       <p class="strip-head">
@@ -184,11 +184,11 @@ export function Waterfall({ strips, noun, zoom = 1, picking }: WaterfallProps): 
   const ticks = timed.length ? timeTicks(scale, 5 * zoom) : [];
   const bars = strips.flatMap((strip) => strip.bars);
   const calls = bars.filter(({ kind }) => kind === "call");
-  const isNamed = strips.every((strip) => strip.bars.filter(({ kind }) => kind === "call").length <= MOST_NAMED_ROWS);
+  const isNamed = strips.every((strip) => strip.bars.filter(({ kind }) => kind === "call").length <= MAX_NAMED_ROWS);
   const isOneTrial = new Set(strips.map(({ trial }) => trial)).size === 1;
-  const noteOn = ({ trial, isHeld, hasTimes }: Strip): string => {
+  const noteOn = ({ trial, isEmbedded, hasTimes }: Strip): string => {
     if (trial === null) return `no ${noun} completed`;
-    if (!isHeld) return `this page does not hold its ${noun} ${trial}`;
+    if (!isEmbedded) return `this page does not hold its ${noun} ${trial}`;
     return [!isOneTrial && `${noun} ${trial}`, !hasTimes && "no times were recorded, so this shows order only"]
       .filter(Boolean)
       .join(" · ");

@@ -5,10 +5,10 @@ import { roundMs } from "../../base/clock.js";
 import type { Trace } from "../../trace/trace.js";
 
 /** How often a loop that does overlap its tools may take longer than the bound, by chance: 1%, over the looks below. */
-const FALSE_SIGHTINGS = 0.01 / 3;
+const FALSE_FINDING_RATE = 0.01 / 3;
 /** Serial runs are repeated up to this many, to learn how much the tools vary. */
-const ENOUGH_RUNS = 4;
-const MOST_RUNS = 50;
+const MAX_RUNS_TO_DECIDE = 4;
+const MAX_RUNS = 50;
 
 export function ranOwnToolsInBatch({ requests }: Trace): boolean {
   return requests.some(
@@ -31,11 +31,11 @@ export class SoloTimes {
       const gapMs = gapAfter(request, requests[index + 1]);
       if (expected && gapMs !== null) gaps.set(expected, [...(gaps.get(expected) ?? []), gapMs]);
     }
-    if (this.runs.unshift(gaps) > MOST_RUNS) this.runs.pop();
+    if (this.runs.unshift(gaps) > MAX_RUNS) this.runs.pop();
   }
 
   /** Notes those times in a trace. Gives whether one more serial run could show that its tools took turns. */
-  lendTo({ requests }: Trace): boolean {
+  annotate({ requests }: Trace): boolean {
     const attempts = new Map<string | null, number>();
     for (const request of requests) {
       const byRun = request.calls.map((call) => {
@@ -52,12 +52,12 @@ export class SoloTimes {
           this.limit,
         ),
       );
-      const boundMs = nextValueAtMost(together, FALSE_SIGHTINGS);
+      const boundMs = nextValueAtMost(together, FALSE_FINDING_RATE);
       if (boundMs !== null) request.togetherAtMostMs = roundMs(boundMs);
     }
     const isUnclear = requests.some(
       (request, index) => waitingAfter(request, requests[index + 1], this.limit).ownTools === "too varied",
     );
-    return isUnclear && this.runs.length < ENOUGH_RUNS;
+    return isUnclear && this.runs.length < MAX_RUNS_TO_DECIDE;
   }
 }

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import { MIB } from "../../base/limits.js";
 
-export const MOST_OUTPUT_BYTES = 16 * MIB;
+export const MAX_OUTPUT_BYTES = 16 * MIB;
 /** An SDK's error can be followed by a long dump of its fields. */
 const KEPT_BYTES = 256 * 1024;
 const GRACE_MS = 1000;
@@ -44,7 +44,7 @@ export async function runCommand(
   for (const stream of [child.stdout, child.stderr]) {
     stream.on("data", (chunk: Buffer) => {
       printed += chunk.length;
-      if (printed > MOST_OUTPUT_BYTES) onFlood();
+      if (printed > MAX_OUTPUT_BYTES) onFlood();
       if (stream !== child.stderr) return;
       kept.push(chunk);
       keptBytes += chunk.length;

@@ -12,16 +12,16 @@ import { errorMessage } from "../../api/shared.js";
 import type { Wire } from "../../api/wire.js";
 import type { Clock } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
-import { asText, type Loose, parseJson } from "../../base/json.js";
+import { clip } from "../../base/format.js";
+import { asText, parseJson, type UncheckedJson } from "../../base/json.js";
 import { LIMITS } from "../../base/limits.js";
 import type { Secrets } from "../../base/secrets.js";
-import { clip } from "../../base/words.js";
 import { readBody } from "../../mock/api.js";
-import { type Incoming, refuse } from "../../mock/server.js";
+import { type Incoming, sendError } from "../../mock/server.js";
 import type { Exchange, Recorder } from "../../observe/recorder.js";
+import { MESSAGE_LENGTH, neverConnected } from "../live/api-errors.js";
 import { type BilledRequest, billedOtherRequest, billedRequest, billedResponse } from "../live/billing.js";
 import type { Settle, TrialBudget } from "../live/budget.js";
-import { MESSAGE_LENGTH, neverConnected } from "../live/faults.js";
 import type { Stalls } from "../live/stalls.js";
 import { endToEnd, forward, type Upstream } from "./upstream.js";
 
@@ -99,7 +99,7 @@ export class RecordingProxy {
     secrets.learn(Object.entries(request.headers));
     if (!wire) return this.passOn(incoming);
     const read = readBody(wire, body.toString());
-    if ("status" in read) return refuse(incoming, read.status, read.message);
+    if ("status" in read) return sendError(incoming, read.status, read.message);
     this.discountRetry();
     const startMs = clock.now();
     const exchange = recorder.begin(read.sent, startMs);
@@ -111,7 +111,7 @@ export class RecordingProxy {
       } catch (error) {
         if (incoming.response.destroyed) throw error;
         recorder.reject(exchange, secrets.redact(messageOf(error)), clock.now());
-        exchange.step.traced.errorCause = "temporary";
+        exchange.recorded.traced.errorCause = "temporary";
         this.failed = exchange;
         throw error;
       }
@@ -125,7 +125,7 @@ export class RecordingProxy {
       settle = await budget.admit(request);
     } catch (error) {
       onStopped(error);
-      return refuse(incoming, 402, messageOf(error));
+      return sendError(incoming, 402, messageOf(error));
     }
     // The agent may have gone while the request waited.
     if (incoming.response.destroyed) return settle("free");
@@ -135,7 +135,7 @@ export class RecordingProxy {
     } catch (error) {
       settle(neverConnected(error) ? "free" : { isComplete: false });
       if (incoming.response.headersSent) incoming.response.destroy();
-      else await refuse(incoming, 502, secrets.redact(`abreast could not reach the API: ${messageOf(error)}`));
+      else await sendError(incoming, 502, secrets.redact(`abreast could not reach the API: ${messageOf(error)}`));
     } finally {
       this.inFlight--;
       this.changes.emit("change");
@@ -170,11 +170,11 @@ export class RecordingProxy {
   /** Takes a failed request and the agent's back-off out of the trace, now that it is being tried again. */
   private discountRetry(): void {
     const { clock } = this.options;
-    const step = this.failed?.step;
+    const recorded = this.failed?.recorded;
     this.failed = undefined;
-    if (!step || this.inFlight || step.conversation.trace.requests.at(-1) !== step.traced) return;
-    const { trace } = step.conversation;
-    const startMs = step.traced.startMs ?? 0;
+    if (!recorded || this.inFlight || recorded.conversation.trace.requests.at(-1) !== recorded.traced) return;
+    const { trace } = recorded.conversation;
+    const startMs = recorded.traced.startMs ?? 0;
     trace.requests.pop();
     trace.retries++;
     trace.retryWaitMs += clock.now() - startMs;
@@ -182,7 +182,7 @@ export class RecordingProxy {
   }
 
   /** `withUsage` is the request changed to ask for usage. The agent did not ask, so it does not get that event. */
-  private async record(incoming: Incoming, wire: Wire, exchange: Exchange, withUsage?: Loose): Promise<Bill> {
+  private async record(incoming: Incoming, wire: Wire, exchange: Exchange, withUsage?: UncheckedJson): Promise<Bill> {
     const { recorder, clock, secrets, stalls, upstream } = this.options;
     const { response } = incoming;
     const watch = stalls.watch(exchange.request.model);
@@ -207,13 +207,13 @@ export class RecordingProxy {
     });
 
     // A plain body is passed on only once it is recorded, or the agent's next request could overtake it.
-    const held: Buffer[] = [];
+    const buffered: Buffer[] = [];
     let text = "";
     let endMs = clock.now();
     const onBytes = (bytes: Buffer): void => {
       endMs = clock.now();
       watch.onData();
-      if (!isStream) held.push(bytes);
+      if (!isStream) buffered.push(bytes);
       else if (!isEdited) response.write(bytes);
     };
     const isWhole = await receive(reply, onBytes, (piece) => {
@@ -224,7 +224,7 @@ export class RecordingProxy {
       return this.record(incoming, wire, exchange);
 
     const received = isStream ? reader.finish() : readPlain(wire, text);
-    const { traced } = exchange.step;
+    const { traced } = exchange.recorded;
     if (status < 300) {
       recorder.answer(exchange, received.reply, incoming.body.length);
       traced.endMs = endMs;
@@ -238,7 +238,7 @@ export class RecordingProxy {
     else if (traced.stop === "cut" && !response.destroyed) traced.errorCause = errorCause(received.body?.error);
     if (traced.errorCause === "temporary" || traced.stop === "cut") this.failed = exchange;
     if (!isStream) response.writeHead(status, endToEnd(reply));
-    if (isWhole) response.end(Buffer.concat(held));
+    if (isWhole) response.end(Buffer.concat(buffered));
     else response.destroy();
     return status < 300 && traced.errorCause !== "account" ? billedResponse(received, events) : "free";
   }

@@ -1,4 +1,4 @@
-import { clip } from "../../base/words.js";
+import { clip } from "../../base/format.js";
 
 const MAX_LINES = 12;
 const MAX_LINE_LENGTH = 400;

@@ -1,5 +1,5 @@
 import { EventEmitter, once } from "node:events";
-import { formatUsd, listOf, plural } from "../../base/words.js";
+import { formatUsd, listOf, plural } from "../../base/format.js";
 import { costAtMost, type Price, type PriceList, plainUsage } from "../../models/prices.js";
 import type { BudgetLimits } from "../../trace/run.js";
 import { RunStopped } from "../trials.js";

@@ -1,7 +1,7 @@
-import { formatUsd, listOf, plural } from "../../base/words.js";
+import { formatUsd, listOf, plural } from "../../base/format.js";
 import { PRICES_AS_OF } from "../../models/prices.js";
 import type { Setup } from "../../scenario/matrix.js";
-import type { Runner } from "../../trace/trace.js";
+import type { ArmKind } from "../../trace/trace.js";
 import { mockTrials } from "../mock-trials.js";
 import type { RunContext } from "../trials.js";
 import type { Budget } from "./budget.js";
@@ -9,7 +9,7 @@ import type { Budget } from "./budget.js";
 export interface Work {
   setup: Setup;
   trials: number;
-  runners: Runner[];
+  runners: ArmKind[];
 }
 
 /** What a live run is about to do and cost, from a rehearsal against the mock. */
@@ -23,11 +23,11 @@ export async function estimate(
   const total = { trials: 0, conversations: 0, requests: 0, usd: 0 };
   for (const { setup, trials, runners } of work) {
     const tools = setup.scenario.tools.map((tool) => (tool.run ? { ...tool, run: undefined, latency: 0 } : tool));
-    const held = [...new Set(runners.map((runner): Runner => (runner === "serial" ? runner : "parallel")))];
-    const traces = await rehearse({ ...setup, scenario: { ...setup.scenario, tools, mock: {} } }, 0, held);
+    const sent = [...new Set(runners.map((kind): ArmKind => (kind === "serial" ? kind : "parallel")))];
+    const traces = await rehearse({ ...setup, scenario: { ...setup.scenario, tools, mock: {} } }, 0, sent);
     const requests = Object.values(traces ?? {}).flatMap((trace) => trace.requests);
     total.trials += trials;
-    total.conversations += trials * held.length;
+    total.conversations += trials * sent.length;
     total.requests += trials * requests.length;
     total.usd += trials * requests.reduce((sum, request) => sum + (request.costUsd ?? 0), 0);
   }

@@ -2,14 +2,22 @@ import { errorCause } from "../../api/errors.js";
 import { WIRES } from "../../api/index.js";
 import type { Send } from "../../api/wire.js";
 import { type Clock, RealClock, roundMs } from "../../base/clock.js";
-import { clip } from "../../base/words.js";
+import { clip } from "../../base/format.js";
 import type { Setup } from "../../scenario/matrix.js";
-import { exchange, NEW_TRANSCRIPT, nextRequest, type Outgoing, rejection, type Transcript } from "../exchange.js";
-import type { Answer, Model } from "../loop.js";
+import { EMPTY_HISTORY, exchange, type LoopHistory, nextRequest, type Outgoing, rejectedReply } from "../exchange.js";
+import type { Model, TimedReply } from "../loop.js";
 import type { RunContext } from "../trials.js";
+import {
+  type ApiError,
+  apiErrorOf,
+  backoffMs,
+  MAX_RETRIES,
+  MAX_WAIT_MS,
+  MESSAGE_LENGTH,
+  TOO_LARGE,
+} from "./api-errors.js";
 import { type BilledResponse, billedRequest, billedResponse } from "./billing.js";
 import type { TrialBudget } from "./budget.js";
-import { backoffMs, type Fault, faultOf, LONGEST_WAIT_MS, MESSAGE_LENGTH, MOST_RETRIES, TOO_LARGE } from "./faults.js";
 
 /** The SDKs' own limit, which in OpenAI's ends when the headers come. This one covers the stream. */
 export const REQUEST_TIMEOUT_MS = 600_000;
@@ -20,20 +28,20 @@ export interface LiveArm {
   budget: TrialBudget;
   connect(): Promise<Send>;
   /** Set once the API has refused for good, after which nothing more is sent. */
-  refused(): string | undefined;
-  onRefused(fault: Fault): void;
+  rejected(): string | undefined;
+  onRejected(apiError: ApiError): void;
 }
 
-type Attempt = { answer: Answer; transcript: Transcript } | { fault: Fault };
+type Attempt = { answer: TimedReply; transcript: LoopHistory } | { apiError: ApiError };
 
 async function attempt(arm: LiveArm, outgoing: Outgoing, retries: number, context: RunContext): Promise<Attempt> {
   const { setup } = arm;
   const redact = (text: string): string => context.secrets.redact(text);
   const settle = await arm.budget.admit(billedRequest(WIRES[setup.api].readRequest(outgoing.body)));
-  const refusal = arm.refused();
-  if (refusal !== undefined || context.signal.aborted) {
+  const reason = arm.rejected();
+  if (reason !== undefined || context.signal.aborted) {
     settle("free");
-    return { fault: { message: refusal ?? "", reach: "request", mayBeBilled: false } };
+    return { apiError: { message: reason ?? "", reach: "request", mayBeBilled: false } };
   }
   const stop = new AbortController();
   const signal = AbortSignal.any([context.signal, stop.signal]);
@@ -44,11 +52,11 @@ async function attempt(arm: LiveArm, outgoing: Outgoing, retries: number, contex
     events++;
     watch.onData();
   };
-  const fail = (fault: Fault, response: BilledResponse): Attempt => {
+  const fail = (apiError: ApiError, response: BilledResponse): Attempt => {
     // This comes before settling, which wakes the requests that wait for the budget.
-    if (fault.reach === "request" || fault.reach === "setup") arm.onRefused(fault);
-    settle(fault.mayBeBilled ? response : "free");
-    return { fault: stop.signal.aborted ? { ...fault, message: String(stop.signal.reason) } : fault };
+    if (apiError.reach === "request" || apiError.reach === "setup") arm.onRejected(apiError);
+    settle(apiError.mayBeBilled ? response : "free");
+    return { apiError: stop.signal.aborted ? { ...apiError, message: String(stop.signal.reason) } : apiError };
   };
   let isComplete = false;
   try {
@@ -65,7 +73,7 @@ async function attempt(arm: LiveArm, outgoing: Outgoing, retries: number, contex
     isComplete = ending !== "cut";
     return done;
   } catch (error) {
-    return fail(faultOf(error, setup.api, redact), { isComplete: false });
+    return fail(apiErrorOf(error, setup.api, redact), { isComplete: false });
   } finally {
     clearTimeout(timer);
     watch.stop(isComplete);
@@ -74,31 +82,31 @@ async function attempt(arm: LiveArm, outgoing: Outgoing, retries: number, contex
 
 /** A conversation with a real model. The loop's clock moves by the attempt that succeeded, and by nothing else. */
 export function liveModel(arm: LiveArm, clock: Clock, context: RunContext): Model {
-  let sofar = NEW_TRANSCRIPT;
-  return async (prompting) => {
+  let soFar = EMPTY_HISTORY;
+  return async (turn) => {
     const startMs = clock.now();
-    const outgoing = nextRequest(arm.setup, arm.parallelOff, sofar, prompting);
+    const outgoing = nextRequest(arm.setup, arm.parallelOff, soFar, turn);
     const stopwatch = new RealClock(context.signal);
     for (let retries = 0; ; retries++) {
       const retryWaitMs = retries ? stopwatch.now() : 0;
       const result = await attempt(arm, outgoing, retries, context);
       context.signal.throwIfAborted();
       if ("answer" in result) {
-        sofar = result.transcript;
+        soFar = result.transcript;
         clock.reset(roundMs(startMs + result.answer.durationMs));
         return { ...result.answer, retries, retryWaitMs };
       }
-      const { message, reach, retryAfterMs = backoffMs(retries) } = result.fault;
+      const { message, reach, retryAfterMs = backoffMs(retries) } = result.apiError;
       clock.reset(startMs);
-      if (reach === "trial") return { ...rejection(message), stop: "refusal", retries, retryWaitMs };
-      if (reach !== "retry") return { ...rejection(message), retries, retryWaitMs };
-      if (retries === MOST_RETRIES || retryAfterMs > LONGEST_WAIT_MS) {
+      if (reach === "trial") return { ...rejectedReply(message), stop: "refusal", retries, retryWaitMs };
+      if (reach !== "retry") return { ...rejectedReply(message), retries, retryWaitMs };
+      if (retries === MAX_RETRIES || retryAfterMs > MAX_WAIT_MS) {
         const why =
-          retries === MOST_RETRIES
+          retries === MAX_RETRIES
             ? `still failed after ${retries} retries`
             : `asked for a wait of ${Math.round(retryAfterMs / 1000)} s`;
         return {
-          ...rejection(message),
+          ...rejectedReply(message),
           retries,
           retryWaitMs,
           failure: { kind: "unavailable", message: `The API ${why}: ${message}` },

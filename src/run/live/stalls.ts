@@ -1,4 +1,4 @@
-import { formatMs } from "../../base/words.js";
+import { formatMs } from "../../base/format.js";
 
 const CHECK_EVERY_MS = 1_000;
 const WARN_AFTER_MS = 10_000;

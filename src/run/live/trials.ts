@@ -5,12 +5,12 @@ import type { Secrets } from "../../base/secrets.js";
 import type { Api } from "../../models/catalog.js";
 import type { Setup } from "../../scenario/matrix.js";
 import type { TrialRecord } from "../../trace/run.js";
-import type { Runner, Strategy, Trace } from "../../trace/trace.js";
-import { runnersFor } from "../plan.js";
+import type { ArmKind, Strategy, Trace } from "../../trace/trace.js";
+import { armKindsFor } from "../plan.js";
 import { replayModel } from "../replay-model.js";
-import { converse, eachStrategy, type RunContext, Streaks, type TrialRunner } from "../trials.js";
+import { converse, eachStrategy, type RunContext, type RunTrial, Streaks } from "../trials.js";
+import { TOO_LARGE } from "./api-errors.js";
 import type { Budget, TrialBudget } from "./budget.js";
-import { TOO_LARGE } from "./faults.js";
 import { type LiveArm, liveModel } from "./model.js";
 
 /** Learns whatever credential the SDK found, wherever it found it, and bounds the response. */
@@ -38,15 +38,15 @@ export function liveTrials(
   context: RunContext,
   runBudget: Budget,
   connection: { baseUrl?: string; client?: object },
-): TrialRunner {
+): RunTrial {
   const senders = new Map<Api, Promise<Send>>();
-  const refusals = new Map<Setup, { serial?: string; free?: string }>();
+  const rejections = new Map<Setup, { serial?: string; free?: string }>();
   const streaks = { serial: new Streaks(), free: new Streaks() };
 
-  const hold = async (setup: Setup, trial: number, strategy: Strategy, budget: TrialBudget): Promise<Trace> => {
+  const converseLive = async (setup: Setup, trial: number, strategy: Strategy, budget: TrialBudget): Promise<Trace> => {
     const kind = strategy === "serial" ? "serial" : "free";
-    const refused = refusals.get(setup) ?? {};
-    refusals.set(setup, refused);
+    const rejected = rejections.get(setup) ?? {};
+    rejections.set(setup, rejected);
     const arm: LiveArm = {
       setup,
       parallelOff: strategy === "serial",
@@ -57,15 +57,15 @@ export function liveTrials(
         senders.set(setup.api, sender);
         return sender;
       },
-      refused: () => refused[kind],
-      onRefused({ message, reach }) {
+      rejected: () => rejected[kind],
+      onRejected({ message, reach }) {
         for (const each of reach === "setup" ? (["serial", "free"] as const) : ([kind] as const))
-          refused[each] ??= message;
+          rejected[each] ??= message;
       },
     };
     const trace = await converse(context, setup, trial, strategy, (clock) => liveModel(arm, clock, context));
     if (streaks[kind].note(setup, trace.failure?.kind === "unavailable")) {
-      refused[kind] ??= `it kept failing. ${trace.requests.at(-1)?.detail}`;
+      rejected[kind] ??= `it kept failing. ${trace.requests.at(-1)?.detail}`;
     }
     return trace;
   };
@@ -73,36 +73,38 @@ export function liveTrials(
   const batching = async (
     setup: Setup,
     trial: number,
-    wanted: Runner[],
+    wanted: ArmKind[],
     budget: TrialBudget,
   ): Promise<TrialRecord["traces"]> => {
     // Never `eager`: a request that had to be retried would already have started tools.
-    const held = wanted.includes("batched") && !wanted.includes("parallel") ? "batched" : "parallel";
-    const trace = await hold(setup, trial, held, budget);
-    const others = wanted.filter((runner) => runner !== held);
+    const sent = wanted.includes("batched") && !wanted.includes("parallel") ? "batched" : "parallel";
+    const trace = await converseLive(setup, trial, sent, budget);
+    const others = wanted.filter((kind) => kind !== sent);
     const traces = await eachStrategy(context, setup, others, (strategy) =>
       converse(context, setup, trial, strategy, (clock) => replayModel(trace, clock)),
     );
-    if (wanted.includes(held)) traces[held] = trace;
+    if (wanted.includes(sent)) traces[sent] = trace;
     else if (traces.eager) Object.assign(traces.eager, { retries: trace.retries, retryWaitMs: trace.retryWaitMs });
     return traces;
   };
 
   return (setup, trial, runners) =>
     runBudget.forTrial(async (budget) => {
-      const free = runners.filter((runner) => runner !== "serial");
+      const free = runners.filter((kind) => kind !== "serial");
       const conversations = [
-        ...(runners.includes("serial") ? [async () => ({ serial: await hold(setup, trial, "serial", budget) })] : []),
+        ...(runners.includes("serial")
+          ? [async () => ({ serial: await converseLive(setup, trial, "serial", budget) })]
+          : []),
         ...(free.length ? [() => batching(setup, trial, free, budget)] : []),
       ];
       const traces: TrialRecord["traces"] = {};
       // They take turns at going first, so that a warm cache or a slow minute favours neither.
       for (const conversation of trial % 2 ? conversations.toReversed() : conversations)
         Object.assign(traces, await conversation());
-      const refused = refusals.get(setup) ?? {};
-      const reasonFor = (runner: Runner): string | undefined => refused[runner === "serial" ? "serial" : "free"];
+      const rejected = rejections.get(setup) ?? {};
+      const reasonFor = (kind: ArmKind): string | undefined => rejected[kind === "serial" ? "serial" : "free"];
       const stopped = runners.filter(reasonFor);
-      const isAll = runnersFor(context.header, setup).every(reasonFor);
+      const isAll = armKindsFor(context.header, setup).every(reasonFor);
       if (stopped[0]) context.halt(setup, reasonFor(stopped[0]) ?? "", isAll ? undefined : stopped);
       return traces;
     });

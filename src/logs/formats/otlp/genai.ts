@@ -3,10 +3,10 @@ import { readMessage } from "../../../api/shape.js";
 import { parseArguments } from "../../../api/shared.js";
 import { readToolList } from "../../../api/tool-list.js";
 import type { Part, Turn } from "../../../api/wire.js";
-import { asCount, asText, isRecord, type Loose, parseJson, records, textOrJson } from "../../../base/json.js";
+import { asCount, asText, isRecord, parseJson, records, textOrJson, type UncheckedJson } from "../../../base/json.js";
 import { type Usage, withTier } from "../../../models/prices.js";
 import type { Stop } from "../../../trace/trace.js";
-import { textIn } from "../../traffic.js";
+import { textIn } from "../../http-log.js";
 import type { Attributes, Span, SpanEvent } from "./spans.js";
 
 /**
@@ -34,9 +34,9 @@ export interface Inference extends Setting {
 }
 
 /** Structured values are JSON text wherever an SDK cannot hold them otherwise. */
-const structured = (value: unknown): Loose => (typeof value === "string" ? parseJson(value) : value);
+const structured = (value: unknown): UncheckedJson => (typeof value === "string" ? parseJson(value) : value);
 
-function readPart(part: Loose): Part {
+function readPart(part: UncheckedJson): Part {
   const id = asText(part.id);
   if (part.type === "text") return { type: "text", text: asText(part.content) };
   if (part.type === "tool_call")
@@ -45,7 +45,7 @@ function readPart(part: Loose): Part {
   return { type: "result", id, content: textOrJson(part.response ?? part.result), isError: false };
 }
 
-function readTurn(message: Loose): Turn {
+function readTurn(message: UncheckedJson): Turn {
   const role = message.role === "assistant" || message.role === "system" ? message.role : "user";
   if (message.parts) return { role, parts: records(message.parts).map(readPart) };
   // The older forms are those of Chat Completions, nearly.
@@ -67,13 +67,13 @@ function numbered(attributes: Attributes, prefix: string): Attributes[] {
   return [...items].sort(([a], [b]) => a - b).map(([, item]) => item);
 }
 
-function messagesUnder(attributes: Attributes, name: string, olderName: string): Loose[] {
+function messagesUnder(attributes: Attributes, name: string, olderName: string): UncheckedJson[] {
   const whole = records(structured(attributes[name] ?? attributes[olderName]));
   if (whole.length) return whole;
   return numbered(attributes, olderName).map((item) => ({ tool_calls: numbered(item, "tool_calls"), ...item }));
 }
 
-function bodyOf({ body, attributes }: SpanEvent): Loose {
+function bodyOf({ body, attributes }: SpanEvent): UncheckedJson {
   const content = structured(body ?? attributes["gen_ai.event.content"]);
   return isRecord(content) ? content : attributes;
 }

@@ -1,18 +1,18 @@
 import { partsOf } from "../../../api/shared.js";
 import { tooLarge } from "../../../base/files.js";
-import type { Loose } from "../../../base/json.js";
+import type { UncheckedJson } from "../../../base/json.js";
 import { LIMITS } from "../../../base/limits.js";
 import { traceCall } from "../../../tools/traced-call.js";
 import type { ModelRequest, ToolCall } from "../../../trace/trace.js";
-import type { Conversation } from "../../conversation.js";
+import type { LogConversation } from "../../conversation.js";
 import type { Format, Reader, Reading } from "../../format.js";
+import { textIn } from "../../http-log.js";
 import { addPiece, emptyRequest } from "../../response-pieces.js";
-import { textIn } from "../../traffic.js";
 import { type Execution, executionOf, type Inference, inferenceOf, operationOf } from "./genai.js";
 import { eventsIn, readSpan, type Span, type SpanEvent, spansIn } from "./spans.js";
 
 /** No real trace is this deep, but a damaged one may loop. */
-const DEEPEST = 200;
+const MAX_DEPTH = 200;
 
 /** A response, with the conversation that it is in. */
 interface Asked {
@@ -31,7 +31,7 @@ class OtlpReader implements Reader {
 
   constructor(private readonly reading: Reading) {}
 
-  take(batch: Loose, at: string): void {
+  take(batch: UncheckedJson, at: string): void {
     if (this.reading.size > LIMITS.wholeLogBytes)
       throw tooLarge(`${at}: the OTLP file`, LIMITS.wholeLogBytes, "Split it between traces.");
     for (const [index, entry] of spansIn(batch).entries()) {
@@ -62,7 +62,7 @@ class OtlpReader implements Reader {
 
   private ancestor(span: Span, test: (span: Span) => boolean): Span | undefined {
     let parent = this.spans.get(span.parentId);
-    for (let depth = 0; parent && depth < DEEPEST; depth++) {
+    for (let depth = 0; parent && depth < MAX_DEPTH; depth++) {
       if (test(parent)) return parent;
       parent = this.spans.get(parent.parentId);
     }
@@ -101,7 +101,7 @@ class OtlpReader implements Reader {
     if (span.error && !usage?.outputTokens && !calls.length)
       Object.assign(request, { stop: "rejected", detail: span.error, usage: null });
     conversation.setting(inference);
-    conversation.hear(textIn(parent ? added : input, "user"));
+    conversation.addUserText(textIn(parent ? added : input, "user"));
     conversation.add(request, span.place);
     this.reading.found();
 
@@ -135,7 +135,7 @@ class OtlpReader implements Reader {
   }
 }
 
-function noteExecution(conversation: Conversation, call: ToolCall, { span, result }: Execution): void {
+function noteExecution(conversation: LogConversation, call: ToolCall, { span, result }: Execution): void {
   call.startMs = span.startMs;
   call.endMs = span.endMs;
   call.outcome = span.error ? "error" : "ok";

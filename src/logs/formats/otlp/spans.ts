@@ -1,13 +1,13 @@
-import { asText, type Loose, records } from "../../../base/json.js";
+import { asText, records, type UncheckedJson } from "../../../base/json.js";
 
 /** OTLP's JSON encoding, as plain values. */
 
-export type Attributes = Record<string, Loose>;
+export type Attributes = Record<string, UncheckedJson>;
 
 export interface SpanEvent {
   name: string;
   attributes: Attributes;
-  body?: Loose;
+  body?: UncheckedJson;
 }
 
 export interface Span {
@@ -26,7 +26,7 @@ export interface Span {
 
 const STATUS_ERROR = [2, "STATUS_CODE_ERROR"];
 
-function plain(value: Loose): unknown {
+function plain(value: UncheckedJson): unknown {
   if (value?.arrayValue) return records(value.arrayValue.values).map(plain);
   if (value?.kvlistValue) return attributesOf(value.kvlistValue.values);
   // 64-bit integers are written as text.
@@ -40,7 +40,7 @@ function attributesOf(pairs: unknown): Attributes {
 
 const msOf = (nanoseconds: unknown): number | null => Number(nanoseconds) / 1e6 || null;
 
-export function readSpan(span: Loose, place: string): Span {
+export function readSpan(span: UncheckedJson, place: string): Span {
   const attributes = attributesOf(span.attributes);
   const type = asText(attributes["error.type"]);
   const hasFailed = type || STATUS_ERROR.includes(span.status?.code);
@@ -61,14 +61,14 @@ export function readSpan(span: Loose, place: string): Span {
 }
 
 /** The spans of an export request. Before OTLP 0.15 a scope was an instrumentation library. */
-export function spansIn(batch: Loose): Loose[] {
+export function spansIn(batch: UncheckedJson): UncheckedJson[] {
   return records(batch.resourceSpans)
     .flatMap((resource) => records(resource.scopeSpans ?? resource.instrumentationLibrarySpans))
     .flatMap((scope) => records(scope.spans));
 }
 
 /** The log records of an export request, each with the id of its span. */
-export function eventsIn(batch: Loose): [spanId: string, event: SpanEvent][] {
+export function eventsIn(batch: UncheckedJson): [spanId: string, event: SpanEvent][] {
   return records(batch.resourceLogs)
     .flatMap((resource) => records(resource.scopeLogs))
     .flatMap((scope) => records(scope.logRecords))

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { formatCount } from "../../../base/words.js";
+import { formatCount } from "../../../base/format.js";
 import type { Bar, Fact } from "../../bars.js";
 import { nameOf } from "../waterfall.js";
 

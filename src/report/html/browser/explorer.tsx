@@ -1,13 +1,13 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { formatMs } from "../../../base/words.js";
+import { formatMs } from "../../../base/format.js";
 import type { Bar } from "../../bars.js";
 import { Caption } from "../caption.js";
 import { type Choice, firstChoice, type Gallery, type GalleryPanel, stripsOf, trialsOf } from "../gallery.js";
 import { Waterfall } from "../waterfall.js";
 import { Details } from "./details.js";
 
-const MOST_ZOOM = 256;
+const MAX_ZOOM = 256;
 
 interface PickerProps {
   panel: GalleryPanel;
@@ -16,12 +16,12 @@ interface PickerProps {
   choose(choice: Choice): void;
 }
 
-function TrialPicker({ panel, noun, choice, choose }: PickerProps): VNode {
-  const isHeld = (trial: number | null): trial is number => trial !== null && trial in panel.trials;
+function TrialMenu({ panel, noun, choice, choose }: PickerProps): VNode {
+  const isEmbedded = (trial: number | null): trial is number => trial !== null && trial in panel.trials;
   const shortcuts: ([name: string, choice: Choice] | false)[] = [
-    isHeld(panel.bad) && ["First bad", panel.bad],
-    isHeld(panel.median) && ["Median", panel.median],
-    panel.arms.some(({ slowest }) => isHeld(slowest)) && ["Slowest", "slowest"],
+    isEmbedded(panel.bad) && ["First bad", panel.bad],
+    isEmbedded(panel.median) && ["Median", panel.median],
+    panel.arms.some(({ slowest }) => isEmbedded(slowest)) && ["Slowest", "slowest"],
   ];
   const describe = (trial: number): string => {
     const trace = panel.trials[trial]?.[panel.main];
@@ -124,7 +124,7 @@ export function Explorer({ gallery }: { gallery: Gallery }): VNode {
           </label>
         )}
         {panel.total > 1 && (
-          <TrialPicker
+          <TrialMenu
             panel={panel}
             noun={gallery.noun}
             choice={choice}
@@ -144,8 +144,8 @@ export function Explorer({ gallery }: { gallery: Gallery }): VNode {
           <button
             type="button"
             aria-label="Zoom in"
-            aria-disabled={zoom === MOST_ZOOM}
-            onClick={() => setZoom(Math.min(MOST_ZOOM, zoom * 2))}
+            aria-disabled={zoom === MAX_ZOOM}
+            onClick={() => setZoom(Math.min(MAX_ZOOM, zoom * 2))}
           >
             +
           </button>

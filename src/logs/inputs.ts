@@ -8,9 +8,9 @@ import { LIMITS, MIB } from "../base/limits.js";
 import { isGzip } from "./body.js";
 
 export const STANDARD_INPUT = "-";
-const PASSED_FOLDERS = new Set([".git", "node_modules"]);
+const SKIPPED_FOLDERS = new Set([".git", "node_modules"]);
 
-export interface Source {
+export interface LogInput {
   name: string;
   /** It was named, not found in a folder, so it must be a log. */
   isNamed: boolean;
@@ -21,14 +21,14 @@ export interface Source {
 function* filesIn(folder: string): Generator<string> {
   for (const entry of readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1))) {
     const path = join(folder, entry.name);
-    if (entry.isDirectory() && !PASSED_FOLDERS.has(entry.name)) yield* filesIn(path);
+    if (entry.isDirectory() && !SKIPPED_FOLDERS.has(entry.name)) yield* filesIn(path);
     else if (statSync(path, { throwIfNoEntry: false })?.isFile()) yield path;
   }
 }
 
 /** Each file once, however often it is named. */
-export function sourcesOf(paths: readonly string[]): Source[] {
-  const sources = new Map<string, Source>();
+export function inputsOf(paths: readonly string[]): LogInput[] {
+  const sources = new Map<string, LogInput>();
   for (const path of paths) {
     if (path === STANDARD_INPUT) {
       sources.set(path, { name: "stdin", isNamed: true, chunks: () => process.stdin });
@@ -83,22 +83,22 @@ async function peek(name: string, chunks: AsyncIterable<Buffer>): Promise<Opened
     head: Buffer.concat(start),
     chunks: all(),
     async whole() {
-      const held: Buffer[] = [];
+      const buffered: Buffer[] = [];
       let size = 0;
       for await (const chunk of all()) {
         size += chunk.length;
         if (size > LIMITS.wholeLogBytes)
           throw tooLarge(name, LIMITS.wholeLogBytes, "This format is read whole. Split it into smaller files.");
-        held.push(chunk);
+        buffered.push(chunk);
       }
-      return Buffer.concat(held);
+      return Buffer.concat(buffered);
     },
     close: async () => iterator.return?.(),
   };
 }
 
 /** Unpacks gzip as it is read, so that every limit holds for the unpacked bytes. */
-export async function open({ name, chunks }: Source): Promise<Opened> {
+export async function open({ name, chunks }: LogInput): Promise<Opened> {
   const file = await peek(name, chunks());
   if (!isGzip(file.head)) return file;
   // An error in any stage reaches the reader through the last one, so the callback has nothing to do.

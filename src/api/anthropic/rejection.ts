@@ -1,9 +1,9 @@
-import { isRecord, type Loose, records } from "../../base/json.js";
+import { isRecord, records, type UncheckedJson } from "../../base/json.js";
 import { claudeTraits } from "../../models/catalog.js";
 import { isForced } from "../../scenario/tool-choice.js";
 import { badRequest, isResultContent } from "../shared.js";
 import { toolsOnOffer } from "../tools-on-offer.js";
-import type { ApiRequest, Refusal, Wire } from "../wire.js";
+import type { ApiRequest, Rejection, Wire } from "../wire.js";
 import { pairingProblem, thinkingProblem } from "./check-history.js";
 
 /** The fields of the SDK's stable and beta request types. */
@@ -19,15 +19,15 @@ const EFFORTS = ["low", "medium", "high", "xhigh", "max"];
 const MIN_THINKING_BUDGET = 1024;
 const TOOL_NAME = /^[a-zA-Z0-9_-]{1,128}$/;
 
-const extraInput = (field: string): Refusal => badRequest(`${field}: Extra inputs are not permitted`);
+const extraInput = (field: string): Rejection => badRequest(`${field}: Extra inputs are not permitted`);
 
-function blockProblem(block: Loose): string | null {
+function blockProblem(block: UncheckedJson): string | null {
   if (block?.type === "tool_use" && !isRecord(block.input)) return "tool_use.input: Input should be a valid dictionary";
   if (block?.type !== "tool_result" || isResultContent(block.content)) return null;
   return "tool_result.content: Input should be a valid string, or a list of content blocks";
 }
 
-function toolsProblem(tools: Loose[]): string | null {
+function toolsProblem(tools: UncheckedJson[]): string | null {
   const names = new Set<string>();
   for (const [index, { name }] of tools.entries()) {
     // A toolset has no name.
@@ -39,7 +39,7 @@ function toolsProblem(tools: Loose[]): string | null {
   return null;
 }
 
-function shapeRefusal(body: Loose, request: ApiRequest, version: string): Refusal | null {
+function shapeRejection(body: UncheckedJson, request: ApiRequest, version: string): Rejection | null {
   for (const field of ["model", "max_tokens", "messages"]) {
     if (body[field] === undefined) return badRequest(`${field}: Field required`);
   }
@@ -70,7 +70,7 @@ function shapeRefusal(body: Loose, request: ApiRequest, version: string): Refusa
   return problem ? badRequest(problem) : null;
 }
 
-function choiceProblem(body: Loose, request: ApiRequest): string | null {
+function choiceProblem(body: UncheckedJson, request: ApiRequest): string | null {
   const { toolChoice, model } = request;
   const choice = body.tool_choice;
   if (choice === undefined || choice === null) return null;
@@ -82,7 +82,7 @@ function choiceProblem(body: Loose, request: ApiRequest): string | null {
     return extraInput("tool_choice.none.disable_parallel_tool_use").message;
   }
   if (!isForced(toolChoice)) return null;
-  if (claudeTraits(model).refusesForcedChoice)
+  if (claudeTraits(model).rejectsForcedChoice)
     return 'tool_choice: type "tool" and "any" are not supported for this model.';
   if (body.thinking?.type === "enabled") return "Thinking may not be enabled when tool_choice forces tool use.";
   const names = [...toolsOnOffer(request), ...records(body.tools)].map((tool) => tool.name);
@@ -90,10 +90,10 @@ function choiceProblem(body: Loose, request: ApiRequest): string | null {
   return names.includes(choice.name) ? null : `Tool '${choice.name}' not found in provided tools`;
 }
 
-function thinkingSettingProblem(body: Loose, model: string, betas: string): string | null {
+function thinkingSettingProblem(body: UncheckedJson, model: string, betas: string): string | null {
   const { type, budget_tokens: budget } = body.thinking ?? {};
   const isRefused =
-    claudeTraits(model).refusedThinking.includes(type) || (type === "between_tools" && !model.includes("sonnet-5-5"));
+    claudeTraits(model).rejectedThinking.includes(type) || (type === "between_tools" && !model.includes("sonnet-5-5"));
   if (isRefused) {
     return type === "adaptive"
       ? "adaptive thinking is not supported on this model"
@@ -113,7 +113,7 @@ function thinkingSettingProblem(body: Loose, model: string, betas: string): stri
     : null;
 }
 
-function historyProblem(body: Loose, request: ApiRequest): string | null {
+function historyProblem(body: UncheckedJson, request: ApiRequest): string | null {
   const last = request.turns.at(-1);
   // A paused turn, which holds a server tool's blocks, is resent as it is.
   const isPrefill = last?.role === "assistant" && last.parts.every((part) => part.type === "text");
@@ -124,10 +124,10 @@ function historyProblem(body: Loose, request: ApiRequest): string | null {
   return pairingProblem(request) ?? thinkingProblem(request, isPrefixChecked);
 }
 
-export const refusal: Wire["refusal"] = (body, request, header) => {
+export const rejection: Wire["rejection"] = (body, request, header) => {
   const version = header("anthropic-version");
   if (!version) return badRequest("anthropic-version: header is required");
-  const shape = shapeRefusal(body, request, version);
+  const shape = shapeRejection(body, request, version);
   if (shape) return shape;
   const effort = body.output_config?.effort;
   if (effort && !EFFORTS.includes(effort)) {
@@ -146,7 +146,7 @@ export const refusal: Wire["refusal"] = (body, request, header) => {
   return history ? badRequest(history) : null;
 };
 
-export const heldRefusal: Wire["heldRefusal"] = (id, problem) =>
+export const historyRejection: Wire["historyRejection"] = (id, problem) =>
   problem === "unknown"
     ? { status: 404, message: `No thread was found for previous_message_id ${id}.`, code: "thread_not_found" }
     : badRequest(`The response ${id} has already been continued.`, { code: "thread_already_continued" });

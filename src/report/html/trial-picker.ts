@@ -2,8 +2,8 @@ import type { Report } from "../../analysis/report.js";
 import { plotOf } from "../bars.js";
 import { keptTrial, leadingPanel, notableTrials, type Panel, trialNoun } from "../panels.js";
 import { shortText } from "../text.js";
+import { BYTE_BUDGET } from "./byte-budget.js";
 import { type Gallery, type GalleryPanel, type Label, type PackedTrace, packBar } from "./gallery.js";
-import { ROOM } from "./room.js";
 
 /** JSON that cannot end the script element that holds it. */
 export function embeddedJson(value: unknown): string {
@@ -11,19 +11,19 @@ export function embeddedJson(value: unknown): string {
 }
 
 /** Chooses the trials that the page carries, while there is room: the notable ones first, each set-up in turn. */
-export class Curator {
+export class TrialPicker {
   private readonly labels = new Map<string, number>();
-  private readonly held = new Map<Panel, GalleryPanel>();
+  private readonly embedded = new Map<Panel, GalleryPanel>();
   private readonly places = new Map<Panel, number>();
-  private bytesLeft: number = ROOM.gallery;
+  private bytesLeft: number = BYTE_BUDGET.gallery;
   readonly gallery: Gallery;
 
   constructor(report: Report, panels: Panel[]) {
     this.gallery = { noun: trialNoun(report), labels: [], panels: [], first: 0 };
     const leading = leadingPanel(report.summary, panels);
-    const isTroubled = ({ badTrial, main }: Panel): boolean => badTrial !== null || main.row.findings.length > 0;
+    const hasFindings = ({ badTrial, main }: Panel): boolean => badTrial !== null || main.row.findings.length > 0;
     let queues = panels
-      .toSorted((a, b) => +(b === leading) - +(a === leading) || +isTroubled(b) - +isTroubled(a))
+      .toSorted((a, b) => +(b === leading) - +(a === leading) || +hasFindings(b) - +hasFindings(a))
       .map((panel) => {
         const kept = panel.arms.flatMap(({ drawing }) => drawing.trials.map(({ trial }) => trial));
         const notable = notableTrials(panel).filter((trial) => kept.includes(trial));
@@ -33,15 +33,15 @@ export class Curator {
       queues = queues.filter(({ panel, trials }) => turn < trials.length && this.add(panel, trials[turn] as number));
     }
     for (const panel of panels) {
-      const held = this.held.get(panel);
-      if (held) this.places.set(panel, this.gallery.panels.push(held) - 1);
+      const embedded = this.embedded.get(panel);
+      if (embedded) this.places.set(panel, this.gallery.panels.push(embedded) - 1);
     }
     this.gallery.first = (leading && this.places.get(leading)) ?? 0;
   }
 
   /** The panel's place in the gallery, if the page holds that trial of it. */
   placeOf(panel: Panel, trial: number): number | undefined {
-    return this.held.get(panel)?.trials[trial] && this.places.get(panel);
+    return this.embedded.get(panel)?.trials[trial] && this.places.get(panel);
   }
 
   private add(panel: Panel, trial: number): boolean {
@@ -64,16 +64,18 @@ export class Curator {
         bars: bars.map((bar) => packBar(bar, labelOf(bar))),
       };
     });
-    const held = this.held.get(panel) ?? emptyPanel(panel);
-    const bytes = Buffer.byteLength(embeddedJson([trial, traces, [...fresh.values()], this.held.has(panel) || held]));
+    const embedded = this.embedded.get(panel) ?? emptyPanel(panel);
+    const bytes = Buffer.byteLength(
+      embeddedJson([trial, traces, [...fresh.values()], this.embedded.has(panel) || embedded]),
+    );
     if (bytes > this.bytesLeft) return false;
     this.bytesLeft -= bytes;
     for (const [key, [place, label]] of fresh) {
       this.labels.set(key, place);
       this.gallery.labels.push(label);
     }
-    held.trials[trial] = traces;
-    this.held.set(panel, held);
+    embedded.trials[trial] = traces;
+    this.embedded.set(panel, embedded);
     return true;
   }
 }

@@ -5,13 +5,13 @@ import { firstEvent, wireOfRequest, wireOfResponse } from "../api/shape.js";
 import { errorMessage, partsOf } from "../api/shared.js";
 import { toolsOnOffer } from "../api/tools-on-offer.js";
 import type { Reply, Turn, Wire } from "../api/wire.js";
-import { asText, isRecord, type Loose, parseJson, records } from "../base/json.js";
-import { clip } from "../base/words.js";
+import { clip } from "../base/format.js";
+import { asText, isRecord, parseJson, records, type UncheckedJson } from "../base/json.js";
 import { Recorder } from "../observe/recorder.js";
 import { type Reading, Unreadable } from "./format.js";
 
 /** One request and its response. A body is text, parsed JSON, or a stream's parsed events. */
-export interface Recorded {
+export interface HttpExchange {
   /** `undefined` where the log has no URLs, and so the bodies must tell. */
   wire: Wire | undefined;
   request: unknown;
@@ -31,11 +31,11 @@ export function modelWire(method: unknown, url: unknown): Wire | undefined {
   return verb === "POST" ? wire : undefined;
 }
 
-function parsed(body: unknown): Loose {
+function parsed(body: unknown): UncheckedJson {
   return typeof body === "string" ? parseJson(body.trim()) : body;
 }
 
-function readReply(wire: Wire, text: unknown, body: Loose): Reply {
+function readReply(wire: Wire, text: unknown, body: UncheckedJson): Reply {
   if (isRecord(body)) return wire.readReply(body);
   if (records(body).length) {
     const assembler = wire.assemble();
@@ -54,14 +54,14 @@ export function textIn(turns: readonly Turn[], role: Turn["role"]): string {
 }
 
 /** Turns requests and their responses into conversations, which it tells apart by their histories. */
-export class Traffic {
+export class HttpLogReader {
   private readonly recorder: Recorder;
 
   constructor(private readonly reading: Reading) {
     this.recorder = new Recorder({ prices: reading.prices });
   }
 
-  add(recorded: Recorded, place: string): void {
+  add(recorded: HttpExchange, place: string): void {
     const { status, response, startMs = null, endMs = null } = recorded;
     const [sent, received] = [parsed(recorded.request), parsed(response)];
     const opening = Array.isArray(received) ? received[0] : (received ?? firstEvent(asText(response)));
@@ -74,26 +74,26 @@ export class Traffic {
     const reply = status >= 200 && status < 300 ? readReply(wire, response, received) : null;
 
     const exchange = this.recorder.begin(wire.readRequest(isRecord(sent) ? sent : {}), startMs);
-    const { request, parent, added, results, step } = exchange;
+    const { request, parent, added, results, recorded: logged } = exchange;
     const sentBytes = asText(recorded.request).length || (JSON.stringify(sent)?.length ?? 0);
     if (reply) this.recorder.answer(exchange, reply, sentBytes);
     else {
       const words = isRecord(received) ? errorMessage(received) : asText(response);
       this.recorder.reject(exchange, `HTTP ${status}: ${clip(words, ERROR_LENGTH)}`, endMs);
     }
-    step.traced.endMs = endMs;
-    step.traced.model ||= reply?.model ?? "";
+    logged.traced.endMs = endMs;
+    logged.traced.model ||= reply?.model ?? "";
     // The recorder would keep every request; the conversation hands them on as it goes.
-    step.conversation.trace.requests.length = 0;
+    logged.conversation.trace.requests.length = 0;
 
     this.reading.found();
-    const conversation = this.reading.conversations.get(step.conversation, place);
+    const conversation = this.reading.conversations.get(logged.conversation, place);
     for (const [index, call] of parent?.owner.traced.calls.entries() ?? []) {
       const result = results[index];
       if (result !== undefined) conversation.keepResult(call, result);
     }
     conversation.setting({ system: request.system, tools: toolsOnOffer(request) });
-    conversation.hear(textIn(parent ? added : request.turns, "user"));
-    conversation.add(step.traced, place);
+    conversation.addUserText(textIn(parent ? added : request.turns, "user"));
+    conversation.add(logged.traced, place);
   }
 }

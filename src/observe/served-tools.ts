@@ -3,26 +3,26 @@ import { canonical } from "../base/json.js";
 import { AnswerKey } from "../scenario/answer-key.js";
 import { matches } from "../scenario/inputs.js";
 import type { Scenario } from "../scenario/schema.js";
-import { type Ending, runJob } from "../tools/batch.js";
-import { inputProblem, Toolbox } from "../tools/toolbox.js";
+import { runCall, type ToolOutput } from "../tools/batch.js";
+import { inputProblem, SimulatedTools } from "../tools/simulated-tools.js";
 import { noteDone } from "../tools/traced-call.js";
 import { hasFailed, type ModelRequest, type ToolCall } from "../trace/trace.js";
-import type { Conversation, Recorder } from "./recorder.js";
+import type { RecordedConversation, Recorder } from "./recorder.js";
 import { toolAnswers } from "./results.js";
 
 /**
  * A quick tool can finish before a busy machine has sent the next call, which would make a concurrent loop look
  * serial. So a call that would finish alone is held up to this long for a sibling to arrive.
  */
-const HOLD_MS = 400;
-const MOST_HOLDS_PER_RESPONSE = 3;
+const MAX_DELAY_MS = 400;
+const MAX_DELAYS_PER_RESPONSE = 3;
 
 /** Serves a scenario's tools to someone else's loop, and notes in the trace when each call started and ended. */
-export class ToolDesk {
+export class ServedTools {
   private readonly key: AnswerKey;
-  private readonly toolboxes = new WeakMap<object, Toolbox>();
-  private readonly holdsLeft = new WeakMap<ModelRequest, number>();
-  private readonly held = new Set<() => void>();
+  private readonly simulatedTools = new WeakMap<object, SimulatedTools>();
+  private readonly delaysLeft = new WeakMap<ModelRequest, number>();
+  private readonly delayed = new Set<() => void>();
   private readonly running = new Set<ToolCall>();
 
   /** With a `trial`, the clock is that trial's alone. Without, each conversation is a trial, and they share it. */
@@ -36,7 +36,7 @@ export class ToolDesk {
   }
 
   /** `whenKnown` waits while a response that may hold this call is still on its way. */
-  async call(name: string, input: unknown, whenKnown?: () => Promise<void> | undefined): Promise<Ending> {
+  async call(name: string, input: unknown, whenKnown?: () => Promise<void> | undefined): Promise<ToolOutput> {
     let found = this.find(name, input);
     for (let wait = found ? undefined : whenKnown?.(); wait; wait = found ? undefined : whenKnown?.()) {
       await wait;
@@ -44,39 +44,40 @@ export class ToolDesk {
     }
     const guess = inputProblem(this.key, name, input) ? undefined : this.key.candidates(name, input)[0];
     const expected = guess && (this.key.byId.get(found?.call.expected ?? "") ?? guess);
-    const job = this.toolboxOf(found?.conversation).jobFor(name, input, expected ?? null);
-    if (!found) return runJob(job, this.clock);
+    const runnable = this.simulatedToolsOf(found?.conversation).runnableFor(name, input, expected ?? null);
+    if (!found) return runCall(runnable, this.clock);
 
     const { call, request } = found;
     if (call.startMs !== null && (this.running.has(call) || !hasFailed(call))) {
       call.wasRepeated = true;
-      return runJob(job, this.clock);
+      return runCall(runnable, this.clock);
     }
     const startMs = call.startMs ?? this.clock.now();
     call.startMs = startMs;
-    if (request.calls.some((other) => this.running.has(other))) this.holdsLeft.set(request, 0);
+    if (request.calls.some((other) => this.running.has(other))) this.delaysLeft.set(request, 0);
     this.running.add(call);
-    for (const release of this.held) release();
-    const ending = await runJob(job, this.clock);
-    await this.holdForSiblings(request, startMs);
+    for (const release of this.delayed) release();
+    const ending = await runCall(runnable, this.clock);
+    await this.delayForSiblings(request, startMs);
     this.running.delete(call);
     noteDone(call, { ...ending, startMs, endMs: this.clock.now() });
     toolAnswers.set(call, ending.content);
     return ending;
   }
 
-  private toolboxOf(conversation: Conversation | undefined): Toolbox {
+  private simulatedToolsOf(conversation: RecordedConversation | undefined): SimulatedTools {
     const { seed, trial = conversation?.number ?? 0 } = this.draws;
-    const toolbox = this.toolboxes.get(conversation ?? this) ?? new Toolbox(this.scenario, this.clock, seed, trial);
-    this.toolboxes.set(conversation ?? this, toolbox);
-    return toolbox;
+    const simulated =
+      this.simulatedTools.get(conversation ?? this) ?? new SimulatedTools(this.scenario, this.clock, seed, trial);
+    this.simulatedTools.set(conversation ?? this, simulated);
+    return simulated;
   }
 
   /** The model's call that this is: one not yet started, or else one that the loop is running again. */
   private find(
     name: string,
     input: unknown,
-  ): { call: ToolCall; request: ModelRequest; conversation: Conversation } | undefined {
+  ): { call: ToolCall; request: ModelRequest; conversation: RecordedConversation } | undefined {
     const text = canonical(input);
     const tests: ((call: ToolCall) => boolean)[] = [
       (call) => call.startMs === null && matches(call.input, input) && canonical(call.input) === text,
@@ -94,21 +95,21 @@ export class ToolDesk {
     return undefined;
   }
 
-  private async holdForSiblings(request: ModelRequest, startMs: number): Promise<void> {
+  private async delayForSiblings(request: ModelRequest, startMs: number): Promise<void> {
     const finishedMs = this.clock.now();
-    const until = Math.max(startMs, request.endMs ?? 0) + HOLD_MS;
-    const left = this.holdsLeft.get(request) ?? MOST_HOLDS_PER_RESPONSE;
+    const until = Math.max(startMs, request.endMs ?? 0) + MAX_DELAY_MS;
+    const left = this.delaysLeft.get(request) ?? MAX_DELAYS_PER_RESPONSE;
     const isAwaitingSibling = request.endMs !== null && request.calls.some((call) => call.startMs === null);
     if (!left || !isAwaitingSibling || finishedMs >= until) return;
-    this.holdsLeft.set(request, left - 1);
+    this.delaysLeft.set(request, left - 1);
     const timer = new AbortController();
     let release = (): void => {};
     const sibling = new Promise<boolean>((resolve) => {
       release = () => resolve(true);
     });
-    this.held.add(release);
+    this.delayed.add(release);
     const didArrive = await Promise.race([sibling, this.clock.sleepUntil(until, timer.signal)]);
-    this.held.delete(release);
+    this.delayed.delete(release);
     timer.abort();
     // The loop was only waiting for this call, so the hold is no part of its time.
     if (!didArrive && this.draws.trial !== undefined) this.clock.reset(finishedMs);

@@ -1,13 +1,13 @@
-import { isRecord, type Loose, records } from "../../base/json.js";
-import { isReasoningModel, refusesChatTools } from "../../models/catalog.js";
-import { invalidResult, missingParameter, settingsRefusal } from "../openai.js";
+import { isRecord, records, type UncheckedJson } from "../../base/json.js";
+import { isReasoningModel, rejectsChatTools } from "../../models/catalog.js";
+import { invalidResult, missingParameter, settingsRejection } from "../openai.js";
 import { badRequest, isResultContent } from "../shared.js";
-import type { ApiRequest, Refusal } from "../wire.js";
+import type { ApiRequest, Rejection } from "../wire.js";
 
-function pairingRefusal(messages: Loose[]): Refusal | null {
+function pairingRejection(messages: UncheckedJson[]): Rejection | null {
   let unanswered = new Set<unknown>();
   let asked = new Set<unknown>();
-  const missing = (): Refusal =>
+  const missing = (): Rejection =>
     badRequest(
       "An assistant message with 'tool_calls' must be followed by tool messages responding to each 'tool_call_id'. " +
         `The following tool_call_ids did not have response messages: ${[...unanswered].join(", ")}`,
@@ -31,7 +31,7 @@ function pairingRefusal(messages: Loose[]): Refusal | null {
   return unanswered.size ? missing() : null;
 }
 
-export function refusal(body: Loose, request: ApiRequest): Refusal | null {
+export function rejection(body: UncheckedJson, request: ApiRequest): Rejection | null {
   const { model } = request;
   const messages = records(body.messages);
   const hasTools = records(body.tools).length > 0;
@@ -45,7 +45,7 @@ export function refusal(body: Loose, request: ApiRequest): Refusal | null {
       "Invalid value for 'parallel_tool_calls': 'parallel_tool_calls' is only allowed when 'tools' are specified.";
     return badRequest(text, { param: "parallel_tool_calls" });
   }
-  if (hasTools && refusesChatTools(model, body.reasoning_effort ?? undefined)) {
+  if (hasTools && rejectsChatTools(model, body.reasoning_effort ?? undefined)) {
     return badRequest(
       `Function tools with reasoning_effort are not supported for ${model} in /v1/chat/completions. ` +
         "To use function tools, use /v1/responses or set reasoning_effort to 'none'.",
@@ -57,5 +57,5 @@ export function refusal(body: Loose, request: ApiRequest): Refusal | null {
       "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.";
     return badRequest(text, { param: "max_tokens", code: "unsupported_parameter" });
   }
-  return settingsRefusal(body, request) ?? pairingRefusal(messages);
+  return settingsRejection(body, request) ?? pairingRejection(messages);
 }

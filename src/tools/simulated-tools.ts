@@ -1,12 +1,12 @@
 import { Validator } from "@cfworker/json-schema";
 import type { Clock } from "../base/clock.js";
+import { quote } from "../base/format.js";
 import { canonical, isRecord, textOrJson } from "../base/json.js";
 import { happens } from "../base/random.js";
-import { quote } from "../base/words.js";
 import { AnswerKey, type KeyCall } from "../scenario/answer-key.js";
 import { drawLatency } from "../scenario/latency.js";
 import type { Scenario, Tool } from "../scenario/schema.js";
-import { type Ending, invalidJob, type Job, unknownTool } from "./batch.js";
+import { invalidCall, type RunnableCall, type ToolOutput, unknownTool } from "./batch.js";
 
 export function errorTextOf(tool: Tool): string {
   return tool.error ?? `${tool.name} failed.`;
@@ -36,7 +36,7 @@ export function inputProblem(key: AnswerKey, name: string, input: unknown): stri
 }
 
 /** A scenario's tools in one trial. Latencies and failures depend on the seed, the trial, the call and the attempt. */
-export class Toolbox {
+export class SimulatedTools {
   private readonly key: AnswerKey;
   private readonly attempts = new Map<string, number>();
 
@@ -49,11 +49,11 @@ export class Toolbox {
     this.key = AnswerKey.of(scenario);
   }
 
-  jobFor(name: string, input: unknown, expected: KeyCall | null): Job {
+  runnableFor(name: string, input: unknown, expected: KeyCall | null): RunnableCall {
     const tool = this.key.tools.get(name);
     if (!tool) return unknownTool(name, this.key.tools.keys());
     const problem = expected ? null : inputProblem(this.key, name, input);
-    if (problem) return invalidJob(name, tool.effect, `Invalid arguments for ${name}: ${problem}`);
+    if (problem) return invalidCall(name, tool.effect, `Invalid arguments for ${name}: ${problem}`);
     return {
       name,
       effect: tool.effect,
@@ -62,7 +62,7 @@ export class Toolbox {
     };
   }
 
-  private async run(tool: Tool, input: unknown, call: KeyCall | null, signal?: AbortSignal): Promise<Ending> {
+  private async run(tool: Tool, input: unknown, call: KeyCall | null, signal?: AbortSignal): Promise<ToolOutput> {
     const id = call?.id ?? tool.name + canonical(input);
     const attempt = this.attempts.get(id) ?? 0;
     this.attempts.set(id, attempt + 1);

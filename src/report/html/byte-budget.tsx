@@ -1,10 +1,10 @@
 import type { VNode } from "preact";
 import { renderToString } from "preact-render-to-string";
-import { plural } from "../../base/words.js";
+import { plural } from "../../base/format.js";
 import { printable } from "../text.js";
 
 /** The bytes that each part of the page may take. With its script and styles, they add up to under 3 MB. */
-export const ROOM = {
+export const BYTE_BUDGET = {
   gallery: 1_300_000,
   /** The waterfall that shows without the script. */
   waterfall: 150_000,

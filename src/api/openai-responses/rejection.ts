@@ -1,8 +1,8 @@
-import { isRecord, type Loose, records } from "../../base/json.js";
-import { invalidResult, missingParameter, settingsRefusal, toolNameRefusal } from "../openai.js";
+import { isRecord, records, type UncheckedJson } from "../../base/json.js";
+import { invalidResult, missingParameter, settingsRejection, toolNameRefusal } from "../openai.js";
 import { badRequest, isResultContent, partsIn } from "../shared.js";
 import { isAsyncCall } from "../tools-on-offer.js";
-import type { ApiRequest, Call, Refusal, Wire } from "../wire.js";
+import type { ApiRequest, Call, Rejection, Wire } from "../wire.js";
 
 /** The mock's first call after a reasoning item carries that item's serial, so the pair can be checked with no memory. */
 const CALL_AFTER_REASONING = /^fc_(mock\w*)_r$/;
@@ -28,7 +28,7 @@ function historyProblem(request: ApiRequest): string | null {
   return first ? `No tool output found for function call ${first.id}.` : null;
 }
 
-function itemRefusal(input: unknown): Refusal | null {
+function itemRefusal(input: unknown): Rejection | null {
   for (const [index, { type, output, tools }] of records(input).entries()) {
     const isOutput = type === "function_call_output" || type === "custom_tool_call_output";
     if (isOutput && !isResultContent(output)) return invalidResult(`input[${index}].output`);
@@ -38,13 +38,13 @@ function itemRefusal(input: unknown): Refusal | null {
   return null;
 }
 
-export const refusal: Wire["refusal"] = (body: Loose, request: ApiRequest): Refusal | null => {
+export const rejection: Wire["rejection"] = (body: UncheckedJson, request: ApiRequest): Rejection | null => {
   if (!request.turns.length) return missingParameter("input");
   if (body.previous_response_id && body.conversation) {
     return badRequest("'previous_response_id' cannot be used together with 'conversation'.", { param: "conversation" });
   }
   if (Array.isArray(body.tools)) {
-    const index = body.tools.findIndex((tool: Loose) => tool?.type === "function" && !tool.name);
+    const index = body.tools.findIndex((tool: UncheckedJson) => tool?.type === "function" && !tool.name);
     if (index >= 0) return missingParameter(`tools[${index}].name`);
   }
   if (isRecord(body.tool_choice) && body.tool_choice.type === "function" && !body.tool_choice.name) {
@@ -52,13 +52,13 @@ export const refusal: Wire["refusal"] = (body: Loose, request: ApiRequest): Refu
   }
   const history = historyProblem(request);
   return (
-    settingsRefusal(body, request) ??
+    settingsRejection(body, request) ??
     itemRefusal(body.input) ??
     (history ? badRequest(history, { param: "input" }) : null)
   );
 };
 
-export const heldRefusal: Wire["heldRefusal"] = (id, problem) =>
+export const historyRejection: Wire["historyRejection"] = (id, problem) =>
   problem === "unknown"
     ? badRequest(`Previous response with id '${id}' not found.`, {
         param: "previous_response_id",

@@ -2,11 +2,11 @@ import type { VNode } from "preact";
 import type { ArmVerdict } from "../../analysis/gate/judge.js";
 import { groupBy } from "../../base/lists.js";
 import { isSameSetup, setupTitle } from "../../scenario/matrix.js";
-import { gateItems, type Item, troubleItems } from "../outline.js";
+import { findingItems, gateItems, type Item } from "../outline.js";
 import { type Panel, type PanelArm, titleOf } from "../panels.js";
 import { ItemList, Section } from "./blocks.js";
-import type { Curator } from "./curate.js";
-import { Fitted, ROOM } from "./room.js";
+import { BYTE_BUDGET, Fitted } from "./byte-budget.js";
+import type { TrialPicker } from "./trial-picker.js";
 
 export const VERDICTS = {
   passed: { mark: "✓", tone: "good" },
@@ -14,9 +14,9 @@ export const VERDICTS = {
   inconclusive: { mark: "?", tone: "warn" },
 } as const;
 
-function TrialLink({ curator, panel, trial }: { curator: Curator; panel: Panel; trial: number }): VNode {
-  const place = curator.placeOf(panel, trial);
-  const { noun } = curator.gallery;
+function TrialLink({ picker, panel, trial }: { picker: TrialPicker; panel: Panel; trial: number }): VNode {
+  const place = picker.placeOf(panel, trial);
+  const { noun } = picker.gallery;
   return place === undefined ? (
     <span class="faint">
       First seen in {noun} {trial}, which this page does not hold.
@@ -28,7 +28,7 @@ function TrialLink({ curator, panel, trial }: { curator: Curator; panel: Panel; 
   );
 }
 
-export function Gate({ gate, panels, curator }: { gate: ArmVerdict[]; panels: Panel[]; curator: Curator }): VNode {
+export function Gate({ gate, panels, picker }: { gate: ArmVerdict[]; panels: Panel[]; picker: TrialPicker }): VNode {
   const order = ["regressed", "inconclusive", "passed"];
   const draw = (arm: ArmVerdict): VNode => {
     const panel = panels.find(({ main }) => isSameSetup(main.row, arm));
@@ -40,7 +40,7 @@ export function Gate({ gate, panels, curator }: { gate: ArmVerdict[]; panels: Pa
         <ItemList items={gateItems(arm)} />
         {panel && arm.badTrial !== null && (
           <p>
-            <TrialLink curator={curator} panel={panel} trial={arm.badTrial} />
+            <TrialLink picker={picker} panel={panel} trial={arm.badTrial} />
           </p>
         )}
       </div>
@@ -49,12 +49,12 @@ export function Gate({ gate, panels, curator }: { gate: ArmVerdict[]; panels: Pa
   const worstFirst = gate.toSorted((a, b) => order.indexOf(a.verdict) - order.indexOf(b.verdict));
   return (
     <Section id="gate" title="The gate's rules">
-      <Fitted items={worstFirst} bytes={ROOM.gate} noun="set-up" draw={draw} />
+      <Fitted items={worstFirst} bytes={BYTE_BUDGET.gate} noun="set-up" draw={draw} />
     </Section>
   );
 }
 
-interface Trouble {
+interface PlacedFinding {
   item: Item;
   where: string;
   panel: Panel;
@@ -65,9 +65,9 @@ function failedTrial(arms: PanelArm[], message: string): number | undefined {
   return arms.flatMap(({ drawing }) => drawing.trials).find(({ trace }) => trace.failure?.message === message)?.trial;
 }
 
-function troublesOf(panel: Panel): Trouble[] {
+function findingsOf(panel: Panel): PlacedFinding[] {
   return groupBy(panel.arms, ({ row }) => row.run).flatMap((arms) =>
-    troubleItems(arms.map(({ row }) => row)).map((item) => ({
+    findingItems(arms.map(({ row }) => row)).map((item) => ({
       item:
         panel.main.row.strategy === "log" ? { ...item, label: item.label.replace(" trial", " conversation") } : item,
       where: [arms[0].row.run, titleOf(arms[0].row)].filter(Boolean).join(": "),
@@ -78,13 +78,13 @@ function troublesOf(panel: Panel): Trouble[] {
 }
 
 /** Findings and failures. One that several set-ups share is listed once, with the evidence from each. */
-export function Findings({ panels, curator }: { panels: Panel[]; curator: Curator }): VNode {
-  const groups = groupBy(panels.flatMap(troublesOf), ({ item }) => item.label);
+export function Findings({ panels, picker }: { panels: Panel[]; picker: TrialPicker }): VNode {
+  const groups = groupBy(panels.flatMap(findingsOf), ({ item }) => item.label);
   const isAlone = panels.length === 1 && !panels[0]?.main.row.run;
-  const evidence = ({ item, where, panel, trial }: Trouble): VNode => (
+  const evidence = ({ item, where, panel, trial }: PlacedFinding): VNode => (
     <p class="evidence">
       {!isAlone && <b>{where}: </b>}
-      {item.text} {trial !== undefined && <TrialLink curator={curator} panel={panel} trial={trial} />}
+      {item.text} {trial !== undefined && <TrialLink picker={picker} panel={panel} trial={trial} />}
     </p>
   );
   const draw = (group: (typeof groups)[number]): VNode => {
@@ -92,7 +92,12 @@ export function Findings({ panels, curator }: { panels: Panel[]; curator: Curato
     return (
       <div class={`card finding is-${tone}`}>
         <h3>{label}</h3>
-        <Fitted items={group} bytes={ROOM.findings / Math.min(groups.length + 1, 20)} noun="set-up" draw={evidence} />
+        <Fitted
+          items={group}
+          bytes={BYTE_BUDGET.findings / Math.min(groups.length + 1, 20)}
+          noun="set-up"
+          draw={evidence}
+        />
         {more && <p class="fix">{more}</p>}
       </div>
     );
@@ -100,7 +105,7 @@ export function Findings({ panels, curator }: { panels: Panel[]; curator: Curato
   return (
     <Section id="findings" title="Findings">
       {groups.length ? (
-        <Fitted items={groups} bytes={ROOM.findings} noun="finding" draw={draw} />
+        <Fitted items={groups} bytes={BYTE_BUDGET.findings} noun="finding" draw={draw} />
       ) : (
         <p class="faint">None.</p>
       )}

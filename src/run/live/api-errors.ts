@@ -1,18 +1,18 @@
 import { errorCause } from "../../api/errors.js";
 import { messageOf } from "../../base/errors.js";
-import type { Loose } from "../../base/json.js";
+import { clip } from "../../base/format.js";
+import type { UncheckedJson } from "../../base/json.js";
 import { LIMITS, MIB } from "../../base/limits.js";
-import { clip } from "../../base/words.js";
 import type { Api } from "../../models/catalog.js";
 
-export const MOST_RETRIES = 5;
+export const MAX_RETRIES = 5;
 const FIRST_BACKOFF_MS = 250;
 /** A server that asks for a longer wait will not let this run finish. */
-export const LONGEST_WAIT_MS = 60_000;
+export const MAX_WAIT_MS = 60_000;
 export const MESSAGE_LENGTH = 600;
 export const TOO_LARGE = `the response is larger than the limit of ${LIMITS.bodyBytes / MIB} MiB`;
 
-export interface Fault {
+export interface ApiError {
   message: string;
   /**
    * `retry`: it may pass. `trial`: the provider blocked this conversation. `request`: such requests will always be
@@ -36,7 +36,7 @@ export function backoffMs(retry: number): number {
   return FIRST_BACKOFF_MS * 2 ** retry * (1 - Math.random() / 4);
 }
 
-function rootCause(error: Loose): Loose {
+function rootCause(error: UncheckedJson): UncheckedJson {
   return error?.cause ? rootCause(error.cause) : error;
 }
 
@@ -45,7 +45,7 @@ export function neverConnected(error: unknown): boolean {
 }
 
 /** Sorts out what an SDK threw. `redact` comes before any clipping, which could leave half a key. */
-export function faultOf(error: Loose, api: Api, redact: (text: string) => string): Fault {
+export function apiErrorOf(error: UncheckedJson, api: Api, redact: (text: string) => string): ApiError {
   const message = clip(redact(messageOf(error)), MESSAGE_LENGTH);
   const keyName = api === "anthropic" ? "ANTHROPIC_API_KEY" : "OPENAI_API_KEY";
   // Both SDKs' errors for a request that was sent have a status field, which is undefined if no response came.
@@ -56,7 +56,7 @@ export function faultOf(error: Loose, api: Api, redact: (text: string) => string
       : message;
     return { message: why, reach: "setup", mayBeBilled: false };
   }
-  const { status, headers } = error as Loose;
+  const { status, headers } = error as UncheckedJson;
   if (status === undefined) {
     const cause = rootCause(error);
     const mayBeBilled = !neverConnected(cause);
@@ -66,13 +66,13 @@ export function faultOf(error: Loose, api: Api, redact: (text: string) => string
       mayBeBilled,
     };
   }
-  const cause = errorCause((error as Loose).error, status);
-  const advice = headers?.get?.("x-should-retry");
-  if (advice ? advice === "true" : cause === "temporary") {
+  const cause = errorCause((error as UncheckedJson).error, status);
+  const shouldRetry = headers?.get?.("x-should-retry");
+  if (shouldRetry ? shouldRetry === "true" : cause === "temporary") {
     return { message, reach: "retry", mayBeBilled: false, retryAfterMs: retryAfterMs(headers) };
   }
-  const wayOut =
+  const advice =
     status === 401 ? ` Check ${keyName}.` : status === 404 ? " Check the model's name, --api and --base-url." : "";
   const reach = cause === "policy" ? "trial" : cause === "request" ? "request" : "setup";
-  return { message: message + wayOut, reach, mayBeBilled: false };
+  return { message: message + advice, reach, mayBeBilled: false };
 }

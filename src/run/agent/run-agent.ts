@@ -1,12 +1,12 @@
-import { LONGEST_TIMER_MS, RealClock } from "../../base/clock.js";
+import { MAX_TIMER_MS, RealClock } from "../../base/clock.js";
+import { formatMs } from "../../base/format.js";
 import { MIB } from "../../base/limits.js";
-import { formatMs } from "../../base/words.js";
 import { MockApi } from "../../mock/api.js";
 import { DUMMY_KEYS, taskVariables } from "../../mock/environment.js";
 import { DEFAULT_TIMING } from "../../mock/model.js";
-import { answerFrom, refuse, type ServerOptions, startServer } from "../../mock/server.js";
+import { handlerFor, type ServerOptions, sendError, startServer } from "../../mock/server.js";
 import { type Exchange, noteAbandoned, Recorder } from "../../observe/recorder.js";
-import { ToolDesk } from "../../observe/tool-desk.js";
+import { ServedTools } from "../../observe/served-tools.js";
 import { AnswerKey } from "../../scenario/answer-key.js";
 import { longLatency } from "../../scenario/latency.js";
 import type { Setup } from "../../scenario/matrix.js";
@@ -16,7 +16,7 @@ import type { TrialBudget } from "../live/budget.js";
 import { REQUEST_TIMEOUT_MS } from "../live/model.js";
 import { maxRequestsOf } from "../loop.js";
 import type { RunContext } from "../trials.js";
-import { type AgentExit, MOST_OUTPUT_BYTES, runCommand } from "./process.js";
+import { type AgentExit, MAX_OUTPUT_BYTES, runCommand } from "./process.js";
 import { RecordingProxy } from "./proxy.js";
 import { errorIn } from "./stderr.js";
 import { upstreamOf } from "./upstream.js";
@@ -33,17 +33,17 @@ export interface AgentOptions {
 export interface AgentRun {
   trace: Trace;
   /** It hung, looped, flooded or never called the API, and would do so again. */
-  isHopeless: boolean;
+  wouldFailAgain: boolean;
 }
 
-const PATIENCE_MS = 30_000;
+const BASE_TIMEOUT_MS = 30_000;
 
 /** Long enough for every tool to run, one after another, twice. */
 function defaultTimeoutMs(scenario: Scenario): number {
   const latencies = AnswerKey.of(scenario).calls.map(({ expected, tool }) =>
-    longLatency(expected.latency ?? tool.latency ?? PATIENCE_MS),
+    longLatency(expected.latency ?? tool.latency ?? BASE_TIMEOUT_MS),
   );
-  return PATIENCE_MS + 2 * latencies.reduce((sum, ms) => sum + ms, 0);
+  return BASE_TIMEOUT_MS + 2 * latencies.reduce((sum, ms) => sum + ms, 0);
 }
 
 function environment({ scenario }: Setup, serverEnv: Record<string, string>, isLive: boolean): NodeJS.ProcessEnv {
@@ -67,17 +67,17 @@ function endAbandonedResponses({ requests }: Trace): void {
   for (const [index, request] of requests.entries()) request.endMs ??= requests[index + 1]?.startMs ?? null;
 }
 
-function failureAfter(trace: Trace, exit: AgentExit, misbehaviour: string | undefined): Failure | null {
+function failureAfter(trace: Trace, exit: AgentExit, stopReason: string | undefined): Failure | null {
   const last = trace.requests.at(-1);
   const ending = last && last.endMs !== null ? failureOf(last) : null;
-  if (ending && !misbehaviour) {
+  if (ending && !stopReason) {
     // Only the provider's failures excuse a trial. The agent wrote the request that was refused.
     const isAgents = ending.kind === "rejected" && last?.errorCause !== "account" && !last?.faults;
     return isAgents ? { ...ending, kind: "agent" } : ending;
   }
-  let what = misbehaviour ?? (exit.failedWith && `ended with ${exit.failedWith}`);
+  let what = stopReason ?? (exit.failedWith && `ended with ${exit.failedWith}`);
   if (!last)
-    what = `${what || "ended"}, and never called the API${exit.failedWith && !misbehaviour ? "" : " at ANTHROPIC_BASE_URL or OPENAI_BASE_URL"}`;
+    what = `${what || "ended"}, and never called the API${exit.failedWith && !stopReason ? "" : " at ANTHROPIC_BASE_URL or OPENAI_BASE_URL"}`;
   else if (last.endMs === null) what ||= "ended while a response was on its way";
   else if (last.stop === "pause" || (last.stop === "tool_use" && last.calls.some((call) => call.expected)))
     what ||= "ended before the model had answered";
@@ -106,10 +106,10 @@ export async function runAgent(
   const allow = (ms: number): void => {
     clearTimeout(watchdog);
     const why = `made no request for ${formatMs(timeoutMs)}, and was stopped (--agent-timeout)`;
-    if (!stop.signal.aborted) watchdog = setTimeout(() => stop.abort(why), Math.min(ms, LONGEST_TIMER_MS));
+    if (!stop.signal.aborted) watchdog = setTimeout(() => stop.abort(why), Math.min(ms, MAX_TIMER_MS));
   };
   const onRequest = (exchange: Exchange): void => {
-    trace = exchange.step.conversation.trace;
+    trace = exchange.recorded.conversation.trace;
   };
   const onStopped = (error: unknown): void => {
     stoppedBy ??= error;
@@ -119,7 +119,7 @@ export async function runAgent(
   const proxy =
     budget && new RecordingProxy({ recorder, clock, budget, secrets, stalls, upstream, onRequest, onStopped });
   const answer =
-    proxy?.answer ?? answerFrom(new MockApi(scenario, { clock, ...draws, isOneAtATime, recorder, onRequest }));
+    proxy?.answer ?? handlerFor(new MockApi(scenario, { clock, ...draws, isOneAtATime, recorder, onRequest }));
   const { first_token, per_call, answer: answerMs } = { ...DEFAULT_TIMING, ...scenario.mock };
   const responseMs = budget
     ? REQUEST_TIMEOUT_MS
@@ -129,20 +129,20 @@ export async function runAgent(
     if (!incoming.wire) return answer(incoming);
     if (++sent - trace.retries > maxRequestsOf(scenario))
       stop.abort(`made over ${maxRequestsOf(scenario)} requests (max_requests), and was stopped`);
-    if (stop.signal.aborted) return refuse(incoming, 400, "abreast has ended this trial.");
+    if (stop.signal.aborted) return sendError(incoming, 400, "abreast has ended this trial.");
     allow(2 * responseMs + timeoutMs);
     await answer(incoming);
     allow(timeoutMs);
   };
 
-  const desk = new ToolDesk(scenario, recorder, clock, draws);
-  const server = await startServer({ port: 0, answer: watched, tools: { desk, whenKnown: proxy?.whenKnown } });
+  const servedTools = new ServedTools(scenario, recorder, clock, draws);
+  const server = await startServer({ port: 0, answer: watched, tools: { servedTools, whenKnown: proxy?.whenKnown } });
   const interrupt = (): void => onStopped(context.signal.reason);
   context.signal.addEventListener("abort", interrupt);
   try {
     context.signal.throwIfAborted();
     allow(timeoutMs);
-    const onFlood = (): void => stop.abort(`printed over ${MOST_OUTPUT_BYTES / MIB} MiB, and was stopped`);
+    const onFlood = (): void => stop.abort(`printed over ${MAX_OUTPUT_BYTES / MIB} MiB, and was stopped`);
     const exit = await runCommand(
       options.command,
       environment(setup, server.env, Boolean(budget)),
@@ -151,16 +151,16 @@ export async function runAgent(
     );
     await proxy?.whenIdle();
     if (stoppedBy) throw stoppedBy;
-    const misbehaviour = stop.signal.aborted ? String(stop.signal.reason) : undefined;
+    const stopReason = stop.signal.aborted ? String(stop.signal.reason) : undefined;
     // Tools that the agent left running must not write to the trace later.
     const final = structuredClone(trace);
-    noteAbandoned(final, !exit.failedWith && !misbehaviour);
-    final.failure = failureAfter(final, exit, misbehaviour);
+    noteAbandoned(final, !exit.failedWith && !stopReason);
+    final.failure = failureAfter(final, exit, stopReason);
     const error = final.failure && errorIn(secrets.redact(exit.stderr));
     if (error) context.notify(`The agent failed, and its stderr says:\n${error}`);
     endAbandonedResponses(final);
     startAtZero(final);
-    return { trace: final, isHopeless: misbehaviour !== undefined || !final.requests.length };
+    return { trace: final, wouldFailAgain: stopReason !== undefined || !final.requests.length };
   } finally {
     stop.abort("ended");
     clearTimeout(watchdog);
