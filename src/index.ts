@@ -1,9 +1,9 @@
 import type { LogSummary } from "./analysis/log/summarise.js";
 import type { Report, Summary } from "./analysis/report.js";
 import { InputError } from "./base/errors.js";
-import type { AnalyzeOptions } from "./jobs/analyze.js";
-import type { ServeOptions } from "./jobs/serve.js";
-import type { Server } from "./mock/server.js";
+import type { AnalyzeOptions } from "./commands/analyze.js";
+import type { ServeOptions } from "./commands/serve.js";
+import type { Server } from "./gateway/server.js";
 import type { GateOptions, RunOptions } from "./run/options.js";
 import type { ScenarioSource } from "./scenario/load.js";
 import type { ScenarioInput } from "./scenario/schema.js";
@@ -23,40 +23,40 @@ export function defineScenario(scenario: ScenarioInput): ScenarioInput {
 
 /** Measures scenarios, as `abreast run --json` does. */
 export async function run(options: RunOptions = {}): Promise<Summary> {
-  return summaryOf(await (await import("./jobs/measure.js")).measure(options, false));
+  return summaryOf(await (await import("./commands/measure.js")).measure(options, false));
 }
 
 /** Measures until the verdict is clear, as `abreast gate --json` does. A regression is a result, not an error. */
 export async function gate(options: GateOptions): Promise<Summary & Required<Pick<Summary, "verdict" | "gate">>> {
-  const summary = summaryOf(await (await import("./jobs/measure.js")).measure(options, true));
+  const summary = summaryOf(await (await import("./commands/measure.js")).measure(options, true));
   return summary as Awaited<ReturnType<typeof gate>>;
 }
 
 /** Reads a run file, or merges the shards of one. */
 export async function report(runs: string[], options: { out?: string[] } = {}): Promise<Summary> {
-  return summaryOf(await (await import("./jobs/saved.js")).reportSaved(runs, options.out));
+  return summaryOf(await (await import("./commands/saved.js")).reportSaved(runs, options.out));
 }
 
 /** Sets each later run file beside the first. */
 export async function compare(runs: string[], options: { out?: string[] } = {}): Promise<Summary> {
-  return summaryOf(await (await import("./jobs/saved.js")).compareSaved(runs, options.out));
+  return summaryOf(await (await import("./commands/saved.js")).compareSaved(runs, options.out));
 }
 
 /** Reads logs, which are files or folders, as `abreast analyze --json` does. */
 export async function analyze(logs: string[], options?: AnalyzeOptions): Promise<LogSummary> {
-  return summaryOf(await (await import("./jobs/analyze.js")).analyzeLogs(logs, options));
+  return summaryOf(await (await import("./commands/analyze.js")).analyzeLogs(logs, options));
 }
 
 /** Serves the mock API and a scenario's tools on loopback, until it is closed. */
 export async function serve(scenario: ScenarioSource, options?: ServeOptions): Promise<Server> {
-  return (await import("./jobs/serve.js")).serve(scenario, options);
+  return (await import("./commands/serve.js")).serve(scenario, options);
 }
 
 export type { Finding, FindingKind } from "./analysis/findings/kinds.js";
 export type { ArmVerdict, Check } from "./analysis/gate/judge.js";
 export type { Verdict } from "./analysis/gate/sequential.js";
 export type { Row } from "./analysis/row.js";
-export type { Price } from "./models/prices.js";
+export type { Price } from "./api/prices.js";
 export {
   type CallResult,
   type CallToRun,

@@ -1,9 +1,9 @@
 import type { HttpHandler } from "msw";
+import { type ConversationFinding, MockSession } from "./agent/mock-session.js";
 import { DEFAULT_SEED } from "./base/random.js";
-import { writeToolsOf } from "./mock/environment.js";
-import { mockHandlers } from "./mock/handlers.js";
+import { writeToolsOf } from "./gateway/environment.js";
+import { mockHandlers } from "./gateway/msw.js";
 import { noteAbandoned, type RecordedConversation } from "./observe/recorder.js";
-import { type ConversationFinding, MockSession } from "./run/mock-session.js";
 import { loadOneScenario, type ScenarioSource } from "./scenario/load.js";
 import { refuseRealWrites } from "./scenario/real-writes.js";
 import type { Tool } from "./scenario/schema.js";

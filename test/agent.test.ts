@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { describe, expect, it, vi } from "vitest";
+import { SoloTimes } from "../src/agent/own-tools.js";
 import { inspectTrace } from "../src/analysis/findings/index.js";
 import { measureTrace } from "../src/analysis/metrics.js";
 import { gate, run } from "../src/index.js";
-import { SoloTimes } from "../src/run/agent/own-tools.js";
 import { AGENT_CASES, agentCommand } from "./support/agent-cases.js";
 import { abreast, byStrategy, kindsOf, scratch, start } from "./support/cli.js";
 import { bundled, quickOrder, uniforms } from "./support/scenarios.js";

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { fetchFrom } from "../src/mock/handlers.js";
+import { fetchFrom } from "../src/gateway/msw.js";
 import { createMock } from "../src/msw.js";
 import { bundled, INSTANT } from "./support/scenarios.js";
 

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
+import { priceList } from "../src/api/prices.js";
 import { run } from "../src/index.js";
-import { priceList } from "../src/models/prices.js";
-import { mockTrials } from "../src/run/mock-trials.js";
+import { mockTrials } from "../src/loop/mock/trials.js";
 import { makePlan } from "../src/run/plan.js";
 
 const ms = fc.oneof(

@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { WIRES, wireAt } from "../src/api/index.js";
+import { costOf, plainUsage, priceList } from "../src/api/prices.js";
 import { readResponse, streamReader } from "../src/api/response.js";
 import { estimateUsage } from "../src/api/tokens.js";
 import { RealClock } from "../src/base/clock.js";
-import { costOf, plainUsage, priceList } from "../src/models/prices.js";
-import { exchange } from "../src/run/exchange.js";
+import { exchange } from "../src/loop/exchange.js";
 import { describeCorpus, readCorpus } from "./support/corpus.js";
 import { messageFrames, stub } from "./support/stub.js";
 

@@ -1,5 +1,5 @@
-import type { Api } from "../models/catalog.js";
 import { anthropic } from "./anthropic/index.js";
+import type { Api } from "./models.js";
 import { openAiChat } from "./openai-chat/index.js";
 import { openAiResponses } from "./openai-responses/index.js";
 import type { Wire } from "./wire.js";

@@ -1,8 +1,8 @@
 import { asCount, asText, isRecord, records, type UncheckedJson } from "../base/json.js";
-import { hasCacheOptions, refusesNoEffort } from "../models/catalog.js";
-import { type Usage, withTier } from "../models/prices.js";
 import type { Scenario } from "../scenario/schema.js";
 import type { ToolChoice } from "../scenario/tool-choice.js";
+import { hasCacheOptions, refusesNoEffort } from "./models.js";
+import { type Usage, withTier } from "./prices.js";
 import { badRequest } from "./shared.js";
 import { toolsOnOffer } from "./tools-on-offer.js";
 import type { ApiRequest, ConnectOptions, Rejection, Send, ToolDefinition, ToolReference, ToolResult } from "./wire.js";

@@ -1,5 +1,5 @@
 import { asCount, asText, type UncheckedJson } from "../base/json.js";
-import { plainUsage, type Usage } from "../models/prices.js";
+import { plainUsage, type Usage } from "./prices.js";
 
 /** Requests that an agent sends to a provider besides its model requests: for images or embeddings, for example. */
 

@@ -1,6 +1,6 @@
-import { claudeTraits, hasCacheOptions } from "../models/catalog.js";
-import { plainUsage, type Usage } from "../models/prices.js";
 import { isForced } from "../scenario/tool-choice.js";
+import { claudeTraits, hasCacheOptions } from "./models.js";
+import { plainUsage, type Usage } from "./prices.js";
 import { toolsOnOffer } from "./tools-on-offer.js";
 import type { ApiRequest, Part, Turn } from "./wire.js";
 

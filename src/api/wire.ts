@@ -1,9 +1,9 @@
 import type { UncheckedJson } from "../base/json.js";
-import type { Api } from "../models/catalog.js";
-import type { Usage } from "../models/prices.js";
 import type { Scenario } from "../scenario/schema.js";
 import type { ToolChoice } from "../scenario/tool-choice.js";
 import type { Stop } from "../trace/trace.js";
+import type { Api } from "./models.js";
+import type { Usage } from "./prices.js";
 
 /** What the rest of abreast knows of requests and responses. Only the folders beside this file know a wire format. */
 

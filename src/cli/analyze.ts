@@ -24,7 +24,7 @@ export const analyze = defineCommand({
     ["~/.claude/projects --out report.html", "All your Claude Code sessions"],
   ],
   async run(logs, flags, io) {
-    const { analyzeLogs } = await import("../jobs/analyze.js");
+    const { analyzeLogs } = await import("../commands/analyze.js");
     const paths = logs.length || process.stdin.isTTY ? logs : ["-"];
     return finish(io, await analyzeLogs(paths, flags), flags);
   },

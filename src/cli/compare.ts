@@ -8,7 +8,7 @@ export const compare = defineCommand({
   flags: OUTPUT_FLAGS,
   examples: [["before.jsonl after.jsonl", "What changed, and is it clear?"]],
   async run(files, flags, io) {
-    const { compareSaved } = await import("../jobs/saved.js");
+    const { compareSaved } = await import("../commands/saved.js");
     return finish(io, await compareSaved(files, flags.out), flags);
   },
 });

@@ -1,6 +1,6 @@
 import { InputError } from "../base/errors.js";
 import { plural } from "../base/format.js";
-import type { Written } from "../jobs/init.js";
+import type { Written } from "../commands/init.js";
 import type { Item } from "../report/outline.js";
 import { EFFECT_FLAGS } from "./analyze.js";
 import { defineCommand, single } from "./command.js";
@@ -36,7 +36,7 @@ export const init = defineCommand({
       throw new InputError(`init is given ${paths.length} paths. Give one, and its source as --from.`);
     const mismatch = (["conversation", "answers", "read", "write"] as const).find((flag) => flags[flag] && !flags.from);
     if (mismatch) throw new InputError(`--${mismatch} has nothing to apply to. Add --from FILE.`);
-    const { initScenarios } = await import("../jobs/init.js");
+    const { initScenarios } = await import("../commands/init.js");
     const { kind, files, path, skipped } = await initScenarios({ ...flags, path: paths[0] });
     const notes = [CAVEATS[kind], skipped && (await import("../analysis/log/summarise.js")).describeSkipped(skipped)];
     const items = notes.flatMap((text): Item[] => (text ? [{ label: "Note", tone: "warn", text }] : []));

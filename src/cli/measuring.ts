@@ -1,6 +1,6 @@
-import { APIS, type Api } from "../models/catalog.js";
+import { APIS, type Api } from "../api/models.js";
+import { DEFAULT_MAX_COST, DEFAULT_REQUEST_CAP } from "../budget/budget.js";
 import { printable } from "../report/text.js";
-import { DEFAULT_MAX_COST, DEFAULT_REQUEST_CAP } from "../run/live/budget.js";
 import type { AnyOptions } from "../run/options.js";
 import { parseAmount, parseDuration } from "../scenario/quantities.js";
 import type { ClockKind, Shard } from "../trace/run.js";
@@ -66,7 +66,7 @@ export async function measureAndPrint(
   io: Io,
   isGate: boolean,
 ): Promise<ExitCode> {
-  const { measure } = await import("../jobs/measure.js");
+  const { measure } = await import("../commands/measure.js");
   // The other flags have the names of their options.
   const { model, system, variant, agentTimeout, ...same } = flags;
   const bar = progressBar(io.stderr, isGate);

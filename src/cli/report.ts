@@ -11,7 +11,7 @@ export const report = defineCommand({
     ["shard-*.jsonl --out all.jsonl", "Merge shards"],
   ],
   async run(files, flags, io) {
-    const { reportSaved } = await import("../jobs/saved.js");
+    const { reportSaved } = await import("../commands/saved.js");
     return finish(io, await reportSaved(files, flags.out), flags);
   },
 });

@@ -20,7 +20,7 @@ export const serve = defineCommand({
   async run([scenario, ...others], { port, seed, allowWrites }, io) {
     if (scenario === undefined || others.length)
       throw new InputError('serve takes one scenario, as in "abreast serve meridian".');
-    const server = await (await import("../jobs/serve.js")).serve(scenario, {
+    const server = await (await import("../commands/serve.js")).serve(scenario, {
       port,
       seed,
       allowWrites,

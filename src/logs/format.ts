@@ -1,5 +1,5 @@
+import type { PriceList } from "../api/prices.js";
 import type { UncheckedJson } from "../base/json.js";
-import type { PriceList } from "../models/prices.js";
 import type { OpenConversations } from "./conversation.js";
 import type { SeenIds } from "./seen-ids.js";
 

@@ -1,10 +1,10 @@
 import type { ListenerFactory } from "../analysis/log/listener.js";
 import { describeLeftOut, describeSkipped, type ReadStats } from "../analysis/log/summarise.js";
+import type { PriceList } from "../api/prices.js";
 import { InputError, messageOf } from "../base/errors.js";
 import { decodeText, eachLine } from "../base/files.js";
 import { plural } from "../base/format.js";
 import { isRecord, parseJson } from "../base/json.js";
-import type { PriceList } from "../models/prices.js";
 import { OpenConversations } from "./conversation.js";
 import { type Format, type Reader, type Reading, Unreadable } from "./format.js";
 import { cassette } from "./formats/cassette.js";

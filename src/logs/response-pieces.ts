@@ -1,5 +1,5 @@
+import type { Usage } from "../api/prices.js";
 import type { Reply } from "../api/wire.js";
-import type { Usage } from "../models/prices.js";
 import { traceCall } from "../tools/traced-call.js";
 import type { ModelRequest } from "../trace/trace.js";
 

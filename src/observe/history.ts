@@ -1,9 +1,9 @@
+import type { Api } from "../api/models.js";
 import { partsIn, partsOf } from "../api/shared.js";
 import { partText } from "../api/signature.js";
 import type { ApiRequest, Part, Reply, Turn } from "../api/wire.js";
 import { digest } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
-import type { Api } from "../models/catalog.js";
 
 /** An answered request, kept so that a later one can be seen to continue it. */
 export interface HistoryEntry<Owner> {

@@ -1,8 +1,8 @@
+import { withoutDate } from "../api/models.js";
+import { costOf, type PriceList } from "../api/prices.js";
 import { partsIn, partsOf } from "../api/shared.js";
 import type { ApiRequest, Call, PartOf, Reply, Turn } from "../api/wire.js";
 import { listOf } from "../base/format.js";
-import { withoutDate } from "../models/catalog.js";
-import { costOf, type PriceList } from "../models/prices.js";
 import { AnswerKey } from "../scenario/answer-key.js";
 import { Progress } from "../scenario/progress.js";
 import type { Scenario } from "../scenario/schema.js";

@@ -1,8 +1,8 @@
+import { APIS } from "../api/models.js";
+import type { Prices } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
 import { listOf, quote } from "../base/format.js";
 import { LIMITS } from "../base/limits.js";
-import { APIS } from "../models/catalog.js";
-import type { Prices } from "../models/prices.js";
 import type { ScenarioSource } from "../scenario/load.js";
 import type { MatrixOptions } from "../scenario/matrix.js";
 import type { ScenarioInput } from "../scenario/schema.js";

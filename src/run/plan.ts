@@ -1,19 +1,19 @@
 import { matchBaseline, originOf } from "../analysis/gate/baseline.js";
 import { testSettings } from "../analysis/gate/sequential.js";
+import { headerDifferences, readSaved, type SavedRun } from "../analysis/saved-runs.js";
+import { ownPrices } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
 import { formatCount } from "../base/format.js";
 import { digest } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { DEFAULT_SEED } from "../base/random.js";
-import { ownPrices } from "../models/prices.js";
+import { type Recording, readRecording, recordedIndex, replayableArmKinds } from "../loop/replay/trials.js";
 import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
 import { refuseRealWrites } from "../scenario/real-writes.js";
-import { absentFunction } from "../trace/read-run.js";
+import { absentFunction } from "../trace/file/read.js";
 import { FORMAT, type RunHeader } from "../trace/run.js";
 import { type ArmKind, STRATEGIES } from "../trace/trace.js";
 import type { AnyOptions } from "./options.js";
-import { type Recording, readRecording, recordedIndex, replayableArmKinds } from "./replay-trials.js";
-import { headerDifferences, readSaved, type SavedRun } from "./saved.js";
 import { chooseSetups } from "./setups.js";
 import { checkBudget } from "./spending.js";
 

@@ -1,20 +1,20 @@
 import { setMaxListeners } from "node:events";
 import { gatedSetups, judgeSetup } from "../analysis/gate/judge.js";
 import { Tally, trialKey } from "../analysis/tally.js";
+import type { PriceList } from "../api/prices.js";
 import { listOf } from "../base/format.js";
 import { Secrets } from "../base/secrets.js";
-import type { PriceList } from "../models/prices.js";
+import { Budget } from "../budget/budget.js";
+import { Stalls } from "../budget/stalls.js";
+import { mockTrials } from "../loop/mock/trials.js";
+import { replayTrials } from "../loop/replay/trials.js";
+import { type RunContext, RunStopped, type RunTrial } from "../loop/trials.js";
 import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
 import { redactTrace, removeToolErrors } from "../trace/redact.js";
 import { isInShard, type TrialRecord } from "../trace/run.js";
-import { Budget } from "./live/budget.js";
-import { Stalls } from "./live/stalls.js";
-import { mockTrials } from "./mock-trials.js";
 import type { AnyOptions } from "./options.js";
 import { armKindsFor, type Plan } from "./plan.js";
 import { runPool } from "./pool.js";
-import { replayTrials } from "./replay-trials.js";
-import { type RunContext, RunStopped, type RunTrial } from "./trials.js";
 
 export const DEFAULT_CONCURRENCY = 4;
 /** Trials that fail tend to fail alike, and a few of their errors are enough to read. */
@@ -106,18 +106,22 @@ export class Session {
     for (const [setup] of this.missing(() => header.trials)) (work[setup] as (typeof work)[number]).trials++;
     this.total = work.reduce((sum, { trials }) => sum + trials, 0);
     if (budget) {
-      const { text, requestsPerTrial } = await (await import("./live/estimate.js")).estimate(context, work, budget);
+      const { text, requestsPerTrial } = await (await import("../loop/live/estimate.js")).estimate(
+        context,
+        work,
+        budget,
+      );
       budget.requestsPerTrial = requestsPerTrial;
       options.onPlan?.(text);
     }
     const { agent: command, agentTimeoutMs: timeoutMs, baseUrl, client } = options;
     if (command)
-      return (await import("./agent/trials.js")).agentTrials(context, { command, timeoutMs, baseUrl }, budget);
+      return (await import("../agent/trials.js")).agentTrials(context, { command, timeoutMs, baseUrl }, budget);
     if (recording) return replayTrials(context, recording);
     if (budget || header.clock === "real")
-      await (await import("./warm-up.js")).warmUp(header.setups, Boolean(budget && !client));
+      await (await import("../loop/warm-up.js")).warmUp(header.setups, Boolean(budget && !client));
     return budget
-      ? (await import("./live/trials.js")).liveTrials(context, budget, { baseUrl, client })
+      ? (await import("../loop/live/trials.js")).liveTrials(context, budget, { baseUrl, client })
       : mockTrials(context);
   }
 

@@ -2,11 +2,11 @@ import { SequentialTest, testSettings } from "../analysis/gate/sequential.js";
 import { WIRES } from "../api/index.js";
 import { documentOf, invalidDocument, type Problem, parseWith } from "../base/document.js";
 import { formatShare, quote } from "../base/format.js";
+import { EMPTY_HISTORY, nextRequest } from "../loop/exchange.js";
 import { type LoadedScenario, loadScenarios } from "../scenario/load.js";
 import { checkVariantNames, type Setup, spanMatrix } from "../scenario/matrix.js";
 import { gateSchema, type Scenario, type Variant } from "../scenario/schema.js";
 import { gatheringChoice } from "../scenario/tool-choice.js";
-import { EMPTY_HISTORY, nextRequest } from "./exchange.js";
 import type { AnyOptions } from "./options.js";
 
 export const DEFAULT_SCENARIO = "meridian";

@@ -1,10 +1,10 @@
+import type { SavedRun } from "../analysis/saved-runs.js";
+import { priceList } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
 import { formatUsd, plural } from "../base/format.js";
 import { canonical } from "../base/json.js";
-import { priceList } from "../models/prices.js";
+import { DEFAULT_MAX_COST, DEFAULT_REQUEST_CAP, unpricedAdvice } from "../budget/budget.js";
 import type { RunHeader } from "../trace/run.js";
-import { DEFAULT_MAX_COST, DEFAULT_REQUEST_CAP, unpricedAdvice } from "./live/budget.js";
-import type { SavedRun } from "./saved.js";
 
 /** Refuses a live run whose budget could not be kept, or would be spent for nothing. */
 export function checkBudget({ budget, setups, prices, agent }: RunHeader, resumed: SavedRun | undefined): void {

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
+import { type Api, defaultApi, withoutDate } from "../api/models.js";
 import { InputError, messageOf } from "../base/errors.js";
 import { listOf, quote, suggest } from "../base/format.js";
-import { type Api, defaultApi, withoutDate } from "../models/catalog.js";
 import { type LoadedScenario, readSystemPrompt, stem } from "./load.js";
 import type { Scenario, Variant } from "./schema.js";
 

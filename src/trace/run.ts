@@ -1,4 +1,4 @@
-import type { Prices } from "../models/prices.js";
+import type { Prices } from "../api/prices.js";
 import type { Setup } from "../scenario/matrix.js";
 import type { ArmKind, Trace } from "./trace.js";
 

@@ -1,5 +1,5 @@
+import type { Usage } from "../api/prices.js";
 import { roundMs } from "../base/clock.js";
-import type { Usage } from "../models/prices.js";
 import type { Effect } from "../scenario/schema.js";
 
 /** The one shape of everything measured. Times are milliseconds from the first request; `null` is unknown. */

@@ -1,4 +1,4 @@
-import { costOf, type PriceList } from "../../models/prices.js";
+import { costOf, type PriceList } from "../../api/prices.js";
 import { hasFailed, isTimed, type ModelRequest, type ToolCall } from "../../trace/trace.js";
 import type { EffectGuess, EffectGuesser } from "./effects.js";
 import type { Candidate, Confidence } from "./facts.js";

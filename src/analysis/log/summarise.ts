@@ -1,6 +1,6 @@
+import { PRICES_AS_OF } from "../../api/prices.js";
 import { formatCount, listOf, plural } from "../../base/format.js";
 import { LIMITS } from "../../base/limits.js";
-import { PRICES_AS_OF } from "../../models/prices.js";
 import { FORMAT } from "../../trace/run.js";
 import { drawingOf, type Report, type Summary } from "../report.js";
 import { type Row, rowOf } from "../row.js";

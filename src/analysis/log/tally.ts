@@ -1,5 +1,5 @@
+import { costOf, type PriceList } from "../../api/prices.js";
 import { LIMITS } from "../../base/limits.js";
-import { costOf, type PriceList } from "../../models/prices.js";
 import { DEFAULT_VARIANT } from "../../scenario/matrix.js";
 import { failureOf, type ModelRequest, startAtZero, type Trace } from "../../trace/trace.js";
 import { Arm } from "../arm.js";

@@ -1,4 +1,4 @@
-import { claudeTraits } from "../../models/catalog.js";
+import { claudeTraits } from "../models.js";
 import { isMockSignature, Signer } from "../signature.js";
 import type { ApiRequest } from "../wire.js";
 

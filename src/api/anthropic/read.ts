@@ -1,8 +1,8 @@
 import { asCount, asText, isRecord, records, type UncheckedJson } from "../../base/json.js";
-import { claudeTraits } from "../../models/catalog.js";
-import { type Usage, withTier } from "../../models/prices.js";
 import type { ToolChoice } from "../../scenario/tool-choice.js";
 import type { Stop } from "../../trace/trace.js";
+import { claudeTraits } from "../models.js";
+import { type Usage, withTier } from "../prices.js";
 import { errorMessage, textOf, textParts } from "../shared.js";
 import type { ApiRequest, Part, PartOf, Reply, ToolChange, ToolDefinition, Turn } from "../wire.js";
 

@@ -1,6 +1,6 @@
 import { isRecord, records, type UncheckedJson } from "../../base/json.js";
-import { claudeTraits } from "../../models/catalog.js";
 import { isForced } from "../../scenario/tool-choice.js";
+import { claudeTraits } from "../models.js";
 import { badRequest, isResultContent } from "../shared.js";
 import { toolsOnOffer } from "../tools-on-offer.js";
 import type { ApiRequest, Rejection, Wire } from "../wire.js";

@@ -1,5 +1,5 @@
 import { records, type UncheckedJson } from "../../base/json.js";
-import { isOpenAiModel } from "../../models/catalog.js";
+import { isOpenAiModel } from "../models.js";
 import { cacheOptions, connectOpenAi, effortOf, writeResult, writeToolChoice } from "../openai.js";
 import { idRepairer } from "../shared.js";
 import type { ConnectOptions, RequestSettings, Send, ToolResult } from "../wire.js";

@@ -1,5 +1,5 @@
 import { isRecord, records, type UncheckedJson } from "../../base/json.js";
-import { isReasoningModel, rejectsChatTools } from "../../models/catalog.js";
+import { isReasoningModel, rejectsChatTools } from "../models.js";
 import { invalidResult, missingParameter, settingsRejection } from "../openai.js";
 import { badRequest, isResultContent } from "../shared.js";
 import type { ApiRequest, Rejection } from "../wire.js";

@@ -1,6 +1,6 @@
 import { asCount, asText, records, type UncheckedJson } from "../../base/json.js";
-import { isReasoningModel } from "../../models/catalog.js";
 import type { Stop } from "../../trace/trace.js";
+import { isReasoningModel } from "../models.js";
 import { readReferences, readSettings, readTools, readUsage } from "../openai.js";
 import { addToTurn, errorMessage, parseArguments, parseFreeText, textOf, textParts } from "../shared.js";
 import type { ApiRequest, Call, Part, Reply, ToolChange, Turn } from "../wire.js";

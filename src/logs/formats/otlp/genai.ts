@@ -1,10 +1,10 @@
 import type { Setting } from "../../../analysis/log/listener.js";
+import { type Usage, withTier } from "../../../api/prices.js";
 import { readMessage } from "../../../api/shape.js";
 import { parseArguments } from "../../../api/shared.js";
 import { readToolList } from "../../../api/tool-list.js";
 import type { Part, Turn } from "../../../api/wire.js";
 import { asCount, asText, isRecord, parseJson, records, textOrJson, type UncheckedJson } from "../../../base/json.js";
-import { type Usage, withTier } from "../../../models/prices.js";
 import type { Stop } from "../../../trace/trace.js";
 import { textIn } from "../../http-log.js";
 import type { Attributes, Span, SpanEvent } from "./spans.js";

@@ -1,0 +1,20 @@
+import { clip } from "../base/format.js";
+
+const MAX_LINES = 12;
+const MAX_LINE_LENGTH = 400;
+
+/** How JavaScript, Python, Java, Go and Rust begin the message of an uncaught error. */
+const MESSAGE = /^((Uncaught )?[\w.$]*(Error|Exception)\b|error\b|panic:|thread '.*' .*panicked|Exception in thread)/;
+const FRAME = /^\s+(at \S|\.\.\. \d+ lines matching)/;
+
+/** The part of stderr that tells why a program failed: from the message of its last error, or else its last lines. */
+export function errorIn(stderr: string): string {
+  // Of each stack, only the top frame is kept.
+  const lines = stderr
+    .trimEnd()
+    .split(/\r?\n/)
+    .filter((line, index, all) => !(FRAME.test(line) && FRAME.test(all[index - 1] ?? "")));
+  const start = lines.findLastIndex((line) => MESSAGE.test(line));
+  const shown = start < 0 ? lines.slice(-MAX_LINES) : lines.slice(start, start + MAX_LINES);
+  return shown.map((line) => clip(line, MAX_LINE_LENGTH)).join("\n");
+}

@@ -1,0 +1,231 @@
+import * as z from "zod";
+import { documentOf, parseWith, readDocument } from "../base/document.js";
+import { keys } from "../base/schema.js";
+import { isOpenAiModel, withoutDate } from "./models.js";
+
+export interface Usage {
+  /** All input, cache reads and writes included. */
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadTokens: number;
+  cacheWriteTokens: number;
+  /** The part of the cache writes that is kept longer: an hour by Anthropic, and 12 hours by OpenAI. */
+  cacheWrite1hTokens: number;
+  /** Set when the response says that it was served at a premium. */
+  priceFactor?: number;
+  /** The service tier, if it is not the standard one. */
+  tier?: string;
+  /** Work that the counts above leave out, such as a compaction. `model` is set if it may be another one. */
+  extra?: (Usage & { model?: string })[];
+  /** The response does not tell which of its work is billed. */
+  isCostUnknown?: true;
+}
+
+const dollars = z.number().min(0);
+const priceSchema = keys({
+  input: dollars,
+  output: dollars,
+  cache_read: dollars.optional(),
+  cache_write: dollars.optional(),
+  cache_write_1h: dollars.optional(),
+  long: keys({ above: dollars, input_factor: dollars, output_factor: dollars }).optional(),
+  tiers: z.record(z.string(), dollars).optional(),
+});
+
+/**
+ * Dollars per million tokens. `long` multiplies them for a request with more input tokens than `above`, and `tiers`
+ * for a response from the service tier of that name.
+ */
+export type Price = z.infer<typeof priceSchema>;
+export type Prices = Readonly<Record<string, Price>>;
+
+export const PRICES_AS_OF = "2027-01-01";
+
+function claude(input: number, output: number, read: number, long?: Price["long"]): Price {
+  return {
+    input,
+    output,
+    cache_read: read,
+    cache_write: input * 1.25,
+    cache_write_1h: input * 2,
+    long,
+    tiers: { batch: 0.5 },
+  };
+}
+
+const GPT_LONG = { above: 272_000, input_factor: 2, output_factor: 1.5 };
+
+function gpt(input: number, output: number, read: number): Price {
+  return { input, output, cache_read: read, cache_write: input * 1.25, cache_write_1h: input * 2.5, long: GPT_LONG };
+}
+
+function olderGpt(input: number, output: number, read?: number, long?: Price["long"]): Price {
+  return { input, output, cache_read: read, cache_write: input, long };
+}
+
+const STANDARD: Prices = {
+  "claude-opus-5-6": claude(4, 20, 0.2),
+  "claude-sonnet-5-6": claude(2, 10, 0.1),
+  "claude-fable-5-2": claude(8, 40, 0.2),
+  "claude-haiku-5-5": claude(0.1, 0.5, 0.01, { above: 100_000, input_factor: 5, output_factor: 5 }),
+  "claude-opus-5-5": claude(4, 20, 0.2),
+  "claude-sonnet-5-5": claude(2, 10, 0.1),
+  "claude-fable-5-1": claude(10, 50, 0.25),
+  "claude-fable-5": claude(10, 50, 1),
+  "claude-opus-5": claude(5, 25, 0.5),
+  "claude-sonnet-5": claude(2, 10, 0.2),
+  "claude-opus-4-8": claude(5, 25, 0.5),
+  "claude-opus-4-7": claude(5, 25, 0.5),
+  "claude-opus-4-6": claude(5, 25, 0.5),
+  "claude-opus-4-5": claude(5, 25, 0.5),
+  "claude-opus-4-1": claude(15, 75, 1.5),
+  "claude-opus-4": claude(15, 75, 1.5),
+  "claude-sonnet-4-6": claude(3, 15, 0.3),
+  "claude-sonnet-4-5": claude(3, 15, 0.3, { above: 200_000, input_factor: 2, output_factor: 1.5 }),
+  "claude-sonnet-4": claude(3, 15, 0.3),
+  "claude-haiku-4-5": claude(1, 5, 0.1),
+  "gpt-6.3-astra": gpt(8, 40, 0.4),
+  "gpt-6.2-astra": gpt(8, 40, 0.4),
+  "gpt-6.2-sol": gpt(2, 10, 0.1),
+  "gpt-6.1-sol": gpt(2, 10, 0.1),
+  "gpt-6.1-terra": gpt(1, 5, 0.05),
+  "gpt-6-astra": gpt(10, 50, 1),
+  "gpt-6-sol": gpt(2, 10, 0.2),
+  "gpt-6-luna": gpt(0.1, 0.5, 0.01),
+  "gpt-5.6-sol": gpt(4, 20, 0.4),
+  "gpt-5.6-terra": gpt(2, 12, 0.2),
+  "gpt-5.6-luna": gpt(0.2, 1.2, 0.02),
+  "gpt-5.5": olderGpt(5, 30, 0.5, GPT_LONG),
+  "gpt-5.4": olderGpt(2.5, 15, 0.25, GPT_LONG),
+  "gpt-5.4-mini": olderGpt(0.75, 4.5, 0.075),
+  "gpt-5.4-nano": olderGpt(0.2, 1.25, 0.02),
+  "gpt-5.3-codex": olderGpt(1.75, 14, 0.175),
+  "gpt-5.2": olderGpt(1.75, 14, 0.175),
+  "gpt-5.1": olderGpt(1.25, 10, 0.125),
+  "gpt-5": olderGpt(1.25, 10, 0.125),
+  "gpt-5-mini": olderGpt(0.25, 2, 0.025),
+  "gpt-5-nano": olderGpt(0.05, 0.4, 0.005),
+  "gpt-4.1": olderGpt(2, 8, 0.5),
+  "gpt-4.1-mini": olderGpt(0.4, 1.6, 0.1),
+  "gpt-4.1-nano": olderGpt(0.1, 0.4, 0.025),
+  "gpt-4o": olderGpt(2.5, 10, 1.25),
+  "gpt-4o-2024-05-13": olderGpt(5, 15),
+  "gpt-4o-mini": olderGpt(0.15, 0.6, 0.075),
+  "text-embedding-3-large": { input: 0.13, output: 0 },
+  "text-embedding-3-small": { input: 0.02, output: 0 },
+  "text-embedding-ada-002": { input: 0.1, output: 0 },
+};
+
+/** What OpenAI's fast mode multiplies a price by, for the models on which it does not double it. */
+const FAST_FACTORS: Readonly<Record<string, number>> = {
+  "gpt-5.5": 2.5,
+  "gpt-5-mini": 1.8,
+  "gpt-4.1": 1.75,
+  "gpt-4.1-mini": 1.75,
+  "gpt-4o": 1.7,
+  "gpt-4o-2024-05-13": 1.75,
+  "gpt-4o-mini": 5 / 3,
+};
+
+function withOpenAiTiers([model, price]: [string, Price]): [string, Price] {
+  if (!isOpenAiModel(model)) return [model, price];
+  const fast = FAST_FACTORS[model] ?? 2;
+  // "priority" is the older name of fast mode.
+  return [model, { ...price, tiers: { flex: 0.5, fast, priority: fast } }];
+}
+
+const BUILT_IN: Prices = Object.fromEntries(Object.entries(STANDARD).map(withOpenAiTiers));
+
+/** `servedModel` is the name in the response, which tells what an alias or a router really billed. */
+export type PriceList = (model: string, servedModel?: string | null) => Price | null;
+
+/** Checks the user's own prices: a file's path, or the prices themselves. */
+export function ownPrices(own: string | Prices): Prices {
+  return parseWith(
+    z.record(z.string(), priceSchema),
+    typeof own === "string" ? readDocument(own) : documentOf(own, "prices"),
+  );
+}
+
+/** The built-in table, under the user's own prices. */
+export function priceList(own: string | Prices = {}): PriceList {
+  const tables = [ownPrices(own), BUILT_IN].map((table) => new Map(Object.entries(table)));
+  const find = (table: Map<string, Price>, model: string): Price | undefined =>
+    table.get(model) ?? table.get(withoutDate(model));
+  return (model, servedModel) => {
+    for (const table of tables) {
+      const price = (servedModel ? find(table, servedModel) : undefined) ?? find(table, model);
+      if (price) return price;
+    }
+    return null;
+  };
+}
+
+function tokenCost(usage: Usage, price: Price): number | null {
+  const inputs: [tokens: number, rate: number | undefined][] = [
+    [usage.inputTokens - usage.cacheReadTokens - usage.cacheWriteTokens, price.input],
+    [usage.cacheReadTokens, price.cache_read],
+    [usage.cacheWriteTokens - usage.cacheWrite1hTokens, price.cache_write],
+    [usage.cacheWrite1hTokens, price.cache_write_1h],
+  ];
+  let input = 0;
+  for (const [tokens, rate] of inputs) {
+    if (tokens <= 0) continue;
+    if (rate === undefined) return null;
+    input += tokens * rate;
+  }
+  const long = price.long && usage.inputTokens > price.long.above ? price.long : undefined;
+  const total = input * (long?.input_factor ?? 1) + usage.outputTokens * price.output * (long?.output_factor ?? 1);
+  return total / 1e6;
+}
+
+function tierFactor({ tier }: Usage, { tiers = {} }: Price): number | undefined {
+  if (tier === undefined) return 1;
+  return Object.hasOwn(tiers, tier) ? tiers[tier] : undefined;
+}
+
+/** `null` if the usage, or the price of anything in it, is unknown. `prices` is for the work of other models. */
+export function costOf(usage: Usage | null, price: Price | null, prices?: PriceList): number | null {
+  if (!usage || !price || usage.isCostUnknown) return null;
+  const [factor, ownUsd] = [tierFactor(usage, price), tokenCost(usage, price)];
+  if (factor === undefined || ownUsd === null) return null;
+  let usd = ownUsd * factor * (usage.priceFactor ?? 1);
+  for (const work of usage.extra ?? []) {
+    const workUsd = costOf(work, work.model ? (prices?.(work.model) ?? null) : price);
+    if (workUsd === null) return null;
+    usd += workUsd;
+  }
+  return usd;
+}
+
+/** The dearest tier on offer, OpenAI's ultrafast, costs this many times the standard one. */
+const MAX_TIER_FACTOR = 6;
+
+/** The cost, with whatever is unknown taken at the most that providers ask. For budgets, never for reports. */
+export function costAtMost(usage: Usage, price: Price, prices?: PriceList): number {
+  const { input, cache_read = input, cache_write = input * 1.25, cache_write_1h = input * 2.5 } = price;
+  const ownUsd = tokenCost(usage, { ...price, cache_read, cache_write, cache_write_1h }) ?? 0;
+  let usd = ownUsd * (tierFactor(usage, price) ?? MAX_TIER_FACTOR) * (usage.priceFactor ?? 1);
+  for (const work of usage.extra ?? []) {
+    const known = work.model ? prices?.(work.model) : price;
+    // Only Anthropic's responses hold the work of other models, and those are its own.
+    const possible = known ? [known] : [price, ...CLAUDE_PRICES];
+    usd += Math.max(...possible.map((each) => costAtMost(work, each)));
+  }
+  return usd;
+}
+
+const CLAUDE_PRICES = Object.entries(BUILT_IN).flatMap(([model, price]) => (model.startsWith("claude-") ? price : []));
+
+/** Groq calls its standard tier "on_demand". */
+const STANDARD_TIERS = new Set(["", "auto", "default", "standard", "on_demand"]);
+
+/** Notes on the usage the service tier that a response names. */
+export function withTier(usage: Usage, tier: unknown): Usage {
+  if (typeof tier === "string" && !STANDARD_TIERS.has(tier)) usage.tier = tier;
+  return usage;
+}
+
+export function plainUsage(inputTokens: number, outputTokens: number): Usage {
+  return { inputTokens, outputTokens, cacheReadTokens: 0, cacheWriteTokens: 0, cacheWrite1hTokens: 0 };
+}

@@ -1,0 +1,68 @@
+import { isReasoningModel } from "../api/models.js";
+import { plainUsage, type Usage } from "../api/prices.js";
+import type { Received } from "../api/response.js";
+import { estimateUsage } from "../api/tokens.js";
+import type { ApiRequest } from "../api/wire.js";
+
+/** What the budget needs to know of a request before it is sent. */
+export interface BilledRequest {
+  model: string;
+  /** The path, if this is not a model request: one for images or embeddings, for example. */
+  endpoint?: string;
+  inputTokens: number;
+  maxOutputTokens: number;
+  thinks: boolean;
+}
+
+/** What came back for a request that may have been billed. */
+export interface BilledResponse {
+  /** The model that the response names. */
+  model?: string | null;
+  usage?: Usage | null;
+  /** A response that broke off does not report all of its output. */
+  isComplete: boolean;
+  /** An estimate of the output that arrived. */
+  receivedTokens?: number;
+}
+
+/** Assumed for a request that sets no limit on its output. */
+const DEFAULT_MAX_OUTPUT = 32_000;
+/** Fewer than any model's average, so that estimates from bytes are on the high side. */
+const BYTES_PER_TOKEN = 3;
+const INPUT_MARGIN = 1.3;
+const MIN_UNREPORTED_OUTPUT = 1_000;
+/** A bound on the output that is billed but never seen: hidden thinking, or what was written after a connection broke. */
+const UNSEEN_OUTPUT = { tokens: 8_192, tokensPerMs: 0.2 };
+
+export function billedRequest(request: ApiRequest): BilledRequest {
+  return {
+    model: request.model,
+    inputTokens: estimateUsage(request, 0).inputTokens,
+    maxOutputTokens: request.maxTokens ?? DEFAULT_MAX_OUTPUT,
+    thinks: request.thinks || isReasoningModel(request.model),
+  };
+}
+
+export function billedOtherRequest(endpoint: string, model: string, bytes: number): BilledRequest {
+  return { model, endpoint, inputTokens: bytes / BYTES_PER_TOKEN, maxOutputTokens: DEFAULT_MAX_OUTPUT, thinks: false };
+}
+
+/** `events` is how many events the stream had. Each that carries text holds a token at least. */
+export function billedResponse({ body, reply }: Received, events: number): BilledResponse {
+  const { model, usage, stop } = reply;
+  if (usage && stop !== "cut") return { model, usage, isComplete: true };
+  const receivedTokens = Math.max(events, Buffer.byteLength(JSON.stringify(body) ?? "") / BYTES_PER_TOKEN);
+  // A paused response with no usage goes on in the background.
+  return { model, usage, isComplete: stop !== "cut" && stop !== "pause", receivedTokens };
+}
+
+/** For a response that broke off or reports no usage: the most that it is likely to have used. */
+export function estimateUnreported(request: BilledRequest, response: BilledResponse, elapsedMs: number): Usage {
+  const { usage, isComplete, receivedTokens = 0 } = response;
+  const unseen = isComplete && !request.thinks ? 0 : UNSEEN_OUTPUT.tokens + UNSEEN_OUTPUT.tokensPerMs * elapsedMs;
+  const estimate = Math.min(request.maxOutputTokens, Math.max(MIN_UNREPORTED_OUTPUT, receivedTokens + unseen));
+  return {
+    ...(usage ?? plainUsage(Math.round(request.inputTokens * INPUT_MARGIN), 0)),
+    outputTokens: Math.max(Math.round(estimate), usage?.outputTokens ?? 0),
+  };
+}

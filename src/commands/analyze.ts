@@ -1,0 +1,48 @@
+import { basename } from "node:path";
+import { effectGuesser, type StatedEffects } from "../analysis/log/effects.js";
+import { type LogSummary, summariseLogs } from "../analysis/log/summarise.js";
+import { LogTally } from "../analysis/log/tally.js";
+import type { Report } from "../analysis/report.js";
+import { type Prices, priceList } from "../api/prices.js";
+import { InputError } from "../base/errors.js";
+import { listOf } from "../base/format.js";
+import { Secrets } from "../base/secrets.js";
+import { inputsOf, STANDARD_INPUT } from "../logs/inputs.js";
+import { KNOWN_FORMATS, readLogs } from "../logs/read.js";
+import { checkOutputs, writeOutputs } from "../report/outputs.js";
+
+export interface AnalyzeOptions extends StatedEffects {
+  /** Prices to lay over the built-in ones: a file's path, or the prices themselves. */
+  prices?: string | Prices;
+  /** Puts the inputs of calls, and the API's errors, in the outputs. */
+  text?: boolean;
+  out?: string[];
+}
+
+/** `analyze`: metrics and findings from logs. */
+export async function analyzeLogs(paths: string[], options: AnalyzeOptions = {}): Promise<Report<LogSummary>> {
+  const { out = [] } = options;
+  if (!paths.length) throw new InputError(`Name a log, a folder of logs, or - for standard input. ${KNOWN_FORMATS}`);
+  checkOutputs(out, [...paths, options.prices], "analyze");
+  const prices = priceList(options.prices);
+  const secrets = new Secrets().learn(Object.entries(process.env));
+  const tally = new LogTally({
+    name: listOf(
+      paths.map((path) => (path === STANDARD_INPUT ? "stdin" : basename(path))),
+      2,
+    ),
+    prices,
+    guessEffect: effectGuesser(options),
+    keepsText: options.text === true,
+  });
+  const stats = await readLogs(inputsOf(paths), (place) => tally.listen(place), prices);
+  // Only now is it known which of a folder's files are logs.
+  checkOutputs(out, stats.logs);
+  const report = summariseLogs(tally, stats);
+  if (options.text) {
+    report.summary = secrets.redactAll(report.summary);
+    for (const drawing of report.drawings) drawing.trials = secrets.redactAll(drawing.trials);
+  }
+  await writeOutputs(report, out);
+  return report;
+}

@@ -1,0 +1,95 @@
+import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
+import { dirname, extname, join, relative, resolve, sep } from "node:path";
+import { parse } from "yaml";
+import { effectGuesser, type StatedEffects } from "../analysis/log/effects.js";
+import { documentOf } from "../base/document.js";
+import { fileError, InputError } from "../base/errors.js";
+import { tooLarge } from "../base/files.js";
+import { plural } from "../base/format.js";
+import { LIMITS } from "../base/limits.js";
+import { type Drafts, draftsFrom } from "../init/drafts.js";
+import { STARTER } from "../init/starter.js";
+import { checkScenario } from "../scenario/check.js";
+import { PACKAGE_ROOT, stem } from "../scenario/load.js";
+
+export interface InitOptions extends StatedEffects {
+  from?: string;
+  /** A scenario file, or a folder for one or several. */
+  path?: string;
+  answers?: string;
+  conversation?: string;
+}
+
+export interface Written extends Omit<Drafts, "drafts"> {
+  files: string[];
+  /** The file, or the folder of several. */
+  path: string;
+}
+
+const DEFAULT_FILE = "scenario.yaml";
+const SCHEMA = "scenario.schema.json";
+
+/** A path from the file to the schema that is the same in every checkout of the project. */
+function schemaPath(file: string): string {
+  const start = resolve(dirname(file));
+  const schemaIn = (folder: string): string =>
+    join(folder, folder === PACKAGE_ROOT ? "" : "node_modules/abreast", SCHEMA);
+  let folder = start;
+  while (!existsSync(schemaIn(folder)) && folder !== dirname(folder)) folder = dirname(folder);
+  // Where the package is not installed yet, this is where it will be.
+  if (!existsSync(schemaIn(folder))) folder = relative(".", start).startsWith("..") ? start : resolve(".");
+  return relative(start, schemaIn(folder)).replaceAll(sep, "/");
+}
+
+function filesFor({ drafts }: Drafts, { path, from = "" }: InitOptions): Pick<Written, "files" | "path"> {
+  const target = path ?? (drafts.length > 1 ? `${stem(resolve(from))}-scenarios/` : DEFAULT_FILE);
+  const isFolder = existsSync(target) ? statSync(target).isDirectory() : !extname(target) || /[/\\]$/.test(target);
+  if (isFolder) {
+    const files = drafts.map(({ name }) => join(target, name ? `${name}.yaml` : DEFAULT_FILE));
+    return { files, path: files.length > 1 ? target : (files[0] as string) };
+  }
+  if (drafts.length > 1)
+    throw new InputError(
+      `${from} makes ${plural(drafts.length, "scenario")}, and ${target} is one file. Name a folder.`,
+    );
+  if (!/\.(ya?ml|json)$/i.test(target))
+    throw new InputError(
+      `Cannot write ${target}: a scenario is written as .yaml or .json. Name such a file, or a folder.`,
+    );
+  return { files: [target], path: target };
+}
+
+/** Checks the scenario as `run` will, so that none is written that cannot run. */
+function textFor(file: string, yaml: string, from: string | undefined): string {
+  const data = parse(yaml);
+  checkScenario(documentOf(data, `The scenario made from ${from}`), stem(file));
+  const text = /\.json$/i.test(file)
+    ? `${JSON.stringify({ $schema: schemaPath(file), ...data }, null, 2)}\n`
+    : `# yaml-language-server: $schema=${schemaPath(file)}\n${yaml}`;
+  if (Buffer.byteLength(text) > LIMITS.scenarioBytes)
+    throw tooLarge(`The scenario made from ${from}`, LIMITS.scenarioBytes, "Give it fewer tools.");
+  return text;
+}
+
+/** `init`: writes scenarios, or nothing at all if one of their files exists. */
+export async function initScenarios(options: InitOptions): Promise<Written> {
+  const { from } = options;
+  const made: Drafts = from
+    ? await draftsFrom(from, { ...options, guessEffect: effectGuesser(options) })
+    : { kind: "starter", drafts: [STARTER] };
+  const { files, path } = filesFor(made, options);
+  const taken = files.find((file) => existsSync(file));
+  if (taken) throw new InputError(`${taken} exists, and init overwrites nothing. Name another path, or remove it.`);
+  const twice = files.find((file, index) => files.indexOf(file) < index);
+  if (twice) throw new InputError(`${from} has two cases with the id ${stem(twice)}. Rename one.`);
+  const texts = made.drafts.map(({ yaml }, index) => textFor(files[index] as string, yaml, from));
+  for (const [index, file] of files.entries()) {
+    try {
+      mkdirSync(dirname(file), { recursive: true });
+      writeFileSync(file, texts[index] as string, { flag: "wx" });
+    } catch (error) {
+      throw fileError("write", file, error);
+    }
+  }
+  return { kind: made.kind, skipped: made.skipped, files, path };
+}

@@ -1,0 +1,111 @@
+import { existsSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import type { EffectGuesser } from "../analysis/log/effects.js";
+import type { ReadStats } from "../analysis/log/summarise.js";
+import { priceList } from "../api/prices.js";
+import { readToolList } from "../api/tool-list.js";
+import { readDocument } from "../base/document.js";
+import { InputError } from "../base/errors.js";
+import { readText } from "../base/files.js";
+import { quote } from "../base/format.js";
+import { nestsDeeperThan, parseJson, type UncheckedJson } from "../base/json.js";
+import { LIMITS } from "../base/limits.js";
+import { inputsOf, STANDARD_INPUT } from "../logs/inputs.js";
+import { NoTraffic, readLogs } from "../logs/read.js";
+import { ConversationPicker } from "./conversation-picker.js";
+import type { Draft } from "./draft.js";
+import { draftFromBfcl, isBfclCase } from "./from-bfcl.js";
+import { draftFromLog } from "./from-log.js";
+import { draftFromTools } from "./from-tools.js";
+
+export interface DraftOptions {
+  guessEffect: EffectGuesser;
+  /** For a log: where the conversation starts. */
+  conversation?: string;
+  /** For BFCL cases: the file of their answers. */
+  answers?: string;
+}
+
+export interface Drafts {
+  kind: "starter" | "log" | "tools" | "bfcl";
+  drafts: Draft[];
+  skipped?: ReadStats["skipped"];
+}
+
+interface Entry {
+  value: UncheckedJson;
+  place: string;
+}
+
+/** The items of a JSON list, or the lines of JSON Lines. A line that is not JSON has no value. */
+function entriesIn(file: string): Entry[] {
+  const text = readText(file, LIMITS.bodyBytes);
+  const whole = parseJson(text);
+  const entries =
+    whole === undefined
+      ? text
+          .split("\n")
+          .flatMap((line, index) => (line.trim() ? { value: parseJson(line), place: `${file}:${index + 1}` } : []))
+      : [whole].flat().map((value, index) => ({ value, place: `${file} entry ${index + 1}` }));
+  const deep = entries.find(({ value }) => nestsDeeperThan(value, LIMITS.nesting));
+  if (deep) throw new InputError(`${deep.place} nests deeper than the limit of ${LIMITS.nesting} levels. Flatten it.`);
+  return entries;
+}
+
+function bfclDrafts(
+  file: string,
+  cases: Entry[],
+  answers = join(dirname(file), "possible_answer", basename(file)),
+): Draft[] {
+  if (!existsSync(answers))
+    throw new InputError(
+      `${file} holds BFCL cases, but their answers are not at ${answers}. Name them with --answers.`,
+    );
+  const byId = new Map(entriesIn(answers).map(({ value }) => [value?.id, value]));
+  return cases.map(({ value, place }) => {
+    if (!isBfclCase(value)) throw new InputError(`${place} is not a BFCL case. Mend it, or remove it.`);
+    return draftFromBfcl(value, byId.get(value.id), place, answers);
+  });
+}
+
+/** From a file or a folder that is no log. */
+function listDrafts(path: string, { guessEffect, answers }: DraftOptions): Drafts | undefined {
+  const sources = path === STANDARD_INPUT ? [] : inputsOf([path]);
+  const drafts: Draft[] = [];
+  for (const { name, isNamed } of sources.filter(({ name, isNamed }) => isNamed || /\.jsonl?$/i.test(name))) {
+    const entries = entriesIn(name);
+    if (entries.some(({ value }) => isBfclCase(value))) drafts.push(...bfclDrafts(name, entries, answers));
+    else if (isNamed) {
+      const values = /\.ya?ml$/i.test(name) ? [readDocument(name).data].flat() : entries.map(({ value }) => value);
+      const tools = [readToolList(values), ...values.map(readToolList)].flat();
+      if (tools.length) return { kind: "tools", drafts: [draftFromTools(tools, basename(name), guessEffect)] };
+    }
+  }
+  return drafts.length ? { kind: "bfcl", drafts } : undefined;
+}
+
+/** Tells by its content whether `path` holds a log, a list of tools or BFCL cases. */
+export async function draftsFrom(path: string, options: DraftOptions): Promise<Drafts> {
+  const picker = new ConversationPicker(options.conversation?.replace(/^…/, ""));
+  let stats: ReadStats;
+  try {
+    stats = await readLogs(inputsOf([path]), (place) => picker.listen(place), priceList());
+  } catch (error) {
+    if (!(error instanceof NoTraffic)) throw error;
+    const listed = listDrafts(path, options);
+    if (listed) return listed;
+    throw new InputError(`${error.message} --from also takes an Anthropic, OpenAI or MCP tool list, and BFCL cases.`);
+  }
+  const { best } = picker;
+  if (!best) {
+    const given = quote(options.conversation);
+    throw new InputError(
+      `--conversation is ${given}, and none starts there. "abreast analyze" lists where they start.`,
+    );
+  }
+  if (!best.tools.size && !best.requests.some(({ request }) => request.calls.some((call) => call.outcome !== "error")))
+    throw new InputError(
+      `${path} shows no tool of the client's, and a scenario needs one. Name a log with tool calls.`,
+    );
+  return { kind: "log", drafts: [draftFromLog(best, picker, options.guessEffect)], skipped: stats.skipped };
+}

@@ -1,0 +1,102 @@
+import { Validator } from "@cfworker/json-schema";
+import { InputError } from "../base/errors.js";
+import { quote } from "../base/format.js";
+import { asText, isRecord, records, type UncheckedJson } from "../base/json.js";
+import { effectFromName } from "../scenario/effects.js";
+import { ASSUMED_LATENCY, commented, type Draft, nameMaker } from "./draft.js";
+
+/** Cases of the Berkeley Function Calling Leaderboard. An answer lists each parameter's accepted values. */
+
+/** Among accepted values: the parameter may be left out. */
+const OMITTED = "";
+/** BFCL's types are Python's. `any` has no counterpart, and needs none. */
+const TYPES = new Map([
+  ["dict", "object"],
+  ["float", "number"],
+  ["tuple", "array"],
+  ...["object", "number", "array", "string", "integer", "boolean"].map((type) => [type, type] as const),
+]);
+/** Some models refuse a schema with any keyword that is not standard, such as BFCL's `optional`. */
+const KEYWORDS = ["description", "enum", "default", "minimum", "maximum", "minItems", "maxItems"];
+
+export function isBfclCase(value: UncheckedJson): boolean {
+  return isRecord(value) && value.question !== undefined && Array.isArray(value.function);
+}
+
+function mapValues(
+  record: Record<string, UncheckedJson>,
+  change: (value: UncheckedJson) => unknown,
+): Record<string, UncheckedJson> {
+  const entries = Object.entries(record).map(([key, value]) => [key, change(value)]);
+  return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+}
+
+function jsonSchemaOf(given: UncheckedJson): UncheckedJson {
+  if (!isRecord(given)) return {};
+  const schema = {
+    type: TYPES.get(given.type),
+    ...Object.fromEntries(KEYWORDS.map((keyword) => [keyword, given[keyword]])),
+    properties: isRecord(given.properties) ? mapValues(given.properties, jsonSchemaOf) : undefined,
+    items: isRecord(given.items) ? jsonSchemaOf(given.items) : undefined,
+    required: Array.isArray(given.required) ? given.required : undefined,
+  };
+  return mapValues(schema, (value) => value);
+}
+
+/** The pattern of one accepted value. Where the schema would refuse the value, the schema gives way. */
+function accept(value: unknown, schema: UncheckedJson = {}): unknown {
+  for (const keyword of ["type", "enum", "minimum", "maximum", "minItems", "maxItems"]) {
+    if (keyword in schema && !new Validator({ [keyword]: schema[keyword] }).validate(value).valid)
+      delete schema[keyword];
+  }
+  if (Array.isArray(value)) return value.map((item) => accept(item, schema.items));
+  if (!isRecord(value)) return value;
+  const fields = Object.entries(value).map(([key, listed]) => {
+    const all: unknown[] = Array.isArray(listed) ? listed : [listed];
+    const isOptional = all.includes(OMITTED);
+    if (isOptional && schema.required) schema.required = schema.required.filter((name: unknown) => name !== key);
+    const $any_of = all.filter((one) => one !== OMITTED).map((one) => accept(one, schema.properties?.[key]));
+    if (!$any_of.length) return [];
+    return [[key, isOptional ? { $any_of, $optional: true } : $any_of.length > 1 ? { $any_of } : $any_of[0]]];
+  });
+  return Object.fromEntries(fields.flat());
+}
+
+/** `place` is where the case stands, and `answers` the name of the file that should hold its answer. */
+export function draftFromBfcl(given: UncheckedJson, answer: UncheckedJson, place: string, answers: string): Draft {
+  const invalidCase = (problem: string): InputError =>
+    new InputError(`${place}: the case ${quote(given.id)} ${problem}`);
+  const truth = answer?.ground_truth;
+  if (!truth) throw invalidCase(`has no answer in ${answers}. Name the file of its answers with --answers.`);
+  const turns = Array.isArray(given.question) ? given.question : [[{ role: "user", content: given.question }]];
+  if (!Array.isArray(truth) || !truth.every(isRecord) || turns.filter(Array.isArray).length > 1)
+    throw invalidCase(
+      "has several turns, or an answer that is no list of calls. Use parallel or parallel_multiple cases.",
+    );
+  const said = (role: string): string =>
+    records(turns.flat())
+      .filter((message) => message.role === role)
+      .map(({ content }) => asText(content))
+      .join("\n\n");
+  const nameOf = nameMaker();
+  const tools = records(given.function).map(({ name, description, parameters }) => ({
+    name: nameOf(asText(name)),
+    description: asText(description) || undefined,
+    input_schema: { ...jsonSchemaOf(parameters), type: "object" },
+    effect: effectFromName(nameOf(asText(name))) ?? "read",
+    latency: ASSUMED_LATENCY,
+  }));
+  const calls = truth
+    .flatMap((call) => Object.entries(call))
+    .map(([name, accepted]) => {
+      const tool = nameOf(name);
+      return { tool, input: accept(accepted, tools.find((each) => each.name === tool)?.input_schema) as UncheckedJson };
+    });
+  const name = String(given.id).replace(/[^\w-]/g, "_");
+  const heading = [
+    `The case ${given.id} of the Berkeley Function Calling Leaderboard (Apache-2.0), with its accepted answers.`,
+    "BFCL has no times or results, so each latency is a placeholder. Each effect is a guess from the name.",
+  ];
+  const scenario = { name, system: said("system") || undefined, prompt: said("user"), tools, calls };
+  return { name, yaml: commented(heading, scenario) };
+}

@@ -1,0 +1,94 @@
+import { basename } from "node:path";
+import type { EffectGuesser } from "../analysis/log/effects.js";
+import { quantile } from "../analysis/statistics.js";
+import { clip, formatCount } from "../base/format.js";
+import type { UncheckedJson } from "../base/json.js";
+import { LIMITS } from "../base/limits.js";
+import { Secrets } from "../base/secrets.js";
+import type { ScenarioInput } from "../scenario/schema.js";
+import { type ConversationPicker, MAX_CALLS, type PickedConversation } from "./conversation-picker.js";
+import { commented, type Draft, nameMaker, type Remark } from "./draft.js";
+import { draftTool, effectRemarks } from "./from-tools.js";
+import { type LoggedCall, loggedCalls } from "./logged-calls.js";
+
+/** In characters. No model would repeat a longer argument to the letter, so it is left out of the answer key. */
+const MAX_LENGTH = { argument: 300, result: 2_000, prompt: 100_000 };
+
+/** For a log that does not hold its tools' definitions. */
+function schemaFrom(calls: LoggedCall[]): UncheckedJson {
+  const typeOf = (value: unknown): string => (Array.isArray(value) ? "array" : value === null ? "null" : typeof value);
+  const types = new Map<string, Set<string>>();
+  for (const [key, value] of calls.flatMap(({ input }) => Object.entries(input)))
+    types.set(key, (types.get(key) ?? new Set<string>()).add(typeOf(value)));
+  const properties = [...types].map(([key, [type, other]]) => [key, other ? {} : { type }]);
+  return { type: "object", properties: Object.fromEntries(properties) };
+}
+
+function latencyOf(samples: number[]): number | { samples: number[] } | undefined {
+  const possible = samples.filter((ms) => ms >= 0 && ms <= LIMITS.durationMs);
+  return possible.length > 1 ? { samples: possible } : possible[0];
+}
+
+function mockOf({ callingMs, answeringMs }: ConversationPicker): ScenarioInput["mock"] {
+  const first_token = latencyOf(callingMs);
+  if (first_token === undefined) return undefined;
+  const median = (samples: number[]): number => quantile(Float64Array.from(samples).sort(), 0.5);
+  const longerMs = Math.round(median(answeringMs) - median(callingMs));
+  return { first_token, per_call: 0, answer: latencyOf([longerMs]) ?? 0 };
+}
+
+export function draftFromLog(
+  picked: PickedConversation,
+  picker: ConversationPicker,
+  guessEffect: EffectGuesser,
+): Draft {
+  const calls = loggedCalls(picked, guessEffect);
+  const nameOf = nameMaker();
+  const remarks: Remark[] = [
+    [["calls"], '"after" is a guess: from the words that an input shares with a result, and from writes.'],
+    [["mock"], "Whole response times from the log, which does not tell what part went on each call."],
+  ];
+  const tools = [...new Set([...calls.map(({ name }) => name), ...picked.tools.keys()])].map((name, index) => {
+    const uses = calls.filter((call) => call.name === name);
+    // A shell writes if any of its commands did.
+    const guess = guessEffect(name, (uses.find(({ isWrite }) => isWrite) ?? uses[0])?.input);
+    const tool = draftTool(picked.tools.get(name) ?? { name, input_schema: schemaFrom(uses) }, nameOf(name), guess);
+    const { own = [], shared = [] } = picker.waits.get(name) ?? {};
+    const latency = latencyOf(own.length ? own : shared);
+    const how = own.length
+      ? "Milliseconds, as logged."
+      : "Milliseconds, roughly: the log has only its wait beside other tools.";
+    remarks.push(...effectRemarks(guess, index));
+    remarks.push([
+      ["tools", index, "latency"],
+      latency === undefined ? "A placeholder: the log has no time for it." : how,
+    ]);
+    return { ...tool, latency: latency ?? tool.latency };
+  });
+  const idOf = (index: number): string => `${nameOf(calls[index]?.name ?? "")}-${index + 1}`;
+  const isShort = ([, value]: [string, unknown]): boolean => JSON.stringify(value).length <= MAX_LENGTH.argument;
+  const key = calls.map(({ name, input, result, after }, index) => ({
+    id: idOf(index),
+    tool: nameOf(name),
+    input: Object.fromEntries(Object.entries(input).filter(isShort)),
+    after: after.size ? [...after].sort((a, b) => a - b).map(idOf) : undefined,
+    returns: result ? clip(result, MAX_LENGTH.result) : undefined,
+  }));
+  const said = [...new Set(picked.requests.map(({ userText }) => userText.trim()))].filter(Boolean).join("\n\n");
+  if (!said) remarks.push([["prompt"], "The log does not hold the prompt. Put it here."]);
+  const scenario = {
+    model: picked.requests.find(({ request }) => request.calls.length)?.request.model || undefined,
+    system: clip(picked.system, MAX_LENGTH.prompt) || undefined,
+    prompt: clip(said, MAX_LENGTH.prompt) || "Use your tools to do the task.",
+    tools,
+    calls: key.length ? key : undefined,
+    mock: mockOf(picker),
+  };
+  const heading = [
+    `Made from the conversation at ${basename(picked.place)}.`,
+    "It holds text copied from that log: prompts, tool inputs and results. Read it before you share it.",
+    ...(picked.calls > MAX_CALLS ? [`It stops at ${MAX_CALLS} of the ${formatCount(picked.calls)} calls.`] : []),
+  ];
+  const secrets = new Secrets(tools.map(({ name }) => name).join()).learn(Object.entries(process.env));
+  return { yaml: commented(heading, secrets.redactAll(scenario), remarks) };
+}

@@ -1,0 +1,44 @@
+import type { EffectGuess, EffectGuesser } from "../analysis/log/effects.js";
+import type { ListedTool } from "../api/tool-list.js";
+import { isRecord } from "../base/json.js";
+import type { ScenarioInput } from "../scenario/schema.js";
+import { ASSUMED_LATENCY, commented, type Draft, nameMaker, type Remark } from "./draft.js";
+
+export type DraftTool = ScenarioInput["tools"][number];
+
+export function draftTool({ description, input_schema }: ListedTool, name: string, { effect }: EffectGuess): DraftTool {
+  return {
+    name,
+    description: typeof description === "string" ? description : undefined,
+    input_schema: isRecord(input_schema) ? { ...input_schema, type: "object" } : undefined,
+    effect: effect ?? "read",
+    latency: ASSUMED_LATENCY,
+  };
+}
+
+export function effectRemarks({ effect, isKnown }: EffectGuess, index: number): Remark[] {
+  const why = effect ? "A guess" : "Unknown";
+  return isKnown
+    ? []
+    : [[["tools", index, "effect"], `${why}: check that it ${effect === "write" ? "writes" : "only reads"}.`]];
+}
+
+export function draftFromTools(listed: ListedTool[], source: string, guessEffect: EffectGuesser): Draft {
+  const nameOf = nameMaker();
+  const unique = [...new Map(listed.map((tool) => [tool.name, tool])).values()];
+  const guessed = unique.map((tool) => {
+    const guess = guessEffect(tool.name, {});
+    return { tool, guess: tool.effect && !guess.isKnown ? { effect: tool.effect, isKnown: true } : guess };
+  });
+  const scenario = {
+    prompt: "Use each of your tools once, and say what you learned.",
+    tools: guessed.map(({ tool, guess }) => draftTool(tool, nameOf(tool.name), guess)),
+  };
+  const heading = [
+    `The tools of ${source}. Each latency is a placeholder: put in what the tool takes.`,
+    "A correct run calls each tool once, unless you list what it calls:",
+    `  calls: [{ tool: ${scenario.tools[0]?.name}, input: {} }]`,
+  ];
+  const remarks = guessed.flatMap(({ guess }, index) => effectRemarks(guess, index));
+  return { yaml: commented(heading, scenario, [[["prompt"], "Replace this with a real task."], ...remarks]) };
+}

@@ -1,0 +1,100 @@
+import { scenarioChanges } from "../../analysis/gate/baseline.js";
+import { InputError } from "../../base/errors.js";
+import { listOf } from "../../base/format.js";
+import { idOf, isSameSetup, type Setup, setupName } from "../../scenario/matrix.js";
+import type { Scenario } from "../../scenario/schema.js";
+import { readRun } from "../../trace/file/read.js";
+import type { RunHeader, TrialRecord } from "../../trace/run.js";
+import type { ArmKind, Trace } from "../../trace/trace.js";
+import { converse, eachStrategy, type RunContext, type RunTrial } from "../trials.js";
+import { replayModel } from "./model.js";
+
+export interface Recording {
+  file: string;
+  header: RunHeader;
+  /** By set-up, then by trial. Each holds a serial conversation, one that was free to batch, or both. */
+  trials: Map<number, { serial?: Trace; free?: Trace }>[];
+}
+
+export async function readRecording(file: string): Promise<Recording> {
+  const trials: Recording["trials"] = [];
+  const { header } = await readRun(file, ({ runners, setups }) => {
+    if (runners.includes("agent")) {
+      throw new InputError(
+        `${file} is a run of an agent, whose loop cannot be replayed. Replay a run of the built-in loop.`,
+      );
+    }
+    trials.push(...setups.map(() => new Map()));
+    return ({ setup, trial, traces }: TrialRecord) => {
+      // A resumed run can hold the two conversations of a trial on separate lines.
+      const { serial, free } = trials[setup]?.get(trial) ?? {};
+      trials[setup]?.set(trial, {
+        serial: traces.serial ?? serial,
+        free: traces.parallel ?? traces.batched ?? traces.eager ?? free,
+      });
+    };
+  });
+  return { file, header, trials };
+}
+
+export function replayableArmKinds({ header }: Recording): ArmKind[] {
+  const free: ArmKind[] = header.runners.some((kind) => kind !== "serial") ? ["batched", "parallel", "eager"] : [];
+  return [...header.runners.filter((kind) => kind === "serial"), ...free];
+}
+
+/** The scenario as the model saw it: without what only the loop, the tools' timing or the gate depends on. */
+function seenByModel(scenario: Scenario): Scenario {
+  const { max_concurrency: _, max_requests: __, mock: ___, ...rest } = scenario;
+  return {
+    ...rest,
+    tools: scenario.tools.map(({ name, description, input_schema, returns, error }) => ({
+      name,
+      description,
+      input_schema,
+      returns,
+      error,
+      effect: "read",
+    })),
+    calls: scenario.calls.flatMap(({ id, tool, returns }) =>
+      returns === undefined ? [] : { id, tool, returns, input: {}, after: [] },
+    ),
+  };
+}
+
+/** Which set-up of the recording this one is. It refuses one that would have sent the model something else. */
+export function recordedIndex(setup: Setup, { file, header }: Recording): number {
+  const index = header.setups.findIndex((other) => isSameSetup(idOf(setup), idOf(other)));
+  const recorded = header.setups[index];
+  if (!recorded) {
+    throw new InputError(
+      `${file} has no recording of ${setupName(setup)}. It holds ${listOf(header.setups.map(setupName))}.`,
+    );
+  }
+  const changes = scenarioChanges(seenByModel(recorded.scenario), seenByModel(setup.scenario));
+  if (changes.length) {
+    throw new InputError(
+      `${setupName(setup)} would send the model something other than ${file} recorded:\n  ${changes.join("\n  ")}\n` +
+        "A replay may change latencies and limits only. Undo the change, or record again with --live.",
+    );
+  }
+  return index;
+}
+
+export function replayTrials(context: RunContext, recording: Recording): RunTrial {
+  const recorded = new Map(
+    context.header.setups.map((setup) => [setup, recording.trials[recordedIndex(setup, recording)]]),
+  );
+  return async (setup, trial, runners) => {
+    const stored = recorded.get(setup)?.get(trial);
+    const traceFor = (kind: ArmKind): Trace | undefined => (kind === "serial" ? stored?.serial : stored?.free);
+    const available = runners.filter(traceFor);
+    if (!available.length) {
+      const advice = `${recording.file} has no trial ${trial}, which the gate needs. Record more with --trials.`;
+      if (context.header.gate) context.halt(setup, advice);
+      return null;
+    }
+    return eachStrategy(context, setup, available, (strategy) =>
+      converse(context, setup, trial, strategy, (clock) => replayModel(traceFor(strategy) as Trace, clock)),
+    );
+  };
+}
