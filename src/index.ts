@@ -23,12 +23,12 @@ export function defineScenario(scenario: ScenarioInput): ScenarioInput {
 
 /** Measures scenarios, as `abreast run --json` does. */
 export async function run(options: RunOptions = {}): Promise<Summary> {
-  return summaryOf(await (await import("./commands/measure.js")).measure(options, false));
+  return summaryOf(await (await import("./commands/measure.js")).measure({ ...options, command: "run" }));
 }
 
 /** Measures until the verdict is clear, as `abreast gate --json` does. A regression is a result, not an error. */
 export async function gate(options: GateOptions): Promise<Summary & Required<Pick<Summary, "verdict" | "gate">>> {
-  const summary = summaryOf(await (await import("./commands/measure.js")).measure(options, true));
+  const summary = summaryOf(await (await import("./commands/measure.js")).measure({ ...options, command: "gate" }));
   return summary as Awaited<ReturnType<typeof gate>>;
 }
 

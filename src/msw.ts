@@ -1,12 +1,14 @@
 import type { HttpHandler } from "msw";
-import { type ConversationFinding, MockSession } from "./agent/mock-session.js";
-import { DEFAULT_SEED } from "./base/random.js";
+import { type ConversationFinding, findingsIn, mockGateway } from "./agent/mock-session.js";
 import { writeToolsOf } from "./gateway/environment.js";
-import { mockHandlers } from "./gateway/msw.js";
-import { noteAbandoned, type RecordedConversation } from "./observe/recorder.js";
+import type { Gateway } from "./gateway/gateway.js";
+import { mswHandlers } from "./gateway/msw.js";
+import type { ServedTools } from "./gateway/served-tools.js";
+import { withAbandonedCalls } from "./observe/results.js";
 import { loadOneScenario, type ScenarioSource } from "./scenario/load.js";
-import { refuseRealWrites } from "./scenario/real-writes.js";
 import type { Tool } from "./scenario/schema.js";
+import type { TraceBuilder } from "./trace/builder.js";
+import { withoutPauses } from "./trace/conversations.js";
 import type { Trace } from "./trace/trace.js";
 
 export interface Mock {
@@ -14,7 +16,7 @@ export interface Mock {
   handlers: HttpHandler[];
   prompt: string;
   model: string;
-  /** The scenario's tools, in Anthropic's form. */
+  /** The scenario's tools, in the form of the Messages API. */
   tools: Pick<Tool, "name" | "description" | "input_schema">[];
   /** The names of those that write. */
   writeTools: string[];
@@ -31,35 +33,30 @@ export interface Mock {
 /** The mock model as msw handlers, for your own tests. It waits out the scenario's latencies. */
 export async function createMock(
   source: ScenarioSource,
-  { seed = DEFAULT_SEED, allowWrites }: { seed?: number; allowWrites?: boolean } = {},
+  options: { seed?: number; allowWrites?: boolean } = {},
 ): Promise<Mock> {
   const scenario = await loadOneScenario(source);
-  if (!allowWrites) refuseRealWrites([{ scenario }]);
-  const conversations = new Set<RecordedConversation>();
-  const newSession = (): MockSession =>
-    new MockSession(scenario, seed, (conversation) => conversations.add(conversation));
-  let session = newSession();
-  const traces = (): Trace[] => [...conversations].map(({ trace }) => structuredClone(trace));
+  const builders = new Set<TraceBuilder>();
+  const open = (): Gateway => mockGateway(scenario, options, ({ builder }) => void builders.add(builder));
+  let gateway = open();
+  const recorded = (): Trace[] => [...builders].map((builder) => builder.build());
   return {
-    handlers: mockHandlers(() => session.mock),
+    handlers: mswHandlers(() => gateway),
     prompt: scenario.prompt,
     model: scenario.model,
     tools: scenario.tools.map(({ name, description, input_schema }) => ({ name, description, input_schema })),
     writeTools: writeToolsOf(scenario),
     async callTool(name, input) {
-      const { outcome, content } = await session.servedTools.call(name, input);
+      const { outcome, content } = await (gateway.tools as ServedTools).call(name, input);
       if (outcome !== "ok") throw new Error(content);
       return content;
     },
-    traces,
+    traces: () => recorded().map(withoutPauses),
     findings: () =>
-      traces().flatMap((trace, number) => {
-        noteAbandoned(trace, true);
-        return session.findingsIn({ number, trace });
-      }),
+      recorded().flatMap((trace, number) => findingsIn(withAbandonedCalls(trace, true), scenario, number)),
     reset() {
-      conversations.clear();
-      session = newSession();
+      builders.clear();
+      gateway = open();
     },
   };
 }

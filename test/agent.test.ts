@@ -2,8 +2,7 @@ import { readFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { describe, expect, it, vi } from "vitest";
 import { SoloTimes } from "../src/agent/own-tools.js";
-import { inspectTrace } from "../src/analysis/findings/index.js";
-import { measureTrace } from "../src/analysis/metrics.js";
+import { analyseTrial } from "../src/analysis/trial.js";
 import { gate, run } from "../src/index.js";
 import { AGENT_CASES, agentCommand } from "./support/agent-cases.js";
 import { abreast, byStrategy, kindsOf, scratch, start } from "./support/cli.js";
@@ -101,7 +100,7 @@ describe("run --agent", () => {
 describe("an agent's own tools", () => {
   const trace = (...rounds) => {
     let now = 0;
-    const requests = [...rounds, [[], 0]].map(([names, gapMs]) => {
+    const requests = [...rounds, [[], 0]].map(([names, gapMs], index) => {
       const calls = names.map((name) => ({
         name,
         expected: name,
@@ -110,7 +109,8 @@ describe("an agent's own tools", () => {
         startMs: null,
         endMs: null,
       }));
-      const request = { startMs: now, endMs: now + 50, stop: "tool_use", calls, usage: null, costUsd: null };
+      const links = { conversation: 0, parent: index ? index - 1 : null };
+      const request = { ...links, startMs: now, endMs: now + 50, stop: "tool_use", calls, usage: null, costUsd: null };
       now += 50 + gapMs;
       return request;
     });
@@ -122,7 +122,7 @@ describe("an agent's own tools", () => {
     for (const run of runs) times.learn(trace(...run.map((ms, index) => [["abc"[index]], ms])));
     return times;
   };
-  const kindsIn = (agent) => inspectTrace(agent, "agent", null).map(({ kind }) => kind);
+  const kindsIn = (agent) => analyseTrial(agent, "agent", null).findings.map(({ kind }) => kind);
   const STEADY = [
     [301, 199, 100],
     [300, 200, 100],
@@ -145,9 +145,10 @@ describe("an agent's own tools", () => {
     ],
     [[[30, 20, 10]], 60, Number.NaN, "too quick", []],
   ])("that took %j ms alone and %i together overlap by %f", (runs, gapMs, overlap, doubt, kinds) => {
-    const agent = trace([["a", "b", "c"], gapMs]);
-    const wantsMore = timesOf(...runs).annotate(agent);
-    const { savedMs, possibleMs, cannotTell } = measureTrace(agent, null);
+    const times = timesOf(...runs);
+    const agent = times.annotate(trace([["a", "b", "c"], gapMs]));
+    const wantsMore = times.needsMoreRuns(agent);
+    const { savedMs, possibleMs, cannotTell } = analyseTrial(agent, "agent", null).metrics;
     expect([savedMs / possibleMs, cannotTell, wantsMore, kindsIn(agent)]).toEqual([
       overlap,
       doubt,
@@ -161,8 +162,7 @@ describe("an agent's own tools", () => {
     const pair = () => [0, 1].map(() => 200 * Math.exp(0.56 * random.normal()));
     const findings = Array.from({ length: 2000 }, () => {
       const agent = trace([["a", "b"], Math.max(...pair())]);
-      timesOf(pair(), pair(), pair(), pair()).annotate(agent);
-      return kindsIn(agent).length;
+      return kindsIn(timesOf(pair(), pair(), pair(), pair()).annotate(agent)).length;
     });
     expect(findings.filter(Boolean).length / 2000).toBeLessThan(0.015);
   });

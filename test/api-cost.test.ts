@@ -64,7 +64,7 @@ describe("service tiers", () => {
   });
 
   it("count an unpriced tier in a budget as no less than the dearest", () => {
-    const { usage } = WIRES["openai-responses"].readReply(inTier("ultrafast").response);
+    const { usage } = WIRES["openai-responses"].reader.readReply(inTier("ultrafast").response);
     expect(costAtMost(usage, priceList()("gpt-6-astra"))).toBeCloseTo(STANDARD * 6, 10);
   });
 });
@@ -93,7 +93,7 @@ describe("iterations", () => {
   });
 
   it.each(["advisor_message", "fallback_message"])("never put a budget under the bill for %s", (type) => {
-    const { usage } = WIRES.anthropic.readReply(pairWith(message, work(type, "claude-opus-5")).response);
+    const { usage } = WIRES.anthropic.reader.readReply(pairWith(message, work(type, "claude-opus-5")).response);
     const price = priceList()("claude-sonnet-5");
     expect(costOf(usage, price)).toBeNull();
     expect(costAtMost(usage, price)).toBeGreaterThanOrEqual(OWN + ADVICE);

@@ -65,7 +65,7 @@ describe("a Messages response", () => {
 
   it("never starts an incomplete call early", () => {
     const started = [];
-    const assembler = WIRES.anthropic.assemble(({ name }) => started.push(name));
+    const assembler = WIRES.anthropic.reader.assemble(({ name }) => started.push(name));
     for (const event of stream("tool_use", dropped, block(0, { type: "fallback" }), block(1, use("b", "get_quote"))))
       assembler.push(event);
     expect(started).toEqual(["get_quote"]);

@@ -5,7 +5,7 @@ import { parse } from "yaml";
 import { AnswerKey } from "../src/scenario/answer-key.js";
 import { loadOneScenario } from "../src/scenario/load.js";
 import { Progress } from "../src/scenario/progress.js";
-import { traceCall } from "../src/tools/traced-call.js";
+import { describeCall } from "../src/tools/traced-call.js";
 import { abreast, byStrategy, scratch, start } from "./support/cli.js";
 import { CORPUS, describeCorpus, readCorpus } from "./support/corpus.js";
 import { linesOf, loop, TRIP, WRITERS } from "./support/logs.js";
@@ -24,7 +24,7 @@ async function initFrom(content, ...flags) {
 /** Whether calls would be scored as the scenario's expected ones, as a live model's are. */
 async function accepts(file, calls) {
   const progress = new Progress(AnswerKey.of(await loadOneScenario(file)));
-  return calls.every(([name, input]) => traceCall({ id: "", name, input }, null, progress).expected !== null);
+  return calls.every(([name, input]) => describeCall(progress, name, input).expected !== null);
 }
 
 describe("the starter", () => {

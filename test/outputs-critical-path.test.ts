@@ -14,7 +14,13 @@ function pathOf(nextMs, calls) {
     { startMs: 0, endMs: 100, calls: traced },
     { startMs: nextMs, endMs: nextMs + 100, calls: [] },
   ];
-  return [...criticalCalls({ requests })].map(({ name }) => name).sort();
+  return [
+    ...criticalCalls({
+      requests: requests.map((request, index) => ({ ...request, parent: index ? index - 1 : null })),
+    }),
+  ]
+    .map(({ name }) => name)
+    .sort();
 }
 
 test.for([

@@ -116,7 +116,7 @@ it("gives the same traces from remembered conversations as from sending every re
         latency: { median: tool.latency + 1, p95: 3 * tool.latency + 1 },
         fails: tool.fails ?? "25%",
       });
-    const { header } = await makePlan({ scenarios: [scenario], api: graph.api }, false);
+    const { header } = await makePlan({ command: "run", scenarios: [scenario], api: graph.api });
     const [quick, plain] = [false, true].map((isPlain) => mockTrials({ header, prices: priceList() }, isPlain));
     for (let trial = 0; trial < 5; trial++) {
       expect(await quick(header.setups[0], trial, header.runners)).toEqual(

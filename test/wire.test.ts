@@ -1,14 +1,17 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { WIRES, wireAt } from "../src/api/index.js";
+import { APIS, pathOf, WIRES, wireAt } from "../src/api/index.js";
 import { costOf, plainUsage, priceList } from "../src/api/prices.js";
-import { readResponse, streamReader } from "../src/api/response.js";
+import { ResponseReader } from "../src/api/response.js";
 import { estimateUsage } from "../src/api/tokens.js";
 import { RealClock } from "../src/base/clock.js";
 import { exchange } from "../src/loop/exchange.js";
 import { describeCorpus, readCorpus } from "./support/corpus.js";
 import { messageFrames, stub } from "./support/stub.js";
 
+const streamReader = (wire, onCall) => new ResponseReader(wire.reader, true, { onCall });
+const readResponse = (wire, text) =>
+  new ResponseReader(wire.reader, !text.trimStart().startsWith("{")).feed(text).finish();
 const chat = WIRES["openai-chat"];
 const data = (event) => `data: ${JSON.stringify(event)}\n\n`;
 const chatStream = (deltas, finish_reason = "tool_calls") =>
@@ -137,7 +140,7 @@ describe("Chat Completions history", () => {
       chatStream([details("One "), details("two"), call("", signed), call("used"), call("new")]),
     );
     const results = ["1", "2", "3"].map((content, index) => ({ content, isError: index === 2 }));
-    const [, message, ...answers] = chat.extend([{ role: "tool", tool_call_id: "used" }], body, results);
+    const [, message, ...answers] = chat.client.extend([{ role: "tool", tool_call_id: "used" }], body, results);
     const ids = message.tool_calls.map(({ id }) => id);
     expect(message).toMatchObject({ ...details("One two"), tool_calls: [signed, {}, { id: "new" }] });
     expect(new Set(["", "used", ...ids]).size).toBe(5);
@@ -182,9 +185,9 @@ describeCorpus("recorded exchanges", (expected) => {
   const files = Object.keys(expected).filter((file) => file.startsWith("exchanges/"));
   const answeredIn = (file) =>
     JSON.parse(readCorpus(file))
-      .log.entries.filter(({ request, response }) => wireAt(request.url) && response.status < 300)
+      .log.entries.filter(({ request, response }) => wireAt(pathOf(request.url)) && response.status < 300)
       .map(({ request, response }) => ({
-        wire: wireAt(request.url),
+        wire: wireAt(pathOf(request.url)),
         url: request.url,
         body: JSON.parse(request.postData.text),
         content: response.content,
@@ -205,9 +208,9 @@ describeCorpus("recorded exchanges", (expected) => {
       errors: expected[file].errors,
     };
     for (const { wire } of entries) {
-      const send = await wire.connect({ baseUrl: server.url, dummyKey: "none" });
+      const send = await wire.client.connect({ baseUrl: server.url, dummyKey: "none" });
       const { answer } = await exchange(
-        { api: wire.api, scenario: { model: "m" } },
+        { api: APIS.find((api) => WIRES[api] === wire), scenario: { model: "m" } },
         { history: [], body: { model: "m", stream: true } },
         { send, prices: () => null, clock: new RealClock() },
       );
@@ -223,13 +226,15 @@ describeCorpus("recorded exchanges", (expected) => {
   const whole = () =>
     files
       .flatMap(answeredIn)
-      .map((entry) => ({ ...entry, request: entry.wire.readRequest(entry.body) }))
+      .map((entry) => ({ ...entry, request: entry.wire.reader.readRequest(entry.body) }))
       .filter(({ request }) => !request.serverHistory);
 
   it("the mock refuses no request that a real API answered", () => {
     expect(whole().length).toBeGreaterThan(200);
     expect(
-      whole().flatMap(({ wire, body, request }) => wire.rejection(body, request, () => "2023-06-01") ?? []),
+      whole().flatMap(
+        ({ wire, body, request }) => wire.mock.rejection(body, request, { "anthropic-version": "2023-06-01" }) ?? [],
+      ),
     ).toEqual([]);
   });
 

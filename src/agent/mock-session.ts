@@ -1,45 +1,37 @@
-import { inspectTrace } from "../analysis/findings/index.js";
 import { FINDING_KINDS, type Finding } from "../analysis/findings/kinds.js";
-import { scoreTrial } from "../analysis/score.js";
+import { analyseTrial } from "../analysis/trial.js";
 import { priceList } from "../api/prices.js";
 import { RealClock } from "../base/clock.js";
-import { ServedTools } from "../gateway/served-tools.js";
-import { MockApi } from "../mock/api.js";
-import { type RecordedConversation, Recorder } from "../observe/recorder.js";
-import { AnswerKey } from "../scenario/answer-key.js";
+import { DEFAULT_SEED } from "../base/random.js";
+import { Gateway } from "../gateway/gateway.js";
+import { MockBackend } from "../gateway/mock-backend.js";
+import type { RecordedRequest } from "../observe/conversation.js";
+import { refuseRealWrites } from "../scenario/real-writes.js";
 import type { Scenario } from "../scenario/schema.js";
+import type { Trace } from "../trace/trace.js";
 
-export type ConversationFinding = Pick<Finding, "kind" | "layer" | "message" | "fix"> & { conversation: number };
+export type ConversationFinding = Pick<Finding, "kind" | "layer" | "message" | "fix" | "conversation">;
 
-/** The mock and a scenario's tools, open to any number of conversations, each of which is a trial. */
-export class MockSession {
-  readonly mock: MockApi;
-  readonly servedTools: ServedTools;
+/** A gateway to the mock for `serve` and the msw handlers, in which each conversation is a trial of its own. */
+export function mockGateway(
+  scenario: Scenario,
+  { seed = DEFAULT_SEED, allowWrites }: { seed?: number; allowWrites?: boolean },
+  onRequest: (recorded: RecordedRequest) => undefined,
+  signal?: AbortSignal,
+): Gateway {
+  if (!allowWrites) refuseRealWrites([{ scenario }]);
+  const clock = new RealClock(signal);
+  return new Gateway(new MockBackend(scenario, clock, { seed }), clock, {
+    scenario,
+    seed,
+    prices: priceList(),
+    onRequest,
+  });
+}
 
-  /** `onRequest` hears of each request before it is answered. */
-  constructor(
-    private readonly scenario: Scenario,
-    seed: number,
-    onRequest: (conversation: RecordedConversation) => void,
-    signal?: AbortSignal,
-  ) {
-    const clock = new RealClock(signal);
-    const recorder = new Recorder({ scenario, prices: priceList() });
-    this.mock = new MockApi(scenario, {
-      clock,
-      seed,
-      recorder,
-      onRequest: ({ recorded }) => onRequest(recorded.conversation),
-    });
-    this.servedTools = new ServedTools(scenario, recorder, clock, { seed });
-  }
-
-  findingsIn({ number, trace }: Pick<RecordedConversation, "number" | "trace">): ConversationFinding[] {
-    const { scenario } = this;
-    const score = scoreTrial(trace, AnswerKey.of(scenario));
-    return inspectTrace(trace, "agent", { scenario, score }).map(({ kind, evidence }) => {
-      const { layer, fix } = FINDING_KINDS[kind];
-      return { kind, layer, message: evidence, fix, conversation: number };
-    });
-  }
+export function findingsIn(trace: Trace, scenario: Scenario, conversation: number): ConversationFinding[] {
+  return analyseTrial(trace, "agent", scenario).findings.map(({ kind, evidence }) => {
+    const { layer, fix } = FINDING_KINDS[kind];
+    return { kind, layer, message: evidence, fix, conversation };
+  });
 }

@@ -2,6 +2,7 @@ import { gapAfter, parallelMs, waitingAfter } from "../analysis/overlap.js";
 import { directCalls } from "../analysis/score.js";
 import { nextValueAtMost } from "../analysis/statistics.js";
 import { roundMs } from "../base/clock.js";
+import { mainConversationsOf, stepsOf, withoutPauses } from "../trace/conversations.js";
 import type { Trace } from "../trace/trace.js";
 
 /** How often a loop that does overlap its tools may take longer than the bound, by chance: 1%, over the looks below. */
@@ -24,40 +25,52 @@ export class SoloTimes {
 
   constructor(private readonly limit: number) {}
 
-  learn({ requests }: Trace): void {
-    const gaps = new Map<string, number[]>();
-    for (const [index, request] of requests.entries()) {
-      const expected = directCalls(request)[0]?.expected;
-      const gapMs = gapAfter(request, requests[index + 1]);
-      if (expected && gapMs !== null) gaps.set(expected, [...(gaps.get(expected) ?? []), gapMs]);
+  /** Each conversation of a serial run counts as one run. */
+  learn(trace: Trace): void {
+    for (const { steps } of mainConversationsOf(withoutPauses(trace))) {
+      const gaps = new Map<string, number[]>();
+      for (const step of steps) {
+        const [expected, gapMs] = [directCalls(step.request)[0]?.expected, gapAfter(step)];
+        if (expected && gapMs !== null) gaps.set(expected, [...(gaps.get(expected) ?? []), gapMs]);
+      }
+      if (this.runs.unshift(gaps) > MAX_RUNS) this.runs.pop();
     }
-    if (this.runs.unshift(gaps) > MAX_RUNS) this.runs.pop();
   }
 
-  /** Notes those times in a trace. Gives whether one more serial run could show that its tools took turns. */
-  annotate({ requests }: Trace): boolean {
-    const attempts = new Map<string | null, number>();
-    for (const request of requests) {
-      const byRun = request.calls.map((call) => {
-        const attempt = attempts.get(call.expected) ?? 0;
-        attempts.set(call.expected, attempt + 1);
-        const times = this.runs.map((run) => run.get(call.expected ?? "")?.[attempt] ?? Number.NaN);
-        if (call.startMs === null && Number.isFinite(times[0])) call.soloMs = roundMs(times[0] ?? 0);
-        return { effect: call.effect, times };
+  /** A copy of the trace with `soloMs` on each call, and `togetherAtMostMs` on each batch. */
+  annotate(trace: Trace): Trace {
+    const attempts = new Map<string, number>();
+    const requests = trace.requests.map((request) => {
+      const timed = request.calls.map((call) => {
+        const [id, label] = [call.expected ?? "", `${request.conversation} ${call.expected}`];
+        const attempt = attempts.get(label) ?? 0;
+        attempts.set(label, attempt + 1);
+        // A conversation that offers only some of the tools has no time for the others.
+        const times = this.runs.flatMap((run) => run.get(id)?.[attempt] ?? []);
+        return {
+          call: call.startMs === null && times[0] !== undefined ? { ...call, soloMs: roundMs(times[0]) } : call,
+          times,
+        };
       });
-      if (request.calls.filter((call) => call.soloMs !== undefined).length < 2) continue;
+      const calls = timed.map(({ call }) => call);
+      if (calls.filter((call) => call.soloMs !== undefined).length < 2) return { ...request, calls };
       const together = this.runs.map((_, run) =>
         parallelMs(
-          byRun.map(({ effect, times }) => ({ effect, ms: times[run] ?? Number.NaN })),
+          timed.map(({ call, times }) => ({ effect: call.effect, ms: times[run] ?? Number.NaN })),
           this.limit,
         ),
       );
       const boundMs = nextValueAtMost(together, FALSE_FINDING_RATE);
-      if (boundMs !== null) request.togetherAtMostMs = roundMs(boundMs);
-    }
-    const isUnclear = requests.some(
-      (request, index) => waitingAfter(request, requests[index + 1], this.limit).ownTools === "too varied",
+      return { ...request, calls, togetherAtMostMs: boundMs === null ? undefined : roundMs(boundMs) };
+    });
+    return { ...trace, requests };
+  }
+
+  /** Whether another serial run is needed to decide if the tools of an annotated trace overlapped. */
+  needsMoreRuns(trace: Trace): boolean {
+    const isUnclear = stepsOf(withoutPauses(trace)).some(
+      (step) => waitingAfter(step, this.limit).ownTools === "too varied",
     );
-    return isUnclear && this.runs.length < MAX_RUNS_TO_DECIDE;
+    return isUnclear && this.runs.length < MAX_RUNS_TO_DECIDE * mainConversationsOf(trace).length;
   }
 }

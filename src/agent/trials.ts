@@ -2,9 +2,13 @@ import type { Budget } from "../budget/budget.js";
 import { type RunContext, type RunTrial, Streaks } from "../loop/trials.js";
 import type { Setup } from "../scenario/matrix.js";
 import type { TrialRecord } from "../trace/run.js";
-import type { ArmKind, Trace } from "../trace/trace.js";
+import { type ArmKind, concurrencyOf, REFERENCE } from "../trace/strategies.js";
+import type { Trace } from "../trace/trace.js";
 import { ranOwnToolsInBatch, SoloTimes } from "./own-tools.js";
 import { type AgentOptions, runAgent } from "./run-agent.js";
+
+/** This bounds the serial runs of one trial, even if they fail and so teach nothing. */
+const MAX_EXTRA_RUNS = 3;
 
 export function agentTrials(context: RunContext, shared: Omit<AgentOptions, "budget">, budget?: Budget): RunTrial {
   const streaks = new Streaks();
@@ -17,7 +21,7 @@ export function agentTrials(context: RunContext, shared: Omit<AgentOptions, "bud
     options: AgentOptions,
   ): ReturnType<RunTrial> => {
     const runSerially = async (): Promise<Trace> => (await runAgent(context, options, setup, trial, true)).trace;
-    if (!runners.includes("agent")) return { serial: await runSerially() };
+    if (!runners.includes("agent")) return { [REFERENCE]: await runSerially() };
     const { trace: agent, wouldFailAgain } = await runAgent(context, options, setup, trial, false);
     const traces: TrialRecord["traces"] = { agent };
     if (!agent.failure) hasWorked.add(setup);
@@ -30,14 +34,16 @@ export function agentTrials(context: RunContext, shared: Omit<AgentOptions, "bud
     if (isBroken && (isStreakTooLong || failure.kind === "rejected" || (wouldFailAgain && !hasWorked.has(setup))))
       context.halt(setup, failure.message);
     const hasOwnTools =
-      context.header.runners.includes("serial") && !agent.failure && !hasFaults && ranOwnToolsInBatch(agent);
-    if (hasOwnTools || (runners.includes("serial") && !isBroken && !wouldFailAgain))
-      traces.serial = await runSerially();
-    if (hasOwnTools && traces.serial) {
-      const times = soloTimes.get(setup) ?? new SoloTimes(setup.scenario.max_concurrency ?? Number.POSITIVE_INFINITY);
-      soloTimes.set(setup, times);
-      for (times.learn(traces.serial); times.annotate(agent); ) times.learn(await runSerially());
-    }
+      context.header.runners.includes(REFERENCE) && !agent.failure && !hasFaults && ranOwnToolsInBatch(agent);
+    if (!hasOwnTools && (!runners.includes(REFERENCE) || isBroken || wouldFailAgain)) return traces;
+    traces[REFERENCE] = await runSerially();
+    if (!hasOwnTools) return traces;
+    const times = soloTimes.get(setup) ?? new SoloTimes(concurrencyOf("agent", setup.scenario.max_concurrency));
+    soloTimes.set(setup, times);
+    times.learn(traces[REFERENCE]);
+    for (let extra = 0; extra < MAX_EXTRA_RUNS && times.needsMoreRuns(times.annotate(agent)); extra++)
+      times.learn(await runSerially());
+    traces.agent = times.annotate(agent);
     return traces;
   };
   return (setup, trial, runners) =>

@@ -1,12 +1,12 @@
-import { AnswerKey } from "../scenario/answer-key.js";
 import type { SetupId } from "../scenario/matrix.js";
 import type { Scenario } from "../scenario/schema.js";
-import type { ArmKind, Failure, Trace } from "../trace/trace.js";
-import { FindingTally, inspectTrace } from "./findings/index.js";
+import type { ArmKind } from "../trace/strategies.js";
+import type { Failure, Trace } from "../trace/trace.js";
+import { FindingTally } from "./findings/index.js";
 import { FINDING_KINDS, type FindingKind } from "./findings/kinds.js";
-import { METRICS, type Metric, measureTrace, type TrialMetrics } from "./metrics.js";
-import { scoreTrial } from "./score.js";
+import { METRICS, type Metric, type TrialMetrics } from "./metrics.js";
 import { known } from "./statistics.js";
+import { analyseTrial } from "./trial.js";
 
 export interface ArmName extends SetupId {
   strategy: ArmKind;
@@ -52,18 +52,19 @@ export class Arm {
     this.keptTrials = keptTrials ?? Math.min(KEPT.max, Math.max(KEPT.min, fitting));
   }
 
-  add(trial: number, trace: Trace): void {
-    const { scenario } = this;
-    const score = scenario && scoreTrial(trace, AnswerKey.of(scenario));
-    const metrics = measureTrace(trace, score, scenario?.max_concurrency);
-    const trialFindings = inspectTrace(trace, this.name.strategy, scenario && score && { scenario, score });
+  add(trial: number, recorded: Trace): void {
+    const { trace, metrics, findings, mistake, hasUnrunCalls } = analyseTrial(
+      recorded,
+      this.name.strategy,
+      this.scenario,
+    );
     const cells = this.cellsFor(trial);
     for (const [index, metric] of METRICS.entries()) cells[index] = metrics[metric];
     cells[STATE] = trace.failure ? FAILED : COMPLETED;
-    const loopFinding = trialFindings.find(({ kind }) => FINDING_KINDS[kind].layer === "loop");
+    const loopFinding = findings.find(({ kind }) => FINDING_KINDS[kind].layer === "loop");
     cells[LOOP_FINDING] = loopFinding ? KINDS.indexOf(loopFinding.kind) : -1;
 
-    this.findings.add(trial, trace, trialFindings);
+    this.findings.add(trial, trace, findings);
     this.retries += trace.retries;
     this.retryWaitMs += trace.retryWaitMs;
     if (metrics.cannotTell) this.unknownOverlap.add(metrics.cannotTell);
@@ -74,9 +75,8 @@ export class Arm {
     }
     this.failures.delete(trial);
     this.completed++;
-    this.hasUnrunCalls ||= score?.hasUnrunCalls ?? false;
-    if (score?.mistake && trial < (this.firstMistake?.trial ?? this.length))
-      this.firstMistake = { trial, text: score.mistake };
+    this.hasUnrunCalls ||= hasUnrunCalls;
+    if (mistake && trial < (this.firstMistake?.trial ?? this.length)) this.firstMistake = { trial, text: mistake };
     const lead = metrics.wallMs - (this.slowest?.wallMs ?? -1);
     if (lead > 0 || (lead === 0 && trial < (this.slowest?.trial ?? 0)))
       this.slowest = { trial, trace, wallMs: metrics.wallMs };
@@ -141,7 +141,8 @@ const DERIVED = {
   tokens: (arm: Arm, trial: number): number => arm.value("inputTokens", trial) + arm.value("outputTokens", trial),
   overlap: (arm: Arm, trial: number): number =>
     Math.min(1, Math.max(0, arm.value("savedMs", trial) / arm.value("possibleMs", trial))),
-  toolsPerResponse: (arm: Arm, trial: number): number => arm.value("toolCalls", trial) / arm.value("rounds", trial),
+  toolsPerResponse: (arm: Arm, trial: number): number =>
+    arm.value("toolCalls", trial) / arm.value("toolResponses", trial),
 };
 
 export type Measure = Metric | keyof typeof DERIVED;

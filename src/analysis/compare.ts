@@ -1,8 +1,8 @@
 import { InputError } from "../base/errors.js";
 import { listOf } from "../base/format.js";
-import { FORMAT } from "../trace/run.js";
+import { scenarioChanges } from "../scenario/changes.js";
+import { FORMAT, originOf } from "../trace/run.js";
 import type { Measure } from "./arm.js";
-import { originOf, scenarioChanges } from "./gate/baseline.js";
 import { type Change, drawingOf, type Report } from "./report.js";
 import type { Row } from "./row.js";
 import { isClearlyNotOne, known, pairedRatio, roundNoise, sharesClearlyDiffer, unpairedRatio } from "./statistics.js";

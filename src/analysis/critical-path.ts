@@ -1,3 +1,4 @@
+import { stepsOf } from "../trace/conversations.js";
 import { isTimed, type ModelRequest, type TimedCall, type ToolCall, type Trace } from "../trace/trace.js";
 
 // model     |====|              |====|     With two slots, quote waited for stock's, and the next
@@ -21,10 +22,10 @@ function chainAfter(request: ModelRequest, untilMs: number): TimedCall[] {
 }
 
 /** The calls that decided the wall time: back from each request, the last call to end before it, and so on. */
-export function criticalCalls({ requests }: Trace): Set<ToolCall> {
+export function criticalCalls(trace: Trace): Set<ToolCall> {
   return new Set(
-    requests.flatMap((request, index) => {
-      const nextMs = requests[index + 1]?.startMs;
+    stepsOf(trace).flatMap(({ request, next }) => {
+      const nextMs = next?.startMs;
       // With a call of unknown length among them, any of them may have been the last.
       const isKnown = request.calls.every((call) => isTimed(call) || call.outcome === "skipped");
       return typeof nextMs === "number" && isKnown ? chainAfter(request, nextMs) : [];

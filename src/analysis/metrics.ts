@@ -1,5 +1,7 @@
-import type { Trace } from "../trace/trace.js";
-import { coveredMs, waitingAfter } from "./overlap.js";
+import type { Conversation } from "../trace/conversations.js";
+import { coveredMs, type Interval } from "../trace/intervals.js";
+import type { ModelRequest, Trace } from "../trace/trace.js";
+import { waitingAfter } from "./overlap.js";
 import { directCalls, type Score } from "./score.js";
 
 export const METRICS = [
@@ -9,11 +11,13 @@ export const METRICS = [
   "savedMs",
   "possibleMs",
   "requests",
+  /** These two are of the conversation that has the most. */
   "rounds",
   "extraRounds",
+  "toolResponses",
   "toolCalls",
-  /** Without repeats and invalid calls. */
-  "usefulCalls",
+  /** Tools per response without repeats and invalid calls, in the conversation that has the fewest. */
+  "usefulPerResponse",
   "correct",
   "inputTokens",
   "outputTokens",
@@ -28,14 +32,22 @@ export type TrialMetrics = Record<Metric, number> & { cannotTell?: "too quick" |
 
 const UNKNOWN = Number.NaN;
 
+/** A main conversation, with its score if there is an answer key. */
+export interface Scored extends Conversation {
+  score: Score | null;
+}
+
 export function measureTrace(
   trace: Trace,
-  score: Score | null,
-  maxConcurrency = Number.POSITIVE_INFINITY,
+  conversations: Scored[],
+  isCorrect: boolean | null,
+  limit: number,
 ): TrialMetrics {
   const answered = trace.requests.filter((request) => request.stop !== "rejected");
   const spans = answered.map(({ startMs, endMs }) => ({ startMs: startMs ?? UNKNOWN, endMs: endMs ?? UNKNOWN }));
-  const startMs = spans[0]?.startMs ?? UNKNOWN;
+  const startMs = spans.reduce((first, span) => Math.min(first, span.startMs), spans[0]?.startMs ?? UNKNOWN);
+  const sum = (amount: (request: ModelRequest) => number | null | undefined): number =>
+    answered.reduce((total, request) => total + (amount(request) ?? UNKNOWN), 0);
   const metrics: TrialMetrics = {
     wallMs: spans.reduce((latest, span) => Math.max(latest, span.endMs), startMs) - startMs,
     modelMs: spans.length ? coveredMs(spans, startMs) : UNKNOWN,
@@ -44,38 +56,45 @@ export function measureTrace(
     possibleMs: 0,
     requests: answered.length,
     rounds: 0,
-    extraRounds: UNKNOWN,
+    extraRounds: isCorrect === null ? UNKNOWN : 0,
+    toolResponses: 0,
     toolCalls: 0,
-    usefulCalls: 0,
-    correct: score ? Number(!score.mistake && !trace.failure) : UNKNOWN,
-    inputTokens: 0,
-    outputTokens: 0,
-    cachedTokens: 0,
-    cacheWriteTokens: 0,
-    costUsd: 0,
+    usefulPerResponse: UNKNOWN,
+    correct: isCorrect === null ? UNKNOWN : Number(isCorrect),
+    inputTokens: sum(({ usage }) => usage?.inputTokens),
+    outputTokens: sum(({ usage }) => usage?.outputTokens),
+    cachedTokens: sum(({ usage }) => usage?.cacheReadTokens),
+    cacheWriteTokens: sum(({ usage }) => usage?.cacheWriteTokens),
+    costUsd: sum(({ costUsd }) => costUsd),
   };
-  for (const [index, request] of answered.entries()) {
-    const { usage } = request;
-    metrics.inputTokens += usage?.inputTokens ?? UNKNOWN;
-    metrics.outputTokens += usage?.outputTokens ?? UNKNOWN;
-    metrics.cachedTokens += usage?.cacheReadTokens ?? UNKNOWN;
-    metrics.cacheWriteTokens += usage?.cacheWriteTokens ?? UNKNOWN;
-    metrics.costUsd += request.costUsd ?? UNKNOWN;
-    const calls = directCalls(request);
-    if (!calls.length) continue;
-    metrics.rounds++;
-    metrics.toolCalls += calls.length;
-    for (const call of calls) if (call.outcome !== "invalid" && !score?.repeats.has(call)) metrics.usefulCalls++;
-    const next = answered[index + 1];
-    // Wall time ends with the last response, so waiting after it is no part of the trial.
-    if (!next) continue;
-    const { waitMs, savedMs, possibleMs, ownTools } = waitingAfter(request, next, maxConcurrency);
-    metrics.toolMs += waitMs ?? UNKNOWN;
-    metrics.savedMs += savedMs;
-    metrics.possibleMs += possibleMs;
-    if (ownTools !== "serial") metrics.cannotTell ??= ownTools;
+  const waits: Interval[] = [];
+  for (const { steps, score } of conversations) {
+    let [rounds, usefulCalls] = [0, 0];
+    for (const step of steps) {
+      const calls = directCalls(step.request);
+      if (!calls.length) continue;
+      rounds++;
+      metrics.toolCalls += calls.length;
+      for (const call of calls) if (call.outcome !== "invalid" && !score?.repeats.has(call)) usefulCalls++;
+      // Wall time ends with the last response, so waiting after it is no part of the trial.
+      if (!step.next || step.next.stop === "rejected") continue;
+      const { waitMs, savedMs, possibleMs, ownTools } = waitingAfter(step, limit);
+      const fromMs = step.request.endMs ?? UNKNOWN;
+      waits.push({ startMs: fromMs, endMs: fromMs + (waitMs ?? UNKNOWN) });
+      metrics.toolMs += waitMs ?? UNKNOWN;
+      metrics.savedMs += savedMs;
+      metrics.possibleMs += possibleMs;
+      if (ownTools !== "took turns") metrics.cannotTell ??= ownTools;
+    }
+    metrics.toolResponses += rounds;
+    metrics.rounds = Math.max(metrics.rounds, rounds);
+    if (score) metrics.extraRounds = Math.max(metrics.extraRounds, rounds - score.neededRounds);
+    if (rounds && !(usefulCalls / rounds >= metrics.usefulPerResponse))
+      metrics.usefulPerResponse = usefulCalls / rounds;
   }
+  // In a single chain of requests, no wait overlaps another wait or a request. Otherwise shared time counts once.
+  const isChain = trace.requests.every(({ parent }, index) => (parent ?? -1) === index - 1);
+  if (!isChain) metrics.toolMs = coveredMs([...spans, ...waits], startMs) - metrics.modelMs;
   if (Number.isNaN(metrics.wallMs)) metrics.toolMs = UNKNOWN;
-  if (score) metrics.extraRounds = Math.max(0, metrics.rounds - score.neededRounds);
   return metrics;
 }

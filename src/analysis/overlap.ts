@@ -1,5 +1,7 @@
 import TinyQueue from "tinyqueue";
-import { isTimed, type ModelRequest, type TimedCall, type ToolCall } from "../trace/trace.js";
+import type { Step } from "../trace/conversations.js";
+import { coveredMs } from "../trace/intervals.js";
+import { isTimed, type ToolCall } from "../trace/trace.js";
 
 /** An agent's own tools are timed by gaps between requests. A saving smaller than this is lost in their noise. */
 export const MIN_DETECTABLE_SAVING_MS = 100;
@@ -15,7 +17,7 @@ export interface Waiting {
   /** What running reads together could have saved; 0 if nothing could, or if that cannot be told. */
   possibleMs: number;
   /** For an agent's own tools, unless they plainly overlapped: that they did not, or why that cannot be told. */
-  ownTools?: "serial" | "too quick" | "too varied";
+  ownTools?: "took turns" | "too quick" | "too varied";
 }
 
 /**
@@ -46,29 +48,19 @@ export function parallelMs(
   return lastEnd;
 }
 
-// weather  |------|        Time that calls share counts once,
-// permit      |-------|    and time before `fromMs` not at all.
-export function coveredMs(spans: readonly Pick<TimedCall, "startMs" | "endMs">[], fromMs: number): number {
-  let [covered, reached] = [0, fromMs];
-  for (const { startMs, endMs } of spans.length > 1 ? spans.toSorted((a, b) => a.startMs - b.startMs) : spans) {
-    covered += Math.max(0, endMs - Math.max(startMs, reached));
-    reached = Math.max(reached, endMs);
-  }
-  return covered;
-}
-
-export function gapAfter({ endMs, answeredMs }: ModelRequest, next: ModelRequest | undefined): number | null {
+export function gapAfter({ request: { endMs, answeredMs }, next }: Step): number | null {
   const sentMs = answeredMs ?? next?.startMs ?? null;
   return endMs === null || sentMs === null ? null : Math.max(0, sentMs - endMs);
 }
 
-export function waitingAfter(request: ModelRequest, next: ModelRequest | undefined, limit: number): Waiting {
+export function waitingAfter(step: Step, limit: number): Waiting {
+  const { request } = step;
   const ran = request.calls.filter((call) => call.outcome !== "skipped");
   if (!ran.length) return { waitMs: 0, savedMs: 0, possibleMs: 0 };
   const timed = ran.filter(isTimed);
   const busyMs = timed.length === ran.length && request.endMs !== null ? coveredMs(timed, request.endMs) : null;
   // An agent that dawdles around its tools is waiting too. In a log, the gap may be a user's time.
-  const waitMs = request.answeredMs === undefined && busyMs !== null ? busyMs : gapAfter(request, next);
+  const waitMs = request.answeredMs === undefined && busyMs !== null ? busyMs : gapAfter(step);
   const nothing = { waitMs, savedMs: 0, possibleMs: 0 };
   if (ran.length < 2 || waitMs === null) return nothing;
 
@@ -86,5 +78,5 @@ export function waitingAfter(request: ModelRequest, next: ModelRequest | undefin
   const savedMs = oneByOneMs - waitMs;
   if (savedMs >= SERIAL_OVERLAP * possibleMs) return { waitMs, possibleMs, savedMs };
   const isBeyondChance = waitMs > (request.togetherAtMostMs ?? Number.POSITIVE_INFINITY);
-  return { waitMs, possibleMs, savedMs, ownTools: isBeyondChance ? "serial" : "too varied" };
+  return { waitMs, possibleMs, savedMs, ownTools: isBeyondChance ? "took turns" : "too varied" };
 }

@@ -2,7 +2,7 @@ import { formatMs, formatShare, listOf } from "../base/format.js";
 import { canonical } from "../base/json.js";
 import { groupBy } from "../base/lists.js";
 import { DEFAULT_VARIANT, modelTitle, type SetupId } from "../scenario/matrix.js";
-import type { ArmKind } from "../trace/trace.js";
+import type { ArmKind } from "../trace/strategies.js";
 import type { Arm } from "./arm.js";
 import type { Row } from "./row.js";
 import { type Estimate, isClearlyNotOne, pairedRatio, TAIL_95 } from "./statistics.js";

@@ -78,7 +78,7 @@ export function rowOf(arm: Arm, serial?: Arm): Row {
     modelMs: mean("modelMs"),
     toolMs: mean("toolMs"),
     speedup: serial ? pairedRatio(serial.sample("wallMs"), wall) : null,
-    toolsPerResponse: pooled("toolCalls", "rounds"),
+    toolsPerResponse: pooled("toolCalls", "toolResponses"),
     requests: mean("requests"),
     rounds: mean("rounds"),
     minRounds: arm.scenario && AnswerKey.of(arm.scenario).minRounds,

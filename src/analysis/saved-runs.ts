@@ -1,10 +1,10 @@
 import { InputError } from "../base/errors.js";
 import { listOf, quote } from "../base/format.js";
 import { canonical } from "../base/json.js";
+import { scenarioChanges } from "../scenario/changes.js";
 import { setupName } from "../scenario/matrix.js";
 import { readRun } from "../trace/file/read.js";
 import type { RunHeader, TrialRecord } from "../trace/run.js";
-import { scenarioChanges } from "./gate/baseline.js";
 import { Tally } from "./tally.js";
 
 /** Local servers come back on other ports. */

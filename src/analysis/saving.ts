@@ -1,21 +1,24 @@
 import { formatMs, listOf } from "../base/format.js";
-import type { ArmKind } from "../trace/trace.js";
+import { ARM_KINDS, type ArmKind, REFERENCE, STRATEGY_NAMES, type Strategy } from "../trace/strategies.js";
 import { isMostlyBad, type Row } from "./row.js";
 import { roundNoise } from "./statistics.js";
 
 /** Where the time saved against `serial` comes from. A part is `null` unless both strategies around it ran. */
-export interface Saving {
+export interface Saving extends Record<NonNullable<Strategy["saves"]>[0], number | null> {
   scenario: string;
   model: string;
   variant: string;
   /** The strategy that goes furthest. */
   strategy: ArmKind;
   totalMs: number;
-  roundTripsMs: number | null;
-  overlapMs: number | null;
-  earlyStartMs: number | null;
   message: string;
 }
+
+/** Each cause of a saving, with the two strategies that it lies between. */
+export const SAVING_CAUSES = STRATEGY_NAMES.flatMap((to, index) => {
+  const [saves, from] = [ARM_KINDS[to].saves, STRATEGY_NAMES[index - 1]];
+  return saves && from ? { field: saves[0], cause: saves[1], from, to } : [];
+});
 
 export function savingOf(rows: Row[]): Saving | null {
   const wall = (strategy: ArmKind): number | undefined => rows.find((row) => row.strategy === strategy)?.wallMs?.mean;
@@ -23,27 +26,20 @@ export function savingOf(rows: Row[]): Saving | null {
     const [before, after] = [wall(from), wall(to)];
     return before === undefined || after === undefined ? null : roundNoise(before - after);
   };
-  const serialMs = wall("serial");
-  const last = rows.findLast((row) => row.wallMs && row.strategy !== "serial");
+  const serialMs = wall(REFERENCE);
+  const last = rows.findLast((row) => row.wallMs && row.strategy !== REFERENCE);
   // A run that mostly failed at the task has no saving to speak of.
   if (serialMs === undefined || !last || rows.some((row) => row.wallMs && isMostlyBad(row))) return null;
   const { scenario, model, variant, strategy } = last;
-  const totalMs = step("serial", strategy) ?? 0;
-  const [roundTripsMs, overlapMs, earlyStartMs] = [
-    step("serial", "batched"),
-    step("batched", "parallel"),
-    step("parallel", "eager"),
-  ];
+  const totalMs = step(REFERENCE, strategy) ?? 0;
+  const causes = SAVING_CAUSES.map((each) => ({ ...each, ms: step(each.from, each.to) }));
   const time = (ms: number): string => formatMs(Math.abs(ms), serialMs);
-  const parts = [
-    [roundTripsMs, "fewer round trips"],
-    [overlapMs, "overlap"],
-    [earlyStartMs, "the early start"],
-  ].flatMap(([ms, cause]) => (typeof ms === "number" ? `${ms < 0 ? "-" : ""}${time(ms)} from ${cause}` : []));
+  const parts = causes.flatMap(({ ms, cause }) => (ms === null ? [] : `${ms < 0 ? "-" : ""}${time(ms)} from ${cause}`));
   const who = strategy === "agent" ? "The agent" : strategy.replace(/^./, (letter) => letter.toUpperCase());
   const message =
     totalMs > 0
       ? `${who} saves ${time(totalMs)} of serial's ${time(serialMs)}${parts.length ? `: ${listOf(parts)}` : ""}.`
-      : `${who} saves nothing: it takes ${time(serialMs - totalMs)}, and serial ${time(serialMs)}.`;
-  return { scenario, model, variant, strategy, totalMs, roundTripsMs, overlapMs, earlyStartMs, message };
+      : `${who} saves nothing: it takes ${time(serialMs - totalMs)}, and serial takes ${time(serialMs)}.`;
+  const fields = Object.fromEntries(causes.map(({ field, ms }) => [field, ms]));
+  return { scenario, model, variant, strategy, totalMs, ...fields, message } as Saving;
 }

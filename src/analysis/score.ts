@@ -1,6 +1,7 @@
 import { canonical } from "../base/json.js";
 import type { AnswerKey, KeyCall } from "../scenario/answer-key.js";
-import { hasFailed, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
+import type { Conversation, Step } from "../trace/conversations.js";
+import { hasFailed, type ModelRequest, type ToolCall } from "../trace/trace.js";
 
 /** How one expected call fared. Rounds count from 1. */
 export interface Attempts {
@@ -17,7 +18,7 @@ export interface Attempts {
 }
 
 export interface Score {
-  /** Why the trial is not correct; `null` if it is. */
+  /** Why the conversation is not correct; `null` if it is. */
   mistake: string | null;
   hasUnrunCalls: boolean;
   /** The fewest rounds in which the calls that were made could have been, given the retries of failed tools. */
@@ -27,20 +28,21 @@ export interface Score {
   repeats: Set<ToolCall>;
 }
 
-export function directCalls({ calls }: ModelRequest): ToolCall[] {
+export function directCalls({ calls }: ModelRequest): readonly ToolCall[] {
   return calls.some((call) => call.indirect) ? calls.filter((call) => !call.indirect) : calls;
 }
 
-export function roundsOf(trace: Trace): ModelRequest[] {
-  return trace.requests.filter((request) => request.calls.some((call) => !call.indirect));
+/** The responses in which the model itself asked for tools. */
+export function roundsOf(steps: readonly Step[]): ModelRequest[] {
+  return steps.map(({ request }) => request).filter((request) => request.calls.some((call) => !call.indirect));
 }
 
-function repeatsIn({ requests }: Trace): Set<ToolCall> {
+function repeatsIn(steps: readonly Step[]): Set<ToolCall> {
   const repeats = new Set<ToolCall>();
   /** By call: the number of writes up to its last attempt, and the response that held that attempt if it failed. */
   const made = new Map<string, { writes: number; failedIn?: ModelRequest }>();
   let writes = 0;
-  for (const request of requests) {
+  for (const { request } of steps) {
     for (const call of request.calls) {
       const label = `${call.expected} ${call.name}${canonical(call.input)}`;
       const earlier = made.get(label);
@@ -55,11 +57,13 @@ function repeatsIn({ requests }: Trace): Set<ToolCall> {
   return repeats;
 }
 
-/** Marks a trial against the answer key. */
-export function scoreTrial(trace: Trace, key: AnswerKey): Score {
+export const neverMade = ({ id }: KeyCall): string => `it never made the call "${id}"`;
+
+/** Marks a conversation against the answer key. */
+export function scoreConversation({ steps, missingTools }: Conversation, key: AnswerKey): Score {
   const attempts = new Map<KeyCall, Attempts>();
   let mistake: string | null = null;
-  for (const [index, request] of roundsOf(trace).entries()) {
+  for (const [index, request] of roundsOf(steps).entries()) {
     const round = index + 1;
     // The calls of a truncated or refused response were never made.
     for (const call of request.stop === "tool_use" ? request.calls : []) {
@@ -89,12 +93,17 @@ export function scoreTrial(trace: Trace, key: AnswerKey): Score {
   }
 
   const finish: number[] = [];
+  /** The calls that it could not have made with the tools that it offered. */
+  const excused = new Set<KeyCall>();
   let neededRounds = 0;
   let hasUnrunCalls = false;
   for (const call of key.inOrderOfNeed) {
     const state = attempts.get(call);
-    if (!state) mistake ??= `it never made the call "${call.id}"`;
-    else if (!state.wasInOrder) mistake ??= `it made the call "${call.id}" before it had the results that it needs`;
+    if (missingTools?.includes(call.tool.name) || (missingTools && call.needs.some((need) => excused.has(need))))
+      excused.add(call);
+    if (!state && !excused.has(call)) mistake ??= neverMade(call);
+    else if (state && !state.wasInOrder)
+      mistake ??= `it made the call "${call.id}" before it had the results that it needs`;
     hasUnrunCalls ||= state?.didRun === false;
     const after = call.needs.reduce((latest, need) => Math.max(latest, finish[need.index] ?? 0), 0);
     if (state) state.earliestRound = after + 1;
@@ -102,7 +111,7 @@ export function scoreTrial(trace: Trace, key: AnswerKey): Score {
     finish[call.index] = round;
     neededRounds = Math.max(neededRounds, round);
   }
-  const calls = trace.requests.reduce((sum, request) => sum + request.calls.length, 0);
-  const repeats = calls > attempts.size ? repeatsIn(trace) : new Set<ToolCall>();
+  const calls = steps.reduce((sum, { request }) => sum + request.calls.length, 0);
+  const repeats = calls > attempts.size ? repeatsIn(steps) : new Set<ToolCall>();
   return { mistake, hasUnrunCalls, neededRounds, attempts, repeats };
 }

@@ -1,9 +1,9 @@
 import { formatMs, listOf, plural } from "../base/format.js";
 import { groupBy } from "../base/lists.js";
 import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
-import { FORMAT, isInShard, mainArmKind, type RunHeader } from "../trace/run.js";
+import { FORMAT, hasAgent, isInShard, originOf, type RunHeader } from "../trace/run.js";
+import { mainArmKind, REFERENCE } from "../trace/strategies.js";
 import type { Arm } from "./arm.js";
-import { originOf } from "./gate/baseline.js";
 import { gatedSetups, judgeSetup, overallVerdict } from "./gate/judge.js";
 import { MIN_DETECTABLE_SAVING_MS } from "./overlap.js";
 import { rank } from "./ranking.js";
@@ -19,10 +19,9 @@ export interface Entry {
 }
 
 export function provenanceOf(header: RunHeader): string {
-  const { source, clock, baseUrl, runners } = header;
-  const isAgent = runners.includes("agent");
+  const { source, clock, baseUrl } = header;
   const tools = header.setups.some(usesRealTools) ? "real" : "simulated";
-  const times = isAgent ? "Times are your agent's, on the real clock." : "";
+  const times = hasAgent(header) ? "Times are your agent's, on the real clock." : "";
   if (source === "live") {
     const model = `The model was live${baseUrl ? `, at ${baseUrl}` : ""}, and tokens are as it reported them.`;
     return `${model} ${times || `Request times were measured; tool times are ${tools}.`}`;
@@ -91,7 +90,7 @@ function notesOn(tally: Tally, entries: Entry[]): string[] {
       "Cannot tell from each trial whether the agent's own tools overlap: their times vary too much. Its overlap over many trials can, and so can an overlap rule.",
     entries.some(({ arm }) => arm.hasUnrunCalls) &&
       "After a failed write, some expected calls never ran. A strategy that skipped them did less work, which is part of its speed-up.",
-    !header.runners.includes("serial") &&
+    !header.runners.includes(REFERENCE) &&
       agents.some(isUntimed) &&
       "Cannot tell whether the agent's own tools overlap. That takes its serial run, against the mock.",
     idle &&
@@ -107,7 +106,7 @@ export function entriesOf(tally: Tally): Entry[] {
       .armsOf(setup)
       // A gate runs serial only for the set-ups that need it, and a shard may be dealt none of a set-up's trials.
       .filter((arm) => arm.length > 0 || (header.gate ? arm === tally.mainArm(setup) : !header.shard))
-      .map((arm) => ({ setup, arm, row: rowOf(arm, tally.arm(setup, "serial")) })),
+      .map((arm) => ({ setup, arm, row: rowOf(arm, tally.arm(setup, REFERENCE)) })),
   );
 }
 

@@ -1,6 +1,7 @@
 import { InputError } from "../base/errors.js";
-import { isRetriedOnResume, mainArmKind, type RunHeader, type TrialRecord } from "../trace/run.js";
-import type { ArmKind, Trace } from "../trace/trace.js";
+import { isRetriedOnResume, type RunHeader, type TrialRecord } from "../trace/run.js";
+import { type ArmKind, mainArmKind } from "../trace/strategies.js";
+import type { Trace } from "../trace/trace.js";
 import { Arm, type ArmName } from "./arm.js";
 
 export const trialKey = (setup: number, trial: number): string => `${setup} ${trial}`;

@@ -1,5 +1,10 @@
-import { asText, type UncheckedJson } from "../base/json.js";
-import type { ErrorCause } from "../trace/trace.js";
+import { type AnyJson, asText } from "../base/json.js";
+
+/**
+ * What an API's error is due to. `temporary`: a rate limit, the server or the network. `account`: the key, the credit or
+ * the address. `policy`: the provider blocked the content. `request`: something else is wrong with this request.
+ */
+export type ErrorCause = "temporary" | "account" | "policy" | "request";
 
 /** The codes and types are those of the SDKs' `ErrorType` and `ResponseError`, and of OpenAI's billing errors. */
 const CAUSES: [ErrorCause, RegExp][] = [
@@ -8,7 +13,7 @@ const CAUSES: [ErrorCause, RegExp][] = [
   ["request", /^invalid_|image|^context_length_exceeded$|^request_too_large$/],
 ];
 
-function causeInBody(body: UncheckedJson): ErrorCause {
+function causeInBody(body: AnyJson): ErrorCause {
   const error = body?.error ?? body;
   // Anthropic reports an empty account as an ordinary bad request.
   if (/credit balance is too low/i.test(asText(error?.message))) return "account";
@@ -18,11 +23,22 @@ function causeInBody(body: UncheckedJson): ErrorCause {
 }
 
 /** Takes an API's error object, or a body that holds one. An error inside a stream has no status. */
-export function errorCause(body: UncheckedJson, status?: number): ErrorCause {
+export function errorCause(body: AnyJson, status?: number): ErrorCause {
   const cause = causeInBody(body);
   if (status === undefined || cause === "account") return cause;
   // These are the statuses on which both SDKs retry.
   if (status === 408 || status === 409 || status === 429 || status >= 500) return "temporary";
   if (![400, 413, 422].includes(status)) return "account";
   return cause === "policy" ? cause : "request";
+}
+
+/** An API's error message is cut to this length. */
+export const MAX_ERROR_LENGTH = 600;
+
+export function rootCause(error: AnyJson): AnyJson {
+  return error?.cause ? rootCause(error.cause) : error;
+}
+
+export function neverConnected(error: unknown): boolean {
+  return ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"].includes(rootCause(error)?.code);
 }

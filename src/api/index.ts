@@ -1,17 +1,31 @@
 import { anthropic } from "./anthropic/index.js";
-import type { Api } from "./models.js";
 import { openAiChat } from "./openai-chat/index.js";
 import { openAiResponses } from "./openai-responses/index.js";
 import type { Wire } from "./wire.js";
 
-export const WIRES: Readonly<Record<Api, Wire>> = {
-  anthropic,
-  "openai-responses": openAiResponses,
-  "openai-chat": openAiChat,
-};
+/** The APIs that the built-in loop can use, by the names that `--api` takes. */
+export const WIRES = { anthropic, "openai-responses": openAiResponses, "openai-chat": openAiChat };
+export type Api = keyof typeof WIRES;
+export const APIS = Object.keys(WIRES) as [Api, ...Api[]];
 
-/** The API that a POST to this URL or path speaks, if it is a model request. */
-export function wireAt(url: string): Wire | undefined {
-  const path = url.replace(/\/?([?#].*)?$/s, "");
-  return Object.values(WIRES).find((wire) => path.endsWith(wire.endpoint));
+/** A wire that has no client or no mock is listed here alone. */
+export const ALL_WIRES: Wire[] = [...Object.values(WIRES)];
+
+/** Compatible servers speak Chat Completions, so that is the API of any unknown model. */
+export function defaultApi(model: string): Api {
+  return APIS.find((api) => WIRES[api].client.isDefaultFor(model)) ?? "openai-chat";
+}
+
+export function pathOf(url: string): string {
+  return url.replace(/\/?([?#].*)?$/s, "");
+}
+
+/** The API that a POST to this path speaks, if it is a model request. */
+export function wireAt(path: string): Wire | undefined {
+  return ALL_WIRES.find((wire) => wire.path.test(path));
+}
+
+/** The body of one of abreast's own errors, in a form that the client's SDK can show. */
+export function errorBody(wire: Wire | undefined, status: number, message: string): unknown {
+  return (wire?.mock ?? anthropic.mock).renderError({ status, message });
 }

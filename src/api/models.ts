@@ -1,14 +1,7 @@
-export const APIS = ["anthropic", "openai-responses", "openai-chat"] as const;
-export type Api = (typeof APIS)[number];
+export const DEFAULT_MODEL = "claude-sonnet-5-6";
 
 export function isOpenAiModel(model: string): boolean {
   return /^(gpt-(?!oss)|chatgpt-|o\d)/.test(model);
-}
-
-export function defaultApi(model: string): Api {
-  // "anthropic/claude-…" is a router's name for the model, on its Chat Completions endpoint.
-  if (/^([a-z.]+\.)?claude-/.test(model)) return "anthropic";
-  return isOpenAiModel(model) ? "openai-responses" : "openai-chat";
 }
 
 export function withoutDate(model: string): string {
@@ -99,7 +92,7 @@ export function rejectsChatTools(model: string, effort: string | undefined): boo
 }
 
 /** Whether a model always reasons, and so refuses the effort "none". These too are only the confirmed cases. */
-export function refusesNoEffort(model: string): boolean {
+export function rejectsNoEffort(model: string): boolean {
   return model.startsWith("gpt-6.2-");
 }
 

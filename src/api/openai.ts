@@ -1,19 +1,24 @@
-import { asCount, asText, isRecord, records, type UncheckedJson } from "../base/json.js";
-import type { Scenario } from "../scenario/schema.js";
-import type { ToolChoice } from "../scenario/tool-choice.js";
-import { hasCacheOptions, refusesNoEffort } from "./models.js";
+import { type AnyJson, asCount, asText, isRecord, records } from "../base/json.js";
+import { hasCacheOptions, rejectsNoEffort } from "./models.js";
 import { type Usage, withTier } from "./prices.js";
 import { badRequest } from "./shared.js";
 import { toolsOnOffer } from "./tools-on-offer.js";
-import type { ApiRequest, ConnectOptions, Rejection, Send, ToolDefinition, ToolReference, ToolResult } from "./wire.js";
+import type {
+  ApiRequest,
+  ConnectOptions,
+  ModelSettings,
+  Rejection,
+  Send,
+  ToolChoice,
+  ToolDefinition,
+  ToolReference,
+  ToolResult,
+} from "./wire.js";
 
 /** What Chat Completions and Responses have in common. Chat wraps a tool's fields in `function`; Responses does not. */
 
-export async function connectOpenAi(
-  options: ConnectOptions,
-  resource: (sdk: UncheckedJson) => UncheckedJson,
-): Promise<Send> {
-  const create = async (): Promise<UncheckedJson> => {
+export async function connectOpenAi(options: ConnectOptions, resource: (sdk: AnyJson) => AnyJson): Promise<Send> {
+  const create = async (): Promise<AnyJson> => {
     const { OpenAI } = await import("openai");
     const dummy = options.dummyKey && { apiKey: options.dummyKey, organization: null, project: null };
     const quiet = { logLevel: "off", adminAPIKey: null, webhookSecret: null } as const;
@@ -23,16 +28,22 @@ export async function connectOpenAi(
   return (body, signal) => resource(sdk).create(body, { maxRetries: 0, signal }).withResponse();
 }
 
-export function effortOf({ effort, thinking }: Scenario): string | undefined {
+export function effortOf({ effort, thinking }: ModelSettings): string | undefined {
   return thinking?.type === "disabled" ? "none" : effort;
 }
 
+export function thinkingProblem({ thinking, effort, model }: ModelSettings): string | undefined {
+  if (thinking?.type === "disabled" && !effort && rejectsNoEffort(model)) return `${model} always thinks. Remove it.`;
+  const isForeign = thinking?.type === "enabled" || thinking?.type === "between_tools";
+  return isForeign ? `only Anthropic's API has that. Use "effort" for ${model}.` : undefined;
+}
+
 /** Caching is on unless it is made explicit and given no breakpoints, which only newer models allow. */
-export function cacheOptions({ cache, model }: Scenario): UncheckedJson {
+export function cacheOptions({ cache, model }: ModelSettings): AnyJson {
   return cache === false && hasCacheOptions(model) ? { mode: "explicit" } : undefined;
 }
 
-export function writeToolChoice(choice: ToolChoice, named: (name: string) => UncheckedJson): UncheckedJson {
+export function writeToolChoice(choice: ToolChoice, named: (name: string) => AnyJson): AnyJson {
   if (typeof choice !== "string") return { type: "function", ...named(choice.tool) };
   return choice === "any" ? "required" : choice;
 }
@@ -42,8 +53,8 @@ export function writeResult({ content, isError }: ToolResult): string {
   return isError ? `Error: ${content}` : content;
 }
 
-const isClientTool = (entry: UncheckedJson): boolean => entry?.type === "function" || entry?.type === "custom";
-const fieldsOf = (entry: UncheckedJson): UncheckedJson => entry.function ?? entry.custom ?? entry;
+const isClientTool = (entry: AnyJson): boolean => entry?.type === "function" || entry?.type === "custom";
+const fieldsOf = (entry: AnyJson): AnyJson => entry.function ?? entry.custom ?? entry;
 
 /** The client's tools in a list, those in its namespaces included. */
 export function readTools(list: unknown, namespace?: string): ToolDefinition[] {
@@ -74,7 +85,7 @@ export function readReferences(list: unknown): ToolReference[] {
   });
 }
 
-function readToolChoice(choice: UncheckedJson): ToolChoice {
+function readToolChoice(choice: AnyJson): ToolChoice {
   // The name in a choice of an MCP tool is that of a tool which the provider calls.
   const name = isRecord(choice) && choice.type !== "mcp" && asText(fieldsOf(choice).name);
   if (name) return { tool: name };
@@ -85,7 +96,7 @@ function readToolChoice(choice: UncheckedJson): ToolChoice {
 type Settings =
   "model" | "stream" | "tools" | "toolChoice" | "allowedTools" | "parallelOff" | "misplacedFlag" | "cache" | "waitTool";
 
-export function readSettings(body: UncheckedJson): Pick<ApiRequest, Settings> {
+export function readSettings(body: AnyJson): Pick<ApiRequest, Settings> {
   const allowed = (body.tool_choice?.allowed_tools ?? body.tool_choice)?.tools;
   const hasForeignFlag = (body.disable_parallel_tool_use ?? body.tool_choice?.disable_parallel_tool_use) !== undefined;
   return {
@@ -101,7 +112,7 @@ export function readSettings(body: UncheckedJson): Pick<ApiRequest, Settings> {
   };
 }
 
-export function readUsage(input: unknown, output: unknown, details: UncheckedJson, tier: unknown): Usage | null {
+export function readUsage(input: unknown, output: unknown, details: AnyJson, tier: unknown): Usage | null {
   const [inputTokens, outputTokens] = [asCount(input), asCount(output)];
   if (inputTokens === null || outputTokens === null) return null;
   const usage = {
@@ -114,7 +125,7 @@ export function readUsage(input: unknown, output: unknown, details: UncheckedJso
   return withTier(usage, tier);
 }
 
-export function renderUsage(usage: Usage, input: string, output: string): UncheckedJson {
+export function renderUsage(usage: Usage, input: string, output: string): AnyJson {
   return {
     [input]: usage.inputTokens,
     [`${input}_details`]: { cached_tokens: usage.cacheReadTokens, cache_write_tokens: usage.cacheWriteTokens },
@@ -124,7 +135,7 @@ export function renderUsage(usage: Usage, input: string, output: string): Unchec
   };
 }
 
-export function renderError({ status, message, param, code }: Rejection): UncheckedJson {
+export function renderError({ status, message, param, code }: Rejection): AnyJson {
   const type = status >= 500 ? "server_error" : "invalid_request_error";
   return { error: { message, type, param: param ?? null, code: code ?? null } };
 }
@@ -142,9 +153,9 @@ export function invalidResult(param: string): Rejection {
 const TOOL_NAME = /^[a-zA-Z0-9_-]+$/;
 
 /** `path` is where the list stands in the request. */
-export function toolNameRefusal(list: unknown, path: string): Rejection | null {
+export function toolNameRejection(list: unknown, path: string): Rejection | null {
   for (const [index, entry] of records(list).entries()) {
-    const inner = entry.type === "namespace" && toolNameRefusal(entry.tools, `${path}[${index}].tools`);
+    const inner = entry.type === "namespace" && toolNameRejection(entry.tools, `${path}[${index}].tools`);
     if (inner) return inner;
     const { name } = fieldsOf(entry);
     if (!isClientTool(entry) || typeof name !== "string" || TOOL_NAME.test(name)) continue;
@@ -155,14 +166,14 @@ export function toolNameRefusal(list: unknown, path: string): Rejection | null {
   return null;
 }
 
-export function settingsRejection(body: UncheckedJson, request: ApiRequest): Rejection | null {
+export function settingsRejection(body: AnyJson, request: ApiRequest): Rejection | null {
   const { model, toolChoice } = request;
   if (!model) return missingParameter("model");
   if (body.disable_parallel_tool_use !== undefined) {
     const param = "disable_parallel_tool_use";
     return badRequest(`Unknown parameter: '${param}'.`, { param, code: "unknown_parameter" });
   }
-  if ((body.reasoning?.effort ?? body.reasoning_effort) === "none" && refusesNoEffort(model)) {
+  if ((body.reasoning?.effort ?? body.reasoning_effort) === "none" && rejectsNoEffort(model)) {
     const param = body.reasoning ? "reasoning.effort" : "reasoning_effort";
     const message = `Unsupported value: 'none' is not supported with the '${model}' model.`;
     return badRequest(message, { param, code: "unsupported_value", setting: "effort" });
@@ -175,7 +186,7 @@ export function settingsRejection(body: UncheckedJson, request: ApiRequest): Rej
   if (typeof toolChoice !== "string" && !toolsOnOffer(request).some((tool) => tool.name === toolChoice.tool)) {
     return badRequest(`Tool choice '${toolChoice.tool}' not found in 'tools' parameter.`, { param: "tool_choice" });
   }
-  return toolNameRefusal(body.tools, "tools");
+  return toolNameRejection(body.tools, "tools");
 }
 
 /** A fixed time, so that a mock run repeats byte for byte. */

@@ -1,4 +1,4 @@
-import { asCount, asText, type UncheckedJson } from "../base/json.js";
+import { type AnyJson, asCount, asText } from "../base/json.js";
 import { plainUsage, type Usage } from "./prices.js";
 
 /** Requests that an agent sends to a provider besides its model requests: for images or embeddings, for example. */
@@ -10,7 +10,7 @@ export function mayBeBilled(method: string | undefined, path: string): boolean {
   return method === "POST" && !FREE.test(path);
 }
 
-export function readOtherResponse(body: UncheckedJson): { model: string; usage: Usage | null } {
+export function readOtherResponse(body: AnyJson): { model: string; usage: Usage | null } {
   const input = asCount(body?.usage?.input_tokens ?? body?.usage?.prompt_tokens);
   const output = asCount(body?.usage?.output_tokens ?? body?.usage?.completion_tokens) ?? 0;
   return { model: asText(body?.model), usage: input === null ? null : plainUsage(input, output) };

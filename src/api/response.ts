@@ -1,52 +1,65 @@
-import { createParser } from "eventsource-parser";
-import { isRecord, parseJson, type UncheckedJson } from "../base/json.js";
-import type { Assembler, Call, Reply, Wire } from "./wire.js";
+import { type AnyJson, isRecord, parseJson } from "../base/json.js";
+import { LIMITS, MIB } from "../base/limits.js";
+import type { Assembler, Call, Reader, Reply, Stop } from "./wire.js";
 
-export interface Received {
-  /** The response as a plain request would have got it. */
-  body: UncheckedJson;
+export const TOO_LARGE = `the response is larger than the limit of ${LIMITS.bodyBytes / MIB} MiB`;
+
+export interface ReadResponse {
+  /** The response as a plain request would have got it. It is the text itself if that is not JSON. */
+  body: AnyJson;
   reply: Reply;
+  /** How many events its stream had. */
+  events: number;
 }
 
-export function finishStream(wire: Wire, assembler: Assembler): Received {
-  const { body, isComplete } = assembler.finish();
-  const reply = wire.readReply(body);
-  const isCut = !isComplete && reply.stop !== "cut";
-  return { body, reply: isCut ? { ...reply, stop: "cut", detail: "the stream ended early" } : reply };
+/** Reads one response, plain or streamed, for the built-in loop, the proxy and logs. */
+export class ResponseReader {
+  private readonly assembler: Assembler;
+  private readonly decoder: ReturnType<Reader["decodeStream"]>;
+  private readonly pieces: Uint8Array[] = [];
+  private events = 0;
+
+  /** `onEvent` gets the text of each event that is decoded from bytes. */
+  constructor(
+    private readonly reader: Reader,
+    private readonly isStream: boolean,
+    { onCall, onEvent }: { onCall?: (call: Call) => void; onEvent?: (data: string) => void } = {},
+  ) {
+    this.assembler = reader.assemble(onCall);
+    this.decoder = reader.decodeStream((data) => {
+      this.push(parseJson(data));
+      onEvent?.(data);
+    });
+  }
+
+  /** Takes the body in pieces of any size. */
+  feed(bytes: Uint8Array | string): this {
+    if (this.isStream) this.decoder.feed(bytes);
+    else this.pieces.push(typeof bytes === "string" ? Buffer.from(bytes) : bytes);
+    return this;
+  }
+
+  /** Takes an event that an SDK or a log has already decoded. */
+  push(event: unknown): void {
+    this.events++;
+    if (isRecord(event)) this.assembler.push(event);
+  }
+
+  finish(): ReadResponse {
+    this.decoder.end();
+    const text = Buffer.concat(this.pieces).toString();
+    const { body, isComplete = isRecord(body) } = this.isStream
+      ? this.assembler.finish()
+      : { body: parseJson(text) ?? text };
+    const reply = this.reader.readReply(isRecord(body) ? body : {});
+    if (!isComplete && reply.stop !== "cut")
+      Object.assign(reply, { stop: "cut", detail: this.isStream ? "the stream ended early" : "the body is not JSON" });
+    return { body, reply, events: this.events };
+  }
 }
 
-export function readPlain(wire: Wire, text: string): Received {
-  const body = parseJson(text);
-  if (isRecord(body)) return { body, reply: wire.readReply(body) };
-  return { body, reply: { ...wire.readReply({}), stop: "cut", detail: "the body is not JSON" } };
-}
-
-/** Reads server-sent events from text that arrives in pieces of any size. */
-export function streamReader(
-  wire: Wire,
-  onCall?: (call: Call) => void,
-): { feed(text: string): void; finish(): Received } {
-  const assembler = wire.assemble(onCall);
-  const parser = createParser({
-    onEvent({ data }) {
-      const event = parseJson(data);
-      if (isRecord(event)) assembler.push(event);
-    },
-  });
-  return {
-    feed: (text) => parser.feed(text),
-    finish() {
-      // Recorders trim the blank line that ends the last event.
-      parser.feed("\n\n");
-      return finishStream(wire, assembler);
-    },
-  };
-}
-
-/** Reads the whole body of a 2xx response, plain or streamed. */
-export function readResponse(wire: Wire, text: string): Received {
-  if (text.trimStart().startsWith("{")) return readPlain(wire, text);
-  const reader = streamReader(wire);
-  reader.feed(text);
-  return reader.finish();
+/** How a whole response ended. A model that ends its turn with nothing to say has not answered. */
+export function stopOf({ stop, parts }: Reply): Stop {
+  if (stop !== "end" && stop !== "tool_use") return stop;
+  return parts.some((part) => part.type === "call" || (part.type === "text" && part.text.trim())) ? stop : "empty";
 }

@@ -1,4 +1,4 @@
-import { asText, isRecord, parseJson, records, type UncheckedJson } from "../base/json.js";
+import { type AnyJson, asText, isRecord, parseJson, records } from "../base/json.js";
 import { WIRES } from "./index.js";
 import { textParts } from "./shared.js";
 import type { Reply, Turn, Wire } from "./wire.js";
@@ -7,19 +7,19 @@ import type { Reply, Turn, Wire } from "./wire.js";
 
 const { anthropic, "openai-chat": chat, "openai-responses": responses } = WIRES;
 
-const isChatMessage = (message: UncheckedJson): boolean =>
+const isChatMessage = (message: AnyJson): boolean =>
   Boolean(message.tool_calls ?? message.function_call) || message.role === "tool" || message.role === "function";
 
 const ITEM_TYPE =
   /^(reasoning|item_reference|configuration_update|program|\w+_call|(\w+_call|tool_search|program)_output)$/;
-const isResponsesItem = ({ type, role, content }: UncheckedJson): boolean =>
+const isResponsesItem = ({ type, role, content }: AnyJson): boolean =>
   role ? records(content).some((block) => /^(in|out)put_/.test(asText(block.type))) : ITEM_TYPE.test(asText(type));
 
-const isStreamEvent = ({ type, choices }: UncheckedJson): boolean =>
+const isStreamEvent = ({ type, choices }: AnyJson): boolean =>
   /^(response\.|message_start)/.test(asText(type)) || Boolean(choices?.[0]?.delta) || choices?.length === 0;
 
 /** Takes a whole response, or the first event of a stream. */
-export function wireOfResponse(body: UncheckedJson): Wire | undefined {
+export function wireOfResponse(body: AnyJson): Wire | undefined {
   const type = asText(body?.type);
   if (Array.isArray(body?.choices)) return chat;
   if (body?.object === "response" || type.startsWith("response.") || (Array.isArray(body?.output) && !type))
@@ -28,7 +28,7 @@ export function wireOfResponse(body: UncheckedJson): Wire | undefined {
   return type === "message_start" || isMessage || (body?.stop_reason && body.content) ? anthropic : undefined;
 }
 
-export function wireOfRequest(body: UncheckedJson): Wire | undefined {
+export function wireOfRequest(body: AnyJson): Wire | undefined {
   if (!Array.isArray(body?.messages)) return body?.model && (body.input ?? body.prompt?.id) ? responses : undefined;
   const isChat =
     records(body.messages).some(isChatMessage) ||
@@ -38,7 +38,7 @@ export function wireOfRequest(body: UncheckedJson): Wire | undefined {
 }
 
 /** The data of the first server-sent event that holds a JSON object. */
-export function firstEvent(text: string): UncheckedJson {
+export function firstEvent(text: string): AnyJson {
   return parseJson(/^data: ?(\{.*)/m.exec(text)?.[1] ?? "");
 }
 
@@ -57,35 +57,38 @@ export function readMessage(entry: unknown): Message | undefined {
   if (role === "system" || role === "developer")
     return { role: "system", parts: textParts(entry.content), isPiece: false };
   if (isResponsesItem(entry)) {
-    const [turn] = responses.readRequest({ input: [entry] }).turns;
+    const [turn] = responses.reader.readRequest({ input: [entry] }).turns;
     return turn && { ...turn, isPiece: true };
   }
   if (role && isChatMessage(entry)) {
-    const [turn] = chat.readRequest({ messages: [entry] }).turns;
+    const [turn] = chat.reader.readRequest({ messages: [entry] }).turns;
     if (turn?.role !== "assistant") return turn && { ...turn, isPiece: true };
   }
   if (role === "user" && "content" in entry) {
-    return { role, parts: anthropic.readReply({ content: entry.content }).parts, isPiece: false };
+    return { role, parts: anthropic.reader.readReply({ content: entry.content }).parts, isPiece: false };
   }
   const isChat = role === "assistant" && (isChatMessage(entry) || entry.usage?.prompt_tokens !== undefined);
   const reply = isChat
-    ? chat.readReply({ ...entry, choices: [{ message: entry }] })
+    ? chat.reader.readReply({ ...entry, choices: [{ message: entry }] })
     : role === "assistant"
       ? readUnfinished(entry)
-      : !role && wireOfResponse(entry)?.readReply(entry);
+      : !role && wireOfResponse(entry)?.reader.readReply(entry);
   return reply ? { role: "assistant", parts: reply.parts, reply, isPiece: false } : undefined;
 }
 
 /** An Anthropic message as histories and transcripts hold it, which may be without the reason that it stopped for. */
-export function readUnfinished(message: UncheckedJson): Reply {
-  const reply = anthropic.readReply(message);
+export function readUnfinished(message: AnyJson): Reply {
+  const reply = anthropic.reader.readReply(message);
   if (message.stop_reason) return reply;
   const { id, model, parts, usage } = reply;
   return { id, model, parts, usage, stop: parts.some((part) => part.type === "call") ? "tool_use" : "end" };
 }
 
 /** The messages of a request's body, or of a record that is shaped like one. */
-export function historyOf(body: UncheckedJson): unknown[] | undefined {
+export function historyOf(body: AnyJson): unknown[] | undefined {
   const history = body?.messages ?? body?.input;
   return Array.isArray(history) ? history : undefined;
 }
+
+/** A request with nothing in it, for a log that holds only messages. */
+export const BLANK_REQUEST = anthropic.reader.readRequest({});

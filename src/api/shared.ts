@@ -1,5 +1,6 @@
-import { asText, digest, isRecord, parseJson, records, type UncheckedJson } from "../base/json.js";
-import type { Call, MockReply, Part, PartOf, Rejection, ToolDefinition, Turn } from "./wire.js";
+import { createParser } from "eventsource-parser";
+import { type AnyJson, asText, digest, isRecord, parseJson, records } from "../base/json.js";
+import type { Call, MockReply, Part, PartOf, Reader, Rejection, ToolChoice, ToolDefinition, Turn } from "./wire.js";
 
 export function partsOf<Type extends Part["type"]>(parts: readonly Part[], type: Type): PartOf<Type>[] {
   return parts.filter((part): part is PartOf<Type> => part.type === type);
@@ -51,7 +52,7 @@ export function addToTurn(turns: Turn[], role: Turn["role"], parts: Part[]): voi
   else turns.push({ role, parts });
 }
 
-export function errorMessage(body: UncheckedJson): string {
+export function errorMessage(body: AnyJson): string {
   const error = body?.error ?? body;
   return asText(error?.message) || asText(error) || JSON.stringify(error) || "no details";
 }
@@ -114,3 +115,23 @@ export function stages(
     ...pieces.map(([, close], index) => close + (pieces[index + 1]?.[0] ?? tail)),
   ];
 }
+
+export function isForced(choice: ToolChoice): boolean {
+  return choice !== "auto" && choice !== "none";
+}
+
+export function textIn(turns: readonly Turn[], role: Turn["role"]): string {
+  const texts = turns.flatMap((turn) => (turn.role === role ? partsOf(turn.parts, "text") : []));
+  return texts.map(({ text }) => text).join("\n\n");
+}
+
+/** All three APIs stream server-sent events. */
+export const decodeStream: Reader["decodeStream"] = (onEvent) => {
+  const parser = createParser({ onEvent: ({ data }) => onEvent(data) });
+  const decoder = new TextDecoder();
+  return {
+    feed: (bytes) => parser.feed(typeof bytes === "string" ? bytes : decoder.decode(bytes, { stream: true })),
+    // Recorders trim the blank line that ends the last event.
+    end: () => parser.feed("\n\n"),
+  };
+};

@@ -1,6 +1,6 @@
-import { isForced } from "../scenario/tool-choice.js";
 import { claudeTraits, hasCacheOptions } from "./models.js";
 import { plainUsage, type Usage } from "./prices.js";
+import { isForced } from "./shared.js";
 import { toolsOnOffer } from "./tools-on-offer.js";
 import type { ApiRequest, Part, Turn } from "./wire.js";
 

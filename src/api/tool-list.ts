@@ -1,13 +1,12 @@
-import { asText, isRecord, records, type UncheckedJson } from "../base/json.js";
-import type { Effect } from "../scenario/schema.js";
+import { type AnyJson, asText, isRecord, records } from "../base/json.js";
 import type { ToolDefinition } from "./wire.js";
 
 export interface ListedTool extends ToolDefinition {
   /** Only MCP can say. */
-  effect?: Effect;
+  effect?: "read" | "write";
 }
 
-function readTool(entry: UncheckedJson): ListedTool[] {
+function readTool(entry: AnyJson): ListedTool[] {
   if (entry.type === "namespace") return records(entry.tools).flatMap(readTool);
   const tool = entry.function ?? entry.custom ?? entry;
   const schema = tool.input_schema ?? tool.inputSchema ?? tool.parameters;
@@ -21,7 +20,7 @@ function readTool(entry: UncheckedJson): ListedTool[] {
 }
 
 /** The client's tools in a list of Anthropic's, OpenAI's or MCP's, bare or in the request or response that holds it. */
-export function readToolList(value: UncheckedJson): ListedTool[] {
+export function readToolList(value: AnyJson): ListedTool[] {
   const list = Array.isArray(value) ? value : (value?.tools ?? value?.result?.tools ?? value?.functions);
   return records(list).flatMap(readTool);
 }

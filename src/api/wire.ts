@@ -1,11 +1,17 @@
-import type { UncheckedJson } from "../base/json.js";
-import type { Scenario } from "../scenario/schema.js";
-import type { ToolChoice } from "../scenario/tool-choice.js";
-import type { Stop } from "../trace/trace.js";
-import type { Api } from "./models.js";
+import type { IncomingHttpHeaders } from "node:http";
+import type { AnyJson } from "../base/json.js";
 import type { Usage } from "./prices.js";
+import type { Provider } from "./providers.js";
 
 /** What the rest of abreast knows of requests and responses. Only the folders beside this file know a wire format. */
+
+export type ToolChoice = "auto" | "any" | "none" | { tool: string };
+
+/**
+ * `cut`: the stream ended before the response did. `rejected`: the HTTP status was not 2xx. `empty`: the model ended
+ * its turn with neither a call nor any text.
+ */
+export type Stop = "tool_use" | "end" | "empty" | "pause" | "truncated" | "refusal" | "error" | "cut" | "rejected";
 
 export interface Call {
   id: string;
@@ -43,7 +49,7 @@ export interface Turn {
 export interface ToolDefinition {
   name: string;
   description?: string;
-  input_schema?: UncheckedJson;
+  input_schema?: AnyJson;
   namespace?: string;
   /** It is called with free text, not with JSON arguments. */
   isCustom?: true;
@@ -62,7 +68,7 @@ export interface ToolReference {
 export type ToolChange = { define: ToolDefinition } | { enable: ToolReference } | { disable: ToolReference };
 
 export interface ApiRequest {
-  api: Api;
+  api: string;
   model: string;
   stream: boolean;
   system: string;
@@ -78,8 +84,8 @@ export interface ApiRequest {
   thinks: boolean;
   cache: "5m" | "1h" | null;
   turns: Turn[];
-  /** History that the server holds, and so is not in `turns`. */
-  serverHistory: { after: string } | { conversation: string } | null;
+  /** History that the server holds, and so is not in `turns`. `keepsSettings`: it holds the tools and system prompt too. */
+  serverHistory: { after: string; keepsSettings?: true } | { conversation: string } | null;
   /** Whether the server keeps this exchange for a later request to continue. */
   isStored: boolean;
   /** The name of the tool that waits for results which come later, if the request has one. */
@@ -97,15 +103,15 @@ export interface Reply {
 
 /** Puts a streamed response together, as the body that a plain request would have got. */
 export interface Assembler {
-  push(event: UncheckedJson): void;
-  finish(): { body: UncheckedJson; isComplete: boolean };
+  push(event: AnyJson): void;
+  finish(): { body: AnyJson; isComplete: boolean };
 }
 
 export interface Rejection {
   status: number;
   message: string;
   /** The scenario key to blame, when the request was abreast's own. */
-  setting?: keyof Scenario;
+  setting?: keyof ModelSettings | "tool_choice";
   param?: string;
   code?: string;
 }
@@ -130,63 +136,86 @@ export interface ConnectOptions {
   dummyKey?: string;
   fetch?: typeof fetch;
   /** A ready-made SDK client, in place of all the above. */
-  client?: UncheckedJson;
+  client?: AnyJson;
 }
 
 /** Sends one streaming request through the official SDK, with its own retries off. */
 export type Send = (
-  body: UncheckedJson,
+  body: AnyJson,
   signal?: AbortSignal,
-) => Promise<{ data: AsyncIterable<UncheckedJson>; response: Response }>;
+) => Promise<{ data: AsyncIterable<AnyJson>; response: Response }>;
+
+/** The keys of a scenario that go into a request. */
+export interface ModelSettings {
+  model: string;
+  prompt: string;
+  system?: string;
+  tools: ToolDefinition[];
+  effort?: string;
+  thinking?: { type: string };
+  cache?: boolean | "5m" | "1h";
+}
 
 export interface RequestSettings {
-  scenario: Scenario;
+  scenario: ModelSettings;
   toolChoice: ToolChoice;
   parallelOff: boolean;
   maxTokens: number;
 }
 
-export interface Wire {
-  api: Api;
-  /** How the endpoint's path ends. */
-  endpoint: string;
-
-  readRequest(body: UncheckedJson): ApiRequest;
-  readReply(body: UncheckedJson): Reply;
-  /** `onCall` hears of each call, in order, as soon as it is known to be complete. */
+/** Understands an API's traffic. Logs and the proxy need nothing else. */
+export interface Reader {
+  readRequest(body: AnyJson, path?: string): ApiRequest;
+  readReply(body: AnyJson): Reply;
+  /** Splits the bytes of a stream into the JSON text of its events. */
+  decodeStream(onEvent: (data: string) => void): { feed(bytes: Uint8Array | string): void; end(): void };
+  /** `onCall` gets each call, in order, as soon as it is known to be complete. */
   assemble(onCall?: (call: Call) => void): Assembler;
   /** For an API whose streams report usage only on request. */
   optionalUsage?: {
     /** The request with usage asked for, or `undefined` if it will get usage anyway. */
-    ask(body: UncheckedJson): UncheckedJson;
-    isUsageEvent(event: UncheckedJson): boolean;
+    ask(body: AnyJson): AnyJson;
+    isUsageEvent(event: AnyJson): boolean;
     /** Whether an error says that the server does not know this option. */
     isRejected(errorText: string): boolean;
   };
+}
 
+/** Plays the API's server for the mock model. */
+export interface WireMock {
+  /** Why the real API would reject the request. `request.turns` includes the history that the server holds. */
+  rejection(body: AnyJson, request: ApiRequest, headers: IncomingHttpHeaders): Rejection | null;
+  /** Why it would reject the continuation of a response that is unknown, or that was continued before. */
+  historyRejection?(id: string, problem: "unknown" | "continued"): Rejection | null;
+  /** An endpoint that takes a request and only counts its input. */
+  counter?: { endpoint: string; render(inputTokens: number): AnyJson };
+  renderError(rejection: Rejection): AnyJson;
+  renderBody(reply: MockReply, request: AnyJson): AnyJson;
+  /** The stream in stages: the first token, and then one stage for each call or one for the answer. */
+  renderStream(reply: MockReply, request: AnyJson): string[];
+}
+
+/** Calls the API for the built-in loop. */
+export interface WireClient {
+  /** Whether this API is the one to use for a model, when the user has not chosen. */
+  isDefaultFor(model: string): boolean;
+  /** Why the scenario's `thinking` cannot be put in this API's terms. */
+  thinkingProblem?(scenario: ModelSettings): string | undefined;
+  /** The headers that the SDK adds, and that the API requires. */
+  headers?: IncomingHttpHeaders;
   connect(options: ConnectOptions): Promise<Send>;
   /** `history` is all that follows the prompt. */
-  buildRequest(settings: RequestSettings, history: readonly UncheckedJson[]): UncheckedJson;
-  /** The history with a response, as received, and its results, which are in call order. */
-  extend(
-    history: readonly UncheckedJson[],
-    body: UncheckedJson,
-    results: readonly ToolResult[],
-    split: boolean,
-  ): UncheckedJson[];
+  buildRequest(settings: RequestSettings, history: readonly AnyJson[]): AnyJson;
+  /** The history with a response added as it was received, and then its results, which are in call order. */
+  extend(history: readonly AnyJson[], body: AnyJson, results: readonly ToolResult[], split: boolean): AnyJson[];
+}
 
-  /** Why the real API would refuse the request. `request.turns` has any held history joined in. */
-  rejection(
-    body: UncheckedJson,
-    request: ApiRequest,
-    header: (name: string) => string | null | undefined,
-  ): Rejection | null;
-  /** Why it would refuse to continue held history that is unknown, or that was continued before. */
-  historyRejection(id: string, problem: "unknown" | "continued"): Rejection | null;
-  /** An endpoint that takes a request and only counts its input, if the API has one. */
-  counter?: { endpoint: string; render(inputTokens: number): UncheckedJson };
-  renderError(rejection: Rejection): UncheckedJson;
-  renderBody(reply: MockReply, request: UncheckedJson): UncheckedJson;
-  /** Server-sent events in stages: the first token, then one for each call, or one for the answer. */
-  renderStream(reply: MockReply, request: UncheckedJson): string[];
+/** One API. A wire with only a reader works in logs and in the proxy. */
+export interface Wire {
+  provider: Provider;
+  /** Matches the path of its model requests. */
+  path: RegExp;
+  reader: Reader;
+  mock?: WireMock;
+  client?: WireClient;
 }

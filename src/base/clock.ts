@@ -6,8 +6,6 @@ export interface Clock {
   now(): number;
   /** Resolves at that time; never, if the signal aborts first. */
   sleepUntil(ms: number, signal?: AbortSignal): Promise<void>;
-  /** Sets the clock, so that time which is not latency (a retry, a wait for budget) is left out. */
-  reset(ms: number): void;
 }
 
 /** Times are kept to the microsecond, so that sums come out the same in any order. */
@@ -18,20 +16,16 @@ export function roundMs(ms: number): number {
 /** Timers are late by up to this, so a sleep ends by polling. */
 const TIMER_SLACK_MS = 1.5;
 /** Node treats a longer timer as 1 ms. */
-export const MAX_TIMER_MS = 2 ** 31 - 1;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export class RealClock implements Clock {
-  private origin = hrtimeNow();
+  private readonly origin = hrtimeNow();
 
   /** `interrupt` ends every sleep at once, so that a stopped run does not wait for its trials. */
   constructor(private readonly interrupt?: AbortSignal) {}
 
   now(): number {
     return roundMs(hrtimeNow() - this.origin);
-  }
-
-  reset(ms: number): void {
-    this.origin = hrtimeNow() - ms;
   }
 
   sleepUntil(ms: number, signal?: AbortSignal): Promise<void> {
@@ -71,10 +65,6 @@ export class VirtualClock implements Clock {
 
   now(): number {
     return this.time;
-  }
-
-  reset(ms: number): void {
-    this.time = ms;
   }
 
   sleepUntil(ms: number, signal?: AbortSignal): Promise<void> {

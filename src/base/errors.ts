@@ -26,3 +26,6 @@ export function fileError(verb: "read" | "write", path: string, error: unknown):
   if (error instanceof InputError) return error;
   return new InputError(`Cannot ${verb} ${path}: ${FILE_PROBLEMS[codeOf(error) ?? ""] ?? messageOf(error)}.`);
 }
+
+/** Ends a run early. The trials that are done are kept. */
+export class RunStopped extends Error {}

@@ -2,14 +2,14 @@ import { hash } from "node:crypto";
 
 /** JSON written by someone else, whose shape is only hoped for. */
 // biome-ignore lint/suspicious/noExplicitAny: wire formats and logs are read field by field, with a guard at each use
-export type UncheckedJson = any;
+export type AnyJson = any;
 
-export function isRecord(value: unknown): value is Record<string, UncheckedJson> {
+export function isRecord(value: unknown): value is Record<string, AnyJson> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 /** The objects in a list; nothing if it is no list. */
-export function records(value: unknown): Record<string, UncheckedJson>[] {
+export function records(value: unknown): Record<string, AnyJson>[] {
   return Array.isArray(value) ? value.filter(isRecord) : [];
 }
 
@@ -22,7 +22,7 @@ export function asCount(value: unknown): number | null {
 }
 
 /** `undefined`, which no JSON text can mean, if the text is not JSON. */
-export function parseJson(text: string): UncheckedJson {
+export function parseJson(text: string): AnyJson {
   try {
     return JSON.parse(text);
   } catch {

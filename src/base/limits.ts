@@ -17,6 +17,7 @@ export const LIMITS = {
   lineBytes: 64 * MIB,
   /** A log in a format that must be read whole. */
   wholeLogBytes: 256 * MIB,
+  conversationsInTrial: 200,
   requestsInTrace: 2_000,
   listedConversations: 1_000,
   listedCandidates: 100,

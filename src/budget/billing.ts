@@ -1,6 +1,6 @@
 import { isReasoningModel } from "../api/models.js";
 import { plainUsage, type Usage } from "../api/prices.js";
-import type { Received } from "../api/response.js";
+import type { ReadResponse } from "../api/response.js";
 import { estimateUsage } from "../api/tokens.js";
 import type { ApiRequest } from "../api/wire.js";
 
@@ -47,10 +47,10 @@ export function billedOtherRequest(endpoint: string, model: string, bytes: numbe
   return { model, endpoint, inputTokens: bytes / BYTES_PER_TOKEN, maxOutputTokens: DEFAULT_MAX_OUTPUT, thinks: false };
 }
 
-/** `events` is how many events the stream had. Each that carries text holds a token at least. */
-export function billedResponse({ body, reply }: Received, events: number): BilledResponse {
+export function billedResponse({ body, reply, events }: ReadResponse): BilledResponse {
   const { model, usage, stop } = reply;
   if (usage && stop !== "cut") return { model, usage, isComplete: true };
+  // Each event that carries text holds one token at least.
   const receivedTokens = Math.max(events, Buffer.byteLength(JSON.stringify(body) ?? "") / BYTES_PER_TOKEN);
   // A paused response with no usage goes on in the background.
   return { model, usage, isComplete: stop !== "cut" && stop !== "pause", receivedTokens };

@@ -1,7 +1,7 @@
 import { EventEmitter, once } from "node:events";
 import { costAtMost, type Price, type PriceList, plainUsage } from "../api/prices.js";
+import { RunStopped } from "../base/errors.js";
 import { formatUsd, listOf, plural } from "../base/format.js";
-import { RunStopped } from "../loop/trials.js";
 import type { BudgetLimits } from "../trace/run.js";
 import { type BilledRequest, type BilledResponse, estimateUnreported } from "./billing.js";
 

@@ -32,6 +32,6 @@ export const gate = defineCommand({
       false_alarms: flags.falseAlarms,
       max_trials: flags.maxTrials,
     };
-    return measureAndPrint(scenarios, flags, { mock, baseline, rules, trials: undefined }, io, true);
+    return measureAndPrint(scenarios, flags, { command: "gate", mock, baseline, rules, trials: undefined }, io);
   },
 });

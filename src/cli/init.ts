@@ -1,7 +1,8 @@
+import { PROVIDER_NAMES } from "../api/providers.js";
 import { InputError } from "../base/errors.js";
 import { plural } from "../base/format.js";
 import type { Written } from "../commands/init.js";
-import type { Item } from "../report/outline.js";
+import type { Item } from "../report/blocks.js";
 import { EFFECT_FLAGS } from "./analyze.js";
 import { defineCommand, single } from "./command.js";
 import { EXIT, printBlocks } from "./io.js";
@@ -19,7 +20,7 @@ export const init = defineCommand({
   summary: "Write a scenario to start from",
   details: "PATH is a .yaml or .json file, or a folder; the default is scenario.yaml. No file is ever overwritten.",
   flags: {
-    from: single("from", "A log, an Anthropic, OpenAI or MCP tool list, or BFCL cases", String),
+    from: single("from", `A log, an ${PROVIDER_NAMES.join(", ")} or MCP tool list, or BFCL cases`, String),
     out: single("out", "The same as PATH", String),
     conversation: single("conversation", "Where in the log it starts (default: the one with most calls)", String),
     answers: single("answers", "BFCL's answers (default: in possible_answer, beside the cases)", String),

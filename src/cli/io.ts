@@ -1,6 +1,7 @@
 import { hasAnswer, type Report } from "../analysis/report.js";
+import type { Block } from "../report/blocks.js";
 import { renderJson } from "../report/json.js";
-import { type Block, outline } from "../report/outline.js";
+import { outline } from "../report/outline.js";
 import { renderTerminal } from "../report/terminal.js";
 import { oneLine, printable } from "../report/text.js";
 

@@ -1,7 +1,7 @@
-import { APIS, type Api } from "../api/models.js";
+import { APIS, type Api } from "../api/index.js";
 import { DEFAULT_MAX_COST, DEFAULT_REQUEST_CAP } from "../budget/budget.js";
 import { printable } from "../report/text.js";
-import type { AnyOptions } from "../run/options.js";
+import type { MeasureCommand } from "../run/options.js";
 import { parseAmount, parseDuration } from "../scenario/quantities.js";
 import type { ClockKind, Shard } from "../trace/run.js";
 import { type Flags, OUTPUT_FLAGS, type Parsed, parsed, repeatable, single, WRITE_FLAGS, whole } from "./command.js";
@@ -62,15 +62,14 @@ export const MEASURE_FLAGS = {
 export async function measureAndPrint(
   scenarios: string[],
   flags: Parsed<typeof MEASURE_FLAGS>,
-  own: AnyOptions,
+  own: MeasureCommand,
   io: Io,
-  isGate: boolean,
 ): Promise<ExitCode> {
   const { measure } = await import("../commands/measure.js");
   // The other flags have the names of their options.
   const { model, system, variant, agentTimeout, ...same } = flags;
-  const bar = progressBar(io.stderr, isGate);
-  const options: AnyOptions = {
+  const bar = progressBar(io.stderr, own.command === "gate");
+  const options: MeasureCommand = {
     ...same,
     scenarios,
     ...own,
@@ -83,5 +82,5 @@ export async function measureAndPrint(
     onNotice: (text) => bar.printAbove(`${printable(text)}\n\n`),
     onProgress: bar.update,
   };
-  return finish(io, await measure(options, isGate).finally(bar.clear), flags);
+  return finish(io, await measure(options).finally(bar.clear), flags);
 }

@@ -1,4 +1,4 @@
-import type { Strategy } from "../trace/trace.js";
+import type { StrategyName } from "../trace/strategies.js";
 import { defineCommand, repeatable, whole } from "./command.js";
 import { MEASURE_FLAGS, measureAndPrint } from "./measuring.js";
 
@@ -22,7 +22,7 @@ export const run = defineCommand({
   run(scenarios, flags, io) {
     const strategies = flags.strategy
       ?.flatMap((list) => list.split(","))
-      .map((name) => name.trim().toLowerCase() as Strategy);
-    return measureAndPrint(scenarios, flags, { trials: flags.trials, strategies }, io, false);
+      .map((name) => name.trim().toLowerCase() as StrategyName);
+    return measureAndPrint(scenarios, flags, { command: "run", trials: flags.trials, strategies }, io);
   },
 });

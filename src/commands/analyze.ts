@@ -7,8 +7,9 @@ import { type Prices, priceList } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
 import { listOf } from "../base/format.js";
 import { Secrets } from "../base/secrets.js";
+import { KNOWN_FORMATS } from "../logs/formats/index.js";
 import { inputsOf, STANDARD_INPUT } from "../logs/inputs.js";
-import { KNOWN_FORMATS, readLogs } from "../logs/read.js";
+import { readLogs } from "../logs/read.js";
 import { checkOutputs, writeOutputs } from "../report/outputs.js";
 
 export interface AnalyzeOptions extends StatedEffects {

@@ -1,9 +1,10 @@
+import { PROVIDERS } from "../api/providers.js";
 import type { Scenario } from "../scenario/schema.js";
 
 export const DUMMY_KEY = "mock";
-export const DUMMY_KEYS = { ANTHROPIC_API_KEY: DUMMY_KEY, OPENAI_API_KEY: DUMMY_KEY };
+export const DUMMY_KEYS = Object.fromEntries(PROVIDERS.map(({ keyVariable }) => [keyVariable, DUMMY_KEY]));
 
-/** Anthropic's form of a tool has no place for its effect, and the API refuses further fields. */
+/** A tool's definition has no place for its effect, and the APIs reject further fields. */
 export function writeToolsOf({ tools }: Scenario): string[] {
   return tools.filter((tool) => tool.effect === "write").map((tool) => tool.name);
 }

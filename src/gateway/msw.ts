@@ -1,35 +1,29 @@
 import { getResponse, type HttpHandler, http } from "msw";
-import { WIRES } from "../api/index.js";
-import type { Clock } from "../base/clock.js";
-import type { MockApi, TimedResponse } from "../mock/api.js";
+import { ALL_WIRES } from "../api/index.js";
+import type { Gateway } from "./gateway.js";
 
-async function deliver({ status, contentType, chunks, onEnd }: TimedResponse, clock: Clock | null): Promise<Response> {
-  const init = { status, headers: { "content-type": contentType } };
-  let sent = 0;
-  const next = async (): Promise<string> => {
-    const { dueMs = 0, text = "" } = chunks[sent++] ?? {};
-    if (clock && dueMs > clock.now()) await clock.sleepUntil(dueMs);
-    if (sent === chunks.length) onEnd?.();
-    return text;
-  };
-  if (chunks.length === 1) return new Response(await next(), init);
-  const pull = async (stream: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {
-    stream.enqueue(Buffer.from(await next()));
-    if (sent === chunks.length) stream.close();
-  };
-  return new Response(new ReadableStream({ pull }), init);
+/** The stream asks for a chunk only when one is read, so that a virtual clock cannot run ahead of the reader. */
+function streamOf(body: AsyncIterable<string | Buffer>): ReadableStream<Uint8Array> {
+  const chunks = body[Symbol.asyncIterator]();
+  return new ReadableStream({
+    async pull(stream) {
+      const { done, value } = await chunks.next();
+      if (done) stream.close();
+      else stream.enqueue(Buffer.from(value));
+    },
+  });
 }
 
-/** msw handlers for the three APIs, on any host. `isInstant` sends every response at once. */
-export function mockHandlers(mock: () => MockApi, isInstant = false): HttpHandler[] {
-  return Object.values(WIRES).map((wire) =>
-    http.post(new RegExp(`/v1${wire.endpoint}$`), async ({ request }) => {
-      const text = await request.text();
-      const api = mock();
-      return deliver(
-        api.respond(wire, text, (name) => request.headers.get(name)),
-        isInstant ? null : api.options.clock,
-      );
+/** msw handlers for the model requests of every API, on any host. */
+export function mswHandlers(gateway: () => Gateway): HttpHandler[] {
+  return ALL_WIRES.map((wire) =>
+    http.post(new RegExp(`/v1${wire.path.source}`), async ({ request }) => {
+      const { method, url, headers } = request;
+      const sent = { method, url, path: new URL(url).pathname, headers: Object.fromEntries(headers) };
+      const body = Buffer.from(await request.arrayBuffer());
+      const response = await gateway().handle({ ...sent, body, signal: () => request.signal });
+      const content = typeof response.body === "string" ? response.body : streamOf(response.body);
+      return new Response(content, { status: response.status, headers: response.headers as Record<string, string> });
     }),
   );
 }

@@ -1,117 +1,152 @@
-import type { Clock } from "../base/clock.js";
-import { canonical } from "../base/json.js";
-import type { RecordedConversation, Recorder } from "../observe/recorder.js";
-import { toolAnswers } from "../observe/results.js";
+import { EventEmitter, once } from "node:events";
+import { type Clock, roundMs } from "../base/clock.js";
+import { canonical, nestsDeeperThan, parseJson } from "../base/json.js";
+import { LIMITS } from "../base/limits.js";
+import type { RecordedConversation } from "../observe/conversation.js";
+import type { ToolRun, ToolRuns } from "../observe/tool-runs.js";
 import { AnswerKey } from "../scenario/answer-key.js";
-import { matches } from "../scenario/inputs.js";
-import type { Scenario } from "../scenario/schema.js";
+import type { Scenario, Tool } from "../scenario/schema.js";
 import { runCall, type ToolOutput } from "../tools/batch.js";
 import { inputProblem, SimulatedTools } from "../tools/simulated-tools.js";
-import { noteDone } from "../tools/traced-call.js";
-import { hasFailed, type ModelRequest, type ToolCall } from "../trace/trace.js";
+import { toolEndEvent } from "../tools/traced-call.js";
+import { hasFailed, type ModelRequest } from "../trace/trace.js";
+import type { Backend, HttpRequest, HttpResponse } from "./backend.js";
+import { jsonResponse } from "./backend.js";
 
 /**
  * A quick tool can finish before a busy machine has sent the next call, which would make a concurrent loop look
- * serial. So a call that would finish alone is held up to this long for a sibling to arrive.
+ * serial. So the result of a call that would finish alone is delayed for up to this long, to let a sibling arrive.
  */
 const MAX_DELAY_MS = 400;
 const MAX_DELAYS_PER_RESPONSE = 3;
 
-/** Serves a scenario's tools to someone else's loop, and notes in the trace when each call started and ended. */
+interface Running extends ToolRun {
+  startMs: number;
+  /** When the tool's own work was done. */
+  finishedMs?: number;
+  isReleased?: boolean;
+}
+
+/** Serves a scenario's tools to someone else's loop, and records when each call started and ended. */
 export class ServedTools {
   private readonly key: AnswerKey;
-  private readonly simulatedTools = new WeakMap<object, SimulatedTools>();
+  private readonly simulated = new WeakMap<object, SimulatedTools>();
   private readonly delaysLeft = new WeakMap<ModelRequest, number>();
-  private readonly delayed = new Set<() => void>();
-  private readonly running = new Set<ToolCall>();
+  private readonly running = new Set<Running>();
+  private readonly changes = new EventEmitter().setMaxListeners(0);
 
-  /** With a `trial`, the clock is that trial's alone. Without, each conversation is a trial, and they share it. */
   constructor(
-    readonly scenario: Scenario,
-    private readonly recorder: Recorder,
+    private readonly options: { scenario: Scenario; seed: number; trial?: number },
+    private readonly runs: ToolRuns,
     private readonly clock: Clock,
-    private readonly draws: { seed: number; trial?: number },
+    private readonly backend: Backend,
   ) {
-    this.key = AnswerKey.of(scenario);
+    this.key = AnswerKey.of(options.scenario);
   }
 
-  /** `whenKnown` waits while a response that may hold this call is still on its way. */
-  async call(name: string, input: unknown, whenKnown?: () => Promise<void> | undefined): Promise<ToolOutput> {
-    let found = this.find(name, input);
-    for (let wait = found ? undefined : whenKnown?.(); wait; wait = found ? undefined : whenKnown?.()) {
-      await wait;
-      found = this.find(name, input);
-    }
-    const guess = inputProblem(this.key, name, input) ? undefined : this.key.candidates(name, input)[0];
-    const expected = guess && (this.key.byId.get(found?.call.expected ?? "") ?? guess);
-    const runnable = this.simulatedToolsOf(found?.conversation).runnableFor(name, input, expected ?? null);
-    if (!found) return runCall(runnable, this.clock);
-
-    const { call, request } = found;
-    if (call.startMs !== null && (this.running.has(call) || !hasFailed(call))) {
-      call.wasRepeated = true;
-      return runCall(runnable, this.clock);
-    }
-    const startMs = call.startMs ?? this.clock.now();
-    call.startMs = startMs;
-    if (request.calls.some((other) => this.running.has(other))) this.delaysLeft.set(request, 0);
-    this.running.add(call);
-    for (const release of this.delayed) release();
-    const ending = await runCall(runnable, this.clock);
-    await this.delayForSiblings(request, startMs);
-    this.running.delete(call);
-    noteDone(call, { ...ending, startMs, endMs: this.clock.now() });
-    toolAnswers.set(call, ending.content);
-    return ending;
-  }
-
-  private simulatedToolsOf(conversation: RecordedConversation | undefined): SimulatedTools {
-    const { seed, trial = conversation?.number ?? 0 } = this.draws;
-    const simulated =
-      this.simulatedTools.get(conversation ?? this) ?? new SimulatedTools(this.scenario, this.clock, seed, trial);
-    this.simulatedTools.set(conversation ?? this, simulated);
-    return simulated;
-  }
-
-  /** The model's call that this is: one not yet started, or else one that the loop is running again. */
-  private find(
-    name: string,
-    input: unknown,
-  ): { call: ToolCall; request: ModelRequest; conversation: RecordedConversation } | undefined {
-    const text = canonical(input);
-    const tests: ((call: ToolCall) => boolean)[] = [
-      (call) => call.startMs === null && matches(call.input, input) && canonical(call.input) === text,
-      (call) => call.startMs === null && matches(call.input, input),
-      (call) => hasFailed(call) && !this.running.has(call) && matches(call.input, input),
-      (call) => canonical(call.input) === text,
-    ];
-    const newestFirst = [...this.recorder.open].reverse();
-    for (const test of tests) {
-      for (const { traced: request, conversation } of newestFirst) {
-        const call = request.calls.find((candidate) => candidate.name === name && test(candidate));
-        if (call) return { call, request, conversation };
-      }
-    }
-    return undefined;
-  }
-
-  private async delayForSiblings(request: ModelRequest, startMs: number): Promise<void> {
-    const finishedMs = this.clock.now();
-    const until = Math.max(startMs, request.endMs ?? 0) + MAX_DELAY_MS;
-    const left = this.delaysLeft.get(request) ?? MAX_DELAYS_PER_RESPONSE;
-    const isAwaitingSibling = request.endMs !== null && request.calls.some((call) => call.startMs === null);
-    if (!left || !isAwaitingSibling || finishedMs >= until) return;
-    this.delaysLeft.set(request, left - 1);
-    const timer = new AbortController();
-    let release = (): void => {};
-    const sibling = new Promise<boolean>((resolve) => {
-      release = () => resolve(true);
+  async handle({ method, body }: HttpRequest, name: string | undefined): Promise<HttpResponse> {
+    const text = (status: number, body: string): HttpResponse => ({
+      status,
+      headers: { "content-type": "text/plain; charset=utf-8" },
+      body,
     });
-    this.delayed.add(release);
-    const didArrive = await Promise.race([sibling, this.clock.sleepUntil(until, timer.signal)]);
-    this.delayed.delete(release);
-    timer.abort();
-    // The loop was only waiting for this call, so the hold is no part of its time.
-    if (!didArrive && this.draws.trial !== undefined) this.clock.reset(finishedMs);
+    const definitionOf = ({ name, description = "", input_schema }: Tool): object => ({
+      name,
+      description,
+      input_schema,
+    });
+    if (!name && method === "GET") return jsonResponse(200, this.options.scenario.tools.map(definitionOf));
+    if (!name || method !== "POST") return text(405, "GET /tools lists the tools. POST /tools/NAME runs one.");
+    const input = body.length ? parseJson(body.toString()) : {};
+    if (input === undefined || nestsDeeperThan(input, LIMITS.nesting))
+      return text(400, `Send the tool's input as JSON, nested at most ${LIMITS.nesting} levels deep.`);
+    const { outcome, content } = await this.call(name, input);
+    return text(outcome === "ok" ? 200 : this.key.tools.has(name) ? 500 : 404, content);
   }
+
+  async call(name: string, input: unknown): Promise<ToolOutput> {
+    const { clock, key, runs } = this;
+    let asked = runs.find(name, input, clock.now());
+    // The response that holds this call may not have been read to that point yet.
+    for (let known = !asked && this.backend.whenKnown?.(); known; known = !asked && this.backend.whenKnown?.()) {
+      await known;
+      asked = runs.find(name, input, clock.now());
+    }
+    const guess = inputProblem(key, name, input) ? undefined : key.candidates(name, input)[0];
+    const expected = guess && (key.byId.get(asked?.call.expected ?? "") ?? guess);
+    const runnable = this.simulatedFor(asked?.recorded.conversation).runnableFor(name, input, expected ?? null);
+    if (!asked) return runCall(runnable, clock);
+    const { call, recorded } = asked;
+    if (call.startMs !== null && !hasFailed(call)) {
+      recorded.builder.tool(call, { wasRepeated: true });
+      return runCall(runnable, clock);
+    }
+
+    const startMs = call.startMs ?? clock.now();
+    if (isRunningAny(recorded.traced)) this.delaysLeft.set(recorded.traced, 0);
+    const run: Running = { label: name + canonical(call.input), asked, event: { startMs }, startMs };
+    runs.update(run);
+    this.running.add(run);
+    this.changes.emit("change");
+    const output = await runCall(runnable, clock);
+    run.finishedMs = clock.now();
+    const wasNeedless = await this.delayForSiblings(run, run.finishedMs);
+    this.running.delete(run);
+    const endMs = clock.now();
+    run.content = output.content;
+    runs.update(run, toolEndEvent({ ...output, startMs, endMs }));
+    // If the loop was waiting only for this call, the delay is no part of its time.
+    if (wasNeedless && !isRunningAny(run.asked.recorded.traced))
+      runs.update(run, { pausedMs: roundMs(endMs - run.finishedMs) });
+    return output;
+  }
+
+  private simulatedFor(conversation: RecordedConversation | undefined): SimulatedTools {
+    const { scenario, seed, trial = conversation?.number ?? 0 } = this.options;
+    const tools = this.simulated.get(conversation ?? this) ?? new SimulatedTools(scenario, this.clock, seed, trial);
+    this.simulated.set(conversation ?? this, tools);
+    return tools;
+  }
+
+  /**
+   * Gives whether the result was delayed and no sibling came. Equal runs that began together could be any
+   * conversation's, so they are delayed together and end together.
+   */
+  private async delayForSiblings(run: Running, finishedMs: number): Promise<boolean> {
+    const left = (request: ModelRequest): number => this.delaysLeft.get(request) ?? MAX_DELAYS_PER_RESPONSE;
+    const awaitsSibling = ({
+      asked: {
+        recorded: { traced },
+      },
+    }: Running): boolean =>
+      left(traced) > 0 && traced.endMs !== null && traced.calls.some((call) => call.startMs === null);
+    while (!run.isReleased) {
+      const equals = [...this.running].filter(
+        ({ label, startMs }) => label === run.label && Math.abs(startMs - run.startMs) < MAX_DELAY_MS,
+      );
+      if (!equals.some(awaitsSibling)) return false;
+      const delayFromMs = ({ startMs, finishedMs: doneMs, asked }: Running): number =>
+        doneMs === undefined ? finishedMs : Math.max(startMs, asked.recorded.traced.endMs ?? 0);
+      const untilMs = Math.max(...equals.map(delayFromMs)) + MAX_DELAY_MS;
+      const wake = new AbortController();
+      const change = (): Promise<unknown> => once(this.changes, "change", wake).catch(() => {});
+      if (
+        untilMs > this.clock.now() &&
+        (await Promise.race([change(), this.clock.sleepUntil(untilMs, wake.signal)]).finally(() => wake.abort()))
+      )
+        continue;
+      for (const each of equals) {
+        const { traced } = each.asked.recorded;
+        if (each.finishedMs !== undefined && this.clock.now() - each.finishedMs > 1)
+          this.delaysLeft.set(traced, left(traced) - 1);
+        each.isReleased = true;
+      }
+      this.changes.emit("change");
+    }
+    return true;
+  }
+}
+
+function isRunningAny({ calls }: ModelRequest): boolean {
+  return calls.some(({ startMs, endMs }) => startMs !== null && endMs === null);
 }

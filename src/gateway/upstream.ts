@@ -1,56 +1,79 @@
 import { once } from "node:events";
 import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
-import type { Incoming } from "./server.js";
+import { PassThrough } from "node:stream";
+import type { Provider } from "../api/providers.js";
+import { TOO_LARGE } from "../api/response.js";
+import { DECOMPRESSORS } from "../base/compression.js";
+import { LIMITS } from "../base/limits.js";
+import type { HttpRequest } from "./backend.js";
 
-/** Where each provider's requests go, as its SDK takes it. */
-export interface Upstream {
-  anthropic: string;
-  openai: string;
-}
+/** Gives the base URL of a provider's real API. */
+export type Upstream = (provider: Provider) => string;
 
-/** With a base URL, all traffic goes there, whichever API the agent turns out to speak. */
-export function upstreamOf(baseUrl: string | undefined, isAnthropic: boolean): Upstream {
-  const { ANTHROPIC_BASE_URL, OPENAI_BASE_URL } = process.env;
-  const base = baseUrl?.replace(/\/+$/, "");
-  if (!base) {
-    return {
-      anthropic: ANTHROPIC_BASE_URL || "https://api.anthropic.com",
-      openai: OPENAI_BASE_URL || "https://api.openai.com/v1",
-    };
-  }
-  return { anthropic: base, openai: isAnthropic && !base.endsWith("/v1") ? `${base}/v1` : base };
+/** `baseUrl` is as the SDK of `own` takes it. With it, all traffic goes there, whichever API the agent speaks. */
+export function upstreamOf(baseUrl: string | undefined, own: Provider): Upstream {
+  return (provider) => {
+    if (!baseUrl) return process.env[provider.urlVariables[0]] || provider.defaultUrl;
+    return provider === own || baseUrl.endsWith(provider.basePath) ? baseUrl : baseUrl + provider.basePath;
+  };
 }
 
 const HOP_BY_HOP = /^(host|connection|keep-alive|transfer-encoding|upgrade|proxy-.*|expect|te)$/i;
 
-export function endToEnd({ headers }: IncomingMessage): IncomingHttpHeaders {
+export function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
   return Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_BY_HOP.test(name)));
 }
 
-/** Sends an agent's request on. With `changedBody`, it asks for a response that is not compressed, so that it can be edited. */
+/** Sends an agent's request on, with its own body or with a changed one. */
 export async function forward(
-  { request, response, body, wire }: Incoming,
-  { anthropic, openai }: Upstream,
-  changedBody?: string,
+  http: HttpRequest,
+  provider: Provider,
+  upstream: Upstream,
+  body = http.body,
 ): Promise<IncomingMessage> {
-  const path = request.url?.startsWith("/") ? request.url : "/";
-  const isAnthropic = wire ? wire.api === "anthropic" : "anthropic-version" in request.headers;
-  // The Vercel AI SDK takes Anthropic's base URL to end in /v1, so the /v1 may be in the base, the path or neither.
-  const url = isAnthropic
-    ? anthropic.replace(/(\/v1)?\/*$/, "") + path.replace(/^(?=\/messages)/, "/v1")
-    : openai.replace(/\/+$/, "") + path.replace(/^\/v1(?=\/)/, "");
-  const headers = endToEnd(request);
+  const url = provider.urlFor(upstream(provider), http.url.startsWith("/") ? http.url : "/");
+  const headers = endToEnd(http.headers);
   // Only encodings that can be read here are offered.
   const offered = String(headers["accept-encoding"] ?? "").split(/\s*,\s*/);
-  if (offered.includes("zstd"))
-    headers["accept-encoding"] = offered.filter((name) => name !== "zstd").join(", ") || "identity";
-  if (changedBody)
-    Object.assign(headers, { "content-length": Buffer.byteLength(changedBody), "accept-encoding": "identity" });
-  const outgoing = (url.startsWith("https:") ? httpsRequest : httpRequest)(url, { method: request.method, headers });
-  response.once("close", () => response.writableFinished || outgoing.destroy());
+  headers["accept-encoding"] = offered.filter((name) => DECOMPRESSORS.get(name.split(";")[0])).join(", ") || "identity";
+  if (body !== http.body) headers["content-length"] = String(body.length);
+  const outgoing = (url.startsWith("https:") ? httpsRequest : httpRequest)(url, {
+    method: http.method,
+    headers,
+    signal: http.signal(),
+  });
   const replied = once(outgoing, "response");
   // Once the response has begun, its own stream reports a break.
-  outgoing.on("error", () => {}).end(changedBody ?? body);
+  outgoing.on("error", () => {}).end(body);
   return (await replied)[0];
+}
+
+/** Reads a response to its end, both as it came and decompressed. Gives whether it came whole. */
+export async function receive(
+  reply: IncomingMessage,
+  onRaw: (bytes: Buffer) => void,
+  onDecoded: (bytes: Buffer) => void,
+): Promise<boolean> {
+  let size = 0;
+  const decoder = DECOMPRESSORS.get(reply.headers["content-encoding"])?.stream() ?? new PassThrough();
+  const decoded = new Promise((resolve) => decoder.on("error", () => {}).once("close", resolve));
+  decoder.on("data", (bytes: Buffer) => {
+    size += bytes.length;
+    if (size > LIMITS.bodyBytes) decoder.destroy(new Error(TOO_LARGE));
+    else onDecoded(bytes);
+  });
+  try {
+    for await (const chunk of reply) {
+      if (decoder.errored) return false;
+      decoder.write(chunk);
+      onRaw(chunk);
+    }
+    return true;
+  } catch {
+    return false;
+  } finally {
+    decoder.end();
+    await decoded;
+  }
 }

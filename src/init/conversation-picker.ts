@@ -1,5 +1,5 @@
 import { waitOf } from "../analysis/log/candidates.js";
-import type { Listener, LoggedRequest, Setting } from "../analysis/log/listener.js";
+import type { ConversationListener, LoggedRequest, Setting } from "../analysis/log/listener.js";
 import type { ToolDefinition } from "../api/wire.js";
 import { nestsDeeperThan } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
@@ -38,7 +38,7 @@ export class ConversationPicker {
   /** `wanted` is the end of the place at which the conversation must start. */
   constructor(private readonly wanted = "") {}
 
-  listen(place: string): Listener {
+  listen(place: string): ConversationListener {
     const picked: PickedConversation = { place, system: "", tools: new Map(), requests: [], calls: 0 };
     return {
       onSetting: ({ system, tools }: Setting) => {
@@ -52,9 +52,9 @@ export class ConversationPicker {
         if (picked.calls < MAX_CALLS && picked.requests.length < 2 * MAX_CALLS) picked.requests.push(logged);
         picked.calls += logged.request.calls.length;
       },
-      onTrace: (_, isLast) => {
+      onEnd: () => {
         const lead = picked.calls - (this.best?.calls ?? -1) || picked.tools.size - (this.best?.tools.size ?? 0);
-        if (isLast && lead > 0 && place.endsWith(this.wanted)) this.best = picked;
+        if (lead > 0 && place.endsWith(this.wanted)) this.best = picked;
       },
     };
   }

@@ -3,12 +3,13 @@ import { basename, dirname, join } from "node:path";
 import type { EffectGuesser } from "../analysis/log/effects.js";
 import type { ReadStats } from "../analysis/log/summarise.js";
 import { priceList } from "../api/prices.js";
+import { PROVIDER_NAMES } from "../api/providers.js";
 import { readToolList } from "../api/tool-list.js";
 import { readDocument } from "../base/document.js";
 import { InputError } from "../base/errors.js";
 import { readText } from "../base/files.js";
 import { quote } from "../base/format.js";
-import { nestsDeeperThan, parseJson, type UncheckedJson } from "../base/json.js";
+import { type AnyJson, nestsDeeperThan, parseJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { inputsOf, STANDARD_INPUT } from "../logs/inputs.js";
 import { NoTraffic, readLogs } from "../logs/read.js";
@@ -33,7 +34,7 @@ export interface Drafts {
 }
 
 interface Entry {
-  value: UncheckedJson;
+  value: AnyJson;
   place: string;
 }
 
@@ -94,7 +95,9 @@ export async function draftsFrom(path: string, options: DraftOptions): Promise<D
     if (!(error instanceof NoTraffic)) throw error;
     const listed = listDrafts(path, options);
     if (listed) return listed;
-    throw new InputError(`${error.message} --from also takes an Anthropic, OpenAI or MCP tool list, and BFCL cases.`);
+    throw new InputError(
+      `${error.message} --from also takes an ${PROVIDER_NAMES.join(", ")} or MCP tool list, and BFCL cases.`,
+    );
   }
   const { best } = picker;
   if (!best) {

@@ -1,7 +1,7 @@
 import { Validator } from "@cfworker/json-schema";
 import { InputError } from "../base/errors.js";
 import { quote } from "../base/format.js";
-import { asText, isRecord, records, type UncheckedJson } from "../base/json.js";
+import { type AnyJson, asText, isRecord, records } from "../base/json.js";
 import { effectFromName } from "../scenario/effects.js";
 import { ASSUMED_LATENCY, commented, type Draft, nameMaker } from "./draft.js";
 
@@ -19,19 +19,16 @@ const TYPES = new Map([
 /** Some models refuse a schema with any keyword that is not standard, such as BFCL's `optional`. */
 const KEYWORDS = ["description", "enum", "default", "minimum", "maximum", "minItems", "maxItems"];
 
-export function isBfclCase(value: UncheckedJson): boolean {
+export function isBfclCase(value: AnyJson): boolean {
   return isRecord(value) && value.question !== undefined && Array.isArray(value.function);
 }
 
-function mapValues(
-  record: Record<string, UncheckedJson>,
-  change: (value: UncheckedJson) => unknown,
-): Record<string, UncheckedJson> {
+function mapValues(record: Record<string, AnyJson>, change: (value: AnyJson) => unknown): Record<string, AnyJson> {
   const entries = Object.entries(record).map(([key, value]) => [key, change(value)]);
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 }
 
-function jsonSchemaOf(given: UncheckedJson): UncheckedJson {
+function jsonSchemaOf(given: AnyJson): AnyJson {
   if (!isRecord(given)) return {};
   const schema = {
     type: TYPES.get(given.type),
@@ -44,7 +41,7 @@ function jsonSchemaOf(given: UncheckedJson): UncheckedJson {
 }
 
 /** The pattern of one accepted value. Where the schema would refuse the value, the schema gives way. */
-function accept(value: unknown, schema: UncheckedJson = {}): unknown {
+function accept(value: unknown, schema: AnyJson = {}): unknown {
   for (const keyword of ["type", "enum", "minimum", "maximum", "minItems", "maxItems"]) {
     if (keyword in schema && !new Validator({ [keyword]: schema[keyword] }).validate(value).valid)
       delete schema[keyword];
@@ -63,7 +60,7 @@ function accept(value: unknown, schema: UncheckedJson = {}): unknown {
 }
 
 /** `place` is where the case stands, and `answers` the name of the file that should hold its answer. */
-export function draftFromBfcl(given: UncheckedJson, answer: UncheckedJson, place: string, answers: string): Draft {
+export function draftFromBfcl(given: AnyJson, answer: AnyJson, place: string, answers: string): Draft {
   const invalidCase = (problem: string): InputError =>
     new InputError(`${place}: the case ${quote(given.id)} ${problem}`);
   const truth = answer?.ground_truth;
@@ -90,7 +87,7 @@ export function draftFromBfcl(given: UncheckedJson, answer: UncheckedJson, place
     .flatMap((call) => Object.entries(call))
     .map(([name, accepted]) => {
       const tool = nameOf(name);
-      return { tool, input: accept(accepted, tools.find((each) => each.name === tool)?.input_schema) as UncheckedJson };
+      return { tool, input: accept(accepted, tools.find((each) => each.name === tool)?.input_schema) as AnyJson };
     });
   const name = String(given.id).replace(/[^\w-]/g, "_");
   const heading = [

@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import type { EffectGuesser } from "../analysis/log/effects.js";
 import { quantile } from "../analysis/statistics.js";
 import { clip, formatCount } from "../base/format.js";
-import type { UncheckedJson } from "../base/json.js";
+import type { AnyJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { Secrets } from "../base/secrets.js";
 import type { ScenarioInput } from "../scenario/schema.js";
@@ -15,7 +15,7 @@ import { type LoggedCall, loggedCalls } from "./logged-calls.js";
 const MAX_LENGTH = { argument: 300, result: 2_000, prompt: 100_000 };
 
 /** For a log that does not hold its tools' definitions. */
-function schemaFrom(calls: LoggedCall[]): UncheckedJson {
+function schemaFrom(calls: LoggedCall[]): AnyJson {
   const typeOf = (value: unknown): string => (Array.isArray(value) ? "array" : value === null ? "null" : typeof value);
   const types = new Map<string, Set<string>>();
   for (const [key, value] of calls.flatMap(({ input }) => Object.entries(input)))

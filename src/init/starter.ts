@@ -1,3 +1,4 @@
+import { DEFAULT_MODEL } from "../api/models.js";
 import type { Draft } from "./draft.js";
 
 export const STARTER: Draft = {
@@ -6,7 +7,7 @@ export const STARTER: Draft = {
 
 prompt: Can order 1042 for three units of A-17 ship today? If it can, book the shipment.
 system: You run a warehouse. Answer briefly, from what the tools tell you.
-# model: claude-sonnet-5-6
+# model: ${DEFAULT_MODEL}
 
 tools:
   - name: get_stock

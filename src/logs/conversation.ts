@@ -1,32 +1,38 @@
-import type { Listener, ListenerFactory, LoggedRequest, Setting } from "../analysis/log/listener.js";
-import type { ToolResult } from "../api/wire.js";
+import type { ConversationListener, ListenerFactory, LoggedRequest, Setting } from "../analysis/log/listener.js";
+import type { PriceList } from "../api/prices.js";
+import type { Call, Reply, ToolResult } from "../api/wire.js";
 import { LIMITS, MIB } from "../base/limits.js";
 import { reportsFailure } from "../tools/traced-call.js";
-import { emptyTrace, type ModelRequest, type ToolCall } from "../trace/trace.js";
+import { type RequestEvent, TraceBuilder } from "../trace/builder.js";
+import type { ModelRequest, ToolCall } from "../trace/trace.js";
 
 /** A conversation is taken to be over once the log has gone on without it for about this much. */
 const IDLE_AFTER = { requests: 2_000, characters: 8 * MIB };
 /** When a long conversation is cut, its latest requests stay, as more of them may yet be logged. */
 const KEPT_REQUESTS = 64;
 
-/** One conversation of a log, while it is being read. */
-export class LogConversation {
+/** Builds the traces of one conversation as a log is read, and tells a listener of the text that traces do not keep. */
+export class LogConversation extends TraceBuilder {
   isActive = true;
-  private readonly requests: ModelRequest[] = [];
   private pending: LoggedRequest | undefined;
-  private userText = "";
+  private text = "";
   private toolNames = "";
   private hasNewTools = false;
 
   constructor(
-    private readonly listener: Listener,
-    private readonly onGrowth: (requests: number, characters: number) => void,
-  ) {}
+    private readonly listener: ConversationListener,
+    prices: PriceList,
+    /** How much the log has grown since idle conversations were last closed. */
+    private readonly growth: typeof IDLE_AFTER,
+  ) {
+    super(prices);
+  }
 
   get latest(): ModelRequest | undefined {
     return this.pending?.request;
   }
 
+  /** The system prompt and the tools of the next request. */
   setting(setting: Setting): void {
     const toolNames = setting.tools
       .map(({ name }) => name)
@@ -38,81 +44,115 @@ export class LogConversation {
   }
 
   /** What the user said, which the next request carries. */
-  addUserText(text: string): void {
+  userText(text: string): void {
     if (!text.trim()) return;
-    this.userText = this.userText && this.userText.length < MIB ? `${this.userText}\n\n${text}` : text;
-    this.grow(0, text.length);
+    this.text = this.text && this.text.length < MIB ? `${this.text}\n\n${text}` : text;
+    this.grow("characters", text.length);
   }
 
-  /** The text of a result for one of the latest request's calls. */
-  keepResult(call: ToolCall, text: string): void {
+  /** A request in a log that holds only responses, which may come in pieces. */
+  impliedRequest(event: RequestEvent, place: string): ModelRequest {
+    const request = this.request(event);
+    this.response(request, { stop: "end" });
+    this.sent(request, place);
+    return request;
+  }
+
+  /** All that was sent with a request is now known, so the request before it is complete. */
+  sent(request: ModelRequest, place: string): void {
+    this.flush(request.startMs);
+    const { text: userText, hasNewTools } = this;
+    this.pending = { request, userText, hasNewTools, inputs: [], results: [], nextStartMs: null, place };
+    [this.text, this.hasNewTools] = ["", false];
+    if (this.requests.length > LIMITS.requestsInTrace) this.emit(this.requests.length - KEPT_REQUESTS, true);
+    this.grow("requests", 1);
+  }
+
+  /** A response, or a piece of one. A piece may repeat the calls of an earlier piece. */
+  piece(
+    request: ModelRequest,
+    { parts, stop, detail, usage, model }: Omit<Reply, "id">,
+    readyMs: number | null = null,
+  ): void {
+    const known = request.calls.length;
+    for (const part of parts) {
+      if (part.type !== "call") continue;
+      const isRepeat =
+        known > 0 && part.id !== "" && request.calls.some(({ id }, index) => index < known && id === part.id);
+      if (!isRepeat) this.addCall(request, part, readyMs);
+    }
+    this.response(request, { stop: stop === "end" ? undefined : stop, detail, usage, model });
+  }
+
+  addCall(request: ModelRequest, call: Call, readyMs: number | null): ToolCall {
+    return this.call(request, call, readyMs, (name, input) => {
+      if (request === this.pending?.request) this.pending.inputs.push(input);
+      return this.listener.describeCall?.(name, input) ?? { input, expected: null, effect: null };
+    });
+  }
+
+  /** The result that the model was sent, in a log that has no other sign of how the call went. */
+  result(call: ToolCall, result: ToolResult): void {
+    this.tool(
+      call,
+      reportsFailure(result, null) ? { sentBack: "error", outcome: "error" } : { sentBack: "result", outcome: "ok" },
+    );
+    this.resultText(call, result.content);
+  }
+
+  resultText(call: ToolCall, text: string): void {
     const index = this.pending?.request.calls.indexOf(call) ?? -1;
     if (this.pending && index >= 0) this.pending.results[index] = text;
-    this.grow(0, text.length);
-  }
-
-  /** The same, for a reader that has not noted on the call how it ended. */
-  answer(call: ToolCall, result: ToolResult): void {
-    const hasFailed = reportsFailure(result, null);
-    call.sentBack = hasFailed ? "error" : "result";
-    call.outcome = hasFailed ? "error" : "ok";
-    this.keepResult(call, result.content);
-  }
-
-  add(request: ModelRequest, place: string): void {
-    this.settle(request.startMs);
-    this.pending = {
-      request,
-      userText: this.userText,
-      hasNewTools: this.hasNewTools,
-      results: [],
-      nextStartMs: null,
-      place,
-    };
-    this.userText = "";
-    this.hasNewTools = false;
-    if (this.requests.push(request) > LIMITS.requestsInTrace) {
-      const requests = this.requests.splice(0, this.requests.length - KEPT_REQUESTS);
-      this.listener.onTrace?.({ ...emptyTrace(), requests }, false);
-    }
-    this.grow(1, 0);
+    this.grow("characters", text.length);
   }
 
   close(): void {
-    this.settle(null);
-    if (this.requests.length) this.listener.onTrace?.({ ...emptyTrace(), requests: this.requests.splice(0) }, true);
+    this.flush(null);
+    if (!this.requests.length) return;
+    this.emit(this.requests.length, false);
+    this.listener.onEnd();
   }
 
-  private settle(nextStartMs: number | null): void {
+  /** Hands on the first requests, in one trace for each stretch that has one model. */
+  private emit(count: number, isCut: boolean): void {
+    for (let left = count; left > 0; ) {
+      const change = this.requests.findIndex(({ model }) => model !== this.requests[0]?.model);
+      const trace = this.take(change < 0 ? left : Math.min(left, change));
+      this.listener.onTrace?.(trace, isCut);
+      left -= trace.requests.length;
+    }
+  }
+
+  private flush(nextStartMs: number | null): void {
     if (!this.pending) return;
     this.pending.nextStartMs = nextStartMs;
     this.listener.onRequest(this.pending);
     this.pending = undefined;
   }
 
-  private grow(requests: number, characters: number): void {
+  private grow(unit: keyof typeof IDLE_AFTER, amount: number): void {
     this.isActive = true;
-    this.onGrowth(requests, characters);
+    this.growth[unit] += amount;
   }
 }
 
 /** The conversations that a log may yet continue, each under whatever key its reader tells them apart by. */
 export class OpenConversations {
   private readonly open = new Map<unknown, LogConversation>();
-  private requests = 0;
-  private characters = 0;
+  private readonly growth = { requests: 0, characters: 0 };
 
-  constructor(private readonly listenerFor: ListenerFactory) {}
+  constructor(
+    private readonly listenerFor: ListenerFactory,
+    private readonly prices: PriceList,
+  ) {}
 
-  /** Take it afresh for each entry: one that has been idle is closed. */
+  /** Ask for it again for each entry, because a conversation that has been idle is closed. */
   get(key: unknown, place: string): LogConversation {
-    if (this.requests > IDLE_AFTER.requests || this.characters > IDLE_AFTER.characters) this.closeIdle(key);
+    const { growth } = this;
+    if (growth.requests > IDLE_AFTER.requests || growth.characters > IDLE_AFTER.characters) this.closeIdle(key);
     let conversation = this.open.get(key);
     if (!conversation) {
-      conversation = new LogConversation(this.listenerFor(place), (requests, characters) => {
-        this.requests += requests;
-        this.characters += characters;
-      });
+      conversation = new LogConversation(this.listenerFor(place), this.prices, growth);
       this.open.set(key, conversation);
     }
     return conversation;
@@ -132,7 +172,6 @@ export class OpenConversations {
       if (!conversation.isActive && key !== wanted) this.close(key);
       conversation.isActive = false;
     }
-    this.requests = 0;
-    this.characters = 0;
+    Object.assign(this.growth, { requests: 0, characters: 0 });
   }
 }

@@ -1,5 +1,4 @@
-import type { PriceList } from "../api/prices.js";
-import type { UncheckedJson } from "../base/json.js";
+import type { AnyJson } from "../base/json.js";
 import type { OpenConversations } from "./conversation.js";
 import type { SeenIds } from "./seen-ids.js";
 
@@ -7,9 +6,8 @@ import type { SeenIds } from "./seen-ids.js";
 export class Unreadable extends Error {}
 
 /** What a reader is given for one file. */
-export interface Reading {
+export interface LogFileContext {
   conversations: OpenConversations;
-  prices: PriceList;
   /** The responses in all the transcripts read so far. */
   seen: SeenIds;
   /** How many bytes of JSON Lines have been read. */
@@ -22,16 +20,18 @@ export interface Reading {
   attempt(place: string, read: () => void): void;
 }
 
-export interface Reader {
-  take(value: UncheckedJson, place: string): void;
+export interface LogReader {
+  take(value: AnyJson, place: string): void;
   end?(): void;
 }
 
-export interface Format {
+export interface LogFormat {
   name: string;
+  /** A file in a folder is read only if its start holds one of these JSON keys. */
+  keys: string[];
   /** `value` is a whole JSON file, a line of one, or an item of a list. */
-  recognises(value: UncheckedJson): boolean;
-  reader(reading: Reading): Reader;
+  recognises(value: AnyJson): boolean;
+  reader(reading: LogFileContext): LogReader;
 }
 
 /** Milliseconds by the calendar, from a date in ISO form. */

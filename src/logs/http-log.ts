@@ -1,19 +1,20 @@
 import { METHODS } from "node:http";
-import { wireAt } from "../api/index.js";
-import { finishStream, readResponse } from "../api/response.js";
+import { pathOf, wireAt } from "../api/index.js";
+import { ResponseReader } from "../api/response.js";
 import { firstEvent, wireOfRequest, wireOfResponse } from "../api/shape.js";
-import { errorMessage, partsOf } from "../api/shared.js";
+import { errorMessage, textIn } from "../api/shared.js";
 import { toolsOnOffer } from "../api/tools-on-offer.js";
-import type { Reply, Turn, Wire } from "../api/wire.js";
+import type { Reply, Wire } from "../api/wire.js";
 import { clip } from "../base/format.js";
-import { asText, isRecord, parseJson, records, type UncheckedJson } from "../base/json.js";
+import { type AnyJson, asText, isRecord, parseJson, records } from "../base/json.js";
 import { Recorder } from "../observe/recorder.js";
-import { type Reading, Unreadable } from "./format.js";
+import type { LogConversation } from "./conversation.js";
+import { type LogFileContext, Unreadable } from "./format.js";
 
 /** One request and its response. A body is text, parsed JSON, or a stream's parsed events. */
 export interface HttpExchange {
   /** `undefined` where the log has no URLs, and so the bodies must tell. */
-  wire: Wire | undefined;
+  path: string | undefined;
   request: unknown;
   response: unknown;
   status: number;
@@ -23,77 +24,70 @@ export interface HttpExchange {
 
 const ERROR_LENGTH = 300;
 
-/** The API that an HTTP request is for, if it may be a model request. */
-export function modelWire(method: unknown, url: unknown): Wire | undefined {
+/** The path of an HTTP request, if it may be a model request. */
+export function modelPath(method: unknown, url: unknown): string | undefined {
   if (typeof url !== "string") throw new Unreadable("no URL");
-  const [wire, verb] = [wireAt(url), asText(method).toUpperCase()];
+  const [wire, verb] = [wireAt(pathOf(url)), asText(method).toUpperCase()];
   if (wire && !METHODS.includes(verb)) throw new Unreadable("no known HTTP method");
-  return verb === "POST" ? wire : undefined;
+  return wire && verb === "POST" ? pathOf(url) : undefined;
 }
 
-function parsed(body: unknown): UncheckedJson {
+function parsed(body: unknown): AnyJson {
   return typeof body === "string" ? parseJson(body.trim()) : body;
 }
 
-function readReply(wire: Wire, text: unknown, body: UncheckedJson): Reply {
-  if (isRecord(body)) return wire.readReply(body);
-  if (records(body).length) {
-    const assembler = wire.assemble();
-    for (const event of records(body)) assembler.push(event);
-    return finishStream(wire, assembler).reply;
-  }
-  if (typeof text === "string" && firstEvent(text)) return readResponse(wire, text).reply;
+function readReply({ reader }: Wire, text: unknown, body: AnyJson): Reply {
+  if (isRecord(body)) return reader.readReply(body);
+  const [stream, events] = [new ResponseReader(reader, true), records(body)];
+  for (const event of events) stream.push(event);
+  if (events.length) return stream.finish().reply;
+  if (typeof text === "string" && firstEvent(text)) return stream.feed(text).finish().reply;
   throw new Unreadable(text ? "a response that is neither JSON nor a stream" : "no response body");
-}
-
-export function textIn(turns: readonly Turn[], role: Turn["role"]): string {
-  return turns
-    .flatMap((turn) => (turn.role === role ? partsOf(turn.parts, "text") : []))
-    .map(({ text }) => text)
-    .join("\n\n");
 }
 
 /** Turns requests and their responses into conversations, which it tells apart by their histories. */
 export class HttpLogReader {
   private readonly recorder: Recorder;
+  private place = "";
 
-  constructor(private readonly reading: Reading) {
-    this.recorder = new Recorder({ prices: reading.prices });
+  constructor(private readonly reading: LogFileContext) {
+    this.recorder = new Recorder({
+      traceFor: (conversation) => [reading.conversations.get(conversation, this.place), 0],
+      addCall: ({ builder, traced }, call) => (builder as LogConversation).addCall(traced, call, null),
+    });
   }
 
-  add(recorded: HttpExchange, place: string): void {
-    const { status, response, startMs = null, endMs = null } = recorded;
-    const [sent, received] = [parsed(recorded.request), parsed(response)];
+  add(entry: HttpExchange, place: string): void {
+    const { path, status, response, startMs = null, endMs = null } = entry;
+    const [sent, received] = [parsed(entry.request), parsed(response)];
     const opening = Array.isArray(received) ? received[0] : (received ?? firstEvent(asText(response)));
     const shaped = wireOfResponse(opening) ?? wireOfRequest(sent);
     // Chat, mail and survey services have paths that end as a model's do.
-    if (recorded.wire && !shaped && recorded.request && !sent?.model) return;
-    const wire = recorded.wire ?? shaped;
+    if (path && !shaped && entry.request && !sent?.model) return;
+    const wire = path ? wireAt(path) : shaped;
     if (!wire) throw new Unreadable("bodies of no known API");
     if (!(status >= 100)) throw new Unreadable("no response");
     const reply = status >= 200 && status < 300 ? readReply(wire, response, received) : null;
 
-    const exchange = this.recorder.begin(wire.readRequest(isRecord(sent) ? sent : {}), startMs);
-    const { request, parent, added, results, recorded: logged } = exchange;
-    const sentBytes = asText(recorded.request).length || (JSON.stringify(sent)?.length ?? 0);
-    if (reply) this.recorder.answer(exchange, reply, sentBytes);
-    else {
-      const words = isRecord(received) ? errorMessage(received) : asText(response);
-      this.recorder.reject(exchange, `HTTP ${status}: ${clip(words, ERROR_LENGTH)}`, endMs);
-    }
-    logged.traced.endMs = endMs;
-    logged.traced.model ||= reply?.model ?? "";
-    // The recorder would keep every request; the conversation hands them on as it goes.
-    logged.conversation.trace.requests.length = 0;
-
+    this.place = place;
     this.reading.found();
-    const conversation = this.reading.conversations.get(logged.conversation, place);
+    const exchange = this.recorder.begin(wire.reader.readRequest(isRecord(sent) ? sent : {}, path), startMs);
+    const { request, parent, added, results, recorded } = exchange;
+    const conversation = recorded.builder as LogConversation;
     for (const [index, call] of parent?.owner.traced.calls.entries() ?? []) {
-      const result = results[index];
-      if (result !== undefined) conversation.keepResult(call, result);
+      if (results[index]) conversation.resultText(call, results[index].content);
     }
     conversation.setting({ system: request.system, tools: toolsOnOffer(request) });
-    conversation.addUserText(textIn(parent ? added : request.turns, "user"));
-    conversation.add(logged.traced, place);
+    conversation.userText(textIn(parent ? added : request.turns, "user"));
+    conversation.sent(recorded.traced, place);
+    const words = (): string => clip(isRecord(received) ? errorMessage(received) : asText(response), ERROR_LENGTH);
+    if (reply)
+      this.recorder.addReply(
+        exchange,
+        reply,
+        asText(entry.request).length || (JSON.stringify(sent)?.length ?? 0),
+        endMs,
+      );
+    else this.recorder.reject(exchange, `HTTP ${status}: ${words()}`, endMs);
   }
 }

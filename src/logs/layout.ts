@@ -9,13 +9,6 @@ const SAMPLED_LINES = 20;
 /** These may be one line of any length, so they must not be taken for JSON Lines. */
 const WHOLE_JSON = /^\{\s*"(log|interactions|http_interactions)"\s*:/;
 
-const LOG_KEY = /"(log|(http_)?interactions|resource(Spans|Logs)|request|role|sessionId|choices|output)"\s*:/;
-
-/** Spares a folder's other files from being read whole, or from being reported as damaged. */
-export function mayBeLog(head: string): boolean {
-  return LOG_KEY.test(head) || CASSETTE_KEY.test(head);
-}
-
 /** Tells by the start of a file, whatever its name. */
 export function layoutOf(head: string): Layout | undefined {
   const lines = head

@@ -6,27 +6,16 @@ import { decodeText, eachLine } from "../base/files.js";
 import { plural } from "../base/format.js";
 import { isRecord, parseJson } from "../base/json.js";
 import { OpenConversations } from "./conversation.js";
-import { type Format, type Reader, type Reading, Unreadable } from "./format.js";
+import { type LogFileContext, type LogFormat, type LogReader, Unreadable } from "./format.js";
 import { cassette } from "./formats/cassette.js";
 import { readYamlCassette } from "./formats/cassette-yaml.js";
-import { har } from "./formats/har.js";
-import { messages } from "./formats/messages.js";
-import { otlp } from "./formats/otlp/index.js";
-import { pairs } from "./formats/pairs.js";
-import { transcript } from "./formats/transcript.js";
+import { FORMATS, KNOWN_FORMATS, mayBeLog } from "./formats/index.js";
 import { type LogInput, open } from "./inputs.js";
-import { layoutOf, mayBeLog, parseWhole } from "./layout.js";
+import { layoutOf, parseWhole } from "./layout.js";
 import { ARCHIVE, describeUnknown, isArchive, LeftOutList, NOT_UTF8 } from "./left-out.js";
 import { SeenIds } from "./seen-ids.js";
 
-/** The first that recognises a value reads it. */
-const FORMATS: Format[] = [transcript, har, cassette, otlp, pairs, messages];
 const LISTED_SKIPS = 20;
-
-export const KNOWN_FORMATS =
-  "The formats are HAR, VCR cassettes, Claude Code transcripts, OTLP JSON with the GenAI conventions, and JSON or " +
-  "JSON Lines of messages or of {request, response} pairs. Model traffic is that of Anthropic's Messages API, or of " +
-  "OpenAI's Chat Completions or Responses API.";
 
 /** A file that is no log of model traffic, as against a log that is damaged. */
 export class NoTraffic extends InputError {}
@@ -41,7 +30,7 @@ function reasonIn(error: InputError, name: string): string {
 }
 
 /** Reads one file, handing each value in it to the reader of its format. */
-class LogFile implements Reading {
+class LogFile implements LogFileContext {
   readonly conversations: OpenConversations;
   readonly skipped: ReadStats["skipped"] = { count: 0, first: [] };
   /** The formats in which traffic was found. */
@@ -49,17 +38,17 @@ class LogFile implements Reading {
   repeats = 0;
   size = 0;
   /** The format of the latest value that had one. */
-  format: Format | undefined;
+  format: LogFormat | undefined;
   /** What the file is, in a few words, if it proves to hold no traffic. */
   description = "";
-  private readonly readers = new Map<Format, Reader>();
+  private readonly readers = new Map<LogFormat, LogReader>();
 
   constructor(
     listenerFor: ListenerFactory,
-    readonly prices: PriceList,
+    prices: PriceList,
     readonly seen: SeenIds,
   ) {
-    this.conversations = new OpenConversations(listenerFor);
+    this.conversations = new OpenConversations(listenerFor, prices);
   }
 
   get isDamaged(): boolean {

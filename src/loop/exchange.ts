@@ -1,13 +1,12 @@
-import { stopOf } from "../api/answer.js";
 import { WIRES } from "../api/index.js";
 import { withoutDate } from "../api/models.js";
 import { costOf, type PriceList } from "../api/prices.js";
-import { finishStream, type Received, readPlain } from "../api/response.js";
+import { type ReadResponse, ResponseReader, stopOf } from "../api/response.js";
 import { partsOf } from "../api/shared.js";
 import type { Call, Send } from "../api/wire.js";
 import { type Clock, roundMs } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
-import type { UncheckedJson } from "../base/json.js";
+import type { AnyJson } from "../base/json.js";
 import { AnswerKey } from "../scenario/answer-key.js";
 import type { Setup } from "../scenario/matrix.js";
 import type { Scenario } from "../scenario/schema.js";
@@ -15,8 +14,8 @@ import type { NextTurn, TimedReply } from "./loop.js";
 
 /** Where a conversation stands: its history in the API's own form, and the response not yet added to it. */
 export interface LoopHistory {
-  history: readonly UncheckedJson[];
-  lastResponse?: UncheckedJson;
+  history: readonly AnyJson[];
+  lastResponse?: AnyJson;
 }
 
 export const EMPTY_HISTORY: LoopHistory = { history: [] };
@@ -40,8 +39,8 @@ function maxTokensOf(scenario: Scenario): number {
 }
 
 export interface Outgoing {
-  history: readonly UncheckedJson[];
-  body: UncheckedJson;
+  history: readonly AnyJson[];
+  body: AnyJson;
 }
 
 export function nextRequest(
@@ -50,13 +49,13 @@ export function nextRequest(
   soFar: LoopHistory,
   turn: NextTurn,
 ): Outgoing {
-  const wire = WIRES[api];
+  const { client } = WIRES[api];
   const isSplit = scenario.results === "split";
   const history = soFar.lastResponse
-    ? wire.extend(soFar.history, soFar.lastResponse, turn.results, isSplit)
+    ? client.extend(soFar.history, soFar.lastResponse, turn.results, isSplit)
     : soFar.history;
   const settings = { scenario, toolChoice: turn.toolChoice, parallelOff, maxTokens: maxTokensOf(scenario) };
-  return { history, body: wire.buildRequest(settings, history) };
+  return { history, body: client.buildRequest(settings, history) };
 }
 
 export interface ExchangeOptions {
@@ -73,39 +72,39 @@ export async function exchange(
   { api, scenario }: Setup,
   { history, body }: Outgoing,
   { send, prices, clock, onCall, onEvent, signal }: ExchangeOptions,
-): Promise<{ answer: TimedReply; transcript: LoopHistory; received: Received }> {
-  const wire = WIRES[api];
+): Promise<{ answer: TimedReply; transcript: LoopHistory; received: ReadResponse }> {
   const startMs = clock.now();
   const elapsedMs = (): number => roundMs(clock.now() - startMs);
   const readyAfterMs: number[] = [];
-  const assembler = wire.assemble((call) => {
-    readyAfterMs.push(elapsedMs());
-    onCall?.(call);
-  });
   const { data, response } = await send(body, signal);
-  if (response.headers.get("content-type")?.includes("text/html")) {
+  const type = response.headers.get("content-type") ?? "";
+  if (type.includes("text/html")) {
     await response.body?.cancel();
     throw new Error("the server answered with a web page. Check --base-url, and any proxy in between.");
   }
-  let received: Received;
+  // Some compatible servers and gateways answer in one piece although a stream was asked for.
+  const isStream = !type.includes("application/json");
+  const reader = new ResponseReader(WIRES[api].reader, isStream, {
+    onCall(call) {
+      readyAfterMs.push(elapsedMs());
+      onCall?.(call);
+    },
+  });
+  let breakage: string | undefined;
   try {
-    // Some compatible servers and gateways answer in one piece although a stream was asked for.
-    if (response.headers.get("content-type")?.includes("application/json"))
-      received = readPlain(wire, await response.text());
-    else {
-      for await (const event of data) {
-        onEvent?.();
-        assembler.push(event ?? {});
-      }
-      received = finishStream(wire, assembler);
+    if (!isStream) reader.feed(await response.text());
+    for await (const event of isStream ? data : []) {
+      onEvent?.();
+      reader.push(event);
     }
   } catch (error) {
     // The SDKs throw an error event instead of passing it on.
-    const event = (error as UncheckedJson)?.error;
-    if (event) assembler.push({ type: "error", error: event.error ?? event });
-    received = finishStream(wire, assembler);
-    if (!event && received.reply.stop === "cut") received.reply.detail = messageOf(error);
+    const event = (error as AnyJson)?.error;
+    if (event) reader.push({ type: "error", error: event.error ?? event });
+    else breakage = messageOf(error);
   }
+  const received = reader.finish();
+  if (breakage && received.reply.stop === "cut") received.reply.detail = breakage;
   const durationMs = elapsedMs();
   const { model, detail, usage, parts } = received.reply;
   const stop = stopOf(received.reply);

@@ -1,28 +1,22 @@
 import type { Usage } from "../api/prices.js";
-import type { Call, ToolResult } from "../api/wire.js";
+import type { Call, Stop, ToolChoice, ToolResult } from "../api/wire.js";
 import { type Clock, roundMs } from "../base/clock.js";
 import { AnswerKey } from "../scenario/answer-key.js";
+import { maxRequestsOf } from "../scenario/check.js";
 import { Progress } from "../scenario/progress.js";
 import type { Scenario } from "../scenario/schema.js";
-import { answeringChoice, gatheringChoice, type ToolChoice } from "../scenario/tool-choice.js";
+import { answeringChoice, gatheringChoice } from "../scenario/tool-choice.js";
 import { Batch } from "../tools/batch.js";
 import { SimulatedTools } from "../tools/simulated-tools.js";
-import { noteDone, traceCall } from "../tools/traced-call.js";
-import {
-  emptyTrace,
-  type Failure,
-  failureOf,
-  type ModelRequest,
-  type Stop,
-  type Strategy,
-  type ToolCall,
-  type Trace,
-} from "../trace/trace.js";
+import { describeCall, toolEndEvent } from "../tools/traced-call.js";
+import { type CallDescription, TraceBuilder } from "../trace/builder.js";
+import { ARM_KINDS, concurrencyOf, type StrategyName } from "../trace/strategies.js";
+import { type Failure, failureOf, type ToolCall, type Trace } from "../trace/trace.js";
 
 /** A response with its timing, which is all that the loop needs of it. */
 export interface TimedReply {
   durationMs: number;
-  calls: Call[];
+  calls: readonly Call[];
   /** For each call that the stream showed to be complete: when, from the start of the request. */
   readyAfterMs: number[];
   stop: Stop;
@@ -32,6 +26,8 @@ export interface TimedReply {
   servedModel?: string;
   /** In place of the one that follows from `stop`. */
   failure?: Failure;
+  /** How far the loop's clock moved, in retries and in waits for the budget, before this response was asked for. */
+  pausedMs?: number;
   retries?: number;
   retryWaitMs?: number;
 }
@@ -47,22 +43,12 @@ export type Model = (turn: NextTurn, onCall?: (call: Call) => void) => Promise<T
 
 export interface LoopOptions {
   scenario: Scenario;
-  strategy: Strategy;
+  strategy: StrategyName;
   model: Model;
   clock: Clock;
   seed: number;
   trial: number;
   signal?: AbortSignal;
-}
-
-/** Enough for a serial run in which every call fails once. */
-export function maxRequestsOf(scenario: Scenario): number {
-  return scenario.max_requests ?? 2 * scenario.calls.length + 5;
-}
-
-export function tooManyRequests(scenario: Scenario): Failure {
-  const message = `There was no answer within ${maxRequestsOf(scenario)} requests. Raise max_requests if more are in order.`;
-  return { kind: "max-requests", message };
 }
 
 /** Lets an answer that is already known take its time on the clock. */
@@ -80,61 +66,53 @@ export async function play(answer: TimedReply, clock: Clock, onCall?: (call: Cal
 
 /** The agent loop, for every strategy, model and clock. */
 export async function runLoop({ scenario, strategy, model, clock, seed, trial, signal }: LoopOptions): Promise<Trace> {
+  const { prompting, start } = ARM_KINDS[strategy];
   const key = AnswerKey.of(scenario);
   const progress = new Progress(key);
-  const simulated = new SimulatedTools(scenario, clock, seed, trial);
-  const limit =
-    strategy === "serial" || strategy === "batched" ? 1 : (scenario.max_concurrency ?? Number.POSITIVE_INFINITY);
-  const choices = {
-    gathering: gatheringChoice(scenario.tool_choice),
-    answering: answeringChoice(scenario.tool_choice),
-  };
-  const trace = emptyTrace();
+  const describe = (name: string, input: unknown): CallDescription => describeCall(progress, name, input);
+  const tools = new SimulatedTools(scenario, clock, seed, trial);
+  const [gathering, answering] = [gatheringChoice(scenario.tool_choice), answeringChoice(scenario.tool_choice)];
+  const maxRequests = maxRequestsOf(scenario);
+  const trace = new TraceBuilder();
   let results: ToolResult[] = [];
-  clock.reset(0);
 
-  for (;;) {
+  for (let sent = 1; ; sent++) {
     signal?.throwIfAborted();
-    const batch = new Batch(clock, limit);
-    const calls: ToolCall[] = [];
-    const take = (call: Call, readyMs: number | null): void => {
-      const traced = traceCall(call, readyMs, progress);
-      calls.push(traced);
-      batch.add(simulated.runnableFor(traced.name, traced.input, key.byId.get(traced.expected ?? "") ?? null));
-    };
-    const isLast = trace.requests.length + 1 >= maxRequestsOf(scenario);
-    const toolChoice =
-      choices.gathering === choices.answering || progress.isGathering() ? choices.gathering : choices.answering;
+    const batch = new Batch(clock, concurrencyOf(strategy, scenario.max_concurrency));
     const startMs = clock.now();
-    const answer = await model(
+    const request = trace.request({ startMs, parallelOff: prompting === "one-call" });
+    const take = (asked: Call, readyMs: number | null): void => {
+      const { name, input, expected } = trace.call(request, asked, readyMs, describe);
+      batch.add(tools.runnableFor(name, input, key.byId.get(expected ?? "") ?? null));
+    };
+    const isLast = sent >= maxRequests;
+    const toolChoice = gathering === answering || progress.isGathering() ? gathering : answering;
+    const reply = await model(
       { results, toolChoice },
-      strategy === "eager" && !isLast ? (call) => take(call, clock.now()) : undefined,
+      start === "call-ready" && !isLast ? (call) => take(call, clock.now()) : undefined,
     );
-
-    const { stop, usage, costUsd, detail } = answer;
-    const request: ModelRequest = { startMs, endMs: clock.now(), stop, usage, costUsd, calls };
-    if (detail) request.detail = detail;
-    if (answer.servedModel) request.servedModel = answer.servedModel;
-    if (strategy === "serial") request.parallelOff = true;
-    trace.requests.push(request);
-    trace.retries += answer.retries ?? 0;
-    trace.retryWaitMs += answer.retryWaitMs ?? 0;
+    const { stop, detail, usage, costUsd, servedModel, pausedMs = 0 } = reply;
+    trace.paused(request, startMs + pausedMs, reply.retries, reply.retryWaitMs);
+    trace.response(request, { endMs: clock.now(), stop, detail, usage, costUsd, model: servedModel });
 
     if (stop !== "tool_use" || isLast) batch.cancel("the trial ended with this response");
-    for (const call of answer.calls.slice(calls.length)) {
-      const afterMs = answer.readyAfterMs[calls.length];
-      take(call, afterMs === undefined ? null : roundMs(startMs + afterMs));
+    for (const call of reply.calls.slice(request.calls.length)) {
+      const afterMs = reply.readyAfterMs[request.calls.length];
+      take(call, afterMs === undefined ? null : roundMs(startMs + pausedMs + afterMs));
     }
-    results = (await batch.finish()).map((done, index) => {
-      const call = calls[index] as ToolCall;
-      noteDone(call, done);
+    results = (await batch.finish()).map((output, index) => {
+      const call = request.calls[index] as ToolCall;
+      trace.tool(call, toolEndEvent(output));
       const expected = key.byId.get(call.expected ?? "");
-      if (expected) progress.settle(expected, done.outcome === "ok");
-      return { id: call.id, content: done.content, isError: done.outcome !== "ok" };
+      if (expected) progress.settle(expected, output.outcome === "ok");
+      return { id: call.id, content: output.content, isError: output.outcome !== "ok" };
     });
 
-    const goesOn = stop === "pause" || (stop === "tool_use" && calls.length > 0);
-    trace.failure = answer.failure ?? failureOf(request) ?? (goesOn && isLast ? tooManyRequests(scenario) : null);
-    if (trace.failure || !goesOn) return trace;
+    const failure = reply.failure ?? failureOf(request);
+    if (failure || (stop !== "pause" && !results.length) || stop === "end") return trace.build(failure);
+    if (isLast) {
+      const message = `There was no answer within ${maxRequests} requests. Raise max_requests if the task needs more.`;
+      return trace.build({ kind: "max-requests", message });
+    }
   }
 }

@@ -4,11 +4,9 @@ import type { Secrets } from "../base/secrets.js";
 import type { Stalls } from "../budget/stalls.js";
 import { type Setup, usesRealTools } from "../scenario/matrix.js";
 import type { RunHeader, TrialRecord } from "../trace/run.js";
-import type { ArmKind, Strategy, Trace } from "../trace/trace.js";
+import type { ArmKind, StrategyName } from "../trace/strategies.js";
+import type { Trace } from "../trace/trace.js";
 import { type Model, runLoop } from "./loop.js";
-
-/** Ends a run early, keeping the trials that are done. */
-export class RunStopped extends Error {}
 
 export interface RunContext {
   header: RunHeader;
@@ -30,7 +28,7 @@ export async function converse(
   { header, signal }: Pick<RunContext, "header" | "signal">,
   { scenario }: Setup,
   trial: number,
-  strategy: Strategy,
+  strategy: StrategyName,
   modelOn: (clock: Clock) => Model | Promise<Model>,
 ): Promise<Trace> {
   const clock = header.clock === "real" ? new RealClock(signal) : new VirtualClock();
@@ -45,9 +43,9 @@ export async function eachStrategy(
   { header }: Pick<RunContext, "header">,
   setup: Setup,
   runners: ArmKind[],
-  run: (strategy: Strategy) => Promise<Trace>,
+  run: (strategy: StrategyName) => Promise<Trace>,
 ): Promise<TrialRecord["traces"]> {
-  const strategies = runners as Strategy[];
+  const strategies = runners as StrategyName[];
   const traces: TrialRecord["traces"] = {};
   if (header.clock === "virtual" || usesRealTools(setup)) {
     for (const strategy of strategies) traces[strategy] = await run(strategy);

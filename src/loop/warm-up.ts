@@ -1,10 +1,10 @@
-import { WIRES } from "../api/index.js";
-import type { Api } from "../api/models.js";
+import { type Api, WIRES } from "../api/index.js";
 import { RealClock } from "../base/clock.js";
 import { documentOf } from "../base/document.js";
 import { DUMMY_KEY } from "../gateway/environment.js";
-import { handlerFor, startServer } from "../gateway/server.js";
-import { MockApi } from "../mock/api.js";
+import { Gateway } from "../gateway/gateway.js";
+import { MockBackend } from "../gateway/mock-backend.js";
+import { startServer } from "../gateway/server.js";
 import { checkScenario } from "../scenario/check.js";
 import type { Setup } from "../scenario/matrix.js";
 import { runLoop } from "./loop.js";
@@ -21,14 +21,16 @@ export async function warmUp(setups: Setup[], usesSockets: boolean): Promise<voi
   const data = { prompt: "Warm up.", model: "warm-up", tools, mock: { first_token: 0, per_call: 0, answer: 0 } };
   const scenario = checkScenario(documentOf(data, "warm-up"), "warm-up");
   const draws = { seed: 0, trial: 0 };
-  const server = usesSockets
-    ? await startServer({ port: 0, answer: handlerFor(new MockApi(scenario, { clock: new RealClock(), seed: 0 })) })
-    : undefined;
+  const gateway = new Gateway(
+    new MockBackend(scenario, new RealClock(), { seed: 0, isInstant: true }),
+    new RealClock(),
+  );
+  const server = usesSockets ? await startServer(0, (http) => gateway.handle(http)) : undefined;
   try {
     for (const api of new Set<Api>(setups.map((setup) => setup.api))) {
       const setup = { scenario, variant: "", api };
-      const baseUrl = server?.env[api === "anthropic" ? "ANTHROPIC_BASE_URL" : "OPENAI_BASE_URL"];
-      const send = baseUrl && (await WIRES[api].connect({ baseUrl, dummyKey: DUMMY_KEY }));
+      const { client, provider } = WIRES[api];
+      const send = server && (await client.connect({ baseUrl: server.url + provider.basePath, dummyKey: DUMMY_KEY }));
       for (let round = 0; round < ROUNDS; round++) {
         const clock = new RealClock();
         const model = send

@@ -1,3 +1,4 @@
+import { isForced } from "../api/shared.js";
 import { nextSignature } from "../api/signature.js";
 import { estimateUsage, partTokens } from "../api/tokens.js";
 import { refersTo, toolsOnOffer } from "../api/tools-on-offer.js";
@@ -9,11 +10,8 @@ import { sampleInput } from "../scenario/inputs.js";
 import { drawLatency } from "../scenario/latency.js";
 import { Progress } from "../scenario/progress.js";
 import type { Scenario } from "../scenario/schema.js";
-import { isForced } from "../scenario/tool-choice.js";
+import { DEFAULT_MOCK_TIMING } from "../scenario/schema.js";
 import { reportsFailure } from "../tools/traced-call.js";
-
-/** From a rough fit to recorded Anthropic traffic: 870 ms, and 16 ms for each output token. */
-export const DEFAULT_TIMING = { first_token: 900, per_call: 400, answer: 1000 } as const;
 
 const ANSWER =
   "This is the mock model's answer. It stands for the few sentences in which a real model would put the results of " +
@@ -30,8 +28,8 @@ export function batchesInTrial(scenario: Scenario, { seed, trial }: Draws): bool
 
 /** When the first token comes, and then when each call, or else the answer, is complete. */
 export function stageTimes({ mock }: Scenario, { seed, trial }: Draws, round: number, calls: number): number[] {
-  const drawn = (key: keyof typeof DEFAULT_TIMING, at: number): number =>
-    drawLatency(mock?.[key] ?? DEFAULT_TIMING[key], `${key} ${seed} ${trial} ${at}`);
+  const drawn = (key: keyof typeof DEFAULT_MOCK_TIMING, at: number): number =>
+    drawLatency(mock?.[key] ?? DEFAULT_MOCK_TIMING[key], `${key} ${seed} ${trial} ${at}`);
   const first = drawn("first_token", round);
   const step = calls ? drawn("per_call", round) : drawn("answer", 0);
   const times = [first];

@@ -1,4 +1,3 @@
-import type { Api } from "../api/models.js";
 import { partsIn, partsOf } from "../api/shared.js";
 import { partText } from "../api/signature.js";
 import type { ApiRequest, Part, Reply, Turn } from "../api/wire.js";
@@ -9,7 +8,7 @@ import { LIMITS } from "../base/limits.js";
 export interface HistoryEntry<Owner> {
   owner: Owner;
   reply: Reply;
-  api: Api;
+  api: string;
   model: string;
   /** The whole request, if the server holds it. */
   serverHistory: ApiRequest | undefined;
@@ -86,7 +85,10 @@ export class History<Owner> {
   private readonly index = new Index<HistoryEntry<Owner>>();
   private bytes = 0;
 
-  /** `seesEveryRequest`: no exchange can have been missed, so a familiar history with a strange response was altered. */
+  /**
+   * `seesEveryRequest` is true when all requests pass through abreast. Then, if a history is known but its response is
+   * not, the agent edited that response. In a log, it could be a response that was never recorded.
+   */
   constructor(
     private readonly seesEveryRequest: boolean,
     private readonly onForget?: (owner: Owner) => void,
@@ -99,9 +101,8 @@ export class History<Owner> {
         "after" in sent.serverHistory ? `reply ${sent.serverHistory.after}` : `held ${sent.serverHistory.conversation}`,
       );
       const added: Turn[] = parent ? [{ role: "assistant", parts: parent.reply.parts }, ...turns] : turns;
-      // A thread keeps its tools and system prompt; a chain of responses does not.
-      const kept = parent?.serverHistory &&
-        sent.api === "anthropic" && { system: parent.serverHistory.system, tools: parent.serverHistory.tools };
+      const stored = "keepsSettings" in sent.serverHistory ? parent?.serverHistory : undefined;
+      const kept = stored && { system: stored.system, tools: stored.tools };
       const request = { ...sent, ...kept, turns: [...(parent?.serverHistory?.turns ?? []), ...added] };
       return { request, parent, added, prefix: prefixes(request.turns).at(-1) ?? "" };
     }

@@ -1,190 +1,167 @@
-import { withoutDate } from "../api/models.js";
-import { costOf, type PriceList } from "../api/prices.js";
+import type { ErrorCause } from "../api/errors.js";
+import { stopOf } from "../api/response.js";
 import { partsIn, partsOf } from "../api/shared.js";
-import type { ApiRequest, Call, PartOf, Reply, Turn } from "../api/wire.js";
-import { listOf } from "../base/format.js";
-import { AnswerKey } from "../scenario/answer-key.js";
+import { toolsOnOffer } from "../api/tools-on-offer.js";
+import type { ApiRequest, Call, PartOf, Reply } from "../api/wire.js";
+import { LIMITS } from "../base/limits.js";
+import type { AnswerKey } from "../scenario/answer-key.js";
 import { Progress } from "../scenario/progress.js";
-import type { Scenario } from "../scenario/schema.js";
-import { traceCall } from "../tools/traced-call.js";
-import { emptyTrace, type Fault, hasFailed, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
+import { describeCall } from "../tools/traced-call.js";
+import type { TraceBuilder } from "../trace/builder.js";
+import type { Fault, ToolCall } from "../trace/trace.js";
 import { audit, auditAlone } from "./audit.js";
-import { History, type Joined } from "./history.js";
-import { noteResults } from "./results.js";
+import type { RecordedConversation, RecordedRequest } from "./conversation.js";
+import { History, type HistoryEntry, type Joined } from "./history.js";
+import { recordResults } from "./results.js";
+import { ToolRuns } from "./tool-runs.js";
 
-export interface RecordedConversation {
-  /** From 0, in order of their first requests. */
-  number: number;
-  trace: Trace;
-  progress: Progress | null;
-  /** By the id of a result: whether it stands for a failure, however the loop worded it. */
-  failures: Map<string, boolean>;
-  /** The async calls whose results are still to come, by id. */
-  awaited?: Map<string, ToolCall>;
-}
-
-/** What outlives an exchange: its place in a trace, without its messages. */
-export interface RecordedRequest {
-  conversation: RecordedConversation;
-  traced: ModelRequest;
-}
-
-/** One request on its way through someone else's loop. */
+/** One request of someone else's loop, from its arrival to the end of its response. */
 export interface Exchange extends Joined<RecordedRequest> {
   recorded: RecordedRequest;
   /** The results that it carries for its parent's calls, in their order. */
-  results: (string | undefined)[];
+  results: (PartOf<"result"> | undefined)[];
 }
 
 export interface RecorderOptions {
-  prices: PriceList;
-  /** The answer key. A log has none, and may have missed exchanges. */
-  scenario?: Scenario;
-  /** Puts every request in one trace, as for one trial of an agent. */
-  isOneConversation?: boolean;
+  /** A log has no answer key, and may have missed requests. */
+  key?: AnswerKey;
+  /** The trace that a conversation's next request belongs in, and the conversation's number in that trace. */
+  traceFor(conversation: RecordedConversation): [builder: TraceBuilder, number: number];
+  /** Describes a call when there is no answer key. */
+  addCall?(recorded: RecordedRequest, call: Call): void;
 }
 
-/** Turns the traffic of a loop that is not ours into traces, noting the faults that only its messages show. */
+/** Sorts the traffic of someone else's loop into conversations, checks its messages, and feeds trace builders. */
 export class Recorder {
-  /** Responses whose calls may yet be run, oldest first. */
-  readonly open = new Set<RecordedRequest>();
+  readonly runs = new ToolRuns();
   private readonly history: History<RecordedRequest>;
-  private readonly key: AnswerKey | null;
-  private latest: RecordedConversation | undefined;
+  /** The requests that got no usable response, by their history. The same history again is another attempt. */
+  private readonly unanswered = new Map<string, { recorded: RecordedRequest; isRetry: boolean }[]>();
+  private conversations = 0;
 
   constructor(private readonly options: RecorderOptions) {
-    this.key = options.scenario ? AnswerKey.of(options.scenario) : null;
-    this.history = new History(this.key !== null, (recorded) => this.open.delete(recorded));
+    this.history = new History(options.key !== undefined, (recorded) => this.runs.open.delete(recorded));
   }
 
   begin(sent: ApiRequest, startMs: number | null): Exchange {
     const joined = this.history.join(sent);
     const { request, parent, added, prefix } = joined;
-    const conversation = parent?.owner.conversation ?? this.newConversation();
-    const traced: ModelRequest = {
-      startMs,
-      endMs: null,
-      stop: "cut",
-      usage: null,
-      costUsd: null,
-      calls: [],
-      model: request.model,
-    };
-    if (request.parallelOff) traced.parallelOff = true;
-    const { faults, results } = this.inspect(joined, startMs);
-    if (request.misplacedFlag) {
-      faults.push({
-        kind: "parallel-disabled",
-        evidence: `The switch for parallel use is in the wrong place: ${request.misplacedFlag}.`,
-      });
+    const earlier = this.unanswered.get(prefix)?.shift();
+    if (earlier?.isRetry && startMs !== null) {
+      const { recorded } = earlier;
+      this.runs.open.delete(recorded);
+      recorded.builder.retry(recorded.traced, startMs, request.model);
+      return { ...joined, recorded, results: [] };
     }
-    if (faults.length) traced.faults = faults;
-    conversation.trace.requests.push(traced);
-    return { request, parent, added, prefix, recorded: { conversation, traced }, results };
+    const conversation = (parent?.owner ?? earlier?.recorded)?.conversation ?? this.newConversation();
+    const [builder, number] = this.options.traceFor(conversation);
+    conversation.requests++;
+    this.noteTools(conversation, request, builder, number);
+    const { faults, results } = parent
+      ? this.checkResults(joined, parent, startMs)
+      : { faults: auditAlone(request), results: [] };
+    if (request.misplacedFlag) {
+      const evidence = `The switch for parallel use is in the wrong place: ${request.misplacedFlag}.`;
+      faults.push({ kind: "parallel-disabled", evidence });
+    }
+    const { model, parallelOff } = request;
+    const traced = builder.request({
+      conversation: number,
+      parent: parent?.owner.traced ?? null,
+      startMs,
+      model,
+      parallelOff,
+      faults,
+    });
+    return { request, parent, added, prefix, recorded: { conversation, builder, traced }, results };
   }
 
-  /** Notes a call as soon as the stream has shown it. */
-  addCall(exchange: Exchange, call: Call, readyMs: number | null): void {
-    const isWait = call.name === exchange.request.waitTool;
-    exchange.recorded.traced.calls.push(
-      traceCall(isWait ? { ...call, indirect: true } : call, readyMs, exchange.recorded.conversation.progress),
-    );
-    this.open.add(exchange.recorded);
+  /** Records a call as soon as the stream has shown it. */
+  addCall({ request, recorded }: Exchange, call: Call, readyMs: number | null): void {
+    const { builder, traced, conversation } = recorded;
+    const { progress } = conversation;
+    const asked: Call = call.name === request.waitTool ? { ...call, indirect: true } : call;
+    if (progress) builder.call(traced, asked, readyMs, (name, input) => describeCall(progress, name, input));
+    else this.options.addCall?.(recorded, asked);
+    this.runs.open.add(recorded);
   }
 
-  /** Takes the whole response. The caller sets `endMs` once it has been delivered. */
-  answer(exchange: Exchange, reply: Reply, sentBytes: number): void {
-    const { request } = exchange;
-    const { traced } = exchange.recorded;
+  /** Records the whole response. The mock knows it before it is delivered, and gives its end later. */
+  addReply(exchange: Exchange, reply: Reply, sentBytes: number, endMs: number | null, errorCause?: ErrorCause): void {
+    const { builder, traced } = exchange.recorded;
     for (const call of partsOf(reply.parts, "call").slice(traced.calls.length)) this.addCall(exchange, call, null);
+    const { usage, model } = reply;
     // A request for no output only warms the cache, and has got what it asked for.
-    const isWarmUp = request.maxTokens === 0 && reply.stop === "truncated";
-    traced.stop = isWarmUp ? "end" : reply.stop;
-    traced.usage = reply.usage;
-    const { prices } = this.options;
-    traced.costUsd = costOf(reply.usage, prices(request.model, reply.model), prices);
-    if (reply.model && withoutDate(reply.model) !== withoutDate(request.model)) traced.servedModel = reply.model;
-    if (reply.detail && !isWarmUp) traced.detail = reply.detail;
-    if (reply.stop !== "cut") this.history.add(exchange, reply, exchange.recorded, sentBytes);
+    const isWarmUp = exchange.request.maxTokens === 0 && reply.stop === "truncated";
+    const stop = isWarmUp ? "end" : this.options.key ? stopOf(reply) : reply.stop;
+    builder.response(traced, { endMs, stop, detail: isWarmUp ? undefined : reply.detail, errorCause, usage, model });
+    if (stop !== "cut") this.history.add(exchange, reply, exchange.recorded, sentBytes);
+    if (isWarmUp || !["tool_use", "end", "pause"].includes(stop))
+      this.expectAgain(exchange, stop === "cut" && (errorCause ?? "temporary") === "temporary");
   }
 
-  reject({ recorded }: Exchange, detail: string, endMs: number | null): void {
-    Object.assign(recorded.traced, { stop: "rejected", detail, endMs });
+  reject(exchange: Exchange, detail: string, endMs: number | null, errorCause?: ErrorCause): void {
+    const { builder, traced } = exchange.recorded;
+    builder.response(traced, { stop: "rejected", detail, endMs, errorCause });
+    this.expectAgain(exchange, errorCause === "temporary");
+  }
+
+  /** The loop may send this request again. A retry replaces it in the trace, and any other attempt follows it. */
+  expectAgain({ prefix, recorded }: Exchange, isRetry: boolean): void {
+    if (!this.options.key) return;
+    if (this.unanswered.size > LIMITS.historyExchanges) this.unanswered.clear();
+    this.unanswered.set(prefix, [...(this.unanswered.get(prefix) ?? []), { recorded, isRetry }]);
   }
 
   private newConversation(): RecordedConversation {
-    if (this.latest && this.options.isOneConversation) return this.latest;
-    this.latest = {
-      number: (this.latest?.number ?? -1) + 1,
-      trace: emptyTrace(),
-      progress: this.key && new Progress(this.key),
-      failures: new Map(),
-    };
-    return this.latest;
+    const { key } = this.options;
+    const [progress, missingTools] = key ? [new Progress(key), [...key.tools.keys()]] : [null, []];
+    return { number: this.conversations++, requests: 0, progress, missingTools, failures: new Map() };
   }
 
-  private inspect(
-    { request, parent, added }: Joined<RecordedRequest>,
+  private noteTools(
+    conversation: RecordedConversation,
+    request: ApiRequest,
+    builder: TraceBuilder,
+    number: number,
+  ): void {
+    if (!conversation.missingTools.length) return;
+    const offered = new Set(toolsOnOffer(request).map(({ name }) => name));
+    const missingTools = conversation.missingTools.filter((name) => !offered.has(name));
+    conversation.missingTools = missingTools;
+    if (missingTools.length === this.options.key?.tools.size) builder.conversation(number, { role: "side" });
+    else builder.conversation(number, missingTools.length ? { role: "main", missingTools } : { role: "main" });
+  }
+
+  private checkResults(
+    { request, added }: Joined<RecordedRequest>,
+    { owner, reply, api, model }: HistoryEntry<RecordedRequest>,
     startMs: number | null,
   ): { faults: Fault[]; results: Exchange["results"] } {
-    if (!parent) return { faults: auditAlone(request), results: [] };
-    const isSameModel = parent.api === request.api && parent.model === request.model;
-    const { faults, results } = audit(parent.reply, request, added, isSameModel);
-    const { conversation, traced } = parent.owner;
-    const [calls, answers] = takeLateResults(conversation, added);
-    if (this.open.delete(parent.owner)) {
-      const asked = partsOf(parent.reply.parts, "call");
+    const { faults, results } = audit(reply, request, added, api === request.api && model === request.model);
+    const { conversation, builder, traced } = owner;
+    const answered: [ToolCall, Exchange["results"][number]][] = [];
+    for (const result of conversation.awaited?.size ? partsOf(partsIn(added), "result") : []) {
+      const call = conversation.awaited?.get(result.id);
+      if (call && conversation.awaited?.delete(result.id)) answered.push([call, result]);
+    }
+    if (this.runs.open.delete(owner)) {
+      if (this.options.key) this.runs.reassign(owner, results);
+      const asked = partsOf(reply.parts, "call");
       for (const [index, call] of traced.calls.entries()) {
-        if (!results[index] && asked[index]?.isAsync) {
-          conversation.awaited ??= new Map();
-          conversation.awaited.set(call.id, call);
-        } else {
-          calls.push(call);
-          answers.push(results[index]);
-        }
+        if (results[index] || !asked[index]?.isAsync) answered.push([call, results[index]]);
+        else conversation.awaited = (conversation.awaited ?? new Map()).set(call.id, call);
       }
-      if (this.key && startMs !== null) traced.answeredMs = startMs;
+      if (this.options.key && startMs !== null) builder.answered(traced, startMs);
     }
-    faults.push(...noteResults(calls, answers, this.key));
-    for (const [index, call] of this.key ? calls.entries() : []) {
-      const result = answers[index];
-      const didFail =
-        !result || result.isError || (call.outcome === null ? call.sentBack === "error" : hasFailed(call));
-      if (result && !result.isRunning) conversation.failures.set(result.id, didFail);
-      const expected = this.key?.byId.get(call.expected ?? "");
-      if (expected) conversation.progress?.settle(expected, !didFail);
-    }
-    return { faults, results: results.map((result) => result?.content) };
+    faults.push(
+      ...recordResults(
+        owner,
+        answered.map(([call]) => call),
+        answered.map(([, result]) => result),
+        this.runs,
+      ),
+    );
+    return { faults, results };
   }
-}
-
-/** The async calls of earlier responses that these turns answer, and their results. */
-function takeLateResults(
-  { awaited }: RecordedConversation,
-  added: Turn[],
-): [calls: ToolCall[], results: (PartOf<"result"> | undefined)[]] {
-  const [calls, results]: ReturnType<typeof takeLateResults> = [[], []];
-  for (const result of awaited?.size ? partsOf(partsIn(added), "result") : []) {
-    const call = awaited?.get(result.id);
-    if (!call) continue;
-    awaited?.delete(result.id);
-    calls.push(call);
-    results.push(result);
-  }
-  return [calls, results];
-}
-
-/** The fault, if any, in a loop that has stopped with calls unanswered. After a crash, only a tool's failure tells. */
-export function noteAbandoned(trace: Trace, didExitCleanly: boolean): void {
-  const last = trace.requests.at(-1);
-  if (last?.stop !== "tool_use") return;
-  const failed = last.calls.find(hasFailed);
-  const expected = last.calls.filter((call) => call.expected).map((call) => call.name);
-  let fault: Fault | undefined;
-  if (failed)
-    fault = { kind: "lost-siblings", evidence: `${failed.name} failed, and the run ended with no result sent.` };
-  else if (didExitCleanly && expected.length) {
-    fault = { kind: "missing-result", evidence: `The run ended with no result sent for ${listOf(expected)}.` };
-  }
-  if (fault) last.faults = [...(last.faults ?? []), fault];
 }

@@ -3,12 +3,13 @@ import { listOf } from "../base/format.js";
 import { canonical } from "../base/json.js";
 import type { AnswerKey } from "../scenario/answer-key.js";
 import { reportsFailure } from "../tools/traced-call.js";
+import { mainConversationsOf } from "../trace/conversations.js";
 import type { Fault, ToolCall } from "../trace/trace.js";
+import { hasFailed, type Trace } from "../trace/trace.js";
+import type { RecordedRequest } from "./conversation.js";
+import type { ToolRuns } from "./tool-runs.js";
 
 /** Compares the results that a loop sent with what the tools really gave. */
-
-/** What each call's tool answered, where abreast ran it. It stays out of traces, which hold no results. */
-export const toolAnswers = new WeakMap<ToolCall, string>();
 
 /** Loops re-encode results, so only letters and digits are compared. */
 const normalized = (text: string): string => text.replace(/\\[nrt]|[^\p{L}\p{N}]/gu, "").toLowerCase();
@@ -21,9 +22,9 @@ function holds(sent: string, answer: string): boolean {
 
 type Result = PartOf<"result"> | undefined;
 
-function swapFault(calls: ToolCall[], results: Result[], key: AnswerKey): Fault[] {
+function swapFault(calls: ToolCall[], results: Result[], key: AnswerKey, runs: ToolRuns): Fault[] {
   const answerOf = (call: ToolCall): string | undefined =>
-    toolAnswers.get(call) ?? key.byId.get(call.expected ?? "")?.result;
+    runs.answerTo(call) ?? key.byId.get(call.expected ?? "")?.result;
   const mismatches = calls.flatMap((call, index) => {
     const [answer, result] = [answerOf(call), results[index]];
     if (answer === undefined || !result || result.content === answer) return [];
@@ -33,11 +34,11 @@ function swapFault(calls: ToolCall[], results: Result[], key: AnswerKey): Fault[
   if (!mismatches.length) return [];
   // An agent's own tool could give what another call expects by chance, unless that call lacks it too.
   const owners = [
-    ...new Set([...calls.filter((call) => toolAnswers.has(call)), ...mismatches.map(({ call }) => call)]),
+    ...new Set([...calls.filter((call) => runs.answerTo(call) !== undefined), ...mismatches.map(({ call }) => call)]),
   ];
   const answers = owners.map((call) => ({ call, answer: normalized(answerOf(call) ?? "") }));
   for (const { call, sent, isError } of mismatches) {
-    // A failure's text in place of other results, with theirs nowhere, is another fault.
+    // If one failure's text has replaced all the other results, the fault is lost-siblings.
     if (isError && mismatches.every((mismatch) => mismatch.isError)) continue;
     const isOther = (other: ToolCall): boolean =>
       other.name !== call.name || canonical(other.input) !== canonical(call.input);
@@ -53,8 +54,7 @@ function swapFault(calls: ToolCall[], results: Result[], key: AnswerKey): Fault[
 const UNAWAITED = /^"?(\[object Promise\]|<coroutine object )/;
 
 /** A result that is there in form, but cannot be the tool's. */
-function unfinishedResultFault(calls: ToolCall[], results: Result[]): Fault[] {
-  const isServed = calls.some((call) => call.startMs !== null);
+function unfinishedResultFault(calls: ToolCall[], results: Result[], isServed: boolean): Fault[] {
   for (const [index, call] of calls.entries()) {
     const result = results[index];
     if (!result || result.isRunning || call.sentBack === "error") continue;
@@ -72,8 +72,7 @@ function unfinishedResultFault(calls: ToolCall[], results: Result[]): Fault[] {
   return [];
 }
 
-function lostSiblingFault(calls: ToolCall[], results: Result[]): Fault[] {
-  const isServed = calls.some((call) => call.startMs !== null);
+function lostSiblingFault(calls: ToolCall[], results: Result[], isServed: boolean): Fault[] {
   const didFail = (call: ToolCall): boolean =>
     isServed ? call.outcome === "error" || call.outcome === "timeout" : call.sentBack === "error";
   const failed = calls.find(didFail);
@@ -93,26 +92,54 @@ function lostSiblingFault(calls: ToolCall[], results: Result[]): Fault[] {
   ];
 }
 
-/** Notes on each call what the model was told of it, and gives the faults in that. */
-export function noteResults(calls: ToolCall[], results: Result[], key: AnswerKey | null): Fault[] {
-  for (const [index, call] of calls.entries()) {
-    const result = results[index];
-    if (!result) continue;
-    const answer = call.outcome === "ok" && !result.isError ? toolAnswers.get(call) : undefined;
-    const isFaithful =
-      answer !== undefined && (result.content === answer || holds(normalized(result.content), normalized(answer)));
-    call.sentBack = !isFaithful && reportsFailure(result, key?.byId.get(call.expected ?? "")) ? "error" : "result";
-  }
-  // Each of these would also look like those after it.
-  const faults = key
-    ? [swapFault(calls, results, key), lostSiblingFault(calls, results), unfinishedResultFault(calls, results)]
-        .flat()
-        .slice(0, 1)
-    : [];
+/** Records what the model was told of each call, and gives the fault in that, if there is one. */
+export function recordResults(
+  { conversation, builder }: RecordedRequest,
+  calls: ToolCall[],
+  results: Result[],
+  runs: ToolRuns,
+): Fault[] {
+  const { progress, failures } = conversation;
   const isServed = calls.some((call) => call.startMs !== null);
-  for (const call of calls) {
-    if (call.startMs !== null || !call.sentBack) continue;
-    call.outcome = call.sentBack === "result" ? "ok" : isServed ? "skipped" : "error";
+  for (const [index, call] of calls.entries()) {
+    const [result, expected] = [results[index], progress?.key.byId.get(call.expected ?? "")];
+    let didFail = true;
+    if (result) {
+      const answer = call.outcome === "ok" && !result.isError ? runs.answerTo(call) : undefined;
+      const isFaithful =
+        answer !== undefined && (result.content === answer || holds(normalized(result.content), normalized(answer)));
+      const sentBack = !isFaithful && reportsFailure(result, expected) ? "error" : "result";
+      // For a tool that abreast did not run, the result is the only sign of how it went.
+      const outcome =
+        call.startMs !== null ? call.outcome : sentBack === "result" ? "ok" : isServed ? "skipped" : "error";
+      builder.tool(call, { sentBack, outcome });
+      didFail = result.isError || (outcome === null ? sentBack === "error" : outcome !== "ok");
+      if (progress && !result.isRunning) failures.set(result.id, didFail);
+    }
+    if (expected) progress?.settle(expected, !didFail);
   }
-  return faults;
+  if (!progress) return [];
+  // Each of these faults would also look like those after it.
+  return [
+    ...swapFault(calls, results, progress.key, runs),
+    ...lostSiblingFault(calls, results, isServed),
+    ...unfinishedResultFault(calls, results, isServed),
+  ].slice(0, 1);
+}
+
+/** Adds the fault of each conversation that stopped with calls unanswered. After a crash, only a failed tool tells. */
+export function withAbandonedCalls(trace: Trace, didExitCleanly: boolean): Trace {
+  const lastRequests = new Set(mainConversationsOf(trace).map(({ steps }) => steps.at(-1)?.request));
+  const requests = trace.requests.map((request) => {
+    if (!lastRequests.has(request) || request.stop !== "tool_use") return request;
+    const failed = request.calls.find(hasFailed);
+    const expected = request.calls.filter((call) => call.expected).map((call) => call.name);
+    const fault: Fault = failed
+      ? { kind: "lost-siblings", evidence: `${failed.name} failed, and the run ended with no result sent.` }
+      : { kind: "missing-result", evidence: `The run ended with no result sent for ${listOf(expected)}.` };
+    return failed || (didExitCleanly && expected.length)
+      ? { ...request, faults: [...(request.faults ?? []), fault] }
+      : request;
+  });
+  return { ...trace, requests };
 }

@@ -1,6 +1,8 @@
 import { criticalCalls } from "../analysis/critical-path.js";
 import { formatCount, formatUsd } from "../base/format.js";
-import { type ArmKind, hasFailed, isTimed, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
+import { stepsOf } from "../trace/conversations.js";
+import { ARM_KINDS, type ArmKind } from "../trace/strategies.js";
+import { hasFailed, isTimed, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
 import { shortText } from "./text.js";
 
 export type Fact = [label: string, text: string];
@@ -70,16 +72,20 @@ function callFacts({ id, input, effect, outcome, error, sentBack, soloMs }: Tool
 export function plotOf(trace: Trace, armKind: ArmKind): Plot {
   const { requests } = trace;
   const hasTimes = requests.every(({ startMs, endMs }) => startMs !== null || endMs !== null);
+  const hasSeveral = requests.some(({ conversation }) => conversation > 0);
   const critical = criticalCalls(trace);
   const places = requests.map(({ startMs, endMs }, index) =>
     hasTimes
       ? { startMs: startMs ?? endMs ?? 0, endMs: endMs ?? startMs ?? 0 }
       : { startMs: 2 * index, endMs: 2 * index + 1 },
   );
-  const bars = requests.flatMap((request, index): Bar[] => {
+  const bars = stepsOf(trace).flatMap(({ request, next }, index): Bar[] => {
     const place = places[index] as (typeof places)[number];
-    const nextMs = places[index + 1]?.startMs ?? place.endMs + (hasTimes ? 0 : 1);
-    const isStreamed = armKind === "eager" || request.calls.some((call) => (call.startMs ?? place.endMs) < place.endMs);
+    const nextMs = (next && places[requests.indexOf(next, index)]?.startMs) ?? place.endMs + (hasTimes ? 0 : 1);
+    const isStreamed =
+      ARM_KINDS[armKind].start === "call-ready" ||
+      request.calls.some((call) => (call.startMs ?? place.endMs) < place.endMs);
+    const placeFacts = factsOf({ conversation: hasSeveral && String(request.conversation) });
     const callBar = (call: ToolCall): Bar => {
       const timed = hasTimes && isTimed(call) ? call : undefined;
       const askedMs = (isStreamed ? call.readyMs : null) ?? request.endMs;
@@ -97,7 +103,7 @@ export function plotOf(trace: Trace, armKind: ArmKind): Plot {
         isTimed: Boolean(timed),
         isFailed: hasFailed(call) || (call.outcome === null && call.sentBack === "error"),
         isCritical: Boolean(timed) && critical.has(call),
-        facts: callFacts(call, armKind),
+        facts: [...placeFacts, ...callFacts(call, armKind)],
       };
     };
     const requestBar: Bar = {
@@ -109,7 +115,7 @@ export function plotOf(trace: Trace, armKind: ArmKind): Plot {
       isTimed: hasTimes && isTimed(request),
       isFailed: !ENDS_WELL.includes(request.stop),
       isCritical: false,
-      facts: requestFacts(request),
+      facts: [...placeFacts, ...requestFacts(request)],
     };
     return [requestBar, ...request.calls.map(callBar)];
   });

@@ -4,7 +4,7 @@ import type { Row } from "../analysis/row.js";
 import { formatCount, formatMs, plural } from "../base/format.js";
 import { groupBy } from "../base/lists.js";
 import { setupTitle } from "../scenario/matrix.js";
-import { findingItems } from "./outline.js";
+import { findingItems } from "./blocks.js";
 import { printable } from "./text.js";
 
 interface Case {

@@ -9,7 +9,7 @@ import {
 import type { Row } from "../analysis/row.js";
 import { clip, formatCount, formatMs, formatShare, formatUsd, listOf, plural } from "../base/format.js";
 import { groupBy } from "../base/lists.js";
-import type { Block, Item } from "./outline.js";
+import { type Block, findingItems, type Item } from "./blocks.js";
 import { type Column, formatPerResponse, shown, tableOf, UNKNOWN } from "./tables.js";
 
 /** The sections of a report on logs. */
@@ -151,11 +151,11 @@ export function candidateBlocks({ candidates, couldSave, totals }: LogFacts): Bl
 }
 
 /** Each kind of trouble once, with the models that had it. */
-export function findingBlocks(rows: readonly Row[], itemsOf: (row: Row) => Item[]): Block[] {
+export function findingBlocks(rows: readonly Row[]): Block[] {
   const items = rows.flatMap((row) =>
-    itemsOf(row).map((item) => ({
+    findingItems([row]).map((item) => ({
       ...item,
-      label: item.label.replace(/ trial/, " conversation") + (rows.length > 1 ? ` with ${row.model}` : ""),
+      label: item.label + (rows.length > 1 ? ` with ${row.model}` : ""),
     })),
   );
   return items.length

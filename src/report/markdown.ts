@@ -1,5 +1,6 @@
 import type { Report } from "../analysis/report.js";
-import { type Block, outline, verdictSentence } from "./outline.js";
+import type { Block } from "./blocks.js";
+import { outline, verdictSentence } from "./outline.js";
 import { printable } from "./text.js";
 
 /** Also keeps GitHub from making mentions, links and formulas of it. */

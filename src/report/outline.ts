@@ -5,50 +5,12 @@ import type { Row } from "../analysis/row.js";
 import { formatCount, formatUsd, listOf, plural } from "../base/format.js";
 import { groupBy } from "../base/lists.js";
 import { isSameSetup, setupTitle } from "../scenario/matrix.js";
+import { mainOf } from "../trace/strategies.js";
+import { type Block, findingItems, type Item, type Tone } from "./blocks.js";
 import { batchSizeBlocks, candidateBlocks, conversationBlocks, findingBlocks, modelBlocks } from "./log.js";
 import { changeSentence, failureSentence } from "./summary-sentences.js";
-import { changeTable, rankingTable, strategyTable, type Table } from "./tables.js";
+import { changeTable, rankingTable, strategyTable } from "./tables.js";
 import { TIMELINE_LEGEND, timeline } from "./timeline.js";
-
-/** A report as a list of blocks. The terminal and Markdown only set them in type, so they say the same. */
-
-export type Tone = "good" | "bad" | "warn" | "faint" | "strong";
-
-export type Block =
-  | { type: "heading"; text: string }
-  | { type: "text"; text: string; tone?: Tone }
-  | { type: "table"; table: Table }
-  | { type: "drawing"; caption: string; lines: string[] }
-  | { type: "items"; items: Item[] };
-
-export interface Item {
-  label: string;
-  tone: Tone;
-  text: string;
-  /** A second line, such as the fix. */
-  more?: string;
-  /** For a finding: the first trial that shows it. */
-  trial?: number;
-}
-
-/** Findings and failures, each once, with the strategies that share it. */
-export function findingItems(rows: readonly Row[]): Item[] {
-  const items = rows.flatMap(({ strategy, findings, failures, trials, failed }) => [
-    ...failures.map(({ message, trials: count }) => ({
-      strategy,
-      item: { label: `${count} of ${plural(trials + failed, "trial")} failed`, tone: "bad" as Tone, text: message },
-    })),
-    ...findings.map(({ kind, layer, message, fix, trial }) => ({
-      strategy,
-      item: { label: `${kind} (${layer})`, tone: "warn" as Tone, text: message, more: `Fix: ${fix}`, trial },
-    })),
-  ]);
-  return groupBy(items, ({ item }) => item.label + ("more" in item ? "" : item.text)).map((group) => {
-    const { item } = group.find(({ strategy }) => strategy === "parallel" || strategy === "agent") ?? group[0];
-    const where = rows.length > 1 ? ` in ${listOf(group.map(({ strategy }) => strategy))}` : "";
-    return { ...item, label: item.label + where };
-  });
-}
 
 const CHECK_LABELS: Record<Check["verdict"], [string, Tone]> = {
   passed: ["✓", "good"],
@@ -78,8 +40,7 @@ function drawTrial(
   caption: string,
 ): Block[] {
   const drawingOf = (row: Row): Report["drawings"][number] | undefined => drawings[summary.results.indexOf(row)];
-  const main = rows.find((row) => row.strategy === "parallel" || row.strategy === "agent") ?? rows[0];
-  const number = wanted ?? (main && drawingOf(main)?.typical);
+  const number = wanted ?? drawingOf(mainOf(rows))?.typical;
   const lines = timeline(
     rows.flatMap((row) => {
       const drawn = drawingOf(row)?.trials.find(({ trial }) => trial === number);
@@ -184,14 +145,14 @@ export function closingBlocks(summary: Summary): Block[] {
 }
 
 /** What only a report on logs has; nothing for any other. */
-export function logBlocks(summary: Summary): Block[] {
+function logBlocks(summary: Summary): Block[] {
   if (!summary.totals) return [];
   const facts = summary as LogFacts;
   return [
     ...modelBlocks(facts, summary.results[0]?.scenario ?? ""),
     ...batchSizeBlocks(facts),
     ...conversationBlocks(facts),
-    ...findingBlocks(summary.results, (row) => findingItems([row])),
+    ...findingBlocks(summary.results),
     ...candidateBlocks(facts),
   ].filter((block) => block.type !== "items" || block.items.length);
 }

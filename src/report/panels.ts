@@ -2,7 +2,7 @@ import type { Drawing, DrawnTrial, Report, Summary } from "../analysis/report.js
 import type { Row } from "../analysis/row.js";
 import { groupBy } from "../base/lists.js";
 import { isSameSetup, setupTitle } from "../scenario/matrix.js";
-import { mainArmKind } from "../trace/run.js";
+import { mainOf } from "../trace/strategies.js";
 import { shortText } from "./text.js";
 
 export interface PanelArm {
@@ -39,8 +39,8 @@ export function panelsOf({ summary, drawings }: Report): Panel[] {
       : groupBy(group, ({ row }) => setupTitle(row)),
   );
   return groups.map((group) => {
-    const strategy = mainArmKind(group.map(({ row }) => row.strategy));
-    const main = group.findLast(({ row }) => row.strategy === strategy) ?? group[0];
+    const row = mainOf(group.map(({ row }) => row));
+    const main = group.find((arm) => arm.row === row) as PanelArm;
     return {
       title: shortText(group.every(({ row }) => isSameSetup(row, main.row)) ? titleOf(main.row) : main.row.scenario),
       arms: groupBy(group, ({ row }) => row.strategy).flat(),

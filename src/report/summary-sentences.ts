@@ -3,7 +3,7 @@ import type { Row } from "../analysis/row.js";
 import { formatCount, formatMs, listOf, plural } from "../base/format.js";
 import { groupBy } from "../base/lists.js";
 import { setupTitle } from "../scenario/matrix.js";
-import { mainArmKind } from "../trace/run.js";
+import { mainArmKind } from "../trace/strategies.js";
 import { isRise, MEASURES } from "./tables.js";
 
 /** Says how many trials failed or were not correct, in the worst arm. Every output puts this before any time. */

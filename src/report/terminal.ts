@@ -2,7 +2,7 @@ import CliTable from "cli-table3";
 import picocolors from "picocolors";
 import stringWidth from "string-width";
 import wrapAnsi from "wrap-ansi";
-import type { Block, Item, Tone } from "./outline.js";
+import type { Block, Item, Tone } from "./blocks.js";
 import type { Table } from "./tables.js";
 import { oneLine, printable } from "./text.js";
 
@@ -34,24 +34,9 @@ function wrap(text: string, indent = ""): string {
   return lines.join(`\n${indent}`);
 }
 
-const NO_BORDERS = Object.fromEntries(
-  [
-    "top",
-    "top-mid",
-    "top-left",
-    "top-right",
-    "bottom",
-    "bottom-mid",
-    "bottom-left",
-    "bottom-right",
-    "left",
-    "left-mid",
-    "mid",
-    "mid-mid",
-    "right",
-    "right-mid",
-  ].map((part) => [part, ""]),
-);
+const BORDERS =
+  "top top-mid top-left top-right bottom bottom-mid bottom-left bottom-right left left-mid mid mid-mid right right-mid";
+const NO_BORDERS = Object.fromEntries(BORDERS.split(" ").map((part) => [part, ""]));
 
 function renderTable({ head, isText, rows }: Table, paint: Paint): string {
   const cells = [head, ...rows].map((row) => row.map(oneLine));

@@ -1,6 +1,6 @@
 import { formatMs } from "../base/format.js";
 import { hasFailed, isTimed, type Trace } from "../trace/trace.js";
-import { endOf, lanesOf } from "./lanes.js";
+import { endOf, lanesOf, packLanes } from "./lanes.js";
 
 const WIDTH = 72;
 const LABEL_WIDTH = 10;
@@ -31,8 +31,9 @@ export function timeline(arms: { label: string; trace: Trace }[]): string[] {
       }),
     );
     if (lanes.length > MAX_LANES) tools.push(`${tools.pop()} (${lanes.length} at once)`);
-    const model = draw(trace.requests.filter(isTimed), (_, width) => "█".repeat(width));
-    const lines = [`${model} ${formatMs(endOf(trace), longestMs)}`, ...tools];
+    const requests = packLanes(trace.requests.filter(isTimed)).slice(0, MAX_LANES);
+    const [model = "", ...others] = requests.map((lane) => draw(lane, (_, width) => "█".repeat(width)));
+    const lines = [`${model} ${formatMs(endOf(trace), longestMs)}`, ...others, ...tools];
     return lines.map((line, index) => (index ? "" : label).padEnd(LABEL_WIDTH) + line);
   });
 }

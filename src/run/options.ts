@@ -1,4 +1,4 @@
-import { APIS } from "../api/models.js";
+import { APIS } from "../api/index.js";
 import type { Prices } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
 import { listOf, quote } from "../base/format.js";
@@ -7,7 +7,7 @@ import type { ScenarioSource } from "../scenario/load.js";
 import type { MatrixOptions } from "../scenario/matrix.js";
 import type { ScenarioInput } from "../scenario/schema.js";
 import type { ClockKind, Shard } from "../trace/run.js";
-import { STRATEGIES, type Strategy } from "../trace/trace.js";
+import { REFERENCE, STRATEGY_NAMES, type StrategyName } from "../trace/strategies.js";
 
 export interface RunProgress {
   done: number;
@@ -17,8 +17,19 @@ export interface RunProgress {
   spentUsd?: number;
 }
 
+/** How the caller follows a run, and stops it. */
+export interface RunListeners {
+  /** Stops the run, which then gives the trials that were done. */
+  signal?: AbortSignal;
+  /** Gets what a live run is about to do and cost. */
+  onPlan?: (plan: string) => void;
+  /** Gets text that is fit for a terminal but for no file: a failed agent's stderr, a real tool's error, a stall. */
+  onNotice?: (text: string) => void;
+  onProgress?: (progress: RunProgress) => void;
+}
+
 /** What `run` and `gate` share. Each is the flag of the same name. */
-export interface MeasureOptions extends MatrixOptions {
+export interface MeasureOptions extends MatrixOptions, RunListeners {
   scenarios?: ScenarioSource[];
   seed?: number;
   clock?: ClockKind;
@@ -49,19 +60,12 @@ export interface MeasureOptions extends MatrixOptions {
   shard?: Shard;
   /** Files to write, each in the format of its extension. */
   out?: string[];
-  /** Stops the run, which then gives the trials that were done. */
-  signal?: AbortSignal;
-  /** Hears what a live run is about to do and cost. */
-  onPlan?: (plan: string) => void;
-  /** Hears what is fit for a terminal but for no file: a failed agent's stderr, a real tool's error, a stalled request. */
-  onNotice?: (text: string) => void;
-  onProgress?: (progress: RunProgress) => void;
 }
 
 export interface RunOptions extends MeasureOptions {
   trials?: number;
   /** With an agent, `["agent"]` leaves out its serial run. */
-  strategies?: (Strategy | "agent")[];
+  strategies?: (StrategyName | "agent")[];
 }
 
 export interface GateOptions extends MeasureOptions {
@@ -73,7 +77,8 @@ export interface GateOptions extends MeasureOptions {
   rules?: ScenarioInput["gate"];
 }
 
-export type AnyOptions = RunOptions & GateOptions;
+/** A command with its options. `makePlan` is the only reader of these. */
+export type MeasureCommand = RunOptions & GateOptions & { command: "run" | "gate" };
 
 function check(flag: string, value: unknown, isValid: boolean, advice: string): void {
   if (value !== undefined && !isValid) throw new InputError(`--${flag} is ${quote(value)}. ${advice}`);
@@ -96,7 +101,7 @@ export function checkPort(port: number | undefined): void {
   checkWhole("port", port, 0, 65_535);
 }
 
-function checkValues(options: AnyOptions): void {
+function checkValues(options: MeasureCommand): void {
   const { maxCost, baseUrl, agent, agentTimeoutMs, shard } = options;
   checkWhole("trials", options.trials, 1, LIMITS.trials);
   checkSeed(options.seed);
@@ -105,7 +110,7 @@ function checkValues(options: AnyOptions): void {
   checkWord("clock", options.clock, ["virtual", "real"]);
   checkWord("api", options.api, APIS);
   for (const strategy of options.strategies ?? [])
-    checkWord("strategy", strategy, agent ? ["agent", ...(options.live ? [] : ["serial"])] : STRATEGIES);
+    checkWord("strategy", strategy, agent ? ["agent", ...(options.live ? [] : [REFERENCE])] : STRATEGY_NAMES);
   for (const model of options.models ?? []) check("model", model, model.trim() !== "", "Give a model's name.");
   check("max-cost", maxCost, Number.isFinite(maxCost) && Number(maxCost) > 0, "Give an amount of dollars above 0.");
   check("agent", agent, agent?.trim() !== "", "Give the command that starts your agent.");
@@ -127,9 +132,10 @@ function checkValues(options: AnyOptions): void {
   }
 }
 
-export function checkOptions(options: AnyOptions, isGate: boolean): void {
+export function checkOptions(options: MeasureCommand): void {
   checkValues(options);
   const { live, replay, agent, mock } = options;
+  const isGate = options.command === "gate";
   const conflicts: [unknown, string][] = [
     [live && replay, "--live and --replay each say where responses come from. Give one."],
     [mock && (live || replay), "--mock cannot go with --live or --replay. Give one."],

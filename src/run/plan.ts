@@ -1,4 +1,5 @@
-import { matchBaseline, originOf } from "../analysis/gate/baseline.js";
+import { resolve } from "node:path";
+import { matchBaseline } from "../analysis/gate/baseline.js";
 import { testSettings } from "../analysis/gate/sequential.js";
 import { headerDifferences, readSaved, type SavedRun } from "../analysis/saved-runs.js";
 import { ownPrices } from "../api/prices.js";
@@ -11,49 +12,53 @@ import { type Recording, readRecording, recordedIndex, replayableArmKinds } from
 import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
 import { refuseRealWrites } from "../scenario/real-writes.js";
 import { absentFunction } from "../trace/file/read.js";
-import { FORMAT, type RunHeader } from "../trace/run.js";
-import { type ArmKind, STRATEGIES } from "../trace/trace.js";
-import type { AnyOptions } from "./options.js";
+import { armKindsFor, FORMAT, isFree, originOf, type RunHeader } from "../trace/run.js";
+import { type ArmKind, mainArmKind, REFERENCE, STRATEGY_NAMES } from "../trace/strategies.js";
+import type { MeasureCommand } from "./options.js";
+import { checkOptions } from "./options.js";
 import { chooseSetups } from "./setups.js";
 import { checkBudget } from "./spending.js";
 
-export const DEFAULT_TRIALS = { virtual: 20, live: 5, real: 3 };
+const DEFAULT_TRIALS = { virtual: 20, live: 5, real: 3 };
+const DEFAULT_CONCURRENCY = 4;
 
+/** Whose loop is measured. */
+export type Subject = { kind: "loop" } | { kind: "agent"; command: string; timeoutMs?: number };
+
+/** Where the model's responses come from. */
+export type ModelSource =
+  { kind: "mock" } | { kind: "live"; client?: object } | { kind: "replay"; recording: Recording };
+
+/** All that a run or a gate will do. Nothing after the plan reads the options. */
 export interface Plan {
   header: RunHeader;
-  /** The files that the scenarios were read from. */
-  files: string[];
+  subject: Subject;
+  model: ModelSource;
+  concurrency: number;
+  /** The files that were read, which no output may replace. */
+  inputs: unknown[];
+  outputs: string[];
   /** What was left out of the folders that were named. */
   notes: string[];
-  resumed?: SavedRun;
-  recording?: Recording;
+  resumed?: SavedRun & { file: string };
 }
 
-function needsSerial({ scenario }: Setup): boolean {
-  return scenario.gate?.speedup !== undefined;
-}
-
-/** A gate runs serial only for the set-ups whose rules need it. */
-export function armKindsFor(header: RunHeader, setup: Setup): ArmKind[] {
-  return header.gate && !needsSerial(setup) ? header.runners.filter((kind) => kind !== "serial") : header.runners;
-}
-
-function chooseArmKinds(options: AnyOptions, setups: Setup[], isGate: boolean, usual: readonly ArmKind[]): ArmKind[] {
-  const timed = setups.find(needsSerial);
-  if (options.agent && options.live && isGate && timed) {
+function chooseArmKinds(
+  { command, agent, live, strategies = [] }: MeasureCommand,
+  setups: Setup[],
+  usual: readonly ArmKind[],
+): ArmKind[] {
+  const timed = command === "gate" ? setups.find(({ scenario }) => scenario.gate?.speedup) : undefined;
+  if (agent && live && timed)
     throw new InputError(
       `${setupName(timed)} has a speedup rule, and a live agent has no serial run. Remove the rule, or --live.`,
     );
-  }
-  const wantsSerial = !options.live && (!options.strategies?.length || options.strategies.includes("serial"));
-  if (options.agent) return wantsSerial ? ["serial", "agent"] : ["agent"];
-  if (isGate) return timed ? ["serial", "parallel"] : ["parallel"];
-  return options.strategies?.length
-    ? STRATEGIES.filter((strategy) => options.strategies?.includes(strategy))
-    : [...usual];
+  if (agent) return !live && (!strategies.length || strategies.includes(REFERENCE)) ? [REFERENCE, "agent"] : ["agent"];
+  if (command === "gate") return timed ? [REFERENCE, mainArmKind(STRATEGY_NAMES)] : [mainArmKind(STRATEGY_NAMES)];
+  return strategies.length ? STRATEGY_NAMES.filter((name) => strategies.includes(name)) : [...usual];
 }
 
-function checkFeasible(header: RunHeader, options: AnyOptions, recording: Recording | undefined): void {
+function checkFeasible(header: RunHeader, options: MeasureCommand, recording: Recording | undefined): void {
   const { setups, trials, shard, gate, runners } = header;
   const real = setups.find(usesRealTools);
   if (real && options.clock === "virtual") {
@@ -95,30 +100,34 @@ function checkResumable(file: string, before: RunHeader, now: RunHeader): void {
 }
 
 /** Works out, and checks, everything that a run or a gate will do. What is left unsaid follows an earlier run it builds on. */
-export async function makePlan(options: AnyOptions, isGate: boolean): Promise<Plan> {
-  const resumed = options.resume ? await readSaved([options.resume]) : undefined;
+export async function makePlan(options: MeasureCommand): Promise<Plan> {
+  checkOptions(options);
+  const { resume, agent, live, client, systems = [] } = options;
+  const isGate = options.command === "gate";
+  const outputs = (options.out ?? []).filter((path) => !resume || resolve(path) !== resolve(resume));
+  const resumed = resume ? { ...(await readSaved([resume])), file: resume } : undefined;
   const recording = options.replay ? await readRecording(options.replay) : undefined;
   const baseline = options.baseline ? (await readSaved([options.baseline])).tally : undefined;
   const before = resumed?.tally.header;
   const earlier = before ?? recording?.header;
   const { setups, files, notes } = await chooseSetups(options, earlier?.setups);
-  const clock = options.agent || setups.some(usesRealTools) ? "real" : (options.clock ?? before?.clock ?? "virtual");
-  const usualArmKinds = before?.runners ?? (recording ? replayableArmKinds(recording) : STRATEGIES);
+  const clock = agent || setups.some(usesRealTools) ? "real" : (options.clock ?? before?.clock ?? "virtual");
+  const usualArmKinds = before?.runners ?? (recording ? replayableArmKinds(recording) : STRATEGY_NAMES);
   const header: RunHeader = {
     abreast: "run",
     format: FORMAT,
     startedAt: new Date().toISOString(),
-    source: options.live ? "live" : recording ? "replay" : "mock",
+    source: live ? "live" : recording ? "replay" : "mock",
     recordedFrom: recording && (originOf(recording.header) as RunHeader["recordedFrom"]),
     clock,
     seed: options.seed ?? earlier?.seed ?? baseline?.header.seed ?? DEFAULT_SEED,
     trials: isGate
       ? Math.max(...setups.map(({ scenario }) => testSettings(scenario.gate).maxTrials))
-      : (options.trials ?? earlier?.trials ?? DEFAULT_TRIALS[options.live ? "live" : clock]),
-    runners: chooseArmKinds(options, setups, isGate, usualArmKinds),
+      : (options.trials ?? earlier?.trials ?? DEFAULT_TRIALS[live ? "live" : clock]),
+    runners: chooseArmKinds(options, setups, usualArmKinds),
     // Where a key is sent, and what is executed, never come from a file.
     baseUrl: options.baseUrl?.replace(/\/+$/, ""),
-    agent: options.agent && digest(options.agent),
+    agent: agent && digest(agent),
     shard: options.shard ?? before?.shard,
     prices: options.prices ? ownPrices(options.prices) : before?.prices,
     budget: options.live
@@ -133,10 +142,27 @@ export async function makePlan(options: AnyOptions, isGate: boolean): Promise<Pl
     header.gate = {
       baselines: baseline ? matchBaseline(header, baseline, options.baseline ?? "") : before?.gate?.baselines,
     };
-  if (before) checkResumable(options.resume ?? "", before, header);
+  if (resumed) checkResumable(resumed.file, resumed.tally.header, header);
   checkFeasible(header, options, recording);
   checkBudget(header, resumed);
   const runsOf = (setup: Setup): number => header.trials * armKindsFor(header, setup).length;
   if (!options.allowWrites) refuseRealWrites(setups.map((setup) => ({ ...setup, conversations: runsOf(setup) })));
-  return { header, files, notes, resumed, recording };
+  // Agents and real tools would compete for the machine, and may share state.
+  const usualConcurrency = agent || setups.some(usesRealTools) ? 1 : DEFAULT_CONCURRENCY;
+  return {
+    header,
+    subject: agent ? { kind: "agent", command: agent, timeoutMs: options.agentTimeoutMs } : { kind: "loop" },
+    model: live ? { kind: "live", client } : recording ? { kind: "replay", recording } : { kind: "mock" },
+    concurrency: isFree(header) ? 1 : (options.concurrency ?? usualConcurrency),
+    inputs: [
+      ...files,
+      ...systems.flatMap((text) => [text, ...text.split("+")]),
+      options.replay,
+      options.baseline,
+      options.prices,
+    ],
+    outputs,
+    notes,
+    resumed,
+  };
 }

@@ -1,22 +1,23 @@
 import { setMaxListeners } from "node:events";
 import { gatedSetups, judgeSetup } from "../analysis/gate/judge.js";
 import { Tally, trialKey } from "../analysis/tally.js";
-import type { PriceList } from "../api/prices.js";
+import { priceList } from "../api/prices.js";
+import { RunStopped } from "../base/errors.js";
 import { listOf } from "../base/format.js";
 import { Secrets } from "../base/secrets.js";
 import { Budget } from "../budget/budget.js";
 import { Stalls } from "../budget/stalls.js";
 import { mockTrials } from "../loop/mock/trials.js";
 import { replayTrials } from "../loop/replay/trials.js";
-import { type RunContext, RunStopped, type RunTrial } from "../loop/trials.js";
+import type { RunContext, RunTrial } from "../loop/trials.js";
 import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
-import { redactTrace, removeToolErrors } from "../trace/redact.js";
-import { isInShard, type TrialRecord } from "../trace/run.js";
-import type { AnyOptions } from "./options.js";
-import { armKindsFor, type Plan } from "./plan.js";
+import { redacted } from "../trace/redact.js";
+import { armKindsFor, hasAgent, isFree, isInShard, type TrialRecord } from "../trace/run.js";
+import type { ArmKind } from "../trace/strategies.js";
+import type { RunListeners } from "./options.js";
+import type { Plan } from "./plan.js";
 import { runPool } from "./pool.js";
 
-export const DEFAULT_CONCURRENCY = 4;
 /** Trials that fail tend to fail alike, and a few of their errors are enough to read. */
 const MAX_NOTICES = 8;
 
@@ -34,25 +35,27 @@ export class Session {
   private readonly retried: Set<string>;
   private readonly interrupt = new AbortController();
   finished = 0;
+  private readonly meetsSecrets: boolean;
   private total = 0;
 
   constructor(
     private readonly plan: Plan,
-    private readonly options: AnyOptions,
-    prices: PriceList,
+    private readonly listeners: RunListeners,
     private readonly onTrial: (record: TrialRecord) => void,
   ) {
-    const { header } = plan;
+    const { header, model } = plan;
+    const prices = priceList(header.prices);
     this.tally = plan.resumed?.tally ?? new Tally(header);
     this.budget = header.budget && new Budget(header.budget, prices);
     const secrets = new Secrets(JSON.stringify(header.setups));
-    if (options.live || options.agent || header.setups.some(usesRealTools))
-      secrets.learn(Object.entries(process.env)).learn(Object.entries(options.client ?? {}));
+    this.meetsSecrets = model.kind === "live" || hasAgent(header) || header.setups.some(usesRealTools);
+    if (this.meetsSecrets) secrets.learn(Object.entries(process.env));
+    if (model.kind === "live") secrets.learn(Object.entries(model.client ?? {}));
     const shown = new Set<string>();
     const notify = (text: string): void => {
       if (shown.has(text) || shown.size >= MAX_NOTICES) return;
       shown.add(text);
-      options.onNotice?.(secrets.redact(text));
+      listeners.onNotice?.(secrets.redact(text));
     };
     setMaxListeners(0, this.interrupt.signal);
     const halt: RunContext["halt"] = (setup, reason, runners) => {
@@ -66,7 +69,7 @@ export class Session {
   }
 
   async run(): Promise<void> {
-    const { signal } = this.options;
+    const { signal } = this.listeners;
     const interrupt = (): void => this.interrupt.abort(new RunStopped("The run was interrupted."));
     signal?.addEventListener("abort", interrupt);
     if (signal?.aborted) interrupt();
@@ -100,8 +103,8 @@ export class Session {
   }
 
   private async prepare(): Promise<RunTrial> {
-    const { context, budget, options } = this;
-    const { header, recording } = this.plan;
+    const { context, budget } = this;
+    const { header, subject, model } = this.plan;
     const work = header.setups.map((setup) => ({ setup, trials: 0, runners: armKindsFor(header, setup) }));
     for (const [setup] of this.missing(() => header.trials)) (work[setup] as (typeof work)[number]).trials++;
     this.total = work.reduce((sum, { trials }) => sum + trials, 0);
@@ -112,33 +115,20 @@ export class Session {
         budget,
       );
       budget.requestsPerTrial = requestsPerTrial;
-      options.onPlan?.(text);
+      this.listeners.onPlan?.(text);
     }
-    const { agent: command, agentTimeoutMs: timeoutMs, baseUrl, client } = options;
-    if (command)
-      return (await import("../agent/trials.js")).agentTrials(context, { command, timeoutMs, baseUrl }, budget);
-    if (recording) return replayTrials(context, recording);
-    if (budget || header.clock === "real")
-      await (await import("../loop/warm-up.js")).warmUp(header.setups, Boolean(budget && !client));
-    return budget
-      ? (await import("../loop/live/trials.js")).liveTrials(context, budget, { baseUrl, client })
-      : mockTrials(context);
-  }
-
-  private concurrency(): number {
-    const { header } = this.plan;
-    if (header.source !== "live" && header.clock === "virtual") return 1;
-    // Agents and real tools would compete for the machine, and may share state.
-    return (
-      this.options.concurrency ?? (this.options.agent || header.setups.some(usesRealTools) ? 1 : DEFAULT_CONCURRENCY)
-    );
+    if (subject.kind === "agent") return (await import("../agent/trials.js")).agentTrials(context, subject, budget);
+    if (model.kind === "replay") return replayTrials(context, model.recording);
+    const client = model.kind === "live" ? model.client : undefined;
+    if (!isFree(header)) await (await import("../loop/warm-up.js")).warmUp(header.setups, Boolean(budget && !client));
+    return budget ? (await import("../loop/live/trials.js")).liveTrials(context, budget, client) : mockTrials(context);
   }
 
   private runSlots(runTrial: RunTrial, slots: Iterable<TrialSlot>): Promise<void> {
-    const { header, secrets, signal } = this.context;
-    const { budget, options } = this;
+    const { header, secrets, signal, notify } = this.context;
+    const { budget, listeners } = this;
     const report = (): void =>
-      options.onProgress?.({ done: this.finished, total: this.total, spentUsd: budget?.spent.usd });
+      listeners.onProgress?.({ done: this.finished, total: this.total, spentUsd: budget?.spent.usd });
     const run = async ([index, trial]: TrialSlot): Promise<void> => {
       const setup = header.setups[index] as Setup;
       const key = trialKey(index, trial);
@@ -147,10 +137,8 @@ export class Session {
       // An interrupt cuts waits short, so the times of a trial that it met are wrong.
       signal.throwIfAborted();
       if (!traces) return;
-      for (const trace of options.live || options.agent || usesRealTools(setup) ? Object.values(traces) : []) {
-        removeToolErrors(trace, setup.scenario, this.context.notify);
-        redactTrace(trace, secrets);
-      }
+      for (const [kind, trace] of this.meetsSecrets ? Object.entries(traces) : [])
+        traces[kind as ArmKind] = redacted(trace, setup.scenario, secrets, notify);
       const record = { setup: index, trial, traces };
       this.tally.add(record);
       this.finished++;
@@ -158,17 +146,17 @@ export class Session {
       this.onTrial(record);
     };
     report();
-    return runPool(slots, this.concurrency(), run);
+    return runPool(slots, this.plan.concurrency, run);
   }
 
   /** Runs in waves, each no larger than the verdict could need. */
   private async runGate(runTrial: RunTrial): Promise<void> {
-    const isFree = this.plan.header.source !== "live" && this.plan.header.clock === "virtual";
     for (let before = -1; before < this.finished; ) {
       before = this.finished;
       const judgements = new Map(gatedSetups(this.tally).map((setup) => [setup, judgeSetup(this.tally, setup)]));
       // One regression settles the gate. The other set-ups go on only where that costs nothing.
-      if (!isFree && [...judgements.values()].some(({ result }) => result.verdict === "regressed")) return;
+      if (!isFree(this.plan.header) && [...judgements.values()].some(({ result }) => result.verdict === "regressed"))
+        return;
       await this.runSlots(
         runTrial,
         this.missing((setup) => judgements.get(setup)?.wanted ?? 0),

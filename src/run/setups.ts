@@ -7,29 +7,23 @@ import { type LoadedScenario, loadScenarios } from "../scenario/load.js";
 import { checkVariantNames, type Setup, spanMatrix } from "../scenario/matrix.js";
 import { gateSchema, type Scenario, type Variant } from "../scenario/schema.js";
 import { gatheringChoice } from "../scenario/tool-choice.js";
-import type { AnyOptions } from "./options.js";
+import type { MeasureCommand } from "./options.js";
 
 export const DEFAULT_SCENARIO = "meridian";
 
 /** What the API would refuse in a set-up's first request, found before anything is sent. */
 function requestProblem(setup: Setup): { key: keyof Scenario; text: string } | null {
   const { scenario, api } = setup;
-  const type = scenario.thinking?.type;
-  if (api !== "anthropic" && (type === "enabled" || type === "between_tools")) {
-    return {
-      key: "thinking",
-      text: `is ${quote(scenario.thinking)}, which only Anthropic's API has. Use "effort" for ${scenario.model}.`,
-    };
-  }
-  const wire = WIRES[api];
+  const { client, reader, mock } = WIRES[api];
+  const problem = client.thinkingProblem?.(scenario);
+  if (problem) return { key: "thinking", text: `is ${quote(scenario.thinking)}, but ${problem}` };
   const { body } = nextRequest(setup, false, EMPTY_HISTORY, {
     results: [],
     toolChoice: gatheringChoice(scenario.tool_choice),
   });
-  const rejection = wire.rejection(body, wire.readRequest(body), () => "current");
+  const rejection = mock.rejection(body, reader.readRequest(body), client.headers ?? {});
   if (!rejection) return null;
-  // On OpenAI, turning thinking off is sent as an effort.
-  const key = rejection.setting === "effort" && !scenario.effort && type ? "thinking" : (rejection.setting ?? "model");
+  const key = rejection.setting ?? "model";
   const value = scenario[key] === undefined ? "not set" : quote(scenario[key]);
   return {
     key,
@@ -52,7 +46,7 @@ function gateProblem({ gate }: Scenario): Problem | null {
   };
 }
 
-function setupsOf({ scenario, document }: LoadedScenario, options: AnyOptions): Setup[] {
+function setupsOf({ scenario, document }: LoadedScenario, options: MeasureCommand): Setup[] {
   return spanMatrix(scenario, options).map(({ setup, declaredAs }) => {
     // An agent writes its own requests.
     const problem = options.agent ? null : requestProblem(setup);
@@ -66,7 +60,7 @@ function setupsOf({ scenario, document }: LoadedScenario, options: AnyOptions): 
 
 /** The set-ups to measure: those that the options name, or else those of the run being resumed or replayed. */
 export async function chooseSetups(
-  options: AnyOptions,
+  options: MeasureCommand,
   stored: Setup[] | undefined,
 ): Promise<{ setups: Setup[]; files: string[]; notes: string[] }> {
   const given = Object.fromEntries(Object.entries(options.rules ?? {}).filter(([, value]) => value !== undefined));

@@ -1,3 +1,4 @@
+import { DEFAULT_MODEL } from "../api/models.js";
 import { invalidDocument, type Path, type Problem, parseWith, type SourceDocument } from "../base/document.js";
 import { quote, suggest } from "../base/format.js";
 import { effectFromName } from "./effects.js";
@@ -12,8 +13,6 @@ import {
 } from "./schema.js";
 import { tidy } from "./tidy.js";
 import { gatheringChoice } from "./tool-choice.js";
-
-export const DEFAULT_MODEL = "claude-sonnet-5-6";
 
 /** Parses a scenario and checks what its schema cannot: that its parts agree with each other. */
 export function checkScenario(document: SourceDocument, defaultName: string): Scenario {
@@ -154,4 +153,9 @@ function cycleProblems(calls: ExpectedCall[]): Problem[] {
   const cycle = [...walked.slice(walked.indexOf(id)), id].join(" → ");
   const index = calls.findIndex((call) => call.id === id);
   return [{ path: ["calls", index, "after"], text: `makes a cycle: ${cycle}. Remove one of these links.` }];
+}
+
+/** The default is enough for a serial run in which every call fails once. */
+export function maxRequestsOf(scenario: Scenario): number {
+  return scenario.max_requests ?? 2 * scenario.calls.length + 5;
 }

@@ -1,6 +1,6 @@
 import type { Path, Problem } from "../base/document.js";
 import { nearMiss, quote } from "../base/format.js";
-import { isRecord, type UncheckedJson } from "../base/json.js";
+import { type AnyJson, isRecord } from "../base/json.js";
 
 /** An expected input is a pattern: a subset of the real input, in which a value may be `{$any_of, $optional}`. */
 
@@ -42,7 +42,7 @@ export function specificity(pattern: unknown): number {
 const SCALAR_TYPES = ["string", "number", "boolean"];
 
 /** What would keep a real model's input from ever matching, although the mock's would. */
-export function patternProblem(pattern: unknown, schema: UncheckedJson, path: Path): Problem | undefined {
+export function patternProblem(pattern: unknown, schema: AnyJson, path: Path): Problem | undefined {
   if (isAlternatives(pattern)) {
     if (Array.isArray(pattern.$any_of) && pattern.$any_of.length) return undefined;
     return { path: [...path, "$any_of"], text: `is ${quote(pattern.$any_of)}. Give a list of accepted values.` };
@@ -74,7 +74,7 @@ export function patternProblem(pattern: unknown, schema: UncheckedJson, path: Pa
 }
 
 /** An input that matches the pattern, with a made-up value for each required field that it leaves open. */
-export function sampleInput(pattern: unknown, schema: UncheckedJson): unknown {
+export function sampleInput(pattern: unknown, schema: AnyJson): unknown {
   if (isAlternatives(pattern)) return sampleInput(pattern.$any_of[0], schema);
   if (Array.isArray(pattern)) return pattern.map((item) => sampleInput(item, schema?.items));
   if (pattern === undefined) return madeUp(schema);
@@ -83,7 +83,7 @@ export function sampleInput(pattern: unknown, schema: UncheckedJson): unknown {
   return Object.fromEntries([...fields].map((key) => [key, sampleInput(pattern[key], schema?.properties?.[key])]));
 }
 
-function madeUp(schema: UncheckedJson): unknown {
+function madeUp(schema: AnyJson): unknown {
   const given = schema?.const ?? schema?.default ?? schema?.enum?.[0] ?? schema?.examples?.[0];
   if (given !== undefined) return given;
   const branch = (schema?.anyOf ?? schema?.oneOf)?.[0];

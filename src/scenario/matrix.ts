@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
-import { type Api, defaultApi, withoutDate } from "../api/models.js";
+import { type Api, defaultApi } from "../api/index.js";
+import { withoutDate } from "../api/models.js";
 import { InputError, messageOf } from "../base/errors.js";
 import { listOf, quote, suggest } from "../base/format.js";
 import { type LoadedScenario, readSystemPrompt, stem } from "./load.js";

@@ -1,6 +1,5 @@
+import type { ToolChoice } from "../api/wire.js";
 import type { Scenario } from "./schema.js";
-
-export type ToolChoice = "auto" | "any" | "none" | { tool: string };
 
 /** The choice that holds until every expected call is made. */
 export function gatheringChoice(setting: Scenario["tool_choice"]): ToolChoice {
@@ -10,8 +9,4 @@ export function gatheringChoice(setting: Scenario["tool_choice"]): ToolChoice {
 
 export function answeringChoice(setting: Scenario["tool_choice"]): ToolChoice {
   return (typeof setting === "object" && setting.answer) || "auto";
-}
-
-export function isForced(choice: ToolChoice): boolean {
-  return choice !== "auto" && choice !== "none";
 }

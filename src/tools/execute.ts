@@ -1,3 +1,4 @@
+import type { Call, ToolResult } from "../api/wire.js";
 import { RealClock } from "../base/clock.js";
 import { InputError } from "../base/errors.js";
 import { textOrJson } from "../base/json.js";
@@ -12,17 +13,8 @@ export interface ExecutorTool {
   timeoutMs?: number;
 }
 
-export interface CallToRun {
-  id: string;
-  name: string;
-  input: unknown;
-}
-
-export interface CallResult {
-  id: string;
-  content: string;
-  isError: boolean;
-}
+export type CallToRun = Pick<Call, "id" | "name" | "input">;
+export type CallResult = ToolResult;
 
 export interface ExecuteOptions {
   /** Default: no limit. */

@@ -1,6 +1,7 @@
 import type { Prices } from "../api/prices.js";
 import type { Setup } from "../scenario/matrix.js";
-import type { ArmKind, Trace } from "./trace.js";
+import { type ArmKind, REFERENCE } from "./strategies.js";
+import type { Trace } from "./trace.js";
 
 /** The version of the run file and of the JSON output. */
 export const FORMAT = 1;
@@ -85,8 +86,21 @@ export function isRetriedOnResume({ failure, requests }: Trace): boolean {
   );
 }
 
-/** The strategy that stands for a set-up when set-ups are compared or gated. */
-export function mainArmKind(runners: readonly ArmKind[]): ArmKind {
-  const preferred: ArmKind[] = ["agent", "parallel", "eager", "batched", "serial"];
-  return preferred.find((kind) => runners.includes(kind)) ?? "log";
+/** Tells the run's own origin, or that of the recording which it replays. */
+export function originOf({ source, recordedFrom }: RunHeader): string {
+  return recordedFrom ?? source;
+}
+
+/** Whether its trials take neither money nor real time. */
+export function isFree({ source, clock }: RunHeader): boolean {
+  return source !== "live" && clock === "virtual";
+}
+
+export function hasAgent({ runners }: RunHeader): boolean {
+  return runners.includes("agent");
+}
+
+/** A gate runs the reference strategy only for the set-ups whose rules need it. */
+export function armKindsFor({ gate, runners }: RunHeader, { scenario }: Setup): ArmKind[] {
+  return gate && !scenario.gate?.speedup ? runners.filter((kind) => kind !== REFERENCE) : runners;
 }

@@ -1,52 +1,41 @@
+import type { ErrorCause } from "../api/errors.js";
 import type { Usage } from "../api/prices.js";
-import { roundMs } from "../base/clock.js";
+import type { Stop } from "../api/wire.js";
 import type { Effect } from "../scenario/schema.js";
 
-/** The one shape of everything measured. Times are milliseconds from the first request; `null` is unknown. */
-
-export const STRATEGIES = ["serial", "batched", "parallel", "eager"] as const;
-export type Strategy = (typeof STRATEGIES)[number];
-/** What a row measures: a strategy of the built-in loop, the user's agent, or a log. */
-export type ArmKind = Strategy | "agent" | "log";
+/**
+ * A trace is one trial, whatever was measured. `TraceBuilder` makes it, and nothing changes it afterwards. Times are
+ * milliseconds from its first request, and `null` means unknown.
+ */
 
 /** `invalid`: an unknown tool or bad arguments. `skipped`: not executed. */
 export type Outcome = "ok" | "error" | "timeout" | "invalid" | "skipped";
 
 export interface ToolCall {
-  id: string;
-  name: string;
+  readonly id: string;
+  readonly name: string;
   /** The arguments; their raw text if that was not JSON. */
-  input: unknown;
+  readonly input: unknown;
   /** Its id in the answer key. */
-  expected: string | null;
-  effect: Effect | null;
+  readonly expected: string | null;
+  readonly effect: Effect | null;
   /** When the response had shown the call to be complete. */
-  readyMs: number | null;
-  startMs: number | null;
-  endMs: number | null;
-  outcome: Outcome | null;
-  error?: string;
+  readonly readyMs: number | null;
+  readonly startMs: number | null;
+  readonly endMs: number | null;
+  readonly outcome: Outcome | null;
+  readonly error?: string;
+  /** The time before `endMs` for which abreast delayed the result, to see whether a sibling call would come. */
+  readonly pausedMs?: number;
   /** For an agent's own tool: how long the same call took in the trial's serial run. */
-  soloMs?: number;
+  readonly soloMs?: number;
   /** An agent ran it again, though the model had asked once. */
-  wasRepeated?: true;
+  readonly wasRepeated?: true;
   /** What someone else's loop told the model about it. */
-  sentBack?: "result" | "error";
+  readonly sentBack?: "result" | "error";
   /** Made by the model's code, or a wait for other calls; it says nothing about batching. */
-  indirect?: true;
+  readonly indirect?: true;
 }
-
-/**
- * `cut`: the stream ended before the response did. `rejected`: the HTTP status was not 2xx. `empty`: the model ended
- * its turn with neither a call nor any text.
- */
-export type Stop = "tool_use" | "end" | "empty" | "pause" | "truncated" | "refusal" | "error" | "cut" | "rejected";
-
-/**
- * What an API's error is due to. `temporary`: a rate limit, the server or the network. `account`: the key, the credit or
- * the address. `policy`: the provider blocked the content. `request`: something else is wrong with this request.
- */
-export type ErrorCause = "temporary" | "account" | "policy" | "request";
 
 export type FaultKind =
   | "parallel-disabled"
@@ -65,28 +54,34 @@ export interface Fault {
 }
 
 export interface ModelRequest {
-  startMs: number | null;
-  endMs: number | null;
-  stop: Stop;
-  usage: Usage | null;
-  costUsd: number | null;
-  calls: ToolCall[];
+  /** The number of its conversation in the trace, from 0. */
+  readonly conversation: number;
+  /** The index of the request whose response it continues. */
+  readonly parent: number | null;
+  /** The time after `startMs` that went on retries or on waiting for the budget. */
+  readonly pausedMs?: number;
+  readonly startMs: number | null;
+  readonly endMs: number | null;
+  readonly stop: Stop;
+  readonly usage: Usage | null;
+  readonly costUsd: number | null;
+  readonly calls: readonly ToolCall[];
   /** The model asked for, where someone else's loop chose it. */
-  model?: string;
+  readonly model?: string;
   /** The model that the response names, if that is not the one asked for. */
-  servedModel?: string;
+  readonly servedModel?: string;
   /** Why it stopped, in the API's words, if it did not end well. */
-  detail?: string;
+  readonly detail?: string;
   /** For an agent's request that was rejected or cut. */
-  errorCause?: ErrorCause;
-  parallelOff?: true;
+  readonly errorCause?: ErrorCause;
+  readonly parallelOff?: true;
   /** For an agent: when it sent the results of these calls, which need not be in its very next request. */
-  answeredMs?: number;
-  /** For an agent's own tools: a time that they would seldom pass if they ran together, by its serial runs. */
-  togetherAtMostMs?: number;
-  faults?: Fault[];
+  readonly answeredMs?: number;
+  /** For an agent's own tools: an upper bound on this batch's time if its tools overlap, from the serial runs. */
+  readonly togetherAtMostMs?: number;
+  readonly faults?: readonly Fault[];
   /** A log tells that it asked for tools, but not for which. */
-  hasUnlistedCalls?: true;
+  readonly hasUnlistedCalls?: true;
 }
 
 export interface Failure {
@@ -104,33 +99,45 @@ export interface Failure {
   message: string;
 }
 
+/** What the requests of a conversation do not show. */
+export interface ConversationInfo {
+  /** A side conversation, such as a request for a title, offers the model none of the scenario's tools. */
+  readonly role: "main" | "side";
+  /** The scenario's tools that it never offered, and so was not expected to call. */
+  readonly missingTools?: readonly string[];
+}
+
 export interface Trace {
-  requests: ModelRequest[];
-  failure: Failure | null;
-  /** Requests that were sent again, and the time lost to them, which is in no other figure. */
-  retries: number;
-  retryWaitMs: number;
+  /** Those of all its conversations, in the order in which they began. */
+  readonly requests: readonly ModelRequest[];
+  /** By number. A conversation that is not listed is a main one. */
+  readonly conversations?: readonly ConversationInfo[];
+  readonly failure: Failure | null;
+  /** How many requests were sent again, and the time that this took. Other times leave it out. */
+  readonly retries: number;
+  readonly retryWaitMs: number;
 }
 
-export function emptyTrace(): Trace {
-  return { requests: [], failure: null, retries: 0, retryWaitMs: 0 };
+/** A copy of a request in which `change` has been applied to every point in time. */
+export function withTimes(request: ModelRequest, change: (ms: number) => number | null): Mutable<ModelRequest> {
+  const moved = (ms: number | null): number | null => (ms === null ? null : change(ms));
+  const calls = request.calls.map((call) => ({
+    ...call,
+    readyMs: moved(call.readyMs),
+    startMs: moved(call.startMs),
+    endMs: moved(call.endMs),
+  }));
+  const copy: Mutable<ModelRequest> = {
+    ...request,
+    startMs: moved(request.startMs),
+    endMs: moved(request.endMs),
+    calls,
+  };
+  if (request.answeredMs !== undefined) copy.answeredMs = moved(request.answeredMs) ?? undefined;
+  return copy;
 }
 
-/** Counts every time from the first request: a log's are by the calendar, and an agent's include its start-up. */
-export function startAtZero({ requests }: Trace): void {
-  const zero = requests.find(({ startMs }) => startMs !== null)?.startMs ?? null;
-  const shifted = (ms: number | null): number | null => (ms === null || zero === null ? null : roundMs(ms - zero));
-  for (const request of requests) {
-    request.startMs = shifted(request.startMs);
-    request.endMs = shifted(request.endMs);
-    if (request.answeredMs !== undefined) request.answeredMs = shifted(request.answeredMs) ?? undefined;
-    for (const call of request.calls) {
-      call.readyMs = shifted(call.readyMs);
-      call.startMs = shifted(call.startMs);
-      call.endMs = shifted(call.endMs);
-    }
-  }
-}
+export type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
 
 export function hasFailed({ outcome }: Pick<ToolCall, "outcome">): boolean {
   return outcome !== null && outcome !== "ok";

@@ -10,7 +10,7 @@ function simulatedTrace(random, { rate, toolFactor = 1 }) {
   const noisy = (median, spread) => median * Math.exp(spread * random.normal());
   const tools = Object.entries({ get_stock: 3000, get_customer: 2000, get_quote: 1000 });
   let now = 0;
-  const requests = [...(random() < rate ? [tools] : tools.map((tool) => [tool])), []].map((asked) => {
+  const requests = [...(random() < rate ? [tools] : tools.map((tool) => [tool])), []].map((asked, index) => {
     const startMs = now;
     const endMs = now + noisy(1500, 0.3);
     const calls = asked.map(([name, ms]) => ({
@@ -23,6 +23,8 @@ function simulatedTrace(random, { rate, toolFactor = 1 }) {
     }));
     now = Math.max(endMs, ...calls.map((call) => call.endMs));
     return {
+      conversation: 0,
+      parent: index ? index - 1 : null,
       startMs,
       endMs,
       calls,
@@ -37,7 +39,7 @@ function simulatedTrace(random, { rate, toolFactor = 1 }) {
 /** Runs the real judge over simulated trials. Gives the share of each verdict, and the mean number of conversations. */
 export async function simulateGates(random, gates, model, { baseline, baselineTrials = 20, arms = 1, rules } = {}) {
   const scenarios = Array.from({ length: arms }, (_, index) => lookups({ name: `s${index}`, gate: rules }));
-  const { header: plain } = await makePlan({ scenarios }, true);
+  const { header: plain } = await makePlan({ command: "gate", mock: true, scenarios });
   const totals = { passed: 0, regressed: 0, inconclusive: 0, conversations: 0 };
   const fill = (tally, setup, upTo, source) => {
     for (let trial = tally.mainArm(setup).length; trial < upTo; trial++)

@@ -1,19 +1,26 @@
-import { DEFAULT_TIMING } from "../../mock/model.js";
 import { AnswerKey } from "../../scenario/answer-key.js";
 import { meanLatency } from "../../scenario/latency.js";
 import type { Scenario } from "../../scenario/schema.js";
-import { type ArmKind, isTimed, type ToolCall, type Trace } from "../../trace/trace.js";
+import { DEFAULT_MOCK_TIMING } from "../../scenario/schema.js";
+import type { Step } from "../../trace/conversations.js";
+import { ARM_KINDS, type ArmKind, concurrencyOf } from "../../trace/strategies.js";
+import { isTimed, type ToolCall } from "../../trace/trace.js";
 import { parallelMs, waitingAfter } from "../overlap.js";
 import { directCalls, type Score } from "../score.js";
 
 /**
- * The time that a trial would have saved if the model had asked for each call in the earliest round possible. Batching
+ * The time that a conversation would have saved if the model had asked for each call in the earliest round possible. Batching
  * removes requests, but not the time that the model takes to write each call, which is taken from `mock.per_call`.
  */
-export function batchingSavingMs(trace: Trace, armKind: ArmKind, scenario: Scenario, score: Score): number | undefined {
+export function batchingSavingMs(
+  steps: readonly Step[],
+  armKind: ArmKind,
+  scenario: Scenario,
+  score: Score,
+): number | undefined {
   const { byId } = AnswerKey.of(scenario);
-  const limit = armKind === "batched" ? 1 : (scenario.max_concurrency ?? Number.POSITIVE_INFINITY);
-  const perCallMs = meanLatency(scenario.mock?.per_call ?? DEFAULT_TIMING.per_call);
+  const limit = concurrencyOf(armKind, scenario.max_concurrency);
+  const perCallMs = meanLatency(scenario.mock?.per_call ?? DEFAULT_MOCK_TIMING.per_call);
   const tries = new Map<unknown, number>();
   const idealRoundOf = (call: ToolCall): number | undefined => {
     const expected = byId.get(call.expected ?? "");
@@ -25,13 +32,14 @@ export function batchingSavingMs(trace: Trace, armKind: ArmKind, scenario: Scena
 
   const batches: { effect: ToolCall["effect"]; ms: number }[][] = [];
   let [rounds, overheadMs, savedMs] = [0, 0, 0];
-  for (const [index, request] of trace.requests.entries()) {
+  for (const step of steps) {
+    const { request } = step;
     const calls = directCalls(request);
     const idealRounds = calls.map(idealRoundOf);
     const usualRound = idealRounds.find((round) => round !== undefined);
     // A round with only repeats or other calls is wasted, but batching would not remove it.
     if (usualRound === undefined) continue;
-    const { waitMs } = waitingAfter(request, trace.requests[index + 1], limit);
+    const { waitMs } = waitingAfter(step, limit);
     if (!isTimed(request) || waitMs === null) return undefined;
     rounds++;
     overheadMs += request.endMs - request.startMs - calls.length * perCallMs;
@@ -44,6 +52,7 @@ export function batchingSavingMs(trace: Trace, armKind: ArmKind, scenario: Scena
     }
   }
   const ideal = batches.filter(Boolean);
-  for (const calls of ideal) savedMs -= parallelMs(calls, limit, armKind === "eager" ? perCallMs : 0);
+  for (const calls of ideal)
+    savedMs -= parallelMs(calls, limit, ARM_KINDS[armKind].start === "call-ready" ? perCallMs : 0);
   return Math.max(0, savedMs + (rounds - ideal.length) * Math.max(0, overheadMs / rounds));
 }

@@ -66,13 +66,15 @@ export const FINDING_KINDS = {
 
 export type FindingKind = keyof typeof FINDING_KINDS;
 
-/** What one trial showed. */
+/** What one conversation showed. */
 export interface TrialFinding {
   kind: FindingKind;
   evidence: string;
   /** The time it cost, where that can be estimated. */
   costMs?: number;
 }
+
+export type PlacedFinding = TrialFinding & { conversation: number };
 
 export interface Finding {
   kind: FindingKind;
@@ -83,6 +85,8 @@ export interface Finding {
   trials: number;
   /** The first of them, from 0. */
   trial: number;
+  /** The conversation of that trial which shows it, from 0. */
+  conversation: number;
   /** The mean time that it cost those trials. */
   costMs: number | null;
 }

@@ -1,5 +1,6 @@
 import { formatMs, listOf } from "../../base/format.js";
-import { hasFailed, isTimed, type ModelRequest, type TimedCall, type Trace } from "../../trace/trace.js";
+import type { Step } from "../../trace/conversations.js";
+import { hasFailed, isTimed, type ModelRequest, type TimedCall } from "../../trace/trace.js";
 import { waitingAfter } from "../overlap.js";
 import type { TrialFinding } from "./kinds.js";
 
@@ -27,19 +28,20 @@ function tookTurns(reads: TimedCall[], responseEndMs: number): boolean {
   return madeOneWait && before.every((call, index) => call.endMs <= (inOrder[index + 1]?.startMs ?? 0));
 }
 
-export function ranSerially({ requests }: Trace, limit: number): TrialFinding | undefined {
+export function ranSerially(steps: readonly Step[], limit: number): TrialFinding | undefined {
   let evidence: string | undefined;
   let costMs = 0;
-  for (const [index, request] of requests.entries()) {
+  for (const step of steps) {
+    const { request } = step;
     if (request.calls.length < 2 || limit < 2 || request.endMs === null) continue;
     const { endMs } = request;
     const ran = ranCalls(request);
     const reads = readGroups(ran).find((group) => tookTurns(group, endMs));
     if (!reads && ran.length) continue;
-    const { waitMs, savedMs, possibleMs, ownTools } = waitingAfter(request, requests[index + 1], limit);
+    const { waitMs, savedMs, possibleMs, ownTools } = waitingAfter(step, limit);
     if (reads)
       evidence ??= `${listOf(reads.map((call) => call.name))} were asked for together, and ran one after another.`;
-    else if (ownTools === "serial" && waitMs !== null) {
+    else if (ownTools === "took turns" && waitMs !== null) {
       const names = listOf(request.calls.map((call) => call.name));
       evidence ??= `${names} took ${formatMs(waitMs)} together, about as long as they take one at a time.`;
     } else continue;
@@ -48,8 +50,8 @@ export function ranSerially({ requests }: Trace, limit: number): TrialFinding | 
   return evidence ? { kind: "ran-serially", evidence, costMs } : undefined;
 }
 
-export function writeRace({ requests }: Trace): TrialFinding | undefined {
-  for (const request of requests) {
+export function writeRace(steps: readonly Step[]): TrialFinding | undefined {
+  for (const { request } of steps) {
     if (request.calls.length < 2) continue;
     let lastToEnd: TimedCall | undefined;
     let lastWrite: TimedCall | undefined;
@@ -72,9 +74,9 @@ export function writeRace({ requests }: Trace): TrialFinding | undefined {
   return undefined;
 }
 
-export function overLimit({ requests }: Trace, limit: number): TrialFinding | undefined {
+export function overLimit(steps: readonly Step[], limit: number): TrialFinding | undefined {
   let max = 0;
-  for (const request of requests) {
+  for (const { request } of steps) {
     if (request.calls.length <= limit) continue;
     const ran = ranCalls(request);
     const ends = Float64Array.from(ran, (call) => call.endMs).sort();

@@ -1,13 +1,20 @@
 import { listOf, plural } from "../../base/format.js";
 import type { AnswerKey, KeyCall } from "../../scenario/answer-key.js";
 import type { Scenario } from "../../scenario/schema.js";
-import { type ArmKind, isTimed, type Trace } from "../../trace/trace.js";
+import type { Step } from "../../trace/conversations.js";
+import type { ArmKind } from "../../trace/strategies.js";
+import { isTimed } from "../../trace/trace.js";
 import { roundsOf, type Score } from "../score.js";
 import { batchingSavingMs } from "./batching-cost.js";
 import type { TrialFinding } from "./kinds.js";
 
-export function notBatched(trace: Trace, armKind: ArmKind, scenario: Scenario, score: Score): TrialFinding | undefined {
-  const rounds = roundsOf(trace);
+export function notBatched(
+  steps: readonly Step[],
+  armKind: ArmKind,
+  scenario: Scenario,
+  score: Score,
+): TrialFinding | undefined {
+  const rounds = roundsOf(steps);
   if (rounds.length <= score.neededRounds) return undefined;
   // A call that the model first got wrong was late for that reason.
   const miscalled = new Set(
@@ -27,13 +34,13 @@ export function notBatched(trace: Trace, armKind: ArmKind, scenario: Scenario, s
   return {
     kind: "not-batched",
     evidence: `The model took ${plural(rounds.length, "round")} where ${score.neededRounds} would do: ${names} could have been asked for sooner.`,
-    costMs: batchingSavingMs(trace, armKind, scenario, score),
+    costMs: batchingSavingMs(steps, armKind, scenario, score),
   };
 }
 
-export function earlyCall(trace: Trace, key: AnswerKey, score: Score): TrialFinding | undefined {
+export function earlyCall(steps: readonly Step[], key: AnswerKey, score: Score): TrialFinding | undefined {
   if (key.minRounds < 2) return undefined;
-  for (const [index, { calls }] of roundsOf(trace).entries()) {
+  for (const [index, { calls }] of roundsOf(steps).entries()) {
     const asked = new Set(calls.map((call) => call.expected));
     const isPending = (need: KeyCall): boolean =>
       asked.has(need.id) && !((score.attempts.get(need)?.doneRound ?? index + 1) <= index);
@@ -54,8 +61,8 @@ export function earlyCall(trace: Trace, key: AnswerKey, score: Score): TrialFind
   return undefined;
 }
 
-export function duplicateCall(trace: Trace, { repeats }: Score): TrialFinding | undefined {
-  for (const request of repeats.size ? trace.requests : []) {
+export function duplicateCall(steps: readonly Step[], { repeats }: Score): TrialFinding | undefined {
+  for (const { request } of repeats.size ? steps : []) {
     // Once the loop has lost or mixed up results, asking again is no fault of the model's.
     if (request.faults) return undefined;
     const call = request.calls.find((each) => repeats.has(each));

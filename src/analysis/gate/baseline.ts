@@ -1,9 +1,9 @@
 import { InputError } from "../../base/errors.js";
-import { clip, listOf, plural } from "../../base/format.js";
-import { canonical, isRecord } from "../../base/json.js";
+import { listOf, plural } from "../../base/format.js";
+import { scenarioChanges } from "../../scenario/changes.js";
 import { idOf, isSameSetup, type Setup, setupName } from "../../scenario/matrix.js";
-import type { Scenario } from "../../scenario/schema.js";
-import { type BaselineArm, mainArmKind, type RunHeader } from "../../trace/run.js";
+import { type BaselineArm, originOf, type RunHeader } from "../../trace/run.js";
+import { mainArmKind } from "../../trace/strategies.js";
 import { shareInterval } from "../statistics.js";
 import type { Tally } from "../tally.js";
 import { BASELINE_METRICS } from "./interval-rules.js";
@@ -12,42 +12,6 @@ import { trialJudge } from "./trial-rules.js";
 
 /** More trials of the baseline than this would narrow no interval noticeably. */
 const MAX_BASELINE_TRIALS = 200;
-const MAX_CHANGES = 20;
-/** The values of these keys are the user's own text, which reports must not hold. */
-const PRIVATE_TEXT = /^(prompt|system|(tools|calls)\..+\.(description|input_schema|input|returns|error))$/s;
-
-/** What differs between two scenarios, as "tools.get_stock.latency: 3000 → 4800". */
-export function scenarioChanges(
-  before: Scenario,
-  after: Scenario,
-  ignored: string[] = ["gate", "description"],
-): string[] {
-  const keyed = ({ tools, calls, ...rest }: Scenario): unknown => ({
-    ...rest,
-    tools: Object.fromEntries(tools.map((tool) => [tool.name, { ...tool, run: tool.run && "a function" }])),
-    calls: Object.fromEntries(calls.map((call) => [call.id, call])),
-  });
-  const show = (value: unknown): string => (value === undefined ? "none" : clip(JSON.stringify(value), 40));
-  const isEntry = (value: unknown): boolean => isRecord(value) && ("name" in value || "id" in value);
-  const walk = (a: unknown, b: unknown, path: string): string[] => {
-    if (ignored.includes(path) || canonical(a) === canonical(b)) return [];
-    if (PRIVATE_TEXT.test(path) || (/^(tools|calls)\./.test(path) && !(a && b) && isEntry(a ?? b))) {
-      return [`${path}: ${a === undefined ? "added" : b === undefined ? "removed" : "changed"}`];
-    }
-    if (!isRecord(a) || !isRecord(b)) return [`${path}: ${show(a)} → ${show(b)}`];
-    return [...new Set([...Object.keys(a), ...Object.keys(b)])].flatMap((key) =>
-      walk(a[key], b[key], path ? `${path}.${key}` : key),
-    );
-  };
-  const changes = walk(keyed(before), keyed(after), "");
-  return changes.length > MAX_CHANGES
-    ? [...changes.slice(0, MAX_CHANGES), `${changes.length - MAX_CHANGES} more`]
-    : changes;
-}
-
-export function originOf({ source, recordedFrom }: Pick<RunHeader, "source" | "recordedFrom">): string {
-  return recordedFrom ?? source;
-}
 
 function baselineFor(setup: Setup, header: RunHeader, baseline: Tally, file: string): BaselineArm {
   const strategy = mainArmKind(header.runners);

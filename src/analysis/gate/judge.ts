@@ -1,6 +1,7 @@
 import { formatShare, listOf, plural } from "../../base/format.js";
 import type { GateRules } from "../../scenario/schema.js";
 import { isInShard } from "../../trace/run.js";
+import { REFERENCE } from "../../trace/strategies.js";
 import type { Arm, ArmName } from "../arm.js";
 import type { Estimate } from "../statistics.js";
 import { shareInterval, TAIL_95 } from "../statistics.js";
@@ -137,7 +138,7 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
   const baseline = gate?.baselines?.[setup];
   const judge = trialJudge(rules, arm, baseline);
   const intervalRules = [
-    ...ownRules(rules, arm, tally.arm(setup, "serial")),
+    ...ownRules(rules, arm, tally.arm(setup, REFERENCE)),
     ...(baseline ? baselineRules(rules, arm, baseline, clock, (trial) => judge(trial) === "good") : []),
   ];
 

@@ -27,12 +27,9 @@ export function trialJudge(
     if (failure) return `it failed. ${failure.message.replace(/\.$/, "")}`;
     if (!arm.value("correct", trial))
       return arm.firstMistake?.trial === trial ? arm.firstMistake.text : "it was not correct";
-    const [rounds, useful] = [arm.value("rounds", trial), arm.value("usefulCalls", trial)];
-    const tools = rounds ? useful / rounds : 0;
-    if (perResponse && !meets(tools, perResponse)) {
-      const aside = useful < arm.value("toolCalls", trial) ? " apart from repeated and invalid calls" : "";
-      return `it had ${tools.toFixed(1)} tools per response${aside}, and the rule is tools_per_response ${rules.tools_per_response}`;
-    }
+    const [rounds, tools] = [arm.value("rounds", trial), arm.value("usefulPerResponse", trial) || 0];
+    if (perResponse && !meets(tools, perResponse))
+      return `it had ${tools.toFixed(1)} tools per response apart from repeated and invalid calls, and the rule is tools_per_response ${rules.tools_per_response}`;
     if (roundsBound && !meets(rounds, roundsBound))
       return `it took ${plural(rounds, "round")}, and the rule is rounds ${rules.rounds}`;
     const extra = arm.value("extraRounds", trial);

@@ -16,8 +16,6 @@ const FINDS_TOOLS = /^skill$|tool_?search|(search|list|load|find)_?(tools?|skill
 interface LoneCall {
   logged: LoggedRequest;
   call: ToolCall;
-  /** Held apart, since the trace may let go of it. */
-  input: unknown;
   values: string;
   guess: EffectGuess;
 }
@@ -62,7 +60,7 @@ function candidateOf(run: [LoneCall, ...LoneCall[]], prices: PriceList): Candida
     ms: requestMs === null ? null : Math.round(requestMs + (sumOf(waits) ?? 0) - Math.max(...waits)),
     inputTokens: sumOf(spared.map(({ usage }) => usage?.inputTokens)),
     costUsd: sumOf(spared.map((request) => inputCost(request, prices))),
-    inputs: run.map(({ input }) => input),
+    inputs: run.map(({ logged }) => logged.inputs[0]),
   };
 }
 
@@ -81,15 +79,16 @@ export class CandidateFinder {
 
   add(logged: LoggedRequest): void {
     const { request, results, userText } = logged;
+    const [input] = logged.inputs;
     if (request.stop === "rejected") return;
     if (userText || logged.hasNewTools || this.stretch.length === MAX_RUN_CALLS) this.flush();
     if (userText) this.userText = userText;
     const [call] = request.calls;
     // A call with no result may be the agent's answer; and what follows a failure follows from it.
     if (call && request.calls.length === 1 && !call.indirect && results[0] !== undefined && !hasFailed(call)) {
-      const guess = this.guessEffect(call.name, call.input);
+      const guess = this.guessEffect(call.name, input);
       if (guess.effect !== "write" && !FINDS_TOOLS.test(call.name)) {
-        this.stretch.push({ logged, call, input: call.input, values: valuesOf(call.input), guess });
+        this.stretch.push({ logged, call, values: valuesOf(input), guess });
         return;
       }
     }

@@ -1,4 +1,4 @@
-import { asText, type UncheckedJson } from "../../base/json.js";
+import { type AnyJson, asText } from "../../base/json.js";
 import { effectFromName } from "../../scenario/effects.js";
 import type { Effect } from "../../scenario/schema.js";
 
@@ -26,7 +26,7 @@ const SHELL_TOOL = /^(bash|shell|local_shell|exec_command|run_terminal_cmd)$/i;
 const READING_COMMAND = /^\s*(ls|cat|head|tail|wc|grep|rg|find|pwd|stat|tree|git (status|log|diff|show|blame))(\s|$)/;
 const SIDE_EFFECT = /[>`]|\$\(|\s-(delete|exec|ok|fprint)|\s--output/;
 
-function guessFromCommand(input: UncheckedJson): EffectGuess {
+function guessFromCommand(input: AnyJson): EffectGuess {
   const command = asText(input?.command ?? input?.cmd).replaceAll("2>/dev/null", "");
   const isReading = !SIDE_EFFECT.test(command) && command.split(/[|&;\n]+/).every((part) => READING_COMMAND.test(part));
   return { effect: isReading ? "read" : "write", isKnown: false };

@@ -1,4 +1,5 @@
 import type { ApiRequest } from "../../api/wire.js";
+import type { CallDescription } from "../../trace/builder.js";
 import type { ModelRequest, Trace } from "../../trace/trace.js";
 
 /** One request of a logged conversation, with the text around it that a trace does not keep. */
@@ -6,6 +7,8 @@ export interface LoggedRequest {
   request: ModelRequest;
   /** What the user said since the request before it. */
   userText: string;
+  /** The input of each of its calls. */
+  inputs: unknown[];
   /** The result of each of its calls, where the log has one. */
   results: (string | undefined)[];
   /** Whether it offers other tools than the request before it did. */
@@ -18,14 +21,16 @@ export interface LoggedRequest {
 export type Setting = Pick<ApiRequest, "system" | "tools">;
 
 /** Follows one conversation as a log is read, so that no reader need hold a whole log. */
-export interface Listener {
-  /** Hears of the system prompt and the tools of each request, where the log has them. */
+export interface ConversationListener {
+  describeCall?(name: string, input: unknown): CallDescription;
+  /** Gets the system prompt and the tools of each request, where the log has them. */
   onSetting?(setting: Setting): void;
-  /** Hears of every request once, in order. */
+  /** Gets every request once, in order. */
   onRequest(logged: LoggedRequest): void;
-  /** Takes the conversation's trace. A very long one comes in parts. */
-  onTrace?(trace: Trace, isLast: boolean): void;
+  /** Gets a trace for each stretch that has one model. `isCut` says that the conversation was too long for one trace. */
+  onTrace?(trace: Trace, isCut: boolean): void;
+  onEnd(): void;
 }
 
 /** Gives the listener of the conversation that starts at a place. */
-export type ListenerFactory = (place: string) => Listener;
+export type ListenerFactory = (place: string) => ConversationListener;

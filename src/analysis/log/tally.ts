@@ -1,14 +1,15 @@
-import { costOf, type PriceList } from "../../api/prices.js";
+import type { PriceList } from "../../api/prices.js";
 import { LIMITS } from "../../base/limits.js";
 import { DEFAULT_VARIANT } from "../../scenario/matrix.js";
-import { failureOf, type ModelRequest, startAtZero, type Trace } from "../../trace/trace.js";
+import type { CallDescription } from "../../trace/builder.js";
+import { failureOf, type ModelRequest, type Trace } from "../../trace/trace.js";
 import { Arm } from "../arm.js";
 import { directCalls } from "../score.js";
 import { CandidateFinder } from "./candidates.js";
 import { Counter } from "./counter.js";
 import type { EffectGuesser } from "./effects.js";
 import { addKnown, type Candidate, CONFIDENCES, type ConversationTraffic, type LogFacts } from "./facts.js";
-import type { Listener } from "./listener.js";
+import type { ConversationListener } from "./listener.js";
 
 const UNKNOWN_MODEL = "unknown";
 /** For each model, the first conversations are kept for drawing; but of long ones, only the very first. */
@@ -54,17 +55,6 @@ function byLargestSaving(a: Candidate, b: Candidate): number {
   );
 }
 
-/** Splits where the model changes, so that each part belongs to one row. */
-function byModel(requests: ModelRequest[]): [ModelRequest, ...ModelRequest[]][] {
-  const parts: [ModelRequest, ...ModelRequest[]][] = [];
-  for (const request of requests) {
-    const part = parts.at(-1);
-    if (part && part[0].model === request.model) part.push(request);
-    else parts.push([request]);
-  }
-  return parts;
-}
-
 /** All the conversations of some logs, as a few numbers each. */
 export class LogTally {
   readonly all = new Counter();
@@ -85,21 +75,20 @@ export class LogTally {
 
   constructor(private readonly options: LogTallyOptions) {}
 
-  listen(place: string): Listener {
+  listen(place: string): ConversationListener {
     const { guessEffect, prices } = this.options;
     const finder = new CandidateFinder(guessEffect, prices, (candidate) => this.addCandidate(candidate));
     const counter = new Counter();
     const models = new Set<string>();
     return {
-      onRequest: (logged) => {
-        finder.add(logged);
-        this.guessEffects(logged.request);
+      describeCall: this.describeCall,
+      onRequest: (logged) => finder.add(logged),
+      onTrace: (trace, isCut) => {
+        this.hasLongConversations ||= isCut;
+        models.add(this.addTrace(trace, counter));
       },
-      onTrace: (trace, isLast) => {
-        if (isLast) finder.flush();
-        else this.hasLongConversations = true;
-        for (const requests of byModel(trace.requests)) models.add(this.addPart({ ...trace, requests }, counter));
-        if (!isLast) return;
+      onEnd: () => {
+        finder.flush();
         this.conversationCount++;
         // Most conversations of a large log are not listed, and need no entry made.
         if (counter.totals().toolResponses <= (this.conversations.last?.toolResponses ?? -1)) return;
@@ -108,46 +97,37 @@ export class LogTally {
     };
   }
 
-  /** Notes each call's effect, and lets go of its input unless that is to be shown. */
-  private guessEffects({ calls }: ModelRequest): void {
-    for (const call of calls) {
-      if (call.input === null) continue;
-      const { effect, isKnown } = this.options.guessEffect(call.name, call.input);
-      // A finding must not rest on a guess that a tool writes.
-      call.effect = isKnown || effect === "read" ? effect : null;
-      if (effect === "read" && !isKnown) this.guessedReads.add(call.name);
-      if (!this.options.keepsText) call.input = null;
-    }
-  }
+  /** Guesses a call's effect, and drops its input unless that is to be shown. */
+  private readonly describeCall = (name: string, input: unknown): CallDescription => {
+    const { effect, isKnown } = this.options.guessEffect(name, input);
+    if (effect === "read" && !isKnown) this.guessedReads.add(name);
+    // A finding must not rest on a guess that a tool writes.
+    return {
+      input: this.options.keepsText ? input : null,
+      expected: null,
+      effect: isKnown || effect === "read" ? effect : null,
+    };
+  };
 
-  /** Gives the name of the part's model. */
-  private addPart(trace: Trace, conversation: Counter): string {
-    const { name, prices, keepsText } = this.options;
+  /** Gives the name of the trace's model. */
+  private addTrace(trace: Trace, conversation: Counter): string {
+    const { name, keepsText } = this.options;
     const model = trace.requests[0]?.model || UNKNOWN_MODEL;
     const entry = this.models.get(model) ?? {
       arm: new Arm({ scenario: name, model, variant: DEFAULT_VARIANT, strategy: "log" }, null, DRAWN.conversations),
       counter: new Counter(),
     };
     this.models.set(model, entry);
-    const price = prices(model);
-    for (const request of trace.requests) {
-      this.guessEffects(request);
-      request.costUsd ??= costOf(
-        request.usage,
-        request.servedModel ? prices(model, request.servedModel) : price,
-        prices,
-      );
-      if (request.detail && !keepsText) request.detail = withoutQuote(request);
+    const requests = keepsText ? trace.requests : trace.requests.map(withoutQuote);
+    for (const request of requests) {
       this.all.add(request);
       entry.counter.add(request);
       conversation.add(request);
       const size = directCalls(request).length;
       if (size) this.batchSizes.set(size, (this.batchSizes.get(size) ?? 0) + 1);
     }
-    startAtZero(trace);
-    trace.failure = failureOf(trace.requests.at(-1) as ModelRequest);
     const trial = entry.arm.length;
-    entry.arm.add(trial, trace);
+    entry.arm.add(trial, { ...trace, requests, failure: failureOf(requests.at(-1) as ModelRequest) });
     if (trial > 0 && trace.requests.length > DRAWN.requests) entry.arm.kept.delete(trial);
     return model;
   }
@@ -163,7 +143,8 @@ export class LogTally {
 }
 
 /** An API's error can quote the request. What stands before the colon of a rejection is a reader's own words. */
-function withoutQuote({ stop, detail }: ModelRequest): string | undefined {
-  if (stop === "rejected") return `${detail?.split(":")[0]}. --text shows its words.`;
-  return stop === "cut" ? undefined : detail;
+function withoutQuote(request: ModelRequest): ModelRequest {
+  const { stop, detail } = request;
+  if (!detail || (stop !== "rejected" && stop !== "cut")) return request;
+  return { ...request, detail: stop === "cut" ? undefined : `${detail.split(":")[0]}. --text shows its words.` };
 }

@@ -1,14 +1,14 @@
-import { asText, isRecord, type UncheckedJson } from "../../base/json.js";
+import { type AnyJson, asText, isRecord } from "../../base/json.js";
 import { parseArguments } from "../shared.js";
 import type { Assembler, Call } from "../wire.js";
 import { readCall } from "./read.js";
 
 interface OpenBlock {
-  block: UncheckedJson;
+  block: AnyJson;
   json: string;
 }
 
-function applyDelta(open: OpenBlock, delta: UncheckedJson): void {
+function applyDelta(open: OpenBlock, delta: AnyJson): void {
   const { block } = open;
   const { type, ...fields } = delta;
   if (type === "input_json_delta") open.json += asText(delta.partial_json);
@@ -22,12 +22,12 @@ function applyDelta(open: OpenBlock, delta: UncheckedJson): void {
 }
 
 /** Unlike the SDK's helper, this never completes cut JSON into an input that looks valid. */
-function closed({ block, json }: OpenBlock): UncheckedJson {
+function closed({ block, json }: OpenBlock): AnyJson {
   return json ? { ...block, input: parseArguments(json) } : block;
 }
 
 export function assemble(onCall?: (call: Call) => void): Assembler {
-  let message: UncheckedJson = {};
+  let message: AnyJson = {};
   let isComplete = false;
   const blocks = new Map<unknown, OpenBlock>();
   const stopped = new Set<OpenBlock | undefined>();

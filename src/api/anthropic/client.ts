@@ -1,8 +1,8 @@
-import { isRecord, records, type UncheckedJson } from "../../base/json.js";
+import { type AnyJson, isRecord, records } from "../../base/json.js";
 import type { ConnectOptions, RequestSettings, Send, ToolResult } from "../wire.js";
 
 export async function connect({ baseUrl, dummyKey, fetch, client }: ConnectOptions): Promise<Send> {
-  const create = async (): Promise<UncheckedJson> => {
+  const create = async (): Promise<AnyJson> => {
     const { Anthropic } = await import("@anthropic-ai/sdk");
     // The SDK's log would go to stdout, where the JSON output is.
     const quiet = { logLevel: "off", openTelemetry: false, webhookKey: null } as const;
@@ -12,7 +12,7 @@ export async function connect({ baseUrl, dummyKey, fetch, client }: ConnectOptio
   return (body, signal) => sdk.messages.create(body, { maxRetries: 0, signal }).withResponse();
 }
 
-export function buildRequest(settings: RequestSettings, history: readonly UncheckedJson[]): UncheckedJson {
+export function buildRequest(settings: RequestSettings, history: readonly AnyJson[]): AnyJson {
   const { scenario, toolChoice, parallelOff, maxTokens } = settings;
   const { cache, effort } = scenario;
   const choice = typeof toolChoice === "string" ? { type: toolChoice } : { type: "tool", name: toolChoice.tool };
@@ -31,11 +31,11 @@ export function buildRequest(settings: RequestSettings, history: readonly Unchec
 }
 
 export function extend(
-  history: readonly UncheckedJson[],
-  body: UncheckedJson,
+  history: readonly AnyJson[],
+  body: AnyJson,
   results: readonly ToolResult[],
   split: boolean,
-): UncheckedJson[] {
+): AnyJson[] {
   // The API takes only an object as input, so text that was not JSON goes back wrapped in one.
   const content = records(body.content).map((block) =>
     block.type === "tool_use" && !isRecord(block.input) ? { ...block, input: { INVALID_JSON: block.input } } : block,

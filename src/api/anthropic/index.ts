@@ -1,3 +1,5 @@
+import { ANTHROPIC } from "../providers.js";
+import { decodeStream } from "../shared.js";
 import type { Wire } from "../wire.js";
 import { assemble } from "./assemble.js";
 import * as client from "./client.js";
@@ -5,14 +7,19 @@ import { readReply, readRequest } from "./read.js";
 import * as rejections from "./rejection.js";
 import * as render from "./render.js";
 
-export const anthropic: Wire = {
-  api: "anthropic",
-  endpoint: "/messages",
-  counter: { endpoint: "/messages/count_tokens", render: (input_tokens) => ({ input_tokens }) },
-  readRequest,
-  readReply,
-  assemble,
-  ...client,
-  ...rejections,
-  ...render,
+export const anthropic: Required<Wire> = {
+  provider: ANTHROPIC,
+  path: /\/messages$/,
+  reader: { readRequest, readReply, decodeStream, assemble },
+  mock: {
+    ...rejections,
+    ...render,
+    counter: { endpoint: "/messages/count_tokens", render: (input_tokens) => ({ input_tokens }) },
+  },
+  // "anthropic/claude-…" is a router's name for the model, on its Chat Completions endpoint.
+  client: {
+    ...client,
+    headers: { "anthropic-version": "2026-10-21" },
+    isDefaultFor: (model) => /^([a-z.]+\.)?claude-/.test(model),
+  },
 };

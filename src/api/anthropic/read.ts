@@ -1,32 +1,30 @@
-import { asCount, asText, isRecord, records, type UncheckedJson } from "../../base/json.js";
-import type { ToolChoice } from "../../scenario/tool-choice.js";
-import type { Stop } from "../../trace/trace.js";
+import { type AnyJson, asCount, asText, isRecord, records } from "../../base/json.js";
 import { claudeTraits } from "../models.js";
 import { type Usage, withTier } from "../prices.js";
 import { errorMessage, textOf, textParts } from "../shared.js";
-import type { ApiRequest, Part, PartOf, Reply, ToolChange, ToolDefinition, Turn } from "../wire.js";
+import type { ApiRequest, Part, PartOf, Reply, Stop, ToolChange, ToolChoice, ToolDefinition, Turn } from "../wire.js";
 
-export function readCall(block: UncheckedJson): PartOf<"call"> {
+export function readCall(block: AnyJson): PartOf<"call"> {
   const call = { type: "call", id: asText(block.id), name: asText(block.name), input: block.input ?? {} } as const;
   return asText(block.caller?.type).startsWith("code_execution") ? { ...call, indirect: true } : call;
 }
 
-const isClientTool = (tool: UncheckedJson): boolean => !tool.type || tool.type === "custom";
+const isClientTool = (tool: AnyJson): boolean => !tool.type || tool.type === "custom";
 
-function readTool({ name, description, input_schema, defer_loading }: UncheckedJson): ToolDefinition {
+function readTool({ name, description, input_schema, defer_loading }: AnyJson): ToolDefinition {
   const tool: ToolDefinition = { name: asText(name), description, input_schema };
   if (defer_loading === true) tool.isDeferred = true;
   return tool;
 }
 
-function readToolChange({ type, tool }: UncheckedJson): ToolChange[] {
+function readToolChange({ type, tool }: AnyJson): ToolChange[] {
   if (isRecord(tool?.definition)) return isClientTool(tool.definition) ? [{ define: readTool(tool.definition) }] : [];
   if (tool?.type !== "tool_reference") return [];
   const reference = { name: asText(tool.name) };
   return [type === "tool_removal" ? { disable: reference } : { enable: reference }];
 }
 
-function readBlock(block: UncheckedJson): Part {
+function readBlock(block: AnyJson): Part {
   switch (block.type) {
     case "text":
       return { type: "text", text: asText(block.text) };
@@ -53,32 +51,32 @@ function readBlock(block: UncheckedJson): Part {
   }
 }
 
-function readTurn({ role, content }: UncheckedJson): Turn {
+function readTurn({ role, content }: AnyJson): Turn {
   const parts = typeof content === "string" ? textParts(content) : records(content).map(readBlock);
   return { role: role === "assistant" || role === "system" ? role : "user", parts };
 }
 
-function readToolChoice(choice: UncheckedJson): ToolChoice {
+function readToolChoice(choice: AnyJson): ToolChoice {
   if (choice?.type === "tool") return { tool: asText(choice.name) };
   return choice?.type === "any" || choice?.type === "none" ? choice.type : "auto";
 }
 
-function misplacedFlag(body: UncheckedJson): string | null {
+function misplacedFlag(body: AnyJson): string | null {
   if (body.disable_parallel_tool_use !== undefined) return "disable_parallel_tool_use stands outside tool_choice";
   if (body.parallel_tool_calls !== undefined) return "parallel_tool_calls is OpenAI's field, sent to the Messages API";
   const isUnderNone = body.tool_choice?.type === "none" && body.tool_choice.disable_parallel_tool_use !== undefined;
   return isUnderNone ? 'disable_parallel_tool_use stands under a tool_choice of "none"' : null;
 }
 
-function readCache(body: UncheckedJson): ApiRequest["cache"] {
-  const markIn = (blocks: unknown): UncheckedJson =>
+function readCache(body: AnyJson): ApiRequest["cache"] {
+  const markIn = (blocks: unknown): AnyJson =>
     Array.isArray(blocks) ? blocks.find((block) => block?.cache_control)?.cache_control : undefined;
   let mark = body.cache_control ?? markIn(body.tools) ?? markIn(body.system);
   for (const message of records(body.messages)) mark ??= markIn(message.content);
   return mark ? (mark.ttl === "1h" ? "1h" : "5m") : null;
 }
 
-export function readRequest(body: UncheckedJson): ApiRequest {
+export function readRequest(body: AnyJson): ApiRequest {
   const model = asText(body.model);
   const tools = records(body.tools);
   const thinking = body.thinking?.type;
@@ -95,7 +93,8 @@ export function readRequest(body: UncheckedJson): ApiRequest {
     thinks: thinking ? thinking !== "disabled" : claudeTraits(model).thinksByDefault,
     cache: readCache(body),
     turns: records(body.messages).map(readTurn),
-    serverHistory: body.thread?.type === "continue" ? { after: asText(body.thread.previous_message_id) } : null,
+    serverHistory:
+      body.thread?.type === "continue" ? { after: asText(body.thread.previous_message_id), keepsSettings: true } : null,
     isStored: isRecord(body.thread),
     waitTool: tools.find((tool) => asText(tool.type).startsWith("wait_"))?.name ?? null,
   };
@@ -114,7 +113,7 @@ const STOPS = new Map<unknown, Stop>([
 ]);
 
 /** `served` says how the response was served, which its iterations do not repeat. */
-function readCounts(counts: UncheckedJson, served: UncheckedJson): Usage | null {
+function readCounts(counts: AnyJson, served: AnyJson): Usage | null {
   const [uncached, outputTokens] = [asCount(counts?.input_tokens), asCount(counts?.output_tokens)];
   if (uncached === null || outputTokens === null) return null;
   const cacheReadTokens = asCount(counts.cache_read_input_tokens) ?? 0;
@@ -134,9 +133,9 @@ function readCounts(counts: UncheckedJson, served: UncheckedJson): Usage | null 
 }
 
 /** The top-level counts are those of the "message" iterations alone. */
-const isCounted = (iteration: UncheckedJson): boolean => iteration?.type === "message";
+const isCounted = (iteration: AnyJson): boolean => iteration?.type === "message";
 
-function readUsage(given: UncheckedJson): Usage | null {
+function readUsage(given: AnyJson): Usage | null {
   const usage = readCounts(given, given);
   if (!usage || !Array.isArray(given.iterations) || given.iterations.every(isCounted)) return usage;
   const iterations = records(given.iterations);
@@ -154,7 +153,7 @@ function readUsage(given: UncheckedJson): Usage | null {
 }
 
 /** A transcript has one of these on every other line, so it is built in place: copying it would double the work. */
-export function readReply(body: UncheckedJson): Reply {
+export function readReply(body: AnyJson): Reply {
   const stop = body.error ? "cut" : (STOPS.get(body.stop_reason) ?? "error");
   const reply: Reply = {
     id: asText(body.id) || null,

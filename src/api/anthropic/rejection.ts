@@ -1,9 +1,8 @@
-import { isRecord, records, type UncheckedJson } from "../../base/json.js";
-import { isForced } from "../../scenario/tool-choice.js";
+import { type AnyJson, asText, isRecord, records } from "../../base/json.js";
 import { claudeTraits } from "../models.js";
-import { badRequest, isResultContent } from "../shared.js";
+import { badRequest, isForced, isResultContent } from "../shared.js";
 import { toolsOnOffer } from "../tools-on-offer.js";
-import type { ApiRequest, Rejection, Wire } from "../wire.js";
+import type { ApiRequest, Rejection, WireMock } from "../wire.js";
 import { pairingProblem, thinkingProblem } from "./check-history.js";
 
 /** The fields of the SDK's stable and beta request types. */
@@ -21,13 +20,13 @@ const TOOL_NAME = /^[a-zA-Z0-9_-]{1,128}$/;
 
 const extraInput = (field: string): Rejection => badRequest(`${field}: Extra inputs are not permitted`);
 
-function blockProblem(block: UncheckedJson): string | null {
+function blockProblem(block: AnyJson): string | null {
   if (block?.type === "tool_use" && !isRecord(block.input)) return "tool_use.input: Input should be a valid dictionary";
   if (block?.type !== "tool_result" || isResultContent(block.content)) return null;
   return "tool_result.content: Input should be a valid string, or a list of content blocks";
 }
 
-function toolsProblem(tools: UncheckedJson[]): string | null {
+function toolsProblem(tools: AnyJson[]): string | null {
   const names = new Set<string>();
   for (const [index, { name }] of tools.entries()) {
     // A toolset has no name.
@@ -39,7 +38,7 @@ function toolsProblem(tools: UncheckedJson[]): string | null {
   return null;
 }
 
-function shapeRejection(body: UncheckedJson, request: ApiRequest, version: string): Rejection | null {
+function shapeRejection(body: AnyJson, request: ApiRequest, version: string): Rejection | null {
   for (const field of ["model", "max_tokens", "messages"]) {
     if (body[field] === undefined) return badRequest(`${field}: Field required`);
   }
@@ -70,7 +69,7 @@ function shapeRejection(body: UncheckedJson, request: ApiRequest, version: strin
   return problem ? badRequest(problem) : null;
 }
 
-function choiceProblem(body: UncheckedJson, request: ApiRequest): string | null {
+function choiceProblem(body: AnyJson, request: ApiRequest): string | null {
   const { toolChoice, model } = request;
   const choice = body.tool_choice;
   if (choice === undefined || choice === null) return null;
@@ -90,7 +89,7 @@ function choiceProblem(body: UncheckedJson, request: ApiRequest): string | null 
   return names.includes(choice.name) ? null : `Tool '${choice.name}' not found in provided tools`;
 }
 
-function thinkingSettingProblem(body: UncheckedJson, model: string, betas: string): string | null {
+function thinkingSettingProblem(body: AnyJson, model: string, betas: string): string | null {
   const { type, budget_tokens: budget } = body.thinking ?? {};
   const isRefused =
     claudeTraits(model).rejectedThinking.includes(type) || (type === "between_tools" && !model.includes("sonnet-5-5"));
@@ -113,7 +112,7 @@ function thinkingSettingProblem(body: UncheckedJson, model: string, betas: strin
     : null;
 }
 
-function historyProblem(body: UncheckedJson, request: ApiRequest): string | null {
+function historyProblem(body: AnyJson, request: ApiRequest): string | null {
   const last = request.turns.at(-1);
   // A paused turn, which holds a server tool's blocks, is resent as it is.
   const isPrefill = last?.role === "assistant" && last.parts.every((part) => part.type === "text");
@@ -124,8 +123,8 @@ function historyProblem(body: UncheckedJson, request: ApiRequest): string | null
   return pairingProblem(request) ?? thinkingProblem(request, isPrefixChecked);
 }
 
-export const rejection: Wire["rejection"] = (body, request, header) => {
-  const version = header("anthropic-version");
+export const rejection: WireMock["rejection"] = (body, request, headers) => {
+  const version = asText(headers["anthropic-version"]);
   if (!version) return badRequest("anthropic-version: header is required");
   const shape = shapeRejection(body, request, version);
   if (shape) return shape;
@@ -138,7 +137,7 @@ export const rejection: Wire["rejection"] = (body, request, header) => {
   if (effort && claudeTraits(request.model).refusesEffort) {
     return badRequest("This model does not support the effort parameter.", { setting: "effort" });
   }
-  const thinking = thinkingSettingProblem(body, request.model, header("anthropic-beta") ?? "");
+  const thinking = thinkingSettingProblem(body, request.model, asText(headers["anthropic-beta"]));
   if (thinking) return badRequest(thinking, { setting: "thinking" });
   const choice = choiceProblem(body, request);
   if (choice) return badRequest(choice, { setting: "tool_choice" });
@@ -146,7 +145,7 @@ export const rejection: Wire["rejection"] = (body, request, header) => {
   return history ? badRequest(history) : null;
 };
 
-export const historyRejection: Wire["historyRejection"] = (id, problem) =>
+export const historyRejection: WireMock["historyRejection"] = (id, problem) =>
   problem === "unknown"
     ? { status: 404, message: `No thread was found for previous_message_id ${id}.`, code: "thread_not_found" }
     : badRequest(`The response ${id} has already been continued.`, { code: "thread_already_continued" });

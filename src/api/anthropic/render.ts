@@ -1,4 +1,4 @@
-import type { UncheckedJson } from "../../base/json.js";
+import type { AnyJson } from "../../base/json.js";
 import { type MockCall, mockCalls, namedFrame, stages } from "../shared.js";
 import type { MockReply, Rejection } from "../wire.js";
 
@@ -11,7 +11,7 @@ const ERROR_TYPES: Record<number, string> = {
   502: "api_error",
 };
 
-export function renderError({ status, message, code }: Rejection): UncheckedJson {
+export function renderError({ status, message, code }: Rejection): AnyJson {
   const error = {
     type: ERROR_TYPES[status] ?? "invalid_request_error",
     message,
@@ -20,11 +20,11 @@ export function renderError({ status, message, code }: Rejection): UncheckedJson
   return { type: "error", error, request_id: "req_mock" };
 }
 
-function callBlock({ id, name }: MockCall, input: unknown): UncheckedJson {
+function callBlock({ id, name }: MockCall, input: unknown): AnyJson {
   return { type: "tool_use", id, name, input, caller: { type: "direct" } };
 }
 
-function message(reply: MockReply, content: UncheckedJson[]): UncheckedJson {
+function message(reply: MockReply, content: AnyJson[]): AnyJson {
   const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, cacheWrite1hTokens } = reply.usage;
   return {
     id: `msg_${reply.serial}`,
@@ -48,7 +48,7 @@ function message(reply: MockReply, content: UncheckedJson[]): UncheckedJson {
   };
 }
 
-export function renderBody(reply: MockReply): UncheckedJson {
+export function renderBody(reply: MockReply): AnyJson {
   return message(reply, [
     ...(reply.thinking ? [{ type: "thinking", thinking: "", signature: reply.thinking }] : []),
     ...(reply.text === null ? [] : [{ type: "text", text: reply.text }]),
@@ -60,7 +60,7 @@ const MESSAGE_STOP = namedFrame({ type: "message_stop" });
 
 export function renderStream(reply: MockReply): string[] {
   let index = 0;
-  const block = (content_block: UncheckedJson, deltas: UncheckedJson[]): [string, string] => {
+  const block = (content_block: AnyJson, deltas: AnyJson[]): [string, string] => {
     const open = namedFrame({ type: "content_block_start", index, content_block });
     const middle = deltas.map((delta) => namedFrame({ type: "content_block_delta", index, delta })).join("");
     return [open, middle + namedFrame({ type: "content_block_stop", index: index++ })];

@@ -1,9 +1,9 @@
-import { asText, isRecord, records, type UncheckedJson } from "../../base/json.js";
+import { type AnyJson, asText, isRecord, records } from "../../base/json.js";
 import { isWholeObject } from "../shared.js";
 import type { Assembler, Call } from "../wire.js";
 import { readCall, readReply } from "./read.js";
 
-interface OpenCall extends Record<string, UncheckedJson> {
+interface OpenCall extends Record<string, AnyJson> {
   id: string;
   function: { name: string; arguments: string };
 }
@@ -20,15 +20,14 @@ const STREAMED_TEXT = new Set([
   "input",
 ]);
 
-function mergeField(field: string, existing: UncheckedJson, piece: UncheckedJson): UncheckedJson {
+function mergeField(field: string, existing: AnyJson, piece: AnyJson): AnyJson {
   if (piece === null || piece === undefined || piece === "") return existing ?? piece;
   if (typeof piece === "string" && typeof existing === "string")
     return STREAMED_TEXT.has(field) ? existing + piece : piece;
   if (isRecord(piece) && isRecord(existing)) return merge(existing, piece);
   if (!existing || !(Array.isArray(piece) || Array.isArray(existing))) return structuredClone(piece);
   // Mistral's content turns from text into blocks and back. OpenRouter streams one reasoning entry under one index.
-  const asList = (value: UncheckedJson): UncheckedJson[] =>
-    Array.isArray(value) ? value : [{ type: "text", text: value }];
+  const asList = (value: AnyJson): AnyJson[] => (Array.isArray(value) ? value : [{ type: "text", text: value }]);
   const list = asList(existing);
   for (const item of asList(piece)) {
     const last = list.at(-1);
@@ -39,7 +38,7 @@ function mergeField(field: string, existing: UncheckedJson, piece: UncheckedJson
   return list;
 }
 
-function merge(target: Record<string, UncheckedJson>, delta: Record<string, UncheckedJson>): UncheckedJson {
+function merge(target: Record<string, AnyJson>, delta: Record<string, AnyJson>): AnyJson {
   for (const [field, piece] of Object.entries(delta)) {
     if (field !== "__proto__") target[field] = mergeField(field, target[field], piece);
   }
@@ -52,7 +51,7 @@ class CallCollector {
   private readonly byIndex = new Map<unknown, OpenCall>();
   private readonly byId = new Map<string, OpenCall>();
 
-  add({ index, id: givenId, function: named, ...rest }: UncheckedJson): void {
+  add({ index, id: givenId, function: named, ...rest }: AnyJson): void {
     const [id, name] = [asText(givenId), asText(named?.name)];
     const piece = isRecord(named?.arguments) ? JSON.stringify(named.arguments) : asText(named?.arguments);
     const slot = index ?? null;
@@ -84,14 +83,14 @@ class CallCollector {
 }
 
 export function assemble(onCall?: (call: Call) => void): Assembler {
-  const envelope: UncheckedJson = {};
-  const message: UncheckedJson = { role: "assistant", content: null };
+  const envelope: AnyJson = {};
+  const message: AnyJson = { role: "assistant", content: null };
   const collector = new CallCollector();
   const { calls } = collector;
   let finishReason: unknown = null;
   let announced = 0;
 
-  const body = (): UncheckedJson => ({
+  const body = (): AnyJson => ({
     ...envelope,
     choices: [{ finish_reason: finishReason, message: { ...message, ...(calls.length > 0 && { tool_calls: calls }) } }],
   });

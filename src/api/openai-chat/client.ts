@@ -1,4 +1,4 @@
-import { records, type UncheckedJson } from "../../base/json.js";
+import { type AnyJson, records } from "../../base/json.js";
 import { isOpenAiModel } from "../models.js";
 import { cacheOptions, connectOpenAi, effortOf, writeResult, writeToolChoice } from "../openai.js";
 import { idRepairer } from "../shared.js";
@@ -8,7 +8,7 @@ export function connect(options: ConnectOptions): Promise<Send> {
   return connectOpenAi(options, (sdk) => sdk.chat.completions);
 }
 
-export function buildRequest(settings: RequestSettings, history: readonly UncheckedJson[]): UncheckedJson {
+export function buildRequest(settings: RequestSettings, history: readonly AnyJson[]): AnyJson {
   const { scenario, toolChoice, parallelOff, maxTokens } = settings;
   return {
     model: scenario.model,
@@ -33,11 +33,7 @@ export function buildRequest(settings: RequestSettings, history: readonly Unchec
   };
 }
 
-export function extend(
-  history: readonly UncheckedJson[],
-  body: UncheckedJson,
-  results: readonly ToolResult[],
-): UncheckedJson[] {
+export function extend(history: readonly AnyJson[], body: AnyJson, results: readonly ToolResult[]): AnyJson[] {
   const { message } = body.choices[0];
   const repair = idRepairer(history.flatMap((earlier) => earlier.tool_call_id ?? []));
   const calls = records(message.tool_calls).map((call) => ({ ...call, id: repair(call.id) }));

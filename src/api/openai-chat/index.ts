@@ -1,4 +1,6 @@
-import { renderError } from "../openai.js";
+import { renderError, thinkingProblem } from "../openai.js";
+import { OPENAI } from "../providers.js";
+import { decodeStream } from "../shared.js";
 import type { Wire } from "../wire.js";
 import { assemble } from "./assemble.js";
 import * as client from "./client.js";
@@ -7,16 +9,10 @@ import { rejection } from "./rejection.js";
 import * as render from "./render.js";
 import { optionalUsage } from "./usage.js";
 
-export const openAiChat: Wire = {
-  api: "openai-chat",
-  endpoint: "/chat/completions",
-  readRequest,
-  readReply,
-  assemble,
-  optionalUsage,
-  ...client,
-  rejection,
-  historyRejection: () => null,
-  renderError,
-  ...render,
+export const openAiChat: Required<Wire> = {
+  provider: OPENAI,
+  path: /\/chat\/completions$/,
+  reader: { readRequest, readReply, decodeStream, assemble, optionalUsage },
+  mock: { rejection, ...render, renderError },
+  client: { ...client, thinkingProblem, isDefaultFor: () => false },
 };

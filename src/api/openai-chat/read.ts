@@ -1,14 +1,14 @@
-import { asCount, asText, records, type UncheckedJson } from "../../base/json.js";
+import { type AnyJson, asCount, asText, records } from "../../base/json.js";
 import { readSettings, readUsage } from "../openai.js";
 import { addToTurn, errorMessage, parseArguments, parseFreeText, textOf, textParts } from "../shared.js";
 import type { ApiRequest, Call, Part, Reply, Turn } from "../wire.js";
 
-export function readCall({ id, function: named, custom }: UncheckedJson): Call {
+export function readCall({ id, function: named, custom }: AnyJson): Call {
   const input = custom ? parseFreeText(custom.input) : parseArguments(named?.arguments);
   return { id: asText(id), name: asText((custom ?? named)?.name), input };
 }
 
-function assistantParts(message: UncheckedJson): Part[] {
+function assistantParts(message: AnyJson): Part[] {
   const calls = [
     ...records(message.tool_calls),
     ...(message.function_call ? [{ function: message.function_call }] : []),
@@ -16,7 +16,7 @@ function assistantParts(message: UncheckedJson): Part[] {
   return [...textParts(message.content), ...calls.map((call): Part => ({ type: "call", ...readCall(call) }))];
 }
 
-export function readRequest(body: UncheckedJson): ApiRequest {
+export function readRequest(body: AnyJson): ApiRequest {
   const turns: Turn[] = [];
   let system = "";
   for (const message of records(body.messages)) {
@@ -46,7 +46,7 @@ export function readRequest(body: UncheckedJson): ApiRequest {
 /** OpenAI's reasons for a normal end, and the names that compatible servers give to the same. */
 const NORMAL_END = /^(stop(_sequence)?|(tool|function)_calls?|tool_use|end(_turn)?|eos(_token)?|completed?)$/i;
 
-export function readReply(body: UncheckedJson): Reply {
+export function readReply(body: AnyJson): Reply {
   const [choice] = records(body.choices);
   const usage = body.usage ?? body.x_groq?.usage;
   const reply = {

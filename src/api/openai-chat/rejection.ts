@@ -1,10 +1,10 @@
-import { isRecord, records, type UncheckedJson } from "../../base/json.js";
+import { type AnyJson, isRecord, records } from "../../base/json.js";
 import { isReasoningModel, rejectsChatTools } from "../models.js";
 import { invalidResult, missingParameter, settingsRejection } from "../openai.js";
 import { badRequest, isResultContent } from "../shared.js";
 import type { ApiRequest, Rejection } from "../wire.js";
 
-function pairingRejection(messages: UncheckedJson[]): Rejection | null {
+function pairingRejection(messages: AnyJson[]): Rejection | null {
   let unanswered = new Set<unknown>();
   let asked = new Set<unknown>();
   const missing = (): Rejection =>
@@ -31,7 +31,7 @@ function pairingRejection(messages: UncheckedJson[]): Rejection | null {
   return unanswered.size ? missing() : null;
 }
 
-export function rejection(body: UncheckedJson, request: ApiRequest): Rejection | null {
+export function rejection(body: AnyJson, request: ApiRequest): Rejection | null {
   const { model } = request;
   const messages = records(body.messages);
   const hasTools = records(body.tools).length > 0;

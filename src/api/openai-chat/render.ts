@@ -1,9 +1,9 @@
-import type { UncheckedJson } from "../../base/json.js";
+import type { AnyJson } from "../../base/json.js";
 import { MOCK_CREATED, renderUsage } from "../openai.js";
 import { type MockCall, mockCalls, stages } from "../shared.js";
 import type { MockReply } from "../wire.js";
 
-function envelope(reply: MockReply, object: string): UncheckedJson {
+function envelope(reply: MockReply, object: string): AnyJson {
   return { id: `chatcmpl-${reply.serial}`, object, created: MOCK_CREATED, model: reply.model };
 }
 
@@ -11,16 +11,16 @@ function finishReason({ isTruncated, calls }: MockReply): string {
   return isTruncated ? "length" : calls.length ? "tool_calls" : "stop";
 }
 
-const usageOf = (reply: MockReply): UncheckedJson => renderUsage(reply.usage, "prompt_tokens", "completion_tokens");
+const usageOf = (reply: MockReply): AnyJson => renderUsage(reply.usage, "prompt_tokens", "completion_tokens");
 
 /** A call with so much of its input. */
-function toolCall({ id, name, tool }: MockCall, text: string): UncheckedJson {
+function toolCall({ id, name, tool }: MockCall, text: string): AnyJson {
   return tool?.isCustom
     ? { id, type: "custom", custom: { name, input: text } }
     : { id, type: "function", function: { name, arguments: text } };
 }
 
-export function renderBody(reply: MockReply): UncheckedJson {
+export function renderBody(reply: MockReply): AnyJson {
   const calls = mockCalls(reply, "call").map((call) => toolCall(call, call.json));
   const message = {
     role: "assistant",
@@ -32,12 +32,12 @@ export function renderBody(reply: MockReply): UncheckedJson {
   return { ...envelope(reply, "chat.completion"), choices, usage: usageOf(reply) };
 }
 
-export function renderStream(reply: MockReply, request: UncheckedJson): string[] {
+export function renderStream(reply: MockReply, request: AnyJson): string[] {
   const hasUsage = request.stream_options?.include_usage === true;
   const opening = `data: ${JSON.stringify(envelope(reply, "chat.completion.chunk")).slice(0, -1)},`;
-  const frame = (choices: UncheckedJson[], usage: UncheckedJson = hasUsage ? null : undefined): string =>
+  const frame = (choices: AnyJson[], usage: AnyJson = hasUsage ? null : undefined): string =>
     `${opening}${JSON.stringify({ choices, usage }).slice(1)}\n\n`;
-  const chunk = (delta: UncheckedJson, finish_reason: string | null = null): string =>
+  const chunk = (delta: AnyJson, finish_reason: string | null = null): string =>
     frame([{ index: 0, delta, finish_reason }]);
   const pieces = mockCalls(reply, "call").map((call, index): [string, string] => [
     chunk({ tool_calls: [{ index, ...toolCall(call, "") }] }),

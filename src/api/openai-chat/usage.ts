@@ -1,7 +1,7 @@
-import type { Wire } from "../wire.js";
+import type { Reader } from "../wire.js";
 
 /** A Chat Completions stream reports its usage only when it is asked to, in a last chunk that has no choices. */
-export const optionalUsage: Wire["optionalUsage"] = {
+export const optionalUsage: Reader["optionalUsage"] = {
   ask: (body) =>
     body.stream === true && body.stream_options?.include_usage !== true
       ? { ...body, stream_options: { ...body.stream_options, include_usage: true } }

@@ -1,24 +1,24 @@
-import { asText, isRecord, records, type UncheckedJson } from "../../base/json.js";
+import { type AnyJson, asText, isRecord, records } from "../../base/json.js";
 import type { Assembler, Call } from "../wire.js";
 import { isClientCall, readCall } from "./read.js";
 
 const LAST_EVENTS = ["response.completed", "response.incomplete", "response.failed", "response.done"];
 
 export function assemble(onCall?: (call: Call) => void): Assembler {
-  let response: UncheckedJson = {};
+  let response: AnyJson = {};
   let isComplete = false;
-  const slots = new Map<unknown, { item: UncheckedJson; isDone: boolean }>();
-  const unannounced: { item: UncheckedJson; isDone: boolean }[] = [];
+  const slots = new Map<unknown, { item: AnyJson; isDone: boolean }>();
+  const unannounced: { item: AnyJson; isDone: boolean }[] = [];
   let announced = 0;
 
-  const output = (): UncheckedJson[] => {
+  const output = (): AnyJson[] => {
     const final = records(response.output);
     return final.length ? final : [...slots.values()].map(({ item }) => item);
   };
 
   const announce = (): void => {
     // A truncated call is "done" too, but incomplete, or with arguments that are not JSON.
-    const isWhole = ({ item, isDone }: { item: UncheckedJson; isDone: boolean }): boolean =>
+    const isWhole = ({ item, isDone }: { item: AnyJson; isDone: boolean }): boolean =>
       isDone && item.status !== "incomplete" && (item.type !== "function_call" || isRecord(readCall(item).input));
     while (unannounced[0] && isWhole(unannounced[0])) {
       announced++;

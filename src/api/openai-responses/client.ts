@@ -1,4 +1,4 @@
-import { records, type UncheckedJson } from "../../base/json.js";
+import { type AnyJson, records } from "../../base/json.js";
 import { cacheOptions, connectOpenAi, effortOf, writeResult, writeToolChoice } from "../openai.js";
 import { idRepairer } from "../shared.js";
 import type { ConnectOptions, RequestSettings, Send, ToolResult } from "../wire.js";
@@ -8,7 +8,7 @@ export function connect(options: ConnectOptions): Promise<Send> {
   return connectOpenAi(options, (sdk) => sdk.responses);
 }
 
-export function buildRequest(settings: RequestSettings, history: readonly UncheckedJson[]): UncheckedJson {
+export function buildRequest(settings: RequestSettings, history: readonly AnyJson[]): AnyJson {
   const { scenario, toolChoice, parallelOff, maxTokens } = settings;
   const effort = effortOf(scenario);
   return {
@@ -32,11 +32,7 @@ export function buildRequest(settings: RequestSettings, history: readonly Unchec
   };
 }
 
-export function extend(
-  history: readonly UncheckedJson[],
-  body: UncheckedJson,
-  results: readonly ToolResult[],
-): UncheckedJson[] {
+export function extend(history: readonly AnyJson[], body: AnyJson, results: readonly ToolResult[]): AnyJson[] {
   const repair = idRepairer(history.flatMap((earlier) => earlier.call_id ?? []));
   const output = records(body.output).map((item) =>
     isClientCall(item) ? { ...item, call_id: repair(item.call_id) } : item,

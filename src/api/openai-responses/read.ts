@@ -1,23 +1,22 @@
-import { asCount, asText, records, type UncheckedJson } from "../../base/json.js";
-import type { Stop } from "../../trace/trace.js";
+import { type AnyJson, asCount, asText, records } from "../../base/json.js";
 import { isReasoningModel } from "../models.js";
 import { readReferences, readSettings, readTools, readUsage } from "../openai.js";
 import { addToTurn, errorMessage, parseArguments, parseFreeText, textOf, textParts } from "../shared.js";
-import type { ApiRequest, Call, Part, Reply, ToolChange, Turn } from "../wire.js";
+import type { ApiRequest, Call, Part, Reply, Stop, ToolChange, Turn } from "../wire.js";
 
 /** The kinds of call that a client runs. Hosted tools, such as web search, have kinds of their own. */
 const CLIENT_CALL = /^(function|custom_tool|computer|local_shell|shell|apply_patch)_call$/;
 
 /** A search for tools may run on either side. Where an item does not say, only the client's has a call id. */
-const isClientSearch = ({ execution, call_id }: UncheckedJson): boolean =>
+const isClientSearch = ({ execution, call_id }: AnyJson): boolean =>
   execution ? execution === "client" : Boolean(call_id);
 
-export function isClientCall(item: UncheckedJson): boolean {
+export function isClientCall(item: AnyJson): boolean {
   if (item.type === "tool_search_call") return isClientSearch(item);
   return CLIENT_CALL.test(item.type) && item.environment?.type !== "container_reference";
 }
 
-export function readCall(item: UncheckedJson): Call {
+export function readCall(item: AnyJson): Call {
   const input =
     item.type === "function_call" || item.type === "tool_search_call"
       ? parseArguments(item.arguments)
@@ -30,7 +29,7 @@ export function readCall(item: UncheckedJson): Call {
 
 const definitions = (list: unknown): ToolChange[] => readTools(list).map((define) => ({ define }));
 
-function readToolUpdate(update: UncheckedJson): ToolChange[] {
+function readToolUpdate(update: AnyJson): ToolChange[] {
   const removed = Array.isArray(update?.replace) ? [{}] : readReferences(update?.remove);
   const added = records(update?.replace ?? update?.add).flatMap(({ definition, reference }) => [
     ...definitions([definition]),
@@ -47,7 +46,7 @@ const resultOf = (id: string, output: unknown): Part => ({
 });
 
 /** `hosted` gathers the ids of the calls that the provider ran, whose outputs look just like the client's. */
-function readItem(entry: UncheckedJson, hosted: Set<string>): Turn {
+function readItem(entry: AnyJson, hosted: Set<string>): Turn {
   const item = asText(entry.id) || undefined;
   const type = asText(entry.type);
   const callId = asText(type === "local_shell_call_output" ? (entry.call_id ?? entry.id) : entry.call_id);
@@ -75,7 +74,7 @@ function readItem(entry: UncheckedJson, hosted: Set<string>): Turn {
   return fromModel({ type: "other", hostedCallId: callId || undefined });
 }
 
-export function readRequest(body: UncheckedJson): ApiRequest {
+export function readRequest(body: AnyJson): ApiRequest {
   const settings = readSettings(body);
   const turns: Turn[] = [];
   const hosted = new Set<string>();
@@ -108,7 +107,7 @@ const INCOMPLETE_STOPS = new Map<string, Stop>([
   ["steered", "pause"],
 ]);
 
-export function readReply(body: UncheckedJson): Reply {
+export function readReply(body: AnyJson): Reply {
   const hosted = new Set<string>();
   const output = records(body.output);
   const { usage, status } = body;

@@ -1,8 +1,8 @@
-import { isRecord, records, type UncheckedJson } from "../../base/json.js";
-import { invalidResult, missingParameter, settingsRejection, toolNameRefusal } from "../openai.js";
+import { type AnyJson, isRecord, records } from "../../base/json.js";
+import { invalidResult, missingParameter, settingsRejection, toolNameRejection } from "../openai.js";
 import { badRequest, isResultContent, partsIn } from "../shared.js";
 import { isAsyncCall } from "../tools-on-offer.js";
-import type { ApiRequest, Call, Rejection, Wire } from "../wire.js";
+import type { ApiRequest, Call, Rejection, WireMock } from "../wire.js";
 
 /** The mock's first call after a reasoning item carries that item's serial, so the pair can be checked with no memory. */
 const CALL_AFTER_REASONING = /^fc_(mock\w*)_r$/;
@@ -32,19 +32,19 @@ function itemRefusal(input: unknown): Rejection | null {
   for (const [index, { type, output, tools }] of records(input).entries()) {
     const isOutput = type === "function_call_output" || type === "custom_tool_call_output";
     if (isOutput && !isResultContent(output)) return invalidResult(`input[${index}].output`);
-    const badName = type === "additional_tools" && toolNameRefusal(tools, `input[${index}].tools`);
+    const badName = type === "additional_tools" && toolNameRejection(tools, `input[${index}].tools`);
     if (badName) return badName;
   }
   return null;
 }
 
-export const rejection: Wire["rejection"] = (body: UncheckedJson, request: ApiRequest): Rejection | null => {
+export const rejection: WireMock["rejection"] = (body: AnyJson, request: ApiRequest): Rejection | null => {
   if (!request.turns.length) return missingParameter("input");
   if (body.previous_response_id && body.conversation) {
     return badRequest("'previous_response_id' cannot be used together with 'conversation'.", { param: "conversation" });
   }
   if (Array.isArray(body.tools)) {
-    const index = body.tools.findIndex((tool: UncheckedJson) => tool?.type === "function" && !tool.name);
+    const index = body.tools.findIndex((tool: AnyJson) => tool?.type === "function" && !tool.name);
     if (index >= 0) return missingParameter(`tools[${index}].name`);
   }
   if (isRecord(body.tool_choice) && body.tool_choice.type === "function" && !body.tool_choice.name) {
@@ -58,7 +58,7 @@ export const rejection: Wire["rejection"] = (body: UncheckedJson, request: ApiRe
   );
 };
 
-export const historyRejection: Wire["historyRejection"] = (id, problem) =>
+export const historyRejection: WireMock["historyRejection"] = (id, problem) =>
   problem === "unknown"
     ? badRequest(`Previous response with id '${id}' not found.`, {
         param: "previous_response_id",

@@ -1,14 +1,14 @@
-import type { UncheckedJson } from "../../base/json.js";
+import type { AnyJson } from "../../base/json.js";
 import { MOCK_CREATED, renderUsage } from "../openai.js";
 import { mockCalls, namedFrame, stages } from "../shared.js";
 import type { MockReply } from "../wire.js";
 
-function outputItems(reply: MockReply): UncheckedJson[] {
+function outputItems(reply: MockReply): AnyJson[] {
   const { serial, thinking, text } = reply;
-  const items: UncheckedJson[] = mockCalls(reply, "call").map(({ id, name, json, isCut, tool }, index) => {
+  const items: AnyJson[] = mockCalls(reply, "call").map(({ id, name, json, isCut, tool }, index) => {
     const status = isCut ? "incomplete" : "completed";
     const place = thinking && index === 0 ? "r" : index;
-    const item: UncheckedJson = tool?.isCustom
+    const item: AnyJson = tool?.isCustom
       ? { id: `ctc_${serial}_${index}`, type: "custom_tool_call", status, call_id: id, name, input: json }
       : { id: `fc_${serial}_${place}`, type: "function_call", status, call_id: id, name, arguments: json };
     if (tool?.namespace) item.namespace = tool.namespace;
@@ -23,7 +23,7 @@ function outputItems(reply: MockReply): UncheckedJson[] {
   return items;
 }
 
-export function renderBody(reply: MockReply, request: UncheckedJson): UncheckedJson {
+export function renderBody(reply: MockReply, request: AnyJson): AnyJson {
   return {
     id: `resp_${reply.serial}`,
     object: "response",
@@ -42,19 +42,19 @@ export function renderBody(reply: MockReply, request: UncheckedJson): UncheckedJ
 }
 
 /** What each kind of item lacks when a stream opens it. */
-const BLANKS: Record<string, UncheckedJson> = {
+const BLANKS: Record<string, AnyJson> = {
   function_call: { arguments: "" },
   custom_tool_call: { input: "" },
   message: { content: [] },
 };
 
-export function renderStream(reply: MockReply, request: UncheckedJson): string[] {
+export function renderStream(reply: MockReply, request: AnyJson): string[] {
   const response = renderBody(reply, request);
   let sequence = 0;
-  const frame = (name: string, fields: UncheckedJson): string =>
+  const frame = (name: string, fields: AnyJson): string =>
     namedFrame({ type: `response.${name}`, sequence_number: sequence++, ...fields });
 
-  const itemFrames = (item: UncheckedJson, output_index: number): [string, string] => {
+  const itemFrames = (item: AnyJson, output_index: number): [string, string] => {
     const at = { item_id: item.id, output_index };
     const blank = BLANKS[item.type];
     const open = frame("output_item.added", {

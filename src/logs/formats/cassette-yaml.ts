@@ -1,7 +1,7 @@
 import { parseDocument, Scalar, type ScalarTag, visit } from "yaml";
-import type { UncheckedJson } from "../../base/json.js";
+import type { AnyJson } from "../../base/json.js";
 import { LIMITS } from "../../base/limits.js";
-import { type Reading, Unreadable } from "../format.js";
+import { type LogFileContext, Unreadable } from "../format.js";
 import { HttpLogReader } from "../http-log.js";
 import { readInteraction } from "./cassette.js";
 
@@ -12,7 +12,7 @@ const BINARY = ["tag:yaml.org,2002:binary", "!binary"].map(
   (tag): ScalarTag => ({ tag, resolve: (text) => Buffer.from(text, "base64") }),
 );
 
-function parseItem(source: string, indent: string): UncheckedJson {
+function parseItem(source: string, indent: string): AnyJson {
   // Older libyaml leaves the quote that closes a string at the margin, which YAML does not allow.
   const mended = source.replace(/^'$/gm, `${indent}        '`);
   const document = parseDocument(mended, {
@@ -33,7 +33,7 @@ function parseItem(source: string, indent: string): UncheckedJson {
 }
 
 /** Parses one interaction at a time: a damaged one then spoils no other, and the parser's memory stays small. */
-export function readYamlCassette(whole: string, file: string, reading: Reading): void {
+export function readYamlCassette(whole: string, file: string, reading: LogFileContext): void {
   const http = new HttpLogReader(reading);
   const lines = whole.split(/\r\n?|\n/);
   const first = lines.findIndex((line) => CASSETTE_KEY.test(line)) + 1;

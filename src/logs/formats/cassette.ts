@@ -1,11 +1,11 @@
-import { asText, isRecord, type UncheckedJson } from "../../base/json.js";
+import { type AnyJson, asText, isRecord } from "../../base/json.js";
 import { bodyText } from "../body.js";
-import type { Format } from "../format.js";
-import { HttpLogReader, modelWire } from "../http-log.js";
+import type { LogFormat } from "../format.js";
+import { HttpLogReader, modelPath } from "../http-log.js";
 
 /** The cassettes of vcrpy and Ruby's VCR, and of the recorders that follow them. */
 
-function bodyOf({ parsed_body, body, content, headers }: UncheckedJson): unknown {
+function bodyOf({ parsed_body, body, content, headers }: AnyJson): unknown {
   if (parsed_body !== undefined) return parsed_body;
   // vcrpy before version 6 put the body of an httpx response in `content`.
   let stored = body?.string ?? body?.content ?? body ?? content;
@@ -15,20 +15,21 @@ function bodyOf({ parsed_body, body, content, headers }: UncheckedJson): unknown
   return bodyText(stored, asText([encoding?.[1]].flat()[0]));
 }
 
-export function readInteraction(http: HttpLogReader, interaction: UncheckedJson, place: string): void {
+export function readInteraction(http: HttpLogReader, interaction: AnyJson, place: string): void {
   const { request, response } = interaction ?? {};
-  const wire = modelWire(request?.method, request?.uri ?? request?.url);
-  if (!wire) return;
+  const path = modelPath(request?.method, request?.uri ?? request?.url);
+  if (!path) return;
   const answer = isRecord(response) ? response : {};
   const status = Number(answer.status?.code ?? answer.status_code ?? answer.code ?? answer.status);
-  http.add({ wire, request: bodyOf(request), response: bodyOf(answer), status }, place);
+  http.add({ path, request: bodyOf(request), response: bodyOf(answer), status }, place);
 }
 
-const interactionsOf = (value: UncheckedJson): unknown => value.interactions ?? value.http_interactions;
+const interactionsOf = (value: AnyJson): unknown => value.interactions ?? value.http_interactions;
 
 /** As JSON. cassette-yaml.ts reads the usual form. */
-export const cassette: Format = {
+export const cassette: LogFormat = {
   name: "VCR cassette",
+  keys: ["interactions", "http_interactions"],
   recognises: (value) => Array.isArray(interactionsOf(value)),
   reader: (reading) => ({
     take(value, file) {

@@ -1,11 +1,11 @@
-import { asCount, asText, parseJson, records, type UncheckedJson } from "../../base/json.js";
+import { type AnyJson, asCount, asText, parseJson, records } from "../../base/json.js";
 import { bodyText } from "../body.js";
-import { type Format, timeOf } from "../format.js";
-import { HttpLogReader, modelWire } from "../http-log.js";
+import { type LogFormat, timeOf } from "../format.js";
+import { HttpLogReader, modelPath } from "../http-log.js";
 
 /** HTTP Archive 1.2, as browsers, proxies and Polly.JS write it. */
 
-function textOf(content: UncheckedJson, headers: unknown): string {
+function textOf(content: AnyJson, headers: unknown): string {
   const text = asText(content?.text);
   const isBase64 = (content?.encoding ?? content?._encoding) === "base64";
   // Polly keeps a binary body as a JSON list of chunks: in base64 from version 6, and in hex before.
@@ -18,19 +18,20 @@ function textOf(content: UncheckedJson, headers: unknown): string {
 }
 
 /** Converters write a time of 0 where they know none. */
-function spanOf(entry: UncheckedJson): { startMs: number; endMs: number } | undefined {
+function spanOf(entry: AnyJson): { startMs: number; endMs: number } | undefined {
   const [startMs, lengthMs] = [timeOf(entry?.startedDateTime), asCount(entry?.time)];
   return startMs !== null && lengthMs ? { startMs, endMs: startMs + lengthMs } : undefined;
 }
 
-export const har: Format = {
+export const har: LogFormat = {
   name: "HAR",
+  keys: ["log"],
   recognises: (value) => Array.isArray(value.log?.entries),
   reader: (reading) => ({
     take({ log }, file) {
       const http = new HttpLogReader(reading);
       let latestMs = 0;
-      const entries = (log.entries as UncheckedJson[]).map((entry, index) => {
+      const entries = (log.entries as AnyJson[]).map((entry, index) => {
         const span = spanOf(entry);
         latestMs = span?.startMs ?? latestMs;
         return { entry, span, atMs: latestMs, place: `${file} entry ${index + 1}` };
@@ -39,13 +40,13 @@ export const har: Format = {
       for (const { entry, span, place } of entries.sort((a, b) => a.atMs - b.atMs)) {
         reading.attempt(place, () => {
           const { request, response } = entry ?? {};
-          const wire = modelWire(request?.method, request?.url);
-          if (!wire) return;
+          const path = modelPath(request?.method, request?.url);
+          if (!path) return;
           const bodies = {
             request: textOf(request.postData, request.headers),
             response: textOf(response?.content, response?.headers),
           };
-          http.add({ wire, ...bodies, status: Number(response?.status), ...span }, place);
+          http.add({ path, ...bodies, status: Number(response?.status), ...span }, place);
         });
       }
     },

@@ -1,19 +1,14 @@
-import { WIRES } from "../../api/index.js";
-import { historyOf, type Message, readMessage, wireOfRequest } from "../../api/shape.js";
-import { partsOf } from "../../api/shared.js";
+import { BLANK_REQUEST, historyOf, type Message, readMessage, wireOfRequest } from "../../api/shape.js";
+import { partsOf, textIn } from "../../api/shared.js";
 import { toolsOnOffer } from "../../api/tools-on-offer.js";
 import type { Reply, Turn } from "../../api/wire.js";
-import { asText, type UncheckedJson } from "../../base/json.js";
+import { type AnyJson, asText } from "../../base/json.js";
 import { audit } from "../../observe/audit.js";
-import type { ModelRequest, ToolCall } from "../../trace/trace.js";
+import type { Fault, ModelRequest, ToolCall } from "../../trace/trace.js";
 import type { LogConversation } from "../conversation.js";
-import { type Format, type Reading, Unreadable } from "../format.js";
-import { textIn } from "../http-log.js";
-import { addPiece, emptyRequest } from "../response-pieces.js";
+import { type LogFileContext, type LogFormat, Unreadable } from "../format.js";
 
 /** A history, in which each of the model's turns was a response: a list, or a message on each line. */
-
-const BARE_REQUEST = WIRES.anthropic.readRequest({});
 
 class MessageList {
   /** The model's latest turns, and all that has followed them. */
@@ -25,7 +20,7 @@ class MessageList {
   private readonly hostedCallIds = new Set<string>();
 
   constructor(
-    private readonly reading: Reading,
+    private readonly reading: LogFileContext,
     private readonly model = "",
   ) {}
 
@@ -44,18 +39,17 @@ class MessageList {
     const sharesId = Boolean(reply?.id) && reply?.id === last?.message.reply?.id;
     const isSameTurn = last?.message.role === role && (sharesId || (message.isPiece && last.message.isPiece));
     let request = isSameTurn ? last?.request : undefined;
-    if (role === "user") conversation.addUserText(textIn([message], role));
+    if (role === "user") conversation.userText(textIn([message], role));
     else if (!request) {
-      request = { ...emptyRequest(), model: reply?.model ?? this.model };
       // In a list of responses alone, one says nothing of what was sent back for another.
-      if (last?.message.role !== role || reply?.id) this.answer(conversation, request);
-      conversation.add(request, place);
+      const faults = last?.message.role !== role || reply?.id ? this.pairResults(conversation) : [];
+      request = conversation.impliedRequest({ startMs: null, model: reply?.model ?? this.model, faults }, place);
       this.reading.found();
     }
     if (request) {
       const known = request.calls.length;
       const stop = partsOf(parts, "call").length ? "tool_use" : "end";
-      addPiece(request, reply ?? { parts, stop, usage: null, model: null });
+      conversation.piece(request, reply ?? { parts, stop, usage: null, model: null });
       this.calls = this.calls.concat(request.calls.slice(known));
     }
     const turn = isSameTurn ? this.turns.at(-1) : undefined;
@@ -65,33 +59,33 @@ class MessageList {
   }
 
   end(place: string): void {
-    this.answer(this.reading.conversations.get(this, place), undefined);
+    this.pairResults(this.reading.conversations.get(this, place));
     this.reading.conversations.close(this);
   }
 
-  /** Pairs the latest calls with their results. Only a history that got a further response was surely sent. */
-  private answer(conversation: LogConversation, next: ModelRequest | undefined): void {
+  /** Pairs the latest calls with their results. The faults count only if another response shows that this was sent. */
+  private pairResults(conversation: LogConversation): Fault[] {
     const { turns, calls } = this;
     const parts = turns.flatMap((turn) => (turn.role === "assistant" ? turn.parts : []));
     const sent = turns.flatMap((turn) => partsOf(turn.parts, "result"));
     this.waitsForLateResults ||=
       sent.some((result) => result.isRunning) || partsOf(parts, "call").some((call) => call.isAsync);
     const reply: Reply = { id: null, model: null, parts, stop: calls.length ? "tool_use" : "end", usage: null };
-    const request = { ...BARE_REQUEST, turns: [...this.earlier, ...turns] };
+    const request = { ...BLANK_REQUEST, turns: [...this.earlier, ...turns] };
     const { faults, results } = audit(reply, request, turns, false);
     for (const [index, call] of calls.entries()) {
       const result = results[index];
-      if (result) conversation.answer(call, result);
+      if (result) conversation.result(call, result);
     }
     const isWhole = turns.at(-1)?.role === "user" && !this.waitsForLateResults;
-    if (next && isWhole && faults.length) next.faults = faults;
     [this.earlier, this.turns, this.calls] = [turns, [], []];
+    return isWhole ? faults : [];
   }
 }
 
-function readHistory(reading: Reading, body: UncheckedJson, entries: unknown[], at: string): void {
+function readHistory(reading: LogFileContext, body: AnyJson, entries: unknown[], at: string): void {
   const list = new MessageList(reading, asText(body.model));
-  const request = wireOfRequest(body)?.readRequest(body);
+  const request = wireOfRequest(body)?.reader.readRequest(body);
   if (request) reading.conversations.get(list, at).setting({ system: request.system, tools: toolsOnOffer(request) });
   for (const [index, entry] of entries.entries()) {
     const place = `${at} message ${index + 1}`;
@@ -104,8 +98,9 @@ function readHistory(reading: Reading, body: UncheckedJson, entries: unknown[], 
   list.end(at);
 }
 
-export const messages: Format = {
+export const messages: LogFormat = {
   name: "list of messages",
+  keys: ["role", "choices", "output"],
   recognises: (value) =>
     Boolean(readMessage(value) ?? (Array.isArray(value) ? value : historyOf(value))?.some(readMessage)),
   reader(reading) {

@@ -1,11 +1,10 @@
 import { readUnfinished } from "../../api/shape.js";
 import type { Part } from "../../api/wire.js";
-import { isRecord, type UncheckedJson } from "../../base/json.js";
+import { type AnyJson, isRecord } from "../../base/json.js";
 import type { ModelRequest } from "../../trace/trace.js";
 import type { LogConversation } from "../conversation.js";
-import { type Format, type Reader, type Reading, timeOf } from "../format.js";
+import { type LogFileContext, type LogFormat, type LogReader, timeOf } from "../format.js";
 import { Recent } from "../recent.js";
-import { addPiece, emptyRequest } from "../response-pieces.js";
 
 /**
  * Claude Code's session files, and its `stream-json` output. Each block of a response has a line of its own, which
@@ -17,16 +16,16 @@ const SYNTHETIC = "<synthetic>";
 /** A line that comes this long after the rest of its response is a copy. */
 const MAX_PAUSE_MS = 3_600_000;
 
-class TranscriptReader implements Reader {
-  private readonly responses = new Recent<ModelRequest>();
+class TranscriptReader implements LogReader {
+  private readonly responses = new Recent<[LogConversation, ModelRequest]>();
   /** Old versions tell a subagent's lines apart only by the chain of their parents. */
   private readonly chains = new Recent<unknown>();
   /** When each conversation last had something to send, which is when its next request starts. */
   private readonly readyAt = new WeakMap<LogConversation, number>();
 
-  constructor(private readonly reading: Reading) {}
+  constructor(private readonly reading: LogFileContext) {}
 
-  take(line: UncheckedJson, place: string): void {
+  take(line: AnyJson, place: string): void {
     const key = this.keyOf(line);
     const { message, type } = line;
     if (!isRecord(message) || message.model === SYNTHETIC) return;
@@ -37,7 +36,7 @@ class TranscriptReader implements Reader {
     }
   }
 
-  private keyOf(line: UncheckedJson): unknown {
+  private keyOf(line: AnyJson): unknown {
     const agent = line.agentId ?? line.parent_tool_use_id;
     if (typeof agent === "string") return agent;
     if (!line.isSidechain) return String(line.sessionId ?? line.session_id);
@@ -46,49 +45,52 @@ class TranscriptReader implements Reader {
     return key;
   }
 
-  private takeResponse(line: UncheckedJson, key: unknown, place: string): void {
+  private takeResponse(line: AnyJson, key: unknown, place: string): void {
     const reply = readUnfinished(line.message);
     const atMs = timeOf(line.timestamp);
-    let request = reply.id ? this.responses.get(reply.id) : undefined;
+    let known = reply.id ? this.responses.get(reply.id) : undefined;
     this.reading.found();
-    if (!request) {
-      if (reply.id && !this.reading.seen.add(reply.id)) {
-        this.reading.repeated();
-        return;
-      }
+    if (!known && reply.id && !this.reading.seen.add(reply.id)) {
+      this.reading.repeated();
+      return;
+    }
+    if (!known) {
       const conversation = this.reading.conversations.get(key, place);
-      const readyMs = this.readyAt.get(conversation);
+      const readyMs = this.readyAt.get(conversation) ?? Number.POSITIVE_INFINITY;
       this.readyAt.delete(conversation);
       const previous = conversation.latest;
-      request = emptyRequest();
-      if (readyMs !== undefined && atMs !== null && readyMs <= atMs)
-        request.startMs = Math.min(atMs, Math.max(readyMs, previous?.endMs ?? readyMs));
+      const startMs =
+        atMs !== null && readyMs <= atMs ? Math.min(atMs, Math.max(readyMs, previous?.endMs ?? readyMs)) : null;
       // Calls that share a response may wait for each other unseen, so only a lone call's start is known.
-      const [lone] = previous?.calls.length === 1 ? previous.calls : [];
-      if (lone && lone.endMs !== null && lone.readyMs !== null) lone.startMs = Math.min(lone.readyMs, lone.endMs);
-      conversation.add(request, place);
-      if (reply.id) this.responses.set(reply.id, request);
+      const lone = previous?.calls.length === 1 ? previous.calls[0] : undefined;
+      if (lone && lone.endMs !== null && lone.readyMs !== null)
+        conversation.tool(lone, { startMs: Math.min(lone.readyMs, lone.endMs) });
+      known = [conversation, conversation.impliedRequest({ startMs, model: "" }, place)];
+      if (reply.id) this.responses.set(reply.id, known);
     }
-    addPiece(request, reply, atMs);
+    const [conversation, request] = known;
+    conversation.piece(request, reply, atMs);
     const endMs = request.endMs ?? atMs;
-    if (atMs !== null && endMs !== null && atMs - endMs < MAX_PAUSE_MS) request.endMs = Math.max(endMs, atMs);
+    if (atMs !== null && endMs !== null && atMs - endMs < MAX_PAUSE_MS)
+      conversation.response(request, { endMs: Math.max(endMs, atMs) });
   }
 
   private takeInput(conversation: LogConversation, parts: Part[], atMs: number | null): void {
     for (const part of parts) {
-      if (part.type === "text") conversation.addUserText(part.text);
+      if (part.type === "text") conversation.userText(part.text);
       if (part.type !== "result") continue;
       const call = conversation.latest?.calls.find(({ id }) => id === part.id);
       if (!call) continue;
-      call.endMs = atMs;
-      conversation.answer(call, part);
+      conversation.tool(call, { endMs: atMs });
+      conversation.result(call, part);
     }
     if (atMs !== null) this.readyAt.set(conversation, Math.max(atMs, this.readyAt.get(conversation) ?? atMs));
   }
 }
 
-export const transcript: Format = {
+export const transcript: LogFormat = {
   name: "Claude Code transcript",
+  keys: ["role", "sessionId"],
   recognises: (line) =>
     ((line.type === "assistant" || line.type === "user") && isRecord(line.message)) ||
     (line.isSidechain === true && !line.role),

@@ -1,16 +1,13 @@
-import { errorCause } from "../../api/errors.js";
-import type { Api } from "../../api/models.js";
+import { errorCause, MAX_ERROR_LENGTH, neverConnected, rootCause } from "../../api/errors.js";
+import { type Api, WIRES } from "../../api/index.js";
 import { messageOf } from "../../base/errors.js";
 import { clip } from "../../base/format.js";
-import type { UncheckedJson } from "../../base/json.js";
-import { LIMITS, MIB } from "../../base/limits.js";
+import type { AnyJson } from "../../base/json.js";
 
 export const MAX_RETRIES = 5;
 const FIRST_BACKOFF_MS = 250;
 /** A server that asks for a longer wait will not let this run finish. */
 export const MAX_WAIT_MS = 60_000;
-export const MESSAGE_LENGTH = 600;
-export const TOO_LARGE = `the response is larger than the limit of ${LIMITS.bodyBytes / MIB} MiB`;
 
 export interface ApiError {
   message: string;
@@ -36,18 +33,10 @@ export function backoffMs(retry: number): number {
   return FIRST_BACKOFF_MS * 2 ** retry * (1 - Math.random() / 4);
 }
 
-function rootCause(error: UncheckedJson): UncheckedJson {
-  return error?.cause ? rootCause(error.cause) : error;
-}
-
-export function neverConnected(error: unknown): boolean {
-  return ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"].includes(rootCause(error)?.code);
-}
-
 /** Sorts out what an SDK threw. `redact` comes before any clipping, which could leave half a key. */
-export function apiErrorOf(error: UncheckedJson, api: Api, redact: (text: string) => string): ApiError {
-  const message = clip(redact(messageOf(error)), MESSAGE_LENGTH);
-  const keyName = api === "anthropic" ? "ANTHROPIC_API_KEY" : "OPENAI_API_KEY";
+export function apiErrorOf(error: AnyJson, api: Api, redact: (text: string) => string): ApiError {
+  const message = clip(redact(messageOf(error)), MAX_ERROR_LENGTH);
+  const keyName = WIRES[api].provider.keyVariable;
   // Both SDKs' errors for a request that was sent have a status field, which is undefined if no response came.
   if (!(error instanceof Error && "status" in error)) {
     const isMissingKey = /credentials|authentication method/i.test(message);
@@ -56,7 +45,7 @@ export function apiErrorOf(error: UncheckedJson, api: Api, redact: (text: string
       : message;
     return { message: why, reach: "setup", mayBeBilled: false };
   }
-  const { status, headers } = error as UncheckedJson;
+  const { status, headers } = error as AnyJson;
   if (status === undefined) {
     const cause = rootCause(error);
     const mayBeBilled = !neverConnected(cause);
@@ -66,7 +55,7 @@ export function apiErrorOf(error: UncheckedJson, api: Api, redact: (text: string
       mayBeBilled,
     };
   }
-  const cause = errorCause((error as UncheckedJson).error, status);
+  const cause = errorCause((error as AnyJson).error, status);
   const shouldRetry = headers?.get?.("x-should-retry");
   if (shouldRetry ? shouldRetry === "true" : cause === "temporary") {
     return { message, reach: "retry", mayBeBilled: false, retryAfterMs: retryAfterMs(headers) };

@@ -2,7 +2,7 @@ import { PRICES_AS_OF } from "../../api/prices.js";
 import { formatUsd, listOf, plural } from "../../base/format.js";
 import type { Budget } from "../../budget/budget.js";
 import type { Setup } from "../../scenario/matrix.js";
-import type { ArmKind } from "../../trace/trace.js";
+import { ARM_KINDS, type ArmKind, STRATEGY_NAMES } from "../../trace/strategies.js";
 import { mockTrials } from "../mock/trials.js";
 import type { RunContext } from "../trials.js";
 
@@ -23,7 +23,9 @@ export async function estimate(
   const total = { trials: 0, conversations: 0, requests: 0, usd: 0 };
   for (const { setup, trials, runners } of work) {
     const tools = setup.scenario.tools.map((tool) => (tool.run ? { ...tool, run: undefined, latency: 0 } : tool));
-    const sent = [...new Set(runners.map((kind): ArmKind => (kind === "serial" ? kind : "parallel")))];
+    const alike = (kind: ArmKind): ArmKind =>
+      STRATEGY_NAMES.find((name) => ARM_KINDS[name].prompting === ARM_KINDS[kind].prompting) ?? kind;
+    const sent = [...new Set(runners.map(alike))];
     const traces = await rehearse({ ...setup, scenario: { ...setup.scenario, tools, mock: {} } }, 0, sent);
     const requests = Object.values(traces ?? {}).flatMap((trace) => trace.requests);
     total.trials += trials;

@@ -1,5 +1,6 @@
-import { errorCause } from "../../api/errors.js";
+import { errorCause, MAX_ERROR_LENGTH } from "../../api/errors.js";
 import { WIRES } from "../../api/index.js";
+import { TOO_LARGE } from "../../api/response.js";
 import type { Send } from "../../api/wire.js";
 import { type Clock, RealClock, roundMs } from "../../base/clock.js";
 import { clip } from "../../base/format.js";
@@ -9,17 +10,9 @@ import type { Setup } from "../../scenario/matrix.js";
 import { EMPTY_HISTORY, exchange, type LoopHistory, nextRequest, type Outgoing, rejectedReply } from "../exchange.js";
 import type { Model, TimedReply } from "../loop.js";
 import type { RunContext } from "../trials.js";
-import {
-  type ApiError,
-  apiErrorOf,
-  backoffMs,
-  MAX_RETRIES,
-  MAX_WAIT_MS,
-  MESSAGE_LENGTH,
-  TOO_LARGE,
-} from "./api-errors.js";
+import { type ApiError, apiErrorOf, backoffMs, MAX_RETRIES, MAX_WAIT_MS } from "./api-errors.js";
 
-/** The SDKs' own limit, which in OpenAI's ends when the headers come. This one covers the stream. */
+/** This is the SDKs' own limit. Some apply theirs only until the headers come, but this one covers the stream too. */
 export const REQUEST_TIMEOUT_MS = 600_000;
 
 export interface LiveArm {
@@ -37,7 +30,7 @@ type Attempt = { answer: TimedReply; transcript: LoopHistory } | { apiError: Api
 async function attempt(arm: LiveArm, outgoing: Outgoing, retries: number, context: RunContext): Promise<Attempt> {
   const { setup } = arm;
   const redact = (text: string): string => context.secrets.redact(text);
-  const settle = await arm.budget.admit(billedRequest(WIRES[setup.api].readRequest(outgoing.body)));
+  const settle = await arm.budget.admit(billedRequest(WIRES[setup.api].reader.readRequest(outgoing.body)));
   const reason = arm.rejected();
   if (reason !== undefined || context.signal.aborted) {
     settle("free");
@@ -47,11 +40,6 @@ async function attempt(arm: LiveArm, outgoing: Outgoing, retries: number, contex
   const signal = AbortSignal.any([context.signal, stop.signal]);
   const timer = setTimeout(() => stop.abort("the request took over 10 minutes"), REQUEST_TIMEOUT_MS);
   const watch = context.stalls.watch(setup.scenario.model, retries, (why) => stop.abort(why));
-  let events = 0;
-  const onEvent = (): void => {
-    events++;
-    watch.onData();
-  };
   const fail = (apiError: ApiError, response: BilledResponse): Attempt => {
     // This comes before settling, which wakes the requests that wait for the budget.
     if (apiError.reach === "request" || apiError.reach === "setup") arm.onRejected(apiError);
@@ -60,14 +48,17 @@ async function attempt(arm: LiveArm, outgoing: Outgoing, retries: number, contex
   };
   let isComplete = false;
   try {
-    const options = { send: await arm.connect(), prices: context.prices, signal, onEvent };
+    const options = { send: await arm.connect(), prices: context.prices, signal, onEvent: watch.onData };
     const done = await exchange(setup, outgoing, { ...options, clock: new RealClock() });
     const { stop: ending, detail = "" } = done.answer;
-    const response = billedResponse(done.received, events);
+    const response = billedResponse(done.received);
     const cause = ending === "cut" && !detail.includes(TOO_LARGE) ? errorCause(done.received.body?.error) : undefined;
     if (cause && cause !== "request") {
       const reach = ({ temporary: "retry", policy: "trial", account: "setup" } as const)[cause];
-      return fail({ message: clip(redact(detail), MESSAGE_LENGTH), reach, mayBeBilled: cause !== "account" }, response);
+      return fail(
+        { message: clip(redact(detail), MAX_ERROR_LENGTH), reach, mayBeBilled: cause !== "account" },
+        response,
+      );
     }
     settle(response);
     isComplete = ending !== "cut";
@@ -80,7 +71,7 @@ async function attempt(arm: LiveArm, outgoing: Outgoing, retries: number, contex
   }
 }
 
-/** A conversation with a real model. The loop's clock moves by the attempt that succeeded, and by nothing else. */
+/** A conversation with a real model. On the virtual clock, only the attempt that succeeded takes time. */
 export function liveModel(arm: LiveArm, clock: Clock, context: RunContext): Model {
   let soFar = EMPTY_HISTORY;
   return async (turn) => {
@@ -91,28 +82,30 @@ export function liveModel(arm: LiveArm, clock: Clock, context: RunContext): Mode
       const retryWaitMs = retries ? stopwatch.now() : 0;
       const result = await attempt(arm, outgoing, retries, context);
       context.signal.throwIfAborted();
-      if ("answer" in result) {
-        soFar = result.transcript;
-        clock.reset(roundMs(startMs + result.answer.durationMs));
-        return { ...result.answer, retries, retryWaitMs };
-      }
-      const { message, reach, retryAfterMs = backoffMs(retries) } = result.apiError;
-      clock.reset(startMs);
-      if (reach === "trial") return { ...rejectedReply(message), stop: "refusal", retries, retryWaitMs };
-      if (reach !== "retry") return { ...rejectedReply(message), retries, retryWaitMs };
-      if (retries === MAX_RETRIES || retryAfterMs > MAX_WAIT_MS) {
-        const why =
-          retries === MAX_RETRIES
-            ? `still failed after ${retries} retries`
-            : `asked for a wait of ${Math.round(retryAfterMs / 1000)} s`;
+      if ("answer" in result) soFar = result.transcript;
+      const reply = "answer" in result ? result.answer : finalReply(result.apiError, retries);
+      if (reply) {
+        await clock.sleepUntil(startMs + reply.durationMs);
         return {
-          ...rejectedReply(message),
+          ...reply,
           retries,
           retryWaitMs,
-          failure: { kind: "unavailable", message: `The API ${why}: ${message}` },
+          pausedMs: Math.max(0, roundMs(clock.now() - startMs - reply.durationMs)),
         };
       }
-      await stopwatch.sleepUntil(stopwatch.now() + retryAfterMs);
+      if ("apiError" in result)
+        await stopwatch.sleepUntil(stopwatch.now() + (result.apiError.retryAfterMs ?? backoffMs(retries)));
     }
   };
+}
+
+/** How a request ends if it is not to be tried again. */
+function finalReply({ message, reach, retryAfterMs = 0 }: ApiError, retries: number): TimedReply | undefined {
+  if (reach !== "retry") return { ...rejectedReply(message), stop: reach === "trial" ? "refusal" : "rejected" };
+  if (retries < MAX_RETRIES && retryAfterMs <= MAX_WAIT_MS) return undefined;
+  const why =
+    retries === MAX_RETRIES
+      ? `still failed after ${retries} retries`
+      : `asked for a wait of ${Math.round(retryAfterMs / 1000)} s`;
+  return { ...rejectedReply(message), failure: { kind: "unavailable", message: `The API ${why}: ${message}` } };
 }

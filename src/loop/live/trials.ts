@@ -1,16 +1,24 @@
-import { WIRES } from "../../api/index.js";
-import type { Api } from "../../api/models.js";
+import { type Api, WIRES } from "../../api/index.js";
+import { TOO_LARGE } from "../../api/response.js";
 import type { Send } from "../../api/wire.js";
 import { LIMITS } from "../../base/limits.js";
+import { groupBy } from "../../base/lists.js";
 import type { Secrets } from "../../base/secrets.js";
 import type { Budget, TrialBudget } from "../../budget/budget.js";
-import { armKindsFor } from "../../run/plan.js";
 import type { Setup } from "../../scenario/matrix.js";
 import type { TrialRecord } from "../../trace/run.js";
-import type { ArmKind, Strategy, Trace } from "../../trace/trace.js";
+import { armKindsFor } from "../../trace/run.js";
+import {
+  ARM_KINDS,
+  type ArmKind,
+  mainArmKind,
+  STRATEGY_NAMES,
+  type Strategy,
+  type StrategyName,
+} from "../../trace/strategies.js";
+import type { Trace } from "../../trace/trace.js";
 import { replayModel } from "../replay/model.js";
 import { converse, eachStrategy, type RunContext, type RunTrial, Streaks } from "../trials.js";
-import { TOO_LARGE } from "./api-errors.js";
 import { type LiveArm, liveModel } from "./model.js";
 
 /** Learns whatever credential the SDK found, wherever it found it, and bounds the response. */
@@ -30,82 +38,77 @@ function guardedFetch(secrets: Secrets): typeof fetch {
   };
 }
 
-/**
- * `batched`, `parallel` and `eager` send the model the same requests. So a trial holds that conversation once, and
- * plays its timing through the loop for the others: four strategies cost two conversations.
- */
-export function liveTrials(
-  context: RunContext,
-  runBudget: Budget,
-  connection: { baseUrl?: string; client?: object },
-): RunTrial {
-  const senders = new Map<Api, Promise<Send>>();
-  const rejections = new Map<Setup, { serial?: string; free?: string }>();
-  const streaks = { serial: new Streaks(), free: new Streaks() };
+const promptingOf = (kind: ArmKind): Strategy["prompting"] => ARM_KINDS[kind].prompting;
 
-  const converseLive = async (setup: Setup, trial: number, strategy: Strategy, budget: TrialBudget): Promise<Trace> => {
-    const kind = strategy === "serial" ? "serial" : "free";
-    const rejected = rejections.get(setup) ?? {};
-    rejections.set(setup, rejected);
+/**
+ * Strategies that prompt alike send the model the same requests. So a trial has that conversation once, and replays
+ * its timing through the loop for the others. Four strategies cost two conversations.
+ */
+export function liveTrials(context: RunContext, runBudget: Budget, client: object | undefined): RunTrial {
+  const senders = new Map<Api, Promise<Send>>();
+  /** Why the API will not take a set-up's requests: by their prompting, or under "all". */
+  const rejections = new Map<Setup, Map<string, string>>(context.header.setups.map((setup) => [setup, new Map()]));
+  const reasonFor = (setup: Setup, kind: ArmKind): string | undefined =>
+    rejections.get(setup)?.get(promptingOf(kind)) ?? rejections.get(setup)?.get("all");
+  const streaks = new Map(STRATEGY_NAMES.map((name) => [promptingOf(name), new Streaks()]));
+
+  const converseLive = async (
+    setup: Setup,
+    trial: number,
+    strategy: StrategyName,
+    budget: TrialBudget,
+  ): Promise<Trace> => {
+    const prompting = promptingOf(strategy);
+    const reject = (reach: string, message: string): void =>
+      void (reasonFor(setup, strategy) ?? rejections.get(setup)?.set(reach, message));
     const arm: LiveArm = {
       setup,
-      parallelOff: strategy === "serial",
+      parallelOff: prompting === "one-call",
       budget,
       connect() {
-        const sender =
-          senders.get(setup.api) ?? WIRES[setup.api].connect({ ...connection, fetch: guardedFetch(context.secrets) });
+        const options = { baseUrl: context.header.baseUrl, client, fetch: guardedFetch(context.secrets) };
+        const sender = senders.get(setup.api) ?? WIRES[setup.api].client.connect(options);
         senders.set(setup.api, sender);
         return sender;
       },
-      rejected: () => rejected[kind],
-      onRejected({ message, reach }) {
-        for (const each of reach === "setup" ? (["serial", "free"] as const) : ([kind] as const))
-          rejected[each] ??= message;
-      },
+      rejected: () => reasonFor(setup, strategy),
+      onRejected: ({ message, reach }) => reject(reach === "setup" ? "all" : prompting, message),
     };
     const trace = await converse(context, setup, trial, strategy, (clock) => liveModel(arm, clock, context));
-    if (streaks[kind].note(setup, trace.failure?.kind === "unavailable")) {
-      rejected[kind] ??= `it kept failing. ${trace.requests.at(-1)?.detail}`;
-    }
+    if (streaks.get(prompting)?.note(setup, trace.failure?.kind === "unavailable"))
+      reject(prompting, `it kept failing. ${trace.requests.at(-1)?.detail}`);
     return trace;
   };
 
-  const batching = async (
+  const runAlike = async (
     setup: Setup,
     trial: number,
-    wanted: ArmKind[],
+    wanted: StrategyName[],
     budget: TrialBudget,
   ): Promise<TrialRecord["traces"]> => {
-    // Never `eager`: a request that had to be retried would already have started tools.
-    const sent = wanted.includes("batched") && !wanted.includes("parallel") ? "batched" : "parallel";
-    const trace = await converseLive(setup, trial, sent, budget);
-    const others = wanted.filter((kind) => kind !== sent);
+    // The live strategy must not start tools early, because a request that is retried would already have started some.
+    const canGoLive = (name: StrategyName): boolean =>
+      ARM_KINDS[name].start === "response-end" && promptingOf(name) === promptingOf(mainArmKind(wanted));
+    const live = mainArmKind((wanted.some(canGoLive) ? wanted : STRATEGY_NAMES).filter(canGoLive));
+    const trace = await converseLive(setup, trial, live, budget);
+    const others = wanted.filter((name) => name !== live);
     const traces = await eachStrategy(context, setup, others, (strategy) =>
       converse(context, setup, trial, strategy, (clock) => replayModel(trace, clock)),
     );
-    if (wanted.includes(sent)) traces[sent] = trace;
-    else if (traces.eager) Object.assign(traces.eager, { retries: trace.retries, retryWaitMs: trace.retryWaitMs });
-    return traces;
+    const [owner, { retries, retryWaitMs }] = [wanted.includes(live) ? live : mainArmKind(wanted), trace];
+    return { ...traces, [owner]: { ...(traces[owner] ?? trace), retries, retryWaitMs } };
   };
 
-  return (setup, trial, runners) =>
+  return (setup, trial, kinds) =>
     runBudget.forTrial(async (budget) => {
-      const free = runners.filter((kind) => kind !== "serial");
-      const conversations = [
-        ...(runners.includes("serial")
-          ? [async () => ({ serial: await converseLive(setup, trial, "serial", budget) })]
-          : []),
-        ...(free.length ? [() => batching(setup, trial, free, budget)] : []),
-      ];
+      const groups = groupBy(kinds as StrategyName[], promptingOf);
       const traces: TrialRecord["traces"] = {};
       // They take turns at going first, so that a warm cache or a slow minute favours neither.
-      for (const conversation of trial % 2 ? conversations.toReversed() : conversations)
-        Object.assign(traces, await conversation());
-      const rejected = rejections.get(setup) ?? {};
-      const reasonFor = (kind: ArmKind): string | undefined => rejected[kind === "serial" ? "serial" : "free"];
-      const stopped = runners.filter(reasonFor);
-      const isAll = armKindsFor(context.header, setup).every(reasonFor);
-      if (stopped[0]) context.halt(setup, reasonFor(stopped[0]) ?? "", isAll ? undefined : stopped);
+      for (const group of trial % 2 ? groups.toReversed() : groups)
+        Object.assign(traces, await runAlike(setup, trial, group, budget));
+      const stopped = kinds.filter((kind) => reasonFor(setup, kind));
+      const isAll = armKindsFor(context.header, setup).every((kind) => reasonFor(setup, kind));
+      if (stopped[0]) context.halt(setup, reasonFor(setup, stopped[0]) ?? "", isAll ? undefined : stopped);
       return traces;
     });
 }

@@ -4,8 +4,9 @@ import type { Send } from "../../api/wire.js";
 import { type Clock, VirtualClock } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
 import { DUMMY_KEY } from "../../gateway/environment.js";
-import { fetchFrom, mockHandlers } from "../../gateway/msw.js";
-import { MockApi, type MockOptions } from "../../mock/api.js";
+import { Gateway } from "../../gateway/gateway.js";
+import { MockBackend, type MockOptions } from "../../gateway/mock-backend.js";
+import { fetchFrom, mswHandlers } from "../../gateway/msw.js";
 import { batchesInTrial, type Draws, stageTimes } from "../../mock/model.js";
 import type { Setup } from "../../scenario/matrix.js";
 import {
@@ -18,14 +19,11 @@ import {
 } from "../exchange.js";
 import { type Model, type NextTurn, play, type TimedReply } from "../loop.js";
 
-function connectToMock(setup: Setup, options: MockOptions, isInstant: boolean): Promise<Send> {
-  const mock = new MockApi(setup.scenario, options);
-  const baseUrl = `http://mock.invalid${setup.api === "anthropic" ? "" : "/v1"}`;
-  return WIRES[setup.api].connect({
-    baseUrl,
-    dummyKey: DUMMY_KEY,
-    fetch: fetchFrom(mockHandlers(() => mock, isInstant)),
-  });
+function connectToMock({ scenario, api }: Setup, clock: Clock, options: MockOptions): Promise<Send> {
+  const gateway = new Gateway(new MockBackend(scenario, clock, options), clock);
+  const { client, provider } = WIRES[api];
+  const fetch = fetchFrom(mswHandlers(() => gateway));
+  return client.connect({ baseUrl: `http://mock.invalid${provider.basePath}`, dummyKey: DUMMY_KEY, fetch });
 }
 
 async function ask(
@@ -61,7 +59,7 @@ export async function mockModel(
   clock: Clock,
   draws: Draws,
 ): Promise<Model> {
-  return sdkModel(setup, parallelOff, { send: await connectToMock(setup, { clock, ...draws }, false), prices, clock });
+  return sdkModel(setup, parallelOff, { send: await connectToMock(setup, clock, draws), prices, clock });
 }
 
 interface Branch {
@@ -117,7 +115,7 @@ export class CachedMock {
   ): Promise<Branch> {
     const { setup, prices, idleClock: clock } = this;
     const certain = (): Setup => ({ ...setup, scenario: { ...setup.scenario, mock: { batch: Number(batches) } } });
-    const sender = this.senders.get(batches) ?? connectToMock(certain(), { clock, seed: 0 }, true);
+    const sender = this.senders.get(batches) ?? connectToMock(certain(), clock, { seed: 0, isInstant: true });
     this.senders.set(batches, sender);
     const { answer, transcript } = await ask(setup, parallelOff, soFar ?? EMPTY_HISTORY, turn, {
       send: await sender,

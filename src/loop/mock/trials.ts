@@ -1,4 +1,5 @@
 import type { Setup } from "../../scenario/matrix.js";
+import { ARM_KINDS } from "../../trace/strategies.js";
 import { converse, eachStrategy, type RunContext, type RunTrial } from "../trials.js";
 import { CachedMock, mockModel } from "./model.js";
 
@@ -14,7 +15,7 @@ export function mockTrials(
     cached.set(setup, mock);
     const draws = { seed: context.header.seed, trial };
     return eachStrategy(context, setup, runners, (strategy) => {
-      const parallelOff = strategy === "serial";
+      const parallelOff = ARM_KINDS[strategy].prompting === "one-call";
       return converse(context, setup, trial, strategy, (clock) =>
         isPlain ? mockModel(setup, parallelOff, prices, clock, draws) : mock.model(parallelOff, clock, draws),
       );

@@ -1,10 +1,12 @@
 import { type Clock, roundMs } from "../../base/clock.js";
+import { withoutPauses } from "../../trace/conversations.js";
 import { type Failure, hasFailed, type Trace } from "../../trace/trace.js";
 import { rejectedReply } from "../exchange.js";
 import { type Model, play } from "../loop.js";
 
 /** Gives a recorded conversation's responses again, with their timing, for as long as its tools fare as they did. */
-export function replayModel(recording: Trace, clock: Clock): Model {
+export function replayModel(trace: Trace, clock: Clock): Model {
+  const recording = withoutPauses(trace);
   let position = 0;
   return async ({ results }, onCall) => {
     const [previous, request] = [recording.requests[position - 1], recording.requests[position]];

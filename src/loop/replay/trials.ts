@@ -1,45 +1,43 @@
-import { scenarioChanges } from "../../analysis/gate/baseline.js";
 import { InputError } from "../../base/errors.js";
 import { listOf } from "../../base/format.js";
+import { scenarioChanges } from "../../scenario/changes.js";
 import { idOf, isSameSetup, type Setup, setupName } from "../../scenario/matrix.js";
 import type { Scenario } from "../../scenario/schema.js";
 import { readRun } from "../../trace/file/read.js";
 import type { RunHeader, TrialRecord } from "../../trace/run.js";
-import type { ArmKind, Trace } from "../../trace/trace.js";
+import { hasAgent } from "../../trace/run.js";
+import { ARM_KINDS, type ArmKind, mainArmKind, STRATEGY_NAMES } from "../../trace/strategies.js";
+import type { Trace } from "../../trace/trace.js";
 import { converse, eachStrategy, type RunContext, type RunTrial } from "../trials.js";
 import { replayModel } from "./model.js";
 
 export interface Recording {
   file: string;
   header: RunHeader;
-  /** By set-up, then by trial. Each holds a serial conversation, one that was free to batch, or both. */
-  trials: Map<number, { serial?: Trace; free?: Trace }>[];
+  /** By set-up, and then by trial. */
+  trials: Map<number, TrialRecord["traces"]>[];
 }
 
 export async function readRecording(file: string): Promise<Recording> {
   const trials: Recording["trials"] = [];
-  const { header } = await readRun(file, ({ runners, setups }) => {
-    if (runners.includes("agent")) {
+  const { header } = await readRun(file, (header) => {
+    if (hasAgent(header)) {
       throw new InputError(
         `${file} is a run of an agent, whose loop cannot be replayed. Replay a run of the built-in loop.`,
       );
     }
-    trials.push(...setups.map(() => new Map()));
-    return ({ setup, trial, traces }: TrialRecord) => {
-      // A resumed run can hold the two conversations of a trial on separate lines.
-      const { serial, free } = trials[setup]?.get(trial) ?? {};
-      trials[setup]?.set(trial, {
-        serial: traces.serial ?? serial,
-        free: traces.parallel ?? traces.batched ?? traces.eager ?? free,
-      });
-    };
+    trials.push(...header.setups.map(() => new Map()));
+    // A resumed run can hold the conversations of a trial on separate lines.
+    return ({ setup, trial, traces }) => void trials[setup]?.set(trial, { ...trials[setup].get(trial), ...traces });
   });
   return { file, header, trials };
 }
 
+const promptAlike = (kinds: readonly ArmKind[], kind: ArmKind): ArmKind[] =>
+  kinds.filter((other) => ARM_KINDS[other].prompting === ARM_KINDS[kind].prompting);
+
 export function replayableArmKinds({ header }: Recording): ArmKind[] {
-  const free: ArmKind[] = header.runners.some((kind) => kind !== "serial") ? ["batched", "parallel", "eager"] : [];
-  return [...header.runners.filter((kind) => kind === "serial"), ...free];
+  return STRATEGY_NAMES.filter((name) => promptAlike(header.runners, name).length);
 }
 
 /** The scenario as the model saw it: without what only the loop, the tools' timing or the gate depends on. */
@@ -85,8 +83,11 @@ export function replayTrials(context: RunContext, recording: Recording): RunTria
     context.header.setups.map((setup) => [setup, recording.trials[recordedIndex(setup, recording)]]),
   );
   return async (setup, trial, runners) => {
-    const stored = recorded.get(setup)?.get(trial);
-    const traceFor = (kind: ArmKind): Trace | undefined => (kind === "serial" ? stored?.serial : stored?.free);
+    const stored = recorded.get(setup)?.get(trial) ?? {};
+    const traceFor = (kind: ArmKind): Trace | undefined => {
+      const alike = promptAlike(Object.keys(stored) as ArmKind[], kind);
+      return alike.length ? stored[mainArmKind(alike)] : undefined;
+    };
     const available = runners.filter(traceFor);
     if (!available.length) {
       const advice = `${recording.file} has no trial ${trial}, which the gate needs. Record more with --trials.`;

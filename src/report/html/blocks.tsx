@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
-import type { Block, Item } from "../outline.js";
+import type { Block, Item } from "../blocks.js";
 import type { Table } from "../tables.js";
 import { BYTE_BUDGET, Fitted, fitting, LeftOut } from "./byte-budget.js";
 

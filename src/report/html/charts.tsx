@@ -2,7 +2,9 @@ import { bin, max, range as steps, sum } from "d3-array";
 import type { ComponentChildren, VNode } from "preact";
 import type { LogFacts } from "../../analysis/log/facts.js";
 import type { Saving } from "../../analysis/saving.js";
+import { SAVING_CAUSES } from "../../analysis/saving.js";
 import { formatCount, formatMs, formatShare, formatUsd, plural } from "../../base/format.js";
+import { REFERENCE } from "../../trace/strategies.js";
 import type { PanelArm } from "../panels.js";
 import { range, shown, timeFormat } from "../tables.js";
 import { Axis, Legend, percent, scaleTo, spanning, type Tick, timeTicks } from "./axis.js";
@@ -45,11 +47,7 @@ function Chart({ name, title, howToRead, lines, ticks, children }: ChartProps): 
 
 /** From serial's time down to the furthest strategy's, one cause at a time. */
 export function SavingChart({ saving, serialMs }: { saving: Saving; serialMs: number }): VNode {
-  const causes: [string, number | null][] = [
-    ["fewer round trips", saving.roundTripsMs],
-    ["overlap", saving.overlapMs],
-    ["early start", saving.earlyStartMs],
-  ];
+  const causes = SAVING_CAUSES.map(({ field, cause }) => [cause.replace(/^the /, ""), saving[field]]);
   const known = causes.filter((cause): cause is [string, number] => cause[1] !== null);
   const restMs = known.reduce((rest, [, ms]) => rest - ms, saving.totalMs);
   if (!known.length || Math.abs(restMs) > 0.001)
@@ -75,7 +73,7 @@ export function SavingChart({ saving, serialMs }: { saving: Saving; serialMs: nu
       name="saving"
       title="Where the saving comes from."
       howToRead="Each step takes its share off serial's mean wall time."
-      lines={[whole("serial", serialMs), ...lines, whole(saving.strategy, serialMs - saving.totalMs)]}
+      lines={[whole(REFERENCE, serialMs), ...lines, whole(saving.strategy, serialMs - saving.totalMs)]}
     />
   );
 }

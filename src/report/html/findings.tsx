@@ -2,7 +2,8 @@ import type { VNode } from "preact";
 import type { ArmVerdict } from "../../analysis/gate/judge.js";
 import { groupBy } from "../../base/lists.js";
 import { isSameSetup, setupTitle } from "../../scenario/matrix.js";
-import { findingItems, gateItems, type Item } from "../outline.js";
+import { findingItems, type Item } from "../blocks.js";
+import { gateItems } from "../outline.js";
 import { type Panel, type PanelArm, titleOf } from "../panels.js";
 import { ItemList, Section } from "./blocks.js";
 import { BYTE_BUDGET, Fitted } from "./byte-budget.js";
@@ -54,7 +55,7 @@ export function Gate({ gate, panels, picker }: { gate: ArmVerdict[]; panels: Pan
   );
 }
 
-interface PlacedFinding {
+interface FindingEntry {
   item: Item;
   where: string;
   panel: Panel;
@@ -65,11 +66,10 @@ function failedTrial(arms: PanelArm[], message: string): number | undefined {
   return arms.flatMap(({ drawing }) => drawing.trials).find(({ trace }) => trace.failure?.message === message)?.trial;
 }
 
-function findingsOf(panel: Panel): PlacedFinding[] {
+function findingsOf(panel: Panel): FindingEntry[] {
   return groupBy(panel.arms, ({ row }) => row.run).flatMap((arms) =>
     findingItems(arms.map(({ row }) => row)).map((item) => ({
-      item:
-        panel.main.row.strategy === "log" ? { ...item, label: item.label.replace(" trial", " conversation") } : item,
+      item,
       where: [arms[0].row.run, titleOf(arms[0].row)].filter(Boolean).join(": "),
       panel,
       trial: item.trial ?? failedTrial(arms, item.text),
@@ -81,7 +81,7 @@ function findingsOf(panel: Panel): PlacedFinding[] {
 export function Findings({ panels, picker }: { panels: Panel[]; picker: TrialPicker }): VNode {
   const groups = groupBy(panels.flatMap(findingsOf), ({ item }) => item.label);
   const isAlone = panels.length === 1 && !panels[0]?.main.row.run;
-  const evidence = ({ item, where, panel, trial }: PlacedFinding): VNode => (
+  const evidence = ({ item, where, panel, trial }: FindingEntry): VNode => (
     <p class="evidence">
       {!isAlone && <b>{where}: </b>}
       {item.text} {trial !== undefined && <TrialLink picker={picker} panel={panel} trial={trial} />}

@@ -3,6 +3,7 @@ import type { LogFacts } from "../../analysis/log/facts.js";
 import type { Summary } from "../../analysis/report.js";
 import { isMostlyBad } from "../../analysis/row.js";
 import { clip, formatCount, formatMs, plural } from "../../base/format.js";
+import { REFERENCE } from "../../trace/strategies.js";
 import { verdictSentence } from "../outline.js";
 import type { Panel } from "../panels.js";
 import { changeSentence, failureSentence } from "../summary-sentences.js";
@@ -15,7 +16,7 @@ function manySetupsSentence(panels: Panel[]): string {
   const across = `Across ${plural(rows.length, "set-up")}, ${rows[0]?.strategy}`;
   const between = (values: (number | undefined)[], format: (value: number) => string): string =>
     [...new Set(extent(values, (value) => value).map((value) => format(value ?? 0)))].join(" to ");
-  return rows.every(({ speedup }) => speedup) && rows[0]?.strategy !== "serial"
+  return rows.every(({ speedup }) => speedup) && rows[0]?.strategy !== REFERENCE
     ? `${across} is ${between(
         rows.map(({ speedup }) => speedup?.value),
         (value) => `${value.toFixed(2)}×`,

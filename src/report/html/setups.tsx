@@ -1,9 +1,9 @@
 import type { VNode } from "preact";
 import { contenderName, type Ranking } from "../../analysis/ranking.js";
 import type { Summary } from "../../analysis/report.js";
-
 import { formatShare, formatUsd, plural } from "../../base/format.js";
 import { isSameSetup } from "../../scenario/matrix.js";
+import { REFERENCE } from "../../trace/strategies.js";
 import { leadingPanel, type Panel } from "../panels.js";
 import { formatPerResponse, rankingTable, shown, strategyTable, type Table, tableOf, timeFormat } from "../tables.js";
 import { shortText } from "../text.js";
@@ -91,7 +91,7 @@ function SetupFigures({ panel, summary }: { panel: Panel; summary: Summary }): V
   const { arms, main } = panel;
   const table = strategyTable(arms.map(({ row }) => row));
   const saving = summary.savings.find((each) => isSameSetup(each, main.row));
-  const serialMs = arms.find(({ row }) => row.strategy === "serial")?.row.wallMs?.mean;
+  const serialMs = arms.find(({ row }) => row.strategy === REFERENCE)?.row.wallMs?.mean;
   return (
     <>
       <TableView

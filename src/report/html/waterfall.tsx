@@ -29,7 +29,7 @@ export function nameOf({ kind, name, request }: Bar): string {
   return kind === "request" ? `Request ${request}` : name;
 }
 
-export const endOfStrip = ({ bars }: Strip): number => max(bars, (bar) => bar.endMs) ?? 0;
+const endOfStrip = ({ bars }: Strip): number => max(bars, (bar) => bar.endMs) ?? 0;
 
 function BarView({ bar, text, frame, place = "" }: { bar: Bar; text: string; frame: Frame; place?: string }): VNode {
   const { scale, zoom, picking } = frame;
@@ -166,13 +166,13 @@ function StripView({
         <span class="faint">{[counts, note].filter(Boolean).join(" · ")}</span>{" "}
         {failure && <span class="bad">✕ {failure}</span>}
       </p>
-      {requests.length > 0 && (
+      {packLanes(requests).map((lane) => (
         <Line label="model">
-          {requests.map((bar) => (
+          {lane.map((bar) => (
             <BarView bar={bar} frame={frame} text={lengthOf(bar) || `request ${bar.request}`} />
           ))}
         </Line>
-      )}
+      ))}
       {calls.length > 0 && <Calls calls={calls} frame={frame} />}
     </div>
   );

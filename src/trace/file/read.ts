@@ -1,15 +1,15 @@
 import * as z from "zod";
-import { APIS } from "../../api/models.js";
+import { APIS } from "../../api/index.js";
 import type { Prices } from "../../api/prices.js";
 import { documentOf, parseWith } from "../../base/document.js";
 import { InputError } from "../../base/errors.js";
 import { eachLine, fileChunks, type Line } from "../../base/files.js";
-import { isRecord, parseJson, type UncheckedJson } from "../../base/json.js";
+import { type AnyJson, isRecord, parseJson } from "../../base/json.js";
 import { LIMITS } from "../../base/limits.js";
 import { checkScenario } from "../../scenario/check.js";
 import type { Scenario } from "../../scenario/schema.js";
 import { FORMAT, type RunHeader, type TrialRecord } from "../run.js";
-import { STRATEGIES } from "../trace.js";
+import { STRATEGY_NAMES } from "../strategies.js";
 
 const baseline = z.object({
   changes: z.array(z.string()),
@@ -28,7 +28,7 @@ const headerSchema = z.object({
   clock: z.enum(["virtual", "real"]),
   seed: z.int(),
   trials: z.int().min(1).max(LIMITS.trials),
-  runners: z.array(z.enum([...STRATEGIES, "agent"])).min(1),
+  runners: z.array(z.enum(["agent", ...STRATEGY_NAMES])).min(1),
   setups: z.array(z.object({ scenario: z.looseObject({}), variant: z.string(), api: z.enum(APIS) })).min(1),
   baseUrl: z.string().optional(),
   agent: z.string().optional(),
@@ -43,8 +43,8 @@ export function absentFunction(): never {
   throw new InputError("A run file does not hold a tool's real function. Name the scenario's module too.");
 }
 
-function reviveScenario(stored: UncheckedJson, place: string): Scenario {
-  const revive = (tool: UncheckedJson): unknown => (tool?.run ? { ...tool, run: absentFunction } : tool);
+function reviveScenario(stored: AnyJson, place: string): Scenario {
+  const revive = (tool: AnyJson): unknown => (tool?.run ? { ...tool, run: absentFunction } : tool);
   const tools = Array.isArray(stored.tools) ? stored.tools.map(revive) : stored.tools;
   return checkScenario(documentOf({ ...stored, tools }, place), "scenario");
 }
@@ -68,17 +68,16 @@ function parseHeader(path: string, line: Line): RunHeader {
 
 // Trials are checked by hand: a schema would take several times as long as parsing the JSON does.
 const isAmount = (value: unknown): boolean => value === null || typeof value === "number";
-const isListOf = (value: unknown, isItem: (item: UncheckedJson) => boolean): boolean =>
+const isListOf = (value: unknown, isItem: (item: AnyJson) => boolean): boolean =>
   Array.isArray(value) && value.every((item) => isRecord(item) && isItem(item));
-const isIndex = (value: UncheckedJson, length: number): boolean =>
-  Number.isInteger(value) && value >= 0 && value < length;
+const isIndex = (value: AnyJson, length: number): boolean => Number.isInteger(value) && value >= 0 && value < length;
 
-function isCall(call: UncheckedJson): boolean {
+function isCall(call: AnyJson): boolean {
   const hasTimes = isAmount(call.readyMs) && isAmount(call.startMs) && isAmount(call.endMs);
   return hasTimes && typeof call.name === "string" && call.outcome !== undefined && call.expected !== undefined;
 }
 
-function isRequest(request: UncheckedJson): boolean {
+function isRequest(request: AnyJson): boolean {
   const { usage, faults = [] } = request;
   const counts =
     usage === null ? [] : [usage?.inputTokens, usage?.outputTokens, usage?.cacheReadTokens, usage?.cacheWriteTokens];
@@ -91,14 +90,33 @@ function isRequest(request: UncheckedJson): boolean {
   );
 }
 
-function isTrace(trace: UncheckedJson): boolean {
-  const hasTimes = ({ startMs, endMs }: UncheckedJson): boolean => startMs !== null && endMs !== null;
-  const hasEnding =
-    trace?.failure === null ? isListOf(trace.requests, hasTimes) : typeof trace?.failure?.message === "string";
-  return hasEnding && [trace.retries, trace.retryWaitMs].every(Number.isFinite) && isListOf(trace.requests, isRequest);
+/** A file that has no links between requests holds one conversation, in which each continues the one before it. */
+function linkRequests({ requests }: AnyJson): boolean {
+  let latest: number | null = null;
+  return requests.every((request: AnyJson, index: number) => {
+    request.conversation ??= 0;
+    if (request.parent === undefined) request.parent = latest;
+    if (request.stop !== "rejected") latest = index;
+    return (
+      isIndex(request.conversation, requests.length) && (request.parent === null || isIndex(request.parent, index))
+    );
+  });
 }
 
-function isTrial(data: UncheckedJson, header: RunHeader): data is TrialRecord {
+function isTrace(trace: AnyJson): boolean {
+  const hasTimes = ({ startMs, endMs }: AnyJson): boolean => startMs !== null && endMs !== null;
+  const hasEnding =
+    trace?.failure === null ? isListOf(trace.requests, hasTimes) : typeof trace?.failure?.message === "string";
+  return (
+    hasEnding &&
+    [trace.retries, trace.retryWaitMs].every(Number.isFinite) &&
+    isListOf(trace.requests, isRequest) &&
+    linkRequests(trace) &&
+    isListOf(trace.conversations ?? [], ({ missingTools = [] }) => Array.isArray(missingTools))
+  );
+}
+
+function isTrial(data: AnyJson, header: RunHeader): data is TrialRecord {
   if (!isRecord(data?.traces) || !isIndex(data.setup, header.setups.length) || !isIndex(data.trial, header.trials)) {
     return false;
   }

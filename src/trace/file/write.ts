@@ -2,6 +2,7 @@ import * as fs from "node:fs";
 import { fileError, InputError } from "../../base/errors.js";
 import { replaceFile } from "../../base/files.js";
 import type { RunHeader, TrialRecord } from "../run.js";
+import { hasAgent, isFree } from "../run.js";
 
 /** Trials that cost nothing are written in blocks of about this many characters. */
 const BLOCK = 256 * 1024;
@@ -23,10 +24,10 @@ function readAt(path: string, position: number, length: number): string {
 const hasContent = (path: string): boolean => Boolean(fs.statSync(path, { throwIfNoEntry: false })?.size);
 
 /** Only a mock run may replace a file, and only a mock run of the same sort: of an agent, or of the built-in loop. */
-export function checkReplaceable(path: string, header: Pick<RunHeader, "source" | "runners">): void {
+export function checkReplaceable(path: string, header: RunHeader): void {
   if (!hasContent(path)) return;
   const start = /^\{"abreast":"run",[^{]*"source":"mock"[^{]*/.exec(readAt(path, 0, 1024))?.[0];
-  if (start && header.source === "mock" && start.includes('"agent"') === header.runners.includes("agent")) return;
+  if (start && header.source === "mock" && start.includes('"agent"') === hasAgent(header)) return;
   throw new InputError(
     `${path} already exists, and abreast does not overwrite it. Name another file, delete it, or continue it with --resume.`,
   );
@@ -50,11 +51,11 @@ export class RunWriter {
   private constructor(
     public path: string,
     flags: "w" | "a",
-    { source, clock }: RunHeader,
+    header: RunHeader,
     private readonly replaces?: string,
   ) {
     // Trials that took money or real time reach the file at once.
-    this.isDurable = source === "live" || clock === "real";
+    this.isDurable = !isFree(header);
     try {
       this.file = fs.openSync(path, flags);
     } catch (error) {

@@ -1,12 +1,11 @@
 import type { Setting } from "../../../analysis/log/listener.js";
 import { type Usage, withTier } from "../../../api/prices.js";
+import { TIER_ATTRIBUTES } from "../../../api/providers.js";
 import { readMessage } from "../../../api/shape.js";
-import { parseArguments } from "../../../api/shared.js";
+import { parseArguments, textIn } from "../../../api/shared.js";
 import { readToolList } from "../../../api/tool-list.js";
-import type { Part, Turn } from "../../../api/wire.js";
-import { asCount, asText, isRecord, parseJson, records, textOrJson, type UncheckedJson } from "../../../base/json.js";
-import type { Stop } from "../../../trace/trace.js";
-import { textIn } from "../../http-log.js";
+import type { Part, Stop, Turn } from "../../../api/wire.js";
+import { type AnyJson, asCount, asText, isRecord, parseJson, records, textOrJson } from "../../../base/json.js";
 import type { Attributes, Span, SpanEvent } from "./spans.js";
 
 /**
@@ -34,9 +33,9 @@ export interface Inference extends Setting {
 }
 
 /** Structured values are JSON text wherever an SDK cannot hold them otherwise. */
-const structured = (value: unknown): UncheckedJson => (typeof value === "string" ? parseJson(value) : value);
+const structured = (value: unknown): AnyJson => (typeof value === "string" ? parseJson(value) : value);
 
-function readPart(part: UncheckedJson): Part {
+function readPart(part: AnyJson): Part {
   const id = asText(part.id);
   if (part.type === "text") return { type: "text", text: asText(part.content) };
   if (part.type === "tool_call")
@@ -45,7 +44,7 @@ function readPart(part: UncheckedJson): Part {
   return { type: "result", id, content: textOrJson(part.response ?? part.result), isError: false };
 }
 
-function readTurn(message: UncheckedJson): Turn {
+function readTurn(message: AnyJson): Turn {
   const role = message.role === "assistant" || message.role === "system" ? message.role : "user";
   if (message.parts) return { role, parts: records(message.parts).map(readPart) };
   // The older forms are those of Chat Completions, nearly.
@@ -67,13 +66,13 @@ function numbered(attributes: Attributes, prefix: string): Attributes[] {
   return [...items].sort(([a], [b]) => a - b).map(([, item]) => item);
 }
 
-function messagesUnder(attributes: Attributes, name: string, olderName: string): UncheckedJson[] {
+function messagesUnder(attributes: Attributes, name: string, olderName: string): AnyJson[] {
   const whole = records(structured(attributes[name] ?? attributes[olderName]));
   if (whole.length) return whole;
   return numbered(attributes, olderName).map((item) => ({ tool_calls: numbered(item, "tool_calls"), ...item }));
 }
 
-function bodyOf({ body, attributes }: SpanEvent): UncheckedJson {
+function bodyOf({ body, attributes }: SpanEvent): AnyJson {
   const content = structured(body ?? attributes["gen_ai.event.content"]);
   return isRecord(content) ? content : attributes;
 }
@@ -88,9 +87,9 @@ function usageOf(attributes: Attributes): Usage | null {
   const cacheWriteTokens =
     count("cache_write.input_tokens", "cache_creation.input_tokens", "cache_creation_input_tokens") ?? 0;
   const cached = cacheReadTokens + cacheWriteTokens;
-  // The conventions count the cache in the input. A smaller input is Anthropic's own figure, passed on as it came.
+  // The conventions count the cache in the input. A smaller input is an API's own figure, which leaves it out.
   const inputTokens = input < cached ? input + cached : input;
-  const tier = attributes["openai.response.service_tier"] ?? attributes["gen_ai.openai.response.service_tier"];
+  const tier = TIER_ATTRIBUTES.map((name) => attributes[name]).find(Boolean);
   return withTier({ inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, cacheWrite1hTokens: 0 }, tier);
 }
 

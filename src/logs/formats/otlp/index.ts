@@ -1,13 +1,9 @@
-import { partsOf } from "../../../api/shared.js";
+import { partsOf, textIn } from "../../../api/shared.js";
 import { tooLarge } from "../../../base/files.js";
-import type { UncheckedJson } from "../../../base/json.js";
+import type { AnyJson } from "../../../base/json.js";
 import { LIMITS } from "../../../base/limits.js";
-import { traceCall } from "../../../tools/traced-call.js";
 import type { ModelRequest, ToolCall } from "../../../trace/trace.js";
-import type { LogConversation } from "../../conversation.js";
-import type { Format, Reader, Reading } from "../../format.js";
-import { textIn } from "../../http-log.js";
-import { addPiece, emptyRequest } from "../../response-pieces.js";
+import type { LogFileContext, LogFormat, LogReader } from "../../format.js";
 import { type Execution, executionOf, type Inference, inferenceOf, operationOf } from "./genai.js";
 import { eventsIn, readSpan, type Span, type SpanEvent, spansIn } from "./spans.js";
 
@@ -23,15 +19,15 @@ interface Asked {
 }
 
 /** Spans are exported as they end, children first, so they are put in order only once the file has been read. */
-class OtlpReader implements Reader {
+class OtlpReader implements LogReader {
   private readonly spans = new Map<string, Span>();
   private readonly events: [string, SpanEvent][] = [];
   private readonly latestInScope = new Map<string, Asked>();
   private readonly byCallId = new Map<string, Asked>();
 
-  constructor(private readonly reading: Reading) {}
+  constructor(private readonly reading: LogFileContext) {}
 
-  take(batch: UncheckedJson, at: string): void {
+  take(batch: AnyJson, at: string): void {
     if (this.reading.size > LIMITS.wholeLogBytes)
       throw tooLarge(`${at}: the OTLP file`, LIMITS.wholeLogBytes, "Split it between traces.");
     for (const [index, entry] of spansIn(batch).entries()) {
@@ -90,19 +86,18 @@ class OtlpReader implements Reader {
     const conversation = this.reading.conversations.get(key, span.place);
     for (const result of results) {
       const call = parent?.request.calls.find(({ id }) => id === result.id);
-      if (call) conversation.answer(call, { ...result, isError: call.outcome === "error" });
+      if (call) conversation.result(call, { ...result, isError: call.outcome === "error" });
     }
 
-    const request = { ...emptyRequest(), startMs: span.startMs, endMs: span.endMs };
+    conversation.setting(inference);
+    conversation.userText(textIn(parent ? added : input, "user"));
+    const request = conversation.impliedRequest({ startMs: span.startMs, model }, span.place);
     const calls = partsOf(output ?? [], "call");
     const stop = inference.stop ?? (calls.length ? "tool_use" : "end");
-    addPiece(request, { parts: calls, usage, model, stop });
-    if (stop === "tool_use" && !calls.length) request.hasUnlistedCalls = true;
     if (span.error && !usage?.outputTokens && !calls.length)
-      Object.assign(request, { stop: "rejected", detail: span.error, usage: null });
-    conversation.setting(inference);
-    conversation.addUserText(textIn(parent ? added : input, "user"));
-    conversation.add(request, span.place);
+      conversation.response(request, { stop: "rejected", detail: span.error });
+    else conversation.piece(request, { parts: calls, usage, model, stop });
+    conversation.response(request, { endMs: span.endMs, hasUnlistedCalls: stop === "tool_use" && !calls.length });
     this.reading.found();
 
     const asked = { key, request, isListed: calls.length > 0 || (output !== undefined && stop !== "tool_use") };
@@ -110,40 +105,34 @@ class OtlpReader implements Reader {
     for (const { id } of calls) if (id) this.byCallId.set(id, asked);
   }
 
-  private addExecution(execution: Execution): void {
-    const { span, id, name, input } = execution;
+  private addExecution({ span, id, name, input, result }: Execution): void {
     const isOpen = (call: ToolCall): boolean =>
       call.startMs === null && (id && call.id ? call.id === id : call.name === name);
     const inScope = this.latestInScope.get(this.scopeOf(span));
     const asked = inScope?.request.calls.some(isOpen) ? inScope : (this.byCallId.get(id) ?? inScope);
     if (!asked) return;
     const { request } = asked;
+    const conversation = this.reading.conversations.get(asked.key, span.place);
     let call = request.calls.find(isOpen);
-    // The same id again is a retry of the tool, not another call.
+    // The same id again is a retry of the tool, and not another call.
     if (
       !call &&
       !asked.isListed &&
       request.stop !== "rejected" &&
       !request.calls.some((other) => id && other.id === id)
     ) {
-      call = traceCall({ id, name, input }, null, null);
-      request.calls.push(call);
-      request.stop = "tool_use";
-      delete request.hasUnlistedCalls;
+      call = conversation.addCall(request, { id, name, input }, null);
+      conversation.response(request, { stop: "tool_use", hasUnlistedCalls: false });
     }
-    if (call) noteExecution(this.reading.conversations.get(asked.key, span.place), call, execution);
+    if (!call) return;
+    conversation.tool(call, { startMs: span.startMs, endMs: span.endMs, outcome: span.error ? "error" : "ok" });
+    if (result !== undefined) conversation.resultText(call, result);
   }
 }
 
-function noteExecution(conversation: LogConversation, call: ToolCall, { span, result }: Execution): void {
-  call.startMs = span.startMs;
-  call.endMs = span.endMs;
-  call.outcome = span.error ? "error" : "ok";
-  if (result !== undefined) conversation.keepResult(call, result);
-}
-
-export const otlp: Format = {
+export const otlp: LogFormat = {
   name: "OTLP",
+  keys: ["resourceSpans", "resourceLogs"],
   recognises: (value) => Array.isArray(value.resourceSpans ?? value.resourceLogs),
   reader: (reading) => new OtlpReader(reading),
 };

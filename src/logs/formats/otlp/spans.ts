@@ -1,13 +1,13 @@
-import { asText, records, type UncheckedJson } from "../../../base/json.js";
+import { type AnyJson, asText, records } from "../../../base/json.js";
 
 /** OTLP's JSON encoding, as plain values. */
 
-export type Attributes = Record<string, UncheckedJson>;
+export type Attributes = Record<string, AnyJson>;
 
 export interface SpanEvent {
   name: string;
   attributes: Attributes;
-  body?: UncheckedJson;
+  body?: AnyJson;
 }
 
 export interface Span {
@@ -26,7 +26,7 @@ export interface Span {
 
 const STATUS_ERROR = [2, "STATUS_CODE_ERROR"];
 
-function plain(value: UncheckedJson): unknown {
+function plain(value: AnyJson): unknown {
   if (value?.arrayValue) return records(value.arrayValue.values).map(plain);
   if (value?.kvlistValue) return attributesOf(value.kvlistValue.values);
   // 64-bit integers are written as text.
@@ -40,7 +40,7 @@ function attributesOf(pairs: unknown): Attributes {
 
 const msOf = (nanoseconds: unknown): number | null => Number(nanoseconds) / 1e6 || null;
 
-export function readSpan(span: UncheckedJson, place: string): Span {
+export function readSpan(span: AnyJson, place: string): Span {
   const attributes = attributesOf(span.attributes);
   const type = asText(attributes["error.type"]);
   const hasFailed = type || STATUS_ERROR.includes(span.status?.code);
@@ -61,14 +61,14 @@ export function readSpan(span: UncheckedJson, place: string): Span {
 }
 
 /** The spans of an export request. Before OTLP 0.15 a scope was an instrumentation library. */
-export function spansIn(batch: UncheckedJson): UncheckedJson[] {
+export function spansIn(batch: AnyJson): AnyJson[] {
   return records(batch.resourceSpans)
     .flatMap((resource) => records(resource.scopeSpans ?? resource.instrumentationLibrarySpans))
     .flatMap((scope) => records(scope.spans));
 }
 
 /** The log records of an export request, each with the id of its span. */
-export function eventsIn(batch: UncheckedJson): [spanId: string, event: SpanEvent][] {
+export function eventsIn(batch: AnyJson): [spanId: string, event: SpanEvent][] {
   return records(batch.resourceLogs)
     .flatMap((resource) => records(resource.scopeLogs))
     .flatMap((scope) => records(scope.logRecords))

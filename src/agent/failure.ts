@@ -1,0 +1,49 @@
+import { PROVIDERS } from "../api/providers.js";
+import { listOf } from "../base/format.js";
+import { withAbandonedCalls } from "../observe/results.js";
+import { mainConversationsOf, stepsOf } from "../trace/conversations.js";
+import { type Failure, failureOf, type ModelRequest, type Trace } from "../trace/trace.js";
+
+/** Why a conversation has no answer, if the fault is not in how the process ended. */
+function endingOf(last: ModelRequest): Failure | string | null {
+  if (last.endMs === null) return "ended while a response was on its way";
+  const failure = failureOf(last);
+  // Only the provider's failures excuse a trial, and it was the agent that wrote the rejected request.
+  if (failure?.kind === "rejected" && last.errorCause !== "account" && !last.faults)
+    return { ...failure, kind: "agent" };
+  const isUnfinished = last.stop === "pause" || (last.stop === "tool_use" && last.calls.some((call) => call.expected));
+  return failure ?? (isUnfinished ? "ended before the model had answered" : null);
+}
+
+/**
+ * Completes the trace of an agent that has ended. `failedWith` is its exit status if that was not 0, and `stopReason`
+ * says why abreast stopped it, if it did.
+ */
+export function endTrial(recorded: Trace, failedWith: string | null, stopReason: string | undefined): Trace {
+  const trace = withAbandonedCalls(recorded, !failedWith && !stopReason);
+  const endings = mainConversationsOf(trace).flatMap(
+    ({ steps }) => endingOf(steps.at(-1)?.request as ModelRequest) ?? [],
+  );
+  const failures = endings.filter((ending) => typeof ending !== "string");
+  let what =
+    stopReason ?? (failedWith ? `ended with ${failedWith}` : endings.find((ending) => typeof ending === "string"));
+  if (!trace.requests.length) {
+    const where =
+      failedWith && !stopReason
+        ? ""
+        : ` at ${listOf(
+            PROVIDERS.map(({ urlVariables }) => urlVariables[0]),
+            9,
+            "or",
+          )}`;
+    what = `${what ?? "ended"}, and never called the API${where}`;
+  }
+  const failure =
+    (stopReason ? undefined : failures[0]) ??
+    (what ? ({ kind: "agent", message: `The agent ${what}.` } as const) : null);
+  // A response that the agent did not wait for is taken to end when the agent went on.
+  const requests = stepsOf(trace).map(({ request, next }) =>
+    request.endMs === null && !failure ? { ...request, endMs: next?.startMs ?? request.startMs } : request,
+  );
+  return { ...trace, requests, failure };
+}

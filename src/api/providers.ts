@@ -1,0 +1,48 @@
+import type { IncomingHttpHeaders } from "node:http";
+
+/** A company's API as its SDKs see it: which variables they read, and how they build a URL. */
+export interface Provider {
+  name: string;
+  /** Every variable that its SDKs read starts with this. */
+  variablePrefix: string;
+  keyVariable: string;
+  /** The SDKs read the first. LangChain reads the second before it. */
+  urlVariables: [sdk: string, ...others: string[]];
+  defaultUrl: string;
+  /** What its SDKs expect a base URL to end with. */
+  basePath: string;
+  /** The real URL for a path that a client sent to abreast. */
+  urlFor(baseUrl: string, path: string): string;
+}
+
+export const ANTHROPIC: Provider = {
+  name: "Anthropic",
+  variablePrefix: "ANTHROPIC_",
+  keyVariable: "ANTHROPIC_API_KEY",
+  urlVariables: ["ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL"],
+  defaultUrl: "https://api.anthropic.com",
+  basePath: "",
+  // The Vercel AI SDK expects this base URL to end in /v1, so the /v1 may be in the base, in the path or in neither.
+  urlFor: (baseUrl, path) => baseUrl.replace(/(\/v1)?\/*$/, "") + path.replace(/^(?=\/messages)/, "/v1"),
+};
+
+export const OPENAI: Provider = {
+  name: "OpenAI",
+  variablePrefix: "OPENAI_",
+  keyVariable: "OPENAI_API_KEY",
+  urlVariables: ["OPENAI_BASE_URL", "OPENAI_API_BASE"],
+  defaultUrl: "https://api.openai.com/v1",
+  basePath: "/v1",
+  urlFor: (baseUrl, path) => baseUrl.replace(/\/+$/, "") + path.replace(/^\/v1(?=\/)/, ""),
+};
+
+export const PROVIDERS = [ANTHROPIC, OPENAI];
+export const PROVIDER_NAMES = PROVIDERS.map(({ name }) => name);
+
+/** For a request that is not a model request, and so has no wire to tell. */
+export function providerOf(headers: IncomingHttpHeaders): Provider {
+  return "anthropic-version" in headers ? ANTHROPIC : OPENAI;
+}
+
+/** Where OpenTelemetry spans hold the service tier. The conventions have it only under a provider's name. */
+export const TIER_ATTRIBUTES = ["openai.response.service_tier", "gen_ai.openai.response.service_tier"];

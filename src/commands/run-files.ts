@@ -1,0 +1,43 @@
+import type { Report } from "../analysis/report.js";
+import { lock } from "../trace/file/lock.js";
+import { checkReplaceable, RunWriter } from "../trace/file/write.js";
+import type { RunHeader, TrialRecord } from "../trace/run.js";
+
+/** The run files that one command writes, with their locks. */
+export class RunFiles {
+  readonly writers: RunWriter[] = [];
+  private readonly unlocks: (() => void)[] = [];
+
+  /** Gives the files to `use`, and then closes and unlocks them, whatever happens. */
+  static async during<Result>(use: (files: RunFiles) => Promise<Result>): Promise<Result> {
+    const files = new RunFiles();
+    try {
+      return await use(files);
+    } finally {
+      for (const writer of files.writers) writer.close();
+      for (const unlock of files.unlocks) unlock();
+    }
+  }
+
+  lock(path: string): void {
+    this.unlocks.push(lock(path));
+  }
+
+  create(paths: string[], header: RunHeader): void {
+    for (const path of paths) {
+      this.lock(path);
+      checkReplaceable(path, header);
+    }
+    for (const path of paths) this.writers.push(RunWriter.create(path, header));
+  }
+
+  readonly append = (record: TrialRecord): void => {
+    for (const writer of this.writers) writer.append(record);
+  };
+
+  /** Tells the report of any file that failed, and of any old file that was kept because this run is not complete. */
+  close(report: Report, isComplete: boolean): void {
+    report.summary.notes.push(...this.writers.flatMap((writer) => writer.close(isComplete) ?? []));
+    report.outputErrors = this.writers.flatMap(({ error }) => error?.message ?? []);
+  }
+}

@@ -1,0 +1,51 @@
+import type { IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http";
+import { errorBody } from "../api/index.js";
+import type { ApiRequest, Wire } from "../api/wire.js";
+import type { AnyJson } from "../base/json.js";
+import type { Exchange, Recorder } from "../observe/recorder.js";
+
+/** A request as the loopback server or an msw handler received it. */
+export interface HttpRequest {
+  method: string;
+  /** With its query. */
+  url: string;
+  path: string;
+  headers: IncomingHttpHeaders;
+  body: Buffer;
+  /** The signal aborts if the client hangs up. It is made on demand, since most requests are answered at once. */
+  signal(): AbortSignal;
+}
+
+export interface HttpResponse {
+  status: number;
+  headers: OutgoingHttpHeaders;
+  body: string | AsyncIterable<string | Buffer>;
+}
+
+export interface ModelCall {
+  http: HttpRequest;
+  wire: Wire;
+  body: AnyJson;
+  /** It includes any history that the server holds. */
+  request: ApiRequest;
+  startMs: number;
+  /** The built-in loop makes its own trace, so its requests are not recorded here. */
+  recording?: { recorder: Recorder; exchange: Exchange };
+}
+
+/** What answers the requests that reach the gateway: the mock model, or a real API. */
+export interface Backend {
+  respond(call: ModelCall): HttpResponse | Promise<HttpResponse>;
+  /** For a request that is not a model request. */
+  respondToOther(http: HttpRequest): HttpResponse | Promise<HttpResponse>;
+  /** Resolves when more is known of a response that is on its way. It gives `undefined` if none is. */
+  whenKnown?(): Promise<unknown> | undefined;
+}
+
+export function jsonResponse(status: number, body: unknown): HttpResponse {
+  return { status, headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
+}
+
+export function errorResponse(wire: Wire | undefined, status: number, message: string): HttpResponse {
+  return jsonResponse(status, errorBody(wire, status, message));
+}

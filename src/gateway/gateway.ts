@@ -1,0 +1,76 @@
+import { wireAt } from "../api/index.js";
+import type { PriceList } from "../api/prices.js";
+import type { Clock } from "../base/clock.js";
+import { isRecord, nestsDeeperThan, parseJson } from "../base/json.js";
+import { LIMITS } from "../base/limits.js";
+import type { RecordedConversation, RecordedRequest } from "../observe/conversation.js";
+import { Recorder } from "../observe/recorder.js";
+import { AnswerKey } from "../scenario/answer-key.js";
+import type { Scenario } from "../scenario/schema.js";
+import { TraceBuilder } from "../trace/builder.js";
+import { type Backend, errorResponse, type HttpRequest, type HttpResponse } from "./backend.js";
+import { ServedTools } from "./served-tools.js";
+
+/** A request wraps a call's input, or a tool's schema, in a few levels of its own. */
+const MAX_NESTING = LIMITS.nesting + 8;
+const TOOLS_PATH = /^\/tools(?:\/+([^/]*))?$/;
+
+export interface Observation {
+  scenario: Scenario;
+  prices: PriceList;
+  seed: number;
+  /** With a trial's number, all conversations go in one trace. Without it, each conversation is a trial of its own. */
+  trial?: number;
+  /** Gets each model request before it is answered. If it gives a message, the request is rejected with that. */
+  onRequest(recorded: RecordedRequest): string | undefined;
+}
+
+/** The one entrance for model traffic: from `--agent`, `serve`, the msw handlers and the built-in loop. */
+export class Gateway {
+  readonly tools: ServedTools | undefined;
+  /** The trace of all conversations, if they share one. */
+  readonly trial: TraceBuilder;
+  private readonly recorder: Recorder | undefined;
+
+  constructor(
+    private readonly backend: Backend,
+    private readonly clock: Clock,
+    private readonly observation?: Observation,
+  ) {
+    this.trial = new TraceBuilder(observation?.prices);
+    if (!observation) return;
+    const { scenario, prices, trial } = observation;
+    const builders = new WeakMap<RecordedConversation, TraceBuilder>();
+    this.recorder = new Recorder({
+      key: AnswerKey.of(scenario),
+      traceFor: (conversation) => {
+        if (trial !== undefined) return [this.trial, conversation.number];
+        const builder = builders.get(conversation) ?? new TraceBuilder(prices);
+        builders.set(conversation, builder);
+        return [builder, 0];
+      },
+    });
+    this.tools = new ServedTools(observation, this.recorder.runs, clock, backend);
+  }
+
+  handle(http: HttpRequest): HttpResponse | Promise<HttpResponse> {
+    const { backend, recorder, tools } = this;
+    const toolsPath = TOOLS_PATH.exec(http.path);
+    if (tools && toolsPath) return tools.handle(http, toolsPath[1]);
+    // An SDK that adds /v1 to a base URL which has it would get a 404 from the real API too.
+    const wire = http.method === "POST" && !http.path.startsWith("/v1/v1/") ? wireAt(http.path) : undefined;
+    if (!wire) return backend.respondToOther(http);
+
+    const startMs = this.clock.now();
+    const body = parseJson(http.body.toString());
+    if (!isRecord(body)) return errorResponse(wire, 400, "The request body is not a JSON object.");
+    if (nestsDeeperThan(body, MAX_NESTING))
+      return errorResponse(wire, 400, `The request nests over ${MAX_NESTING} levels deep.`);
+    const sent = wire.reader.readRequest(body, http.path);
+    if (!recorder) return backend.respond({ http, wire, body, request: sent, startMs });
+    const exchange = recorder.begin(sent, startMs);
+    const objection = this.observation?.onRequest(exchange.recorded);
+    if (objection) return errorResponse(wire, 400, objection);
+    return backend.respond({ http, wire, body, request: exchange.request, startMs, recording: { recorder, exchange } });
+  }
+}

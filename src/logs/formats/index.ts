@@ -1,0 +1,26 @@
+import { APIS } from "../../api/index.js";
+import { listOf } from "../../base/format.js";
+import type { LogFormat } from "../format.js";
+import { cassette } from "./cassette.js";
+import { CASSETTE_KEY } from "./cassette-yaml.js";
+import { har } from "./har.js";
+import { messages } from "./messages.js";
+import { otlp } from "./otlp/index.js";
+import { pairs } from "./pairs.js";
+import { transcript } from "./transcript.js";
+
+/** The first format that recognises a value reads it. */
+export const FORMATS: LogFormat[] = [transcript, har, cassette, otlp, pairs, messages];
+
+export const KNOWN_FORMATS =
+  `The formats are ${listOf(
+    FORMATS.map(({ name }) => name),
+    FORMATS.length,
+  )}. ` + `Model traffic is that of these APIs: ${listOf(APIS)}.`;
+
+const LOG_KEY = new RegExp(`"(${FORMATS.flatMap(({ keys }) => keys).join("|")})"\\s*:`);
+
+/** This spares a folder's other files from being read whole, and from being reported as damaged. */
+export function mayBeLog(head: string): boolean {
+  return LOG_KEY.test(head) || CASSETTE_KEY.test(head);
+}

@@ -1,0 +1,106 @@
+import type { ToolResult } from "../api/wire.js";
+import { canonical } from "../base/json.js";
+import { matches } from "../scenario/inputs.js";
+import { reportsFailure } from "../tools/traced-call.js";
+import type { CallEvent } from "../trace/builder.js";
+import { hasFailed, type ToolCall } from "../trace/trace.js";
+import type { RecordedRequest } from "./conversation.js";
+
+/** A response with no running tool and no activity for this long has probably been abandoned. */
+const IDLE_MS = 2_000;
+const NOT_RUN: CallEvent = { startMs: null, endMs: null, outcome: null, error: undefined, pausedMs: undefined };
+
+export interface AskedCall {
+  call: ToolCall;
+  recorded: RecordedRequest;
+}
+
+/** One run of a tool that abreast serves. */
+export interface ToolRun {
+  /** Runs with the same label are of the same tool, on the same input. */
+  label: string;
+  /** The call that it is credited to. */
+  asked: AskedCall;
+  event: CallEvent;
+  /** What the tool answered. Traces hold no results. */
+  content?: string;
+}
+
+/**
+ * Credits the runs of served tools to the model's calls. A run does not say which conversation it is for, so where
+ * several have asked for the same thing, the first to ask gets it. That is corrected when each sends its results.
+ */
+export class ToolRuns {
+  /** The responses whose calls may still be run, oldest first. */
+  readonly open = new Set<RecordedRequest>();
+  private readonly byCall = new WeakMap<ToolCall, ToolRun>();
+
+  answerTo(call: ToolCall): string | undefined {
+    return this.byCall.get(call)?.content;
+  }
+
+  /** The call that a run is for: one that has not started, or else one that the loop is running again. */
+  find(name: string, input: unknown, nowMs: number): AskedCall | undefined {
+    const text = canonical(input);
+    const tests: ((call: ToolCall) => boolean)[] = [
+      (call) => call.startMs === null && matches(call.input, input) && canonical(call.input) === text,
+      (call) => call.startMs === null && matches(call.input, input),
+      (call) => hasFailed(call) && matches(call.input, input),
+      (call) => canonical(call.input) === text,
+    ];
+    const isActive = ({ traced }: RecordedRequest): boolean =>
+      traced.calls.some(
+        ({ readyMs, startMs, endMs }) =>
+          (startMs !== null && endMs === null) || nowMs - (endMs ?? readyMs ?? traced.endMs ?? nowMs) < IDLE_MS,
+      );
+    const all = [...this.open];
+    const ordered = all.length > 1 ? [...all.filter(isActive), ...all.reverse()] : all;
+    for (const test of tests) {
+      for (const recorded of ordered) {
+        const call = recorded.traced.calls.find(
+          (each) => each.name === name && (each.readyMs ?? 0) <= nowMs && test(each),
+        );
+        if (call) return { call, recorded };
+      }
+    }
+    return undefined;
+  }
+
+  update(run: ToolRun, event: CallEvent = {}): void {
+    const { call, recorded } = run.asked;
+    run.event = { ...NOT_RUN, ...run.event, ...event };
+    this.byCall.set(call, run);
+    recorded.builder.tool(call, run.event);
+  }
+
+  /** A response has been answered. If it was credited with runs that have not ended, its own are among those that have. */
+  reassign(recorded: RecordedRequest, results: readonly (ToolResult | undefined)[]): void {
+    const { calls } = recorded.traced;
+    if (!this.open.size || calls.every((call) => call.endMs !== null)) return;
+    const finished = [recorded, ...this.open].flatMap(({ traced }) =>
+      traced.calls.flatMap((call) => (call.endMs === null ? [] : (this.byCall.get(call) ?? []))),
+    );
+    finished.sort((a, b) => (a.event.startMs ?? 0) - (b.event.startMs ?? 0));
+    for (const [index, call] of calls.entries()) {
+      const result = results[index];
+      if (!result) continue;
+      const label = call.name + canonical(call.input);
+      // A call that the loop skipped comes back as an error, and must not take another conversation's success.
+      const fits = ({ label: other, event }: ToolRun): boolean =>
+        other === label &&
+        (event.startMs ?? 0) >= (call.readyMs ?? 0) &&
+        (event.outcome !== "ok" || !reportsFailure(result, null));
+      const place = finished.findIndex(fits);
+      const [theirs] = place < 0 ? [] : finished.splice(place, 1);
+      if (theirs) this.swap({ call, recorded }, theirs);
+    }
+  }
+
+  private swap(asked: AskedCall, theirs: ToolRun): void {
+    const [ours, other] = [this.byCall.get(asked.call), theirs.asked];
+    this.byCall.delete(other.call);
+    other.recorded.builder.tool(other.call, NOT_RUN);
+    if (ours) this.update(Object.assign(ours, { asked: other }));
+    this.update(Object.assign(theirs, { asked }));
+  }
+}

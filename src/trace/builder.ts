@@ -1,0 +1,184 @@
+import { withoutDate } from "../api/models.js";
+import { costOf, type PriceList, type Usage } from "../api/prices.js";
+import type { Call } from "../api/wire.js";
+import { roundMs } from "../base/clock.js";
+import { nestsDeeperThan } from "../base/json.js";
+import { LIMITS } from "../base/limits.js";
+import {
+  type ConversationInfo,
+  type Failure,
+  type Fault,
+  type ModelRequest,
+  type Mutable,
+  type ToolCall,
+  type Trace,
+  withTimes,
+} from "./trace.js";
+
+export interface RequestEvent extends Pick<ModelRequest, "startMs" | "model"> {
+  conversation?: number;
+  /** The default is the latest request that was not rejected. */
+  parent?: ModelRequest | null;
+  parallelOff?: boolean;
+  faults?: readonly Fault[];
+}
+
+export type ResponseEvent = Partial<
+  Pick<ModelRequest, "endMs" | "stop" | "detail" | "errorCause" | "usage" | "costUsd">
+> & {
+  /** The model that the response names. */
+  model?: string | null;
+  hasUnlistedCalls?: boolean;
+};
+
+/** What is known of a call from outside its response: from an answer key, or from a guess at its effect. */
+export type CallDescription = Pick<ToolCall, "input" | "expected" | "effect">;
+
+/** What became of a call: its tool started or ended, or the model was sent its result. */
+export type CallEvent = Partial<
+  Pick<ToolCall, "startMs" | "endMs" | "outcome" | "error" | "pausedMs" | "wasRepeated" | "sentBack">
+>;
+
+const writable = <T>(value: T): Mutable<T> => value;
+
+/** A log may hold a response in pieces that repeat its usage, and an early piece may have a count that still grew. */
+function largest(known: Usage | null, given: Usage | null): Usage | null {
+  if (!known || !given) return known ?? given;
+  const fuller = given.inputTokens >= known.inputTokens ? given : known;
+  fuller.outputTokens = Math.max(known.outputTokens, given.outputTokens);
+  return fuller;
+}
+
+/**
+ * Makes a trace from events, for the built-in loop, the gateway and every log reader. Each method is an event. The
+ * requests and calls that it returns are for use in later events, and their times are on the sender's clock.
+ */
+export class TraceBuilder {
+  protected readonly requests: ModelRequest[] = [];
+  private readonly parents: (ModelRequest | null | undefined)[] = [];
+  private conversations: ConversationInfo[] | undefined;
+  private retries = 0;
+  private retryWaitMs = 0;
+
+  /** `prices` is for responses that come with no cost. */
+  constructor(private readonly prices?: PriceList) {}
+
+  conversation(number: number, info: ConversationInfo): void {
+    this.conversations ??= [];
+    this.conversations[number] = info;
+  }
+
+  request({ conversation = 0, parent, startMs, model, parallelOff, faults }: RequestEvent): ModelRequest {
+    const request: Mutable<ModelRequest> = {
+      conversation,
+      parent: null,
+      startMs,
+      endMs: null,
+      stop: "cut",
+      usage: null,
+      costUsd: null,
+      calls: [],
+    };
+    if (model !== undefined) request.model = model;
+    if (parallelOff) request.parallelOff = true;
+    if (faults?.length) request.faults = faults;
+    this.parents.push(parent === undefined ? this.requests.findLast(({ stop }) => stop !== "rejected") : parent);
+    this.requests.push(request);
+    return request;
+  }
+
+  /** The response has shown a call to be complete. */
+  call(
+    request: ModelRequest,
+    call: Call,
+    readyMs: number | null,
+    describe: (name: string, input: unknown) => CallDescription,
+  ): ToolCall {
+    const { id, name } = call;
+    const isTooDeep = nestsDeeperThan(call.input, LIMITS.nesting);
+    const { input, expected, effect } = describe(
+      name,
+      isTooDeep ? `nested over ${LIMITS.nesting} levels deep` : call.input,
+    );
+    const traced: Mutable<ToolCall> = {
+      id,
+      name,
+      input,
+      expected,
+      effect,
+      readyMs,
+      startMs: null,
+      endMs: null,
+      outcome: null,
+    };
+    if (call.indirect) traced.indirect = true;
+    (request.calls as ToolCall[]).push(traced);
+    return traced;
+  }
+
+  /** A response, or a piece of one, has arrived. */
+  response(handle: ModelRequest, event: ResponseEvent): void {
+    const request = writable(handle);
+    const { endMs, stop, detail, errorCause, usage = null, costUsd, model, hasUnlistedCalls } = event;
+    request.endMs = endMs ?? request.endMs;
+    request.stop = stop ?? request.stop;
+    request.usage = largest(request.usage, usage);
+    request.costUsd = costUsd ?? request.costUsd;
+    if (detail) request.detail = detail;
+    if (errorCause) request.errorCause = errorCause;
+    if (hasUnlistedCalls !== undefined) request.hasUnlistedCalls = hasUnlistedCalls || undefined;
+    if (!model || model === request.model) return;
+    if (request.model === "") request.model = model;
+    else if (withoutDate(model) !== withoutDate(request.model ?? "")) request.servedModel = model;
+  }
+
+  tool(call: ToolCall, event: CallEvent): void {
+    Object.assign(call, event);
+  }
+
+  /** An agent has sent the results of this request's calls. */
+  answered(request: ModelRequest, atMs: number): void {
+    writable(request).answeredMs = atMs;
+  }
+
+  /** The request was really sent only now, after this many retries, which took `waitMs`. */
+  paused(request: ModelRequest, untilMs: number, retries = 0, waitMs = 0): void {
+    const pausedMs = roundMs(untilMs - (request.startMs ?? untilMs));
+    if (pausedMs > 0) writable(request).pausedMs = pausedMs;
+    this.retries += retries;
+    this.retryWaitMs += waitMs;
+  }
+
+  /** A failed request is being sent again. The new attempt takes the place of the old one. */
+  retry(request: ModelRequest, atMs: number, model: string): void {
+    this.paused(request, atMs, 1, atMs - (request.startMs ?? atMs) - (request.pausedMs ?? 0));
+    const blank = { endMs: null, stop: "cut", usage: null, calls: [], detail: undefined, errorCause: undefined };
+    Object.assign(request, blank, { model });
+  }
+
+  /** The trace so far, or that of its first `count` requests. Later events do not change it. */
+  build(failure: Failure | null = null, count = this.requests.length): Trace {
+    const { prices, retries, retryWaitMs } = this;
+    const drafts = this.requests.slice(0, count);
+    // A log's times are by the calendar, and an agent's include its start-up.
+    const zero = drafts.find(({ startMs }) => startMs !== null)?.startMs ?? null;
+    const fromZero = (ms: number): number | null => (zero === null ? null : roundMs(ms - zero));
+    const requests = drafts.map((draft, index) => {
+      const request = withTimes(draft, fromZero);
+      const parent = this.parents[index] ? drafts.lastIndexOf(this.parents[index], index) : -1;
+      if (parent >= 0) request.parent = parent;
+      if (prices && request.usage)
+        request.costUsd ??= costOf(request.usage, prices(request.model ?? "", request.servedModel), prices);
+      return request;
+    });
+    const trace = { requests, failure, retries, retryWaitMs };
+    return this.conversations ? { ...trace, conversations: [...this.conversations] } : trace;
+  }
+
+  /** Builds the trace of the first requests, and forgets them. */
+  protected take(count: number): Trace {
+    const trace = this.build(null, count);
+    for (const list of [this.requests, this.parents]) list.splice(0, count);
+    return trace;
+  }
+}

@@ -1,0 +1,69 @@
+import { roundMs } from "../base/clock.js";
+import { coveredMs, type Interval } from "./intervals.js";
+import { type ConversationInfo, type ModelRequest, type Trace, withTimes } from "./trace.js";
+
+export interface Step {
+  request: ModelRequest;
+  /** The request that continued its response. A rejected request counts only if there is no other. */
+  next: ModelRequest | undefined;
+}
+
+export interface Conversation extends ConversationInfo {
+  number: number;
+  steps: Step[];
+}
+
+/** One step for each request, in the same order. */
+export function stepsOf({ requests }: Pick<Trace, "requests">): Step[] {
+  const steps = requests.map((request): Step => ({ request, next: undefined }));
+  for (const request of requests) {
+    const parent = request.parent === null ? undefined : steps[request.parent];
+    if (parent && (!parent.next || (parent.next.stop === "rejected" && request.stop !== "rejected")))
+      parent.next = request;
+  }
+  return steps;
+}
+
+/** If no conversation offers the scenario's tools, they all count as main ones, so that the trial is still judged. */
+export function conversationsOf(trace: Trace): Conversation[] {
+  const conversations: Conversation[] = [];
+  const hasMain = trace.conversations?.some(({ role }) => role === "main");
+  for (const step of stepsOf(trace)) {
+    const number = step.request.conversation;
+    const info = hasMain ? trace.conversations?.[number] : undefined;
+    conversations[number] ??= { number, role: info?.role ?? "main", missingTools: info?.missingTools, steps: [] };
+    conversations[number].steps.push(step);
+  }
+  return conversations.filter(Boolean);
+}
+
+export function mainConversationsOf(trace: Trace): Conversation[] {
+  return conversationsOf(trace).filter(({ role }) => role === "main");
+}
+
+function pausesOf({ startMs, pausedMs, calls }: ModelRequest): Interval[] {
+  const pauses = calls.flatMap(({ endMs, pausedMs: ms }) =>
+    ms && endMs !== null ? { startMs: endMs - ms, endMs } : [],
+  );
+  return pausedMs && startMs !== null ? [{ startMs, endMs: startMs + pausedMs }, ...pauses] : pauses;
+}
+
+/**
+ * The trace as it would have been with no pauses. A pause moves only what follows it in its own conversation. A later
+ * conversation moves with the one that was going on, or had last ended, when it began.
+ */
+export function withoutPauses(trace: Trace): Trace {
+  if (!trace.requests.some(({ pausedMs, calls }) => pausedMs || calls.some((call) => call.pausedMs))) return trace;
+  const pausedBefore: ((ms: number) => number)[] = [];
+  const requests = trace.requests.map((request, index) => {
+    const { conversation } = request;
+    if (!pausedBefore[conversation]) {
+      const inheritedMs = pausedBefore[trace.requests[index - 1]?.conversation ?? -1]?.(request.startMs ?? 0) ?? 0;
+      const pauses = trace.requests.flatMap((other) => (other.conversation === conversation ? pausesOf(other) : []));
+      pausedBefore[conversation] = (ms) => inheritedMs + coveredMs(pauses, 0, ms);
+    }
+    const moved = withTimes(request, (ms) => roundMs(ms - (pausedBefore[conversation]?.(ms) ?? 0)));
+    return { ...moved, pausedMs: undefined, calls: moved.calls.map((call) => ({ ...call, pausedMs: undefined })) };
+  });
+  return { ...trace, requests };
+}

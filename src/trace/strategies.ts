@@ -1,0 +1,52 @@
+/** How a model is prompted, and how its calls are run. The rest of the code reads these fields, and not the names. */
+export interface Strategy {
+  /** `one-call` turns parallel tool use off. Strategies that prompt alike send the same requests. */
+  prompting: "one-call" | "free";
+  /** `limit` runs reads together, up to the scenario's `max_concurrency`. */
+  concurrency: "one" | "limit";
+  start: "response-end" | "call-ready";
+  /** The arm with the highest priority stands for its set-up, when set-ups are compared or gated. */
+  priority: number;
+  /** What it saves over the strategy in the row above it: the field in the JSON, and the cause in words. */
+  saves?: ["roundTripsMs" | "overlapMs" | "earlyStartMs", string];
+}
+
+const FREE = { prompting: "free", concurrency: "limit", start: "response-end" } as const;
+
+const STRATEGIES = {
+  serial: { ...FREE, prompting: "one-call", concurrency: "one", priority: 1 },
+  batched: { ...FREE, concurrency: "one", priority: 2, saves: ["roundTripsMs", "fewer round trips"] },
+  parallel: { ...FREE, priority: 4, saves: ["overlapMs", "overlap"] },
+  eager: { ...FREE, start: "call-ready", priority: 3, saves: ["earlyStartMs", "the early start"] },
+} satisfies Record<string, Strategy>;
+
+export type StrategyName = keyof typeof STRATEGIES;
+export const STRATEGY_NAMES = Object.keys(STRATEGIES) as StrategyName[];
+
+/** What a row measures: a strategy of the built-in loop, the user's agent, or a log. */
+export type ArmKind = StrategyName | "agent" | "log";
+
+/** An agent or a log is judged as if it meant to run its reads together. */
+export const ARM_KINDS: Readonly<Record<ArmKind, Strategy>> = {
+  ...STRATEGIES,
+  agent: { ...FREE, priority: 5 },
+  log: { ...FREE, priority: 0 },
+};
+
+/** Speed-ups are measured against this strategy. */
+export const REFERENCE = "serial" satisfies StrategyName;
+
+export function mainArmKind<Kind extends ArmKind>(kinds: readonly Kind[]): Kind {
+  return kinds.reduce((best, kind) => (ARM_KINDS[kind].priority > ARM_KINDS[best].priority ? kind : best));
+}
+
+/** How many tools may run at once. */
+export function concurrencyOf(kind: ArmKind, maxConcurrency = Number.POSITIVE_INFINITY): number {
+  return ARM_KINDS[kind].concurrency === "one" ? 1 : maxConcurrency;
+}
+
+/** The one of some rows that stands for them all. */
+export function mainOf<Row extends { strategy: ArmKind }>(rows: readonly Row[]): Row {
+  const main = mainArmKind(rows.map(({ strategy }) => strategy));
+  return rows.findLast(({ strategy }) => strategy === main) as Row;
+}
