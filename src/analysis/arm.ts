@@ -59,7 +59,7 @@ export class Arm {
       this.scenario,
     );
     const cells = this.cellsFor(trial);
-    for (const [index, metric] of METRICS.entries()) cells[index] = metrics[metric];
+    for (let index = 0; index < STATE; index++) cells[index] = metrics[METRICS[index] as Metric];
     cells[STATE] = trace.failure ? FAILED : COMPLETED;
     const loopFinding = findings.find(({ kind }) => FINDING_KINDS[kind].layer === "loop");
     cells[LOOP_FINDING] = loopFinding ? KINDS.indexOf(loopFinding.kind) : -1;
@@ -116,11 +116,12 @@ export class Arm {
 
   /** By trial, with NaN for each that did not complete. */
   sample(measure: Measure): Float64Array {
+    const column = METRICS.indexOf(measure as Metric);
     const valueAt = measure in DERIVED ? DERIVED[measure as keyof typeof DERIVED] : undefined;
     const values = new Float64Array(this.length).fill(Number.NaN);
     for (let trial = 0; trial < this.length; trial++) {
       if (this.isCompleted(trial))
-        values[trial] = valueAt ? valueAt(this, trial) : this.value(measure as Metric, trial);
+        values[trial] = valueAt ? valueAt(this, trial) : (this.cell(trial, column) ?? Number.NaN);
     }
     return values;
   }

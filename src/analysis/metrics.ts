@@ -1,6 +1,6 @@
 import type { Conversation } from "../trace/conversations.js";
 import { coveredMs, type Interval } from "../trace/intervals.js";
-import type { ModelRequest, Trace } from "../trace/trace.js";
+import type { Trace } from "../trace/trace.js";
 import { waitingAfter } from "./overlap.js";
 import { directCalls, type Score } from "./score.js";
 
@@ -46,8 +46,6 @@ export function measureTrace(
   const answered = trace.requests.filter((request) => request.stop !== "rejected");
   const spans = answered.map(({ startMs, endMs }) => ({ startMs: startMs ?? UNKNOWN, endMs: endMs ?? UNKNOWN }));
   const startMs = spans.reduce((first, span) => Math.min(first, span.startMs), spans[0]?.startMs ?? UNKNOWN);
-  const sum = (amount: (request: ModelRequest) => number | null | undefined): number =>
-    answered.reduce((total, request) => total + (amount(request) ?? UNKNOWN), 0);
   const metrics: TrialMetrics = {
     wallMs: spans.reduce((latest, span) => Math.max(latest, span.endMs), startMs) - startMs,
     modelMs: spans.length ? coveredMs(spans, startMs) : UNKNOWN,
@@ -61,12 +59,19 @@ export function measureTrace(
     toolCalls: 0,
     usefulPerResponse: UNKNOWN,
     correct: isCorrect === null ? UNKNOWN : Number(isCorrect),
-    inputTokens: sum(({ usage }) => usage?.inputTokens),
-    outputTokens: sum(({ usage }) => usage?.outputTokens),
-    cachedTokens: sum(({ usage }) => usage?.cacheReadTokens),
-    cacheWriteTokens: sum(({ usage }) => usage?.cacheWriteTokens),
-    costUsd: sum(({ costUsd }) => costUsd),
+    inputTokens: 0,
+    outputTokens: 0,
+    cachedTokens: 0,
+    cacheWriteTokens: 0,
+    costUsd: 0,
   };
+  for (const { usage, costUsd } of answered) {
+    metrics.inputTokens += usage?.inputTokens ?? UNKNOWN;
+    metrics.outputTokens += usage?.outputTokens ?? UNKNOWN;
+    metrics.cachedTokens += usage?.cacheReadTokens ?? UNKNOWN;
+    metrics.cacheWriteTokens += usage?.cacheWriteTokens ?? UNKNOWN;
+    metrics.costUsd += costUsd ?? UNKNOWN;
+  }
   const waits: Interval[] = [];
   for (const { steps, score } of conversations) {
     let [rounds, usefulCalls] = [0, 0];

@@ -149,7 +149,7 @@ export function ownPrices(own: string | Prices): Prices {
 
 /** The built-in table, under the user's own prices. */
 export function priceList(own: string | Prices = {}): PriceList {
-  const tables = [ownPrices(own), BUILT_IN].map((table) => new Map(Object.entries(table)));
+  const tables = [ownPrices(own), BUILT_IN].map((table) => new Map(Object.entries(table))).filter(({ size }) => size);
   const find = (table: Map<string, Price>, model: string): Price | undefined =>
     table.get(model) ?? table.get(withoutDate(model));
   return (model, servedModel) => {

@@ -8,3 +8,22 @@ export function groupBy<Item>(items: readonly Item[], keyOf: (item: Item) => unk
   }
   return [...groups.values()];
 }
+
+/** Drops the places where a condition was not met, as in `present([isLate && "It is late.", note])`. */
+export function present<Item>(items: readonly (Item | false | "" | 0 | null | undefined)[]): Item[] {
+  return items.filter((item): item is Item => Boolean(item));
+}
+
+/** `Map.prototype.getOrInsertComputed` is not in Node yet. It takes a `WeakMap` too. */
+export function getOrAdd<Key, Value>(
+  map: { get(key: Key): Value | undefined; set(key: Key, value: Value): unknown },
+  key: Key,
+  create: () => NoInfer<Value>,
+): Value {
+  let value = map.get(key);
+  if (value === undefined) {
+    value = create();
+    map.set(key, value);
+  }
+  return value;
+}

@@ -26,7 +26,7 @@ export async function serve(source: ScenarioSource, options: ServeOptions = {}):
   const onRequest = ({ conversation, builder, traced }: RecordedRequest): undefined => {
     // A first request can be wrong only in itself, so most first requests need no inspection.
     if (!onFinding || !(conversation.requests > 1 || traced.faults || traced.parallelOff)) return;
-    for (const finding of findingsIn(builder.build(), scenario, conversation.number)) {
+    for (const finding of findingsIn(builder.peek(), scenario, conversation.number)) {
       const kinds = reported.get(conversation) ?? new Set();
       if (!kinds.has(finding.kind)) onFinding(finding);
       reported.set(conversation, kinds.add(finding.kind));

@@ -45,7 +45,7 @@ export class MockBackend implements Backend {
     private readonly options: MockOptions,
   ) {}
 
-  respond(call: ModelCall): HttpResponse | Promise<HttpResponse> {
+  respond(call: ModelCall): HttpResponse {
     const { scenario, options } = this;
     const { http, wire, body, request, startMs, recording } = call;
     const { mock, reader } = wire;
@@ -87,12 +87,7 @@ export class MockBackend implements Backend {
     return jsonResponse(200, wire.mock.counter.render(estimateUsage(wire.reader.readRequest(sent), 0).inputTokens));
   }
 
-  private async deliver(
-    { http, recording }: ModelCall,
-    type: string,
-    chunks: string[],
-    dueMs: number[],
-  ): Promise<HttpResponse> {
+  private deliver({ http, recording }: ModelCall, type: string, chunks: string[], dueMs: number[]): HttpResponse {
     const { clock, options } = this;
     const isDue = (index: number): boolean => options.isInstant || (dueMs[index] ?? 0) <= clock.now();
     const end = (text: string): string => {
@@ -100,8 +95,8 @@ export class MockBackend implements Backend {
       recorded?.builder.response(recorded.traced, { endMs: clock.now() });
       return text;
     };
-    const head = { status: 200, headers: { "content-type": type } };
-    if (isDue(chunks.length - 1)) return { ...head, body: end(chunks.join("")) };
+    const headers = { "content-type": type };
+    if (isDue(chunks.length - 1)) return { status: 200, headers, body: end(chunks.join("")) };
 
     const signal = http.signal();
     signal.addEventListener("abort", () => recording?.recorder.expectAgain(recording.exchange, true));
@@ -111,6 +106,6 @@ export class MockBackend implements Backend {
         yield index === chunks.length - 1 ? end(chunk) : chunk;
       }
     }
-    return { ...head, body: paced() };
+    return { status: 200, headers, body: paced() };
   }
 }

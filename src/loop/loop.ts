@@ -1,6 +1,6 @@
 import type { Usage } from "../api/prices.js";
 import type { Call, Stop, ToolChoice, ToolResult } from "../api/wire.js";
-import { type Clock, roundMs } from "../base/clock.js";
+import { type Clock, roundMs, VirtualClock } from "../base/clock.js";
 import { AnswerKey } from "../scenario/answer-key.js";
 import { maxRequestsOf } from "../scenario/check.js";
 import { Progress } from "../scenario/progress.js";
@@ -74,6 +74,9 @@ export async function runLoop({ scenario, strategy, model, clock, seed, trial, s
   const [gathering, answering] = [gatheringChoice(scenario.tool_choice), answeringChoice(scenario.tool_choice)];
   const maxRequests = maxRequestsOf(scenario);
   const trace = new TraceBuilder();
+  // A virtual trial already starts at zero, and no event follows its end, so its trace needs no copy.
+  const finish = (failure: Failure | null): Trace =>
+    clock instanceof VirtualClock ? trace.peek(failure) : trace.build(failure);
   let results: ToolResult[] = [];
 
   for (let sent = 1; ; sent++) {
@@ -109,10 +112,10 @@ export async function runLoop({ scenario, strategy, model, clock, seed, trial, s
     });
 
     const failure = reply.failure ?? failureOf(request);
-    if (failure || (stop !== "pause" && !results.length) || stop === "end") return trace.build(failure);
+    if (failure || (stop !== "pause" && !results.length) || stop === "end") return finish(failure);
     if (isLast) {
       const message = `There was no answer within ${maxRequests} requests. Raise max_requests if the task needs more.`;
-      return trace.build({ kind: "max-requests", message });
+      return finish({ kind: "max-requests", message });
     }
   }
 }

@@ -34,6 +34,7 @@ export class ToolRuns {
   /** The responses whose calls may still be run, oldest first. */
   readonly open = new Set<RecordedRequest>();
   private readonly byCall = new WeakMap<ToolCall, ToolRun>();
+  private hasRuns = false;
 
   answerTo(call: ToolCall): string | undefined {
     return this.byCall.get(call)?.content;
@@ -69,6 +70,7 @@ export class ToolRuns {
   update(run: ToolRun, event: CallEvent = {}): void {
     const { call, recorded } = run.asked;
     run.event = { ...NOT_RUN, ...run.event, ...event };
+    this.hasRuns = true;
     this.byCall.set(call, run);
     recorded.builder.tool(call, run.event);
   }
@@ -76,7 +78,7 @@ export class ToolRuns {
   /** A response has been answered. If it was credited with runs that have not ended, its own are among those that have. */
   reassign(recorded: RecordedRequest, results: readonly (ToolResult | undefined)[]): void {
     const { calls } = recorded.traced;
-    if (!this.open.size || calls.every((call) => call.endMs !== null)) return;
+    if (!this.hasRuns || !this.open.size || calls.every((call) => call.endMs !== null)) return;
     const finished = [recorded, ...this.open].flatMap(({ traced }) =>
       traced.calls.flatMap((call) => (call.endMs === null ? [] : (this.byCall.get(call) ?? []))),
     );

@@ -57,12 +57,12 @@ function renderTable({ head, isText, rows }: Table, paint: Paint): string {
     colAligns: isText.map((text) => (text ? "left" : "right")),
     style: { head: [], border: [], "padding-left": 0, "padding-right": 0, compact: true },
   });
-  const fit = (cell: string, column: number): string => {
+  const fitted = (cell: string, column: number): string => {
     const width = widths[column] ?? WIDTH;
     return stringWidth(cell) > width ? wrapAnsi(cell, width, { hard: true }) : cell;
   };
   table.push(
-    ...cells.map((row, index) => row.map((cell, column) => paint(fit(cell, column), index ? undefined : "faint"))),
+    ...cells.map((row, index) => row.map((cell, column) => paint(fitted(cell, column), index ? undefined : "faint"))),
   );
   return table.toString().replace(/ +$/gm, "");
 }

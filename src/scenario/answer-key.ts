@@ -30,6 +30,7 @@ export class AnswerKey {
   private readonly samples: ReadonlySet<string>;
   private readonly buckets = new Map<string, KeyCall[]>();
   private readonly cached = new Map<string, KeyCall[]>();
+  private latest = { name: "", input: undefined as unknown, label: "" };
 
   static of(scenario: Scenario): AnswerKey {
     const key = AnswerKey.built.get(scenario) ?? new AnswerKey(scenario);
@@ -57,13 +58,14 @@ export class AnswerKey {
     this.fillBuckets();
   }
 
+  /** Whether this is an input that the mock sends. */
   isSample(name: string, input: unknown): boolean {
-    return this.samples.has(name + JSON.stringify(input));
+    return this.samples.has(this.labelOf(name, input));
   }
 
   /** The expected calls that this one could be: the most specific first, then in file order. */
   candidates(name: string, input: unknown): readonly KeyCall[] {
-    const label = name + JSON.stringify(input);
+    const label = this.labelOf(name, input);
     let found = this.cached.get(label);
     if (!found) {
       found = [name, ...bucketNames(name, input)]
@@ -74,6 +76,13 @@ export class AnswerKey {
       this.cached.set(label, found);
     }
     return found;
+  }
+
+  /** Each call is looked up twice in a row, and writing its JSON is most of the work. */
+  private labelOf(name: string, input: unknown): string {
+    if (input !== this.latest.input || name !== this.latest.name)
+      this.latest = { name, input, label: name + JSON.stringify(input) };
+    return this.latest.label;
   }
 
   /** Files each call under its rarest plain field, or under its tool if it has none. */

@@ -15,7 +15,9 @@ export function describeCall(progress: Progress, name: string, input: unknown): 
 }
 
 export function toolEndEvent({ outcome, content, startMs, endMs }: TimedToolOutput): CallEvent {
-  return { startMs, endMs, outcome, error: outcome === "ok" ? undefined : clip(content, ERROR_LENGTH) };
+  return outcome === "ok"
+    ? { startMs, endMs, outcome }
+    : { startMs, endMs, outcome, error: clip(content, ERROR_LENGTH) };
 }
 
 const ERROR_WORDING = new RegExp(`^\\W*(error\\b(?!["']:\\s*(null|none|false|""))|${NOT_EXECUTED}|${TIMED_OUT})`, "i");

@@ -55,7 +55,8 @@ function largest(known: Usage | null, given: Usage | null): Usage | null {
  */
 export class TraceBuilder {
   protected readonly requests: ModelRequest[] = [];
-  private readonly parents: (ModelRequest | null | undefined)[] = [];
+  /** How many requests have been taken out. Until a trace is built, `parent` counts those too. */
+  private taken = 0;
   private conversations: ConversationInfo[] | undefined;
   private retries = 0;
   private retryWaitMs = 0;
@@ -64,14 +65,19 @@ export class TraceBuilder {
   constructor(private readonly prices?: PriceList) {}
 
   conversation(number: number, info: ConversationInfo): void {
-    this.conversations ??= [];
+    // The list is replaced, so that a trace which was built earlier keeps its own.
+    this.conversations = [...(this.conversations ?? [])];
     this.conversations[number] = info;
   }
 
   request({ conversation = 0, parent, startMs, model, parallelOff, faults }: RequestEvent): ModelRequest {
+    const index =
+      parent === null
+        ? -1
+        : this.requests.findLastIndex((other) => (parent === undefined ? other.stop !== "rejected" : other === parent));
     const request: Mutable<ModelRequest> = {
       conversation,
-      parent: null,
+      parent: index < 0 ? null : this.taken + index,
       startMs,
       endMs: null,
       stop: "cut",
@@ -82,7 +88,6 @@ export class TraceBuilder {
     if (model !== undefined) request.model = model;
     if (parallelOff) request.parallelOff = true;
     if (faults?.length) request.faults = faults;
-    this.parents.push(parent === undefined ? this.requests.findLast(({ stop }) => stop !== "rejected") : parent);
     this.requests.push(request);
     return request;
   }
@@ -156,29 +161,36 @@ export class TraceBuilder {
     Object.assign(request, blank, { model });
   }
 
+  /** The trace as it stands, with the sender's times and no copying. It is valid until the next event. */
+  peek(failure: Failure | null = null): Trace {
+    const { requests, conversations, retries, retryWaitMs } = this;
+    return conversations
+      ? { requests, conversations, failure, retries, retryWaitMs }
+      : { requests, failure, retries, retryWaitMs };
+  }
+
   /** The trace so far, or that of its first `count` requests. Later events do not change it. */
   build(failure: Failure | null = null, count = this.requests.length): Trace {
-    const { prices, retries, retryWaitMs } = this;
+    const { prices, taken } = this;
     const drafts = this.requests.slice(0, count);
     // A log's times are by the calendar, and an agent's include its start-up.
     const zero = drafts.find(({ startMs }) => startMs !== null)?.startMs ?? null;
     const fromZero = (ms: number): number | null => (zero === null ? null : roundMs(ms - zero));
-    const requests = drafts.map((draft, index) => {
+    const requests = drafts.map((draft) => {
       const request = withTimes(draft, fromZero);
-      const parent = this.parents[index] ? drafts.lastIndexOf(this.parents[index], index) : -1;
-      if (parent >= 0) request.parent = parent;
+      if (draft.parent !== null) request.parent = draft.parent < taken ? null : draft.parent - taken;
       if (prices && request.usage)
         request.costUsd ??= costOf(request.usage, prices(request.model ?? "", request.servedModel), prices);
       return request;
     });
-    const trace = { requests, failure, retries, retryWaitMs };
-    return this.conversations ? { ...trace, conversations: [...this.conversations] } : trace;
+    return Object.assign(this.peek(failure), { requests });
   }
 
   /** Builds the trace of the first requests, and forgets them. */
   protected take(count: number): Trace {
     const trace = this.build(null, count);
-    for (const list of [this.requests, this.parents]) list.splice(0, count);
+    this.requests.splice(0, count);
+    this.taken += count;
     return trace;
   }
 }

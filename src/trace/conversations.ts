@@ -34,7 +34,7 @@ export function conversationsOf(trace: Trace): Conversation[] {
     conversations[number] ??= { number, role: info?.role ?? "main", missingTools: info?.missingTools, steps: [] };
     conversations[number].steps.push(step);
   }
-  return conversations.filter(Boolean);
+  return conversations.length > 1 ? conversations.filter(Boolean) : conversations;
 }
 
 export function mainConversationsOf(trace: Trace): Conversation[] {

@@ -3,7 +3,7 @@ import { AnswerKey } from "../../scenario/answer-key.js";
 import type { Scenario } from "../../scenario/schema.js";
 import type { Step } from "../../trace/conversations.js";
 import { ARM_KINDS, type ArmKind } from "../../trace/strategies.js";
-import type { Trace } from "../../trace/trace.js";
+import type { Fault, Trace } from "../../trace/trace.js";
 import type { Scored } from "../metrics.js";
 import { directCalls } from "../score.js";
 import { FINDING_KINDS, type Finding, type FindingKind, type PlacedFinding, type TrialFinding } from "./kinds.js";
@@ -30,7 +30,8 @@ function flagFindings(steps: readonly Step[], isMeantOff: boolean): (TrialFindin
 export function inspect({ steps, role, score }: Scored, kind: ArmKind, scenario: Scenario | null): TrialFinding[] {
   const { prompting, concurrency } = ARM_KINDS[kind];
   const limit = scenario?.max_concurrency ?? Number.POSITIVE_INFINITY;
-  const faults = steps.flatMap(({ request }) => request.faults ?? []);
+  const faults: Fault[] = [];
+  for (const { request } of steps) if (request.faults) faults.push(...request.faults);
   const found = [
     ...faults,
     // A side request may rightly ask for exactly one call, to get a structured answer.

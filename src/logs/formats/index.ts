@@ -10,7 +10,7 @@ import { pairs } from "./pairs.js";
 import { transcript } from "./transcript.js";
 
 /** The first format that recognises a value reads it. */
-export const FORMATS: LogFormat[] = [transcript, har, cassette, otlp, pairs, messages];
+export const FORMATS: LogFormat[] = [har, cassette, transcript, otlp, pairs, messages];
 
 export const KNOWN_FORMATS =
   `The formats are ${listOf(
