@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { analyseTrial } from "../src/analysis/trial.js";
 import { gate, report, run } from "../src/index.js";
+import { ToolRuns } from "../src/observe/tool-runs.js";
 import { TraceBuilder } from "../src/trace/builder.js";
 import { kindsOf, scratch } from "./support/cli.js";
 import { bundled, quickOrder, readLines } from "./support/scenarios.js";
@@ -84,6 +85,35 @@ describe("an agent that serves three users", () => {
     const { json } = await live(server, "gate", scenario, "--agent", agent("own in-turn"), "--json");
     expect(json.results[0]).toMatchObject({ requests: 3 * 2 + 1, retries: 1, correct: 0 });
     expect(json.gate[0].checks[0].message).toContain('never made the call "status", in conversation 1');
+  });
+});
+
+describe("equal runs of a served tool", () => {
+  it("are credited so that each call has a run between its response and its result", () => {
+    const gap = fc.integer({ min: 1, max: 30 });
+    const property = fc.property(fc.array(fc.tuple(gap, gap, gap, gap), { minLength: 2, maxLength: 5 }), (gaps) => {
+      const [runs, builder] = [new ToolRuns(), new TraceBuilder()];
+      const events = gaps.flatMap(([readyMs, waitMs, toolMs, sendMs], conversation) => {
+        const [startMs, endMs] = [readyMs + waitMs, readyMs + waitMs + toolMs];
+        const recorded = { builder, traced: builder.request({ conversation, parent: null, startMs: 0 }) };
+        const call = builder.call(recorded.traced, { id: "", name: "a" }, readyMs, () => ({ input: {} }));
+        const run = { label: "a{}", event: { startMs } };
+        const answer = () => {
+          runs.open.delete(recorded);
+          runs.reassign(recorded, [{ content: "Done." }]);
+          expect(call.outcome).toBe("ok");
+          expect(call.startMs).toBeGreaterThanOrEqual(readyMs);
+        };
+        return [
+          [readyMs, () => runs.open.add(recorded)],
+          [startMs, () => runs.update(Object.assign(run, { asked: runs.find("a", {}, startMs) }))],
+          [endMs, () => runs.update(run, { endMs, outcome: "ok" })],
+          [endMs + sendMs, answer],
+        ];
+      });
+      for (const [, happen] of events.sort(([a], [b]) => a - b)) happen();
+    });
+    fc.assert(property, { seed: 12, numRuns: 2000 });
   });
 });
 

@@ -3,6 +3,7 @@ import type { PriceList } from "../api/prices.js";
 import type { Clock } from "../base/clock.js";
 import { isRecord, nestsDeeperThan, parseJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
+import { getOrAdd } from "../base/lists.js";
 import type { RecordedConversation, RecordedRequest } from "../observe/conversation.js";
 import { Recorder } from "../observe/recorder.js";
 import { AnswerKey } from "../scenario/answer-key.js";
@@ -43,12 +44,10 @@ export class Gateway {
     const builders = new WeakMap<RecordedConversation, TraceBuilder>();
     this.recorder = new Recorder({
       key: AnswerKey.of(scenario),
-      traceFor: (conversation) => {
-        if (trial !== undefined) return [this.trial, conversation.number];
-        const builder = builders.get(conversation) ?? new TraceBuilder(prices);
-        builders.set(conversation, builder);
-        return [builder, 0];
-      },
+      traceFor: (conversation) =>
+        trial === undefined
+          ? [getOrAdd(builders, conversation, () => new TraceBuilder(prices)), 0]
+          : [this.trial, conversation.number],
     });
     this.tools = new ServedTools(observation, this.recorder.runs, clock, backend);
   }

@@ -1,11 +1,11 @@
 import { EventEmitter, once } from "node:events";
 import { PassThrough } from "node:stream";
 import { errorCause, MAX_ERROR_LENGTH, neverConnected } from "../api/errors.js";
+import { wireAt } from "../api/index.js";
 import { mayBeBilled, readOtherResponse } from "../api/other-endpoints.js";
 import { providerOf } from "../api/providers.js";
 import { ResponseReader } from "../api/response.js";
 import { errorMessage } from "../api/shared.js";
-import type { Wire } from "../api/wire.js";
 import type { Clock } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { clip } from "../base/format.js";
@@ -14,7 +14,6 @@ import type { Secrets } from "../base/secrets.js";
 import { type BilledRequest, billedOtherRequest, billedRequest, billedResponse } from "../budget/billing.js";
 import type { Settle, TrialBudget } from "../budget/budget.js";
 import type { Stalls } from "../budget/stalls.js";
-import type { Exchange, Recorder } from "../observe/recorder.js";
 import { type Backend, errorResponse, type HttpRequest, type HttpResponse, type ModelCall } from "./backend.js";
 import { endToEnd, forward, receive, type Upstream } from "./upstream.js";
 
@@ -29,8 +28,9 @@ export interface ProxyOptions {
 }
 
 type Bill = Parameters<Settle>[0];
+type Respond = (response: HttpResponse) => void;
 /** Sends a request, passes its response to `respond` as soon as that can be done, and gives its bill at the end. */
-type Relay = (respond: (response: HttpResponse) => void) => Promise<Bill>;
+type Relay = (respond: Respond) => Promise<Bill>;
 
 /** Passes an agent's traffic on to the real API under the budget, and records the model requests in it. */
 export class ProxyBackend implements Backend {
@@ -43,19 +43,22 @@ export class ProxyBackend implements Backend {
     return this.inFlight ? once(this.changes, "change") : undefined;
   }
 
-  respond(call: ModelCall): Promise<HttpResponse> {
-    const { clock, secrets } = this.options;
+  respond(call: Required<ModelCall>): Promise<HttpResponse> {
+    const { clock, secrets, stalls } = this.options;
     const { http, wire, request, body } = call;
-    const { recorder, exchange } = call.recording as NonNullable<ModelCall["recording"]>;
-    return this.underBudget(http, wire, billedRequest(request), async (respond) => {
+    const { recorder, exchange } = call.recording;
+    return this.underBudget(http, billedRequest(request), async (respond) => {
       exchange.recorded.builder.paused(exchange.recorded.traced, clock.now());
+      const watch = stalls.watch(request.model);
       try {
-        return await this.relayModel(call, recorder, exchange, respond, wire.reader.optionalUsage?.ask(body));
+        return await this.relayModel(call, respond, watch.onData, wire.reader.optionalUsage?.ask(body));
       } catch (error) {
         // If the agent hung up, the provider is not to blame.
         if (http.signal().aborted) recorder.expectAgain(exchange, true);
         else recorder.reject(exchange, secrets.redact(messageOf(error)), clock.now(), "temporary");
         throw error;
+      } finally {
+        watch.stop(false);
       }
     });
   }
@@ -67,37 +70,22 @@ export class ProxyBackend implements Backend {
       return { status: reply.statusCode ?? 502, headers: endToEnd(reply.headers), body: reply };
     }
     const model = asText(parseJson(http.body.toString())?.model);
-    return this.underBudget(
-      http,
-      undefined,
-      billedOtherRequest(http.path, model, http.body.length),
-      async (respond) => {
-        const reply = await send();
-        const [status, body] = [reply.statusCode ?? 502, new PassThrough()];
-        respond({ status, headers: endToEnd(reply.headers), body });
-        const pieces: Buffer[] = [];
-        const isComplete = await receive(
-          reply,
-          (bytes) => body.write(bytes),
-          (bytes) => pieces.push(bytes),
-        );
-        body[isComplete ? "end" : "destroy"]();
-        return status < 300
-          ? { ...readOtherResponse(parseJson(Buffer.concat(pieces).toString())), isComplete }
-          : "free";
-      },
-    );
+    const billed = billedOtherRequest(http.path, model, http.body.length);
+    return this.underBudget(http, billed, async (respond) => {
+      const reply = await send();
+      const [status, body] = [reply.statusCode ?? 502, new PassThrough()];
+      respond({ status, headers: endToEnd(reply.headers), body });
+      const pieces: Buffer[] = [];
+      const isComplete = await receive(reply, body.write.bind(body), (bytes) => pieces.push(bytes));
+      body[isComplete ? "end" : "destroy"]();
+      return status < 300 ? { ...readOtherResponse(parseJson(Buffer.concat(pieces).toString())), isComplete } : "free";
+    });
   }
 
-  private async underBudget(
-    http: HttpRequest,
-    wire: Wire | undefined,
-    request: BilledRequest,
-    relay: Relay,
-  ): Promise<HttpResponse> {
+  private async underBudget(http: HttpRequest, request: BilledRequest, relay: Relay): Promise<HttpResponse> {
     const { budget, secrets, onStopped } = this.options;
     secrets.learn(Object.entries(http.headers));
-    const signal = http.signal();
+    const [wire, signal] = [wireAt(http.path), http.signal()];
     const settle = await budget.admit(request).catch(onStopped);
     // The agent may have gone while its request waited.
     if (!settle || signal.aborted) {
@@ -122,25 +110,16 @@ export class ProxyBackend implements Backend {
 
   /** `withUsage` is the request changed to ask for usage. The agent did not ask, so it does not get that event. */
   private async relayModel(
-    call: ModelCall,
-    recorder: Recorder,
-    exchange: Exchange,
-    respond: Parameters<Relay>[0],
+    call: Required<ModelCall>,
+    respond: Respond,
+    onData: () => void,
     withUsage?: AnyJson,
   ): Promise<Bill> {
-    const { clock, secrets, stalls, upstream } = this.options;
+    const { clock, secrets, upstream } = this.options;
     const { http, wire } = call;
+    const { recorder, exchange } = call.recording;
     const { optionalUsage } = wire.reader;
-    const watch = stalls.watch(call.request.model);
-    const reply = await forward(
-      http,
-      wire.provider,
-      upstream,
-      withUsage && Buffer.from(JSON.stringify(withUsage)),
-    ).catch((error) => {
-      watch.stop(false);
-      throw error;
-    });
+    const reply = await forward(http, wire.provider, upstream, withUsage && Buffer.from(JSON.stringify(withUsage)));
     const [status, headers, body] = [reply.statusCode ?? 502, endToEnd(reply.headers), new PassThrough()];
     const isStream = status < 300 && String(headers["content-type"]).includes("event-stream");
     const isEdited = isStream && withUsage !== undefined;
@@ -160,14 +139,13 @@ export class ProxyBackend implements Backend {
     let endMs = clock.now();
     const onRaw = (bytes: Buffer): void => {
       endMs = clock.now();
-      watch.onData();
+      onData();
       if (!isEdited) body.write(bytes);
     };
     const isWhole = await receive(reply, onRaw, (bytes) => reader.feed(bytes));
-    watch.stop(false);
     const read = reader.finish();
     if (withUsage && status >= 400 && status < 500 && optionalUsage?.isRejected(textOrJson(read.body)))
-      return this.relayModel(call, recorder, exchange, respond);
+      return this.relayModel(call, respond, onData);
 
     // If the agent hung up, the provider is not to blame for the cut.
     const isProvidersCut = read.reply.stop === "cut" && !http.signal().aborted;

@@ -2,10 +2,11 @@ import { EventEmitter, once } from "node:events";
 import { type Clock, roundMs } from "../base/clock.js";
 import { canonical, nestsDeeperThan, parseJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
+import { getOrAdd } from "../base/lists.js";
 import type { RecordedConversation } from "../observe/conversation.js";
 import type { ToolRun, ToolRuns } from "../observe/tool-runs.js";
 import { AnswerKey } from "../scenario/answer-key.js";
-import type { Scenario, Tool } from "../scenario/schema.js";
+import type { Scenario } from "../scenario/schema.js";
 import { runCall, type ToolOutput } from "../tools/batch.js";
 import { inputProblem, SimulatedTools } from "../tools/simulated-tools.js";
 import { toolEndEvent } from "../tools/traced-call.js";
@@ -45,17 +46,15 @@ export class ServedTools {
   }
 
   async handle({ method, body }: HttpRequest, name: string | undefined): Promise<HttpResponse> {
-    const text = (status: number, body: string): HttpResponse => ({
-      status,
-      headers: { "content-type": "text/plain; charset=utf-8" },
-      body,
-    });
-    const definitionOf = ({ name, description = "", input_schema }: Tool): object => ({
-      name,
-      description,
-      input_schema,
-    });
-    if (!name && method === "GET") return jsonResponse(200, this.options.scenario.tools.map(definitionOf));
+    const headers = { "content-type": "text/plain; charset=utf-8" };
+    const text = (status: number, body: string): HttpResponse => ({ status, headers, body });
+    if (!name && method === "GET") {
+      const { tools } = this.options.scenario;
+      return jsonResponse(
+        200,
+        tools.map(({ name, description = "", input_schema }) => ({ name, description, input_schema })),
+      );
+    }
     if (!name || method !== "POST") return text(405, "GET /tools lists the tools. POST /tools/NAME runs one.");
     const input = body.length ? parseJson(body.toString()) : {};
     if (input === undefined || nestsDeeperThan(input, LIMITS.nesting))
@@ -103,9 +102,7 @@ export class ServedTools {
 
   private simulatedFor(conversation: RecordedConversation | undefined): SimulatedTools {
     const { scenario, seed, trial = conversation?.number ?? 0 } = this.options;
-    const tools = this.simulated.get(conversation ?? this) ?? new SimulatedTools(scenario, this.clock, seed, trial);
-    this.simulated.set(conversation ?? this, tools);
-    return tools;
+    return getOrAdd(this.simulated, conversation ?? this, () => new SimulatedTools(scenario, this.clock, seed, trial));
   }
 
   /**
@@ -113,37 +110,35 @@ export class ServedTools {
    * conversation's, so they are delayed together and end together.
    */
   private async delayForSiblings(run: Running, finishedMs: number): Promise<boolean> {
+    const requestOf = ({ asked }: Running): ModelRequest => asked.recorded.traced;
     const left = (request: ModelRequest): number => this.delaysLeft.get(request) ?? MAX_DELAYS_PER_RESPONSE;
-    const awaitsSibling = ({
-      asked: {
-        recorded: { traced },
-      },
-    }: Running): boolean =>
-      left(traced) > 0 && traced.endMs !== null && traced.calls.some((call) => call.startMs === null);
+    const awaitsSibling = (request: ModelRequest): boolean =>
+      left(request) > 0 && request.endMs !== null && request.calls.some((call) => call.startMs === null);
+    const isEqual = ({ label, startMs }: Running): boolean =>
+      label === run.label && Math.abs(startMs - run.startMs) < MAX_DELAY_MS;
+    const delayFromMs = (other: Running): number =>
+      other.finishedMs === undefined ? finishedMs : Math.max(other.startMs, requestOf(other).endMs ?? 0);
     while (!run.isReleased) {
-      const equals = [...this.running].filter(
-        ({ label, startMs }) => label === run.label && Math.abs(startMs - run.startMs) < MAX_DELAY_MS,
-      );
-      if (!equals.some(awaitsSibling)) return false;
-      const delayFromMs = ({ startMs, finishedMs: doneMs, asked }: Running): number =>
-        doneMs === undefined ? finishedMs : Math.max(startMs, asked.recorded.traced.endMs ?? 0);
-      const untilMs = Math.max(...equals.map(delayFromMs)) + MAX_DELAY_MS;
-      const wake = new AbortController();
-      const change = (): Promise<unknown> => once(this.changes, "change", wake).catch(() => {});
-      if (
-        untilMs > this.clock.now() &&
-        (await Promise.race([change(), this.clock.sleepUntil(untilMs, wake.signal)]).finally(() => wake.abort()))
-      )
-        continue;
+      const equals = [...this.running].filter(isEqual);
+      if (!equals.map(requestOf).some(awaitsSibling)) return false;
+      if (await this.changesBefore(Math.max(...equals.map(delayFromMs)) + MAX_DELAY_MS)) continue;
       for (const each of equals) {
-        const { traced } = each.asked.recorded;
-        if (each.finishedMs !== undefined && this.clock.now() - each.finishedMs > 1)
-          this.delaysLeft.set(traced, left(traced) - 1);
+        const wasDelayed = this.clock.now() - (each.finishedMs ?? Number.POSITIVE_INFINITY) > 1;
+        if (wasDelayed) this.delaysLeft.set(requestOf(each), left(requestOf(each)) - 1);
         each.isReleased = true;
       }
       this.changes.emit("change");
     }
     return true;
+  }
+
+  /** Waits until that time, or until a run starts or is released. Gives whether that came first. */
+  private async changesBefore(untilMs: number): Promise<boolean> {
+    const wake = new AbortController();
+    const change = once(this.changes, "change", wake).catch(() => {});
+    return Boolean(
+      await Promise.race([change, this.clock.sleepUntil(untilMs, wake.signal)]).finally(() => wake.abort()),
+    );
   }
 }
 

@@ -3,6 +3,7 @@ import { isAsyncCall } from "../api/tools-on-offer.js";
 import type { ApiRequest, PartOf, Reply, Turn } from "../api/wire.js";
 import { listOf, plural } from "../base/format.js";
 import { canonical, isRecord } from "../base/json.js";
+import { getOrAdd } from "../base/lists.js";
 import { matches } from "../scenario/inputs.js";
 import type { Fault } from "../trace/trace.js";
 
@@ -24,7 +25,7 @@ const isWeakId = (id: string): boolean => /^([a-z_]*\d{1,3})?$/i.test(id) && id.
 
 const ASCII_FORMS: Record<string, string> = { "‘": "'", "’": "'", "“": '\\"', "”": '\\"', "–": "-", "—": "--" };
 
-/** Equal but for typography, which pydantic-ai's recorder makes plain in requests and leaves alone in streams. */
+/** Ignores typography, because pydantic-ai's recorder turns it into ASCII in requests but not in streams. */
 function readsTheSame(a: unknown, b: unknown): boolean {
   const plain = (value: unknown): string =>
     canonical(value)
@@ -33,10 +34,10 @@ function readsTheSame(a: unknown, b: unknown): boolean {
   return a === b || plain(a) === plain(b);
 }
 
-/** Takes out and gives the first of several values filed under a key. */
+/** Gives a function that removes and returns the next value with a given key. */
 function queues<Value>(values: readonly Value[], keyOf: (value: Value) => string): (key: string) => Value | undefined {
   const byKey = new Map<string, Value[]>();
-  for (const value of values.toReversed()) byKey.set(keyOf(value), [...(byKey.get(keyOf(value)) ?? []), value]);
+  for (const value of values.toReversed()) getOrAdd(byKey, keyOf(value), () => []).push(value);
   return (key) => byKey.get(key)?.pop();
 }
 
@@ -75,7 +76,7 @@ function alteration(asked: SentCall[], echoes: (SentCall | undefined)[]): string
 
 function lostThinking(reply: Reply, added: Turn[]): string | null {
   const sent = partsOf(partsIn(added), "thinking");
-  // With neither a signature nor stored state there is nothing that a loop could send back.
+  // A loop can send thinking back only if it has a signature or stored state.
   const signed = partsOf(reply.parts, "thinking").filter((block) => block.signature);
   for (const block of signed) {
     const echo = sent.find(({ signature, item }) => signature === block.signature || (item && item === block.item));
@@ -133,7 +134,7 @@ export function auditAlone(request: ApiRequest): Fault[] {
   return isUnseen ? [] : pairingFaults(request, request.turns.slice(Math.max(start, 0)));
 }
 
-/** `added` is what the request holds after the one that got `reply`. Thinking is only owed to the model that had it. */
+/** `added` is the turns that are new since `reply` was asked for. Only the same model needs its thinking back. */
 export function audit(reply: Reply, request: ApiRequest, added: Turn[], isSameModel: boolean): Audit {
   const asked = partsOf(reply.parts, "call");
   const parts = partsIn(added);

@@ -12,7 +12,7 @@ export interface HistoryEntry<Owner> {
   model: string;
   /** The whole request, if the server holds it. */
   serverHistory: ApiRequest | undefined;
-  /** What it is filed under. */
+  /** Its keys in the index. */
   keys: string[];
   prefix: string;
   bytes: number;
@@ -20,7 +20,7 @@ export interface HistoryEntry<Owner> {
 }
 
 export interface Joined<Owner> {
-  /** With the history that the server holds put back in. */
+  /** It includes the history that the server holds. */
   request: ApiRequest;
   parent: HistoryEntry<Owner> | undefined;
   /** The turns after the parent's request: its response as sent back, the results, and whatever follows. */
@@ -31,7 +31,7 @@ export interface Joined<Owner> {
 /** How many exchanges with the same history are searched, newest first, when ids do not tell them apart. */
 const MAX_SAME_PREFIX = 64;
 
-/** Multimap whose lists keep only their newest entries. */
+/** A multimap whose lists keep only their newest entries. */
 class Index<Value> {
   private readonly lists = new Map<string, Value[]>();
 
@@ -70,7 +70,7 @@ function pairingIds(parts: readonly Part[]): string[] {
   return ids;
 }
 
-/** Whether a turn says what the reply said, ids aside. */
+/** Whether a turn says what the reply said, apart from its ids. */
 function resembles(turn: Turn | undefined, reply: Reply): boolean {
   const normalized = (parts: Part[]): string =>
     partsOf(parts, "call")
@@ -97,9 +97,7 @@ export class History<Owner> {
   join(sent: ApiRequest): Joined<Owner> {
     const turns = sent.turns.map((turn) => this.withoutReferences(turn));
     if (sent.serverHistory) {
-      const [parent] = this.index.newestFirst(
-        "after" in sent.serverHistory ? `reply ${sent.serverHistory.after}` : `held ${sent.serverHistory.conversation}`,
-      );
+      const [parent] = this.index.newestFirst(serverKey(sent.serverHistory));
       const added: Turn[] = parent ? [{ role: "assistant", parts: parent.reply.parts }, ...turns] : turns;
       const stored = "keepsSettings" in sent.serverHistory ? parent?.serverHistory : undefined;
       const kept = stored && { system: stored.system, tools: stored.tools };
@@ -114,21 +112,11 @@ export class History<Owner> {
 
   add({ request, prefix, parent }: Joined<Owner>, reply: Reply, owner: Owner, sentBytes: number): void {
     if (parent) parent.isContinued = true;
-    const isHeld = request.isStored || request.serverHistory !== null;
-    const bytes = isHeld ? sentBytes + request.turns.length * 8 : 0;
+    const serverHistory = request.isStored || request.serverHistory ? request : undefined;
+    const bytes = serverHistory ? sentBytes + request.turns.length * 8 : 0;
     const { api, model } = request;
     const keys = keysOf(request, reply, prefix);
-    const entry = {
-      owner,
-      reply,
-      api,
-      model,
-      serverHistory: isHeld ? request : undefined,
-      keys,
-      prefix,
-      bytes,
-      isContinued: false,
-    };
+    const entry = { owner, reply, api, model, serverHistory, keys, prefix, bytes, isContinued: false };
     this.all.add(entry);
     this.bytes += bytes;
     for (const key of keys) this.index.add(key, entry);
@@ -143,9 +131,9 @@ export class History<Owner> {
 
   private withoutReferences(turn: Turn): Turn {
     if (!turn.parts.some((part) => part.type === "reference")) return turn;
-    const serverHistory = ({ item }: Part): Part | undefined =>
+    const stored = ({ item }: Part): Part | undefined =>
       this.index.newestFirst(`item ${item}`)[0]?.reply.parts.find((part) => part.item === item);
-    return { ...turn, parts: turn.parts.map((part) => (part.type === "reference" && serverHistory(part)) || part) };
+    return { ...turn, parts: turn.parts.map((part) => (part.type === "reference" && stored(part)) || part) };
   }
 
   private byHistory(turns: Turn[], marks: string[]): [HistoryEntry<Owner>, number] | undefined {
@@ -182,10 +170,13 @@ export class History<Owner> {
   }
 }
 
+function serverKey(history: NonNullable<ApiRequest["serverHistory"]>): string {
+  return "after" in history ? `reply ${history.after}` : `conversation ${history.conversation}`;
+}
+
 function keysOf(request: ApiRequest, reply: Reply, prefix: string): string[] {
   const keys = [`prefix ${prefix}`, ...pairingIds(reply.parts).map((id) => `call ${id}`)];
-  if (request.serverHistory && "conversation" in request.serverHistory)
-    keys.push(`held ${request.serverHistory.conversation}`);
+  if (request.serverHistory && "conversation" in request.serverHistory) keys.push(serverKey(request.serverHistory));
   if (request.isStored)
     keys.push(`reply ${reply.id}`, ...reply.parts.flatMap(({ item }) => (item ? `item ${item}` : [])));
   return keys;

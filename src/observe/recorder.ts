@@ -3,12 +3,14 @@ import { stopOf } from "../api/response.js";
 import { partsIn, partsOf } from "../api/shared.js";
 import { toolsOnOffer } from "../api/tools-on-offer.js";
 import type { ApiRequest, Call, PartOf, Reply } from "../api/wire.js";
+import { digest } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
+import { getOrAdd } from "../base/lists.js";
 import type { AnswerKey } from "../scenario/answer-key.js";
 import { Progress } from "../scenario/progress.js";
 import { describeCall } from "../tools/traced-call.js";
 import type { TraceBuilder } from "../trace/builder.js";
-import type { Fault, ToolCall } from "../trace/trace.js";
+import type { ConversationInfo, Fault, ToolCall } from "../trace/trace.js";
 import { audit, auditAlone } from "./audit.js";
 import type { RecordedConversation, RecordedRequest } from "./conversation.js";
 import { History, type HistoryEntry, type Joined } from "./history.js";
@@ -27,9 +29,13 @@ export interface RecorderOptions {
   key?: AnswerKey;
   /** The trace that a conversation's next request belongs in, and the conversation's number in that trace. */
   traceFor(conversation: RecordedConversation): [builder: TraceBuilder, number: number];
-  /** Describes a call when there is no answer key. */
+  /** Adds a call to its trace when there is no answer key. */
   addCall?(recorded: RecordedRequest, call: Call): void;
 }
+
+/** A guardrail may send the same messages as the agent, but it has another system prompt or other tools. */
+const attemptKey = ({ prefix, request }: Joined<unknown>): string =>
+  `${prefix} ${digest(request.system)} ${request.tools.length}`;
 
 /** Sorts the traffic of someone else's loop into conversations, checks its messages, and feeds trace builders. */
 export class Recorder {
@@ -46,17 +52,19 @@ export class Recorder {
   begin(sent: ApiRequest, startMs: number | null): Exchange {
     const joined = this.history.join(sent);
     const { request, parent, added, prefix } = joined;
-    const earlier = this.unanswered.get(prefix)?.shift();
-    if (earlier?.isRetry && startMs !== null) {
+    const earlier = this.unanswered.size ? this.unanswered.get(attemptKey(joined))?.shift() : undefined;
+    // A loop may hang up once it has the calls, and go on with them. Then that request needed no retry.
+    if (earlier?.isRetry && earlier.recorded.traced.answeredMs === undefined && startMs !== null) {
       const { recorded } = earlier;
       this.runs.open.delete(recorded);
       recorded.builder.retry(recorded.traced, startMs, request.model);
       return { ...joined, recorded, results: [] };
     }
-    const conversation = (parent?.owner ?? earlier?.recorded)?.conversation ?? this.newConversation();
+    const conversation =
+      (parent?.owner ?? (earlier?.isRetry ? undefined : earlier?.recorded))?.conversation ?? this.newConversation();
     const [builder, number] = this.options.traceFor(conversation);
     conversation.requests++;
-    this.noteTools(conversation, request, builder, number);
+    if (conversation.missingTools.length) builder.conversation(number, this.noteTools(conversation, request));
     const { faults, results } = parent
       ? this.checkResults(joined, parent, startMs)
       : { faults: auditAlone(request), results: [] };
@@ -65,14 +73,8 @@ export class Recorder {
       faults.push({ kind: "parallel-disabled", evidence });
     }
     const { model, parallelOff } = request;
-    const traced = builder.request({
-      conversation: number,
-      parent: parent?.owner.traced ?? null,
-      startMs,
-      model,
-      parallelOff,
-      faults,
-    });
+    const previous = parent?.owner.traced ?? null;
+    const traced = builder.request({ conversation: number, parent: previous, startMs, model, parallelOff, faults });
     return { request, parent, added, prefix, recorded: { conversation, builder, traced }, results };
   }
 
@@ -107,10 +109,10 @@ export class Recorder {
   }
 
   /** The loop may send this request again. A retry replaces it in the trace, and any other attempt follows it. */
-  expectAgain({ prefix, recorded }: Exchange, isRetry: boolean): void {
+  expectAgain(exchange: Exchange, isRetry: boolean): void {
     if (!this.options.key) return;
     if (this.unanswered.size > LIMITS.historyExchanges) this.unanswered.clear();
-    this.unanswered.set(prefix, [...(this.unanswered.get(prefix) ?? []), { recorded, isRetry }]);
+    getOrAdd(this.unanswered, attemptKey(exchange), () => []).push({ recorded: exchange.recorded, isRetry });
   }
 
   private newConversation(): RecordedConversation {
@@ -119,18 +121,12 @@ export class Recorder {
     return { number: this.conversations++, requests: 0, progress, missingTools, failures: new Map() };
   }
 
-  private noteTools(
-    conversation: RecordedConversation,
-    request: ApiRequest,
-    builder: TraceBuilder,
-    number: number,
-  ): void {
-    if (!conversation.missingTools.length) return;
+  private noteTools(conversation: RecordedConversation, request: ApiRequest): ConversationInfo {
     const offered = new Set(toolsOnOffer(request).map(({ name }) => name));
     const missingTools = conversation.missingTools.filter((name) => !offered.has(name));
     conversation.missingTools = missingTools;
-    if (missingTools.length === this.options.key?.tools.size) builder.conversation(number, { role: "side" });
-    else builder.conversation(number, missingTools.length ? { role: "main", missingTools } : { role: "main" });
+    if (missingTools.length === this.options.key?.tools.size) return { role: "side" };
+    return missingTools.length ? { role: "main", missingTools } : { role: "main" };
   }
 
   private checkResults(
@@ -140,28 +136,21 @@ export class Recorder {
   ): { faults: Fault[]; results: Exchange["results"] } {
     const { faults, results } = audit(reply, request, added, api === request.api && model === request.model);
     const { conversation, builder, traced } = owner;
-    const answered: [ToolCall, Exchange["results"][number]][] = [];
+    const answered = new Map<ToolCall, Exchange["results"][number]>();
     for (const result of conversation.awaited?.size ? partsOf(partsIn(added), "result") : []) {
       const call = conversation.awaited?.get(result.id);
-      if (call && conversation.awaited?.delete(result.id)) answered.push([call, result]);
+      if (call && conversation.awaited?.delete(result.id)) answered.set(call, result);
     }
     if (this.runs.open.delete(owner)) {
       if (this.options.key) this.runs.reassign(owner, results);
       const asked = partsOf(reply.parts, "call");
       for (const [index, call] of traced.calls.entries()) {
-        if (results[index] || !asked[index]?.isAsync) answered.push([call, results[index]]);
+        if (results[index] || !asked[index]?.isAsync) answered.set(call, results[index]);
         else conversation.awaited = (conversation.awaited ?? new Map()).set(call.id, call);
       }
       if (this.options.key && startMs !== null) builder.answered(traced, startMs);
     }
-    faults.push(
-      ...recordResults(
-        owner,
-        answered.map(([call]) => call),
-        answered.map(([, result]) => result),
-        this.runs,
-      ),
-    );
+    faults.push(...recordResults(owner, [...answered.keys()], [...answered.values()], this.runs));
     return { faults, results };
   }
 }

@@ -13,10 +13,10 @@ import type { ToolRuns } from "./tool-runs.js";
 
 /** Loops re-encode results, so only letters and digits are compared. */
 const normalized = (text: string): string => text.replace(/\\[nrt]|[^\p{L}\p{N}]/gu, "").toLowerCase();
-/** A shorter gist could be found in other text by chance. */
+/** A shorter answer could be found in other text by chance. */
 const MIN_DISTINCTIVE_LENGTH = 8;
 
-function holds(sent: string, answer: string): boolean {
+function contains(sent: string, answer: string): boolean {
   return answer.length >= MIN_DISTINCTIVE_LENGTH ? sent.includes(answer) : answer !== "" && sent === answer;
 }
 
@@ -29,10 +29,10 @@ function swapFault(calls: ToolCall[], results: Result[], key: AnswerKey, runs: T
     const [answer, result] = [answerOf(call), results[index]];
     if (answer === undefined || !result || result.content === answer) return [];
     const sent = normalized(result.content);
-    return holds(sent, normalized(answer)) ? [] : [{ call, sent, isError: call.sentBack === "error" }];
+    return contains(sent, normalized(answer)) ? [] : [{ call, sent, isError: call.sentBack === "error" }];
   });
   if (!mismatches.length) return [];
-  // An agent's own tool could give what another call expects by chance, unless that call lacks it too.
+  // An agent's own tool could by chance return another call's expected text, so that call must lack the text too.
   const owners = [
     ...new Set([...calls.filter((call) => runs.answerTo(call) !== undefined), ...mismatches.map(({ call }) => call)]),
   ];
@@ -42,7 +42,7 @@ function swapFault(calls: ToolCall[], results: Result[], key: AnswerKey, runs: T
     if (isError && mismatches.every((mismatch) => mismatch.isError)) continue;
     const isOther = (other: ToolCall): boolean =>
       other.name !== call.name || canonical(other.input) !== canonical(call.input);
-    const owner = answers.find((other) => holds(sent, other.answer) && isOther(other.call))?.call;
+    const owner = answers.find((other) => contains(sent, other.answer) && isOther(other.call))?.call;
     if (!owner) continue;
     const evidence = `The result of ${owner.expected ?? owner.name} was sent under the id of ${call.expected ?? call.name}.`;
     return [{ kind: "swapped-result", evidence }];
@@ -50,10 +50,10 @@ function swapFault(calls: ToolCall[], results: Result[], key: AnswerKey, runs: T
   return [];
 }
 
-/** What JavaScript and Python make of a result that was never awaited. */
+/** This is how JavaScript and Python print a result that was never awaited. */
 const UNAWAITED = /^"?(\[object Promise\]|<coroutine object )/;
 
-/** A result that is there in form, but cannot be the tool's. */
+/** Finds a result that was sent, but that cannot have come from the tool. */
 function unfinishedResultFault(calls: ToolCall[], results: Result[], isServed: boolean): Fault[] {
   for (const [index, call] of calls.entries()) {
     const result = results[index];
@@ -80,7 +80,7 @@ function lostSiblingFault(calls: ToolCall[], results: Result[], isServed: boolea
   const failedWrite = calls.findIndex((call) => didFail(call) && call.effect === "write");
   const lost = calls.filter((call, index) => {
     if (didFail(call) || call.outcome === "invalid") return false;
-    // A loop may hold back a write after any failure, and must hold back everything after a failed write.
+    // A loop may skip a write after any failure, and must skip everything after a failed write.
     const isRightlySkipped =
       call.startMs === null && (call.effect !== "read" || (failedWrite >= 0 && index > failedWrite));
     return !results[index] || (call.sentBack === "error" && !isRightlySkipped);
@@ -107,7 +107,7 @@ export function recordResults(
     if (result) {
       const answer = call.outcome === "ok" && !result.isError ? runs.answerTo(call) : undefined;
       const isFaithful =
-        answer !== undefined && (result.content === answer || holds(normalized(result.content), normalized(answer)));
+        answer !== undefined && (result.content === answer || contains(normalized(result.content), normalized(answer)));
       const sentBack = !isFaithful && reportsFailure(result, expected) ? "error" : "result";
       // For a tool that abreast did not run, the result is the only sign of how it went.
       const outcome =

@@ -43,10 +43,12 @@ export class ToolRuns {
   /** The call that a run is for: one that has not started, or else one that the loop is running again. */
   find(name: string, input: unknown, nowMs: number): AskedCall | undefined {
     const text = canonical(input);
+    const isDue = (call: ToolCall): boolean => call.startMs === null && (call.readyMs ?? 0) <= nowMs;
     const tests: ((call: ToolCall) => boolean)[] = [
-      (call) => call.startMs === null && matches(call.input, input) && canonical(call.input) === text,
-      (call) => call.startMs === null && matches(call.input, input),
-      (call) => hasFailed(call) && matches(call.input, input),
+      (call) => isDue(call) && matches(call.input, input) && canonical(call.input) === text,
+      (call) => isDue(call) && matches(call.input, input),
+      // The loop is retrying a call, or has started one before the stream showed it to be complete.
+      (call) => (hasFailed(call) || call.startMs === null) && matches(call.input, input),
       (call) => canonical(call.input) === text,
     ];
     const isActive = ({ traced }: RecordedRequest): boolean =>
@@ -58,9 +60,7 @@ export class ToolRuns {
     const ordered = all.length > 1 ? [...all.filter(isActive), ...all.reverse()] : all;
     for (const test of tests) {
       for (const recorded of ordered) {
-        const call = recorded.traced.calls.find(
-          (each) => each.name === name && (each.readyMs ?? 0) <= nowMs && test(each),
-        );
+        const call = recorded.traced.calls.find((each) => each.name === name && test(each));
         if (call) return { call, recorded };
       }
     }
@@ -75,10 +75,13 @@ export class ToolRuns {
     recorded.builder.tool(call, run.event);
   }
 
-  /** A response has been answered. If it was credited with runs that have not ended, its own are among those that have. */
+  /**
+   * A conversation has sent its results, so its runs have ended. It takes the earliest finished runs that can be its
+   * own, because a later run may be the only one that fits a conversation which was answered after it.
+   */
   reassign(recorded: RecordedRequest, results: readonly (ToolResult | undefined)[]): void {
     const { calls } = recorded.traced;
-    if (!this.hasRuns || !this.open.size || calls.every((call) => call.endMs !== null)) return;
+    if (!this.hasRuns || !this.open.size) return;
     const finished = [recorded, ...this.open].flatMap(({ traced }) =>
       traced.calls.flatMap((call) => (call.endMs === null ? [] : (this.byCall.get(call) ?? []))),
     );
