@@ -8,7 +8,7 @@ import type { GateOptions, RunOptions } from "./run/options.js";
 import type { ScenarioSource } from "./scenario/load.js";
 import type { ScenarioInput } from "./scenario/schema.js";
 
-// Each job is loaded when it is first called, so that importing `executeCalls` into an agent stays cheap.
+// Each command is loaded when it is first called, so that importing `executeCalls` into an agent stays cheap.
 
 /** If an output could not be written, the error carries the results, which may have cost money. */
 function summaryOf<S extends Summary>({ summary, outputErrors }: Report<S>): S {
@@ -37,7 +37,7 @@ export async function report(runs: string[], options: { out?: string[] } = {}): 
   return summaryOf(await (await import("./commands/saved.js")).reportSaved(runs, options.out));
 }
 
-/** Sets each later run file beside the first. */
+/** Compares each later run file with the first. */
 export async function compare(runs: string[], options: { out?: string[] } = {}): Promise<Summary> {
   return summaryOf(await (await import("./commands/saved.js")).compareSaved(runs, options.out));
 }

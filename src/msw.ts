@@ -12,25 +12,25 @@ import { withoutPauses } from "./trace/conversations.js";
 import type { Trace } from "./trace/trace.js";
 
 export interface Mock {
-  /** For msw's `setupServer`. They answer all three APIs, on any host. */
+  /** For msw's `setupServer`. They serve all three APIs, on any host. */
   handlers: HttpHandler[];
   prompt: string;
   model: string;
   /** The scenario's tools, in the form of the Messages API. */
   tools: Pick<Tool, "name" | "description" | "input_schema">[];
-  /** The names of those that write. */
+  /** The names of the tools that write. */
   writeTools: string[];
-  /** Runs one of them, noting when it starts and ends. It rejects if the tool fails. */
+  /** Runs a tool, and records when it starts and ends. The promise rejects if the tool fails. */
   callTool(name: string, input: unknown): Promise<string>;
-  /** One for each conversation so far. */
+  /** Returns one trace for each conversation so far. */
   traces(): Trace[];
-  /** What was wrong with those conversations, taking each to be over. */
+  /** Returns what was wrong with those conversations, assuming that each one has ended. */
   findings(): ConversationFinding[];
-  /** Forgets them. */
+  /** Forgets all conversations so far. */
   reset(): void;
 }
 
-/** The mock model as msw handlers, for your own tests. It waits out the scenario's latencies. */
+/** The mock model as msw handlers, for your own tests. The scenario's latencies take real time. */
 export async function createMock(
   source: ScenarioSource,
   options: { seed?: number; allowWrites?: boolean } = {},

@@ -9,14 +9,14 @@ export const EFFECT_FLAGS = {
 export const analyze = defineCommand({
   name: "analyze",
   takes: "LOG...",
-  summary: "Tell from logs how parallel an agent is, and where it could batch",
+  summary: "Find out from logs how parallel an agent is, and where it could batch",
   details:
     "A log is a file, a folder, or - for standard input: HAR, a VCR cassette, a Claude Code transcript, OTLP JSON, " +
     "or JSON or JSON Lines of messages or of request and response pairs.",
   flags: {
     ...EFFECT_FLAGS,
     text: { type: "boolean", describe: "Show the inputs of calls and the API's errors, which may be private" },
-    prices: single("prices", "A file of prices, laid over the built-in ones", String),
+    prices: single("A file of prices that override the built-in ones", String),
     ...OUTPUT_FLAGS,
   },
   examples: [

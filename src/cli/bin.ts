@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { codeOf, messageOf } from "../base/errors.js";
 import { EXIT, type ExitCode, type Io } from "./io.js";
-import { main, reportFault } from "./main.js";
+import { main, reportBug } from "./main.js";
 
 const writeOut = process.stdout.write.bind(process.stdout);
 // What a scenario's module or its tools print must not mix with the results.
@@ -13,11 +13,11 @@ const io: Io = {
   env: process.env,
   interrupts() {
     const controller = new AbortController();
-    const firstAt = { ms: 0 };
+    let firstSignalMs = 0;
     const onSignal = (): void => {
-      // npm passes on a Ctrl-C that the terminal has sent too, so only a later one means "now".
-      if (controller.signal.aborted && performance.now() - firstAt.ms > 500) process.exit(EXIT.noAnswer);
-      firstAt.ms ||= performance.now();
+      // One Ctrl-C can arrive twice, from the terminal and from npm. Only a later one forces an exit.
+      if (controller.signal.aborted && performance.now() - firstSignalMs > 500) process.exit(EXIT.noAnswer);
+      firstSignalMs ||= performance.now();
       controller.abort();
     };
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, onSignal);
@@ -27,13 +27,13 @@ const io: Io = {
 
 let outputFailure: ExitCode | undefined;
 process.stdout.on("error", (error) => {
-  // A reader that has had enough, such as head, changes neither the work nor its exit code.
+  // A reader such as head may close the pipe early. The command still finishes, with its usual exit code.
   if (codeOf(error) === "EPIPE") return;
   process.stderr.write(`Cannot write the output: ${messageOf(error)}\n`);
   outputFailure = EXIT.badInput;
 });
 process.stderr.on("error", () => {});
-process.on("uncaughtException", (error) => process.exit(reportFault(io, error)));
+process.on("uncaughtException", (error) => process.exit(reportBug(io, error)));
 
 const code = await main(process.argv.slice(2), io);
 await Promise.all([writeOut, process.stdout.write].map((write) => new Promise((resolve) => write("", resolve))));

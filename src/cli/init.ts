@@ -1,14 +1,14 @@
 import { PROVIDER_NAMES } from "../api/providers.js";
 import { InputError } from "../base/errors.js";
 import { plural } from "../base/format.js";
+import { present } from "../base/lists.js";
 import type { Written } from "../commands/init.js";
-import type { Item } from "../report/blocks.js";
+import { itemBlocks, noteItem, paragraph } from "../report/blocks.js";
 import { EFFECT_FLAGS } from "./analyze.js";
 import { defineCommand, single } from "./command.js";
 import { EXIT, printBlocks } from "./io.js";
 
-const CAVEATS: Record<Written["kind"], string | undefined> = {
-  starter: undefined,
+const CAVEATS: Partial<Record<Written["kind"], string>> = {
   log: "It holds text copied from the log: prompts, tool inputs and results. Read it before you share or commit it.",
   tools: "Its prompt and latencies are placeholders. Put in your own.",
   bfcl: "BFCL has no times, so the latencies are placeholders.",
@@ -20,10 +20,10 @@ export const init = defineCommand({
   summary: "Write a scenario to start from",
   details: "PATH is a .yaml or .json file, or a folder; the default is scenario.yaml. No file is ever overwritten.",
   flags: {
-    from: single("from", `A log, an ${PROVIDER_NAMES.join(", ")} or MCP tool list, or BFCL cases`, String),
-    out: single("out", "The same as PATH", String),
-    conversation: single("conversation", "Where in the log it starts (default: the one with most calls)", String),
-    answers: single("answers", "BFCL's answers (default: in possible_answer, beside the cases)", String),
+    from: single(`A log, an ${PROVIDER_NAMES.join(", ")} or MCP tool list, or BFCL cases`, String),
+    out: single("The same as PATH", String),
+    conversation: single("Where the conversation starts in the log (default: the one with the most calls)", String),
+    answers: single("BFCL's answers (default: in possible_answer, beside the cases)", String),
     ...EFFECT_FLAGS,
   },
   examples: [
@@ -34,18 +34,19 @@ export const init = defineCommand({
   async run(names, flags, io) {
     const paths = flags.out ? [...names, flags.out] : names;
     if (paths.length > 1)
-      throw new InputError(`init is given ${paths.length} paths. Give one, and its source as --from.`);
-    const mismatch = (["conversation", "answers", "read", "write"] as const).find((flag) => flags[flag] && !flags.from);
-    if (mismatch) throw new InputError(`--${mismatch} has nothing to apply to. Add --from FILE.`);
+      throw new InputError(
+        `init is given ${paths.length} paths. Give one path to write, and name the source with --from.`,
+      );
+    const needsSource = (["conversation", "answers", "read", "write"] as const).find(
+      (flag) => flags[flag] && !flags.from,
+    );
+    if (needsSource) throw new InputError(`--${needsSource} has nothing to apply to. Add --from FILE.`);
     const { initScenarios } = await import("../commands/init.js");
     const { kind, files, path, skipped } = await initScenarios({ ...flags, path: paths[0] });
     const notes = [CAVEATS[kind], skipped && (await import("../analysis/log/summarise.js")).describeSkipped(skipped)];
-    const items = notes.flatMap((text): Item[] => (text ? [{ label: "Note", tone: "warn", text }] : []));
     const what = files.length > 1 ? `${plural(files.length, "scenario")} in ${path}` : path;
-    printBlocks(io, [
-      { type: "text", text: `Wrote ${what}. Next: abreast run ${/^[\w./\\:-]+$/.test(path) ? path : `"${path}"`}` },
-      ...(items.length ? [{ type: "items", items } as const] : []),
-    ]);
+    const next = `abreast run ${/^[\w./\\:-]+$/.test(path) ? path : `"${path}"`}`;
+    printBlocks(io, [paragraph(`Wrote ${what}. Next: ${next}`), ...itemBlocks(present(notes).map(noteItem))]);
     return EXIT.done;
   },
 });

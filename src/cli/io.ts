@@ -1,11 +1,11 @@
 import { hasAnswer, type Report } from "../analysis/report.js";
-import type { Block } from "../report/blocks.js";
+import { paragraph, type TextBlock } from "../report/blocks.js";
 import { renderJson } from "../report/json.js";
 import { outline } from "../report/outline.js";
 import { renderTerminal } from "../report/terminal.js";
 import { oneLine, printable } from "../report/text.js";
 
-export const EXIT = { done: 0, regressed: 1, badInput: 2, noAnswer: 3, fault: 4 } as const;
+export const EXIT = { done: 0, regressed: 1, badInput: 2, noAnswer: 3, bug: 4 } as const;
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
 
 export interface Stream {
@@ -13,16 +13,16 @@ export interface Stream {
   isTTY?: boolean;
 }
 
-/** The world outside a command, so that tests can run one in process. */
+/** A command's streams, environment and signals. Tests replace them to run a command in process. */
 export interface Io {
   stdout: Stream;
   stderr: Stream;
   env: Record<string, string | undefined>;
-  /** Takes over Ctrl-C, for a command that has something to save or to stop. */
+  /** Makes Ctrl-C abort the returned signal instead of the process, so that a command can clean up. */
   interrupts(): AbortSignal;
 }
 
-export function printBlocks(io: Io, blocks: Block[]): void {
+export function printBlocks(io: Io, blocks: TextBlock[]): void {
   const hasColour = Boolean(io.stdout.isTTY) && !io.env.NO_COLOR && io.env.TERM !== "dumb";
   io.stdout.write(renderTerminal(blocks, hasColour));
 }
@@ -30,21 +30,17 @@ export function printBlocks(io: Io, blocks: Block[]): void {
 function exitCodeOf({ summary, outputErrors }: Report): ExitCode {
   if (summary.verdict === "regressed") return EXIT.regressed;
   if (outputErrors?.length) return EXIT.badInput;
-  // A log of nothing but errors has still been counted.
+  // Analysing a log succeeds even if every request in it got an error.
   return summary.source === "log" || hasAnswer(summary) ? EXIT.done : EXIT.noAnswer;
 }
 
-/** Prints a command's result, and gives its exit code. */
-export function finish(
-  io: Io,
-  report: Report,
-  { json: isJson, out = [] }: { json?: boolean; out?: string[] },
-): ExitCode {
+/** Prints a command's result, and returns its exit code. */
+export function finish(io: Io, report: Report, { json, out = [] }: { json?: boolean; out?: string[] }): ExitCode {
   const { stopped } = report.summary;
-  if (!isJson) printBlocks(io, outline(report));
+  if (!json) printBlocks(io, outline(report));
   else {
     io.stdout.write(renderJson(report));
-    if (stopped) io.stderr.write(renderTerminal([{ type: "text", text: stopped }], false));
+    if (stopped) io.stderr.write(renderTerminal([paragraph(stopped)], false));
   }
   if (report.outputErrors?.length) io.stderr.write(`${printable(report.outputErrors.join("\n"))}\n`);
   else if (out.length && io.stderr.isTTY) io.stderr.write(`Wrote ${oneLine(out.join(", "))}\n`);

@@ -17,7 +17,7 @@ export const list = defineCommand({
       ["shows", ({ description }) => description, "text"],
     ]);
     if (flags.json) io.stdout.write(`${JSON.stringify(entries, null, 2)}\n`);
-    else printBlocks(io, [{ type: "table", table }]);
+    else printBlocks(io, [table]);
     return EXIT.done;
   },
 });

@@ -1,9 +1,10 @@
 import yargs from "yargs";
 import manifest from "../../package.json" with { type: "json" };
-import { InputError, messageOf } from "../base/errors.js";
+import { InputError } from "../base/errors.js";
 import { Secrets } from "../base/secrets.js";
 import { printable } from "../report/text.js";
 import { analyze } from "./analyze.js";
+import { configureCommand, type Flags, type Parsed } from "./command.js";
 import { compare } from "./compare.js";
 import { gate } from "./gate.js";
 import { init } from "./init.js";
@@ -15,15 +16,15 @@ import { serve } from "./serve.js";
 
 const COMMANDS = [run, gate, compare, report, analyze, init, serve, list];
 
-export function reportFault(io: Io, error: unknown): ExitCode {
+export function reportBug(io: Io, error: unknown): ExitCode {
   const details = new Secrets()
     .learn(Object.entries(io.env))
     .redact((error instanceof Error && error.stack) || String(error));
-  io.stderr.write(`This is a fault in abreast, not in your input.\n${printable(details)}\n`);
-  return EXIT.fault;
+  io.stderr.write(`This is a bug in abreast, not a problem with your input.\n${printable(details)}\n`);
+  return EXIT.bug;
 }
 
-/** Runs one command line, and gives its exit code. */
+/** Runs one command line, and returns its exit code. */
 export async function main(args: string[], io: Io): Promise<ExitCode> {
   let code: ExitCode = EXIT.done;
   const parser = yargs()
@@ -42,21 +43,20 @@ export async function main(args: string[], io: Io): Promise<ExitCode> {
       ["$0 run", "See what parallel calls save, against a mock"],
       ["$0 init", "Write a scenario of your own"],
       ['$0 gate order --agent "node agent.js"', "Fail if your loop has a fault"],
-      ["$0 run --help", "The flags of a command"],
+      ["$0 run --help", "Show the flags of a command"],
     ])
     .exitProcess(false)
     .fail((message, error) => {
       if (error && error.name !== "YError") throw error;
-      throw new InputError(
-        /\.$/.test(message)
-          ? message
-          : `${message.replace(/[^?]$/, "$&.")} See "abreast --help", or a command's own --help.`,
-      );
+      // Our own messages end with a full stop, and already say what to change. Those of yargs do not.
+      if (message.endsWith(".")) throw new InputError(message);
+      throw new InputError(`${message.replace(/[^?]$/, "$&.")} See "abreast --help", or a command's own --help.`);
     });
   for (const command of COMMANDS) {
-    command(parser, io, (result) => {
-      code = result;
-    });
+    const handler = async (argv: Parsed<Flags>): Promise<void> => {
+      code = await command.run(argv._.slice(1).map(String), argv, io);
+    };
+    parser.command(command.name, command.summary, (inner) => configureCommand(inner, command), handler);
   }
   try {
     const onHelp = (_: unknown, __: unknown, text: string): void => {
@@ -67,8 +67,8 @@ export async function main(args: string[], io: Io): Promise<ExitCode> {
       throw new InputError('Name a command, as in "abreast run".');
     return code;
   } catch (error) {
-    if (!(error instanceof InputError)) return reportFault(io, error);
-    io.stderr.write(`${printable(messageOf(error))}\n`);
+    if (!(error instanceof InputError)) return reportBug(io, error);
+    io.stderr.write(`${printable(error.message)}\n`);
     return EXIT.badInput;
   }
 }

@@ -4,11 +4,21 @@ import { printable } from "../report/text.js";
 import type { MeasureCommand } from "../run/options.js";
 import { parseAmount, parseDuration } from "../scenario/quantities.js";
 import type { ClockKind, Shard } from "../trace/run.js";
-import { type Flags, OUTPUT_FLAGS, type Parsed, parsed, repeatable, single, WRITE_FLAGS, whole } from "./command.js";
+import {
+  type Flags,
+  normalise,
+  OUTPUT_FLAGS,
+  type Parsed,
+  parsed,
+  repeatable,
+  single,
+  WRITE_FLAGS,
+  whole,
+} from "./command.js";
 import { type ExitCode, finish, type Io } from "./io.js";
 import { progressBar } from "./progress.js";
 
-/** What `run` and `gate` share. */
+/** The flags and the code that `run` and `gate` share. */
 
 function parseShard(text: string): Shard | null {
   const [, index, count] = /^(\d+)\s*\/\s*(\d+)$/.exec(text) ?? [];
@@ -19,12 +29,10 @@ function inGroup<const F extends Flags>(group: string, flags: F): F {
   return Object.fromEntries(Object.entries(flags).map(([name, flag]) => [name, { ...flag, group }])) as F;
 }
 
-const fold = (text: string): string => text.trim().toLowerCase();
-
 export const MEASURE_FLAGS = {
-  seed: whole("seed", "Seed for latencies and failures (default 1)"),
-  clock: single("clock", "virtual (default) or real", (text) => fold(text) as ClockKind),
-  shard: parsed("shard", "Run one part of the work, as i/n", parseShard, "Give i/n, such as 2/4."),
+  seed: whole("Seed for latencies and failures (default 1)"),
+  clock: single("virtual (default) or real", normalise<ClockKind>),
+  shard: parsed("Run one part of the work, as i/n", parseShard, "Give i/n, such as 2/4."),
   ...WRITE_FLAGS,
   ...OUTPUT_FLAGS,
   ...inGroup("Matrix:", {
@@ -34,28 +42,18 @@ export const MEASURE_FLAGS = {
   }),
   ...inGroup("Live models:", {
     live: { type: "boolean", describe: "Call the real model. Nothing else spends money" },
-    api: single("api", `${APIS.join(", ")} (default: from the model)`, (text) => fold(text) as Api),
-    "base-url": single("base-url", "Another server, as that API's SDK takes it", String),
-    "max-cost": parsed(
-      "max-cost",
-      `Budget in dollars (default ${DEFAULT_MAX_COST})`,
-      parseAmount,
-      "Give dollars, such as 0.50.",
-    ),
-    "request-cap": whole("request-cap", `Most requests to unpriced models (default ${DEFAULT_REQUEST_CAP})`),
-    prices: single("prices", "YAML or JSON file of further prices", String),
-    concurrency: whole("concurrency", "Trials at once (default 4; 1 with an agent or real tools)"),
-    resume: single("resume", "Run file to finish", String),
-    replay: single("replay", "Run file to play again, at no cost", String),
+    api: single(`${APIS.join(", ")} (default: from the model)`, normalise<Api>),
+    "base-url": single("URL of another server, in the form that the API's SDK takes", String),
+    "max-cost": parsed(`Budget in dollars (default ${DEFAULT_MAX_COST})`, parseAmount, "Give dollars, such as 0.50."),
+    "request-cap": whole(`Max requests to models with no price (default ${DEFAULT_REQUEST_CAP})`),
+    prices: single("YAML or JSON file of extra prices", String),
+    concurrency: whole("Trials at once (default 4; 1 with an agent or real tools)"),
+    resume: single("Run file to finish", String),
+    replay: single("Run file to replay, at no cost", String),
   }),
   ...inGroup("Your own agent:", {
-    agent: single("agent", "Command to measure in place of the built-in loop", String),
-    "agent-timeout": parsed(
-      "agent-timeout",
-      "Longest it may go without a model request",
-      parseDuration,
-      "Give a duration, such as 90s.",
-    ),
+    agent: single("Command to measure in place of the built-in loop", String),
+    "agent-timeout": parsed("Max time without a model request", parseDuration, "Give a duration, such as 90s."),
   }),
 } as const satisfies Flags;
 
@@ -66,11 +64,11 @@ export async function measureAndPrint(
   io: Io,
 ): Promise<ExitCode> {
   const { measure } = await import("../commands/measure.js");
-  // The other flags have the names of their options.
-  const { model, system, variant, agentTimeout, ...same } = flags;
+  // Only these four flags are named differently from their options.
+  const { model, system, variant, agentTimeout, ...others } = flags;
   const bar = progressBar(io.stderr, own.command === "gate");
   const options: MeasureCommand = {
-    ...same,
+    ...others,
     scenarios,
     ...own,
     models: model,

@@ -1,4 +1,5 @@
 import { formatUsd } from "../base/format.js";
+import { present } from "../base/lists.js";
 import type { RunProgress } from "../run/options.js";
 import type { Stream } from "./io.js";
 
@@ -9,15 +10,15 @@ const CLEAR_LINE = "\r\x1b[2K";
 export function progressLine({ done, total, spentUsd }: RunProgress, elapsedMs: number, isUpperBound: boolean): string {
   const filled = Math.round((done / (total || 1)) * BAR_WIDTH);
   const seconds = Math.ceil(((elapsedMs / done) * (total - done)) / 1000);
-  const most = isUpperBound ? "at most " : "";
-  return [
-    `${"█".repeat(filled).padEnd(BAR_WIDTH, "░")} ${done} of ${most}${total} trials`,
-    ...(spentUsd === undefined ? [] : [`${formatUsd(spentUsd)} spent`]),
-    ...(done ? [`${most}${seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`} left`] : []),
-  ].join(" · ");
+  const atMost = isUpperBound ? "at most " : "";
+  return present([
+    `${"█".repeat(filled).padEnd(BAR_WIDTH, "░")} ${done} of ${atMost}${total} trials`,
+    spentUsd !== undefined && `${formatUsd(spentUsd)} spent`,
+    done && `${atMost}${seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`} left`,
+  ]).join(" · ");
 }
 
-/** Draws on a terminal only. A timer redraws it, so a run that is over at once shows none. */
+/** The bar appears only on a terminal. A timer draws it, so a very short run shows no bar. */
 export function progressBar(
   stream: Stream,
   isUpperBound: boolean,

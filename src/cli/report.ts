@@ -7,7 +7,7 @@ export const report = defineCommand({
   summary: "Make any output from a saved run, or merge its shards",
   flags: OUTPUT_FLAGS,
   examples: [
-    ["run.jsonl --out report.html", "A page from a saved run"],
+    ["run.jsonl --out report.html", "Write an HTML report of a saved run"],
     ["shard-*.jsonl --out all.jsonl", "Merge shards"],
   ],
   async run(files, flags, io) {

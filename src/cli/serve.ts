@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { InputError } from "../base/errors.js";
+import { findingItem, itemBlocks } from "../report/blocks.js";
 import { printable } from "../report/text.js";
 import { defineCommand, WRITE_FLAGS, whole } from "./command.js";
 import { EXIT, printBlocks } from "./io.js";
@@ -12,8 +13,8 @@ export const serve = defineCommand({
   takes: "SCENARIO",
   summary: "Serve the mock API and a scenario's tools on loopback",
   flags: {
-    port: whole("port", "Port on 127.0.0.1 (default: any free one)"),
-    seed: whole("seed", "Seed for latencies and failures (default 1)"),
+    port: whole("Port on 127.0.0.1 (default: any free one)"),
+    seed: whole("Seed for latencies and failures (default 1)"),
     ...WRITE_FLAGS,
   },
   examples: [["meridian --port 4010", "Try an agent by hand"]],
@@ -24,9 +25,9 @@ export const serve = defineCommand({
       port,
       seed,
       allowWrites,
-      onFinding({ conversation, kind, layer, message, fix }) {
-        const label = `Conversation ${conversation}: ${kind} (${layer})`;
-        printBlocks(io, [{ type: "items", items: [{ label, tone: "warn", text: message, more: `Fix: ${fix}` }] }]);
+      onFinding(finding) {
+        const item = findingItem(finding);
+        printBlocks(io, itemBlocks([{ ...item, label: `Conversation ${finding.conversation}: ${item.label}` }]));
       },
     });
     const interrupts = io.interrupts();

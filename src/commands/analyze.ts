@@ -13,31 +13,25 @@ import { readLogs } from "../logs/read.js";
 import { checkOutputs, writeOutputs } from "../report/outputs.js";
 
 export interface AnalyzeOptions extends StatedEffects {
-  /** Prices to lay over the built-in ones: a file's path, or the prices themselves. */
+  /** Prices that override the built-in ones: a file's path, or the prices themselves. */
   prices?: string | Prices;
   /** Puts the inputs of calls, and the API's errors, in the outputs. */
   text?: boolean;
   out?: string[];
 }
 
-/** `analyze`: metrics and findings from logs. */
+/** `analyze`: computes metrics and findings from logs. */
 export async function analyzeLogs(paths: string[], options: AnalyzeOptions = {}): Promise<Report<LogSummary>> {
   const { out = [] } = options;
   if (!paths.length) throw new InputError(`Name a log, a folder of logs, or - for standard input. ${KNOWN_FORMATS}`);
   checkOutputs(out, [...paths, options.prices], "analyze");
   const prices = priceList(options.prices);
   const secrets = new Secrets().learn(Object.entries(process.env));
-  const tally = new LogTally({
-    name: listOf(
-      paths.map((path) => (path === STANDARD_INPUT ? "stdin" : basename(path))),
-      2,
-    ),
-    prices,
-    guessEffect: effectGuesser(options),
-    keepsText: options.text === true,
-  });
+  const names = paths.map((path) => (path === STANDARD_INPUT ? "stdin" : basename(path)));
+  const guessEffect = effectGuesser(options);
+  const tally = new LogTally({ name: listOf(names, 2), prices, guessEffect, keepsText: options.text === true });
   const stats = await readLogs(inputsOf(paths), (place) => tally.listen(place), prices);
-  // Only now is it known which of a folder's files are logs.
+  // Check again, because reading has shown which of a folder's files are logs.
   checkOutputs(out, stats.logs);
   const report = summariseLogs(tally, stats);
   if (options.text) {

@@ -5,7 +5,6 @@ import { effectGuesser, type StatedEffects } from "../analysis/log/effects.js";
 import { documentOf } from "../base/document.js";
 import { fileError, InputError } from "../base/errors.js";
 import { tooLarge } from "../base/files.js";
-import { plural } from "../base/format.js";
 import { LIMITS } from "../base/limits.js";
 import { type Drafts, draftsFrom } from "../init/drafts.js";
 import { STARTER } from "../init/starter.js";
@@ -22,21 +21,21 @@ export interface InitOptions extends StatedEffects {
 
 export interface Written extends Omit<Drafts, "drafts"> {
   files: string[];
-  /** The file, or the folder of several. */
+  /** The only file, or the folder if there are several files. */
   path: string;
 }
 
 const DEFAULT_FILE = "scenario.yaml";
 const SCHEMA = "scenario.schema.json";
 
-/** A path from the file to the schema that is the same in every checkout of the project. */
+/** The schema's path relative to the file, so that it is the same in every checkout of the user's project. */
 function schemaPath(file: string): string {
   const start = resolve(dirname(file));
   const schemaIn = (folder: string): string =>
     join(folder, folder === PACKAGE_ROOT ? "" : "node_modules/abreast", SCHEMA);
   let folder = start;
   while (!existsSync(schemaIn(folder)) && folder !== dirname(folder)) folder = dirname(folder);
-  // Where the package is not installed yet, this is where it will be.
+  // If the package is not installed yet, point to where it will be.
   if (!existsSync(schemaIn(folder))) folder = relative(".", start).startsWith("..") ? start : resolve(".");
   return relative(start, schemaIn(folder)).replaceAll(sep, "/");
 }
@@ -49,17 +48,13 @@ function filesFor({ drafts }: Drafts, { path, from = "" }: InitOptions): Pick<Wr
     return { files, path: files.length > 1 ? target : (files[0] as string) };
   }
   if (drafts.length > 1)
-    throw new InputError(
-      `${from} makes ${plural(drafts.length, "scenario")}, and ${target} is one file. Name a folder.`,
-    );
+    throw new InputError(`${from} makes ${drafts.length} scenarios, but ${target} is one file. Name a folder.`);
   if (!/\.(ya?ml|json)$/i.test(target))
-    throw new InputError(
-      `Cannot write ${target}: a scenario is written as .yaml or .json. Name such a file, or a folder.`,
-    );
+    throw new InputError(`Cannot write ${target}: a scenario file ends in .yaml or .json. Name one, or a folder.`);
   return { files: [target], path: target };
 }
 
-/** Checks the scenario as `run` will, so that none is written that cannot run. */
+/** Checks the scenario as `run` will, so that init never writes one that cannot run. */
 function textFor(file: string, yaml: string, from: string | undefined): string {
   const data = parse(yaml);
   checkScenario(documentOf(data, `The scenario made from ${from}`), stem(file));
@@ -74,15 +69,15 @@ function textFor(file: string, yaml: string, from: string | undefined): string {
 /** `init`: writes scenarios, or nothing at all if one of their files exists. */
 export async function initScenarios(options: InitOptions): Promise<Written> {
   const { from } = options;
-  const made: Drafts = from
+  const source: Drafts = from
     ? await draftsFrom(from, { ...options, guessEffect: effectGuesser(options) })
     : { kind: "starter", drafts: [STARTER] };
-  const { files, path } = filesFor(made, options);
+  const { files, path } = filesFor(source, options);
   const taken = files.find((file) => existsSync(file));
   if (taken) throw new InputError(`${taken} exists, and init overwrites nothing. Name another path, or remove it.`);
-  const twice = files.find((file, index) => files.indexOf(file) < index);
-  if (twice) throw new InputError(`${from} has two cases with the id ${stem(twice)}. Rename one.`);
-  const texts = made.drafts.map(({ yaml }, index) => textFor(files[index] as string, yaml, from));
+  const duplicate = files.find((file, index) => files.indexOf(file) < index);
+  if (duplicate) throw new InputError(`${from} has two cases with the id ${stem(duplicate)}. Rename one.`);
+  const texts = source.drafts.map(({ yaml }, index) => textFor(files[index] as string, yaml, from));
   for (const [index, file] of files.entries()) {
     try {
       mkdirSync(dirname(file), { recursive: true });
@@ -91,5 +86,5 @@ export async function initScenarios(options: InitOptions): Promise<Written> {
       throw fileError("write", file, error);
     }
   }
-  return { kind: made.kind, skipped: made.skipped, files, path };
+  return { kind: source.kind, skipped: source.skipped, files, path };
 }

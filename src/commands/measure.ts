@@ -33,7 +33,7 @@ function openRunFiles({ header, inputs, outputs, resumed, model }: Plan, files: 
   files.writers.push(RunWriter.reopen(resumed.file, header, resumed.tornAt, isHeaderNew));
 }
 
-async function carryOut(plan: Plan, listeners: RunListeners, files: RunFiles): Promise<Report> {
+async function runPlan(plan: Plan, listeners: RunListeners, files: RunFiles): Promise<Report> {
   const { header } = plan;
   const { writers } = files;
   const onPlan = (text: string): void =>
@@ -60,10 +60,8 @@ async function carryOut(plan: Plan, listeners: RunListeners, files: RunFiles): P
   }
   for (const { path, error } of writers)
     if (tooSmall && !error) rewriteHeader(path, { ...header, budget: { ...header.budget, tooSmall } });
-  Object.assign(summary, {
-    runFile,
-    spentUsd: budget && (budget.spent.unpriced ? null : roundNoise(budget.spent.usd)),
-  });
+  summary.runFile = runFile;
+  summary.spentUsd = budget && (budget.spent.unpriced ? null : roundNoise(budget.spent.usd));
   await writeOutputs(report, plan.outputs);
   return report;
 }
@@ -71,10 +69,10 @@ async function carryOut(plan: Plan, listeners: RunListeners, files: RunFiles): P
 /** `run` and `gate`: checks everything, measures, and writes the outputs. */
 export function measure(command: MeasureCommand): Promise<Report> {
   return RunFiles.during(async (files) => {
-    // The file must not grow between the plan's reading of it and the first new trial.
+    // Lock the file before the plan reads it, so that no other run can add trials in between.
     if (command.resume) files.lock(command.resume);
     const plan = await makePlan(command);
     openRunFiles(plan, files);
-    return carryOut(plan, command, files);
+    return runPlan(plan, command, files);
   });
 }

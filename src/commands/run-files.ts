@@ -35,7 +35,7 @@ export class RunFiles {
     for (const writer of this.writers) writer.append(record);
   };
 
-  /** Tells the report of any file that failed, and of any old file that was kept because this run is not complete. */
+  /** Adds write errors to the report, and a note for each old file that was kept because this run is incomplete. */
   close(report: Report, isComplete: boolean): void {
     report.summary.notes.push(...this.writers.flatMap((writer) => writer.close(isComplete) ?? []));
     report.outputErrors = this.writers.flatMap(({ error }) => error?.message ?? []);

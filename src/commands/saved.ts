@@ -6,7 +6,7 @@ import { checkOutputs, isRunFile, writeOutputs } from "../report/outputs.js";
 import type { RunHeader } from "../trace/run.js";
 import { RunFiles } from "./run-files.js";
 
-/** `report`: any output from a saved run, or from the shards of one. */
+/** `report`: makes any output from a saved run, or from the shards of one. */
 export async function reportSaved(files: string[], out: string[] = []): Promise<Report> {
   checkOutputs(out, files);
   return RunFiles.during(async (copies) => {
@@ -15,7 +15,7 @@ export async function reportSaved(files: string[], out: string[] = []): Promise<
       return copies.append;
     };
     const { tally, notes, missingShards } = await readSaved(files, true, copy).catch((error) => {
-      // Half a merge must not pass for a run.
+      // A partly merged file would look like a complete run.
       for (const writer of copies.writers) writer.discard();
       throw error;
     });
@@ -28,7 +28,7 @@ export async function reportSaved(files: string[], out: string[] = []): Promise<
   });
 }
 
-/** `compare`: saved runs side by side. */
+/** `compare`: compares each later run with the first. */
 export async function compareSaved(files: string[], out: string[] = []): Promise<Report> {
   checkOutputs(out, files, "compare");
   const runs = [];

@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { type ConversationFinding, findingsIn, mockGateway } from "../agent/mock-session.js";
+import { getOrAdd } from "../base/lists.js";
 import { DUMMY_KEYS, taskVariables } from "../gateway/environment.js";
 import { type Server, startServer } from "../gateway/server.js";
 import type { RecordedConversation, RecordedRequest } from "../observe/conversation.js";
@@ -7,12 +8,12 @@ import { checkPort, checkSeed } from "../run/options.js";
 import { loadOneScenario, type ScenarioSource } from "../scenario/load.js";
 
 export interface ServeOptions {
-  /** Default: any free one. */
+  /** The default is any free port. */
   port?: number;
   seed?: number;
-  /** Lets tools that have `run` and `effect: write` really run. */
+  /** Allows tools with `effect: write` to call their real `run` function. */
   allowWrites?: boolean;
-  /** Hears of each kind of finding once in each conversation. */
+  /** Called once for each kind of finding in each conversation. */
   onFinding?: (finding: ConversationFinding) => void;
 }
 
@@ -24,12 +25,12 @@ export async function serve(source: ScenarioSource, options: ServeOptions = {}):
   const scenario = await loadOneScenario(source);
   const reported = new WeakMap<RecordedConversation, Set<string>>();
   const onRequest = ({ conversation, builder, traced }: RecordedRequest): undefined => {
-    // A first request can be wrong only in itself, so most first requests need no inspection.
+    // A first request has no history, so it needs inspection only if it has a fault or turns parallel calls off.
     if (!onFinding || !(conversation.requests > 1 || traced.faults || traced.parallelOff)) return;
     for (const finding of findingsIn(builder.peek(), scenario, conversation.number)) {
-      const kinds = reported.get(conversation) ?? new Set();
+      const kinds = getOrAdd(reported, conversation, () => new Set());
       if (!kinds.has(finding.kind)) onFinding(finding);
-      reported.set(conversation, kinds.add(finding.kind));
+      kinds.add(finding.kind);
     }
   };
   const closing = new AbortController();

@@ -53,23 +53,18 @@ function entriesIn(file: string): Entry[] {
   return entries;
 }
 
-function bfclDrafts(
-  file: string,
-  cases: Entry[],
-  answers = join(dirname(file), "possible_answer", basename(file)),
-): Draft[] {
+function bfclDrafts(file: string, cases: Entry[], answersFile?: string): Draft[] {
+  const answers = answersFile ?? join(dirname(file), "possible_answer", basename(file));
   if (!existsSync(answers))
-    throw new InputError(
-      `${file} holds BFCL cases, but their answers are not at ${answers}. Name them with --answers.`,
-    );
+    throw new InputError(`The answers to the BFCL cases in ${file} are not at ${answers}. Name them with --answers.`);
   const byId = new Map(entriesIn(answers).map(({ value }) => [value?.id, value]));
   return cases.map(({ value, place }) => {
-    if (!isBfclCase(value)) throw new InputError(`${place} is not a BFCL case. Mend it, or remove it.`);
+    if (!isBfclCase(value)) throw new InputError(`${place} is not a BFCL case. Fix it, or remove it.`);
     return draftFromBfcl(value, byId.get(value.id), place, answers);
   });
 }
 
-/** From a file or a folder that is no log. */
+/** Makes drafts from a tool list or from BFCL cases, if `path` holds either. */
 function listDrafts(path: string, { guessEffect, answers }: DraftOptions): Drafts | undefined {
   const sources = path === STANDARD_INPUT ? [] : inputsOf([path]);
   const drafts: Draft[] = [];
@@ -85,7 +80,7 @@ function listDrafts(path: string, { guessEffect, answers }: DraftOptions): Draft
   return drafts.length ? { kind: "bfcl", drafts } : undefined;
 }
 
-/** Tells by its content whether `path` holds a log, a list of tools or BFCL cases. */
+/** Detects from the content whether `path` holds a log, a list of tools or BFCL cases. */
 export async function draftsFrom(path: string, options: DraftOptions): Promise<Drafts> {
   const picker = new ConversationPicker(options.conversation?.replace(/^…/, ""));
   let stats: ReadStats;
@@ -102,13 +97,9 @@ export async function draftsFrom(path: string, options: DraftOptions): Promise<D
   const { best } = picker;
   if (!best) {
     const given = quote(options.conversation);
-    throw new InputError(
-      `--conversation is ${given}, and none starts there. "abreast analyze" lists where they start.`,
-    );
+    throw new InputError(`--conversation is ${given}, but none starts there. "abreast analyze" lists the places.`);
   }
   if (!best.tools.size && !best.requests.some(({ request }) => request.calls.some((call) => call.outcome !== "error")))
-    throw new InputError(
-      `${path} shows no tool of the client's, and a scenario needs one. Name a log with tool calls.`,
-    );
+    throw new InputError(`${path} shows no client-side tool, and a scenario needs one. Name a log with tool calls.`);
   return { kind: "log", drafts: [draftFromLog(best, picker, options.guessEffect)], skipped: stats.skipped };
 }

@@ -7,16 +7,16 @@ import { ASSUMED_LATENCY, commented, type Draft, nameMaker } from "./draft.js";
 
 /** Cases of the Berkeley Function Calling Leaderboard. An answer lists each parameter's accepted values. */
 
-/** Among accepted values: the parameter may be left out. */
+/** If this is among the accepted values, the parameter is optional. */
 const OMITTED = "";
-/** BFCL's types are Python's. `any` has no counterpart, and needs none. */
+/** BFCL's types are Python's. Its `any` becomes a schema with no type. */
 const TYPES = new Map([
   ["dict", "object"],
   ["float", "number"],
   ["tuple", "array"],
   ...["object", "number", "array", "string", "integer", "boolean"].map((type) => [type, type] as const),
 ]);
-/** Some models refuse a schema with any keyword that is not standard, such as BFCL's `optional`. */
+/** Some APIs reject a schema that has a non-standard keyword, such as BFCL's `optional`. */
 const KEYWORDS = ["description", "enum", "default", "minimum", "maximum", "minItems", "maxItems"];
 
 export function isBfclCase(value: AnyJson): boolean {
@@ -40,37 +40,36 @@ function jsonSchemaOf(given: AnyJson): AnyJson {
   return mapValues(schema, (value) => value);
 }
 
-/** The pattern of one accepted value. Where the schema would refuse the value, the schema gives way. */
-function accept(value: unknown, schema: AnyJson = {}): unknown {
+/** Returns the answer key's pattern for an accepted value, and removes the schema's rules that the value breaks. */
+function patternOf(value: unknown, schema: AnyJson = {}): unknown {
   for (const keyword of ["type", "enum", "minimum", "maximum", "minItems", "maxItems"]) {
     if (keyword in schema && !new Validator({ [keyword]: schema[keyword] }).validate(value).valid)
       delete schema[keyword];
   }
-  if (Array.isArray(value)) return value.map((item) => accept(item, schema.items));
+  if (Array.isArray(value)) return value.map((item) => patternOf(item, schema.items));
   if (!isRecord(value)) return value;
-  const fields = Object.entries(value).map(([key, listed]) => {
+  const fields = Object.entries(value).flatMap(([key, listed]) => {
     const all: unknown[] = Array.isArray(listed) ? listed : [listed];
     const isOptional = all.includes(OMITTED);
     if (isOptional && schema.required) schema.required = schema.required.filter((name: unknown) => name !== key);
-    const $any_of = all.filter((one) => one !== OMITTED).map((one) => accept(one, schema.properties?.[key]));
+    const $any_of = all.filter((one) => one !== OMITTED).map((one) => patternOf(one, schema.properties?.[key]));
     if (!$any_of.length) return [];
     return [[key, isOptional ? { $any_of, $optional: true } : $any_of.length > 1 ? { $any_of } : $any_of[0]]];
   });
-  return Object.fromEntries(fields.flat());
+  return Object.fromEntries(fields);
 }
 
-/** `place` is where the case stands, and `answers` the name of the file that should hold its answer. */
+/** `place` is the case's file and line, and `answers` is the file that should hold its answer. */
 export function draftFromBfcl(given: AnyJson, answer: AnyJson, place: string, answers: string): Draft {
-  const invalidCase = (problem: string): InputError =>
-    new InputError(`${place}: the case ${quote(given.id)} ${problem}`);
+  const subject = `${place}: the case ${quote(given.id)}`;
   const truth = answer?.ground_truth;
-  if (!truth) throw invalidCase(`has no answer in ${answers}. Name the file of its answers with --answers.`);
+  if (!truth) throw new InputError(`${subject} has no answer in ${answers}. Name its answers' file with --answers.`);
   const turns = Array.isArray(given.question) ? given.question : [[{ role: "user", content: given.question }]];
   if (!Array.isArray(truth) || !truth.every(isRecord) || turns.filter(Array.isArray).length > 1)
-    throw invalidCase(
-      "has several turns, or an answer that is no list of calls. Use parallel or parallel_multiple cases.",
+    throw new InputError(
+      `${subject} has several turns, or its answer is not a list of calls. Use parallel or parallel_multiple cases.`,
     );
-  const said = (role: string): string =>
+  const textOf = (role: string): string =>
     records(turns.flat())
       .filter((message) => message.role === role)
       .map(({ content }) => asText(content))
@@ -87,13 +86,13 @@ export function draftFromBfcl(given: AnyJson, answer: AnyJson, place: string, an
     .flatMap((call) => Object.entries(call))
     .map(([name, accepted]) => {
       const tool = nameOf(name);
-      return { tool, input: accept(accepted, tools.find((each) => each.name === tool)?.input_schema) as AnyJson };
+      return { tool, input: patternOf(accepted, tools.find((each) => each.name === tool)?.input_schema) as AnyJson };
     });
   const name = String(given.id).replace(/[^\w-]/g, "_");
   const heading = [
     `The case ${given.id} of the Berkeley Function Calling Leaderboard (Apache-2.0), with its accepted answers.`,
     "BFCL has no times or results, so each latency is a placeholder. Each effect is a guess from the name.",
   ];
-  const scenario = { name, system: said("system") || undefined, prompt: said("user"), tools, calls };
+  const scenario = { name, system: textOf("system") || undefined, prompt: textOf("user"), tools, calls };
   return { name, yaml: commented(heading, scenario) };
 }

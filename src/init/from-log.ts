@@ -11,10 +11,10 @@ import { commented, type Draft, nameMaker, type Remark } from "./draft.js";
 import { draftTool, effectRemarks } from "./from-tools.js";
 import { type LoggedCall, loggedCalls } from "./logged-calls.js";
 
-/** In characters. No model would repeat a longer argument to the letter, so it is left out of the answer key. */
+/** Lengths in characters. The answer key leaves out longer arguments, since no model would repeat them exactly. */
 const MAX_LENGTH = { argument: 300, result: 2_000, prompt: 100_000 };
 
-/** For a log that does not hold its tools' definitions. */
+/** Infers a tool's input schema from its calls, for a log that lacks the tool's definition. */
 function schemaFrom(calls: LoggedCall[]): AnyJson {
   const typeOf = (value: unknown): string => (Array.isArray(value) ? "array" : value === null ? "null" : typeof value);
   const types = new Map<string, Set<string>>();
@@ -45,24 +45,19 @@ export function draftFromLog(
   const calls = loggedCalls(picked, guessEffect);
   const nameOf = nameMaker();
   const remarks: Remark[] = [
-    [["calls"], '"after" is a guess: from the words that an input shares with a result, and from writes.'],
-    [["mock"], "Whole response times from the log, which does not tell what part went on each call."],
+    [["calls"], '"after" is guessed from the order of writes, and from words that an input shares with a result.'],
+    [["mock"], "These are whole response times. The log does not show how long each call took to write."],
   ];
   const tools = [...new Set([...calls.map(({ name }) => name), ...picked.tools.keys()])].map((name, index) => {
     const uses = calls.filter((call) => call.name === name);
-    // A shell writes if any of its commands did.
+    // A shell tool counts as a write if any of its commands wrote.
     const guess = guessEffect(name, (uses.find(({ isWrite }) => isWrite) ?? uses[0])?.input);
     const tool = draftTool(picked.tools.get(name) ?? { name, input_schema: schemaFrom(uses) }, nameOf(name), guess);
     const { own = [], shared = [] } = picker.waits.get(name) ?? {};
     const latency = latencyOf(own.length ? own : shared);
-    const how = own.length
-      ? "Milliseconds, as logged."
-      : "Milliseconds, roughly: the log has only its wait beside other tools.";
-    remarks.push(...effectRemarks(guess, index));
-    remarks.push([
-      ["tools", index, "latency"],
-      latency === undefined ? "A placeholder: the log has no time for it." : how,
-    ]);
+    const origin = own.length ? "as logged" : "roughly: the log only shows the wait for several tools together";
+    const remark = latency === undefined ? "A placeholder: the log has no time for it." : `Milliseconds, ${origin}.`;
+    remarks.push(...effectRemarks(guess, index), [["tools", index, "latency"], remark]);
     return { ...tool, latency: latency ?? tool.latency };
   });
   const idOf = (index: number): string => `${nameOf(calls[index]?.name ?? "")}-${index + 1}`;
@@ -74,12 +69,12 @@ export function draftFromLog(
     after: after.size ? [...after].sort((a, b) => a - b).map(idOf) : undefined,
     returns: result ? clip(result, MAX_LENGTH.result) : undefined,
   }));
-  const said = [...new Set(picked.requests.map(({ userText }) => userText.trim()))].filter(Boolean).join("\n\n");
-  if (!said) remarks.push([["prompt"], "The log does not hold the prompt. Put it here."]);
+  const userText = [...new Set(picked.requests.map((logged) => logged.userText.trim()))].filter(Boolean).join("\n\n");
+  if (!userText) remarks.push([["prompt"], "The log does not hold the prompt. Put it here."]);
   const scenario = {
     model: picked.requests.find(({ request }) => request.calls.length)?.request.model || undefined,
     system: clip(picked.system, MAX_LENGTH.prompt) || undefined,
-    prompt: clip(said, MAX_LENGTH.prompt) || "Use your tools to do the task.",
+    prompt: clip(userText, MAX_LENGTH.prompt) || "Use your tools to do the task.",
     tools,
     calls: key.length ? key : undefined,
     mock: mockOf(picker),

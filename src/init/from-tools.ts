@@ -4,7 +4,7 @@ import { isRecord } from "../base/json.js";
 import type { ScenarioInput } from "../scenario/schema.js";
 import { ASSUMED_LATENCY, commented, type Draft, nameMaker, type Remark } from "./draft.js";
 
-export type DraftTool = ScenarioInput["tools"][number];
+type DraftTool = ScenarioInput["tools"][number];
 
 export function draftTool({ description, input_schema }: ListedTool, name: string, { effect }: EffectGuess): DraftTool {
   return {
@@ -17,10 +17,8 @@ export function draftTool({ description, input_schema }: ListedTool, name: strin
 }
 
 export function effectRemarks({ effect, isKnown }: EffectGuess, index: number): Remark[] {
-  const why = effect ? "A guess" : "Unknown";
-  return isKnown
-    ? []
-    : [[["tools", index, "effect"], `${why}: check that it ${effect === "write" ? "writes" : "only reads"}.`]];
+  const remark = `${effect ? "A guess" : "Unknown"}: check that it ${effect === "write" ? "writes" : "only reads"}.`;
+  return isKnown ? [] : [[["tools", index, "effect"], remark]];
 }
 
 export function draftFromTools(listed: ListedTool[], source: string, guessEffect: EffectGuesser): Draft {
@@ -35,7 +33,7 @@ export function draftFromTools(listed: ListedTool[], source: string, guessEffect
     tools: guessed.map(({ tool, guess }) => draftTool(tool, nameOf(tool.name), guess)),
   };
   const heading = [
-    `The tools of ${source}. Each latency is a placeholder: put in what the tool takes.`,
+    `The tools of ${source}. Each latency is a placeholder: replace it with the time that the tool takes.`,
     "A correct run calls each tool once, unless you list what it calls:",
     `  calls: [{ tool: ${scenario.tools[0]?.name}, input: {} }]`,
   ];

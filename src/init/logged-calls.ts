@@ -14,29 +14,23 @@ export interface LoggedCall {
   after: Set<number>;
 }
 
-/** Leaves out calls that failed and repeats of an earlier response's. Equal calls in one response, such as dice rolls, stay. */
+/** Skips failed calls, and calls that an earlier response made. Equal calls in one response, like dice rolls, stay. */
 export function loggedCalls({ requests, system, tools }: PickedConversation, guessEffect: EffectGuesser): LoggedCall[] {
   const calls: LoggedCall[] = [];
-  const made = new Set<string>();
+  const seen = new Set<string>();
   const passages: Passage[] = [{ kind: "told", text: `${system} ${valuesOf([...tools.values()])}`, call: -1 }];
-  /** What all later calls wait for, and the calls made since. */
+  /** `barrier` holds the calls that all later calls wait for, and `since` holds the calls made after them. */
   let [barrier, since]: [number[], number[]] = [[], []];
   for (const { request, results, userText, hasNewTools } of requests) {
-    const labels: string[] = [];
-    const fresh = request.calls.flatMap((call, index) => {
-      const label = call.name + canonical(call.input);
-      if (
-        hasFailed(call) ||
-        request.stop !== "tool_use" ||
-        made.has(label) ||
-        calls.length + labels.length >= MAX_CALLS
-      )
-        return [];
-      labels.push(label);
-      const isWrite = guessEffect(call.name, call.input).effect === "write";
-      return { name: call.name, input: isRecord(call.input) ? call.input : {}, result: results[index], isWrite };
+    const newCalls = request.calls
+      .map((call, index) => ({ call, label: call.name + canonical(call.input), result: results[index] }))
+      .filter(({ call, label }) => request.stop === "tool_use" && !hasFailed(call) && !seen.has(label))
+      .slice(0, MAX_CALLS - calls.length);
+    for (const { label } of newCalls) seen.add(label);
+    const fresh = newCalls.map(({ call: { name, input }, result }) => {
+      const isWrite = guessEffect(name, input).effect === "write";
+      return { name, input: isRecord(input) ? input : {}, result, isWrite };
     });
-    for (const label of labels) made.add(label);
     const hasWrite = fresh.some(({ isWrite }) => isWrite);
     // A model decides on a write from all that it has read, and cannot call a tool before it is offered.
     if ((hasWrite || hasNewTools) && since.length) [barrier, since] = [since, []];

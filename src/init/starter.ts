@@ -41,7 +41,7 @@ calls:
 # How long the mock takes to start a response, to write each call, and to write its answer.
 mock: { first_token: 800ms, per_call: 200ms, answer: 1s }
 
-# What "abreast gate" holds a model or an agent to. A round is a response with calls.
+# The rules that "abreast gate" checks for a model or an agent. A round is a response with calls.
 gate:
   rounds: "<= 2"
 `,

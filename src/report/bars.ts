@@ -11,13 +11,13 @@ export type Fact = [label: string, text: string];
 export interface Bar {
   kind: "request" | "call";
   name: string;
-  /** Which request it is, or which one asked for it; from 1. */
+  /** The request's number, counted from 1. For a call, it is the request that asked for it. */
   request: number;
   startMs: number;
   endMs: number;
-  /** How long before its start a call could have run, but for the limit or its turn. */
+  /** How long a call waited for a free slot, or for its turn, before it started. */
   waitedMs: number;
-  /** If not, the bar only covers the stretch in which it happened. */
+  /** If false, the exact times are unknown, and the bar covers the period in which it happened. */
   isTimed: boolean;
   isFailed: boolean;
   isCritical: boolean;
@@ -25,27 +25,19 @@ export interface Bar {
 }
 
 export interface Plot {
-  /** If not, the bars show order alone: each request, and each round of calls, is one unit long. */
+  /** If false, the bars only show the order: each request, and each round of calls, is one unit long. */
   hasTimes: boolean;
   bars: Bar[];
 }
 
-const ENDS_WELL: ModelRequest["stop"][] = ["tool_use", "end", "pause"];
+const NORMAL_STOPS: ModelRequest["stop"][] = ["tool_use", "end", "pause"];
 
 function factsOf(facts: Record<string, string | false | null | undefined>): Fact[] {
   return Object.entries(facts).flatMap(([label, text]): Fact[] => (text ? [[label, shortText(text)]] : []));
 }
 
-function requestFacts({
-  stop,
-  detail,
-  model,
-  usage,
-  costUsd,
-  calls,
-  faults = [],
-  hasUnlistedCalls,
-}: ModelRequest): Fact[] {
+function requestFacts(request: ModelRequest): Fact[] {
+  const { stop, detail, model, usage, costUsd, calls, faults = [], hasUnlistedCalls } = request;
   return factsOf({
     model,
     stop: detail ? `${stop} (${detail})` : stop,
@@ -58,7 +50,7 @@ function requestFacts({
 
 function callFacts({ id, input, effect, outcome, error, sentBack, soloMs }: ToolCall, armKind: ArmKind): Fact[] {
   return factsOf({
-    // It finds the call in a log. The ids of a run's calls only take up room.
+    // An id helps to find the call in a log. In a run, it would only take up space.
     id: armKind === "log" && id,
     input: input !== null && (typeof input === "string" ? input : JSON.stringify(input)),
     effect: effect ?? "unknown",
@@ -89,7 +81,7 @@ export function plotOf(trace: Trace, armKind: ArmKind): Plot {
     const callBar = (call: ToolCall): Bar => {
       const timed = hasTimes && isTimed(call) ? call : undefined;
       const askedMs = (isStreamed ? call.readyMs : null) ?? request.endMs;
-      // Of a call that was not timed, a log may still tell when it was asked for, or when its result came.
+      // Even if a call was not timed, a log may show when it was asked for, or when its result arrived.
       const endMs = (hasTimes ? call.endMs : null) ?? Math.max(place.endMs, nextMs);
       const earliestMs = (hasTimes && armKind === "log" ? call.readyMs : null) ?? place.endMs;
       const isSkipped = hasTimes && call.outcome === "skipped";
@@ -113,7 +105,7 @@ export function plotOf(trace: Trace, armKind: ArmKind): Plot {
       ...place,
       waitedMs: 0,
       isTimed: hasTimes && isTimed(request),
-      isFailed: !ENDS_WELL.includes(request.stop),
+      isFailed: !NORMAL_STOPS.includes(request.stop),
       isCritical: false,
       facts: [...placeFacts, ...requestFacts(request)],
     };

@@ -1,19 +1,22 @@
+import type { Finding } from "../analysis/findings/kinds.js";
 import type { Row } from "../analysis/row.js";
 import { listOf, plural } from "../base/format.js";
 import { groupBy } from "../base/lists.js";
 import { mainOf } from "../trace/strategies.js";
 import type { Table } from "./tables.js";
 
-/** A report as a list of blocks. The terminal and Markdown only set them in type, so they say the same. */
+/** A report is a list of blocks. The terminal and Markdown only format the blocks, so both say the same things. */
 
 export type Tone = "good" | "bad" | "warn" | "faint" | "strong";
 
 export type Block =
   | { type: "heading"; text: string }
   | { type: "text"; text: string; tone?: Tone }
-  | { type: "table"; table: Table }
-  | { type: "drawing"; caption: string; lines: string[] }
+  | Table
   | { type: "items"; items: Item[] };
+
+/** The terminal and Markdown also draw with characters, where the HTML page has charts. */
+export type TextBlock = Block | { type: "drawing"; caption: string; lines: string[] };
 
 export interface Item {
   label: string;
@@ -25,23 +28,35 @@ export interface Item {
   trial?: number;
 }
 
-/** Findings and failures, each once, with the strategies that share it. */
+export const VERDICTS = {
+  passed: { mark: "✓", tone: "good" },
+  regressed: { mark: "✗", tone: "bad" },
+  inconclusive: { mark: "?", tone: "warn" },
+  shown: { mark: "·", tone: "faint" },
+} as const;
+
+export const heading = (text: string): Block => ({ type: "heading", text });
+export const paragraph = (text: string, tone?: Tone): Block => ({ type: "text", text, tone });
+export const itemBlocks = (items: Item[]): Block[] => (items.length ? [{ type: "items", items }] : []);
+export const noteItem = (text: string): Item => ({ label: "Note", tone: "warn", text });
+
+export function findingItem({ kind, layer, message, fix }: Pick<Finding, "kind" | "layer" | "message" | "fix">): Item {
+  return { label: `${kind} (${layer})`, tone: "warn", text: message, more: `Fix: ${fix}` };
+}
+
+/** Lists each failure and finding once, and names the strategies that share it. */
 export function findingItems(rows: readonly Row[]): Item[] {
-  const items = rows.flatMap(({ strategy, findings, failures, trials, failed }) => [
-    ...failures.map(({ message, trials: count }) => ({
-      strategy,
-      item: {
-        label: `${count} of ${plural(trials + failed, strategy === "log" ? "conversation" : "trial")} failed`,
-        tone: "bad" as Tone,
-        text: message,
-      },
-    })),
-    ...findings.map(({ kind, layer, message, fix, trial }) => ({
-      strategy,
-      item: { label: `${kind} (${layer})`, tone: "warn" as Tone, text: message, more: `Fix: ${fix}`, trial },
-    })),
-  ]);
-  return groupBy(items, ({ item }) => item.label + ("more" in item ? "" : item.text)).map((group) => {
+  const entries = rows.flatMap(({ strategy, findings, failures, trials, failed }) => {
+    const total = plural(trials + failed, strategy === "log" ? "conversation" : "trial");
+    const items: Item[] = [
+      ...failures.map(
+        (each): Item => ({ label: `${each.trials} of ${total} failed`, tone: "bad", text: each.message }),
+      ),
+      ...findings.map((finding) => ({ ...findingItem(finding), trial: finding.trial })),
+    ];
+    return items.map((item) => ({ strategy, item }));
+  });
+  return groupBy(entries, ({ item }) => item.label + (item.more ? "" : item.text)).map((group) => {
     const { item } = mainOf(group);
     const where = rows.length > 1 ? ` in ${listOf(group.map(({ strategy }) => strategy))}` : "";
     return { ...item, label: item.label + where };

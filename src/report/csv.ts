@@ -24,7 +24,7 @@ const PLAIN_FIELDS = [
   "retryWaitMs",
 ] as const;
 
-/** One row an arm, with the same columns from every command. What is unknown is empty. */
+/** Writes one row for each arm. Every command gives the same columns, and unknown values are empty. */
 export function renderCsv({ summary }: Report): string {
   const verdictOf = (row: Row): Cell =>
     summary.gate?.find((arm) => isSameSetup(arm, row) && arm.strategy === row.strategy)?.verdict;
@@ -49,7 +49,7 @@ export function renderCsv({ summary }: Report): string {
     incorrect: (row) => row.incorrect,
     modelsCalled: (row) => row.modelsCalled?.join(" "),
     run: (row) => row.run,
-    // The runs of a comparison may differ in these, which the provenance then spells out.
+    // The runs of a comparison may differ in these three fields, so the provenance gives them instead.
     ...Object.fromEntries(
       (["source", "clock", "seed"] as const).map((field) => [field, (row: Row) => (row.run ? null : summary[field])]),
     ),

@@ -10,11 +10,11 @@ import { printable } from "./text.js";
 interface Case {
   suite: string;
   name: string;
-  /** JUnit's word for how it went wrong, if it did. */
+  /** The JUnit element for a case that did not pass. */
   problem?: "failure" | "error";
   message: string;
   details: string;
-  /** The wall time of its completed trials; 0 where that is unknown. */
+  /** The total wall time of its completed trials, or 0 if that is unknown. */
   ms: number;
 }
 
@@ -26,7 +26,7 @@ const isRowOf = (arm: ArmName, row: Row): boolean =>
 /** What went wrong comes first, since a time means little if the trials behind it did not do the task. */
 function rowMessage({ trials, failed, correct, wallMs }: Row): string {
   const total = trials + failed;
-  // The share that was correct is of all trials, and a failed one never is.
+  // `correct` is a share of all trials, and a failed trial is never correct.
   const incorrect = correct === null ? null : Math.max(0, trials - Math.round(correct * total));
   const wrong = incorrect === null ? "" : `, and ${plural(incorrect, "was", "were")} not correct`;
   const time = wallMs ? `, in a mean of ${formatMs(wallMs.mean)}` : "";
@@ -35,13 +35,14 @@ function rowMessage({ trials, failed, correct, wallMs }: Row): string {
 
 const wentWrong = ({ trials, failed, correct }: Row): boolean => !trials || failed > trials || (correct ?? 1) < 0.5;
 
-/** A gate gives a case for each rule; any other run, one for each arm. No answer is an error, never a skip, which CI shows green. */
+/** A gate has a case for each rule, and any other run has a case for each arm. */
 function casesOf({ summary: { gate, results, stopped }, drawings }: Report): Case[] {
   const detailsOf = (arm: ArmName): string =>
     findingItems(results.filter((row) => isRowOf(arm, row)))
       .map(({ label, text, more = "" }) => `${label}: ${text}\n${more}`)
       .join("\n");
   const msOfRow = (index: number): number => drawings[index]?.walls.reduce((sum, ms) => sum + ms, 0) ?? 0;
+  // An inconclusive rule is an error rather than a skip, because CI shows a skip as green.
   const PROBLEMS = { regressed: "failure", inconclusive: "error", passed: undefined, shown: undefined } as const;
   const cases: Case[] = gate
     ? gate.flatMap((arm) =>
@@ -51,7 +52,7 @@ function casesOf({ summary: { gate, results, stopped }, drawings }: Report): Cas
           problem: PROBLEMS[verdict],
           message,
           details: detailsOf(arm),
-          // The rules share their trials, and CI adds up the cases' times, so only the first rule has it.
+          // The rules share their trials, and CI adds up the cases' times, so only the first rule gets the time.
           ms: index ? 0 : msOfRow(results.findIndex((row) => isRowOf(arm, row))),
         })),
       )
@@ -95,11 +96,6 @@ export function renderJunit(report: Report): string {
     ...group.map(renderCase),
     "  </testsuite>",
   ]);
-  return [
-    '<?xml version="1.0" encoding="UTF-8"?>',
-    `<testsuites name="abreast" ${totals(cases)}>`,
-    ...suites,
-    "</testsuites>",
-    "",
-  ].join("\n");
+  const root = [`<testsuites name="abreast" ${totals(cases)}>`, ...suites, "</testsuites>"];
+  return `<?xml version="1.0" encoding="UTF-8"?>\n${root.join("\n")}\n`;
 }

@@ -1,7 +1,6 @@
 import TinyQueue from "tinyqueue";
-import { isTimed, type TimedCall, type Trace } from "../trace/trace.js";
 
-/** Spans packed so that none overlaps another in its lane. */
+/** Puts each span in the first lane in which it overlaps no other span. */
 export function packLanes<Span extends { startMs: number; endMs: number }>(spans: readonly Span[]): Span[][] {
   const lanes: Span[][] = [];
   const busy = new TinyQueue<{ lane: number; endMs: number }>([], (a, b) => a.endMs - b.endMs);
@@ -14,13 +13,4 @@ export function packLanes<Span extends { startMs: number; endMs: number }>(spans
     busy.push({ lane, endMs: span.endMs });
   }
   return lanes;
-}
-
-export function lanesOf({ requests }: Trace): TimedCall[][] {
-  return packLanes(requests.flatMap((request) => request.calls.filter(isTimed)));
-}
-
-export function endOf({ requests }: Trace): number {
-  const spans = requests.flatMap((request) => [request, ...request.calls]);
-  return spans.reduce((latest, { startMs, endMs }) => Math.max(latest, endMs ?? startMs ?? 0), 0);
 }

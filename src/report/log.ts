@@ -1,16 +1,11 @@
-import {
-  type Candidate,
-  CONFIDENCES,
-  type Confidence,
-  type LogFacts,
-  type Saved,
-  type TrafficTotals,
-} from "../analysis/log/facts.js";
+import { type Candidate, CONFIDENCES, type LogFacts, type Saved, type TrafficTotals } from "../analysis/log/facts.js";
+import type { LogSummary } from "../analysis/log/summarise.js";
+import type { Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import { clip, formatCount, formatMs, formatShare, formatUsd, listOf, plural } from "../base/format.js";
-import { groupBy } from "../base/lists.js";
-import { type Block, findingItems, type Item } from "./blocks.js";
-import { type Column, formatPerResponse, shown, tableOf, UNKNOWN } from "./tables.js";
+import { groupBy, present } from "../base/lists.js";
+import { type Block, findingItems, heading, type Item, itemBlocks, paragraph, type TextBlock } from "./blocks.js";
+import { type Column, formatPerResponse, shown, tableOf, tokensCell, UNKNOWN } from "./tables.js";
 
 /** The sections of a report on logs. */
 
@@ -19,86 +14,63 @@ const BAR_WIDTH = 40;
 const PLACE_LENGTH = 36;
 const INPUT_LENGTH = 80;
 
-/** Its end tells most. */
+export const isLogSummary = (summary: Summary): summary is LogSummary => summary.totals !== undefined;
+
+/** Keeps the end of a place, which has the file name and the line. */
 const shortPlace = (place: string): string =>
   place.length > PLACE_LENGTH ? `…${[...place].slice(1 - PLACE_LENGTH).join("")}` : place;
 
+const PLACE_COLUMN: Column<{ place: string }> = ["starts at", ({ place }) => shortPlace(place), "text"];
 const TRAFFIC_COLUMNS: Column<TrafficTotals>[] = [
   ["responses", ({ responses }) => formatCount(responses)],
   ["calls", ({ toolCalls }) => shown(toolCalls, formatCount)],
   ["tools/response", ({ toolsPerResponse }) => shown(toolsPerResponse, formatPerResponse) ?? UNKNOWN],
-  [
-    "tokens in/out",
-    ({ inputTokens, outputTokens }) =>
-      shown(inputTokens, (sum) => `${formatCount(sum)} / ${formatCount(outputTokens ?? 0)}`),
-  ],
+  ["tokens in/out", tokensCell],
   ["cost", ({ costUsd }) => shown(costUsd, formatUsd)],
 ];
 
 function totalsSentence({ totals, costUsd, isCostPartial }: LogFacts): string {
-  const atLeast = isCostPartial ? "at least " : "";
+  const cost = costUsd === null ? "" : `, for ${isCostPartial ? "at least " : ""}${formatUsd(costUsd)}`;
   const { responses, toolResponses, toolCalls, inputTokens, outputTokens, errors } = totals;
   const calls = toolCalls === null ? "tools" : plural(toolCalls, "tool call");
-  return [
-    `${plural(responses, "response")}, of which ${toolResponses ? `${formatCount(toolResponses)} asked for ${calls}` : "none asked for a tool"}.`,
+  const asked = toolResponses ? `${formatCount(toolResponses)} asked for ${calls}` : "none asked for a tool";
+  return present([
+    `${plural(responses, "response")}, of which ${asked}.`,
     errors > 0 && `${plural(errors, "request")} got an error.`,
-    inputTokens !== null &&
-      `${formatCount(inputTokens)} tokens in and ${formatCount(outputTokens ?? 0)} out${costUsd === null ? "" : `, for ${atLeast}${formatUsd(costUsd)}`}.`,
-  ]
-    .filter(Boolean)
-    .join(" ");
+    inputTokens !== null && `${formatCount(inputTokens)} tokens in and ${formatCount(outputTokens ?? 0)} out${cost}.`,
+  ]).join(" ");
 }
 
-export function modelBlocks(facts: LogFacts, name: string): Block[] {
-  return [
-    { type: "heading", text: `${name} · ${plural(facts.conversationCount, "conversation")}` },
-    {
-      type: "table",
-      table: tableOf(facts.models, [["model", ({ model }) => model, "text"], ...TRAFFIC_COLUMNS]),
-    },
-    { type: "text", text: totalsSentence(facts), tone: "strong" },
-  ];
+export function modelBlocks(facts: LogFacts): Block[] {
+  const table = tableOf(facts.models, [["model", ({ model }) => model, "text"], ...TRAFFIC_COLUMNS]);
+  return [table, paragraph(totalsSentence(facts), "strong")];
 }
 
-export function batchSizeBlocks({ batchSizes }: LogFacts): Block[] {
+function batchSizeBlocks({ batchSizes }: LogFacts): TextBlock[] {
   if (!batchSizes.length) return [];
   const counts = batchSizes.map(({ responses }) => responses);
-  const [most, all] = [Math.max(...counts), counts.reduce((sum, count) => sum + count)];
+  const [max, total] = [Math.max(...counts), counts.reduce((sum, count) => sum + count)];
   const sizeWidth = String(batchSizes.at(-1)?.size).length;
   const lines = batchSizes.map(({ size, responses }) => {
-    const bar = "█".repeat(Math.max(1, Math.round((responses / most) * BAR_WIDTH)));
-    return `${String(size).padStart(sizeWidth)} ${bar} ${formatCount(responses)} (${formatShare(responses / all)})`;
+    const bar = "█".repeat(Math.max(1, Math.round((responses / max) * BAR_WIDTH)));
+    return `${String(size).padStart(sizeWidth)} ${bar} ${formatCount(responses)} (${formatShare(responses / total)})`;
   });
   return [{ type: "drawing", caption: "Responses, by how many calls they asked for:", lines }];
 }
 
 export function conversationBlocks({ conversations, conversationCount }: LogFacts): Block[] {
   if (conversationCount < 2) return [];
-  const which =
+  const title =
     conversationCount > LISTED ? `The ${LISTED} conversations with the most tool responses` : "Conversations";
-  return [
-    { type: "heading", text: which },
-    {
-      type: "table",
-      table: tableOf(conversations.slice(0, LISTED), [
-        ["starts at", ({ place }) => shortPlace(place), "text"],
-        ...TRAFFIC_COLUMNS,
-      ]),
-    },
-  ];
+  return [heading(title), tableOf(conversations.slice(0, LISTED), [PLACE_COLUMN, ...TRAFFIC_COLUMNS])];
 }
 
 function savedPhrase({ roundTrips, ms, inputTokens, costUsd }: Saved): string {
-  const parts = [
-    plural(roundTrips, "round trip"),
-    shown(ms, formatMs),
-    shown(inputTokens, (count) => plural(count, "input token")),
-    shown(costUsd, formatUsd),
-  ];
-  return listOf(parts.filter((part) => part !== null));
+  const tokens = shown(inputTokens, (count) => plural(count, "input token"));
+  return listOf(present([plural(roundTrips, "round trip"), shown(ms, formatMs), tokens, shown(costUsd, formatUsd)]));
 }
 
-const CONDITIONS: Record<Confidence, string> = {
+const CONDITIONS: Record<Candidate["readOnly"], string> = {
   known: "of known reads",
   likely: "of likely reads",
   unknown: "of tools whose effect is unknown, if they only read,",
@@ -117,51 +89,43 @@ function inputItems(candidates: Candidate[]): Item[] {
   });
 }
 
-export function candidateBlocks({ candidates, couldSave, totals }: LogFacts): Block[] {
-  if (!totals.toolCalls) return [];
-  const heading: Block = { type: "heading", text: "Candidates for batching" };
-  if (!candidates.length)
-    return [heading, { type: "text", text: "None: no single reads in a row were independent of each other." }];
+export const CANDIDATES_TITLE = "Candidates for batching";
+
+export function candidateBlocks({ candidates, couldSave }: LogFacts): Block[] {
+  if (!candidates.length) return [paragraph("None: no single reads in a row were independent of each other.")];
   const listed = candidates.slice(0, LISTED);
+  const table = tableOf(listed, [
+    PLACE_COLUMN,
+    ["calls", toolsPhrase, "text"],
+    ["read-only", ({ readOnly }) => readOnly, "text"],
+    ["trips", ({ roundTrips }) => formatCount(roundTrips)],
+    ["time", ({ ms }) => shown(ms, (time) => formatMs(time, 5000))],
+    ["tokens in", ({ inputTokens }) => shown(inputTokens, formatCount)],
+  ]);
   const sums = CONFIDENCES.filter((key) => couldSave[key].candidates).map(
     (key) =>
       `${plural(couldSave[key].candidates, "run")} ${CONDITIONS[key]} could save up to ${savedPhrase(couldSave[key])}.`,
   );
-  return [
-    heading,
-    {
-      type: "table",
-      table: tableOf(listed, [
-        ["starts at", ({ place }) => shortPlace(place), "text"],
-        ["calls", toolsPhrase, "text"],
-        ["read-only", ({ readOnly }) => readOnly, "text"],
-        ["trips", ({ roundTrips }) => formatCount(roundTrips)],
-        ["time", ({ ms }) => shown(ms, (time) => formatMs(time, 5000))],
-        ["tokens in", ({ inputTokens }) => shown(inputTokens, formatCount)],
-      ]),
-    },
-    { type: "items", items: inputItems(listed) },
-    { type: "text", text: sums.join("\n"), tone: "strong" },
-    {
-      type: "text",
-      text: "Trips, time and tokens are what batching would save, as estimates. No input in a run came from its results, but a result may still have prompted the next call.",
-      tone: "faint",
-    },
-  ];
+  const caveat =
+    "Trips, time and tokens are estimates of what batching would save. No call in a run took its input from an earlier result of that run, but a result may still have prompted the next call.";
+  return [table, ...itemBlocks(inputItems(listed)), paragraph(sums.join("\n"), "strong"), paragraph(caveat, "faint")];
 }
 
-/** Each kind of trouble once, with the models that had it. */
-export function findingBlocks(rows: readonly Row[]): Block[] {
+/** Lists each model's failures and findings. */
+function findingBlocks(rows: readonly Row[]): Block[] {
   const items = rows.flatMap((row) =>
-    findingItems([row]).map((item) => ({
-      ...item,
-      label: item.label + (rows.length > 1 ? ` with ${row.model}` : ""),
-    })),
+    findingItems([row]).map((item) => (rows.length > 1 ? { ...item, label: `${item.label} with ${row.model}` } : item)),
   );
-  return items.length
-    ? [
-        { type: "heading", text: "Findings" },
-        { type: "items", items },
-      ]
-    : [];
+  return items.length ? [heading("Findings"), ...itemBlocks(items)] : [];
+}
+
+export function logBlocks(summary: LogSummary): TextBlock[] {
+  return [
+    heading(`${summary.results[0]?.scenario ?? ""} · ${plural(summary.conversationCount, "conversation")}`),
+    ...modelBlocks(summary),
+    ...batchSizeBlocks(summary),
+    ...conversationBlocks(summary),
+    ...findingBlocks(summary.results),
+    ...(summary.totals.toolCalls ? [heading(CANDIDATES_TITLE), ...candidateBlocks(summary)] : []),
+  ];
 }

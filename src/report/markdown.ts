@@ -1,9 +1,9 @@
 import type { Report } from "../analysis/report.js";
-import type { Block } from "./blocks.js";
-import { outline, verdictSentence } from "./outline.js";
+import type { TextBlock } from "./blocks.js";
+import { outline } from "./outline.js";
 import { printable } from "./text.js";
 
-/** Also keeps GitHub from making mentions, links and formulas of it. */
+/** Escapes Markdown, and also stops GitHub from turning the text into mentions, links or formulas. */
 function escaped(text: string): string {
   return printable(text)
     .replace(/[\\`*[\]|~$!]|(?<![a-z0-9])_|_(?![a-z0-9])|^[-+=]|(?<=^\d+)[.)](?= )/gi, "\\$&")
@@ -13,19 +13,15 @@ function escaped(text: string): string {
     .replaceAll("\n", "<br>");
 }
 
-function render(block: Block): string {
+function render(block: TextBlock): string {
   switch (block.type) {
     case "heading":
       return `### ${escaped(block.text)}`;
     case "text":
       return block.tone && block.tone !== "faint" ? `**${escaped(block.text.trim())}**` : escaped(block.text.trim());
     case "table": {
-      const { head, isText, rows } = block.table;
-      const lines = [
-        head.map(escaped),
-        isText.map((text) => (text ? ":--" : "--:")),
-        ...rows.map((row) => row.map(escaped)),
-      ];
+      const alignments = block.isText.map((isText) => (isText ? ":--" : "--:"));
+      const lines = [block.head.map(escaped), alignments, ...block.rows.map((row) => row.map(escaped))];
       return lines.map((cells) => `| ${cells.join(" | ")} |`).join("\n");
     }
     case "drawing":
@@ -37,9 +33,9 @@ function render(block: Block): string {
   }
 }
 
-/** For a pull request or a job summary, where the verdict belongs at the top. */
+/** Markdown goes into a pull request or a job summary, so the verdict moves to the top. */
 export function renderMarkdown(report: Report): string {
   const blocks = outline(report);
-  const ordered = verdictSentence(report.summary) ? [...blocks.slice(-1), ...blocks.slice(0, -1)] : blocks;
+  const ordered = report.summary.verdict ? [...blocks.slice(-1), ...blocks.slice(0, -1)] : blocks;
   return `${["## abreast", ...ordered.map(render)].join("\n\n")}\n`;
 }

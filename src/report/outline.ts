@@ -1,53 +1,37 @@
-import type { ArmVerdict, Check } from "../analysis/gate/judge.js";
-import type { LogFacts } from "../analysis/log/facts.js";
+import type { ArmVerdict } from "../analysis/gate/judge.js";
 import type { Report, Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import { formatCount, formatUsd, listOf, plural } from "../base/format.js";
-import { groupBy } from "../base/lists.js";
+import { groupBy, present } from "../base/lists.js";
 import { isSameSetup, setupTitle } from "../scenario/matrix.js";
-import { mainOf } from "../trace/strategies.js";
-import { type Block, findingItems, type Item, type Tone } from "./blocks.js";
-import { batchSizeBlocks, candidateBlocks, conversationBlocks, findingBlocks, modelBlocks } from "./log.js";
+import type { TextBlock } from "./blocks.js";
+import { type Block, findingItems, heading, type Item, itemBlocks, noteItem, paragraph, VERDICTS } from "./blocks.js";
+import { isLogSummary, logBlocks } from "./log.js";
+import { keptTrial, type Panel, panelsOf } from "./panels.js";
 import { changeSentence, failureSentence } from "./summary-sentences.js";
 import { changeTable, rankingTable, strategyTable } from "./tables.js";
 import { TIMELINE_LEGEND, timeline } from "./timeline.js";
 
-const CHECK_LABELS: Record<Check["verdict"], [string, Tone]> = {
-  passed: ["✓", "good"],
-  regressed: ["✗", "bad"],
-  inconclusive: ["?", "warn"],
-  shown: ["·", "faint"],
-};
-
 export function gateItems({ checks, changes }: ArmVerdict): Item[] {
   const items = checks.map(({ rule, verdict, message }): Item => {
-    const [mark, tone] = CHECK_LABELS[verdict];
+    const { mark, tone } = VERDICTS[verdict];
     return { label: `${mark} ${rule}`, tone, text: message };
   });
-  if (changes)
-    items.push({
-      label: "· changed since the baseline",
-      tone: "faint",
-      text: changes.join("; ") || "nothing in the scenario.",
-    });
-  return items;
+  if (!changes) return items;
+  const text = changes.join("; ") || "nothing in the scenario.";
+  return [...items, { label: "· changed since the baseline", tone: "faint", text }];
 }
 
-function drawTrial(
-  { summary, drawings }: Report,
-  rows: Row[],
-  wanted: number | null | undefined,
-  caption: string,
-): Block[] {
-  const drawingOf = (row: Row): Report["drawings"][number] | undefined => drawings[summary.results.indexOf(row)];
-  const number = wanted ?? drawingOf(mainOf(rows))?.typical;
+function timelineBlocks({ arms, main, gate }: Panel): TextBlock[] {
+  const trial = gate?.badTrial ?? main.drawing.typical;
   const lines = timeline(
-    rows.flatMap((row) => {
-      const drawn = drawingOf(row)?.trials.find(({ trial }) => trial === number);
-      return drawn ? [{ label: row.strategy, trace: drawn.trace }] : [];
+    arms.flatMap((arm) => {
+      const kept = keptTrial(arm, trial);
+      return kept ? [{ label: arm.row.strategy, trace: kept.trace }] : [];
     }),
   );
-  return lines.length ? [{ type: "drawing", caption: `Trial ${number}${caption} (${TIMELINE_LEGEND}):`, lines }] : [];
+  const caption = `Trial ${trial}${trial === gate?.badTrial ? ", a bad one" : ""} (${TIMELINE_LEGEND}):`;
+  return lines.length ? [{ type: "drawing", caption, lines }] : [];
 }
 
 function cacheBlocks(rows: Row[]): Block[] {
@@ -55,121 +39,84 @@ function cacheBlocks(rows: Row[]): Block[] {
   const parts = rows.map(
     (row) => `${row.strategy} ${formatCount(row.cachedTokens ?? 0)} / ${formatCount(row.cacheWriteTokens ?? 0)}`,
   );
-  return [{ type: "text", text: `Of the input, cache reads / writes: ${parts.join(", ")}.` }];
+  return [paragraph(`Of the input, cache reads / writes: ${parts.join(", ")}.`)];
 }
 
-function setupBlocks(report: Report, rows: [Row, ...Row[]]): Block[] {
-  const { summary } = report;
-  const [first] = rows;
-  const trials = Math.max(...rows.map((row) => row.trials + row.failed));
-  const verdict = summary.gate?.find((arm) => isSameSetup(arm, first));
-  const saving = summary.savings.find((each) => isSameSetup(each, first));
-  const isAlone = summary.results.every((row) => row.scenario !== first.scenario || isSameSetup(row, first));
-  const isDrawn = verdict ? verdict.verdict === "regressed" : isAlone;
-  const isMeasured = rows.some((row) => row.trials);
-  const blocks: (Block | false | undefined)[] = [
-    {
-      type: "heading",
-      text: `${setupTitle(first)} · ${plural(trials, "trial")}${verdict ? ` · ${verdict.verdict}` : ""}`,
-    },
-    isMeasured && { type: "table", table: strategyTable(rows) },
-    rows.some(({ speedup }) => speedup && speedup.low !== speedup.high) && {
-      type: "text",
-      text: "Times are means. Speed-up is a typical trial's: a geometric mean of ratios.",
-      tone: "faint",
-    },
+function setupBlocks(panel: Panel, { results }: Summary): TextBlock[] {
+  const { main, gate, saving } = panel;
+  const rows = panel.arms.map(({ row }) => row);
+  const isOnlySetup = results.every((row) => row.scenario !== main.row.scenario || isSameSetup(row, main.row));
+  const isDrawn = gate ? gate.verdict === "regressed" : isOnlySetup;
+  return present<TextBlock>([
+    heading(present([setupTitle(main.row), plural(panel.trialCount, "trial"), gate?.verdict]).join(" · ")),
+    rows.some((row) => row.trials) && strategyTable(rows),
+    rows.some(({ speedup }) => speedup && speedup.low !== speedup.high) &&
+      paragraph("Times are means. Speed-up is that of a typical trial: the geometric mean of the ratios.", "faint"),
     ...cacheBlocks(rows),
-    verdict && { type: "items", items: gateItems(verdict) },
-    ...(isDrawn
-      ? drawTrial(report, rows, verdict?.badTrial, typeof verdict?.badTrial === "number" ? ", a bad one" : "")
-      : []),
-    isAlone && saving && { type: "text", text: saving.message, tone: "strong" },
-    { type: "items", items: findingItems(rows) },
-  ];
-  return blocks.filter((block): block is Block => Boolean(block));
+    ...itemBlocks(gate ? gateItems(gate) : []),
+    ...(isDrawn ? timelineBlocks(panel) : []),
+    isOnlySetup && saving && paragraph(saving.message, "strong"),
+    ...itemBlocks(findingItems(rows)),
+  ]);
 }
 
 function rankingBlocks({ rankings, results }: Summary): Block[] {
-  return rankings.flatMap((ranking): Block[] => {
+  return rankings.flatMap((ranking) => {
     const rows = results.filter((row) => row.scenario === ranking.scenario && row.strategy === ranking.strategy);
-    return [
-      { type: "heading", text: `${ranking.scenario} · side by side, as ${ranking.strategy}` },
-      { type: "table", table: rankingTable(ranking, rows) },
-      { type: "text", text: ranking.message, tone: "strong" },
-    ];
+    const title = `${ranking.scenario} · side by side, as ${ranking.strategy}`;
+    return [heading(title), rankingTable(ranking, rows), paragraph(ranking.message, "strong")];
   });
 }
 
 export function changeBlocks({ changes = [], results }: Summary): Block[] {
-  return groupBy(changes, (change) => `${change.run} ${setupTitle(change)}`).flatMap((group): Block[] => [
-    { type: "heading", text: `${setupTitle(group[0])} · ${results[0]?.run} → ${group[0].run}` },
-    { type: "table", table: changeTable(group) },
-    {
-      type: "text",
-      text: "Before and after are means. The change is a typical trial's: a geometric mean of ratios.",
-      tone: "faint",
-    },
+  const note = "Before and after are means. The change is that of a typical trial: the geometric mean of the ratios.";
+  return groupBy(changes, (change) => `${change.run} ${setupTitle(change)}`).flatMap((group) => [
+    heading(`${setupTitle(group[0])} · ${results[0]?.run} → ${group[0].run}`),
+    changeTable(group),
+    paragraph(note, "faint"),
   ]);
 }
 
-export function verdictSentence({ verdict, gate = [] }: Summary): string | undefined {
-  if (!verdict) return undefined;
+export function verdictSentence({ verdict, gate = [] }: Summary): string {
+  if (!verdict) return "";
   if (verdict === "passed") return "The gate passed.";
-  const blamed = gate.filter((arm) => arm.verdict === verdict);
+  const arms = gate.filter((arm) => arm.verdict === verdict);
   const rules = new Set(
-    blamed.flatMap(({ checks }) => checks.filter((check) => check.verdict === verdict).map(({ rule }) => rule)),
+    arms.flatMap(({ checks }) => checks.filter((check) => check.verdict === verdict).map(({ rule }) => rule)),
   );
-  const where = `${listOf([...rules])} in ${listOf(blamed.map(setupTitle), 3)}`;
+  const where = `${listOf([...rules])} in ${listOf(arms.map(setupTitle), 3)}`;
   return verdict === "regressed"
     ? `The gate failed: regressed on ${where}.`
     : `The gate is inconclusive, on ${where}. That is neither a pass nor a regression.`;
 }
 
-/** What holds for all the numbers: their caveats, their source, and what they cost. */
-export function closingBlocks(summary: Summary): Block[] {
-  const { notes, stopped, provenance, clock, seed, spentUsd, runFile, verdict } = summary;
-  const facts = [
+/** Says where the numbers came from, what they cost, and where they are saved. */
+export function sourceSentence({ provenance, clock, seed, spentUsd, runFile }: Summary): string {
+  return present([
     provenance,
     seed !== null && `Seed ${seed}, ${clock} clock.`,
     typeof spentUsd === "number" && `Spent ${formatUsd(spentUsd)}.`,
     runFile && `Saved in ${runFile}`,
-  ];
-  const sentence = verdictSentence(summary);
-  const tone = verdict === "passed" ? "good" : verdict === "regressed" ? "bad" : "warn";
-  return [
-    { type: "items", items: notes.map((text) => ({ label: "Note", tone: "warn", text })) },
-    { type: "text", text: facts.filter(Boolean).join(" "), tone: "faint" },
-    ...(stopped ? [{ type: "text", text: stopped, tone: "warn" } as const] : []),
-    ...(sentence ? [{ type: "text", text: sentence, tone } as const] : []),
-  ];
+  ]).join(" ");
 }
 
-/** What only a report on logs has; nothing for any other. */
-function logBlocks(summary: Summary): Block[] {
-  if (!summary.totals) return [];
-  const facts = summary as LogFacts;
-  return [
-    ...modelBlocks(facts, summary.results[0]?.scenario ?? ""),
-    ...batchSizeBlocks(facts),
-    ...conversationBlocks(facts),
-    ...findingBlocks(summary.results),
-    ...candidateBlocks(facts),
-  ].filter((block) => block.type !== "items" || block.items.length);
-}
-
-export function outline(report: Report): Block[] {
+function bodyBlocks(report: Report): TextBlock[] {
   const { summary } = report;
-  const body = summary.changes
-    ? [{ type: "text", text: changeSentence(summary), tone: "strong" } as const, ...changeBlocks(summary)]
-    : summary.totals
-      ? logBlocks(summary)
-      : [
-          ...groupBy(summary.results, setupTitle).flatMap((rows) => setupBlocks(report, rows)),
-          ...rankingBlocks(summary),
-        ];
+  if (isLogSummary(summary)) return logBlocks(summary);
+  if (summary.changes) return [paragraph(changeSentence(summary), "strong"), ...changeBlocks(summary)];
+  return [...panelsOf(report).flatMap((panel) => setupBlocks(panel, summary)), ...rankingBlocks(summary)];
+}
+
+export function outline(report: Report): TextBlock[] {
+  const { summary } = report;
+  const { notes, stopped, verdict } = summary;
   const failures = failureSentence(summary);
-  const opening: Block[] = failures ? [{ type: "text", text: failures, tone: "bad" }] : [];
-  return [...opening, ...body, ...closingBlocks(summary)].filter(
-    (block) => block.type !== "items" || block.items.length,
-  );
+  return present<TextBlock>([
+    failures && paragraph(failures, "bad"),
+    ...bodyBlocks(report),
+    ...itemBlocks(notes.map(noteItem)),
+    paragraph(sourceSentence(summary), "faint"),
+    stopped && paragraph(stopped, "warn"),
+    verdict && paragraph(verdictSentence(summary), VERDICTS[verdict].tone),
+  ]);
 }

@@ -10,7 +10,7 @@ const RUN_FILE = ".jsonl";
 
 type Render = (report: Report) => string | Promise<string>;
 
-/** By extension; the first that fits wins. Each is loaded only when it is asked for. */
+/** The first extension that matches a path wins. Each renderer is loaded only when it is needed. */
 const FORMATS: [extension: string, load: () => Promise<Render>][] = [
   [".trace.json", async () => (await import("./perfetto.js")).renderPerfetto],
   [".json", async () => (await import("./json.js")).renderJson],
@@ -36,7 +36,7 @@ export function checkWritable(path: string): void {
     // A run file is tested by taking its lock. Removing an empty one here could remove another run's.
     if (isRunFile(path)) return;
     const isNew = !existsSync(path);
-    // Opening it is the only sure test.
+    // Opening the file is the only reliable test.
     closeSync(openSync(path, "a"));
     if (isNew) rmSync(path);
   } catch (error) {
@@ -44,29 +44,25 @@ export function checkWritable(path: string): void {
   }
 }
 
-/** Refuses, before any work is done, an output that could not be written or would replace one of the `inputs`. */
+/** Throws, before any work is done, if an output cannot be written or would replace one of the `inputs`. */
 export function checkOutputs(paths: string[], inputs: unknown[], commandWithoutTrials?: string): void {
   const identity = (path: string): string => (existsSync(path) ? realpathSync(path) : resolve(path));
   const read = new Set(inputs.flatMap((input) => (typeof input === "string" ? identity(input) : [])));
   const written = new Set<string>();
   for (const path of paths) {
-    if (!isRunFile(path) && !formatOf(path)) {
-      throw new InputError(`--out ${path} has no known extension. Use ${listOf(EXTENSIONS, 9, "or")}.`);
-    }
-    if (isRunFile(path) && commandWithoutTrials) {
-      throw new InputError(
-        `--out ${path} asks for a run file, which ${commandWithoutTrials} does not make. Use .json.`,
-      );
-    }
-    if (read.has(identity(path)))
-      throw new InputError(`--out ${path} is also an input, and would be lost. Name another file.`);
-    if (written.has(identity(path))) throw new InputError(`--out ${path} is given twice. Give it once.`);
+    const invalid = (problem: string): InputError => new InputError(`--out ${path} ${problem}`);
+    if (!isRunFile(path) && !formatOf(path))
+      throw invalid(`has no known extension. Use ${listOf(EXTENSIONS, 9, "or")}.`);
+    if (isRunFile(path) && commandWithoutTrials)
+      throw invalid(`asks for a run file, which ${commandWithoutTrials} does not make. Use .json.`);
+    if (read.has(identity(path))) throw invalid("is also an input, and would be lost. Name another file.");
+    if (written.has(identity(path))) throw invalid("is given twice. Give it once.");
     written.add(identity(path));
     checkWritable(path);
   }
 }
 
-/** Writes every output but run files, which grow while trials run. One that fails is noted, and spoils no other. */
+/** Writes all outputs except run files, which grow while trials run. A failed write is noted, and the rest go on. */
 export async function writeOutputs(report: Report, paths: string[]): Promise<void> {
   for (const path of paths) {
     const render = await formatOf(path)?.[1]();

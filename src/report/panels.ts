@@ -1,12 +1,14 @@
+import type { ArmVerdict } from "../analysis/gate/judge.js";
 import type { Drawing, DrawnTrial, Report, Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
+import type { Saving } from "../analysis/saving.js";
 import { groupBy } from "../base/lists.js";
 import { isSameSetup, setupTitle } from "../scenario/matrix.js";
 import { mainOf } from "../trace/strategies.js";
 import { shortText } from "./text.js";
 
 export interface PanelArm {
-  /** What tells it from the other arms of its panel. */
+  /** Distinguishes it from the other arms of its panel. */
   label: string;
   row: Row;
   drawing: Drawing;
@@ -16,10 +18,12 @@ export interface PanelArm {
 export interface Panel {
   title: string;
   arms: PanelArm[];
-  /** The arm that stands for the set-up. */
+  /** The arm that represents the set-up. */
   main: PanelArm;
-  /** A gate's first bad trial. */
-  badTrial: number | null;
+  /** The number of trials of the arm that ran the most. */
+  trialCount: number;
+  gate?: ArmVerdict;
+  saving?: Saving;
 }
 
 export function titleOf(row: Row): string {
@@ -45,12 +49,14 @@ export function panelsOf({ summary, drawings }: Report): Panel[] {
       title: shortText(group.every(({ row }) => isSameSetup(row, main.row)) ? titleOf(main.row) : main.row.scenario),
       arms: groupBy(group, ({ row }) => row.strategy).flat(),
       main,
-      badTrial: summary.gate?.find((arm) => isSameSetup(arm, main.row))?.badTrial ?? null,
+      trialCount: Math.max(...group.map(({ row }) => row.trials + row.failed)),
+      gate: summary.gate?.find((arm) => isSameSetup(arm, main.row)),
+      saving: summary.savings.find((each) => isSameSetup(each, main.row)),
     };
   });
 }
 
-/** The set-up that a report is most about: one that failed its gate, or else the best of a ranking. */
+/** The report's most important set-up: one that failed its gate, or else the best one in a ranking. */
 export function leadingPanel({ gate, rankings: [ranking] }: Summary, panels: Panel[]): Panel | undefined {
   const first = ranking?.places.find(({ rank }) => rank === 1);
   const best = ranking && first && { scenario: ranking.scenario, ...first };
@@ -62,10 +68,10 @@ export function keptTrial({ drawing }: PanelArm, trial: number | null): DrawnTri
   return drawing.trials.find((kept) => kept.trial === trial);
 }
 
-/** The trials most worth drawing, best first: a gate's bad one, the median, each finding's, and each arm's slowest. */
-export function notableTrials({ arms, main, badTrial }: Panel): number[] {
+/** The trials that are worth drawing, with the most important first. */
+export function notableTrials({ arms, main, gate }: Panel): number[] {
   const trials = [
-    badTrial,
+    gate?.badTrial,
     main.drawing.typical,
     ...arms.flatMap(({ row }) => row.findings.map(({ trial }) => trial)),
     ...arms.map(({ drawing }) => drawing.slowest),
@@ -74,7 +80,7 @@ export function notableTrials({ arms, main, badTrial }: Panel): number[] {
   return [...new Set(trials)].filter((trial) => typeof trial === "number");
 }
 
-/** What the things that are numbered and drawn are called. */
+/** A report on logs has conversations where other reports have trials. */
 export function trialNoun({ summary }: Report): "trial" | "conversation" {
   return summary.source === "log" ? "conversation" : "trial";
 }

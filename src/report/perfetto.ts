@@ -18,7 +18,7 @@ interface TraceEvent {
   ts?: number;
   dur?: number;
   cat?: string;
-  /** An instant's scope: its thread, or all. */
+  /** An instant's scope: `t` for its thread, or `g` for all threads. */
   s?: "t" | "g";
   args: Record<string, unknown>;
 }
@@ -65,7 +65,7 @@ export function renderPerfetto(report: Report): string {
       panel.arms.flatMap((arm) => {
         const kept = keptTrial(arm, trial);
         const reasons = [
-          trial === panel.badTrial && "bad",
+          trial === panel.gate?.badTrial && "bad",
           trial === panel.main.drawing.typical && "median",
           trial === arm.drawing.slowest && "slowest",
           kept?.trace.failure && "failed",
@@ -90,16 +90,8 @@ export function renderPerfetto(report: Report): string {
   const failures = failureSentence(report.summary);
   const otherData = { failures, source, clock, seed, provenance, estimatedTokens, stopped, leftOutForLackOfTimes };
   // A viewer may not show `otherData`, so the source is also a mark at the start of the timeline.
-  const mark: TraceEvent = {
-    ph: "i",
-    name: oneLine(failures ? `${failures} ${provenance}` : provenance),
-    cat: "source",
-    pid: 1,
-    tid: 1,
-    ts: 0,
-    s: "g",
-    args: otherData,
-  };
+  const name = oneLine(failures ? `${failures} ${provenance}` : provenance);
+  const mark: TraceEvent = { ph: "i", name, cat: "source", pid: 1, tid: 1, ts: 0, s: "g", args: otherData };
   const lines = [mark, ...events].map((event) => JSON.stringify(event)).join(",\n");
   return `{"traceEvents":[\n${lines}\n],\n"displayTimeUnit":"ms",\n"otherData":${JSON.stringify(otherData)}}\n`;
 }

@@ -1,10 +1,10 @@
 import type { Change, Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
-import { formatCount, formatMs, listOf, plural } from "../base/format.js";
-import { groupBy } from "../base/lists.js";
+import { formatCount, listOf, plural } from "../base/format.js";
+import { groupBy, present } from "../base/lists.js";
 import { setupTitle } from "../scenario/matrix.js";
 import { mainArmKind } from "../trace/strategies.js";
-import { isRise, MEASURES } from "./tables.js";
+import { formatSide, isRise, MEASURES } from "./tables.js";
 
 /** Says how many trials failed or were not correct, in the worst arm. Every output puts this before any time. */
 export function failureSentence({ results, source }: Summary): string | undefined {
@@ -14,33 +14,30 @@ export function failureSentence({ results, source }: Summary): string | undefine
   if (!worst) return undefined;
   const { trials, failed, incorrect } = worst;
   const placeOf = (row: Row): string => `${row.run} ${setupTitle(row)}`;
-  const alike = badRows.filter(
+  const similar = badRows.filter(
     (row) => placeOf(row) === placeOf(worst) && row.failed === failed && row.incorrect === incorrect,
   );
   const siblings = results.filter((row) => placeOf(row) === placeOf(worst));
-  const where = [
+  const where = present([
     worst.run,
     new Set(results.map(setupTitle)).size > 1 && setupTitle(worst),
-    alike.length < siblings.length && listOf(alike.map((row) => row.strategy)),
-  ].filter(Boolean);
+    similar.length < siblings.length && listOf(similar.map((row) => row.strategy)),
+  ]);
   const wrong = `${incorrect === 1 ? "was" : "were"} not correct`;
   const what = failed
     ? `${formatCount(failed)} of ${plural(trials + failed, "trial")} failed${incorrect ? `, and ${incorrect} more ${wrong}` : ""}`
     : `${formatCount(incorrect ?? 0)} of ${plural(trials, "trial")} ${wrong}`;
-  const others = badRows.length - alike.length;
-  return [
+  const others = badRows.length - similar.length;
+  return present([
     where.length ? `In ${where.join(", ")}, ${what}.` : `${what}.`,
     others > 0 && `${plural(others, "other arm")} also had trials that failed or were not correct.`,
     failed > 0 && trials > 0 && "Times leave out the failed trials.",
-  ]
-    .filter(Boolean)
-    .join(" ");
+  ]).join(" ");
 }
 
-function describeChange({ measure, before, after }: Change): string {
-  const [name, format = String] = MEASURES[measure] ?? [measure];
-  const [from, to] = [before ?? 0, after ?? 0];
-  return `${name} went from ${format(from, Math.max(from, to))} to ${format(to, Math.max(from, to))}`;
+function describeChange(change: Change): string {
+  const name = MEASURES[change.measure]?.[0] ?? change.measure;
+  return `${name} went from ${formatSide(change, "before")} to ${formatSide(change, "after")}`;
 }
 
 function oneComparison(changes: [Change, ...Change[]], base: string | undefined): string {
@@ -52,10 +49,9 @@ function oneComparison(changes: [Change, ...Change[]], base: string | undefined)
   if (!wall || wall.before === null || wall.after === null) {
     return others ? differs : `No wall time can be compared with that of ${base}.`;
   }
-  const time = (ms: number | null): string => formatMs(ms ?? 0, Math.max(wall.before ?? 0, wall.after ?? 0));
-  const times = `${strategy} takes ${time(wall.after)} against ${time(wall.before)}`;
+  const times = `${strategy} takes ${formatSide(wall, "after")} against ${formatSide(wall, "before")}`;
   const how = isRise(wall) ? "slower" : "quicker";
-  // A run that fails more often is not simply quicker.
+  // If the share of failed or correct trials changed, say that before any time.
   if (others && (!wall.isClear || clear.some(({ measure }) => measure === "failed" || measure === "correct"))) {
     return `${differs} In the trials that completed, ${times}.`;
   }
@@ -64,7 +60,7 @@ function oneComparison(changes: [Change, ...Change[]], base: string | undefined)
   return `${run} is clearly ${how} than ${base}: ${times}.${cost ? ` But ${describeChange(cost)}.` : ""}`;
 }
 
-/** What a comparison of runs found, in the strategy that stands for each set-up. */
+/** Says what a comparison of runs found, using each set-up's main strategy. */
 export function changeSentence({ changes = [], results }: Summary): string {
   const base = results[0]?.run;
   const comparisons = groupBy(changes, (change) => `${change.run} ${setupTitle(change)}`).map((group) => {

@@ -1,10 +1,12 @@
 import { contenderName, type Ranking } from "../analysis/ranking.js";
 import type { Change } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
+import type { Estimate } from "../analysis/statistics.js";
 import { formatCount, formatMs, formatShare, formatUsd } from "../base/format.js";
 
-/** Cells as text, for every output that people read. */
+/** A table whose cells are already formatted, for every output that people read. */
 export interface Table {
+  type: "table";
   head: string[];
   /** Which columns hold words rather than numbers. */
   isText: boolean[];
@@ -15,13 +17,14 @@ export type Column<Item> = [head: string, cell: (item: Item) => string | null, k
 
 export const UNKNOWN = "–";
 
-/** A column with nothing to say in any row is left out. */
+/** A column whose cells are all `null` is left out. */
 export function tableOf<Item>(items: readonly Item[], columns: (Column<Item> | false)[]): Table {
   const filled = columns
     .filter((column) => column !== false)
     .map(([head, cell, kind]) => ({ head, isText: kind === "text", cells: items.map(cell) }))
     .filter(({ cells }) => cells.some((cell) => cell !== null));
   return {
+    type: "table",
     head: filled.map(({ head }) => head),
     isText: filled.map(({ isText }) => isText),
     rows: items.map((_, row) => filled.map(({ cells }) => cells[row] ?? UNKNOWN)),
@@ -33,23 +36,24 @@ export function shown(value: number | null | undefined, format: (value: number) 
 }
 
 const formatMean = (value: number): string => (Number.isInteger(value) ? formatCount(value) : value.toFixed(1));
-/** Only a model that never batches may read as 1.0. */
+/** A value just above 1 gets two decimals, so that "1.0" always means that the model never batched. */
 export const formatPerResponse = (value: number): string => value.toFixed(value > 1 && value < 1.05 ? 2 : 1);
+export const formatSpeedup = (value: number): string => `${value.toFixed(2)}×`;
 const formatChange = (ratio: number): string => {
   const percent = ((ratio - 1) * 100).toFixed(Math.abs(ratio - 1) < 0.1 ? 1 : 0);
   return Number(percent) === 0 ? "0%" : `${ratio > 1 ? "+" : ""}${percent}%`;
 };
 
-export function range(
-  bounds: { low: number | null; high: number | null } | null,
-  format: (value: number) => string,
-): string | null {
-  return bounds && bounds.low !== null && bounds.high !== null
-    ? `${format(bounds.low)} … ${format(bounds.high)}`
-    : null;
+export function range(bounds: Omit<Estimate, "value"> | null, format: (value: number) => string): string | null {
+  if (!bounds || bounds.low === null || bounds.high === null) return null;
+  return `${format(bounds.low)} … ${format(bounds.high)}`;
 }
 
-/** One unit for a whole column. */
+export function tokensCell({ inputTokens, outputTokens }: Pick<Row, "inputTokens" | "outputTokens">): string | null {
+  return shown(inputTokens, (input) => `${formatCount(input)} / ${formatCount(outputTokens ?? 0)}`);
+}
+
+/** Formats all the times of a column in the same unit. */
 export function timeFormat(rows: readonly Row[]): (ms: number) => string {
   const longestMs = rows.reduce((longest, row) => Math.max(longest, row.wallMs?.mean ?? 0), 0);
   return (ms) => formatMs(ms, longestMs);
@@ -64,23 +68,18 @@ export function strategyTable(rows: readonly Row[]): Table {
   const time = timeFormat(rows);
   const varies = rows.some(({ wallMs }) => wallMs && wallMs.low !== wallMs.high);
   const hasBadTrials = rows.some((row) => row.correct !== 1 || row.failed);
+  const perResponseHead = varies && hasBadTrials ? "tools/resp." : "tools/response";
   return tableOf(rows, [
     ["strategy", (row) => row.strategy, "text"],
     rows.some((row) => row.failed) && ["failed", (row) => `${row.failed} of ${row.trials + row.failed}`],
     hasBadTrials && ["correct", (row) => shown(row.correct, formatShare)],
     ["wall time", (row) => shown(row.wallMs?.mean, time) ?? UNKNOWN],
     varies && ["95% interval", (row) => range(row.wallMs, (ms) => time(ms).replace(/ .*/, ""))],
-    ["speed-up", (row) => shown(row.speedup?.value, (value) => `${value.toFixed(2)}×`)],
-    [
-      varies && hasBadTrials ? "tools/resp." : "tools/response",
-      (row) => shown(row.toolsPerResponse, formatPerResponse) ?? UNKNOWN,
-    ],
+    ["speed-up", (row) => shown(row.speedup?.value, formatSpeedup)],
+    [perResponseHead, (row) => shown(row.toolsPerResponse, formatPerResponse) ?? UNKNOWN],
     rows.length === 1 && ["rounds", (row) => shown(row.rounds, formatMean)],
     ["requests", (row) => shown(row.requests, formatMean)],
-    [
-      "tokens in/out",
-      (row) => shown(row.inputTokens, (input) => `${formatCount(input)} / ${formatCount(row.outputTokens ?? 0)}`),
-    ],
+    ["tokens in/out", tokensCell],
     ["cost", (row) => shown(row.costUsd, costFormat(rows))],
     rows.some((row) => row.strategy === "agent") &&
       !hasBadTrials && ["overlap", (row) => shown(row.overlap, (share) => share.toFixed(2))],
@@ -90,20 +89,17 @@ export function strategyTable(rows: readonly Row[]): Table {
 /** `rows` are those of the ranking's scenario and strategy. */
 export function rankingTable({ places }: Ranking, rows: readonly Row[]): Table {
   const time = timeFormat(rows);
-  const entries = places.map((place) => ({
-    place,
-    row: rows.find((row) => row.model === place.model && row.variant === place.variant),
-  }));
-  const WORDS = { best: "best", clear: "clear", noise: "noise", "less correct": "less correct", unranked: null };
-  return tableOf(entries, [
-    ["#", ({ place }) => shown(place.rank, String)],
-    ["arm", ({ place }) => contenderName(place, places), "text"],
-    ["tools/response", ({ row }) => shown(row?.toolsPerResponse, formatPerResponse)],
-    ["correct", ({ row }) => shown(row?.correct, formatShare)],
-    ["wall time", ({ row }) => shown(row?.wallMs?.mean, time)],
-    ["cost", ({ row }) => shown(row?.costUsd, costFormat(rows))],
-    ["vs. best (95%)", ({ place }) => range(place.wallRatio, formatChange)],
-    ["difference", ({ place }) => WORDS[place.difference], "text"],
+  const rowOf = ({ model, variant }: Ranking["places"][number]): Row | undefined =>
+    rows.find((row) => row.model === model && row.variant === variant);
+  return tableOf(places, [
+    ["#", ({ rank }) => shown(rank, String)],
+    ["arm", (place) => contenderName(place, places), "text"],
+    ["tools/response", (place) => shown(rowOf(place)?.toolsPerResponse, formatPerResponse)],
+    ["correct", (place) => shown(rowOf(place)?.correct, formatShare)],
+    ["wall time", (place) => shown(rowOf(place)?.wallMs?.mean, time)],
+    ["cost", (place) => shown(rowOf(place)?.costUsd, costFormat(rows))],
+    ["vs. best (95%)", ({ wallRatio }) => range(wallRatio, formatChange)],
+    ["difference", ({ difference }) => (difference === "unranked" ? null : difference), "text"],
   ]);
 }
 
@@ -122,28 +118,27 @@ export function isRise({ ratio, before, after }: Change): boolean {
   return ratio ? ratio.value > 1 : (after ?? 0) > (before ?? 0);
 }
 
+/** Formats the value before or after a change. Both get the same unit. */
+export function formatSide(change: Change, side: "before" | "after"): string {
+  const format = MEASURES[change.measure]?.[1] ?? String;
+  return format(change[side] ?? 0, Math.max(change.before ?? 0, change.after ?? 0));
+}
+
 export function changeTable(changes: readonly Change[]): Table {
   const isFlawless = ({ measure, before, after }: Change): boolean =>
     before === after && ((measure === "failed" && before === 0) || (measure === "correct" && before === 1));
   const listed = changes.filter((change) => (change.before !== null || change.after !== null) && !isFlawless(change));
-  const value = (change: Change, side: "before" | "after"): string | null =>
-    shown(
-      change[side],
-      (amount) => MEASURES[change.measure]?.[1](amount, Math.max(change.before ?? 0, change.after ?? 0)) ?? "",
-    );
+  const startsGroup = (change: Change): boolean =>
+    listed.find(({ strategy }) => strategy === change.strategy) === change;
   const verdict = (change: Change): string => {
     if (change.before === null || change.after === null) return "unknown";
     return !change.isClear ? "no clear difference" : isRise(change) ? "clearly higher" : "clearly lower";
   };
   return tableOf(listed, [
-    [
-      "strategy",
-      (change) => (listed.find(({ strategy }) => strategy === change.strategy) === change ? change.strategy : ""),
-      "text",
-    ],
+    ["strategy", (change) => (startsGroup(change) ? change.strategy : ""), "text"],
     ["measure", (change) => MEASURES[change.measure]?.[0] ?? change.measure, "text"],
-    ["before", (change) => value(change, "before")],
-    ["after", (change) => value(change, "after")],
+    ["before", (change) => shown(change.before, () => formatSide(change, "before"))],
+    ["after", (change) => shown(change.after, () => formatSide(change, "after"))],
     ["change", (change) => shown(change.ratio?.value, formatChange)],
     ["95% interval", (change) => range(change.ratio, formatChange)],
     ["difference", verdict, "text"],

@@ -2,7 +2,7 @@ import CliTable from "cli-table3";
 import picocolors from "picocolors";
 import stringWidth from "string-width";
 import wrapAnsi from "wrap-ansi";
-import type { Block, Item, Tone } from "./blocks.js";
+import type { Item, TextBlock, Tone } from "./blocks.js";
 import type { Table } from "./tables.js";
 import { oneLine, printable } from "./text.js";
 
@@ -13,14 +13,8 @@ const MIN_TEXT_WIDTH = 8;
 type Paint = (text: string, tone: Tone | undefined) => string;
 
 function painter(hasColour: boolean): Paint {
-  const colours = picocolors.createColors(hasColour);
-  const tones = {
-    good: colours.green,
-    bad: colours.red,
-    warn: colours.yellow,
-    faint: colours.dim,
-    strong: colours.bold,
-  };
+  const { green, red, yellow, dim, bold } = picocolors.createColors(hasColour);
+  const tones = { good: green, bad: red, warn: yellow, faint: dim, strong: bold };
   return (text, tone) => (tone ? tones[tone](text) : text);
 }
 
@@ -42,14 +36,14 @@ function renderTable({ head, isText, rows }: Table, paint: Paint): string {
   const cells = [head, ...rows].map((row) => row.map(oneLine));
   const widths = head.map((_, column) => Math.max(1, ...cells.map((row) => stringWidth(row[column] ?? ""))));
   const excess = (): number => widths.reduce((sum, width) => sum + width + GAP.length, -GAP.length) - WIDTH;
-  // To fit, names wrap onto further lines; then headings do. Numbers never.
-  for (const isNames of [true, false]) {
+  // If the table is too wide, text columns wrap first, and then the headings of the others. Numbers never wrap.
+  for (const wrapsText of [true, false]) {
     for (const [column, width] of [...widths.entries()].sort((a, b) => b[1] - a[1])) {
-      if (isText[column] !== isNames || excess() <= 0) continue;
-      const least = isNames
+      if (isText[column] !== wrapsText || excess() <= 0) continue;
+      const minWidth = wrapsText
         ? MIN_TEXT_WIDTH
         : Math.max(MIN_TEXT_WIDTH, ...cells.slice(1).map((row) => stringWidth(row[column] ?? "")));
-      widths[column] = Math.min(width, Math.max(least, width - excess()));
+      widths[column] = Math.min(width, Math.max(minWidth, width - excess()));
     }
   }
   const table = new CliTable({
@@ -71,16 +65,16 @@ function renderItem({ label, tone, text, more }: Item, paint: Paint): string {
   return wrap(`${paint(`${oneLine(label)}:`, tone)} ${printable(text)}${more ? `\n${printable(more)}` : ""}`, "  ");
 }
 
-export function renderTerminal(blocks: Block[], hasColour: boolean): string {
+export function renderTerminal(blocks: TextBlock[], hasColour: boolean): string {
   const paint = painter(hasColour);
-  const render = (block: Block): string => {
+  const render = (block: TextBlock): string => {
     switch (block.type) {
       case "heading":
         return paint(wrap(oneLine(block.text)), "strong");
       case "text":
         return paint(wrap(printable(block.text)), block.tone);
       case "table":
-        return renderTable(block.table, paint);
+        return renderTable(block, paint);
       case "drawing":
         return [paint(block.caption, "faint"), ...block.lines].join("\n");
       case "items":

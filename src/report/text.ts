@@ -6,7 +6,7 @@ export function unicodeEscape(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
-/** Control characters, and the marks that reorder text, as visible escapes: what users and models write stays text. */
+/** Escapes control characters and text-direction marks, so that text from users and models cannot act on a display. */
 export function printable(text: string): string {
   return text
     .replace(/\r\n/g, "\n")
@@ -18,7 +18,7 @@ export function oneLine(text: string): string {
   return printable(text).replaceAll("\n", " ");
 }
 
-/** For a label or a detail, where text of any length may arrive. */
+/** Makes text of any length fit into a label or a detail. */
 export function shortText(text: string): string {
   return clip(printable(text.slice(0, 2 * MAX_LABEL_LENGTH)), MAX_LABEL_LENGTH);
 }

@@ -1,12 +1,17 @@
 import { formatMs } from "../base/format.js";
 import { hasFailed, isTimed, type Trace } from "../trace/trace.js";
-import { endOf, lanesOf, packLanes } from "./lanes.js";
+import { packLanes } from "./lanes.js";
 
 const WIDTH = 72;
 const LABEL_WIDTH = 10;
 const MAX_LANES = 4;
 
-/** Traces as text, on one time axis. */
+function endOf({ requests }: Trace): number {
+  const spans = requests.flatMap((request) => [request, ...request.calls]);
+  return spans.reduce((latest, { startMs, endMs }) => Math.max(latest, endMs ?? startMs ?? 0), 0);
+}
+
+/** Draws traces as text, on one time axis. */
 export function timeline(arms: { label: string; trace: Trace }[]): string[] {
   const longestMs = Math.max(...arms.map(({ trace }) => endOf(trace)));
   if (!(longestMs > 0)) return [];
@@ -23,7 +28,7 @@ export function timeline(arms: { label: string; trace: Trace }[]): string[] {
     return cells.join("").trimEnd();
   };
   return arms.flatMap(({ label, trace }) => {
-    const lanes = lanesOf(trace);
+    const lanes = packLanes(trace.requests.flatMap(({ calls }) => calls.filter(isTimed)));
     const tools = lanes.slice(0, MAX_LANES).map((lane) =>
       draw(lane, (call, width) => {
         const end = hasFailed(call) ? "x" : "┤";

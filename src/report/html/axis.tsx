@@ -1,5 +1,6 @@
 import { type ScaleLinear, scaleLinear } from "d3-scale";
 import type { VNode } from "preact";
+import { present } from "../../base/lists.js";
 
 /** Charts are laid out in percentages, so that they fit any width with no script, and their text keeps its size. */
 export type Scale = ScaleLinear<number, number>;
@@ -26,7 +27,7 @@ const UNITS: [name: string, ms: number, usedFromMs: number][] = [
   ["ms", 1, Number.NEGATIVE_INFINITY],
 ];
 
-/** Round values in the unit that suits the scale. */
+/** Returns ticks at round values, in the unit that suits the scale. */
 export function timeTicks(scale: Scale, count: number): Tick[] {
   const [min = 0, max = 0] = scale.domain();
   const [name, unitMs] = UNITS.find(([, , usedFromMs]) => max >= usedFromMs) ?? ["ms", 1];
@@ -55,18 +56,17 @@ export function Grid({ ticks }: { ticks: Tick[] }): VNode {
   );
 }
 
-export function Legend({ keys }: { keys: ([look: string, meaning: string] | false)[] }): VNode {
+type LegendKey = [look: string, meaning: string];
+
+export function Legend({ keys }: { keys: (LegendKey | false)[] }): VNode {
   return (
     <ul class="legend">
-      {keys.map(
-        (key) =>
-          key && (
-            <li>
-              <i class={key[0]} />
-              {key[1]}
-            </li>
-          ),
-      )}
+      {present<LegendKey>(keys).map(([look, meaning]) => (
+        <li>
+          <i class={look} />
+          {meaning}
+        </li>
+      ))}
     </ul>
   );
 }

@@ -29,7 +29,7 @@ export function TableView({ table, name, isOrdered }: { table: Table; name: stri
   ));
   return (
     <>
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: on a narrow screen it scrolls, which a keyboard must reach */}
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll a wide table */}
       <div class="scrolls" tabIndex={0}>
         <table aria-label={name} data-sortable={!isOrdered && rows.length > 1 ? "" : undefined}>
           <thead>
@@ -58,40 +58,21 @@ export function ItemList({ items, bytes = BYTE_BUDGET.list }: { items: Item[]; b
   return <Fitted items={items} bytes={bytes} noun="item" draw={draw} />;
 }
 
-function BlockView({ block, name, isOrdered }: { block: Block; name: string; isOrdered: boolean }): VNode {
-  switch (block.type) {
-    case "heading":
-      return <h3>{block.text}</h3>;
-    case "text":
-      return <p class={block.tone}>{block.text}</p>;
-    case "table":
-      return <TableView table={block.table} name={name} isOrdered={isOrdered} />;
-    case "drawing":
-      return (
-        <figure>
-          <figcaption>{block.caption}</figcaption>
-          <pre class="scrolls">{block.lines.join("\n")}</pre>
-        </figure>
-      );
-    case "items":
-      return <ItemList items={block.items} />;
-  }
-}
-
-/** What the terminal and Markdown say, set as HTML. */
-export function Blocks({
-  blocks,
-  name,
-  isOrdered = false,
-}: {
-  blocks: Block[];
-  name: string;
-  isOrdered?: boolean;
-}): VNode {
-  let heading = name;
+/** Renders the same blocks as the terminal and Markdown do. */
+export function Blocks({ blocks, name, isOrdered }: { blocks: Block[]; name: string; isOrdered?: boolean }): VNode {
+  let tableName = name;
   const draw = (block: Block): VNode => {
-    if (block.type === "heading") heading = block.text;
-    return <BlockView block={block} name={heading} isOrdered={isOrdered} />;
+    switch (block.type) {
+      case "heading":
+        tableName = block.text;
+        return <h3>{block.text}</h3>;
+      case "text":
+        return <p class={block.tone}>{block.text}</p>;
+      case "table":
+        return <TableView table={block} name={tableName} isOrdered={isOrdered} />;
+      case "items":
+        return <ItemList items={block.items} />;
+    }
   };
   return <Fitted items={blocks} bytes={BYTE_BUDGET.comparison} noun="part" draw={draw} />;
 }

@@ -11,14 +11,14 @@ export const BYTE_BUDGET = {
   notes: 30_000,
   gate: 150_000,
   findings: 150_000,
-  /** Any one table or list, within the room of its section. */
+  /** Any one table or list. It also counts towards its section's budget. */
   list: 100_000,
   /** Set-ups side by side, the changes between runs, or what logs show: a report has only one of these. */
   comparison: 400_000,
   setups: 500_000,
 } as const;
 
-/** The page's markup has no control characters of its own, so any in it are someone's text. */
+/** Our own markup has no control characters, so escaping the whole string changes only text from outside. */
 export function markupOf(node: VNode): string {
   return printable(renderToString(node));
 }

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { listOf, plural } from "../../base/format.js";
 import { type Choice, type Gallery, type GalleryPanel, trialsOf } from "./gallery.js";
 
-/** Sorted numbers, with runs written as "0–199". */
+/** Formats sorted numbers, and writes consecutive ones as "0–199". */
 function spansOf(numbers: number[]): string[] {
   const spans: [first: number, last: number][] = [];
   for (const number of numbers) {
@@ -27,7 +27,7 @@ export function Caption({ gallery, panel, choice }: { gallery: Gallery; panel: G
       : `${noun} ${choice}${why}`;
   const embedded = isWhole
     ? `This page holds all ${plural(panel.total, noun)}, numbered from 0.`
-    : `This page holds ${trials.length} of the ${plural(panel.total, noun)}: ${listOf(spansOf(trials), 12)}. The figures rest on all of them.`;
+    : `This page holds ${trials.length} of the ${plural(panel.total, noun)}: ${listOf(spansOf(trials), 12)}. The figures are based on all of them.`;
   return (
     <p class="caption" aria-live="polite">
       {gallery.panels.length > 1 ? `${panel.title}: showing` : "Showing"} {drawn}. {panel.total > 1 && embedded}

@@ -1,27 +1,37 @@
 import { bin, max, range as steps, sum } from "d3-array";
 import type { ComponentChildren, VNode } from "preact";
 import type { LogFacts } from "../../analysis/log/facts.js";
-import type { Saving } from "../../analysis/saving.js";
-import { SAVING_CAUSES } from "../../analysis/saving.js";
+import { SAVING_CAUSES, type Saving } from "../../analysis/saving.js";
 import { formatCount, formatMs, formatShare, formatUsd, plural } from "../../base/format.js";
 import { REFERENCE } from "../../trace/strategies.js";
 import type { PanelArm } from "../panels.js";
-import { range, shown, timeFormat } from "../tables.js";
-import { Axis, Legend, percent, scaleTo, spanning, type Tick, timeTicks } from "./axis.js";
+import { range, timeFormat } from "../tables.js";
+import { Axis, Legend, percent, type Scale, scaleTo, spanning, type Tick, timeTicks } from "./axis.js";
 
 /** More lines than this make a chart that no one can read. */
 export const MAX_CHARTED = 52;
+
+interface Line {
+  label: string;
+  value: string;
+  marks?: ComponentChildren;
+  more?: string | null;
+}
 
 interface ChartProps {
   name: string;
   title: string;
   howToRead: string;
-  lines: { label: string; marks: ComponentChildren; value: string; more?: string | null }[];
+  lines: Line[];
   ticks?: Tick[];
   children?: ComponentChildren;
 }
 
-/** Marks on a shared scale, one line each. Every line also gives its value in words. */
+function barLine(label: string, scale: Scale, length: number, value: string): Line {
+  return { label, value, marks: <i class="mark whole" style={spanning(scale, 0, length)} /> };
+}
+
+/** A chart whose lines share one scale. Every line also gives its value as text. */
 function Chart({ name, title, howToRead, lines, ticks, children }: ChartProps): VNode {
   return (
     <figure class={`card chart ${name}`}>
@@ -45,7 +55,7 @@ function Chart({ name, title, howToRead, lines, ticks, children }: ChartProps): 
   );
 }
 
-/** From serial's time down to the furthest strategy's, one cause at a time. */
+/** Steps down from serial's wall time to that of the saving's strategy, one cause at a time. */
 export function SavingChart({ saving, serialMs }: { saving: Saving; serialMs: number }): VNode {
   const causes = SAVING_CAUSES.map(({ field, cause }) => [cause.replace(/^the /, ""), saving[field]]);
   const known = causes.filter((cause): cause is [string, number] => cause[1] !== null);
@@ -58,11 +68,7 @@ export function SavingChart({ saving, serialMs }: { saving: Saving; serialMs: nu
     return { label, ms, from: Math.min(reachedMs, reachedMs + ms), to: Math.max(reachedMs, reachedMs + ms) };
   });
   const scale = scaleTo(max(drops, ({ to }) => to) ?? serialMs);
-  const whole = (label: string, ms: number): ChartProps["lines"][number] => ({
-    label,
-    marks: <i class="mark whole" style={spanning(scale, 0, ms)} />,
-    value: formatMs(ms, serialMs),
-  });
+  const whole = (label: string, ms: number): Line => barLine(label, scale, ms, formatMs(ms, serialMs));
   const lines = drops.map(({ label, ms, from, to }) => ({
     label,
     marks: <i class={ms < 0 ? "mark lost" : "mark saved"} style={spanning(scale, from, to)} />,
@@ -72,7 +78,7 @@ export function SavingChart({ saving, serialMs }: { saving: Saving; serialMs: nu
     <Chart
       name="saving"
       title="Where the saving comes from."
-      howToRead="Each step takes its share off serial's mean wall time."
+      howToRead="Each step shows what one cause takes off serial's mean wall time."
       lines={[whole(REFERENCE, serialMs), ...lines, whole(saving.strategy, serialMs - saving.totalMs)]}
     />
   );
@@ -89,11 +95,9 @@ export function BatchSizeChart({ batchSizes }: Pick<LogFacts, "batchSizes">): VN
         : { label: plural(size, "call"), responses },
     );
   const scale = scaleTo(max(groups, ({ responses }) => responses) ?? 0);
-  const lines = groups.map(({ label, responses }) => ({
-    label,
-    marks: <i class="mark whole" style={spanning(scale, 0, responses)} />,
-    value: `${formatCount(responses)} (${formatShare(responses / count(batchSizes))})`,
-  }));
+  const lines = groups.map(({ label, responses }) =>
+    barLine(label, scale, responses, `${formatCount(responses)} (${formatShare(responses / count(batchSizes))})`),
+  );
   return (
     <Chart name="batches" title="Batch sizes." howToRead="Responses, by how many calls they asked for." lines={lines} />
   );
@@ -101,7 +105,9 @@ export function BatchSizeChart({ batchSizes }: Pick<LogFacts, "batchSizes">): VN
 
 const BINS = 100;
 
-export function SpreadChart({ arms, noun }: { arms: PanelArm[]; noun: string }): VNode | null {
+type ArmProps = { arms: PanelArm[]; noun: string };
+
+export function SpreadChart({ arms, noun }: ArmProps): VNode | null {
   const timed = arms.filter(({ row }) => row.wallMs);
   if (!timed.length) return null;
   const time = timeFormat(timed.map(({ row }) => row));
@@ -113,9 +119,9 @@ export function SpreadChart({ arms, noun }: { arms: PanelArm[]; noun: string }):
     .thresholds(steps(1, BINS).map((step) => (step * maxMs) / BINS));
   const isSteady = timed.every(({ drawing }) => drawing.walls[0] === drawing.walls.at(-1));
   const lines = arms.map(({ label, row: { wallMs }, drawing }) => {
-    if (!wallMs) return { label, marks: null, value: "unknown" };
+    if (!wallMs) return { label, value: "unknown" };
     const { mean, low, high, p50, p95 } = wallMs;
-    if (isSteady) return { label, marks: <i class="mark whole" style={spanning(scale, 0, mean)} />, value: time(mean) };
+    if (isSteady) return barLine(label, scale, mean, time(mean));
     const counts = binned(drawing.walls).map(({ length }) => length);
     const tallest = max(counts) ?? 1;
     // A single outlier among thousands must still show.
@@ -140,34 +146,19 @@ export function SpreadChart({ arms, noun }: { arms: PanelArm[]; noun: string }):
     : timed.some(({ row }) => row.trials > 1)
       ? `Every ${noun} of an arm took the same time, so there is no spread.`
       : `One ${noun} gives no spread and no interval.`;
-  return (
-    <Chart
-      name={isSteady ? "steady" : "spread"}
-      title="Wall times."
-      howToRead={howToRead}
-      lines={lines}
-      ticks={timeTicks(scale, 4)}
-    />
-  );
+  const name = isSteady ? "steady" : "spread";
+  return <Chart name={name} title="Wall times." howToRead={howToRead} lines={lines} ticks={timeTicks(scale, 4)} />;
 }
 
-export function UsageCharts({
-  arms,
-  noun,
-  isEstimate,
-}: {
-  arms: PanelArm[];
-  noun: string;
-  isEstimate: boolean;
-}): VNode | null {
-  // One bar has nothing to be measured against, and the table gives its value.
+export function UsageCharts({ arms, noun, isEstimate }: ArmProps & { isEstimate?: boolean }): VNode | null {
+  // A single bar compares with nothing, and the table already gives its value.
   if (arms.length < 2) return null;
   const tokenScale = scaleTo(max(arms, ({ row }) => (row.inputTokens ?? 0) + (row.outputTokens ?? 0)) ?? 0);
   const costScale = scaleTo(max(arms, ({ row }) => row.costUsd) ?? 0);
   const howToRead = `The mean for one ${noun}${isEstimate ? ", as the mock estimates it" : ""}.`;
   const tokens = arms.map(({ label, row: { inputTokens: input, outputTokens: output, cachedTokens } }) =>
     input === null || output === null
-      ? { label, marks: null, value: "unknown" }
+      ? { label, value: "unknown" }
       : {
           label,
           marks: [
@@ -178,11 +169,9 @@ export function UsageCharts({
           more: cachedTokens ? `${formatCount(cachedTokens)} read from cache` : null,
         },
   );
-  const costs = arms.map(({ label, row: { costUsd } }) => ({
-    label,
-    marks: costUsd !== null && <i class="mark whole" style={spanning(costScale, 0, costUsd)} />,
-    value: shown(costUsd, formatUsd) ?? "unknown",
-  }));
+  const costs = arms.map(({ label, row: { costUsd } }) =>
+    costUsd === null ? { label, value: "unknown" } : barLine(label, costScale, costUsd, formatUsd(costUsd)),
+  );
   return (
     <>
       <Chart name="tokens" title="Tokens in / out." howToRead={howToRead} lines={tokens}>

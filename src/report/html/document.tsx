@@ -6,7 +6,7 @@ import { markupOf } from "./byte-budget.js";
 import { Page, subjectOf } from "./page.js";
 import { embeddedJson, TrialPicker } from "./trial-picker.js";
 
-/** One file that needs nothing else, and that the browser lets ask for nothing else. */
+/** The page is one self-contained file. Its content security policy stops it from loading anything else. */
 export function renderHtml(report: Report): string {
   const panels = panelsOf(report);
   const picker = new TrialPicker(report, panels);

@@ -2,18 +2,12 @@ import type { VNode } from "preact";
 import type { ArmVerdict } from "../../analysis/gate/judge.js";
 import { groupBy } from "../../base/lists.js";
 import { isSameSetup, setupTitle } from "../../scenario/matrix.js";
-import { findingItems, type Item } from "../blocks.js";
+import { findingItems, type Item, VERDICTS } from "../blocks.js";
 import { gateItems } from "../outline.js";
 import { type Panel, type PanelArm, titleOf } from "../panels.js";
 import { ItemList, Section } from "./blocks.js";
 import { BYTE_BUDGET, Fitted } from "./byte-budget.js";
 import type { TrialPicker } from "./trial-picker.js";
-
-export const VERDICTS = {
-  passed: { mark: "✓", tone: "good" },
-  regressed: { mark: "✗", tone: "bad" },
-  inconclusive: { mark: "?", tone: "warn" },
-} as const;
 
 function TrialLink({ picker, panel, trial }: { picker: TrialPicker; panel: Panel; trial: number }): VNode {
   const place = picker.placeOf(panel, trial);

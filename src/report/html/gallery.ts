@@ -1,10 +1,10 @@
 import type { Bar, Plot } from "../bars.js";
 
-/** The trials that a page can draw, as it carries them. This file is read by the page's script too. */
+/** The format in which a page embeds its trials. The page's script imports this file too. */
 
 export interface Gallery {
   noun: "trial" | "conversation";
-  /** What bars say of themselves. It is much the same in every trial, so each is held once. */
+  /** The bars' names and details. Most repeat in every trial, so each is stored once. */
   labels: Label[];
   panels: GalleryPanel[];
   /** The panel that the page opens on. */
@@ -19,10 +19,10 @@ export interface GalleryPanel {
   total: number;
   median: number | null;
   bad: number | null;
-  /** Which arm stands for the set-up. */
+  /** The index of the arm that represents the set-up. */
   main: number;
   arms: { label: string; slowest: number | null }[];
-  /** By trial, then by arm. */
+  /** Indexed by trial, and then by arm. */
   trials: Record<number, (PackedTrace | null)[]>;
 }
 
@@ -56,7 +56,7 @@ function unpackBar([label, request, startMs, endMs, waitedMs, flags]: PackedBar,
   };
 }
 
-/** One trial for all arms, which then met the same tools; or each arm's own slowest. */
+/** Either one trial for all arms, in which they had the same tool latencies, or each arm's slowest trial. */
 export type Choice = number | "slowest";
 
 /** One arm of a waterfall. It has no bars if the page does not hold that trial of it. */

@@ -1,30 +1,25 @@
 import { extent, sum } from "d3-array";
 import type { LogFacts } from "../../analysis/log/facts.js";
 import type { Summary } from "../../analysis/report.js";
-import { isMostlyBad } from "../../analysis/row.js";
+import { isMostlyBad, type Row } from "../../analysis/row.js";
 import { clip, formatCount, formatMs, plural } from "../../base/format.js";
 import { REFERENCE } from "../../trace/strategies.js";
+import { isLogSummary } from "../log.js";
 import { verdictSentence } from "../outline.js";
 import type { Panel } from "../panels.js";
 import { changeSentence, failureSentence } from "../summary-sentences.js";
-import { formatPerResponse } from "../tables.js";
+import { formatPerResponse, formatSpeedup } from "../tables.js";
 
 const MAX_LENGTH = 600;
 
 function manySetupsSentence(panels: Panel[]): string {
   const rows = panels.map(({ main }) => main.row).filter(({ wallMs }) => wallMs);
   const across = `Across ${plural(rows.length, "set-up")}, ${rows[0]?.strategy}`;
-  const between = (values: (number | undefined)[], format: (value: number) => string): string =>
-    [...new Set(extent(values, (value) => value).map((value) => format(value ?? 0)))].join(" to ");
+  const between = (value: (row: Row) => number | undefined, format: (value: number) => string): string =>
+    [...new Set(extent(rows, value).map((bound) => format(bound ?? 0)))].join(" to ");
   return rows.every(({ speedup }) => speedup) && rows[0]?.strategy !== REFERENCE
-    ? `${across} is ${between(
-        rows.map(({ speedup }) => speedup?.value),
-        (value) => `${value.toFixed(2)}×`,
-      )} as fast as serial.`
-    : `${across} takes ${between(
-        rows.map(({ wallMs }) => wallMs?.mean),
-        (ms) => formatMs(ms),
-      )}.`;
+    ? `${across} is ${between(({ speedup }) => speedup?.value, formatSpeedup)} as fast as serial.`
+    : `${across} takes ${between(({ wallMs }) => wallMs?.mean, formatMs)}.`;
 }
 
 function logSentence({ totals, batchSizes }: LogFacts): string {
@@ -39,9 +34,9 @@ function logSentence({ totals, batchSizes }: LogFacts): string {
   return `The logs show ${perResponse} tools per response: of ${plural(rounds, "response")} with calls, ${batches ? formatCount(batches) : "none"} asked for more than one.`;
 }
 
-function answerOf(summary: Summary, panels: Panel[]): string {
+function resultSentence(summary: Summary, panels: Panel[]): string {
   const { changes, rankings, savings, results } = summary;
-  if (summary.totals) return logSentence(summary as LogFacts);
+  if (isLogSummary(summary)) return logSentence(summary);
   if (changes) return changeSentence(summary);
   const [first] = panels;
   if (!first || !panels.some(({ main }) => main.row.wallMs)) {
@@ -51,7 +46,7 @@ function answerOf(summary: Summary, panels: Panel[]): string {
   }
   if (panels.length > 1) {
     const isOneScenario = results.every(({ scenario }) => scenario === results[0]?.scenario);
-    // The rest of the ranking's message stands under its table.
+    // The rest of the ranking's message appears under its table.
     return (isOneScenario && rankings[0]?.message.split(/(?<=\.) (?=[A-Z])/)[0]) || manySetupsSentence(panels);
   }
   if (isMostlyBad(first.main.row)) return "";
@@ -62,9 +57,9 @@ function answerOf(summary: Summary, panels: Panel[]): string {
   return savings[0]?.message ?? `${who} takes ${formatMs(wallMs?.mean ?? 0)}, with ${batching}.`;
 }
 
-/** The report's answer, in a sentence. */
+/** The report's main result, in a sentence or two. */
 export function headlineOf(summary: Summary, panels: Panel[]): string {
   const [verdict, failures] = [verdictSentence(summary), failureSentence(summary)];
-  const sentences = verdict ? [verdict, failures] : [failures, answerOf(summary, panels)];
+  const sentences = verdict ? [verdict, failures] : [failures, resultSentence(summary, panels)];
   return clip(sentences.filter(Boolean).join(" "), MAX_LENGTH);
 }

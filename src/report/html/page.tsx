@@ -1,16 +1,17 @@
 import type { VNode } from "preact";
-import type { LogFacts } from "../../analysis/log/facts.js";
 import type { Summary } from "../../analysis/report.js";
 import { clip, listOf, plural } from "../../base/format.js";
-import { changeBlocks, closingBlocks, verdictSentence } from "../outline.js";
+import { noteItem, VERDICTS } from "../blocks.js";
+import { CANDIDATES_TITLE, candidateBlocks, isLogSummary } from "../log.js";
+import { changeBlocks, sourceSentence } from "../outline.js";
 import type { Panel } from "../panels.js";
 import { Blocks, ItemList, Section } from "./blocks.js";
 import { BYTE_BUDGET, fitting } from "./byte-budget.js";
 import { Caption } from "./caption.js";
-import { Findings, Gate, VERDICTS } from "./findings.js";
+import { Findings, Gate } from "./findings.js";
 import { firstChoice, type Gallery, stripsOf } from "./gallery.js";
 import { headlineOf } from "./headline.js";
-import { LogCandidates, LogTraffic } from "./logs.js";
+import { LogTraffic } from "./logs.js";
 import { Setups, SideBySide, trialCounts } from "./setups.js";
 import type { TrialPicker } from "./trial-picker.js";
 import { Waterfall } from "./waterfall.js";
@@ -18,15 +19,14 @@ import { Waterfall } from "./waterfall.js";
 const MAX_SUBJECT_LENGTH = 200;
 const MAX_SOURCE_LENGTH = 4000;
 
-export function subjectOf({ conversationCount }: Summary, panels: Panel[]): string {
+export function subjectOf(summary: Summary, panels: Panel[]): string {
   const [first] = panels;
   const scenarios = listOf([...new Set(panels.map(({ main }) => main.row.scenario))], 4);
-  const parts =
-    conversationCount !== undefined
-      ? [scenarios, plural(conversationCount, "conversation")]
-      : first && panels.length === 1
-        ? [first.title, trialCounts(first)]
-        : [scenarios, plural(panels.length, "set-up")];
+  const parts = isLogSummary(summary)
+    ? [scenarios, plural(summary.conversationCount, "conversation")]
+    : first && panels.length === 1
+      ? [first.title, trialCounts(first)]
+      : [scenarios, plural(panels.length, "set-up")];
   return clip(parts.filter(Boolean).join(" · "), MAX_SUBJECT_LENGTH);
 }
 
@@ -36,13 +36,9 @@ function keptTogether(text: string): (string | VNode)[] {
   return parts.map((part, index) => (index % 2 ? <span>{part}</span> : part));
 }
 
-/** The answer, the verdict, where the numbers came from, and what weakens them. */
+/** Shows the main result, the verdict, the source of the numbers, and their caveats. */
 function Opening({ summary, panels }: { summary: Summary; panels: Panel[] }): VNode {
-  const { verdict, source } = summary;
-  const closing = closingBlocks(summary);
-  const texts = closing
-    .filter((block) => block.type === "text")
-    .filter(({ text }) => text !== verdictSentence(summary));
+  const { verdict, source, stopped, notes } = summary;
   return (
     <header>
       <p class="masthead">
@@ -54,24 +50,20 @@ function Opening({ summary, panels }: { summary: Summary; panels: Panel[] }): VN
         </p>
       )}
       <h1>{keptTogether(headlineOf(summary, panels))}</h1>
-      {texts.map(({ text, tone }) => (
-        <p class={tone === "faint" ? "source" : `stopped ${tone}`}>
-          {tone === "faint" && !summary.changes && <b>{source}</b>} {clip(text, MAX_SOURCE_LENGTH)}
-        </p>
-      ))}
-      <ItemList
-        items={closing.flatMap((block) => (block.type === "items" ? block.items : []))}
-        bytes={BYTE_BUDGET.notes}
-      />
+      <p class="source">
+        {!summary.changes && <b>{source}</b>} {clip(sourceSentence(summary), MAX_SOURCE_LENGTH)}
+      </p>
+      {stopped && <p class="stopped warn">{clip(stopped, MAX_SOURCE_LENGTH)}</p>}
+      <ItemList items={notes.map(noteItem)} bytes={BYTE_BUDGET.notes} />
     </header>
   );
 }
 
-/** One trial, drawn with no script. The script puts its controls in the same place. */
+/** Draws one trial without the script. The script replaces it with an interactive version. */
 function Waterfalls({ gallery, panelCount }: { gallery: Gallery; panelCount: number }): VNode {
   const panel = gallery.panels[gallery.first];
   const missing = panelCount - gallery.panels.length;
-  const [still] = fitting(panel ? [panel] : [], BYTE_BUDGET.waterfall, (panel) => (
+  const [drawing] = fitting(panel ? [panel] : [], BYTE_BUDGET.waterfall, (panel) => (
     <>
       <Waterfall strips={stripsOf(gallery, panel, firstChoice(panel))} noun={gallery.noun} />
       <Caption gallery={gallery} panel={panel} choice={firstChoice(panel)} />
@@ -86,7 +78,7 @@ function Waterfalls({ gallery, panelCount }: { gallery: Gallery; panelCount: num
             tool calls are the critical path: the chain of waits that decided the wall time.
           </p>
           <div id="explorer" class="card">
-            {still ?? <p>This {gallery.noun} is too large to draw without JavaScript.</p>}
+            {drawing ?? <p>This {gallery.noun} is too large to draw without JavaScript.</p>}
           </div>
         </>
       )}
@@ -104,12 +96,16 @@ export function Page({ summary, panels, picker }: { summary: Summary; panels: Pa
   const { gate, changes } = summary;
   const findings = <Findings panels={panels} picker={picker} />;
   const waterfalls = panels.length > 0 && <Waterfalls gallery={picker.gallery} panelCount={panels.length} />;
-  if (summary.totals) {
+  if (isLogSummary(summary)) {
     return (
       <main>
         <Opening summary={summary} panels={panels} />
-        <LogTraffic facts={summary as LogFacts} panels={panels} />
-        <LogCandidates facts={summary as LogFacts} />
+        <LogTraffic facts={summary} panels={panels} />
+        {Boolean(summary.totals.toolCalls) && (
+          <Section id="candidates" title={CANDIDATES_TITLE}>
+            <Blocks blocks={candidateBlocks(summary)} name={CANDIDATES_TITLE} />
+          </Section>
+        )}
         {waterfalls}
         {findings}
       </main>

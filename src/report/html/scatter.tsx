@@ -11,7 +11,7 @@ export interface Contender {
   row: Row;
 }
 
-/** Points nearer than this, in percent of the plot, share a label rather than write over each other. */
+/** Points closer than this, in percent of the plot, share one label, so that labels do not overlap. */
 const CROWDED = { x: 8, y: 6 };
 
 function scaleAround(values: number[]): Scale {

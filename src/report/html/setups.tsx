@@ -5,7 +5,16 @@ import { formatShare, formatUsd, plural } from "../../base/format.js";
 import { isSameSetup } from "../../scenario/matrix.js";
 import { REFERENCE } from "../../trace/strategies.js";
 import { leadingPanel, type Panel } from "../panels.js";
-import { formatPerResponse, rankingTable, shown, strategyTable, type Table, tableOf, timeFormat } from "../tables.js";
+import {
+  formatPerResponse,
+  formatSpeedup,
+  rankingTable,
+  shown,
+  strategyTable,
+  type Table,
+  tableOf,
+  timeFormat,
+} from "../tables.js";
 import { shortText } from "../text.js";
 import { Section, TableView } from "./blocks.js";
 import { BYTE_BUDGET, Fitted } from "./byte-budget.js";
@@ -19,12 +28,13 @@ interface Props {
 
 const KEYS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
-function withFirstColumn({ head, isText, rows }: Table, name: string, cell: (row: number) => string): Table {
-  return { head: [name, ...head], isText: [true, ...isText], rows: rows.map((cells, row) => [cell(row), ...cells]) };
+function withFirstColumn({ type, head, isText, rows }: Table, name: string, cell: (row: number) => string): Table {
+  const longerRows = rows.map((cells, row) => [cell(row), ...cells]);
+  return { type, head: [name, ...head], isText: [true, ...isText], rows: longerRows };
 }
 
-/** The models and prompts of one scenario. */
-function Contest({ ranking, summary, panels }: Props & { ranking: Ranking }): VNode {
+/** Compares the models and prompts of one scenario. */
+function RankingView({ ranking, summary, panels }: Props & { ranking: Ranking }): VNode {
   const { scenario, places, strategy, message } = ranking;
   const mains = panels.map(({ main }) => main).filter(({ row }) => row.scenario === scenario);
   const charted = places.slice(0, MAX_CHARTED).flatMap((place, index) => {
@@ -32,20 +42,15 @@ function Contest({ ranking, summary, panels }: Props & { ranking: Ranking }): VN
     const name = shortText(contenderName(place, places));
     return main ? [{ ...main, key: KEYS.charAt(index), name, label: name }] : [];
   });
-  const table = rankingTable(
-    ranking,
-    mains.map(({ row }) => row),
-  );
+  const rows = mains.map(({ row }) => row);
+  const table = withFirstColumn(rankingTable(ranking, rows), "key", (row) => KEYS.charAt(row));
   return (
     <div class="contest">
       <h3>
         {scenario}, as {strategy}
       </h3>
 
-      <TableView
-        name={`Models and prompts of ${scenario}`}
-        table={withFirstColumn(table, "key", (row) => KEYS.charAt(row))}
-      />
+      <TableView name={`Models and prompts of ${scenario}`} table={table} />
       <p>{message}</p>
       {places.length > MAX_CHARTED && <p class="left-out">The charts show the first {MAX_CHARTED} arms.</p>}
       <div class="charts">
@@ -56,14 +61,14 @@ function Contest({ ranking, summary, panels }: Props & { ranking: Ranking }): VN
   );
 }
 
-function overviewTable({ summary, panels }: Props): Table {
+function overviewTable(panels: Panel[]): Table {
   const rows = panels.map(({ main }) => main.row);
   const time = timeFormat(rows);
   return tableOf(panels, [
     ["set-up", ({ title }) => title, "text"],
-    ["verdict", ({ main }) => summary.gate?.find((arm) => isSameSetup(arm, main.row))?.verdict ?? null, "text"],
+    ["verdict", ({ gate }) => gate?.verdict ?? null, "text"],
     ["wall time", ({ main }) => shown(main.row.wallMs?.mean, time)],
-    ["speed-up", ({ main }) => shown(main.row.speedup?.value, (value) => `${value.toFixed(2)}×`)],
+    ["speed-up", ({ main }) => shown(main.row.speedup?.value, formatSpeedup)],
     ["tools/response", ({ main }) => shown(main.row.toolsPerResponse, formatPerResponse)],
     ["correct", ({ main }) => shown(main.row.correct, formatShare)],
     ["cost", ({ main }) => shown(main.row.costUsd, formatUsd)],
@@ -72,14 +77,14 @@ function overviewTable({ summary, panels }: Props): Table {
 
 export function SideBySide({ summary, panels }: Props): VNode {
   const { rankings } = summary;
-  const isOneContest = rankings[0]?.places.length === panels.length;
-  const draw = (ranking: Ranking): VNode => <Contest ranking={ranking} summary={summary} panels={panels} />;
+  const isOneRanking = rankings[0]?.places.length === panels.length;
+  const draw = (ranking: Ranking): VNode => <RankingView ranking={ranking} summary={summary} panels={panels} />;
   return (
     <Section id="side-by-side" title="Side by side">
-      {!isOneContest && (
+      {!isOneRanking && (
         <>
           <p class="caption">Means for the {panels[0]?.main.row.strategy} arm of each set-up.</p>
-          <TableView name="All set-ups" table={overviewTable({ summary, panels })} />
+          <TableView name="All set-ups" table={overviewTable(panels)} />
         </>
       )}
       <Fitted items={rankings} bytes={BYTE_BUDGET.comparison} noun="scenario" draw={draw} />
@@ -88,9 +93,8 @@ export function SideBySide({ summary, panels }: Props): VNode {
 }
 
 function SetupFigures({ panel, summary }: { panel: Panel; summary: Summary }): VNode {
-  const { arms, main } = panel;
+  const { arms, main, saving } = panel;
   const table = strategyTable(arms.map(({ row }) => row));
-  const saving = summary.savings.find((each) => isSameSetup(each, main.row));
   const serialMs = arms.find(({ row }) => row.strategy === REFERENCE)?.row.wallMs?.mean;
   return (
     <>
@@ -109,9 +113,9 @@ function SetupFigures({ panel, summary }: { panel: Panel; summary: Summary }): V
   );
 }
 
-export function trialCounts({ arms }: Panel): string {
-  const counts = [...new Set(arms.map(({ row }) => row.trials + row.failed))];
-  return `${counts.length > 1 ? "up to " : ""}${plural(Math.max(...counts), "trial")}`;
+export function trialCounts({ arms, trialCount }: Panel): string {
+  const isUneven = arms.some(({ row }) => row.trials + row.failed < trialCount);
+  return `${isUneven ? "up to " : ""}${plural(trialCount, "trial")}`;
 }
 
 export function Setups({ summary, panels }: Props): VNode {

@@ -5,23 +5,24 @@ import { shortText } from "../text.js";
 import { BYTE_BUDGET } from "./byte-budget.js";
 import { type Gallery, type GalleryPanel, type Label, type PackedTrace, packBar } from "./gallery.js";
 
-/** JSON that cannot end the script element that holds it. */
+/** Escapes "<", so that the JSON cannot close the script element that holds it. */
 export function embeddedJson(value: unknown): string {
   return JSON.stringify(value).replaceAll("<", "\\u003c");
 }
 
-/** Chooses the trials that the page carries, while there is room: the notable ones first, each set-up in turn. */
+/** Embeds trials until the byte budget is used up. The set-ups take turns, and their notable trials go first. */
 export class TrialPicker {
   private readonly labels = new Map<string, number>();
   private readonly embedded = new Map<Panel, GalleryPanel>();
-  private readonly places = new Map<Panel, number>();
+  private readonly panels: Panel[];
   private bytesLeft: number = BYTE_BUDGET.gallery;
   readonly gallery: Gallery;
 
   constructor(report: Report, panels: Panel[]) {
     this.gallery = { noun: trialNoun(report), labels: [], panels: [], first: 0 };
     const leading = leadingPanel(report.summary, panels);
-    const hasFindings = ({ badTrial, main }: Panel): boolean => badTrial !== null || main.row.findings.length > 0;
+    const hasFindings = ({ gate, main }: Panel): boolean =>
+      typeof gate?.badTrial === "number" || main.row.findings.length > 0;
     let queues = panels
       .toSorted((a, b) => +(b === leading) - +(a === leading) || +hasFindings(b) - +hasFindings(a))
       .map((panel) => {
@@ -32,16 +33,14 @@ export class TrialPicker {
     for (let turn = 0; queues.length; turn++) {
       queues = queues.filter(({ panel, trials }) => turn < trials.length && this.add(panel, trials[turn] as number));
     }
-    for (const panel of panels) {
-      const embedded = this.embedded.get(panel);
-      if (embedded) this.places.set(panel, this.gallery.panels.push(embedded) - 1);
-    }
-    this.gallery.first = (leading && this.places.get(leading)) ?? 0;
+    this.panels = panels.filter((panel) => this.embedded.has(panel));
+    this.gallery.panels = this.panels.flatMap((panel) => this.embedded.get(panel) ?? []);
+    this.gallery.first = Math.max(0, leading ? this.panels.indexOf(leading) : 0);
   }
 
-  /** The panel's place in the gallery, if the page holds that trial of it. */
+  /** The panel's index in the gallery, if the page holds that trial of it. */
   placeOf(panel: Panel, trial: number): number | undefined {
-    return this.embedded.get(panel)?.trials[trial] && this.places.get(panel);
+    return this.embedded.get(panel)?.trials[trial] && this.panels.indexOf(panel);
   }
 
   private add(panel: Panel, trial: number): boolean {
@@ -57,12 +56,8 @@ export class TrialPicker {
       if (!kept) return null;
       const { failure } = kept.trace;
       const { hasTimes, bars } = plotOf(kept.trace, arm.row.strategy);
-      return {
-        wallMs: kept.wallMs,
-        failure: failure ? shortText(failure.message) : undefined,
-        hasTimes,
-        bars: bars.map((bar) => packBar(bar, labelOf(bar))),
-      };
+      const packed = bars.map((bar) => packBar(bar, labelOf(bar)));
+      return { wallMs: kept.wallMs, failure: failure ? shortText(failure.message) : undefined, hasTimes, bars: packed };
     });
     const embedded = this.embedded.get(panel) ?? emptyPanel(panel);
     const bytes = Buffer.byteLength(
@@ -80,12 +75,12 @@ export class TrialPicker {
   }
 }
 
-function emptyPanel({ title, arms, main, badTrial }: Panel): GalleryPanel {
+function emptyPanel({ title, arms, main, trialCount, gate }: Panel): GalleryPanel {
   return {
     title,
-    total: Math.max(...arms.map(({ row }) => row.trials + row.failed)),
+    total: trialCount,
     median: main.row.wallMs ? main.drawing.typical : null,
-    bad: badTrial,
+    bad: gate?.badTrial ?? null,
     main: arms.indexOf(main),
     arms: arms.map(({ label, drawing }) => ({ label, slowest: drawing.slowest })),
     trials: {},

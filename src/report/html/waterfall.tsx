@@ -6,23 +6,25 @@ import { packLanes } from "../lanes.js";
 import { Axis, Grid, Legend, percent, type Scale, scaleTo, spanning, timeTicks } from "./axis.js";
 import type { Strip } from "./gallery.js";
 
-/** Up to this many calls, each has a named row. More share lanes, and a band under them shows how many are waiting. */
+/** With up to this many calls, each gets a named row. More calls share lanes, above a chart of the queue. */
 const MAX_NAMED_ROWS = 12;
 const LANE = { px: 20, allPx: 280, minWithGapPx: 5, minWithTextPx: 14 };
 /** A bar narrower than this share of the visible axis, in percent, has no room for text on any screen. */
 const MIN_WITH_TEXT = 2;
 
-export interface WaterfallProps {
+interface WaterfallProps {
   strips: Strip[];
   noun: string;
   zoom?: number;
-  /** With these, bars are buttons. One of them is in the tab order, and the arrow keys reach the rest. */
+  /** If this is set, bars are buttons. One of them is in the tab order, and the arrow keys reach the rest. */
   picking?: { picked: Bar | undefined; tabStop: Bar | undefined; pick(bar: Bar): void };
 }
 
 interface Frame extends Pick<WaterfallProps, "picking"> {
   scale: Scale;
   zoom: number;
+  /** Whether each call has its own named row. */
+  isNamed: boolean;
 }
 
 export function nameOf({ kind, name, request }: Bar): string {
@@ -34,17 +36,11 @@ const endOfStrip = ({ bars }: Strip): number => max(bars, (bar) => bar.endMs) ??
 function BarView({ bar, text, frame, place = "" }: { bar: Bar; text: string; frame: Frame; place?: string }): VNode {
   const { scale, zoom, picking } = frame;
   const looks = [bar.kind, bar.isCritical && "critical", bar.isFailed && "failed", !bar.isTimed && "untimed"];
-
-  const title = [
-    nameOf(bar),
-    lengthOf(bar) || "not timed",
-    bar.isFailed && "failed",
-    bar.isCritical && "on the critical path",
-  ];
+  const notes = [lengthOf(bar) || "not timed", bar.isFailed && "failed", bar.isCritical && "on the critical path"];
   const shared = {
     class: ["bar", place && "laned", ...looks].filter(Boolean).join(" "),
     style: spanning(scale, bar.startMs, bar.endMs) + place,
-    title: title.filter(Boolean).join(", "),
+    title: [nameOf(bar), ...notes].filter(Boolean).join(", "),
     children: text && (scale(bar.endMs) - scale(bar.startMs)) * zoom >= MIN_WITH_TEXT && (
       <span>{bar.isFailed ? `✕ ${text}` : text}</span>
     ),
@@ -77,26 +73,21 @@ function Line({ label, height, children }: { label: string; height?: number; chi
 }
 
 function lengthOf({ isTimed, startMs, endMs }: Bar): string {
-  // Unrounded, the difference of two times can fall just short of a second, and read "1000 ms".
+  // Without rounding, a floating-point error could make one second show as "1000 ms".
   return isTimed ? formatMs(Number((endMs - startMs).toFixed(1))) : "";
 }
 
-function NamedRows({ calls, frame }: { calls: Bar[]; frame: Frame }): VNode {
+function NamedRow({ call, frame }: { call: Bar; frame: Frame }): VNode {
+  const { name, startMs, waitedMs } = call;
   return (
-    <>
-      {calls.map((call) => (
-        <Line label={call.name}>
-          {call.waitedMs > 0 && (
-            <div class="wait" style={spanning(frame.scale, call.startMs - call.waitedMs, call.startMs)} />
-          )}
-          <BarView bar={call} frame={frame} text={lengthOf(call) || "not timed"} />
-        </Line>
-      ))}
-    </>
+    <Line label={name}>
+      {waitedMs > 0 && <div class="wait" style={spanning(frame.scale, startMs - waitedMs, startMs)} />}
+      <BarView bar={call} frame={frame} text={lengthOf(call) || "not timed"} />
+    </Line>
   );
 }
 
-/** How many calls are waiting, over time. */
+/** Charts how many calls are waiting over time. */
 function Queue({ calls, scale }: { calls: Bar[]; scale: Scale }): VNode | null {
   const steps = calls
     .filter(({ waitedMs }) => waitedMs > 0)
@@ -105,15 +96,15 @@ function Queue({ calls, scale }: { calls: Bar[]; scale: Scale }): VNode | null {
       { ms: startMs, change: -1 },
     ])
     .sort((a, b) => a.ms - b.ms || a.change - b.change);
-  let [waiting, most] = [0, 0];
+  let [waiting, peak] = [0, 0];
   const path = steps.map(({ ms, change }) => {
     waiting += change;
-    most = Math.max(most, waiting);
+    peak = Math.max(peak, waiting);
     return `H${scale(ms).toFixed(3)}V${-waiting}`;
   });
-  return most ? (
-    <Line label={`up to ${formatCount(most)} waiting`}>
-      <svg class="queue" viewBox={`0 ${-most} 100 ${most}`} preserveAspectRatio="none" aria-hidden="true">
+  return peak ? (
+    <Line label={`up to ${formatCount(peak)} waiting`}>
+      <svg class="queue" viewBox={`0 ${-peak} 100 ${peak}`} preserveAspectRatio="none" aria-hidden="true">
         <path d={`M0 0${path.join("")}Z`} />
       </svg>
     </Line>
@@ -143,21 +134,10 @@ function Lanes({ calls, frame }: { calls: Bar[]; frame: Frame }): VNode {
   );
 }
 
-function StripView({
-  strip,
-  note,
-  frame,
-  isNamed,
-}: {
-  strip: Strip;
-  note: string;
-  frame: Frame;
-  isNamed: boolean;
-}): VNode {
+function StripView({ strip, note, frame }: { strip: Strip; note: string; frame: Frame }): VNode {
   const { label, bars, wallMs, failure } = strip;
   const requests = bars.filter(({ kind }) => kind === "request");
   const calls = bars.filter(({ kind }) => kind === "call");
-  const Calls = isNamed ? NamedRows : Lanes;
   const counts = strip.isEmbedded && `${plural(requests.length, "request")}, ${plural(calls.length, "call")}`;
   return (
     <div class="strip" data-arm={label}>
@@ -173,7 +153,8 @@ function StripView({
           ))}
         </Line>
       ))}
-      {calls.length > 0 && <Calls calls={calls} frame={frame} />}
+      {frame.isNamed && calls.map((call) => <NamedRow call={call} frame={frame} />)}
+      {!frame.isNamed && calls.length > 0 && <Lanes calls={calls} frame={frame} />}
     </div>
   );
 }
@@ -202,8 +183,7 @@ export function Waterfall({ strips, noun, zoom = 1, picking }: WaterfallProps): 
             <StripView
               strip={strip}
               note={noteOn(strip)}
-              isNamed={isNamed}
-              frame={{ scale: strip.hasTimes ? scale : scaleTo(endOfStrip(strip)), zoom, picking }}
+              frame={{ scale: strip.hasTimes ? scale : scaleTo(endOfStrip(strip)), zoom, isNamed, picking }}
             />
           ))}
           {ticks.length > 0 && <Axis ticks={ticks} />}

@@ -1,20 +1,20 @@
 import type { VNode } from "preact";
 import { formatCount } from "../../../base/format.js";
+import { present } from "../../../base/lists.js";
 import type { Bar, Fact } from "../../bars.js";
 import { nameOf } from "../waterfall.js";
 
 const exact = (ms: number): string => `${ms < 10 ? Number(ms.toFixed(2)) : formatCount(ms)} ms`;
 
 function timingOf({ kind, request, startMs, endMs, waitedMs, isTimed, isCritical }: Bar): Fact[] {
-  const facts: (Fact | false)[] = [
+  return present<Fact>([
     ["took", isTimed ? exact(endMs - startMs) : "unknown"],
     isTimed && ["from", exact(startMs)],
     isTimed && ["to", exact(endMs)],
     waitedMs > 0 && ["waited", exact(waitedMs)],
     kind === "call" && ["asked for in", `request ${request}`],
     isCritical && ["critical path", "yes"],
-  ];
-  return facts.filter((fact) => fact !== false);
+  ]);
 }
 
 export function Details({ bar, arm, close }: { bar: Bar | undefined; arm: string | undefined; close(): void }): VNode {

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { formatMs } from "../../../base/format.js";
+import { present } from "../../../base/lists.js";
 import type { Bar } from "../../bars.js";
 import { Caption } from "../caption.js";
 import { type Choice, firstChoice, type Gallery, type GalleryPanel, stripsOf, trialsOf } from "../gallery.js";
@@ -18,11 +19,11 @@ interface PickerProps {
 
 function TrialMenu({ panel, noun, choice, choose }: PickerProps): VNode {
   const isEmbedded = (trial: number | null): trial is number => trial !== null && trial in panel.trials;
-  const shortcuts: ([name: string, choice: Choice] | false)[] = [
+  const shortcuts = present<[name: string, choice: Choice]>([
     isEmbedded(panel.bad) && ["First bad", panel.bad],
     isEmbedded(panel.median) && ["Median", panel.median],
     panel.arms.some(({ slowest }) => isEmbedded(slowest)) && ["Slowest", "slowest"],
-  ];
+  ]);
   const describe = (trial: number): string => {
     const trace = panel.trials[trial]?.[panel.main];
     const about = trace?.failure ? "failed" : typeof trace?.wallMs === "number" && formatMs(trace.wallMs);
@@ -31,14 +32,11 @@ function TrialMenu({ panel, noun, choice, choose }: PickerProps): VNode {
   return (
     <>
       <span class="buttons">
-        {shortcuts.map(
-          (shortcut) =>
-            shortcut && (
-              <button type="button" aria-pressed={choice === shortcut[1]} onClick={() => choose(shortcut[1])}>
-                {shortcut[0]}
-              </button>
-            ),
-        )}
+        {shortcuts.map(([name, target]) => (
+          <button type="button" aria-pressed={choice === target} onClick={() => choose(target)}>
+            {name}
+          </button>
+        ))}
       </span>
       <label>
         {noun}
@@ -55,7 +53,7 @@ function TrialMenu({ panel, noun, choice, choose }: PickerProps): VNode {
   );
 }
 
-/** Left and right go through the bars in turn; up and down, to the first bar of the arm above or below. */
+/** Left and right move to the previous or next bar. Up and down move to the first bar of the arm above or below. */
 function barAfterKey(key: string, bar: HTMLElement): HTMLElement | null | undefined {
   const sheet = bar.closest(".sheet");
   const step = key === "ArrowRight" || key === "ArrowDown" ? 1 : -1;
@@ -69,8 +67,12 @@ function barAfterKey(key: string, bar: HTMLElement): HTMLElement | null | undefi
 
 export function Explorer({ gallery }: { gallery: Gallery }): VNode {
   const panelAt = (place: number): GalleryPanel => gallery.panels[place] as GalleryPanel;
-  const viewOf = (place: number): { place: number; choice: Choice } => ({ place, choice: firstChoice(panelAt(place)) });
-  const [{ place, choice }, setView] = useState(viewOf(gallery.first));
+  const [place, setPlace] = useState(gallery.first);
+  const [choice, choose] = useState<Choice>(firstChoice(panelAt(place)));
+  const showPanel = (index: number, trial = firstChoice(panelAt(index))): void => {
+    setPlace(index);
+    choose(trial);
+  };
   const [zoom, setZoom] = useState(1);
   const [lastPicked, pick] = useState<Bar | undefined>(undefined);
   const frame = useRef<HTMLDivElement>(null);
@@ -87,7 +89,7 @@ export function Explorer({ gallery }: { gallery: Gallery }): VNode {
   useLayoutEffect(() => {
     const follow = ({ target }: MouseEvent): void => {
       const link = (target as Element).closest<HTMLElement>("a[data-trial]");
-      if (link) setView({ place: Number(link.dataset.panel), choice: Number(link.dataset.trial) });
+      if (link) showPanel(Number(link.dataset.panel), Number(link.dataset.trial));
     };
     document.addEventListener("click", follow);
     return () => document.removeEventListener("click", follow);
@@ -105,50 +107,31 @@ export function Explorer({ gallery }: { gallery: Gallery }): VNode {
     next?.click();
   };
 
+  const zoomButton = (sign: string, label: string, target: number): VNode => (
+    <button type="button" aria-label={label} aria-disabled={target === zoom} onClick={() => setZoom(target)}>
+      {sign}
+    </button>
+  );
+
   return (
-    // biome-ignore lint/a11y/noStaticElementInteractions: it only hears the keys pressed on the buttons inside it
+    // biome-ignore lint/a11y/noStaticElementInteractions: it only handles key events from the buttons inside it
     <div ref={frame} onKeyDown={onKeyDown}>
       <div class="controls">
         {gallery.panels.length > 1 && (
           <label>
             {gallery.noun === "trial" ? "set-up" : "model"}
-            <select
-              name="panel"
-              value={place}
-              onChange={({ currentTarget }) => setView(viewOf(Number(currentTarget.value)))}
-            >
+            <select name="panel" value={place} onChange={(event) => showPanel(Number(event.currentTarget.value))}>
               {gallery.panels.map(({ title }, index) => (
                 <option value={index}>{title}</option>
               ))}
             </select>
           </label>
         )}
-        {panel.total > 1 && (
-          <TrialMenu
-            panel={panel}
-            noun={gallery.noun}
-            choice={choice}
-            choose={(choice) => setView({ place, choice })}
-          />
-        )}
+        {panel.total > 1 && <TrialMenu panel={panel} noun={gallery.noun} choice={choice} choose={choose} />}
         <span class="buttons zoom">
-          <button
-            type="button"
-            aria-label="Zoom out"
-            aria-disabled={zoom === 1}
-            onClick={() => setZoom(Math.max(1, zoom / 2))}
-          >
-            −
-          </button>
+          {zoomButton("−", "Zoom out", Math.max(1, zoom / 2))}
           <output>{zoom}×</output>
-          <button
-            type="button"
-            aria-label="Zoom in"
-            aria-disabled={zoom === MAX_ZOOM}
-            onClick={() => setZoom(Math.min(MAX_ZOOM, zoom * 2))}
-          >
-            +
-          </button>
+          {zoomButton("+", "Zoom in", Math.min(MAX_ZOOM, zoom * 2))}
         </span>
       </div>
       <Waterfall

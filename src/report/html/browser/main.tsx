@@ -3,7 +3,7 @@ import type { Gallery } from "../gallery.js";
 import { Explorer } from "./explorer.js";
 import { makeSortable } from "./sort.js";
 
-/** The page reads without this script, which adds the controls. */
+/** This script adds the controls. The page is readable without it. */
 
 function addThemeSwitch(): void {
   const root = document.documentElement;
@@ -11,20 +11,20 @@ function addThemeSwitch(): void {
   const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
   const other = (): string =>
     (root.dataset.theme ?? (systemIsDark.matches ? "dark" : "light")) === "dark" ? "light" : "dark";
-  const name = (): void => {
+  const updateLabel = (): void => {
     button.textContent = other() === "dark" ? "Dark" : "Light";
     button.ariaLabel = `Switch to the ${other()} theme`;
   };
   button.addEventListener("click", () => {
     root.dataset.theme = other();
-    name();
+    updateLabel();
   });
-  systemIsDark.addEventListener("change", name);
-  name();
+  systemIsDark.addEventListener("change", updateLabel);
+  updateLabel();
   document.querySelector(".masthead")?.append(button);
 }
 
-/** Paper cannot be unfolded. */
+/** Opens collapsed sections during printing, since a reader cannot open them on paper. */
 function unfoldForPrint(): void {
   addEventListener("beforeprint", () => {
     const folded = document.querySelectorAll<HTMLDetailsElement>("details:not([open])");

@@ -1,9 +1,7 @@
-const UNIT_SIZES: Record<string, number> = { s: 1000 };
-
-/** The first number in a cell, such as "$0.02", "1,204 / 96" or "10.8 s"; NaN if it is unknown. */
+/** Parses the first number in a cell such as "$0.02" or "10.8 s". Times are in ms, and an unknown value is NaN. */
 function numberIn(text: string): number {
-  const [, digits, unit = ""] = text.replaceAll(",", "").match(/(-?\d+(?:\.\d+)?) ?([a-z]*)/) ?? [];
-  return Number(digits) * (UNIT_SIZES[unit] ?? 1);
+  const [, digits, unit] = text.replaceAll(",", "").match(/(-?\d+(?:\.\d+)?) ?([a-z]*)/) ?? [];
+  return Number(digits) * (unit === "s" ? 1000 : 1);
 }
 
 const words = new Intl.Collator("en", { numeric: true });
