@@ -22,7 +22,7 @@ export const init = defineCommand({
   flags: {
     from: single(`A log, an ${PROVIDER_NAMES.join(", ")} or MCP tool list, or BFCL cases`, String),
     out: single("The same as PATH", String),
-    conversation: single("Where the conversation starts in the log (default: the one with the most calls)", String),
+    conversation: single("Where the conversation starts (default: the one with the most calls)", String),
     answers: single("BFCL's answers (default: in possible_answer, beside the cases)", String),
     ...EFFECT_FLAGS,
   },

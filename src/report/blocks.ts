@@ -1,4 +1,5 @@
 import type { Finding } from "../analysis/findings/kinds.js";
+import type { ArmVerdict } from "../analysis/gate/judge.js";
 import type { Row } from "../analysis/row.js";
 import { listOf, plural } from "../base/format.js";
 import { groupBy } from "../base/lists.js";
@@ -39,6 +40,16 @@ export const heading = (text: string): Block => ({ type: "heading", text });
 export const paragraph = (text: string, tone?: Tone): Block => ({ type: "text", text, tone });
 export const itemBlocks = (items: Item[]): Block[] => (items.length ? [{ type: "items", items }] : []);
 export const noteItem = (text: string): Item => ({ label: "Note", tone: "warn", text });
+
+export function gateItems({ checks, changes }: ArmVerdict): Item[] {
+  const items = checks.map(({ rule, verdict, message }): Item => {
+    const { mark, tone } = VERDICTS[verdict];
+    return { label: `${mark} ${rule}`, tone, text: message };
+  });
+  if (!changes) return items;
+  const text = changes.join("; ") || "nothing in the scenario.";
+  return [...items, { label: "· changed since the baseline", tone: "faint", text }];
+}
 
 export function findingItem({ kind, layer, message, fix }: Pick<Finding, "kind" | "layer" | "message" | "fix">): Item {
   return { label: `${kind} (${layer})`, tone: "warn", text: message, more: `Fix: ${fix}` };

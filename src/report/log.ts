@@ -92,7 +92,7 @@ function inputItems(candidates: Candidate[]): Item[] {
 export const CANDIDATES_TITLE = "Candidates for batching";
 
 export function candidateBlocks({ candidates, couldSave }: LogFacts): Block[] {
-  if (!candidates.length) return [paragraph("None: no single reads in a row were independent of each other.")];
+  if (!candidates.length) return [paragraph("None. The logs have no run of single, independent reads.")];
   const listed = candidates.slice(0, LISTED);
   const table = tableOf(listed, [
     PLACE_COLUMN,

@@ -1,26 +1,24 @@
-import type { ArmVerdict } from "../analysis/gate/judge.js";
 import type { Report, Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
-import { formatCount, formatUsd, listOf, plural } from "../base/format.js";
-import { groupBy, present } from "../base/lists.js";
+import { formatCount, plural } from "../base/format.js";
+import { present } from "../base/lists.js";
 import { isSameSetup, setupTitle } from "../scenario/matrix.js";
-import type { TextBlock } from "./blocks.js";
-import { type Block, findingItems, heading, type Item, itemBlocks, noteItem, paragraph, VERDICTS } from "./blocks.js";
+import {
+  findingItems,
+  gateItems,
+  heading,
+  itemBlocks,
+  noteItem,
+  paragraph,
+  type TextBlock,
+  VERDICTS,
+} from "./blocks.js";
+import { changeBlocks, changeSentence } from "./changes.js";
 import { isLogSummary, logBlocks } from "./log.js";
 import { keptTrial, type Panel, panelsOf } from "./panels.js";
-import { changeSentence, failureSentence } from "./summary-sentences.js";
-import { changeTable, rankingTable, strategyTable } from "./tables.js";
+import { failureSentence, sourceSentence, verdictSentence } from "./summary-sentences.js";
+import { rankingTable, strategyTable } from "./tables.js";
 import { TIMELINE_LEGEND, timeline } from "./timeline.js";
-
-export function gateItems({ checks, changes }: ArmVerdict): Item[] {
-  const items = checks.map(({ rule, verdict, message }): Item => {
-    const { mark, tone } = VERDICTS[verdict];
-    return { label: `${mark} ${rule}`, tone, text: message };
-  });
-  if (!changes) return items;
-  const text = changes.join("; ") || "nothing in the scenario.";
-  return [...items, { label: "· changed since the baseline", tone: "faint", text }];
-}
 
 function timelineBlocks({ arms, main, gate }: Panel): TextBlock[] {
   const trial = gate?.badTrial ?? main.drawing.typical;
@@ -34,7 +32,7 @@ function timelineBlocks({ arms, main, gate }: Panel): TextBlock[] {
   return lines.length ? [{ type: "drawing", caption, lines }] : [];
 }
 
-function cacheBlocks(rows: Row[]): Block[] {
+function cacheBlocks(rows: Row[]): TextBlock[] {
   if (!rows.some((row) => row.cachedTokens || row.cacheWriteTokens)) return [];
   const parts = rows.map(
     (row) => `${row.strategy} ${formatCount(row.cachedTokens ?? 0)} / ${formatCount(row.cacheWriteTokens ?? 0)}`,
@@ -60,44 +58,12 @@ function setupBlocks(panel: Panel, { results }: Summary): TextBlock[] {
   ]);
 }
 
-function rankingBlocks({ rankings, results }: Summary): Block[] {
+function rankingBlocks({ rankings, results }: Summary): TextBlock[] {
   return rankings.flatMap((ranking) => {
     const rows = results.filter((row) => row.scenario === ranking.scenario && row.strategy === ranking.strategy);
     const title = `${ranking.scenario} · side by side, as ${ranking.strategy}`;
     return [heading(title), rankingTable(ranking, rows), paragraph(ranking.message, "strong")];
   });
-}
-
-export function changeBlocks({ changes = [], results }: Summary): Block[] {
-  const note = "Before and after are means. The change is that of a typical trial: the geometric mean of the ratios.";
-  return groupBy(changes, (change) => `${change.run} ${setupTitle(change)}`).flatMap((group) => [
-    heading(`${setupTitle(group[0])} · ${results[0]?.run} → ${group[0].run}`),
-    changeTable(group),
-    paragraph(note, "faint"),
-  ]);
-}
-
-export function verdictSentence({ verdict, gate = [] }: Summary): string {
-  if (!verdict) return "";
-  if (verdict === "passed") return "The gate passed.";
-  const arms = gate.filter((arm) => arm.verdict === verdict);
-  const rules = new Set(
-    arms.flatMap(({ checks }) => checks.filter((check) => check.verdict === verdict).map(({ rule }) => rule)),
-  );
-  const where = `${listOf([...rules])} in ${listOf(arms.map(setupTitle), 3)}`;
-  return verdict === "regressed"
-    ? `The gate failed: regressed on ${where}.`
-    : `The gate is inconclusive, on ${where}. That is neither a pass nor a regression.`;
-}
-
-/** Says where the numbers came from, what they cost, and where they are saved. */
-export function sourceSentence({ provenance, clock, seed, spentUsd, runFile }: Summary): string {
-  return present([
-    provenance,
-    seed !== null && `Seed ${seed}, ${clock} clock.`,
-    typeof spentUsd === "number" && `Spent ${formatUsd(spentUsd)}.`,
-    runFile && `Saved in ${runFile}`,
-  ]).join(" ");
 }
 
 function bodyBlocks(report: Report): TextBlock[] {

@@ -1,10 +1,11 @@
 import type { Change, Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
-import { formatCount, listOf, plural } from "../base/format.js";
-import { groupBy, present } from "../base/lists.js";
+import { formatCount, formatUsd, listOf, plural } from "../base/format.js";
+import { present } from "../base/lists.js";
 import { setupTitle } from "../scenario/matrix.js";
-import { mainArmKind } from "../trace/strategies.js";
-import { formatSide, isRise, MEASURES } from "./tables.js";
+
+/** A key for one set-up in one run. */
+export const placeOf = (arm: Row | Change): string => `${arm.run} ${setupTitle(arm)}`;
 
 /** Says how many trials failed or were not correct, in the worst arm. Every output puts this before any time. */
 export function failureSentence({ results, source }: Summary): string | undefined {
@@ -13,7 +14,6 @@ export function failureSentence({ results, source }: Summary): string | undefine
   const [worst] = badRows.toSorted((a, b) => badShare(b) - badShare(a));
   if (!worst) return undefined;
   const { trials, failed, incorrect } = worst;
-  const placeOf = (row: Row): string => `${row.run} ${setupTitle(row)}`;
   const similar = badRows.filter(
     (row) => placeOf(row) === placeOf(worst) && row.failed === failed && row.incorrect === incorrect,
   );
@@ -35,45 +35,25 @@ export function failureSentence({ results, source }: Summary): string | undefine
   ]).join(" ");
 }
 
-function describeChange(change: Change): string {
-  const name = MEASURES[change.measure]?.[0] ?? change.measure;
-  return `${name} went from ${formatSide(change, "before")} to ${formatSide(change, "after")}`;
-}
-
-function oneComparison(changes: [Change, ...Change[]], base: string | undefined): string {
-  const { run, strategy } = changes[0];
-  const wall = changes.find(({ measure }) => measure === "wallMs");
-  const clear = changes.filter((change) => change.isClear && change !== wall);
-  const others = listOf(clear.map(describeChange), 9);
-  const differs = `${run} clearly differs from ${base}: ${others}.`;
-  if (!wall || wall.before === null || wall.after === null) {
-    return others ? differs : `No wall time can be compared with that of ${base}.`;
-  }
-  const times = `${strategy} takes ${formatSide(wall, "after")} against ${formatSide(wall, "before")}`;
-  const how = isRise(wall) ? "slower" : "quicker";
-  // If the share of failed or correct trials changed, say that before any time.
-  if (others && (!wall.isClear || clear.some(({ measure }) => measure === "failed" || measure === "correct"))) {
-    return `${differs} In the trials that completed, ${times}.`;
-  }
-  if (!wall.isClear) return `${run} is not clearly different from ${base}: ${times}.`;
-  const cost = clear.find((change) => change.measure === "costUsd" && isRise(change) !== isRise(wall));
-  return `${run} is clearly ${how} than ${base}: ${times}.${cost ? ` But ${describeChange(cost)}.` : ""}`;
-}
-
-/** Says what a comparison of runs found, using each set-up's main strategy. */
-export function changeSentence({ changes = [], results }: Summary): string {
-  const base = results[0]?.run;
-  const comparisons = groupBy(changes, (change) => `${change.run} ${setupTitle(change)}`).map((group) => {
-    const strategy = mainArmKind(group.map((change) => change.strategy));
-    return group.filter((change) => change.strategy === strategy) as typeof group;
-  });
-  if (comparisons[0] && comparisons.length === 1) return oneComparison(comparisons[0], base);
-  const clear = comparisons.flat().filter(({ isClear }) => isClear);
-  const counts = Object.entries(MEASURES).flatMap(([measure, [name]]) =>
-    groupBy(
-      clear.filter((change) => change.measure === measure),
-      isRise,
-    ).map((group) => `${name} clearly ${isRise(group[0]) ? "rose" : "fell"} in ${group.length}`),
+export function verdictSentence({ verdict, gate = [] }: Summary): string {
+  if (!verdict) return "";
+  if (verdict === "passed") return "The gate passed.";
+  const arms = gate.filter((arm) => arm.verdict === verdict);
+  const rules = new Set(
+    arms.flatMap(({ checks }) => checks.filter((check) => check.verdict === verdict).map(({ rule }) => rule)),
   );
-  return `Of ${plural(comparisons.length, "comparison")} with ${base}, ${listOf(counts, 20) || "none shows a clear difference"}.`;
+  const where = `${listOf([...rules])} in ${listOf(arms.map(setupTitle), 3)}`;
+  return verdict === "regressed"
+    ? `The gate failed: regressed on ${where}.`
+    : `The gate is inconclusive, on ${where}. That is neither a pass nor a regression.`;
+}
+
+/** Says where the numbers came from, what they cost, and where they are saved. */
+export function sourceSentence({ provenance, clock, seed, spentUsd, runFile }: Summary): string {
+  return present([
+    provenance,
+    seed !== null && `Seed ${seed}, ${clock} clock.`,
+    typeof spentUsd === "number" && `Spent ${formatUsd(spentUsd)}.`,
+    runFile && `Saved in ${runFile}`,
+  ]).join(" ");
 }

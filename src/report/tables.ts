@@ -1,5 +1,4 @@
 import { contenderName, type Ranking } from "../analysis/ranking.js";
-import type { Change } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import type { Estimate } from "../analysis/statistics.js";
 import { formatCount, formatMs, formatShare, formatUsd } from "../base/format.js";
@@ -35,11 +34,11 @@ export function shown(value: number | null | undefined, format: (value: number) 
   return typeof value === "number" ? format(value) : null;
 }
 
-const formatMean = (value: number): string => (Number.isInteger(value) ? formatCount(value) : value.toFixed(1));
+export const formatMean = (value: number): string => (Number.isInteger(value) ? formatCount(value) : value.toFixed(1));
 /** A value just above 1 gets two decimals, so that "1.0" always means that the model never batched. */
 export const formatPerResponse = (value: number): string => value.toFixed(value > 1 && value < 1.05 ? 2 : 1);
 export const formatSpeedup = (value: number): string => `${value.toFixed(2)}×`;
-const formatChange = (ratio: number): string => {
+export const formatChange = (ratio: number): string => {
   const percent = ((ratio - 1) * 100).toFixed(Math.abs(ratio - 1) < 0.1 ? 1 : 0);
   return Number(percent) === 0 ? "0%" : `${ratio > 1 ? "+" : ""}${percent}%`;
 };
@@ -100,47 +99,5 @@ export function rankingTable({ places }: Ranking, rows: readonly Row[]): Table {
     ["cost", (place) => shown(rowOf(place)?.costUsd, costFormat(rows))],
     ["vs. best (95%)", ({ wallRatio }) => range(wallRatio, formatChange)],
     ["difference", ({ difference }) => (difference === "unranked" ? null : difference), "text"],
-  ]);
-}
-
-export const MEASURES: Record<string, [name: string, format: (value: number, scale: number) => string]> = {
-  failed: ["failed trials", formatShare],
-  correct: ["correct trials", formatShare],
-  wallMs: ["wall time", formatMs],
-  toolsPerResponse: ["tools/response", formatPerResponse],
-  rounds: ["rounds", formatMean],
-  toolMs: ["waiting for tools", formatMs],
-  tokens: ["tokens", formatCount],
-  costUsd: ["cost", formatUsd],
-};
-
-export function isRise({ ratio, before, after }: Change): boolean {
-  return ratio ? ratio.value > 1 : (after ?? 0) > (before ?? 0);
-}
-
-/** Formats the value before or after a change. Both get the same unit. */
-export function formatSide(change: Change, side: "before" | "after"): string {
-  const format = MEASURES[change.measure]?.[1] ?? String;
-  return format(change[side] ?? 0, Math.max(change.before ?? 0, change.after ?? 0));
-}
-
-export function changeTable(changes: readonly Change[]): Table {
-  const isFlawless = ({ measure, before, after }: Change): boolean =>
-    before === after && ((measure === "failed" && before === 0) || (measure === "correct" && before === 1));
-  const listed = changes.filter((change) => (change.before !== null || change.after !== null) && !isFlawless(change));
-  const startsGroup = (change: Change): boolean =>
-    listed.find(({ strategy }) => strategy === change.strategy) === change;
-  const verdict = (change: Change): string => {
-    if (change.before === null || change.after === null) return "unknown";
-    return !change.isClear ? "no clear difference" : isRise(change) ? "clearly higher" : "clearly lower";
-  };
-  return tableOf(listed, [
-    ["strategy", (change) => (startsGroup(change) ? change.strategy : ""), "text"],
-    ["measure", (change) => MEASURES[change.measure]?.[0] ?? change.measure, "text"],
-    ["before", (change) => shown(change.before, () => formatSide(change, "before"))],
-    ["after", (change) => shown(change.after, () => formatSide(change, "after"))],
-    ["change", (change) => shown(change.ratio?.value, formatChange)],
-    ["95% interval", (change) => range(change.ratio, formatChange)],
-    ["difference", verdict, "text"],
   ]);
 }

@@ -4,10 +4,10 @@ import type { Summary } from "../../analysis/report.js";
 import { isMostlyBad, type Row } from "../../analysis/row.js";
 import { clip, formatCount, formatMs, plural } from "../../base/format.js";
 import { REFERENCE } from "../../trace/strategies.js";
+import { changeSentence } from "../changes.js";
 import { isLogSummary } from "../log.js";
-import { verdictSentence } from "../outline.js";
 import type { Panel } from "../panels.js";
-import { changeSentence, failureSentence } from "../summary-sentences.js";
+import { failureSentence, verdictSentence } from "../summary-sentences.js";
 import { formatPerResponse, formatSpeedup } from "../tables.js";
 
 const MAX_LENGTH = 600;

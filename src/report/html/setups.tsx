@@ -49,7 +49,6 @@ function RankingView({ ranking, summary, panels }: Props & { ranking: Ranking })
       <h3>
         {scenario}, as {strategy}
       </h3>
-
       <TableView name={`Models and prompts of ${scenario}`} table={table} />
       <p>{message}</p>
       {places.length > MAX_CHARTED && <p class="left-out">The charts show the first {MAX_CHARTED} arms.</p>}
