@@ -209,16 +209,16 @@ describeCorpus("recorded exchanges", (expected) => {
     };
     for (const { wire } of entries) {
       const send = await wire.client.connect({ baseUrl: server.url, dummyKey: "none" });
-      const { answer } = await exchange(
+      const { reply } = await exchange(
         { api: APIS.find((api) => WIRES[api] === wire), scenario: { model: "m" } },
-        { history: [], body: { model: "m", stream: true } },
+        { messages: [], body: { model: "m", stream: true } },
         { send, prices: () => null, clock: new RealClock() },
       );
       totals.responses++;
-      totals.toolResponses += Math.sign(answer.calls.length);
-      totals.toolCalls += answer.calls.length;
-      for (const kind of answer.usage ? ["inputTokens", "outputTokens"] : []) totals[kind] += answer.usage[kind];
-      expect(answer.calls.filter(({ input }) => typeof input !== "object")).toEqual([]);
+      totals.toolResponses += Math.sign(reply.calls.length);
+      totals.toolCalls += reply.calls.length;
+      for (const kind of reply.usage ? ["inputTokens", "outputTokens"] : []) totals[kind] += reply.usage[kind];
+      expect(reply.calls.filter(({ input }) => typeof input !== "object")).toEqual([]);
     }
     expect(totals).toEqual(expected[file]);
   });

@@ -4,11 +4,11 @@ import { withAbandonedCalls } from "../observe/results.js";
 import { mainConversationsOf, stepsOf } from "../trace/conversations.js";
 import { type Failure, failureOf, type ModelRequest, type Trace } from "../trace/trace.js";
 
-/** Why a conversation has no answer, if the fault is not in how the process ended. */
+/** Why a conversation has no answer: a failure, or the rest of a sentence that begins with "The agent". */
 function endingOf(last: ModelRequest): Failure | string | null {
-  if (last.endMs === null) return "ended while a response was on its way";
+  if (last.endMs === null) return "ended while a response was still arriving";
   const failure = failureOf(last);
-  // Only the provider's failures excuse a trial, and it was the agent that wrote the rejected request.
+  // A gate leaves out trials in which the provider failed. This one counts, because the agent wrote the request.
   if (failure?.kind === "rejected" && last.errorCause !== "account" && !last.faults)
     return { ...failure, kind: "agent" };
   const isUnfinished = last.stop === "pause" || (last.stop === "tool_use" && last.calls.some((call) => call.expected));
@@ -28,20 +28,13 @@ export function endTrial(recorded: Trace, failedWith: string | null, stopReason:
   let what =
     stopReason ?? (failedWith ? `ended with ${failedWith}` : endings.find((ending) => typeof ending === "string"));
   if (!trace.requests.length) {
-    const where =
-      failedWith && !stopReason
-        ? ""
-        : ` at ${listOf(
-            PROVIDERS.map(({ urlVariables }) => urlVariables[0]),
-            9,
-            "or",
-          )}`;
+    const variables = PROVIDERS.map(({ urlVariables }) => urlVariables[0]);
+    const where = failedWith && !stopReason ? "" : ` at ${listOf(variables, 9, "or")}`;
     what = `${what ?? "ended"}, and never called the API${where}`;
   }
-  const failure =
-    (stopReason ? undefined : failures[0]) ??
-    (what ? ({ kind: "agent", message: `The agent ${what}.` } as const) : null);
-  // A response that the agent did not wait for is taken to end when the agent went on.
+  const agentFailure: Failure | null = what ? { kind: "agent", message: `The agent ${what}.` } : null;
+  const failure = stopReason ? agentFailure : (failures[0] ?? agentFailure);
+  // If the agent did not wait for a response, that response ends when the agent's next request starts.
   const requests = stepsOf(trace).map(({ request, next }) =>
     request.endMs === null && !failure ? { ...request, endMs: next?.startMs ?? request.startMs } : request,
   );

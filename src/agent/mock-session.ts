@@ -21,12 +21,8 @@ export function mockGateway(
 ): Gateway {
   if (!allowWrites) refuseRealWrites([{ scenario }]);
   const clock = new RealClock(signal);
-  return new Gateway(new MockBackend(scenario, clock, { seed }), clock, {
-    scenario,
-    seed,
-    prices: priceList(),
-    onRequest,
-  });
+  const backend = new MockBackend(scenario, clock, { seed });
+  return new Gateway(backend, clock, { scenario, seed, prices: priceList(), onRequest });
 }
 
 export function findingsIn(trace: Trace, scenario: Scenario, conversation: number): ConversationFinding[] {

@@ -2,12 +2,13 @@ import { gapAfter, parallelMs, waitingAfter } from "../analysis/overlap.js";
 import { directCalls } from "../analysis/score.js";
 import { nextValueAtMost } from "../analysis/statistics.js";
 import { roundMs } from "../base/clock.js";
+import { getOrAdd } from "../base/lists.js";
 import { mainConversationsOf, stepsOf, withoutPauses } from "../trace/conversations.js";
 import type { Trace } from "../trace/trace.js";
 
-/** How often a loop that does overlap its tools may take longer than the bound, by chance: 1%, over the looks below. */
+/** The chance that overlapping tools exceed the bound. It is 1% in all, split over up to three checks. */
 const FALSE_FINDING_RATE = 0.01 / 3;
-/** Serial runs are repeated up to this many, to learn how much the tools vary. */
+/** Up to this many serial runs are made to learn how much the tools' times vary. */
 const MAX_RUNS_TO_DECIDE = 4;
 const MAX_RUNS = 50;
 
@@ -18,9 +19,9 @@ export function ranOwnToolsInBatch({ requests }: Trace): boolean {
   );
 }
 
-/** How long an agent's own tools take alone: the gap after each response, when the mock hands out one call at a time. */
+/** Measures an agent's own tools by the gap after each response, in runs where the mock sends one call at a time. */
 export class SoloTimes {
-  /** Newest first. Each gives the time of every attempt at each expected call. */
+  /** The serial runs, newest first. Each maps an expected call to the times of its attempts. */
   private readonly runs: Map<string, number[]>[] = [];
 
   constructor(private readonly limit: number) {}
@@ -31,7 +32,7 @@ export class SoloTimes {
       const gaps = new Map<string, number[]>();
       for (const step of steps) {
         const [expected, gapMs] = [directCalls(step.request)[0]?.expected, gapAfter(step)];
-        if (expected && gapMs !== null) gaps.set(expected, [...(gaps.get(expected) ?? []), gapMs]);
+        if (expected && gapMs !== null) getOrAdd(gaps, expected, () => []).push(gapMs);
       }
       if (this.runs.unshift(gaps) > MAX_RUNS) this.runs.pop();
     }
@@ -47,19 +48,15 @@ export class SoloTimes {
         attempts.set(label, attempt + 1);
         // A conversation that offers only some of the tools has no time for the others.
         const times = this.runs.flatMap((run) => run.get(id)?.[attempt] ?? []);
-        return {
-          call: call.startMs === null && times[0] !== undefined ? { ...call, soloMs: roundMs(times[0]) } : call,
-          times,
-        };
+        const soloMs = call.startMs === null ? times[0] : undefined;
+        return { call: soloMs === undefined ? call : { ...call, soloMs: roundMs(soloMs) }, times };
       });
       const calls = timed.map(({ call }) => call);
       if (calls.filter((call) => call.soloMs !== undefined).length < 2) return { ...request, calls };
-      const together = this.runs.map((_, run) =>
-        parallelMs(
-          timed.map(({ call, times }) => ({ effect: call.effect, ms: times[run] ?? Number.NaN })),
-          this.limit,
-        ),
-      );
+      const together = this.runs.map((_, run) => {
+        const lengths = timed.map(({ call, times }) => ({ effect: call.effect, ms: times[run] ?? Number.NaN }));
+        return parallelMs(lengths, this.limit);
+      });
       const boundMs = nextValueAtMost(together, FALSE_FINDING_RATE);
       return { ...request, calls, togetherAtMostMs: boundMs === null ? undefined : roundMs(boundMs) };
     });
@@ -68,9 +65,8 @@ export class SoloTimes {
 
   /** Whether another serial run is needed to decide if the tools of an annotated trace overlapped. */
   needsMoreRuns(trace: Trace): boolean {
-    const isUnclear = stepsOf(withoutPauses(trace)).some(
-      (step) => waitingAfter(step, this.limit).ownTools === "too varied",
-    );
+    const steps = stepsOf(withoutPauses(trace));
+    const isUnclear = steps.some((step) => waitingAfter(step, this.limit).ownTools === "too varied");
     return isUnclear && this.runs.length < MAX_RUNS_TO_DECIDE * mainConversationsOf(trace).length;
   }
 }

@@ -4,23 +4,23 @@ import { setTimeout as delay } from "node:timers/promises";
 import { MIB } from "../base/limits.js";
 
 export const MAX_OUTPUT_BYTES = 16 * MIB;
-/** An SDK's error can be followed by a long dump of its fields. */
-const KEPT_BYTES = 256 * 1024;
+/** This much of stderr is kept, because a long dump of its fields can follow an SDK's error. */
+const KEPT_LENGTH = 256 * 1024;
 const GRACE_MS = 1000;
 
 export interface AgentExit {
   /** Such as "status 1" or "SIGSEGV"; `null` for status 0. */
   failedWith: string | null;
-  /** The end of its stderr, in whole lines. */
+  /** The end of its stderr. */
   stderr: string;
 }
 
-/** Runs a shell command in its own process group, all of which is stopped when it ends or the signal aborts. */
+/** Runs a shell command in its own process group. The group is stopped when the command ends or the signal aborts. */
 export async function runCommand(
   command: string,
   env: NodeJS.ProcessEnv,
   signal: AbortSignal,
-  onFlood: () => void,
+  onTooMuchOutput: () => void,
 ): Promise<AgentExit> {
   const child = spawn(command, { shell: true, detached: true, env, stdio: ["ignore", "pipe", "pipe"] });
   const killGroup = (name: NodeJS.Signals): void => {
@@ -38,19 +38,18 @@ export async function runCommand(
     escalation = setTimeout(kill, GRACE_MS);
   };
 
-  const kept: Buffer[] = [];
-  let keptBytes = 0;
-  let printed = 0;
-  for (const stream of [child.stdout, child.stderr]) {
-    stream.on("data", (chunk: Buffer) => {
-      printed += chunk.length;
-      if (printed > MAX_OUTPUT_BYTES) onFlood();
-      if (stream !== child.stderr) return;
-      kept.push(chunk);
-      keptBytes += chunk.length;
-      while (keptBytes - (kept[0]?.length ?? 0) >= KEPT_BYTES) keptBytes -= kept.shift()?.length ?? 0;
-    });
-  }
+  let printedBytes = 0;
+  const count = (chunk: Buffer | string): void => {
+    printedBytes += Buffer.byteLength(chunk);
+    if (printedBytes > MAX_OUTPUT_BYTES) onTooMuchOutput();
+  };
+  for (const stream of [child.stdout, child.stderr]) stream.on("data", count);
+  let stderr = "";
+  child.stderr.setEncoding("utf8").on("data", (text: string) => {
+    stderr += text;
+    // The first word after the cut is dropped. It could be the end of a key, which redaction would not recognise.
+    if (stderr.length > 2 * KEPT_LENGTH) stderr = stderr.slice(-KEPT_LENGTH).replace(/^\S{0,512}/, "");
+  });
 
   process.once("exit", kill);
   signal.addEventListener("abort", stop, { once: true });
@@ -63,9 +62,6 @@ export async function runCommand(
     await Promise.race([closed, delay(GRACE_MS, undefined, { ref: false })]);
     child.stdout.destroy();
     child.stderr.destroy();
-    // A cut first word could be the end of a key, which would no longer be recognised.
-    const tail = Buffer.concat(kept).toString();
-    const stderr = keptBytes < KEPT_BYTES ? tail : tail.replace(/^\S{0,512}/, "");
     return { failedWith: status === 0 ? null : (killedBy ?? `status ${status}`), stderr };
   } finally {
     clearTimeout(escalation);

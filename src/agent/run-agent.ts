@@ -18,8 +18,7 @@ import { AnswerKey } from "../scenario/answer-key.js";
 import { maxRequestsOf } from "../scenario/check.js";
 import { longLatency } from "../scenario/latency.js";
 import type { Setup } from "../scenario/matrix.js";
-import type { Scenario } from "../scenario/schema.js";
-import { DEFAULT_MOCK_TIMING } from "../scenario/schema.js";
+import { DEFAULT_MOCK_TIMING, type Scenario } from "../scenario/schema.js";
 import type { ModelRequest, Trace } from "../trace/trace.js";
 import { endTrial } from "./failure.js";
 import { MAX_OUTPUT_BYTES, runCommand } from "./process.js";
@@ -27,15 +26,15 @@ import { errorIn } from "./stderr.js";
 
 export interface AgentOptions {
   command: string;
-  /** How long it may go without a model request. */
+  /** How long the agent may go without a model request. */
   timeoutMs?: number;
-  /** For a live model. */
+  /** If this is set, requests go to the live model. */
   budget?: TrialBudget;
 }
 
 export interface AgentRun {
   trace: Trace;
-  /** It hung, looped, flooded or never called the API, and would do so again. */
+  /** The agent hung, looped, printed too much or never called the API, and would probably do so again. */
   wouldFailAgain: boolean;
 }
 
@@ -71,7 +70,7 @@ function environment(scenario: Scenario, server: Server, isLive: boolean): NodeJ
   };
 }
 
-/** Gives the limit that a request passes, if it passes one. */
+/** Returns a function that says which limit a request exceeds, if any. */
 function requestLimits(scenario: Scenario): (recorded: RecordedRequest) => string | undefined {
   let sideRequestsInARow = 0;
   return ({ conversation: { number, requests, missingTools } }) => {
@@ -82,7 +81,7 @@ function requestLimits(scenario: Scenario): (recorded: RecordedRequest) => strin
   };
 }
 
-/** Starts the agent once, against the mock or through the proxy, and gives what it did. */
+/** Starts the agent once, against the mock or through the proxy, and returns what it did. */
 export async function runAgent(
   context: RunContext,
   options: AgentOptions,
@@ -106,24 +105,20 @@ export async function runAgent(
     ? new ProxyBackend({ clock, budget, secrets, stalls, upstream, onStopped })
     : new MockBackend(scenario, clock, { ...draws, isOneAtATime });
 
-  const passedLimit = requestLimits(scenario);
+  const exceededLimit = requestLimits(scenario);
   const latest = new Map<number, ModelRequest>();
   const onRequest = (recorded: RecordedRequest): string | undefined => {
     latest.set(recorded.conversation.number, recorded.traced);
-    const limit = passedLimit(recorded);
+    const limit = exceededLimit(recorded);
     if (limit) stop.abort(`${limit}, and was stopped`);
     return stop.signal.aborted ? "abreast has ended this trial." : undefined;
   };
-  // The agent's time runs from the end of its latest response. One that it hung up on has no end.
+  // The timeout runs from the end of the latest response. A response with no end counts as lasting this long.
   const maxResponseMs = 2 * (budget ? REQUEST_TIMEOUT_MS : longMockResponseMs(scenario));
+  const endOf = ({ startMs, pausedMs = 0, endMs }: ModelRequest): number =>
+    endMs ?? (startMs ?? 0) + pausedMs + maxResponseMs;
   const watchdog = setInterval(() => {
-    const quietFromMs = Math.max(
-      0,
-      ...[...latest.values()].map(
-        ({ startMs, pausedMs = 0, endMs }) => endMs ?? (startMs ?? 0) + pausedMs + maxResponseMs,
-      ),
-    );
-    if (clock.now() > quietFromMs + timeoutMs)
+    if (clock.now() > Math.max(0, ...Array.from(latest.values(), endOf)) + timeoutMs)
       stop.abort(`made no request for ${formatMs(timeoutMs)}, and was stopped (--agent-timeout)`);
   }, WATCHDOG_EVERY_MS).unref();
 
@@ -133,13 +128,9 @@ export async function runAgent(
   context.signal.addEventListener("abort", interrupt);
   try {
     context.signal.throwIfAborted();
-    const onFlood = (): void => stop.abort(`printed over ${MAX_OUTPUT_BYTES / MIB} MiB, and was stopped`);
-    const exit = await runCommand(
-      options.command,
-      environment(scenario, server, Boolean(budget)),
-      stop.signal,
-      onFlood,
-    );
+    const onTooMuchOutput = (): void => stop.abort(`printed over ${MAX_OUTPUT_BYTES / MIB} MiB, and was stopped`);
+    const env = environment(scenario, server, Boolean(budget));
+    const exit = await runCommand(options.command, env, stop.signal, onTooMuchOutput);
     // An agent can exit on a stream's last event, before the response is recorded and paid for.
     for (let known = backend.whenKnown?.(); known; known = backend.whenKnown?.()) await known;
     if (stoppedBy) throw stoppedBy;

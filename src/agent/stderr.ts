@@ -7,7 +7,7 @@ const MAX_LINE_LENGTH = 400;
 const MESSAGE = /^((Uncaught )?[\w.$]*(Error|Exception)\b|error\b|panic:|thread '.*' .*panicked|Exception in thread)/;
 const FRAME = /^\s+(at \S|\.\.\. \d+ lines matching)/;
 
-/** The part of stderr that tells why a program failed: from the message of its last error, or else its last lines. */
+/** Finds why a program failed: the lines from its last error message, or else the last lines of stderr. */
 export function errorIn(stderr: string): string {
   // Of each stack, only the top frame is kept.
   const lines = stderr

@@ -7,7 +7,7 @@ import type { ApiRequest } from "../api/wire.js";
 /** What the budget needs to know of a request before it is sent. */
 export interface BilledRequest {
   model: string;
-  /** The path, if this is not a model request: one for images or embeddings, for example. */
+  /** The path of a request to another endpoint, such as images or embeddings. */
   endpoint?: string;
   inputTokens: number;
   maxOutputTokens: number;
@@ -27,11 +27,11 @@ export interface BilledResponse {
 
 /** Assumed for a request that sets no limit on its output. */
 const DEFAULT_MAX_OUTPUT = 32_000;
-/** Fewer than any model's average, so that estimates from bytes are on the high side. */
+/** This is below any model's average, so token counts that are estimated from bytes are on the high side. */
 const BYTES_PER_TOKEN = 3;
 const INPUT_MARGIN = 1.3;
 const MIN_UNREPORTED_OUTPUT = 1_000;
-/** A bound on the output that is billed but never seen: hidden thinking, or what was written after a connection broke. */
+/** The most output that may be billed but not received: hidden thinking, or text written after a connection broke. */
 const UNSEEN_OUTPUT = { tokens: 8_192, tokensPerMs: 0.2 };
 
 export function billedRequest(request: ApiRequest): BilledRequest {
@@ -50,13 +50,13 @@ export function billedOtherRequest(endpoint: string, model: string, bytes: numbe
 export function billedResponse({ body, reply, events }: ReadResponse): BilledResponse {
   const { model, usage, stop } = reply;
   if (usage && stop !== "cut") return { model, usage, isComplete: true };
-  // Each event that carries text holds one token at least.
+  // Each event that carries text holds at least one token.
   const receivedTokens = Math.max(events, Buffer.byteLength(JSON.stringify(body) ?? "") / BYTES_PER_TOKEN);
-  // A paused response with no usage goes on in the background.
+  // A paused response with no usage continues in the background.
   return { model, usage, isComplete: stop !== "cut" && stop !== "pause", receivedTokens };
 }
 
-/** For a response that broke off or reports no usage: the most that it is likely to have used. */
+/** Estimates the most that a response is likely to have used, when it broke off or reported no usage. */
 export function estimateUnreported(request: BilledRequest, response: BilledResponse, elapsedMs: number): Usage {
   const { usage, isComplete, receivedTokens = 0 } = response;
   const unseen = isComplete && !request.thinks ? 0 : UNSEEN_OUTPUT.tokens + UNSEEN_OUTPUT.tokensPerMs * elapsedMs;

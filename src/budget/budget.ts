@@ -2,16 +2,17 @@ import { EventEmitter, once } from "node:events";
 import { costAtMost, type Price, type PriceList, plainUsage } from "../api/prices.js";
 import { RunStopped } from "../base/errors.js";
 import { formatUsd, listOf, plural } from "../base/format.js";
+import { getOrAdd, present } from "../base/lists.js";
 import type { BudgetLimits } from "../trace/run.js";
 import { type BilledRequest, type BilledResponse, estimateUnreported } from "./billing.js";
 
 export const DEFAULT_MAX_COST = 2;
 export const DEFAULT_REQUEST_CAP = 200;
 
-/** A request that takes longer than this no longer makes others wait for its cost to be known. */
+/** Other requests wait at most this long to learn what a request in flight costs. */
 const MAX_BLOCKING_MS = 5_000;
 
-/** Reports how a request ended. A request that the API refused is free. */
+/** Reports how a request ended. A request that the API rejected is free. */
 export type Settle = (response: BilledResponse | "free") => void;
 
 /** One trial's access to the budget. */
@@ -27,9 +28,9 @@ interface Spending {
 
 /** The requests to one model, or to one other endpoint. */
 interface Account {
-  /** It can be learned from a response, which names the model behind an alias. */
+  /** For an alias, the price is learned from the model that a response names. */
   price: Price | null;
-  answered: number;
+  responses: number;
   totalUsd: number;
   maxUsd: number;
 }
@@ -42,17 +43,17 @@ interface InFlight {
 }
 
 export function unpricedAdvice(name: string): string {
-  return `${name} has no known price, so --max-cost cannot be kept. Give it a price with --prices, or use --request-cap in place of --max-cost.`;
+  return `${name} has no known price, so --max-cost cannot be enforced. Give it a price with --prices, or use --request-cap in place of --max-cost.`;
 }
 
-/** Holds a run to its budget: the bill passes it by no more than the requests in flight. */
+/** Enforces a run's budget. The bill can exceed it only by the cost of the requests in flight. */
 export class Budget {
   readonly maxCostUsd: number;
   readonly requestCap: number;
   readonly spent: Spending = { usd: 0, unpriced: 0 };
   /** The limit that stopped the run. */
   reached: BudgetLimits | undefined;
-  /** How many requests a trial is expected to make, until one has finished. */
+  /** The expected number of requests in a trial. It is used until the first trial has finished. */
   requestsPerTrial = 0;
   private readonly estimated = { requests: 0, usd: 0 };
   private readonly otherEndpoints = new Map<string, number>();
@@ -86,34 +87,30 @@ export class Budget {
     }
   }
 
-  /** What the amount spent leaves out or estimates. */
+  /** Notes on what the amount spent leaves out or only estimates. */
   notes(): string[] {
     const { estimated, spent, otherEndpoints } = this;
     const others = [...otherEndpoints].map(([path, count]) => `${plural(count, "request")} to ${path}`);
-    return [
-      others.length > 0 && `The agent also sent ${listOf(others)}. They count against the budget, but in no trial.`,
+    return present([
+      others.length > 0 &&
+        `The agent also sent ${listOf(others)}. They count against the budget, but belong to no trial.`,
       estimated.requests > 0 &&
         `The amount spent includes ${formatUsd(estimated.usd)} for ${plural(estimated.requests, "request")} that broke off or reported no usage. That estimate is on the high side.`,
       spent.unpriced > 0 &&
         `The amount spent is unknown, because ${plural(spent.unpriced, "request")} had no price.${spent.usd ? ` The others cost ${formatUsd(spent.usd)}.` : ""}`,
-    ].filter((note) => note !== false);
+    ]);
   }
 
   private async admit(request: BilledRequest, trial: Spending): Promise<Settle> {
     const name = [request.endpoint, request.model].filter(Boolean).join(" with ");
-    const account = this.accounts.get(name) ?? {
-      price: this.prices(request.model),
-      answered: 0,
-      totalUsd: 0,
-      maxUsd: 0,
-    };
-    this.accounts.set(name, account);
+    const newAccount = (): Account => ({ price: this.prices(request.model), responses: 0, totalUsd: 0, maxUsd: 0 });
+    const account = getOrAdd(this.accounts, name, newAccount);
     for (;;) {
-      const { price, totalUsd, answered, maxUsd } = account;
+      const { price, totalUsd, responses, maxUsd } = account;
       const costOf = (input: number, output: number): number =>
         price ? costAtMost(plainUsage(input, output), price) : 0;
-      const likelyUsd = Math.max(costOf(request.inputTokens, 0), totalUsd / (answered || 1));
-      // Twice the estimated input covers the error of that estimate, and the dearest cache write.
+      const likelyUsd = Math.max(costOf(request.inputTokens, 0), totalUsd / (responses || 1));
+      // Twice the estimated input covers the error of that estimate, and the most expensive cache write.
       const ceilingUsd = Math.max(costOf(2 * request.inputTokens, request.maxOutputTokens), maxUsd);
       const flight = { account, likelyUsd, ceilingUsd, isBlocking: true };
       this.checkLimits(name, flight);
@@ -126,12 +123,11 @@ export class Budget {
     const { maxCostUsd, requestCap, spent } = this;
     if (spent.usd + likelyUsd > maxCostUsd + 1e-12) {
       this.reached = { maxCost: maxCostUsd };
-      throw new RunStopped(
-        `The budget of ${formatUsd(maxCostUsd)} (--max-cost) ran out, with ${formatUsd(spent.usd)} spent.`,
-      );
+      const [limit, used] = [formatUsd(maxCostUsd), formatUsd(spent.usd)];
+      throw new RunStopped(`The budget of ${limit} (--max-cost) ran out, with ${used} spent.`);
     }
     if (account.price) return;
-    if (account.answered && this.limits.maxCost !== undefined) throw new RunStopped(unpricedAdvice(name));
+    if (account.responses && this.limits.maxCost !== undefined) throw new RunStopped(unpricedAdvice(name));
     if (spent.unpriced >= requestCap) {
       this.reached = { requestCap };
       throw new RunStopped(`The cap of ${plural(requestCap, "request")} with no price (--request-cap) was reached.`);
@@ -145,24 +141,24 @@ export class Budget {
     const { account } = next;
     const isUnpriced = (other: InFlight): boolean => !other.account.price;
     if (isUnpriced(next) && this.spent.unpriced + others.filter(isUnpriced).length >= this.requestCap) return false;
-    // Until a model has answered once, it is not known what it costs, or whether the key works.
+    // Until a model's first response, it is not known what a request costs, or whether the key works.
     const mustWait = (other: InFlight): boolean =>
       other.isBlocking || (isUnpriced(next) && this.limits.maxCost !== undefined);
-    if (!account.answered && others.some((other) => other.account === account && mustWait(other))) return false;
+    if (!account.responses && others.some((other) => other.account === account && mustWait(other))) return false;
     return fits("ceilingUsd") || (!others.some((other) => other.isBlocking) && fits("likelyUsd"));
   }
 
-  /** Near the end of the budget trials go one at a time, so that the money is not spread over trials that never finish. */
+  /** Near the end of the budget, trials run one at a time, so that no money goes to trials that cannot finish. */
   private olderTrialsCanFinish(trial: Spending): boolean {
-    const answered = [...this.accounts.values()].reduce((sum, account) => sum + account.answered, 0);
+    const responses = [...this.accounts.values()].reduce((sum, account) => sum + account.responses, 0);
     const trials = [...this.openTrials];
     const ahead = trials.slice(0, trials.indexOf(trial) + 1);
     const fits = (unit: keyof Spending, limit: number): boolean => {
       const { finished, spent, requestsPerTrial } = this;
-      const each = finished.trials
+      const perTrial = finished.trials
         ? finished[unit] / finished.trials
-        : (requestsPerTrial * spent[unit]) / (answered || 1);
-      return ahead.reduce((sum, other) => sum + Math.max(0, each - other[unit]), spent[unit]) <= limit;
+        : (requestsPerTrial * spent[unit]) / (responses || 1);
+      return ahead.reduce((sum, other) => sum + Math.max(0, perTrial - other[unit]), spent[unit]) <= limit;
     };
     return ahead.length < 2 || (fits("usd", this.maxCostUsd) && fits("unpriced", this.requestCap));
   }
@@ -177,17 +173,17 @@ export class Budget {
     return (response) => {
       clearTimeout(timer);
       if (this.inFlight.delete(flight) && response !== "free") {
-        const charge = this.charge(request, response, flight.account, performance.now() - startMs);
+        const usd = this.charge(request, response, flight.account, performance.now() - startMs);
         for (const total of [this.spent, trial]) {
-          total.usd += charge.usd;
-          total.unpriced += charge.unpriced;
+          total.usd += usd;
+          if (!flight.account.price) total.unpriced++;
         }
       }
       this.changes.emit("change");
     };
   }
 
-  private charge(request: BilledRequest, response: BilledResponse, account: Account, elapsedMs: number): Spending {
+  private charge(request: BilledRequest, response: BilledResponse, account: Account, elapsedMs: number): number {
     const { endpoint } = request;
     if (endpoint) this.otherEndpoints.set(endpoint, (this.otherEndpoints.get(endpoint) ?? 0) + 1);
     if (response.model) account.price = this.prices(request.model, response.model);
@@ -199,9 +195,9 @@ export class Budget {
       this.estimated.requests++;
       this.estimated.usd += usd;
     }
-    account.answered++;
+    account.responses++;
     account.totalUsd += usd;
     account.maxUsd = Math.max(account.maxUsd, usd);
-    return { usd, unpriced: account.price ? 0 : 1 };
+    return usd;
   }
 }

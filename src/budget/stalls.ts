@@ -2,14 +2,8 @@ import { formatMs } from "../base/format.js";
 
 const CHECK_EVERY_MS = 1_000;
 const WARN_AFTER_MS = 10_000;
-/** A model may think in silence, so its quiet is judged against the longest response that it has completed. */
+/** A model may send nothing while it thinks, so a silence is compared with its longest complete response. */
 const STALLED = { timesLongest: 10, minMs: 20_000, maxMs: 300_000 };
-
-export interface StallWatch {
-  /** Call this whenever data arrives. */
-  onData(): void;
-  stop(isComplete: boolean): void;
-}
 
 /** Notices live requests that have gone silent. */
 export class Stalls {
@@ -17,29 +11,26 @@ export class Stalls {
 
   constructor(private readonly onNotice: (text: string) => void) {}
 
-  /** `onStalled` is called once waiting has become pointless. Each retry gets twice as long as the attempt before it. */
-  watch(model: string, retries = 0, onStalled?: (why: string) => void): StallWatch {
+  /** Calls `onStalled` when a request has been silent for too long. Each retry doubles that limit. */
+  watch(model: string, retries = 0, onStalled?: (why: string) => void) {
     const startMs = performance.now();
     let lastDataMs = startMs;
+    const outlook = onStalled
+      ? "Other trials go on, and a stalled request is sent again."
+      : "The agent is still waiting for it.";
+    const warning = `A request to ${model} has had no data for ${WARN_AFTER_MS / 1000} s. The model may be thinking, or the stream may have stalled. ${outlook}`;
     const timer = setInterval(() => {
       const silentMs = performance.now() - lastDataMs;
       const usualMs = STALLED.timesLongest * (this.longestMs.get(model) ?? STALLED.maxMs);
       const limitMs = Math.min(STALLED.maxMs, Math.max(STALLED.minMs, usualMs) * 2 ** retries);
-      if (silentMs >= WARN_AFTER_MS) {
-        this.onNotice(
-          `A request to ${model} has had no data for ${WARN_AFTER_MS / 1000} s. The model may be thinking, or the stream may have stalled. ` +
-            (onStalled
-              ? "Other trials go on, and a stalled request is sent again."
-              : "The agent is still waiting for it."),
-        );
-      }
+      if (silentMs >= WARN_AFTER_MS) this.onNotice(warning);
       if (silentMs >= limitMs) onStalled?.(`the stream stalled for ${formatMs(silentMs)}`);
     }, CHECK_EVERY_MS);
     return {
       onData() {
         lastDataMs = performance.now();
       },
-      stop: (isComplete) => {
+      stop: (isComplete: boolean) => {
         clearInterval(timer);
         if (isComplete)
           this.longestMs.set(model, Math.max(this.longestMs.get(model) ?? 0, performance.now() - startMs));

@@ -7,55 +7,52 @@ import type { Call, Send } from "../api/wire.js";
 import { type Clock, roundMs } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import type { AnyJson } from "../base/json.js";
+import { getOrAdd } from "../base/lists.js";
 import { AnswerKey } from "../scenario/answer-key.js";
 import type { Setup } from "../scenario/matrix.js";
 import type { Scenario } from "../scenario/schema.js";
 import type { NextTurn, TimedReply } from "./loop.js";
 
-/** Where a conversation stands: its history in the API's own form, and the response not yet added to it. */
+/** A conversation so far: its messages in the API's own form, and the response that is not yet among them. */
 export interface LoopHistory {
-  history: readonly AnyJson[];
+  messages: readonly AnyJson[];
   lastResponse?: AnyJson;
 }
 
-export const EMPTY_HISTORY: LoopHistory = { history: [] };
+export const EMPTY_HISTORY: LoopHistory = { messages: [] };
 
-/** Thinking counts against this, so it is generous. */
+/** Thinking counts against this limit, so it is generous. */
 const DEFAULT_MAX_TOKENS = 8192;
-const defaultMaxTokens = new WeakMap<Scenario, number>();
+const maxTokensCache = new WeakMap<Scenario, number>();
 
-function maxTokensOf(scenario: Scenario): number {
-  let tokens = scenario.max_tokens ?? defaultMaxTokens.get(scenario);
-  if (tokens === undefined) {
-    const calls = AnswerKey.of(scenario).calls.map(
-      ({ tool, sample }) => 50 + Buffer.byteLength(tool.name + JSON.stringify(sample)) / 2,
-    );
-    const thinking =
-      scenario.thinking && "budget_tokens" in scenario.thinking ? (scenario.thinking.budget_tokens ?? 0) : 0;
-    tokens = thinking + Math.max(DEFAULT_MAX_TOKENS, Math.ceil(calls.reduce((sum, each) => sum + each, 0)));
-    defaultMaxTokens.set(scenario, tokens);
-  }
-  return tokens;
+/** Leaves room for the thinking budget, and for all of the scenario's calls in one response. */
+function defaultMaxTokens(scenario: Scenario): number {
+  const callTokens = AnswerKey.of(scenario).calls.reduce(
+    (sum, { tool, sample }) => sum + 50 + Buffer.byteLength(tool.name + JSON.stringify(sample)) / 2,
+    0,
+  );
+  const thinking = scenario.thinking && "budget_tokens" in scenario.thinking ? scenario.thinking.budget_tokens : 0;
+  return (thinking ?? 0) + Math.max(DEFAULT_MAX_TOKENS, Math.ceil(callTokens));
 }
 
 export interface Outgoing {
-  history: readonly AnyJson[];
+  messages: readonly AnyJson[];
   body: AnyJson;
 }
 
-export function nextRequest(
-  { scenario, api }: Setup,
-  parallelOff: boolean,
-  soFar: LoopHistory,
-  turn: NextTurn,
-): Outgoing {
+export function nextRequest({ scenario, api }: Setup, history: LoopHistory, turn: NextTurn): Outgoing {
   const { client } = WIRES[api];
-  const isSplit = scenario.results === "split";
-  const history = soFar.lastResponse
-    ? client.extend(soFar.history, soFar.lastResponse, turn.results, isSplit)
-    : soFar.history;
-  const settings = { scenario, toolChoice: turn.toolChoice, parallelOff, maxTokens: maxTokensOf(scenario) };
-  return { history, body: client.buildRequest(settings, history) };
+  const { results, toolChoice, parallelOff } = turn;
+  const messages = history.lastResponse
+    ? client.extend(history.messages, history.lastResponse, results, scenario.results === "split")
+    : history.messages;
+  const maxTokens = scenario.max_tokens ?? getOrAdd(maxTokensCache, scenario, () => defaultMaxTokens(scenario));
+  return { messages, body: client.buildRequest({ scenario, toolChoice, parallelOff, maxTokens }, messages) };
+}
+
+export interface Exchanged {
+  reply: TimedReply;
+  history: LoopHistory;
 }
 
 export interface ExchangeOptions {
@@ -67,12 +64,12 @@ export interface ExchangeOptions {
   signal?: AbortSignal;
 }
 
-/** One request through the SDK. It throws what the SDK throws before a 2xx; after one, a break is a `cut` answer. */
+/** Sends one request through the SDK. An error before a 2xx status is thrown, and a later one gives a `cut` reply. */
 export async function exchange(
   { api, scenario }: Setup,
-  { history, body }: Outgoing,
+  { messages, body }: Outgoing,
   { send, prices, clock, onCall, onEvent, signal }: ExchangeOptions,
-): Promise<{ answer: TimedReply; transcript: LoopHistory; received: ReadResponse }> {
+): Promise<Exchanged & { received: ReadResponse }> {
   const startMs = clock.now();
   const elapsedMs = (): number => roundMs(clock.now() - startMs);
   const readyAfterMs: number[] = [];
@@ -82,7 +79,7 @@ export async function exchange(
     await response.body?.cancel();
     throw new Error("the server answered with a web page. Check --base-url, and any proxy in between.");
   }
-  // Some compatible servers and gateways answer in one piece although a stream was asked for.
+  // Some compatible servers and gateways send a plain body even when the request asks for a stream.
   const isStream = !type.includes("application/json");
   const reader = new ResponseReader(WIRES[api].reader, isStream, {
     onCall(call) {
@@ -90,7 +87,7 @@ export async function exchange(
       onCall?.(call);
     },
   });
-  let breakage: string | undefined;
+  let streamError: string | undefined;
   try {
     if (!isStream) reader.feed(await response.text());
     for await (const event of isStream ? data : []) {
@@ -101,10 +98,10 @@ export async function exchange(
     // The SDKs throw an error event instead of passing it on.
     const event = (error as AnyJson)?.error;
     if (event) reader.push({ type: "error", error: event.error ?? event });
-    else breakage = messageOf(error);
+    else streamError = messageOf(error);
   }
   const received = reader.finish();
-  if (breakage && received.reply.stop === "cut") received.reply.detail = breakage;
+  if (streamError && received.reply.stop === "cut") received.reply.detail = streamError;
   const durationMs = elapsedMs();
   const { model, detail, usage, parts } = received.reply;
   const stop = stopOf(received.reply);
@@ -113,9 +110,9 @@ export async function exchange(
   const calls = partsOf(parts, "call");
   while (stop === "tool_use" && readyAfterMs.length < calls.length) readyAfterMs.push(durationMs);
   return {
-    answer: { durationMs, calls, readyAfterMs, stop, detail, usage, costUsd, servedModel },
+    reply: { durationMs, calls, readyAfterMs, stop, detail, usage, costUsd, servedModel },
     received,
-    transcript: { history, lastResponse: received.body },
+    history: { messages, lastResponse: received.body },
   };
 }
 

@@ -13,20 +13,20 @@ import { type CallDescription, TraceBuilder } from "../trace/builder.js";
 import { ARM_KINDS, concurrencyOf, type StrategyName } from "../trace/strategies.js";
 import { type Failure, failureOf, type ToolCall, type Trace } from "../trace/trace.js";
 
-/** A response with its timing, which is all that the loop needs of it. */
+/** A reply with its timing. */
 export interface TimedReply {
   durationMs: number;
   calls: readonly Call[];
-  /** For each call that the stream showed to be complete: when, from the start of the request. */
+  /** When each streamed call was complete, measured from the start of the request. */
   readyAfterMs: number[];
   stop: Stop;
   detail?: string;
   usage: Usage | null;
   costUsd: number | null;
   servedModel?: string;
-  /** In place of the one that follows from `stop`. */
+  /** Overrides the failure that `stop` implies. */
   failure?: Failure;
-  /** How far the loop's clock moved, in retries and in waits for the budget, before this response was asked for. */
+  /** The time on the loop's clock that retries and budget waits took before the request was sent. */
   pausedMs?: number;
   retries?: number;
   retryWaitMs?: number;
@@ -36,6 +36,7 @@ export interface NextTurn {
   /** The results of the last response's calls, in their order. */
   results: ToolResult[];
   toolChoice: ToolChoice;
+  parallelOff: boolean;
 }
 
 /** One conversation with a model. It resolves when the response has ended on the loop's clock. */
@@ -51,22 +52,23 @@ export interface LoopOptions {
   signal?: AbortSignal;
 }
 
-/** Lets an answer that is already known take its time on the clock. */
-export async function play(answer: TimedReply, clock: Clock, onCall?: (call: Call) => void): Promise<TimedReply> {
+/** Plays a reply that is already known, so that it takes its time on the clock. */
+export async function play(reply: TimedReply, clock: Clock, onCall?: (call: Call) => void): Promise<TimedReply> {
   const startMs = clock.now();
-  for (const [index, call] of onCall ? answer.calls.entries() : []) {
-    const afterMs = answer.readyAfterMs[index];
-    if (afterMs === undefined) break;
+  for (const [index, afterMs] of onCall ? reply.readyAfterMs.entries() : []) {
+    const call = reply.calls[index];
+    if (!call) break;
     await clock.sleepUntil(startMs + afterMs);
     onCall?.(call);
   }
-  await clock.sleepUntil(startMs + answer.durationMs);
-  return answer;
+  await clock.sleepUntil(startMs + reply.durationMs);
+  return reply;
 }
 
 /** The agent loop, for every strategy, model and clock. */
 export async function runLoop({ scenario, strategy, model, clock, seed, trial, signal }: LoopOptions): Promise<Trace> {
   const { prompting, start } = ARM_KINDS[strategy];
+  const parallelOff = prompting === "one-call";
   const key = AnswerKey.of(scenario);
   const progress = new Progress(key);
   const describe = (name: string, input: unknown): CallDescription => describeCall(progress, name, input);
@@ -83,17 +85,15 @@ export async function runLoop({ scenario, strategy, model, clock, seed, trial, s
     signal?.throwIfAborted();
     const batch = new Batch(clock, concurrencyOf(strategy, scenario.max_concurrency));
     const startMs = clock.now();
-    const request = trace.request({ startMs, parallelOff: prompting === "one-call" });
-    const take = (asked: Call, readyMs: number | null): void => {
+    const request = trace.request({ startMs, parallelOff });
+    const startCall = (asked: Call, readyMs: number | null): void => {
       const { name, input, expected } = trace.call(request, asked, readyMs, describe);
       batch.add(tools.runnableFor(name, input, key.byId.get(expected ?? "") ?? null));
     };
     const isLast = sent >= maxRequests;
     const toolChoice = gathering === answering || progress.isGathering() ? gathering : answering;
-    const reply = await model(
-      { results, toolChoice },
-      start === "call-ready" && !isLast ? (call) => take(call, clock.now()) : undefined,
-    );
+    const onCall = start === "call-ready" && !isLast ? (call: Call) => startCall(call, clock.now()) : undefined;
+    const reply = await model({ results, toolChoice, parallelOff }, onCall);
     const { stop, detail, usage, costUsd, servedModel, pausedMs = 0 } = reply;
     trace.paused(request, startMs + pausedMs, reply.retries, reply.retryWaitMs);
     trace.response(request, { endMs: clock.now(), stop, detail, usage, costUsd, model: servedModel });
@@ -101,7 +101,7 @@ export async function runLoop({ scenario, strategy, model, clock, seed, trial, s
     if (stop !== "tool_use" || isLast) batch.cancel("the trial ended with this response");
     for (const call of reply.calls.slice(request.calls.length)) {
       const afterMs = reply.readyAfterMs[request.calls.length];
-      take(call, afterMs === undefined ? null : roundMs(startMs + pausedMs + afterMs));
+      startCall(call, afterMs === undefined ? null : roundMs(startMs + pausedMs + afterMs));
     }
     results = (await batch.finish()).map((output, index) => {
       const call = request.calls[index] as ToolCall;

@@ -3,7 +3,7 @@ import { type Clock, RealClock, VirtualClock } from "../base/clock.js";
 import type { Secrets } from "../base/secrets.js";
 import type { Stalls } from "../budget/stalls.js";
 import { type Setup, usesRealTools } from "../scenario/matrix.js";
-import type { RunHeader, TrialRecord } from "../trace/run.js";
+import type { RunHeader, Traces } from "../trace/run.js";
 import type { ArmKind, StrategyName } from "../trace/strategies.js";
 import type { Trace } from "../trace/trace.js";
 import { type Model, runLoop } from "./loop.js";
@@ -14,14 +14,14 @@ export interface RunContext {
   secrets: Secrets;
   signal: AbortSignal;
   stalls: Stalls;
-  /** Shows text to the user once. It reaches no file and no JSON, so it may hold what a program printed. */
+  /** Shows text to the user once. The text is never saved, so it may include a program's output. */
   notify(text: string): void;
-  /** Says that no further trial of a set-up could succeed, and why; with `runners`, that only those cannot. */
-  halt(setup: Setup, reason: string, runners?: ArmKind[]): void;
+  /** Reports why no further trial of a set-up can succeed. With `armKinds`, this applies only to those arms. */
+  halt(setup: Setup, reason: string, armKinds?: ArmKind[]): void;
 }
 
-/** Runs one trial of a set-up under each of the runners. `null`: there is no such trial to be had. */
-export type RunTrial = (setup: Setup, trial: number, runners: ArmKind[]) => Promise<TrialRecord["traces"] | null>;
+/** Runs one trial of a set-up for each arm kind. It returns `null` if a recording lacks that trial. */
+export type RunTrial = (setup: Setup, trial: number, armKinds: ArmKind[]) => Promise<Traces | null>;
 
 /** Runs the loop once, on a clock of its own. */
 export async function converse(
@@ -29,49 +29,53 @@ export async function converse(
   { scenario }: Setup,
   trial: number,
   strategy: StrategyName,
-  modelOn: (clock: Clock) => Model | Promise<Model>,
+  modelOn: ModelFactory,
 ): Promise<Trace> {
   const clock = header.clock === "real" ? new RealClock(signal) : new VirtualClock();
-  return runLoop({ scenario, strategy, model: await modelOn(clock), clock, seed: header.seed, trial, signal });
+  const model = await modelOn(clock, strategy);
+  return runLoop({ scenario, strategy, model, clock, seed: header.seed, trial, signal });
 }
 
-/** Conversations that only wait start this far apart, so that their bursts of work do not fall together. */
-const STAGGER_MS = 37;
+type ModelFactory = (clock: Clock, strategy: StrategyName) => Model | Promise<Model>;
 
-/** On the real clock, strategies wait side by side, unless real tools would compete. */
-export async function eachStrategy(
-  { header }: Pick<RunContext, "header">,
+/** Concurrent conversations start this far apart, so that they do not need the processor at the same moments. */
+const STAGGER_MS = 37;
+// All runs in the process share one thread, so they share this schedule too.
+const staggerClock = new RealClock();
+let nextStartMs = 0;
+
+/** Runs the loop once for each strategy. On the real clock they run concurrently, unless real tools would compete. */
+export async function converseEach(
+  context: Pick<RunContext, "header" | "signal">,
   setup: Setup,
-  runners: ArmKind[],
-  run: (strategy: StrategyName) => Promise<Trace>,
-): Promise<TrialRecord["traces"]> {
-  const strategies = runners as StrategyName[];
-  const traces: TrialRecord["traces"] = {};
-  if (header.clock === "virtual" || usesRealTools(setup)) {
-    for (const strategy of strategies) traces[strategy] = await run(strategy);
+  trial: number,
+  armKinds: ArmKind[],
+  modelOn: ModelFactory,
+): Promise<Traces> {
+  const strategies = armKinds as StrategyName[];
+  if (context.header.clock === "virtual" || usesRealTools(setup)) {
+    const traces: Traces = {};
+    for (const strategy of strategies) traces[strategy] = await converse(context, setup, trial, strategy, modelOn);
     return traces;
   }
   const started = strategies.map(async (strategy) => {
-    nextStartMs = Math.max(nextStartMs + STAGGER_MS, starts.now());
-    await starts.sleepUntil(nextStartMs);
-    return [strategy, await run(strategy)] as const;
+    nextStartMs = Math.max(nextStartMs + STAGGER_MS, staggerClock.now());
+    await staggerClock.sleepUntil(nextStartMs);
+    return [strategy, await converse(context, setup, trial, strategy, modelOn)] as const;
   });
   return Object.fromEntries(await Promise.all(started));
 }
 
-// Shared by every run in the process, as its one thread is.
-const starts = new RealClock();
-let nextStartMs = 0;
+const MAX_FAILURES_IN_A_ROW = 3;
 
-/** Counts the failures in a row of each set-up, to give up on one that cannot work. */
+/** Counts each set-up's failures in a row, so that a run can give up on a set-up that cannot work. */
 export class Streaks {
-  private static readonly MAX_LENGTH = 3;
   private readonly lengths = new Map<Setup, number>();
 
-  /** Whether this failure makes the streak too long. */
+  /** Records a result, and returns whether the set-up has now failed too often. */
   note(setup: Setup, didFail: boolean): boolean {
     const length = didFail ? (this.lengths.get(setup) ?? 0) + 1 : 0;
     this.lengths.set(setup, length);
-    return length >= Streaks.MAX_LENGTH;
+    return length >= MAX_FAILURES_IN_A_ROW;
   }
 }

@@ -11,7 +11,7 @@ import { REFERENCE, STRATEGY_NAMES, type StrategyName } from "../trace/strategie
 
 export interface RunProgress {
   done: number;
-  /** For a gate, the most that it could need. */
+  /** For a gate, this is the most trials that it could need. */
   total: number;
   /** For a live run. */
   spentUsd?: number;
@@ -19,27 +19,27 @@ export interface RunProgress {
 
 /** How the caller follows a run, and stops it. */
 export interface RunListeners {
-  /** Stops the run, which then gives the trials that were done. */
+  /** Stops the run, which then reports on the trials that have finished. */
   signal?: AbortSignal;
-  /** Gets what a live run is about to do and cost. */
+  /** Gets a description of what a live run will do, with its estimated cost. */
   onPlan?: (plan: string) => void;
-  /** Gets text that is fit for a terminal but for no file: a failed agent's stderr, a real tool's error, a stall. */
+  /** Gets text to show but not to save: a failed agent's stderr, a real tool's error, or a warning of a stall. */
   onNotice?: (text: string) => void;
   onProgress?: (progress: RunProgress) => void;
 }
 
-/** What `run` and `gate` share. Each is the flag of the same name. */
+/** The options that `run` and `gate` share. Each matches the flag of the same name. */
 export interface MeasureOptions extends MatrixOptions, RunListeners {
   scenarios?: ScenarioSource[];
   seed?: number;
   clock?: ClockKind;
   /** Calls the real model. Nothing else can spend money. */
   live?: boolean;
-  /** As that API's SDK takes it. */
+  /** The API's base URL, in the form that its SDK takes. */
   baseUrl?: string;
   /** A ready-made SDK client for `live`, such as one for Bedrock, Vertex or Foundry. */
   client?: object;
-  /** A run file whose responses to play again. */
+  /** A run file whose responses are replayed. */
   replay?: string;
   /** A run file to finish. */
   resume?: string;
@@ -49,11 +49,11 @@ export interface MeasureOptions extends MatrixOptions, RunListeners {
   agentTimeoutMs?: number;
   /** Lets tools that have `run` and `effect: write` really run. */
   allowWrites?: boolean;
-  /** Trials at once. */
+  /** How many trials run at once. */
   concurrency?: number;
-  /** In dollars. */
+  /** The budget, in dollars. */
   maxCost?: number;
-  /** Requests to models with no known price. */
+  /** The most requests to send to models with no known price. */
   requestCap?: number;
   /** A file of prices, or the prices themselves. */
   prices?: string | Prices;
@@ -73,7 +73,7 @@ export interface GateOptions extends MeasureOptions {
   mock?: boolean;
   /** A run file to compare with. */
   baseline?: string;
-  /** Rules to lay over each scenario's own. */
+  /** Gate rules that override each scenario's own. */
   rules?: ScenarioInput["gate"];
 }
 
@@ -112,7 +112,7 @@ function checkValues(options: MeasureCommand): void {
   for (const strategy of options.strategies ?? [])
     checkWord("strategy", strategy, agent ? ["agent", ...(options.live ? [] : [REFERENCE])] : STRATEGY_NAMES);
   for (const model of options.models ?? []) check("model", model, model.trim() !== "", "Give a model's name.");
-  check("max-cost", maxCost, Number.isFinite(maxCost) && Number(maxCost) > 0, "Give an amount of dollars above 0.");
+  check("max-cost", maxCost, Number.isFinite(maxCost) && Number(maxCost) > 0, "Give an amount in dollars above 0.");
   check("agent", agent, agent?.trim() !== "", "Give the command that starts your agent.");
   check("agent-timeout", agentTimeoutMs, Number(agentTimeoutMs) > 0, "Give a duration above 0, such as 2min.");
   if (shard) {
@@ -127,33 +127,25 @@ function checkValues(options: MeasureCommand): void {
     throw new InputError("--base-url is not a URL. Give one that starts with http:// or https://.");
   if (url.username || url.password || url.search) {
     throw new InputError(
-      "--base-url holds a user, a password or a query, which the SDKs cannot send. Put the key in the environment.",
+      "--base-url has a user, a password or a query, which the SDKs cannot send. Put the key in the environment.",
     );
   }
 }
 
 export function checkOptions(options: MeasureCommand): void {
   checkValues(options);
-  const { live, replay, agent, mock } = options;
-  const isGate = options.command === "gate";
-  const conflicts: [unknown, string][] = [
-    [live && replay, "--live and --replay each say where responses come from. Give one."],
-    [mock && (live || replay), "--mock cannot go with --live or --replay. Give one."],
-    [agent && replay, "--replay drives the built-in loop, so it cannot go with --agent. Give one."],
-    [agent && options.clock === "virtual", "An agent runs on the real clock. Leave out --clock virtual."],
-    [agent && options.client, "An agent makes its own client. Leave out the client option."],
-    [
-      !live && (options.baseUrl ?? options.client),
-      "--base-url or a client is for a live model. Add --live, or leave it out.",
-    ],
-    [
-      isGate && !(live || replay || agent || mock),
-      "gate needs to know what to measure. Add --live, --replay RUN, --agent COMMAND or --mock.",
-    ],
-    [
-      isGate && !(options.scenarios?.length || replay || options.resume),
-      "gate needs a scenario. Name a file, a folder or a bundled one.",
-    ],
-  ];
-  for (const [isBroken, message] of conflicts) if (isBroken) throw new InputError(message);
+  const { live, replay, resume, agent, mock, client, baseUrl, scenarios } = options;
+  if (live && replay) throw new InputError("--live and --replay cannot be used together. Give only one.");
+  if (mock && (live || replay)) throw new InputError("--mock cannot be used with --live or --replay. Give only one.");
+  if (agent && replay) throw new InputError("--replay works only with the built-in loop. Remove --replay or --agent.");
+  if (agent && options.clock === "virtual")
+    throw new InputError("An agent runs on the real clock. Leave out --clock virtual.");
+  if (agent && client) throw new InputError("An agent makes its own client. Leave out the client option.");
+  if (!live && (baseUrl ?? client))
+    throw new InputError("--base-url or a client is for a live model. Add --live, or leave it out.");
+  if (options.command !== "gate") return;
+  if (!(live || replay || agent || mock))
+    throw new InputError("gate needs to know what to measure. Add --live, --replay RUN, --agent COMMAND or --mock.");
+  if (!(scenarios?.length || replay || resume))
+    throw new InputError("gate needs a scenario. Name a file, a folder or a bundled one.");
 }

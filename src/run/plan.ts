@@ -14,31 +14,25 @@ import { refuseRealWrites } from "../scenario/real-writes.js";
 import { absentFunction } from "../trace/file/read.js";
 import { armKindsFor, FORMAT, isFree, originOf, type RunHeader } from "../trace/run.js";
 import { type ArmKind, mainArmKind, REFERENCE, STRATEGY_NAMES } from "../trace/strategies.js";
-import type { MeasureCommand } from "./options.js";
-import { checkOptions } from "./options.js";
+import { checkOptions, type MeasureCommand } from "./options.js";
 import { chooseSetups } from "./setups.js";
 import { checkBudget } from "./spending.js";
 
 const DEFAULT_TRIALS = { virtual: 20, live: 5, real: 3 };
 const DEFAULT_CONCURRENCY = 4;
 
-/** Whose loop is measured. */
-export type Subject = { kind: "loop" } | { kind: "agent"; command: string; timeoutMs?: number };
-
-/** Where the model's responses come from. */
-export type ModelSource =
-  { kind: "mock" } | { kind: "live"; client?: object } | { kind: "replay"; recording: Recording };
-
-/** All that a run or a gate will do. Nothing after the plan reads the options. */
+/** Everything that a run or a gate will do. Later steps read the plan, and not the options. */
 export interface Plan {
   header: RunHeader;
-  subject: Subject;
-  model: ModelSource;
+  /** Whose loop is measured. */
+  subject: { kind: "loop" } | { kind: "agent"; command: string; timeoutMs?: number };
+  /** Where the model's responses come from. */
+  model: { kind: "mock" } | { kind: "live"; client?: object } | { kind: "replay"; recording: Recording };
   concurrency: number;
   /** The files that were read, which no output may replace. */
   inputs: unknown[];
   outputs: string[];
-  /** What was left out of the folders that were named. */
+  /** Notes on the files that were skipped in scenario folders. */
   notes: string[];
   resumed?: SavedRun & { file: string };
 }
@@ -58,35 +52,29 @@ function chooseArmKinds(
   return strategies.length ? STRATEGY_NAMES.filter((name) => strategies.includes(name)) : [...usual];
 }
 
-function checkFeasible(header: RunHeader, options: MeasureCommand, recording: Recording | undefined): void {
-  const { setups, trials, shard, gate, runners } = header;
+function checkFeasible({ setups, trials, shard, gate }: RunHeader, options: MeasureCommand): void {
   const real = setups.find(usesRealTools);
-  if (real && options.clock === "virtual") {
-    throw new InputError(
-      `${setupName(real)} has a tool with "run", which needs the real clock. Leave out --clock virtual.`,
-    );
-  }
+  if (real && options.clock === "virtual")
+    throw new InputError(`${setupName(real)} has a tool with "run", which needs the real clock. Remove --clock.`);
   if (setups.some(({ scenario }) => scenario.tools.some((tool) => tool.run === absentFunction))) absentFunction();
-  if (trials * setups.length > LIMITS.trials) {
-    throw new InputError(
-      `${formatCount(trials * setups.length)} trials in all are over the limit of ${formatCount(LIMITS.trials)}. Lower --trials.`,
-    );
+  const total = trials * setups.length;
+  if (total > LIMITS.trials) {
+    const limit = formatCount(LIMITS.trials);
+    throw new InputError(`${formatCount(total)} trials in all are over the limit of ${limit}. Lower --trials.`);
   }
-  const [units, noun] = gate ? [setups.length, "scenarios, models and variants"] : [setups.length * trials, "trials"];
+  const [units, noun] = gate ? [setups.length, "scenarios, models and variants"] : [total, "trials"];
   if (shard && shard.count > units)
     throw new InputError(`--shard makes ${shard.count} shards of ${units} ${noun}. Use at most ${units}.`);
-  if (!recording) return;
-  for (const setup of setups) recordedIndex(setup, recording);
-  const lacking = runners.find((kind) => !replayableArmKinds(recording).includes(kind));
-  if (lacking)
-    throw new InputError(
-      `${recording.file} holds no conversation for ${lacking}. Leave it out, or record it with --live.`,
-    );
-  if (!gate && trials > recording.header.trials) {
-    throw new InputError(
-      `--trials is ${trials}, and ${recording.file} holds ${recording.header.trials}. Ask for no more.`,
-    );
-  }
+}
+
+function checkReplayable(recording: Recording, header: RunHeader): void {
+  const { file, header: recorded } = recording;
+  for (const setup of header.setups) recordedIndex(setup, recording);
+  const missing = header.runners.find((kind) => !replayableArmKinds(recording).includes(kind));
+  if (missing)
+    throw new InputError(`${file} holds no conversation for ${missing}. Leave it out, or record it with --live.`);
+  if (!header.gate && header.trials > recorded.trials)
+    throw new InputError(`--trials is ${header.trials}, but ${file} holds ${recorded.trials}. Lower --trials.`);
 }
 
 function checkResumable(file: string, before: RunHeader, now: RunHeader): void {
@@ -99,7 +87,7 @@ function checkResumable(file: string, before: RunHeader, now: RunHeader): void {
   );
 }
 
-/** Works out, and checks, everything that a run or a gate will do. What is left unsaid follows an earlier run it builds on. */
+/** Makes and checks the plan. An option that is not given comes from the run that is resumed or replayed, if any. */
 export async function makePlan(options: MeasureCommand): Promise<Plan> {
   checkOptions(options);
   const { resume, agent, live, client, systems = [] } = options;
@@ -111,8 +99,11 @@ export async function makePlan(options: MeasureCommand): Promise<Plan> {
   const before = resumed?.tally.header;
   const earlier = before ?? recording?.header;
   const { setups, files, notes } = await chooseSetups(options, earlier?.setups);
-  const clock = agent || setups.some(usesRealTools) ? "real" : (options.clock ?? before?.clock ?? "virtual");
+  const runsUserCode = Boolean(agent) || setups.some(usesRealTools);
+  const clock = runsUserCode ? "real" : (options.clock ?? before?.clock ?? "virtual");
   const usualArmKinds = before?.runners ?? (recording ? replayableArmKinds(recording) : STRATEGY_NAMES);
+  const maxCost = options.maxCost ?? before?.budget?.maxCost;
+  const requestCap = options.requestCap ?? before?.budget?.requestCap;
   const header: RunHeader = {
     abreast: "run",
     format: FORMAT,
@@ -125,42 +116,33 @@ export async function makePlan(options: MeasureCommand): Promise<Plan> {
       ? Math.max(...setups.map(({ scenario }) => testSettings(scenario.gate).maxTrials))
       : (options.trials ?? earlier?.trials ?? DEFAULT_TRIALS[live ? "live" : clock]),
     runners: chooseArmKinds(options, setups, usualArmKinds),
-    // Where a key is sent, and what is executed, never come from a file.
+    // A file must never decide where a key is sent or which command is run.
     baseUrl: options.baseUrl?.replace(/\/+$/, ""),
     agent: agent && digest(agent),
     shard: options.shard ?? before?.shard,
     prices: options.prices ? ownPrices(options.prices) : before?.prices,
-    budget: options.live
-      ? {
-          maxCost: options.maxCost ?? before?.budget?.maxCost,
-          requestCap: options.requestCap ?? before?.budget?.requestCap,
-        }
-      : undefined,
+    budget: live ? { maxCost, requestCap } : undefined,
     setups,
   };
-  if (isGate)
-    header.gate = {
-      baselines: baseline ? matchBaseline(header, baseline, options.baseline ?? "") : before?.gate?.baselines,
-    };
+  if (isGate) {
+    const baselines = baseline ? matchBaseline(header, baseline, options.baseline ?? "") : before?.gate?.baselines;
+    header.gate = { baselines };
+  }
   if (resumed) checkResumable(resumed.file, resumed.tally.header, header);
-  checkFeasible(header, options, recording);
+  checkFeasible(header, options);
+  if (recording) checkReplayable(recording, header);
   checkBudget(header, resumed);
   const runsOf = (setup: Setup): number => header.trials * armKindsFor(header, setup).length;
   if (!options.allowWrites) refuseRealWrites(setups.map((setup) => ({ ...setup, conversations: runsOf(setup) })));
   // Agents and real tools would compete for the machine, and may share state.
-  const usualConcurrency = agent || setups.some(usesRealTools) ? 1 : DEFAULT_CONCURRENCY;
+  const usualConcurrency = runsUserCode ? 1 : DEFAULT_CONCURRENCY;
+  const systemFiles = systems.flatMap((text) => [text, ...text.split("+")]);
   return {
     header,
     subject: agent ? { kind: "agent", command: agent, timeoutMs: options.agentTimeoutMs } : { kind: "loop" },
     model: live ? { kind: "live", client } : recording ? { kind: "replay", recording } : { kind: "mock" },
     concurrency: isFree(header) ? 1 : (options.concurrency ?? usualConcurrency),
-    inputs: [
-      ...files,
-      ...systems.flatMap((text) => [text, ...text.split("+")]),
-      options.replay,
-      options.baseline,
-      options.prices,
-    ],
+    inputs: [...files, ...systemFiles, options.replay, options.baseline, options.prices],
     outputs,
     notes,
     resumed,

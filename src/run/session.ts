@@ -18,7 +18,7 @@ import type { RunListeners } from "./options.js";
 import type { Plan } from "./plan.js";
 import { runPool } from "./pool.js";
 
-/** Trials that fail tend to fail alike, and a few of their errors are enough to read. */
+/** Trials tend to fail in the same way, so a few of their errors are enough. */
 const MAX_NOTICES = 8;
 
 type TrialSlot = [setup: number, trial: number];
@@ -29,13 +29,13 @@ export class Session {
   readonly budget: Budget | undefined;
   /** Why the run, or a part of it, ended early. */
   readonly stops: string[] = [];
+  finished = 0;
   private readonly context: RunContext;
   private readonly halted = new Set<Setup>();
-  /** What the API turned away before this run was resumed. Each gets one more try. */
-  private readonly retried: Set<string>;
+  /** The trials that the API rejected or failed before this run was resumed. Each is retried once. */
+  private readonly toRetry: Set<string>;
   private readonly interrupt = new AbortController();
-  finished = 0;
-  private readonly meetsSecrets: boolean;
+  private readonly maySeeSecrets: boolean;
   private total = 0;
 
   constructor(
@@ -48,8 +48,8 @@ export class Session {
     this.tally = plan.resumed?.tally ?? new Tally(header);
     this.budget = header.budget && new Budget(header.budget, prices);
     const secrets = new Secrets(JSON.stringify(header.setups));
-    this.meetsSecrets = model.kind === "live" || hasAgent(header) || header.setups.some(usesRealTools);
-    if (this.meetsSecrets) secrets.learn(Object.entries(process.env));
+    this.maySeeSecrets = model.kind === "live" || hasAgent(header) || header.setups.some(usesRealTools);
+    if (this.maySeeSecrets) secrets.learn(Object.entries(process.env));
     if (model.kind === "live") secrets.learn(Object.entries(model.client ?? {}));
     const shown = new Set<string>();
     const notify = (text: string): void => {
@@ -58,13 +58,13 @@ export class Session {
       listeners.onNotice?.(secrets.redact(text));
     };
     setMaxListeners(0, this.interrupt.signal);
-    const halt: RunContext["halt"] = (setup, reason, runners) => {
-      const name = [setupName(setup), ...(runners ? [listOf(runners)] : [])].join(" · ");
-      const isNews = !this.halted.has(setup) && !this.stops.some((stop) => stop.startsWith(`${name} was`));
-      if (isNews) this.stops.push(secrets.redact(`${name} was stopped: ${reason}`));
-      if (!runners) this.halted.add(setup);
+    const halt: RunContext["halt"] = (setup, reason, armKinds) => {
+      const name = armKinds ? `${setupName(setup)} · ${listOf(armKinds)}` : setupName(setup);
+      const isNew = !this.halted.has(setup) && !this.stops.some((stop) => stop.startsWith(`${name} was`));
+      if (isNew) this.stops.push(secrets.redact(`${name} was stopped: ${reason}`));
+      if (!armKinds) this.halted.add(setup);
     };
-    this.retried = new Set(this.tally.retriedOnResume.keys());
+    this.toRetry = new Set(this.tally.retriedOnResume.keys());
     this.context = { header, prices, secrets, signal: this.interrupt.signal, halt, notify, stalls: new Stalls(notify) };
   }
 
@@ -75,12 +75,7 @@ export class Session {
     if (signal?.aborted) interrupt();
     try {
       const runTrial = await this.prepare();
-      if (this.plan.header.gate) await this.runGate(runTrial);
-      else
-        await this.runSlots(
-          runTrial,
-          this.missing(() => this.plan.header.trials),
-        );
+      await (this.plan.header.gate ? this.runGate(runTrial) : this.runSlots(runTrial, this.missing()));
     } catch (error) {
       if (!(error instanceof RunStopped)) throw error;
       this.stops.push(error.message);
@@ -89,13 +84,13 @@ export class Session {
     }
   }
 
-  /** The trials still to run, a round of all set-ups at a time. They take turns at going first. */
-  private *missing(wanted: (setup: number) => number): Generator<TrialSlot> {
+  /** The trials still to run, in order of trial number. The set-ups take turns at going first. */
+  private *missing(wanted = (_setup: number) => this.plan.header.trials): Generator<TrialSlot> {
     const { header } = this.plan;
     for (let trial = 0; trial < header.trials; trial++) {
       for (const turn of header.setups.keys()) {
         const setup = (turn + trial) % header.setups.length;
-        const isMissing = !this.tally.has(setup, trial) || this.retried.has(trialKey(setup, trial));
+        const isMissing = !this.tally.has(setup, trial) || this.toRetry.has(trialKey(setup, trial));
         const isDue = trial < wanted(setup) && isInShard(header, setup, trial) && isMissing;
         if (isDue && !this.halted.has(header.setups[setup] as Setup)) yield [setup, trial];
       }
@@ -105,16 +100,14 @@ export class Session {
   private async prepare(): Promise<RunTrial> {
     const { context, budget } = this;
     const { header, subject, model } = this.plan;
-    const work = header.setups.map((setup) => ({ setup, trials: 0, runners: armKindsFor(header, setup) }));
-    for (const [setup] of this.missing(() => header.trials)) (work[setup] as (typeof work)[number]).trials++;
-    this.total = work.reduce((sum, { trials }) => sum + trials, 0);
+    const trialCounts = header.setups.map(() => 0);
+    for (const [setup] of this.missing()) {
+      trialCounts[setup] = (trialCounts[setup] ?? 0) + 1;
+      this.total++;
+    }
     if (budget) {
-      const { text, requestsPerTrial } = await (await import("../loop/live/estimate.js")).estimate(
-        context,
-        work,
-        budget,
-      );
-      budget.requestsPerTrial = requestsPerTrial;
+      const { estimate } = await import("../loop/live/estimate.js");
+      const text = await estimate(context, trialCounts, budget);
       this.listeners.onPlan?.(text);
     }
     if (subject.kind === "agent") return (await import("../agent/trials.js")).agentTrials(context, subject, budget);
@@ -124,7 +117,7 @@ export class Session {
     return budget ? (await import("../loop/live/trials.js")).liveTrials(context, budget, client) : mockTrials(context);
   }
 
-  private runSlots(runTrial: RunTrial, slots: Iterable<TrialSlot>): Promise<void> {
+  private runSlots(runTrial: RunTrial, slots: Generator<TrialSlot>): Promise<void> {
     const { header, secrets, signal, notify } = this.context;
     const { budget, listeners } = this;
     const report = (): void =>
@@ -132,12 +125,12 @@ export class Session {
     const run = async ([index, trial]: TrialSlot): Promise<void> => {
       const setup = header.setups[index] as Setup;
       const key = trialKey(index, trial);
-      const lost = this.retried.delete(key) ? this.tally.retriedOnResume.get(key) : undefined;
-      const traces = await runTrial(setup, trial, lost ? [...lost] : armKindsFor(header, setup));
-      // An interrupt cuts waits short, so the times of a trial that it met are wrong.
+      const retried = this.toRetry.delete(key) ? this.tally.retriedOnResume.get(key) : undefined;
+      const traces = await runTrial(setup, trial, retried ? [...retried] : armKindsFor(header, setup));
+      // An interrupt cuts waits short, so the times of an interrupted trial are wrong.
       signal.throwIfAborted();
       if (!traces) return;
-      for (const [kind, trace] of this.meetsSecrets ? Object.entries(traces) : [])
+      for (const [kind, trace] of this.maySeeSecrets ? Object.entries(traces) : [])
         traces[kind as ArmKind] = redacted(trace, setup.scenario, secrets, notify);
       const record = { setup: index, trial, traces };
       this.tally.add(record);
@@ -149,18 +142,16 @@ export class Session {
     return runPool(slots, this.plan.concurrency, run);
   }
 
-  /** Runs in waves, each no larger than the verdict could need. */
+  /** Runs trials in batches, and judges after each. A batch has no more trials than the verdict could need. */
   private async runGate(runTrial: RunTrial): Promise<void> {
     for (let before = -1; before < this.finished; ) {
       before = this.finished;
       const judgements = new Map(gatedSetups(this.tally).map((setup) => [setup, judgeSetup(this.tally, setup)]));
-      // One regression settles the gate. The other set-ups go on only where that costs nothing.
+      // One regression settles the gate. The other set-ups continue only if their trials cost nothing.
       if (!isFree(this.plan.header) && [...judgements.values()].some(({ result }) => result.verdict === "regressed"))
         return;
-      await this.runSlots(
-        runTrial,
-        this.missing((setup) => judgements.get(setup)?.wanted ?? 0),
-      );
+      const wanted = (setup: number): number => judgements.get(setup)?.wanted ?? 0;
+      await this.runSlots(runTrial, this.missing(wanted));
     }
   }
 }

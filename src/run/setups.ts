@@ -11,39 +11,33 @@ import type { MeasureCommand } from "./options.js";
 
 export const DEFAULT_SCENARIO = "meridian";
 
-/** What the API would refuse in a set-up's first request, found before anything is sent. */
+/** Finds the setting for which the API would reject a set-up's first request, before anything is sent. */
 function requestProblem(setup: Setup): { key: keyof Scenario; text: string } | null {
   const { scenario, api } = setup;
   const { client, reader, mock } = WIRES[api];
   const problem = client.thinkingProblem?.(scenario);
   if (problem) return { key: "thinking", text: `is ${quote(scenario.thinking)}, but ${problem}` };
-  const { body } = nextRequest(setup, false, EMPTY_HISTORY, {
-    results: [],
-    toolChoice: gatheringChoice(scenario.tool_choice),
-  });
+  const turn = { results: [], toolChoice: gatheringChoice(scenario.tool_choice), parallelOff: false };
+  const { body } = nextRequest(setup, EMPTY_HISTORY, turn);
   const rejection = mock.rejection(body, reader.readRequest(body), client.headers ?? {});
   if (!rejection) return null;
   const key = rejection.setting ?? "model";
   const value = scenario[key] === undefined ? "not set" : quote(scenario[key]);
-  return {
-    key,
-    text: `is ${value}, which ${scenario.model} refuses: ${rejection.message}\nChange it, or choose another model or --api.`,
-  };
+  const advice = "Change it, or choose another model or --api.";
+  return { key, text: `is ${value}, which ${scenario.model} refuses: ${rejection.message}\n${advice}` };
 }
 
 function gateProblem({ gate }: Scenario): Problem | null {
   const settings = testSettings(gate);
   const { passRate, dropTo, maxTrials } = settings;
-  if (dropTo < passRate) {
-    const needed = new SequentialTest(settings).trialsToPass();
-    if (needed <= maxTrials || gate?.max_trials !== undefined) return null;
-    const text = `is ${maxTrials} by default, and these rates need ${needed} good trials to pass. Raise it, or lower drop_to.`;
-    return { path: ["gate", "max_trials"], text };
+  if (dropTo >= passRate) {
+    const text = `is ${formatShare(dropTo)}. Give less than the pass_rate of ${formatShare(passRate)}.`;
+    return { path: ["gate", "drop_to"], text };
   }
-  return {
-    path: ["gate", "drop_to"],
-    text: `is ${formatShare(dropTo)}. Give less than the pass_rate of ${formatShare(passRate)}.`,
-  };
+  const needed = new SequentialTest(settings).trialsToPass();
+  if (needed <= maxTrials || gate?.max_trials !== undefined) return null;
+  const text = `is ${maxTrials} by default, and these rates need ${needed} good trials to pass. Raise it, or lower drop_to.`;
+  return { path: ["gate", "max_trials"], text };
 }
 
 function setupsOf({ scenario, document }: LoadedScenario, options: MeasureCommand): Setup[] {
@@ -52,9 +46,8 @@ function setupsOf({ scenario, document }: LoadedScenario, options: MeasureComman
     const problem = options.agent ? null : requestProblem(setup);
     if (!problem) return setup;
     const isOverridden = scenario.variants?.[declaredAs]?.[problem.key as keyof Variant] !== undefined;
-    throw invalidDocument(document, [
-      { path: [...(isOverridden ? ["variants", declaredAs] : []), problem.key], text: problem.text },
-    ]);
+    const path = isOverridden ? ["variants", declaredAs, problem.key] : [problem.key];
+    throw invalidDocument(document, [{ path, text: problem.text }]);
   });
 }
 
@@ -66,17 +59,17 @@ export async function chooseSetups(
   const given = Object.fromEntries(Object.entries(options.rules ?? {}).filter(([, value]) => value !== undefined));
   const rules = Object.keys(given).length ? parseWith(gateSchema, documentOf(given, "Gate options")) : undefined;
   const withRules = (scenario: Scenario, document = documentOf(scenario, scenario.name)): Scenario => {
-    const ruled = rules ? { ...scenario, gate: { ...scenario.gate, ...rules } } : scenario;
-    const problem = gateProblem(ruled);
+    const merged = rules ? { ...scenario, gate: { ...scenario.gate, ...rules } } : scenario;
+    const problem = gateProblem(merged);
     if (problem) throw invalidDocument(document, [problem]);
-    return ruled;
+    return merged;
   };
   const { scenarios = [], models = [], systems = [], variants = [] } = options;
   if (stored && ![scenarios, models, systems, variants].some((list) => list.length)) {
-    const setups = stored.map((setup) => ({
-      ...setup,
-      scenario: withRules(setup.scenario),
-      api: options.api ?? setup.api,
+    const setups = stored.map(({ scenario, variant, api }) => ({
+      scenario: withRules(scenario),
+      variant,
+      api: options.api ?? api,
     }));
     return { setups, files: [], notes: [] };
   }

@@ -31,17 +31,17 @@ export type ResponseEvent = Partial<
   hasUnlistedCalls?: boolean;
 };
 
-/** What is known of a call from outside its response: from an answer key, or from a guess at its effect. */
+/** What an answer key, or a guess at the tool's effect, says about a call. */
 export type CallDescription = Pick<ToolCall, "input" | "expected" | "effect">;
 
-/** What became of a call: its tool started or ended, or the model was sent its result. */
+/** An update to a call: its tool started or ended, or the model was sent its result. */
 export type CallEvent = Partial<
   Pick<ToolCall, "startMs" | "endMs" | "outcome" | "error" | "pausedMs" | "wasRepeated" | "sentBack">
 >;
 
 const writable = <T>(value: T): Mutable<T> => value;
 
-/** A log may hold a response in pieces that repeat its usage, and an early piece may have a count that still grew. */
+/** A log may repeat a response's usage in several pieces, and an early piece may have incomplete counts. */
 function largest(known: Usage | null, given: Usage | null): Usage | null {
   if (!known || !given) return known ?? given;
   const fuller = given.inputTokens >= known.inputTokens ? given : known;
@@ -55,7 +55,7 @@ function largest(known: Usage | null, given: Usage | null): Usage | null {
  */
 export class TraceBuilder {
   protected readonly requests: ModelRequest[] = [];
-  /** How many requests have been taken out. Until a trace is built, `parent` counts those too. */
+  /** How many requests `take` has removed. Until a trace is built, `parent` counts those too. */
   private taken = 0;
   private conversations: ConversationInfo[] | undefined;
   private retries = 0;
@@ -92,7 +92,7 @@ export class TraceBuilder {
     return request;
   }
 
-  /** The response has shown a call to be complete. */
+  /** A call in the response is complete. */
   call(
     request: ModelRequest,
     call: Call,
@@ -101,22 +101,10 @@ export class TraceBuilder {
   ): ToolCall {
     const { id, name } = call;
     const isTooDeep = nestsDeeperThan(call.input, LIMITS.nesting);
-    const { input, expected, effect } = describe(
-      name,
-      isTooDeep ? `nested over ${LIMITS.nesting} levels deep` : call.input,
-    );
-    const traced: Mutable<ToolCall> = {
-      id,
-      name,
-      input,
-      expected,
-      effect,
-      readyMs,
-      startMs: null,
-      endMs: null,
-      outcome: null,
-    };
-    if (call.indirect) traced.indirect = true;
+    const given = isTooDeep ? `nested over ${LIMITS.nesting} levels deep` : call.input;
+    const { input, expected, effect } = describe(name, given);
+    const traced: ToolCall = { id, name, input, expected, effect, readyMs, startMs: null, endMs: null, outcome: null };
+    if (call.indirect) writable(traced).indirect = true;
     (request.calls as ToolCall[]).push(traced);
     return traced;
   }
@@ -146,7 +134,7 @@ export class TraceBuilder {
     writable(request).answeredMs = atMs;
   }
 
-  /** The request was really sent only now, after this many retries, which took `waitMs`. */
+  /** The request was delayed until `untilMs`. Its retries took `waitMs` of that time. */
   paused(request: ModelRequest, untilMs: number, retries = 0, waitMs = 0): void {
     const pausedMs = roundMs(untilMs - (request.startMs ?? untilMs));
     if (pausedMs > 0) writable(request).pausedMs = pausedMs;
@@ -161,7 +149,7 @@ export class TraceBuilder {
     Object.assign(request, blank, { model });
   }
 
-  /** The trace as it stands, with the sender's times and no copying. It is valid until the next event. */
+  /** The trace so far, with the sender's times. It is not a copy, so it is valid only until the next event. */
   peek(failure: Failure | null = null): Trace {
     const { requests, conversations, retries, retryWaitMs } = this;
     return conversations
@@ -173,7 +161,7 @@ export class TraceBuilder {
   build(failure: Failure | null = null, count = this.requests.length): Trace {
     const { prices, taken } = this;
     const drafts = this.requests.slice(0, count);
-    // A log's times are by the calendar, and an agent's include its start-up.
+    // Times are made relative to the first request, since a log has dates and an agent's times include its start-up.
     const zero = drafts.find(({ startMs }) => startMs !== null)?.startMs ?? null;
     const fromZero = (ms: number): number | null => (zero === null ? null : roundMs(ms - zero));
     const requests = drafts.map((draft) => {

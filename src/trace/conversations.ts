@@ -50,7 +50,7 @@ function pausesOf({ startMs, pausedMs, calls }: ModelRequest): Interval[] {
 
 /**
  * The trace as it would have been with no pauses. A pause moves only what follows it in its own conversation. A later
- * conversation moves with the one that was going on, or had last ended, when it began.
+ * conversation also moves by the earlier pauses of the conversation that sent the previous request.
  */
 export function withoutPauses(trace: Trace): Trace {
   if (!trace.requests.some(({ pausedMs, calls }) => pausedMs || calls.some((call) => call.pausedMs))) return trace;

@@ -7,9 +7,8 @@ export interface Interval {
 // permit      |-------|    Time before `fromMs` or after `toMs` does not count.
 export function coveredMs(intervals: readonly Interval[], fromMs: number, toMs = Number.POSITIVE_INFINITY): number {
   let [covered, reached] = [0, fromMs];
-  for (const { startMs, endMs } of intervals.length > 1
-    ? intervals.toSorted((a, b) => a.startMs - b.startMs)
-    : intervals) {
+  const sorted = intervals.length > 1 ? intervals.toSorted((a, b) => a.startMs - b.startMs) : intervals;
+  for (const { startMs, endMs } of sorted) {
     covered += Math.max(0, Math.min(endMs, toMs) - Math.max(startMs, reached));
     reached = Math.max(reached, endMs);
   }

@@ -3,8 +3,8 @@ import type { Scenario } from "../scenario/schema.js";
 import type { ToolCall, Trace } from "./trace.js";
 
 /**
- * A copy that is fit to be saved. Known credentials are taken out of all that a server, a model or an agent wrote. A
- * real tool's error can hold any secret, so it is only passed to `show`.
+ * Returns a copy that is safe to save. Known credentials are removed from all text that a server, a model or an agent
+ * wrote. A real tool's error can contain any secret, so it is passed to `show` and not saved.
  */
 export function redacted(trace: Trace, { tools }: Scenario, secrets: Secrets, show: (text: string) => void): Trace {
   const clean = <Holder>(holder: Holder, ...fields: (keyof Holder)[]): Holder => {
@@ -14,7 +14,7 @@ export function redacted(trace: Trace, { tools }: Scenario, secrets: Secrets, sh
   const real = new Set(tools.filter((tool) => tool.run).map((tool) => tool.name));
   const withoutRealError = (call: ToolCall): ToolCall => {
     if (call.outcome !== "error" || !call.error || !real.has(call.name)) return call;
-    // A long error was cut, and its last word could be half of a key, which would no longer be recognised.
+    // A long error was cut, and its last word could be half of a key, which redaction would not recognise.
     show(`The tool ${call.name} failed: ${call.error.replace(/\S*…$/, "…")}`);
     return { ...call, error: "The tool's function failed. Its error was shown on the terminal, and is not saved." };
   };

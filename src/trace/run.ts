@@ -1,97 +1,99 @@
+import * as z from "zod";
+import { APIS } from "../api/index.js";
 import type { Prices } from "../api/prices.js";
+import { isRecord } from "../base/json.js";
+import { LIMITS } from "../base/limits.js";
 import type { Setup } from "../scenario/matrix.js";
-import { type ArmKind, REFERENCE } from "./strategies.js";
+import { type ArmKind, REFERENCE, STRATEGY_NAMES } from "./strategies.js";
 import type { Trace } from "./trace.js";
 
 /** The version of the run file and of the JSON output. */
 export const FORMAT = 1;
 
-export type Source = "mock" | "live" | "replay" | "log";
-export type ClockKind = "virtual" | "real";
-
-export interface Shard {
-  /** From 1. */
-  index: number;
-  count: number;
-}
-
-export type BaselineMetric = "rounds" | "toolMs" | "overlap" | "tokens" | "modelMs";
-
-/** As much of a baseline as the gate needs, so that a run file alone gives the verdict again. */
-export interface BaselineArm {
+/** The part of a baseline that the gate needs, so that the run file alone is enough to repeat the verdict. */
+const baselineSchema = z.object({
   /** What differs between the two scenarios. */
-  changes: string[];
+  changes: z.array(z.string()),
   /** Whether the baseline reliably took the fewest rounds possible. */
-  tookMinRounds: boolean;
+  tookMinRounds: z.boolean(),
   /** If it did not: the median of its extra rounds, and a lower bound on the share of its trials that took no more. */
-  usualExtraRounds?: { limit: number; share: number };
-  /** How many of its trials were left out because they failed or were not correct, and how many it has. */
-  leftOut?: { trials: number; of: number };
-  /** By trial; `null` where the trial does not count, or the value is unknown. */
-  values: Record<BaselineMetric, (number | null)[]>;
-}
+  usualExtraRounds: z.object({ limit: z.number(), share: z.number().gt(0).max(1) }).optional(),
+  /** How many of its trials were left out because they failed or were not correct, and how many it has in all. */
+  leftOut: z.object({ trials: z.int(), of: z.int() }).optional(),
+  /** Each metric's value in each trial. It is `null` if the trial does not count or the value is unknown. */
+  values: z.record(z.enum(["rounds", "toolMs", "overlap", "tokens", "modelMs"]), z.array(z.number().nullable())),
+});
 
-/** The limits on spending that the user gave. Each has a default. */
-export interface BudgetLimits {
-  /** In dollars. */
-  maxCost?: number;
-  requestCap?: number;
-}
+/** The limits on spending that the user gave. Each has a default. `maxCost` is in dollars. */
+const limitsSchema = z.object({ maxCost: z.number().positive().optional(), requestCap: z.int().min(1).optional() });
+
+export const headerSchema = z.object({
+  abreast: z.literal("run"),
+  format: z.literal(FORMAT),
+  startedAt: z.string(),
+  source: z.enum(["mock", "live", "replay"]),
+  /** For a replay: where the recording came from. */
+  recordedFrom: z.enum(["mock", "live"]).optional(),
+  clock: z.enum(["virtual", "real"]),
+  seed: z.int(),
+  /** The number of trials for each set-up. A gate may stop sooner. */
+  trials: z.int().min(1).max(LIMITS.trials),
+  runners: z.array(z.enum(["agent", ...STRATEGY_NAMES])).min(1),
+  setups: z.array(z.object({ scenario: z.looseObject({}), variant: z.string(), api: z.enum(APIS) })).min(1),
+  /** It never has credentials or a query. */
+  baseUrl: z.string().optional(),
+  /** A hash of the agent's command. The command itself is not stored, because it may contain a key. */
+  agent: z.string().optional(),
+  /** `index` counts from 1. */
+  shard: z.object({ index: z.int().min(1), count: z.int().min(1) }).optional(),
+  /** The prices that the user gave. */
+  prices: z.custom<Prices>(isRecord).optional(),
+  /** For a live run. `tooSmall` is a limit that was reached before any trial had finished. */
+  budget: limitsSchema.extend({ tooSmall: limitsSchema.optional() }).optional(),
+  /** For a gate. If it was given a baseline, there is one entry for each set-up. */
+  gate: z.object({ baselines: z.array(baselineSchema).optional() }).optional(),
+});
 
 /** The first line of a run file: everything that decides what the trials are. */
-export interface RunHeader {
-  abreast: "run";
-  format: typeof FORMAT;
-  startedAt: string;
-  source: Exclude<Source, "log">;
-  /** For a replay: where the recording came from. */
-  recordedFrom?: "mock" | "live";
-  clock: ClockKind;
-  seed: number;
-  /** For each set-up. A gate may stop sooner. */
-  trials: number;
+export interface RunHeader extends Omit<z.infer<typeof headerSchema>, "runners" | "setups"> {
   runners: ArmKind[];
   setups: Setup[];
-  /** Without credentials or a query. */
-  baseUrl?: string;
-  /** A fingerprint of the agent's command, which may itself hold a key. */
-  agent?: string;
-  shard?: Shard;
-  /** The prices that the user gave. */
-  prices?: Prices;
-  /** For a live run. `tooSmall` is a limit that was reached before even one trial had finished. */
-  budget?: BudgetLimits & { tooSmall?: BudgetLimits };
-  /** For a gate: one baseline for each set-up, if it was given any. */
-  gate?: { baselines?: BaselineArm[] };
 }
 
-/** A further line: one trial of one set-up, under each strategy. */
+export type Source = RunHeader["source"] | "log";
+export type ClockKind = RunHeader["clock"];
+export type Shard = NonNullable<RunHeader["shard"]>;
+export type BudgetLimits = z.infer<typeof limitsSchema>;
+export type BaselineArm = z.infer<typeof baselineSchema>;
+export type BaselineMetric = keyof BaselineArm["values"];
+export type Traces = Partial<Record<ArmKind, Trace>>;
+
+/** Each later line of a run file: one trial of one set-up, with a trace for each arm. */
 export interface TrialRecord {
   /** An index into the header's `setups`. */
   setup: number;
   /** From 0. */
   trial: number;
-  traces: Partial<Record<ArmKind, Trace>>;
+  traces: Traces;
 }
 
-/** A gate's sequential test needs all of a set-up's trials in one place; a run's can be dealt out one by one. */
+/** A run is sharded by trial. A gate is sharded by set-up, because its test needs all of a set-up's trials. */
 export function isInShard({ shard, gate, trials }: RunHeader, setup: number, trial: number): boolean {
   return !shard || (gate ? setup : setup * trials + trial) % shard.count === shard.index - 1;
 }
 
-/** Whether the API gave a conversation nothing to measure, so that resuming should try it again. */
+/** Whether the API failed through no fault of the loop, so that a resumed run should retry the conversation. */
 export function isRetriedOnResume({ failure, requests }: Trace): boolean {
-  return (
-    (failure?.kind === "rejected" || failure?.kind === "unavailable") && !requests.some((request) => request.faults)
-  );
+  const didApiFail = failure?.kind === "rejected" || failure?.kind === "unavailable";
+  return didApiFail && !requests.some((request) => request.faults);
 }
 
-/** Tells the run's own origin, or that of the recording which it replays. */
+/** The run's source or, for a replay, the source of its recording. */
 export function originOf({ source, recordedFrom }: RunHeader): string {
   return recordedFrom ?? source;
 }
 
-/** Whether its trials take neither money nor real time. */
+/** Whether the run's trials take neither money nor real time. */
 export function isFree({ source, clock }: RunHeader): boolean {
   return source !== "live" && clock === "virtual";
 }

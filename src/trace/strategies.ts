@@ -1,13 +1,13 @@
 /** How a model is prompted, and how its calls are run. The rest of the code reads these fields, and not the names. */
 export interface Strategy {
-  /** `one-call` turns parallel tool use off. Strategies that prompt alike send the same requests. */
+  /** `one-call` turns parallel tool use off. */
   prompting: "one-call" | "free";
   /** `limit` runs reads together, up to the scenario's `max_concurrency`. */
   concurrency: "one" | "limit";
   start: "response-end" | "call-ready";
-  /** The arm with the highest priority stands for its set-up, when set-ups are compared or gated. */
+  /** When set-ups are compared or gated, each is represented by its arm with the highest priority. */
   priority: number;
-  /** What it saves over the strategy in the row above it: the field in the JSON, and the cause in words. */
+  /** The time it saves over the previous strategy in the table: the JSON field, and the cause in words. */
   saves?: ["roundTripsMs" | "overlapMs" | "earlyStartMs", string];
 }
 
@@ -26,7 +26,7 @@ export const STRATEGY_NAMES = Object.keys(STRATEGIES) as StrategyName[];
 /** What a row measures: a strategy of the built-in loop, the user's agent, or a log. */
 export type ArmKind = StrategyName | "agent" | "log";
 
-/** An agent or a log is judged as if it meant to run its reads together. */
+/** An agent or a log is expected to run its reads together. */
 export const ARM_KINDS: Readonly<Record<ArmKind, Strategy>> = {
   ...STRATEGIES,
   agent: { ...FREE, priority: 5 },
@@ -40,12 +40,17 @@ export function mainArmKind<Kind extends ArmKind>(kinds: readonly Kind[]): Kind 
   return kinds.reduce((best, kind) => (ARM_KINDS[kind].priority > ARM_KINDS[best].priority ? kind : best));
 }
 
+/** Those of `kinds` that prompt the model as `kind` does. They send the same requests, so they can share responses. */
+export function promptedLike<Kind extends ArmKind>(kind: ArmKind, kinds: readonly Kind[]): Kind[] {
+  return kinds.filter((other) => ARM_KINDS[other].prompting === ARM_KINDS[kind].prompting);
+}
+
 /** How many tools may run at once. */
 export function concurrencyOf(kind: ArmKind, maxConcurrency = Number.POSITIVE_INFINITY): number {
   return ARM_KINDS[kind].concurrency === "one" ? 1 : maxConcurrency;
 }
 
-/** The one of some rows that stands for them all. */
+/** The row whose strategy has the highest priority. */
 export function mainOf<Row extends { strategy: ArmKind }>(rows: readonly Row[]): Row {
   const main = mainArmKind(rows.map(({ strategy }) => strategy));
   return rows.findLast(({ strategy }) => strategy === main) as Row;

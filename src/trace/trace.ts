@@ -14,18 +14,18 @@ export type Outcome = "ok" | "error" | "timeout" | "invalid" | "skipped";
 export interface ToolCall {
   readonly id: string;
   readonly name: string;
-  /** The arguments; their raw text if that was not JSON. */
+  /** The arguments, or their raw text if it was not JSON. */
   readonly input: unknown;
   /** Its id in the answer key. */
   readonly expected: string | null;
   readonly effect: Effect | null;
-  /** When the response had shown the call to be complete. */
+  /** When the call was complete in the response. */
   readonly readyMs: number | null;
   readonly startMs: number | null;
   readonly endMs: number | null;
   readonly outcome: Outcome | null;
   readonly error?: string;
-  /** The time before `endMs` for which abreast delayed the result, to see whether a sibling call would come. */
+  /** How long abreast delayed the result, up to `endMs`, to see whether another call of the batch would start. */
   readonly pausedMs?: number;
   /** For an agent's own tool: how long the same call took in the trial's serial run. */
   readonly soloMs?: number;
@@ -33,7 +33,7 @@ export interface ToolCall {
   readonly wasRepeated?: true;
   /** What someone else's loop told the model about it. */
   readonly sentBack?: "result" | "error";
-  /** Made by the model's code, or a wait for other calls; it says nothing about batching. */
+  /** The call was made by the model's code, or only waits for other calls, so it says nothing about batching. */
   readonly indirect?: true;
 }
 
@@ -47,7 +47,7 @@ export type FaultKind =
   | "text-before-results"
   | "lost-siblings";
 
-/** Something wrong with a request, noted as it passed because traces keep no messages. */
+/** A loop's mistake in a request. It is recorded when the request is seen, because traces keep no messages. */
 export interface Fault {
   kind: FaultKind;
   evidence: string;
@@ -58,7 +58,7 @@ export interface ModelRequest {
   readonly conversation: number;
   /** The index of the request whose response it continues. */
   readonly parent: number | null;
-  /** The time after `startMs` that went on retries or on waiting for the budget. */
+  /** The time after `startMs` that was spent on retries and budget waits. */
   readonly pausedMs?: number;
   readonly startMs: number | null;
   readonly endMs: number | null;
@@ -70,7 +70,7 @@ export interface ModelRequest {
   readonly model?: string;
   /** The model that the response names, if that is not the one asked for. */
   readonly servedModel?: string;
-  /** Why it stopped, in the API's words, if it did not end well. */
+  /** The API's own words for why the response did not end normally. */
   readonly detail?: string;
   /** For an agent's request that was rejected or cut. */
   readonly errorCause?: ErrorCause;
@@ -80,12 +80,12 @@ export interface ModelRequest {
   /** For an agent's own tools: an upper bound on this batch's time if its tools overlap, from the serial runs. */
   readonly togetherAtMostMs?: number;
   readonly faults?: readonly Fault[];
-  /** A log tells that it asked for tools, but not for which. */
+  /** A log says that the response had calls, but does not list them. */
   readonly hasUnlistedCalls?: true;
 }
 
 export interface Failure {
-  /** `rejected`: the API refused a request. `unavailable`: it kept failing. `diverged`: a replay left its recording. */
+  /** `rejected`: an HTTP error. `unavailable`: the API kept failing. `diverged`: a replay differed from its recording. */
   kind:
     | "refusal"
     | "truncated"
@@ -108,12 +108,12 @@ export interface ConversationInfo {
 }
 
 export interface Trace {
-  /** Those of all its conversations, in the order in which they began. */
+  /** The requests of all its conversations, in the order in which they began. */
   readonly requests: readonly ModelRequest[];
-  /** By number. A conversation that is not listed is a main one. */
+  /** Indexed by conversation number. A conversation that is not listed is a main one. */
   readonly conversations?: readonly ConversationInfo[];
   readonly failure: Failure | null;
-  /** How many requests were sent again, and the time that this took. Other times leave it out. */
+  /** How many requests were sent again, and the time that this took. All other times exclude it. */
   readonly retries: number;
   readonly retryWaitMs: number;
 }
@@ -127,12 +127,7 @@ export function withTimes(request: ModelRequest, change: (ms: number) => number 
     startMs: moved(call.startMs),
     endMs: moved(call.endMs),
   }));
-  const copy: Mutable<ModelRequest> = {
-    ...request,
-    startMs: moved(request.startMs),
-    endMs: moved(request.endMs),
-    calls,
-  };
+  const copy = { ...request, startMs: moved(request.startMs), endMs: moved(request.endMs), calls };
   if (request.answeredMs !== undefined) copy.answeredMs = moved(request.answeredMs) ?? undefined;
   return copy;
 }
@@ -151,21 +146,20 @@ export function isTimed<T extends { startMs: number | null; endMs: number | null
   return span.startMs !== null && span.endMs !== null;
 }
 
-/** The failure that a response's ending makes of its trial, if it does. */
+/** Returns the trial's failure, if this response ended in a way that fails it. */
 export function failureOf({ stop, detail, errorCause }: ModelRequest): Failure | null {
   const because = detail ? ` (${detail})` : "";
   if (errorCause === "temporary") return { kind: "unavailable", message: `The API failed: ${detail}` };
-  if (errorCause === "account") return { kind: "rejected", message: `The API refused the request: ${detail}` };
-  if (stop === "empty") {
+  if (errorCause === "account") return { kind: "rejected", message: `The API rejected the request: ${detail}` };
+  if (stop === "empty")
     return { kind: "empty", message: "The model ended its turn with no answer. Ask it for one in the prompt." };
-  }
   if (stop === "refusal" || errorCause === "policy")
     return { kind: "refusal", message: `The model refused${because}.` };
   if (stop === "truncated") {
     const advice = /context_window|model_length/.test(because) ? "Send less" : "Raise max_tokens, or send less";
     return { kind: "truncated", message: `The response was truncated${because}. ${advice}.` };
   }
-  if (stop === "rejected") return { kind: "rejected", message: `The API refused the request: ${detail}` };
+  if (stop === "rejected") return { kind: "rejected", message: `The API rejected the request: ${detail}` };
   if (stop === "error" || stop === "cut") return { kind: "error", message: `The response failed${because}.` };
   return null;
 }

@@ -1,21 +1,18 @@
 import { errorCause, MAX_ERROR_LENGTH, neverConnected, rootCause } from "../../api/errors.js";
 import { type Api, WIRES } from "../../api/index.js";
+import { type ReadResponse, TOO_LARGE } from "../../api/response.js";
 import { messageOf } from "../../base/errors.js";
 import { clip } from "../../base/format.js";
 import type { AnyJson } from "../../base/json.js";
-
-export const MAX_RETRIES = 5;
-const FIRST_BACKOFF_MS = 250;
-/** A server that asks for a longer wait will not let this run finish. */
-export const MAX_WAIT_MS = 60_000;
+import type { Secrets } from "../../base/secrets.js";
 
 export interface ApiError {
   message: string;
   /**
-   * `retry`: it may pass. `trial`: the provider blocked this conversation. `request`: such requests will always be
-   * refused. `setup`: all of this set-up's will.
+   * What the error affects. `attempt`: a retry may succeed. `trial`: the provider blocked this conversation.
+   * `request`: every request like this one will be rejected. `setup`: every request of this set-up will be rejected.
    */
-  reach: "retry" | "trial" | "request" | "setup";
+  scope: "attempt" | "trial" | "request" | "setup";
   /** Whether the server may have worked on the request. */
   mayBeBilled: boolean;
   retryAfterMs?: number;
@@ -29,39 +26,39 @@ function retryAfterMs(headers: Headers | undefined): number | undefined {
   return typeof asked === "number" && Number.isFinite(asked) ? Math.max(0, asked) : undefined;
 }
 
-export function backoffMs(retry: number): number {
-  return FIRST_BACKOFF_MS * 2 ** retry * (1 - Math.random() / 4);
-}
+const SCOPES = { temporary: "attempt", policy: "trial", request: "request", account: "setup" } as const;
 
-/** Sorts out what an SDK threw. `redact` comes before any clipping, which could leave half a key. */
-export function apiErrorOf(error: AnyJson, api: Api, redact: (text: string) => string): ApiError {
-  const message = clip(redact(messageOf(error)), MAX_ERROR_LENGTH);
+/** Classifies an error that an SDK threw. Messages are redacted before they are clipped, which could split a key. */
+export function apiErrorOf(error: AnyJson, api: Api, secrets: Secrets): ApiError {
+  const message = clip(secrets.redact(messageOf(error)), MAX_ERROR_LENGTH);
   const keyName = WIRES[api].provider.keyVariable;
-  // Both SDKs' errors for a request that was sent have a status field, which is undefined if no response came.
+  // In both SDKs, the error for a request that was sent has a status field, which is undefined if no response came.
   if (!(error instanceof Error && "status" in error)) {
     const isMissingKey = /credentials|authentication method/i.test(message);
-    const why = isMissingKey
-      ? `there is no API key. Set ${keyName}; a server that needs none takes any value.`
-      : message;
-    return { message: why, reach: "setup", mayBeBilled: false };
+    const missingKey = `there is no API key. Set ${keyName}; a server that needs none takes any value.`;
+    return { message: isMissingKey ? missingKey : message, scope: "setup", mayBeBilled: false };
   }
-  const { status, headers } = error as AnyJson;
+  const { status, headers, error: body } = error as AnyJson;
   if (status === undefined) {
     const cause = rootCause(error);
-    const mayBeBilled = !neverConnected(cause);
-    return {
-      message: redact(`${message} ${cause === error ? "" : messageOf(cause)}`.trim()),
-      reach: "retry",
-      mayBeBilled,
-    };
+    const withCause = secrets.redact(`${message} ${cause === error ? "" : messageOf(cause)}`.trim());
+    return { message: withCause, scope: "attempt", mayBeBilled: !neverConnected(cause) };
   }
-  const cause = errorCause((error as AnyJson).error, status);
+  const cause = errorCause(body, status);
   const shouldRetry = headers?.get?.("x-should-retry");
-  if (shouldRetry ? shouldRetry === "true" : cause === "temporary") {
-    return { message, reach: "retry", mayBeBilled: false, retryAfterMs: retryAfterMs(headers) };
-  }
+  if (shouldRetry ? shouldRetry === "true" : cause === "temporary")
+    return { message, scope: "attempt", mayBeBilled: false, retryAfterMs: retryAfterMs(headers) };
   const advice =
     status === 401 ? ` Check ${keyName}.` : status === 404 ? " Check the model's name, --api and --base-url." : "";
-  const reach = cause === "policy" ? "trial" : cause === "request" ? "request" : "setup";
-  return { message: message + advice, reach, mayBeBilled: false };
+  return { message: message + advice, scope: cause === "temporary" ? "setup" : SCOPES[cause], mayBeBilled: false };
+}
+
+/** Classifies the error that cut a response short. It returns nothing if the reply should be recorded as it is. */
+export function streamErrorOf({ reply, body }: ReadResponse, secrets: Secrets): ApiError | undefined {
+  const { stop, detail = "" } = reply;
+  if (stop !== "cut" || detail.includes(TOO_LARGE)) return undefined;
+  const cause = errorCause(body?.error);
+  if (cause === "request") return undefined;
+  const message = clip(secrets.redact(detail), MAX_ERROR_LENGTH);
+  return { message, scope: SCOPES[cause], mayBeBilled: cause !== "account" };
 }

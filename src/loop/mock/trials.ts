@@ -1,24 +1,22 @@
+import { getOrAdd } from "../../base/lists.js";
 import type { Setup } from "../../scenario/matrix.js";
-import { ARM_KINDS } from "../../trace/strategies.js";
-import { converse, eachStrategy, type RunContext, type RunTrial } from "../trials.js";
-import { CachedMock, mockModel } from "./model.js";
+import { converseEach, type RunContext, type RunTrial } from "../trials.js";
+import { cachedMock, connectToMock, sdkModel } from "./model.js";
 
-/** `isPlain` sends every request through the SDK, as the real clock always does. */
+/** With `skipsCache`, every request goes through the SDK, and the mock itself waits on the clock. */
 export function mockTrials(
   context: Pick<RunContext, "header" | "prices" | "signal">,
-  isPlain = context.header.clock === "real",
+  skipsCache = context.header.clock === "real",
 ): RunTrial {
-  const cached = new Map<Setup, CachedMock>();
-  return (setup, trial, runners) => {
-    const { prices } = context;
-    const mock = cached.get(setup) ?? new CachedMock(setup, prices);
-    cached.set(setup, mock);
-    const draws = { seed: context.header.seed, trial };
-    return eachStrategy(context, setup, runners, (strategy) => {
-      const parallelOff = ARM_KINDS[strategy].prompting === "one-call";
-      return converse(context, setup, trial, strategy, (clock) =>
-        isPlain ? mockModel(setup, parallelOff, prices, clock, draws) : mock.model(parallelOff, clock, draws),
-      );
-    });
+  const { header, prices } = context;
+  const mocks = new Map<Setup, ReturnType<typeof cachedMock>>();
+  return (setup, trial, armKinds) => {
+    const cached = getOrAdd(mocks, setup, () => cachedMock(setup, prices));
+    const draws = { seed: header.seed, trial };
+    return converseEach(context, setup, trial, armKinds, async (clock) =>
+      skipsCache
+        ? sdkModel(setup, { send: await connectToMock(setup, clock, draws), prices, clock })
+        : cached(clock, draws),
+    );
   };
 }

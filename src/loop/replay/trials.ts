@@ -4,28 +4,24 @@ import { scenarioChanges } from "../../scenario/changes.js";
 import { idOf, isSameSetup, type Setup, setupName } from "../../scenario/matrix.js";
 import type { Scenario } from "../../scenario/schema.js";
 import { readRun } from "../../trace/file/read.js";
-import type { RunHeader, TrialRecord } from "../../trace/run.js";
-import { hasAgent } from "../../trace/run.js";
-import { ARM_KINDS, type ArmKind, mainArmKind, STRATEGY_NAMES } from "../../trace/strategies.js";
+import { hasAgent, type RunHeader, type Traces } from "../../trace/run.js";
+import { type ArmKind, mainArmKind, promptedLike, STRATEGY_NAMES } from "../../trace/strategies.js";
 import type { Trace } from "../../trace/trace.js";
-import { converse, eachStrategy, type RunContext, type RunTrial } from "../trials.js";
+import { converseEach, type RunContext, type RunTrial } from "../trials.js";
 import { replayModel } from "./model.js";
 
 export interface Recording {
   file: string;
   header: RunHeader;
   /** By set-up, and then by trial. */
-  trials: Map<number, TrialRecord["traces"]>[];
+  trials: Map<number, Traces>[];
 }
 
 export async function readRecording(file: string): Promise<Recording> {
   const trials: Recording["trials"] = [];
   const { header } = await readRun(file, (header) => {
-    if (hasAgent(header)) {
-      throw new InputError(
-        `${file} is a run of an agent, whose loop cannot be replayed. Replay a run of the built-in loop.`,
-      );
-    }
+    if (hasAgent(header))
+      throw new InputError(`${file} is a run of an agent, and cannot be replayed. Give a run of the built-in loop.`);
     trials.push(...header.setups.map(() => new Map()));
     // A resumed run can hold the conversations of a trial on separate lines.
     return ({ setup, trial, traces }) => void trials[setup]?.set(trial, { ...trials[setup].get(trial), ...traces });
@@ -33,14 +29,11 @@ export async function readRecording(file: string): Promise<Recording> {
   return { file, header, trials };
 }
 
-const promptAlike = (kinds: readonly ArmKind[], kind: ArmKind): ArmKind[] =>
-  kinds.filter((other) => ARM_KINDS[other].prompting === ARM_KINDS[kind].prompting);
-
 export function replayableArmKinds({ header }: Recording): ArmKind[] {
-  return STRATEGY_NAMES.filter((name) => promptAlike(header.runners, name).length);
+  return STRATEGY_NAMES.filter((name) => promptedLike(name, header.runners).length);
 }
 
-/** The scenario as the model saw it: without what only the loop, the tools' timing or the gate depends on. */
+/** The part of a scenario that the model sees. It omits what affects only the loop, the tools' timing or the gate. */
 function seenByModel(scenario: Scenario): Scenario {
   const { max_concurrency: _, max_requests: __, mock: ___, ...rest } = scenario;
   return {
@@ -59,13 +52,13 @@ function seenByModel(scenario: Scenario): Scenario {
   };
 }
 
-/** Which set-up of the recording this one is. It refuses one that would have sent the model something else. */
+/** Finds a set-up in the recording. It throws if the set-up would now send the model different requests. */
 export function recordedIndex(setup: Setup, { file, header }: Recording): number {
   const index = header.setups.findIndex((other) => isSameSetup(idOf(setup), idOf(other)));
   const recorded = header.setups[index];
   if (!recorded) {
     throw new InputError(
-      `${file} has no recording of ${setupName(setup)}. It holds ${listOf(header.setups.map(setupName))}.`,
+      `${file} has no recording of ${setupName(setup)}. Choose from ${listOf(header.setups.map(setupName))}.`,
     );
   }
   const changes = scenarioChanges(seenByModel(recorded.scenario), seenByModel(setup.scenario));
@@ -82,20 +75,18 @@ export function replayTrials(context: RunContext, recording: Recording): RunTria
   const recorded = new Map(
     context.header.setups.map((setup) => [setup, recording.trials[recordedIndex(setup, recording)]]),
   );
-  return async (setup, trial, runners) => {
+  return async (setup, trial, armKinds) => {
     const stored = recorded.get(setup)?.get(trial) ?? {};
     const traceFor = (kind: ArmKind): Trace | undefined => {
-      const alike = promptAlike(Object.keys(stored) as ArmKind[], kind);
+      const alike = promptedLike(kind, Object.keys(stored) as ArmKind[]);
       return alike.length ? stored[mainArmKind(alike)] : undefined;
     };
-    const available = runners.filter(traceFor);
+    const available = armKinds.filter(traceFor);
     if (!available.length) {
       const advice = `${recording.file} has no trial ${trial}, which the gate needs. Record more with --trials.`;
       if (context.header.gate) context.halt(setup, advice);
       return null;
     }
-    return eachStrategy(context, setup, available, (strategy) =>
-      converse(context, setup, trial, strategy, (clock) => replayModel(traceFor(strategy) as Trace, clock)),
-    );
+    return converseEach(context, setup, trial, available, (clock, kind) => replayModel(traceFor(kind) as Trace, clock));
   };
 }

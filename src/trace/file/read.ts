@@ -1,42 +1,10 @@
-import * as z from "zod";
-import { APIS } from "../../api/index.js";
-import type { Prices } from "../../api/prices.js";
 import { documentOf, parseWith } from "../../base/document.js";
 import { InputError } from "../../base/errors.js";
 import { eachLine, fileChunks, type Line } from "../../base/files.js";
 import { type AnyJson, isRecord, parseJson } from "../../base/json.js";
-import { LIMITS } from "../../base/limits.js";
 import { checkScenario } from "../../scenario/check.js";
 import type { Scenario } from "../../scenario/schema.js";
-import { FORMAT, type RunHeader, type TrialRecord } from "../run.js";
-import { STRATEGY_NAMES } from "../strategies.js";
-
-const baseline = z.object({
-  changes: z.array(z.string()),
-  tookMinRounds: z.boolean(),
-  usualExtraRounds: z.object({ limit: z.number(), share: z.number().gt(0).max(1) }).optional(),
-  leftOut: z.object({ trials: z.int(), of: z.int() }).optional(),
-  values: z.record(z.enum(["rounds", "toolMs", "overlap", "tokens", "modelMs"]), z.array(z.number().nullable())),
-});
-const limits = z.object({ maxCost: z.number().positive().optional(), requestCap: z.int().min(1).optional() });
-const headerSchema = z.object({
-  abreast: z.literal("run"),
-  format: z.literal(FORMAT),
-  startedAt: z.string(),
-  source: z.enum(["mock", "live", "replay"]),
-  recordedFrom: z.enum(["mock", "live"]).optional(),
-  clock: z.enum(["virtual", "real"]),
-  seed: z.int(),
-  trials: z.int().min(1).max(LIMITS.trials),
-  runners: z.array(z.enum(["agent", ...STRATEGY_NAMES])).min(1),
-  setups: z.array(z.object({ scenario: z.looseObject({}), variant: z.string(), api: z.enum(APIS) })).min(1),
-  baseUrl: z.string().optional(),
-  agent: z.string().optional(),
-  shard: z.object({ index: z.int().min(1), count: z.int().min(1) }).optional(),
-  prices: z.custom<Prices>(isRecord).optional(),
-  budget: limits.extend({ tooSmall: limits.optional() }).optional(),
-  gate: z.object({ baselines: z.array(baseline).optional() }).optional(),
-});
+import { FORMAT, headerSchema, type RunHeader, type TrialRecord } from "../run.js";
 
 /** Stands in for a tool's real function, which a file cannot hold. */
 export function absentFunction(): never {
@@ -53,13 +21,12 @@ function parseHeader(path: string, line: Line): RunHeader {
   const data = parseJson(line.text);
   if (data?.abreast !== "run") {
     const advice = line.text.includes("\0") ? "Save it as UTF-8" : 'Write one with "--out FILE.jsonl"';
-    throw new InputError(`${path} is not a run file: its first line is no whole run header. ${advice}.`);
+    throw new InputError(`${path} is not a run file: its first line is not a complete run header. ${advice}.`);
   }
-  if (data.format > FORMAT) {
+  if (data.format > FORMAT)
     throw new InputError(
-      `${path} is in format ${data.format}, and this abreast reads up to ${FORMAT}. Upgrade abreast.`,
+      `${path} is in format ${data.format}, but this version reads up to ${FORMAT}. Upgrade abreast.`,
     );
-  }
   const place = `${path}:${line.number}`;
   const header = parseWith(headerSchema, documentOf(data, place));
   const setups = header.setups.map((setup) => ({ ...setup, scenario: reviveScenario(setup.scenario, place) }));
@@ -90,16 +57,15 @@ function isRequest(request: AnyJson): boolean {
   );
 }
 
-/** A file that has no links between requests holds one conversation, in which each continues the one before it. */
+/** Checks the links between requests. An older file has none, so each request continues the one before it. */
 function linkRequests({ requests }: AnyJson): boolean {
   let latest: number | null = null;
   return requests.every((request: AnyJson, index: number) => {
     request.conversation ??= 0;
     if (request.parent === undefined) request.parent = latest;
     if (request.stop !== "rejected") latest = index;
-    return (
-      isIndex(request.conversation, requests.length) && (request.parent === null || isIndex(request.parent, index))
-    );
+    const { conversation, parent } = request;
+    return isIndex(conversation, requests.length) && (parent === null || isIndex(parent, index));
   });
 }
 
@@ -117,40 +83,35 @@ function isTrace(trace: AnyJson): boolean {
 }
 
 function isTrial(data: AnyJson, header: RunHeader): data is TrialRecord {
-  if (!isRecord(data?.traces) || !isIndex(data.setup, header.setups.length) || !isIndex(data.trial, header.trials)) {
+  if (!isRecord(data?.traces) || !isIndex(data.setup, header.setups.length) || !isIndex(data.trial, header.trials))
     return false;
-  }
   return Object.entries(data.traces).every(([kind, trace]) => header.runners.includes(kind as never) && isTrace(trace));
 }
 
-export interface RunFileEnd {
-  header: RunHeader;
-  /** A last line that its writer did not finish. It is left out. */
-  torn?: Line;
-}
-
-/** Streams a run file: `open` gets the header, and gives the function that takes each trial. */
+/**
+ * Streams a run file. `open` gets the header, and returns the listener for the trials. In the result, `torn` is a
+ * last line that its writer did not finish, and that was skipped.
+ */
 export async function readRun(
   path: string,
   open: (header: RunHeader) => (record: TrialRecord, place: string) => void,
-): Promise<RunFileEnd> {
-  let file: (RunFileEnd & { take: ReturnType<typeof open> }) | undefined;
+): Promise<{ header: RunHeader; torn?: Line }> {
+  const notATrial = ({ number }: Line): InputError =>
+    new InputError(`${path}:${number}: this line is not a trial of this run. Fix it, or remove it.`);
+  let file: { header: RunHeader; onTrial: ReturnType<typeof open> } | undefined;
+  let torn: Line | undefined;
   await eachLine(path, fileChunks(path), (line) => {
     if (!file) {
       const header = parseHeader(path, line);
-      file = { header, take: open(header) };
+      file = { header, onTrial: open(header) };
       return;
     }
-    if (file.torn) throw notATrial(path, file.torn);
+    if (torn) throw notATrial(torn);
     const data = parseJson(line.text);
-    if (data === undefined) file.torn = line;
-    else if (isTrial(data, file.header)) file.take(data, `${path}:${line.number}`);
-    else throw notATrial(path, line);
+    if (data === undefined) torn = line;
+    else if (isTrial(data, file.header)) file.onTrial(data, `${path}:${line.number}`);
+    else throw notATrial(line);
   });
   if (!file) throw new InputError(`${path} is empty, not a run file. Write one with "--out FILE.jsonl".`);
-  return { header: file.header, torn: file.torn };
-}
-
-function notATrial(path: string, line: Line): InputError {
-  return new InputError(`${path}:${line.number}: this line is not a trial of this run. Mend it, or remove it.`);
+  return { header: file.header, torn };
 }

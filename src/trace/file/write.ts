@@ -1,8 +1,7 @@
 import * as fs from "node:fs";
 import { fileError, InputError } from "../../base/errors.js";
 import { replaceFile } from "../../base/files.js";
-import type { RunHeader, TrialRecord } from "../run.js";
-import { hasAgent, isFree } from "../run.js";
+import { hasAgent, isFree, type RunHeader, type TrialRecord } from "../run.js";
 
 /** Trials that cost nothing are written in blocks of about this many characters. */
 const BLOCK = 256 * 1024;
@@ -23,7 +22,7 @@ function readAt(path: string, position: number, length: number): string {
 
 const hasContent = (path: string): boolean => Boolean(fs.statSync(path, { throwIfNoEntry: false })?.size);
 
-/** Only a mock run may replace a file, and only a mock run of the same sort: of an agent, or of the built-in loop. */
+/** A mock run may replace an earlier mock run, if both are of an agent or both are of the built-in loop. */
 export function checkReplaceable(path: string, header: RunHeader): void {
   if (!hasContent(path)) return;
   const start = /^\{"abreast":"run",[^{]*"source":"mock"[^{]*/.exec(readAt(path, 0, 1024))?.[0];
@@ -47,14 +46,14 @@ export class RunWriter {
   private file: number | undefined;
   private readonly isDurable: boolean;
 
-  /** `replaces` is the old file that this one is to replace, once it is known to be worth it. */
+  /** `replaces` is an old file, which this one replaces only if the new run finishes. */
   private constructor(
     public path: string,
     flags: "w" | "a",
     header: RunHeader,
     private readonly replaces?: string,
   ) {
-    // Trials that took money or real time reach the file at once.
+    // Trials that took money or real time are written at once.
     this.isDurable = !isFree(header);
     try {
       this.file = fs.openSync(path, flags);
@@ -75,7 +74,7 @@ export class RunWriter {
     throw writer.error;
   }
 
-  /** Goes on after the last whole line. `isHeaderNew` says that the header differs from the one in the file. */
+  /** Continues after the last complete line. `isHeaderNew` says that the header differs from the one in the file. */
   static reopen(path: string, header: RunHeader, tornAt: number | undefined, isHeaderNew: boolean): RunWriter {
     if (tornAt !== undefined) fs.truncateSync(path, tornAt);
     if (isHeaderNew) rewriteHeader(path, header);
@@ -90,14 +89,14 @@ export class RunWriter {
     if (this.isDurable || this.pending.length > BLOCK) this.flush();
   }
 
-  /** Replaces the old file, if there is one and the new run `isWorthIt`. Gives a note if the old file was kept. */
-  close(isWorthIt = false): string | undefined {
+  /** Replaces the old file, if there is one and the new run is complete. Returns a note if the old file was kept. */
+  close(isComplete = false): string | undefined {
     if (this.file === undefined) return undefined;
     this.flush();
     fs.closeSync(this.file);
     this.file = undefined;
     if (!this.replaces) return undefined;
-    if (!isWorthIt || this.error)
+    if (!isComplete || this.error)
       return `${this.replaces} was left as it was, because this run did not finish. This run is in ${this.path}.`;
     fs.renameSync(this.path, fs.realpathSync(this.replaces));
     this.path = this.replaces;
