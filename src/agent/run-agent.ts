@@ -71,12 +71,14 @@ function environment(scenario: Scenario, server: Server, isLive: boolean): NodeJ
 }
 
 /** Returns a function that says which limit a request exceeds, if any. */
-function requestLimits(scenario: Scenario): (recorded: RecordedRequest) => string | undefined {
+function requestLimits(scenario: Scenario, isOneAtATime: boolean): (recorded: RecordedRequest) => string | undefined {
+  // A serial run needs a request for each call. If it were stopped early, some of the agent's tools would not be timed.
+  const serialMax = isOneAtATime ? maxRequestsOf({ ...scenario, max_requests: undefined }) : 0;
+  const max = Math.max(maxRequestsOf(scenario), serialMax);
   let sideRequestsInARow = 0;
   return ({ conversation: { number, requests, missingTools } }) => {
     sideRequestsInARow = missingTools.length === scenario.tools.length ? sideRequestsInARow + 1 : 0;
     if (number >= LIMITS.conversationsInTrial) return `began over ${LIMITS.conversationsInTrial} conversations`;
-    const max = maxRequestsOf(scenario);
     return Math.max(requests, sideRequestsInARow) > max ? `made over ${max} requests (max_requests)` : undefined;
   };
 }
@@ -105,7 +107,7 @@ export async function runAgent(
     ? new ProxyBackend({ clock, budget, secrets, stalls, upstream, onStopped })
     : new MockBackend(scenario, clock, { ...draws, isOneAtATime });
 
-  const exceededLimit = requestLimits(scenario);
+  const exceededLimit = requestLimits(scenario, isOneAtATime);
   const latest = new Map<number, ModelRequest>();
   const onRequest = (recorded: RecordedRequest): string | undefined => {
     latest.set(recorded.conversation.number, recorded.traced);

@@ -48,10 +48,13 @@ export function billedOtherRequest(endpoint: string, model: string, bytes: numbe
 }
 
 export function billedResponse({ body, reply, events }: ReadResponse): BilledResponse {
-  const { model, usage, stop } = reply;
+  const { model, stop } = reply;
+  // Every request has input, so a count of zero comes from a server that does not count tokens.
+  const usage = reply.usage?.inputTokens ? reply.usage : null;
   if (usage && stop !== "cut") return { model, usage, isComplete: true };
   // Each event that carries text holds at least one token.
-  const receivedTokens = Math.max(events, Buffer.byteLength(JSON.stringify(body) ?? "") / BYTES_PER_TOKEN);
+  const bytes = Buffer.byteLength(JSON.stringify(body) ?? "");
+  const receivedTokens = Math.max(events, bytes / BYTES_PER_TOKEN, reply.usage?.outputTokens ?? 0);
   // A paused response with no usage continues in the background.
   return { model, usage, isComplete: stop !== "cut" && stop !== "pause", receivedTokens };
 }
