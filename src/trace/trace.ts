@@ -85,7 +85,7 @@ export interface ModelRequest {
 }
 
 export interface Failure {
-  /** `rejected`: an HTTP error. `unavailable`: the API kept failing. `diverged`: a replay differed from its recording. */
+  /** `rejected`: an HTTP error. `unavailable`: the API kept failing. `diverged`: a replay left its recording. */
   kind:
     | "refusal"
     | "truncated"
