@@ -88,32 +88,42 @@ describe("an agent that serves three users", () => {
   });
 });
 
-describe("equal runs of a served tool", () => {
-  it("are credited so that each call has a run between its response and its result", () => {
+describe("equal runs of served tools", () => {
+  it("are credited so that a loop which runs two writes in turn is seen to do so", () => {
     const gap = fc.integer({ min: 1, max: 30 });
-    const property = fc.property(fc.array(fc.tuple(gap, gap, gap, gap), { minLength: 2, maxLength: 5 }), (gaps) => {
+    const conversations = fc.array(fc.tuple(gap, gap, gap, gap), { minLength: 2, maxLength: 5 });
+    const property = fc.property(conversations, gap, (gaps, toolMs) => {
       const [runs, builder] = [new ToolRuns(), new TraceBuilder()];
-      const events = gaps.flatMap(([readyMs, waitMs, toolMs, sendMs], conversation) => {
-        const [startMs, endMs] = [readyMs + waitMs, readyMs + waitMs + toolMs];
+      const events = gaps.flatMap(([readyMs, firstGap, secondGap, lastGap], conversation) => {
         const recorded = { builder, traced: builder.request({ conversation, parent: null, startMs: 0 }) };
-        const call = builder.call(recorded.traced, { id: "", name: "a" }, readyMs, () => ({ input: {} }));
-        const run = { label: "a{}", event: { startMs } };
+        const [first, second] = ["a", "b"].map((name) =>
+          builder.call(recorded.traced, { id: "", name }, readyMs, () => ({ input: {}, effect: "write" })),
+        );
+        const runOf = (name, startMs) => {
+          const run = { label: `${name}{}`, event: { startMs } };
+          return [
+            [startMs, () => runs.update(Object.assign(run, { asked: runs.find(name, {}, startMs) }))],
+            [startMs + toolMs, () => runs.update(run, { endMs: startMs + toolMs, outcome: "ok" })],
+          ];
+        };
         const answer = () => {
           runs.open.delete(recorded);
-          runs.reassign(recorded, [{ content: "Done." }]);
-          expect(call.outcome).toBe("ok");
-          expect(call.startMs).toBeGreaterThanOrEqual(readyMs);
+          runs.reassign(recorded, [{ content: "Done." }, { content: "Done." }]);
+          expect([first.outcome, second.outcome]).toEqual(["ok", "ok"]);
+          expect(first.startMs).toBeGreaterThanOrEqual(readyMs);
+          expect(second.startMs).toBeGreaterThanOrEqual(first.endMs);
         };
+        const secondMs = readyMs + firstGap + toolMs + secondGap;
         return [
           [readyMs, () => runs.open.add(recorded)],
-          [startMs, () => runs.update(Object.assign(run, { asked: runs.find("a", {}, startMs) }))],
-          [endMs, () => runs.update(run, { endMs, outcome: "ok" })],
-          [endMs + sendMs, answer],
+          ...runOf("a", readyMs + firstGap),
+          ...runOf("b", secondMs),
+          [secondMs + toolMs + lastGap, answer],
         ];
       });
       for (const [, happen] of events.sort(([a], [b]) => a - b)) happen();
     });
-    fc.assert(property, { seed: 12, numRuns: 2000 });
+    fc.assert(property, { seed: 12, numRuns: 3000 });
   });
 });
 

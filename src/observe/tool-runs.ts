@@ -86,6 +86,7 @@ export class ToolRuns {
       traced.calls.flatMap((call) => (call.endMs === null ? [] : (this.byCall.get(call) ?? []))),
     );
     finished.sort((a, b) => (a.event.startMs ?? 0) - (b.event.startMs ?? 0));
+    let [lastEndMs, lastWriteEndMs] = [0, 0];
     for (const [index, call] of calls.entries()) {
       const result = results[index];
       if (!result) continue;
@@ -95,9 +96,14 @@ export class ToolRuns {
         other === label &&
         (event.startMs ?? 0) >= (call.readyMs ?? 0) &&
         (event.outcome !== "ok" || !reportsFailure(result, null));
-      const place = finished.findIndex(fits);
-      const [theirs] = place < 0 ? [] : finished.splice(place, 1);
-      if (theirs) this.swap({ call, recorded }, theirs);
+      // The runs of two sound conversations must not be paired so that they look like a race.
+      const safeMs = call.effect === "write" ? lastEndMs : lastWriteEndMs;
+      const theirs = finished.find((run) => fits(run) && (run.event.startMs ?? 0) >= safeMs) ?? finished.find(fits);
+      if (!theirs) continue;
+      finished.splice(finished.indexOf(theirs), 1);
+      this.swap({ call, recorded }, theirs);
+      lastEndMs = Math.max(lastEndMs, call.endMs ?? 0);
+      if (call.effect === "write") lastWriteEndMs = lastEndMs;
     }
   }
 

@@ -34,7 +34,10 @@ async function serve(user, onAnswered = () => {}) {
     onAnswered();
     const calls = content.filter((block) => block.type === "tool_use");
     if (!calls.length || fault === "missing-result") return;
-    const isInTurn = fault !== "write-race" && (fault === "ran-serially" || /^(create|send)_/.test(calls[0].name));
+    const isWrite = /^(create|send)_/.test(calls[0].name);
+    // Otherwise only the machine's speed would tell the racing writes from the other users' equal ones.
+    if (isWrite && !fault && words[0] === "write-race") await allBegun.then(() => served[words[1]]);
+    const isInTurn = fault !== "write-race" && (fault === "ran-serially" || isWrite);
     const results = isInTurn ? [] : await Promise.all(calls.map(run));
     for (const call of isInTurn ? calls : []) results.push(await run(call));
     const turns = fault === "split-history" ? results.map((result) => [result]) : [results];
@@ -44,10 +47,14 @@ async function serve(user, onAnswered = () => {}) {
 
 // Each user begins once the one before has had a response, so that users and conversations have the same numbers.
 const served = [];
-for (const user of [0, 1, 2]) {
-  await new Promise((begun) => served.push(serve(user, begun)));
-  if (words.includes("in-turn")) await served.at(-1);
-  if (apartMs) await sleep(apartMs);
+async function beginAll() {
+  for (const user of [0, 1, 2]) {
+    await new Promise((begun) => served.push(serve(user, begun)));
+    if (words.includes("in-turn")) await served.at(-1);
+    if (apartMs) await sleep(apartMs);
+  }
 }
+const allBegun = beginAll();
+await allBegun;
 await Promise.all(served);
 await ask([{ role: "user", content: "Give this a title." }], { max_tokens: 5 });
