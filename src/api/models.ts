@@ -8,40 +8,30 @@ export function withoutDate(model: string): string {
   return model.replace(/[-@](\d{8}|\d{4}-\d\d-\d\d)$/, "");
 }
 
-export interface ClaudeTraits {
-  thinksByDefault: boolean;
-  rejectedThinking: readonly string[];
-  rejectsForcedChoice: boolean;
-  refusesEffort: boolean;
-  /** Whether an edit to the history makes the thinking blocks after it invalid. */
-  checksPrefix: boolean;
-  allowsPrefill: boolean;
-  minCacheTokens: number;
-  /** The hidden tool-use prompt, in tokens: with a free choice of tool, and with a forced one. */
-  overhead: readonly [free: number, forced: number];
-  /** From 4.7 on, the same text is about 30% more tokens than on Haiku 4.5. */
-  newTokenizer: boolean;
-}
-
-/** For a model not listed: refuse nothing, and take sizes from the latest models whose sizes are published. */
-const UNLISTED: ClaudeTraits = {
+/** The mock rejects nothing for an unlisted model. These sizes are from the latest models that have published ones. */
+const UNLISTED = {
   thinksByDefault: false,
-  rejectedThinking: [],
+  rejectedThinking: [] as string[],
   rejectsForcedChoice: false,
-  refusesEffort: false,
+  rejectsEffort: false,
+  /** Whether an edit to the history makes the thinking blocks after it invalid. */
   checksPrefix: false,
   allowsPrefill: true,
   minCacheTokens: 512,
-  overhead: [286, 406],
+  /** The tokens in the hidden tool-use prompt, with a free choice of tool and with a forced one. */
+  overhead: { free: 286, forced: 406 },
+  /** From 4.7 on, the same text takes about 30% more tokens than on Haiku 4.5. */
   newTokenizer: true,
 };
-const V4_6 = { ...UNLISTED, allowsPrefill: false, overhead: [497, 589], newTokenizer: false } as const;
-const V4_5: ClaudeTraits = {
+type ClaudeTraits = typeof UNLISTED;
+
+const V4_6 = { ...UNLISTED, allowsPrefill: false, overhead: { free: 497, forced: 589 }, newTokenizer: false };
+const V4_5 = {
   ...V4_6,
   rejectedThinking: ["adaptive"],
   allowsPrefill: true,
   minCacheTokens: 4096,
-  overhead: [496, 588],
+  overhead: { free: 496, forced: 588 },
 };
 const V4_7 = { ...UNLISTED, allowsPrefill: false, rejectedThinking: ["enabled"] };
 const V5 = { ...V4_7, thinksByDefault: true };
@@ -58,13 +48,13 @@ const CLAUDE = new Map<string, ClaudeTraits>([
   ["fable-5-1", LATEST],
   ["fable-5", ALWAYS_THINKS],
   ["opus-5", V5],
-  ["sonnet-5", { ...V5, minCacheTokens: 1024, overhead: [354, 474] }],
-  ["opus-4-8", { ...V4_7, minCacheTokens: 1024, overhead: [290, 410] }],
-  ["opus-4-7", { ...V4_7, minCacheTokens: 2048, overhead: [675, 804] }],
+  ["sonnet-5", { ...V5, minCacheTokens: 1024, overhead: { free: 354, forced: 474 } }],
+  ["opus-4-8", { ...V4_7, minCacheTokens: 1024, overhead: { free: 290, forced: 410 } }],
+  ["opus-4-7", { ...V4_7, minCacheTokens: 2048, overhead: { free: 675, forced: 804 } }],
   ["opus-4-6", { ...V4_6, minCacheTokens: 4096 }],
   ["sonnet-4-6", { ...V4_6, minCacheTokens: 1024 }],
   ["opus-4-5", V4_5],
-  ["haiku-4-5", { ...V4_5, refusesEffort: true }],
+  ["haiku-4-5", { ...V4_5, rejectsEffort: true }],
 ]);
 
 let lastAsked = { model: "", traits: UNLISTED };

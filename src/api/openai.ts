@@ -1,57 +1,11 @@
 import { type AnyJson, asCount, asText, isRecord, records } from "../base/json.js";
-import { hasCacheOptions, rejectsNoEffort } from "./models.js";
+import { rejectsNoEffort } from "./models.js";
 import { type Usage, withTier } from "./prices.js";
 import { badRequest } from "./shared.js";
 import { toolsOnOffer } from "./tools-on-offer.js";
-import type {
-  ApiRequest,
-  ConnectOptions,
-  ModelSettings,
-  Rejection,
-  Send,
-  ToolChoice,
-  ToolDefinition,
-  ToolReference,
-  ToolResult,
-} from "./wire.js";
+import type { ApiRequest, Rejection, ToolChoice, ToolDefinition, ToolReference } from "./wire.js";
 
 /** What Chat Completions and Responses have in common. Chat wraps a tool's fields in `function`; Responses does not. */
-
-export async function connectOpenAi(options: ConnectOptions, resource: (sdk: AnyJson) => AnyJson): Promise<Send> {
-  const create = async (): Promise<AnyJson> => {
-    const { OpenAI } = await import("openai");
-    const dummy = options.dummyKey && { apiKey: options.dummyKey, organization: null, project: null };
-    const quiet = { logLevel: "off", adminAPIKey: null, webhookSecret: null } as const;
-    return new OpenAI({ ...quiet, ...dummy, baseURL: options.baseUrl, fetch: options.fetch });
-  };
-  const sdk = options.client ?? (await create());
-  return (body, signal) => resource(sdk).create(body, { maxRetries: 0, signal }).withResponse();
-}
-
-export function effortOf({ effort, thinking }: ModelSettings): string | undefined {
-  return thinking?.type === "disabled" ? "none" : effort;
-}
-
-export function thinkingProblem({ thinking, effort, model }: ModelSettings): string | undefined {
-  if (thinking?.type === "disabled" && !effort && rejectsNoEffort(model)) return `${model} always thinks. Remove it.`;
-  const isForeign = thinking?.type === "enabled" || thinking?.type === "between_tools";
-  return isForeign ? `only Anthropic's API has that. Use "effort" for ${model}.` : undefined;
-}
-
-/** Caching is on unless it is made explicit and given no breakpoints, which only newer models allow. */
-export function cacheOptions({ cache, model }: ModelSettings): AnyJson {
-  return cache === false && hasCacheOptions(model) ? { mode: "explicit" } : undefined;
-}
-
-export function writeToolChoice(choice: ToolChoice, named: (name: string) => AnyJson): AnyJson {
-  if (typeof choice !== "string") return { type: "function", ...named(choice.tool) };
-  return choice === "any" ? "required" : choice;
-}
-
-/** These APIs have no error flag, so the text has to say it. */
-export function writeResult({ content, isError }: ToolResult): string {
-  return isError ? `Error: ${content}` : content;
-}
 
 const isClientTool = (entry: AnyJson): boolean => entry?.type === "function" || entry?.type === "custom";
 const fieldsOf = (entry: AnyJson): AnyJson => entry.function ?? entry.custom ?? entry;
@@ -63,11 +17,8 @@ export function readTools(list: unknown, namespace?: string): ToolDefinition[] {
     if (entry.type === "namespace") for (const tool of readTools(entry.tools, asText(entry.name))) tools.push(tool);
     if (!isClientTool(entry)) continue;
     const { name, description, parameters } = fieldsOf(entry);
-    const tool: ToolDefinition = {
-      name: asText(name),
-      description: description ?? undefined,
-      input_schema: parameters ?? undefined,
-    };
+    const input_schema = parameters ?? undefined;
+    const tool: ToolDefinition = { name: asText(name), description: description ?? undefined, input_schema };
     if (namespace) tool.namespace = namespace;
     if (entry.type === "custom") tool.isCustom = true;
     if (entry.async === true) tool.isAsync = true;
@@ -93,28 +44,35 @@ function readToolChoice(choice: AnyJson): ToolChoice {
   return mode === "required" ? "any" : mode === "none" ? "none" : "auto";
 }
 
-type Settings =
-  "model" | "stream" | "tools" | "toolChoice" | "allowedTools" | "parallelOff" | "misplacedFlag" | "cache" | "waitTool";
-
-export function readSettings(body: AnyJson): Pick<ApiRequest, Settings> {
+/** Reads what both APIs share. The caller fills in the history, and the settings that only its API has. */
+export function readSettings(api: string, body: AnyJson, maxTokens: unknown): ApiRequest {
   const allowed = (body.tool_choice?.allowed_tools ?? body.tool_choice)?.tools;
   const hasForeignFlag = (body.disable_parallel_tool_use ?? body.tool_choice?.disable_parallel_tool_use) !== undefined;
   return {
+    api,
     model: asText(body.model),
     stream: body.stream === true,
+    system: "",
     tools: readTools(body.tools),
     toolChoice: readToolChoice(body.tool_choice),
     allowedTools: Array.isArray(allowed) ? readReferences(allowed) : undefined,
     parallelOff: body.parallel_tool_calls === false,
     misplacedFlag: hasForeignFlag ? "disable_parallel_tool_use is Anthropic's field, sent to an OpenAI API" : null,
     cache: body.prompt_cache_options?.mode === "explicit" ? null : "5m",
+    maxTokens: asCount(maxTokens),
+    thinks: false,
+    turns: [],
+    serverHistory: null,
+    isStored: false,
     waitTool: null,
   };
 }
 
-export function readUsage(input: unknown, output: unknown, details: AnyJson, tier: unknown): Usage | null {
-  const [inputTokens, outputTokens] = [asCount(input), asCount(output)];
+/** `input` and `output` are the API's names for the two counts. */
+export function readUsage(counts: AnyJson, input: string, output: string, tier: unknown): Usage | null {
+  const [inputTokens, outputTokens] = [asCount(counts?.[input]), asCount(counts?.[output])];
   if (inputTokens === null || outputTokens === null) return null;
+  const details = counts[`${input}_details`];
   const usage = {
     inputTokens,
     outputTokens,

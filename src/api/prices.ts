@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { documentOf, parseWith, readDocument } from "../base/document.js";
 import { keys } from "../base/schema.js";
-import { isOpenAiModel, withoutDate } from "./models.js";
+import { withoutDate } from "./models.js";
 
 export interface Usage {
   /** All input, cache reads and writes included. */
@@ -42,28 +42,27 @@ export type Prices = Readonly<Record<string, Price>>;
 export const PRICES_AS_OF = "2027-01-01";
 
 function claude(input: number, output: number, read: number, long?: Price["long"]): Price {
-  return {
-    input,
-    output,
-    cache_read: read,
-    cache_write: input * 1.25,
-    cache_write_1h: input * 2,
-    long,
-    tiers: { batch: 0.5 },
-  };
+  const tiers = { batch: 0.5 };
+  return { input, output, cache_read: read, cache_write: input * 1.25, cache_write_1h: input * 2, long, tiers };
 }
 
 const GPT_LONG = { above: 272_000, input_factor: 2, output_factor: 1.5 };
 
+/** `fast` is the factor for fast mode, whose older name is "priority". */
+function gptTiers(fast = 2): Price["tiers"] {
+  return { flex: 0.5, fast, priority: fast };
+}
+
 function gpt(input: number, output: number, read: number): Price {
-  return { input, output, cache_read: read, cache_write: input * 1.25, cache_write_1h: input * 2.5, long: GPT_LONG };
+  const writes = { cache_write: input * 1.25, cache_write_1h: input * 2.5 };
+  return { input, output, cache_read: read, ...writes, long: GPT_LONG, tiers: gptTiers() };
 }
 
-function olderGpt(input: number, output: number, read?: number, long?: Price["long"]): Price {
-  return { input, output, cache_read: read, cache_write: input, long };
+function olderGpt(input: number, output: number, read?: number, more?: { long?: Price["long"]; fast?: number }): Price {
+  return { input, output, cache_read: read, cache_write: input, long: more?.long, tiers: gptTiers(more?.fast) };
 }
 
-const STANDARD: Prices = {
+const BUILT_IN: Prices = {
   "claude-opus-5-6": claude(4, 20, 0.2),
   "claude-sonnet-5-6": claude(2, 10, 0.1),
   "claude-fable-5-2": claude(8, 40, 0.2),
@@ -95,56 +94,34 @@ const STANDARD: Prices = {
   "gpt-5.6-sol": gpt(4, 20, 0.4),
   "gpt-5.6-terra": gpt(2, 12, 0.2),
   "gpt-5.6-luna": gpt(0.2, 1.2, 0.02),
-  "gpt-5.5": olderGpt(5, 30, 0.5, GPT_LONG),
-  "gpt-5.4": olderGpt(2.5, 15, 0.25, GPT_LONG),
+  "gpt-5.5": olderGpt(5, 30, 0.5, { long: GPT_LONG, fast: 2.5 }),
+  "gpt-5.4": olderGpt(2.5, 15, 0.25, { long: GPT_LONG }),
   "gpt-5.4-mini": olderGpt(0.75, 4.5, 0.075),
   "gpt-5.4-nano": olderGpt(0.2, 1.25, 0.02),
   "gpt-5.3-codex": olderGpt(1.75, 14, 0.175),
   "gpt-5.2": olderGpt(1.75, 14, 0.175),
   "gpt-5.1": olderGpt(1.25, 10, 0.125),
   "gpt-5": olderGpt(1.25, 10, 0.125),
-  "gpt-5-mini": olderGpt(0.25, 2, 0.025),
+  "gpt-5-mini": olderGpt(0.25, 2, 0.025, { fast: 1.8 }),
   "gpt-5-nano": olderGpt(0.05, 0.4, 0.005),
-  "gpt-4.1": olderGpt(2, 8, 0.5),
-  "gpt-4.1-mini": olderGpt(0.4, 1.6, 0.1),
+  "gpt-4.1": olderGpt(2, 8, 0.5, { fast: 1.75 }),
+  "gpt-4.1-mini": olderGpt(0.4, 1.6, 0.1, { fast: 1.75 }),
   "gpt-4.1-nano": olderGpt(0.1, 0.4, 0.025),
-  "gpt-4o": olderGpt(2.5, 10, 1.25),
-  "gpt-4o-2024-05-13": olderGpt(5, 15),
-  "gpt-4o-mini": olderGpt(0.15, 0.6, 0.075),
+  "gpt-4o": olderGpt(2.5, 10, 1.25, { fast: 1.7 }),
+  "gpt-4o-2024-05-13": olderGpt(5, 15, undefined, { fast: 1.75 }),
+  "gpt-4o-mini": olderGpt(0.15, 0.6, 0.075, { fast: 5 / 3 }),
   "text-embedding-3-large": { input: 0.13, output: 0 },
   "text-embedding-3-small": { input: 0.02, output: 0 },
   "text-embedding-ada-002": { input: 0.1, output: 0 },
 };
-
-/** What OpenAI's fast mode multiplies a price by, for the models on which it does not double it. */
-const FAST_FACTORS: Readonly<Record<string, number>> = {
-  "gpt-5.5": 2.5,
-  "gpt-5-mini": 1.8,
-  "gpt-4.1": 1.75,
-  "gpt-4.1-mini": 1.75,
-  "gpt-4o": 1.7,
-  "gpt-4o-2024-05-13": 1.75,
-  "gpt-4o-mini": 5 / 3,
-};
-
-function withOpenAiTiers([model, price]: [string, Price]): [string, Price] {
-  if (!isOpenAiModel(model)) return [model, price];
-  const fast = FAST_FACTORS[model] ?? 2;
-  // "priority" is the older name of fast mode.
-  return [model, { ...price, tiers: { flex: 0.5, fast, priority: fast } }];
-}
-
-const BUILT_IN: Prices = Object.fromEntries(Object.entries(STANDARD).map(withOpenAiTiers));
 
 /** `servedModel` is the name in the response, which tells what an alias or a router really billed. */
 export type PriceList = (model: string, servedModel?: string | null) => Price | null;
 
 /** Checks the user's own prices: a file's path, or the prices themselves. */
 export function ownPrices(own: string | Prices): Prices {
-  return parseWith(
-    z.record(z.string(), priceSchema),
-    typeof own === "string" ? readDocument(own) : documentOf(own, "prices"),
-  );
+  const document = typeof own === "string" ? readDocument(own) : documentOf(own, "prices");
+  return parseWith(z.record(z.string(), priceSchema), document);
 }
 
 /** The built-in table, under the user's own prices. */

@@ -1,6 +1,6 @@
 import { type AnyJson, asText, isRecord, parseJson, records } from "../base/json.js";
 import { WIRES } from "./index.js";
-import { textParts } from "./shared.js";
+import { normalReply, textParts } from "./shared.js";
 import type { Reply, Turn, Wire } from "./wire.js";
 
 /** Tells the three APIs apart by the shape of what they send, for logs that record no URL. */
@@ -67,21 +67,19 @@ export function readMessage(entry: unknown): Message | undefined {
   if (role === "user" && "content" in entry) {
     return { role, parts: anthropic.reader.readReply({ content: entry.content }).parts, isPiece: false };
   }
-  const isChat = role === "assistant" && (isChatMessage(entry) || entry.usage?.prompt_tokens !== undefined);
-  const reply = isChat
-    ? chat.reader.readReply({ ...entry, choices: [{ message: entry }] })
-    : role === "assistant"
-      ? readUnfinished(entry)
-      : !role && wireOfResponse(entry)?.reader.readReply(entry);
+  const reply = role === "assistant" ? readAssistant(entry) : !role && wireOfResponse(entry)?.reader.readReply(entry);
   return reply ? { role: "assistant", parts: reply.parts, reply, isPiece: false } : undefined;
+}
+
+function readAssistant(message: AnyJson): Reply {
+  const isChat = isChatMessage(message) || message.usage?.prompt_tokens !== undefined;
+  return isChat ? chat.reader.readReply({ ...message, choices: [{ message }] }) : readUnfinished(message);
 }
 
 /** An Anthropic message as histories and transcripts hold it, which may be without the reason that it stopped for. */
 export function readUnfinished(message: AnyJson): Reply {
   const reply = anthropic.reader.readReply(message);
-  if (message.stop_reason) return reply;
-  const { id, model, parts, usage } = reply;
-  return { id, model, parts, usage, stop: parts.some((part) => part.type === "call") ? "tool_use" : "end" };
+  return message.stop_reason ? reply : normalReply(message, reply.parts, reply.usage);
 }
 
 /** The messages of a request's body, or of a record that is shaped like one. */

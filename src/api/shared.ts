@@ -1,6 +1,6 @@
 import { createParser } from "eventsource-parser";
 import { type AnyJson, asText, digest, isRecord, parseJson, records } from "../base/json.js";
-import type { Call, MockReply, Part, PartOf, Reader, Rejection, ToolChoice, ToolDefinition, Turn } from "./wire.js";
+import type { ChosenCall, MockReply, Part, PartOf, Reader, Rejection, Reply, ToolChoice, Turn } from "./wire.js";
 
 export function partsOf<Type extends Part["type"]>(parts: readonly Part[], type: Type): PartOf<Type>[] {
   return parts.filter((part): part is PartOf<Type> => part.type === type);
@@ -52,6 +52,12 @@ export function addToTurn(turns: Turn[], role: Turn["role"], parts: Part[]): voi
   else turns.push({ role, parts });
 }
 
+/** A reply that ended normally. Several servers, including OpenAI's, have sent calls with the stop reason "stop". */
+export function normalReply(body: AnyJson, parts: Part[], usage: Reply["usage"]): Reply {
+  const stop = parts.some((part) => part.type === "call") ? "tool_use" : "end";
+  return { id: asText(body.id) || null, model: asText(body.model) || null, parts, usage, stop };
+}
+
 export function errorMessage(body: AnyJson): string {
   const error = body?.error ?? body;
   return asText(error?.message) || asText(error) || JSON.stringify(error) || "no details";
@@ -83,37 +89,24 @@ export function namedFrame(event: { type: string } & Record<string, unknown>): s
   return `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
 }
 
-export interface MockCall extends Call {
-  json: string;
-  isCut: boolean;
-  tool?: ToolDefinition;
-}
+export type MockCall = ChosenCall & { id: string; json: string; isCut: boolean };
 
 export function mockCalls({ calls, serial, isTruncated }: MockReply, idPrefix: string): MockCall[] {
   return calls.map(({ name, input, tool }, index) => {
     const json = JSON.stringify(input);
     const isCut = isTruncated && index === calls.length - 1;
-    return {
-      id: `${idPrefix}_${serial}_${index}`,
-      name,
-      input,
-      tool,
-      isCut,
-      json: isCut ? json.slice(0, json.length / 2) : json,
-    };
+    const id = `${idPrefix}_${serial}_${index}`;
+    return { id, name, input, tool, isCut, json: isCut ? json.slice(0, json.length / 2) : json };
   });
 }
 
-/** Lays out a stream in stages. Each piece opens in the stage in which the one before it closes. */
-export function stages(
-  head: string,
-  pieces: readonly (readonly [open: string, close: string])[],
-  tail: string,
-): string[] {
-  return [
-    head + (pieces[0]?.[0] ?? tail),
-    ...pieces.map(([, close], index) => close + (pieces[index + 1]?.[0] ?? tail)),
-  ];
+/** The stream frames of one call or text. */
+export type Piece = [open: string, close: string];
+
+/** Divides a stream into stages. The stage that closes one piece also opens the next. */
+export function stages(head: string, pieces: readonly Piece[], tail: string): string[] {
+  const opening = (index: number): string => pieces[index]?.[0] ?? tail;
+  return [head + opening(0), ...pieces.map(([, close], index) => close + opening(index + 1))];
 }
 
 export function isForced(choice: ToolChoice): boolean {

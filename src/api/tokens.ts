@@ -2,22 +2,16 @@ import { claudeTraits, hasCacheOptions } from "./models.js";
 import { plainUsage, type Usage } from "./prices.js";
 import { isForced } from "./shared.js";
 import { toolsOnOffer } from "./tools-on-offer.js";
-import type { ApiRequest, Part, Turn } from "./wire.js";
+import type { ApiRequest, Part } from "./wire.js";
 
 /** Token estimates, for the mock and for budgets. Tests hold them against the usage in recorded traffic. */
 
-interface Scale {
-  bytesPerToken: number;
-  perCall: number;
-  perResult: number;
-  perTurn: number;
-  perTool: number;
-}
-
-const OLD_CLAUDE: Scale = { bytesPerToken: 3.9, perCall: 30, perResult: 24, perTurn: 4, perTool: 16 };
-const NEW_CLAUDE: Scale = { bytesPerToken: 3.1, perCall: 38, perResult: 28, perTurn: 4, perTool: 8 };
-const OPENAI: Scale = { bytesPerToken: 4.8, perCall: 9, perResult: 6, perTurn: 4, perTool: 0 };
+const OLD_CLAUDE = { bytesPerToken: 3.9, perCall: 30, perResult: 24, perTurn: 4, perTool: 16 };
+const NEW_CLAUDE = { bytesPerToken: 3.1, perCall: 38, perResult: 28, perTurn: 4, perTool: 8 };
+const OPENAI = { bytesPerToken: 4.8, perCall: 9, perResult: 6, perTurn: 4, perTool: 0 };
 const OPENAI_MIN_CACHE_TOKENS = 1024;
+
+type Scale = typeof OPENAI;
 
 function scaleOf({ api, model }: ApiRequest): Scale {
   if (api !== "anthropic") return OPENAI;
@@ -38,23 +32,22 @@ export function estimateUsage(request: ApiRequest, outputTokens: number): Usage 
   const { api, model, turns } = request;
   const tools = toolsOnOffer(request);
   const scale = scaleOf(request);
-  const turnTokens = ({ parts }: Turn): number =>
-    parts.reduce((sum, part) => sum + partTokens(part, request, scale), scale.perTurn);
-  const overhead = api === "anthropic" ? claudeTraits(model).overhead[isForced(request.toolChoice) ? 1 : 0] : 0;
+  const claude = api === "anthropic" ? claudeTraits(model) : null;
+  const overhead = claude?.overhead[isForced(request.toolChoice) ? "forced" : "free"] ?? 0;
   let tokens = textTokens(request.system, scale);
   if (tools.length) tokens += overhead + tools.length * scale.perTool + textTokens(JSON.stringify(tools), scale);
   let sentBefore = 0;
   for (const turn of turns) {
     if (turn.role === "assistant") sentBefore = Math.round(tokens);
-    tokens += turnTokens(turn);
+    tokens += turn.parts.reduce((sum, part) => sum + partTokens(part, request, scale), scale.perTurn);
   }
   const usage = plainUsage(Math.round(tokens), Math.round(outputTokens));
 
   // Each conversation starts cold; after that it reads what its last request wrote.
-  const minimum = api === "anthropic" ? claudeTraits(model).minCacheTokens : OPENAI_MIN_CACHE_TOKENS;
+  const minimum = claude?.minCacheTokens ?? OPENAI_MIN_CACHE_TOKENS;
   if (!request.cache || usage.inputTokens < minimum) return usage;
   usage.cacheReadTokens = sentBefore >= minimum ? sentBefore : 0;
-  if (api === "anthropic" || hasCacheOptions(model)) usage.cacheWriteTokens = usage.inputTokens - usage.cacheReadTokens;
+  if (claude || hasCacheOptions(model)) usage.cacheWriteTokens = usage.inputTokens - usage.cacheReadTokens;
   if (request.cache === "1h") usage.cacheWrite1hTokens = usage.cacheWriteTokens;
   return usage;
 }

@@ -116,6 +116,8 @@ export interface Rejection {
   code?: string;
 }
 
+export type ChosenCall = Omit<Call, "id"> & { tool?: ToolDefinition };
+
 /** What the mock model has decided to say. */
 export interface MockReply {
   /** Makes the ids of this response unique. */
@@ -123,7 +125,7 @@ export interface MockReply {
   model: string;
   /** The signature of a thinking block, if there is one. */
   thinking: string | null;
-  calls: (Omit<Call, "id"> & { tool?: ToolDefinition })[];
+  calls: ChosenCall[];
   text: string | null;
   /** The last call, or the text, is cut short. */
   isTruncated: boolean;

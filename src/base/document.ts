@@ -102,10 +102,8 @@ export function parseWith<T>(schema: z.ZodType<T>, document: SourceDocument): T 
   // A misspelt key also shows as a missing one, and is the more useful to read first.
   const isUnknownKey = (issue: z.core.$ZodIssue): number => Number(issue.code === "unrecognized_keys");
   const issues = result.error.issues.toSorted((a, b) => isUnknownKey(b) - isUnknownKey(a));
-  throw invalidDocument(
-    document,
-    issues.flatMap((issue) => problemsOf(issue, [])),
-  );
+  const problems = issues.flatMap((issue) => problemsOf(issue, []));
+  throw invalidDocument(document, problems);
 }
 
 const KINDS: Record<string, string> = {

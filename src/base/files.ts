@@ -53,8 +53,6 @@ export interface Line {
   number: number;
   /** Where the line starts, in bytes. */
   offset: number;
-  /** False for a last line with no line end, which a killed writer may have left half done. */
-  ended: boolean;
 }
 
 export function fileChunks(path: string): AsyncIterable<Buffer> {
@@ -71,12 +69,12 @@ export async function eachLine(
   let bufferedBytes = 0;
   let number = 0;
   let offset = 0;
-  const emit = (tail: Buffer, ended: boolean): void => {
+  const emit = (tail: Buffer): void => {
     const bytes = buffered.length ? Buffer.concat([...buffered, tail]) : tail;
     // trim() also takes off a carriage return and a byte-order mark.
     const text = bytes.toString().trim();
     number++;
-    if (text) visit({ text, number, offset, ended });
+    if (text) visit({ text, number, offset });
     offset += bytes.length + 1;
     buffered = [];
     bufferedBytes = 0;
@@ -85,7 +83,7 @@ export async function eachLine(
     for await (const chunk of chunks) {
       let start = 0;
       for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
-        emit(chunk.subarray(start, end), true);
+        emit(chunk.subarray(start, end));
         start = end + 1;
       }
       buffered.push(chunk.subarray(start));
@@ -97,5 +95,5 @@ export async function eachLine(
   } catch (error) {
     throw codeOf(error) ? fileError("read", name, error) : error;
   }
-  emit(Buffer.alloc(0), false);
+  emit(Buffer.alloc(0));
 }

@@ -2,22 +2,20 @@ import * as z from "zod";
 import { suggest } from "./format.js";
 
 /** What other tools call the same things. */
-const OTHER_WORDS = new Map(
-  Object.entries({
-    depends_on: "after",
-    needs: "after",
-    parameters: "input_schema",
-    arguments: "input",
-    args: "input",
-    result: "returns",
-    delay: "latency",
-  }),
-);
+const OTHER_WORDS: Record<string, string> = {
+  depends_on: "after",
+  needs: "after",
+  parameters: "input_schema",
+  arguments: "input",
+  args: "input",
+  result: "returns",
+  delay: "latency",
+};
 
 /** An object that refuses unknown keys, with one line of advice for each. */
 export function keys<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   const advise = (key: string): string => {
-    const ours = OTHER_WORDS.get(key);
+    const ours = OTHER_WORDS[key];
     return suggest(ours && ours in shape ? ours : key, Object.keys(shape), "Known keys");
   };
   return z.strictObject(shape, {

@@ -16,14 +16,11 @@ export class Secrets {
   /** Takes environment variables or HTTP headers. */
   learn(entries: Iterable<[string, unknown]>): this {
     for (const [name, value] of entries) {
-      if (typeof value === "string" && SECRET_NAME.test(name)) this.add(value.replace(/^(Bearer|Basic) /i, ""));
+      if (typeof value !== "string" || !SECRET_NAME.test(name)) continue;
+      const secret = value.replace(/^(Bearer|Basic) /i, "").trim();
+      if (secret.length >= MIN_SECRET_LENGTH && !this.publicText.includes(secret)) this.known.add(secret);
     }
     return this;
-  }
-
-  private add(secret: string): void {
-    const value = secret.trim();
-    if (value.length >= MIN_SECRET_LENGTH && !this.publicText.includes(value)) this.known.add(value);
   }
 
   redact(text: string): string {

@@ -2,15 +2,14 @@ import { isForced } from "../api/shared.js";
 import { nextSignature } from "../api/signature.js";
 import { estimateUsage, partTokens } from "../api/tokens.js";
 import { refersTo, toolsOnOffer } from "../api/tools-on-offer.js";
-import type { ApiRequest, MockReply, ToolDefinition } from "../api/wire.js";
+import type { ApiRequest, ChosenCall, MockReply, ToolDefinition } from "../api/wire.js";
 import { roundMs } from "../base/clock.js";
 import { happens } from "../base/random.js";
 import { AnswerKey, type KeyCall } from "../scenario/answer-key.js";
 import { sampleInput } from "../scenario/inputs.js";
 import { drawLatency } from "../scenario/latency.js";
 import { Progress } from "../scenario/progress.js";
-import type { Scenario } from "../scenario/schema.js";
-import { DEFAULT_MOCK_TIMING } from "../scenario/schema.js";
+import { DEFAULT_MOCK_TIMING, type Scenario } from "../scenario/schema.js";
 import { reportsFailure } from "../tools/traced-call.js";
 
 const ANSWER =
@@ -57,12 +56,7 @@ function progressIn(key: AnswerKey, { turns }: ApiRequest, failures: KnownFailur
   return progress;
 }
 
-function chooseCalls(
-  key: AnswerKey,
-  request: ApiRequest,
-  isOneAtATime: boolean,
-  failures: KnownFailures,
-): MockReply["calls"] {
+function chooseCalls(key: AnswerKey, request: ApiRequest, oneAtATime: boolean, failures: KnownFailures): ChosenCall[] {
   const { toolChoice, allowedTools } = request;
   if (toolChoice === "none") return [];
   const allowed = new Map<string, ToolDefinition>();
@@ -72,13 +66,13 @@ function chooseCalls(
       allowed.set(tool.name, tool);
   }
   const isAllowed = (call: KeyCall): boolean => allowed.has(call.tool.name);
-  const callOf = ({ tool: { name }, sample }: KeyCall): MockReply["calls"][number] => ({
+  const callOf = ({ tool: { name }, sample }: KeyCall): ChosenCall => ({
     name,
     input: sample,
     tool: allowed.get(name),
   });
   const due = progressIn(key, request, failures).due().filter(isAllowed);
-  const calls = (isOneAtATime ? due.slice(0, 1) : due).map(callOf);
+  const calls = (oneAtATime || request.parallelOff ? due.slice(0, 1) : due).map(callOf);
   // A forced model has to call something, even with nothing left to do.
   const [tool] = calls.length || !isForced(toolChoice) ? [] : allowed.values();
   if (!tool) return calls;
@@ -91,15 +85,13 @@ export function decide(
   scenario: Scenario,
   request: ApiRequest,
   serial: string,
-  isOneAtATime: boolean,
+  oneAtATime: boolean,
   failures: KnownFailures,
 ): MockReply {
   const limit = request.maxTokens ?? Number.POSITIVE_INFINITY;
   // A limit of 0 only warms the cache, and gets no content at all.
-  const wanted = limit
-    ? chooseCalls(AnswerKey.of(scenario), request, isOneAtATime || request.parallelOff, failures)
-    : [];
-  const calls: MockReply["calls"] = [];
+  const wanted = limit ? chooseCalls(AnswerKey.of(scenario), request, oneAtATime, failures) : [];
+  const calls: ChosenCall[] = [];
   let tokens = wanted.length ? 0 : partTokens({ type: "text", text: ANSWER }, request);
   for (const call of wanted) {
     calls.push(call);

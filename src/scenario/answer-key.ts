@@ -1,4 +1,5 @@
 import { isRecord, textOrJson } from "../base/json.js";
+import { getOrAdd } from "../base/lists.js";
 import { chainDepths } from "./check.js";
 import { foldValue, matches, sampleInput, specificity } from "./inputs.js";
 import type { ExpectedCall, Scenario, Tool } from "./schema.js";
@@ -33,9 +34,7 @@ export class AnswerKey {
   private latest = { name: "", input: undefined as unknown, label: "" };
 
   static of(scenario: Scenario): AnswerKey {
-    const key = AnswerKey.built.get(scenario) ?? new AnswerKey(scenario);
-    AnswerKey.built.set(scenario, key);
-    return key;
+    return getOrAdd(AnswerKey.built, scenario, () => new AnswerKey(scenario));
   }
 
   private constructor(scenario: Scenario) {
@@ -43,9 +42,8 @@ export class AnswerKey {
     this.calls = scenario.calls.map((expected, index) => {
       const tool = this.tools.get(expected.tool) as Tool;
       // The default names the call, so that a result sent under another id can be recognised.
-      const returns = [expected.returns, tool.returns, `Result of ${expected.id}.`].find(
-        (value) => value !== undefined,
-      );
+      const fallback = `Result of ${expected.id}.`;
+      const returns = [expected.returns, tool.returns, fallback].find((value) => value !== undefined);
       const sample = sampleInput(expected.input, tool.input_schema);
       return { id: expected.id, index, tool, expected, needs: [], sample, result: textOrJson(returns) };
     });
@@ -90,13 +88,10 @@ export class AnswerKey {
     const uses = new Map<string, number>();
     const options = this.calls.map((call) => bucketNames(call.tool.name, call.expected.input));
     for (const bucket of options.flat()) uses.set(bucket, (uses.get(bucket) ?? 0) + 1);
+    const byRarity = (a: string, b: string): number => (uses.get(a) ?? 0) - (uses.get(b) ?? 0);
     for (const call of this.calls) {
-      const [rarest = call.tool.name] = (options[call.index] ?? []).sort(
-        (a, b) => (uses.get(a) ?? 0) - (uses.get(b) ?? 0),
-      );
-      const bucket = this.buckets.get(rarest) ?? [];
-      bucket.push(call);
-      this.buckets.set(rarest, bucket);
+      const rarest = options[call.index]?.sort(byRarity)[0] ?? call.tool.name;
+      getOrAdd(this.buckets, rarest, () => []).push(call);
     }
   }
 }

@@ -28,14 +28,17 @@ export function checkScenario(document: SourceDocument, defaultName: string): Sc
     ...toolProblems(scenario),
     ...effectProblems(tidied.data as ScenarioInput),
     ...callProblems(scenario),
-    ...settingProblems(scenario, scenario, []),
-    ...Object.entries(scenario.variants ?? {}).flatMap(([name, variant]) => [
-      ...settingProblems(scenario, variant, ["variants", name]),
-    ]),
+    ...settingsOf(scenario).flatMap(([path, settings]) => [...settingProblems(scenario, settings, path)]),
   ];
   if (!problems.length) problems.push(...cycleProblems(scenario.calls));
   if (problems.length) throw invalidDocument(document, problems);
   return scenario;
+}
+
+/** The scenario's own settings and then each variant's, with their paths in the file. */
+export function settingsOf(scenario: Scenario): [Path, Variant][] {
+  const variants = Object.entries(scenario.variants ?? {});
+  return [[[], scenario], ...variants.map(([name, variant]): [Path, Variant] => [["variants", name], variant])];
 }
 
 /** A call with no id takes its tool's name; further calls of that tool add #2, #3 and so on. */
@@ -50,10 +53,11 @@ function nameCalls({ calls, tools }: ParsedScenario): ExpectedCall[] {
   });
 }
 
-function* repeats(names: string[], pathOf: (index: number) => Path): Generator<Problem> {
+function* repeats<Key extends string>(list: string, entries: Record<Key, string>[], key: Key): Generator<Problem> {
   const seen = new Set<string>();
-  for (const [index, name] of names.entries()) {
-    if (seen.has(name)) yield { path: pathOf(index), text: `is ${quote(name)}, which is already used. Rename one.` };
+  for (const [index, { [key]: name }] of entries.entries()) {
+    const path = [list, index, key];
+    if (seen.has(name)) yield { path, text: `is ${quote(name)}, which is already used. Rename one.` };
     seen.add(name);
   }
 }
@@ -63,10 +67,7 @@ function undeclared(path: Path, name: string, known: Iterable<string>, label: st
 }
 
 function* toolProblems({ tools }: Scenario): Generator<Problem> {
-  yield* repeats(
-    tools.map((tool) => tool.name),
-    (index) => ["tools", index, "name"],
-  );
+  yield* repeats("tools", tools, "name");
   for (const [index, tool] of tools.entries()) {
     if (!tool.run && tool.latency === undefined) {
       yield { path: ["tools", index, "latency"], text: "is missing. Give a duration such as 1.5s." };
@@ -89,20 +90,15 @@ function* effectProblems({ tools }: ScenarioInput): Generator<Problem> {
 
 function* callProblems({ tools, calls }: Scenario): Generator<Problem> {
   const schemas = new Map(tools.map((tool) => [tool.name, tool.input_schema]));
-  const toolNames = new Set(schemas.keys());
   const ids = new Set(calls.map((call) => call.id));
-  if (toolNames.size === tools.length) {
-    yield* repeats(
-      calls.map((call) => call.id),
-      (index) => ["calls", index, "id"],
-    );
-  }
+  if (schemas.size === tools.length) yield* repeats("calls", calls, "id");
   for (const [index, call] of calls.entries()) {
-    if (!toolNames.has(call.tool)) yield undeclared(["calls", index, "tool"], call.tool, toolNames, "Declared tools");
+    const at = ["calls", index];
+    if (!schemas.has(call.tool)) yield undeclared([...at, "tool"], call.tool, schemas.keys(), "Declared tools");
     for (const [place, id] of call.after.entries()) {
-      if (!ids.has(id)) yield undeclared(["calls", index, "after", place], id, ids, "Call ids");
+      if (!ids.has(id)) yield undeclared([...at, "after", place], id, ids, "Call ids");
     }
-    const problem = patternProblem(call.input, schemas.get(call.tool), ["calls", index, "input"]);
+    const problem = patternProblem(call.input, schemas.get(call.tool), [...at, "input"]);
     if (problem) yield problem;
   }
 }

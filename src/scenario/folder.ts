@@ -13,6 +13,9 @@ const OTHER_NAME = /^\.|(\.(d|test|spec|schema|config)|^(package|package-lock|ts
 const EXPORTS_SCENARIO = /defineScenario|export\s+default|export\s+const\s+prompt|module\.exports/;
 const SKIPPED_FOLDER = /^(\..*|node_modules)$/;
 
+const NOT_LOADED = "These modules were not loaded, because their names do not end in .scenario.ts or similar";
+const SKIPPED = "These files may be scenarios, but hidden files, tests and files in subfolders are skipped";
+
 function mayBeScenario(file: string): boolean {
   if (statSync(file).size > LIMITS.scenarioBytes) return false;
   const text = readFileSync(file, "utf8");
@@ -39,28 +42,23 @@ export function scenarioFilesIn(
   onNote?: (note: string) => void,
 ): string[] {
   const files: string[] = [];
-  const leftOut = { modules: [] as string[], others: [] as string[] };
+  const notLoaded: string[] = [];
+  const skipped: string[] = [];
   for (const { file, name, isTop } of filesIn(folder, true)) {
     if (isNamed(file)) continue;
     if (!isTop || name.startsWith(".") || (MODULE.test(name) && OTHER_NAME.test(name))) {
-      if (SCENARIO_MODULE.test(name) || mayBeScenario(file)) leftOut.others.push(file);
+      if (SCENARIO_MODULE.test(name) || mayBeScenario(file)) skipped.push(file);
     } else if (DATA.test(name)) {
       if (!OTHER_NAME.test(name) || mayBeScenario(file)) files.push(file);
     } else if (SCENARIO_MODULE.test(name)) files.push(file);
-    else if (!mayBeScenario(file)) leftOut.modules.push(file);
+    else if (!mayBeScenario(file)) notLoaded.push(file);
     else {
       throw new InputError(
         `${file} looks like a scenario, but loading a module runs it, so its name must say so. Rename it to ${name.replace(MODULE, ".scenario$&")}, name it on the command line too, or move it out of ${folder}.`,
       );
     }
   }
-  if (leftOut.modules.length)
-    onNote?.(
-      `These modules were not loaded, because their names do not end in .scenario.ts or the like: ${listOf(leftOut.modules, 20)}.`,
-    );
-  if (leftOut.others.length)
-    onNote?.(
-      `These files may be scenarios, but were left out as hidden files, tests or files in subfolders: ${listOf(leftOut.others, 20)}. Name them to include them.`,
-    );
+  if (notLoaded.length) onNote?.(`${NOT_LOADED}: ${listOf(notLoaded, 20)}.`);
+  if (skipped.length) onNote?.(`${SKIPPED}: ${listOf(skipped, 20)}. To include one, name it on the command line.`);
   return files;
 }

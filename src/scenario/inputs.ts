@@ -4,12 +4,7 @@ import { type AnyJson, isRecord } from "../base/json.js";
 
 /** An expected input is a pattern: a subset of the real input, in which a value may be `{$any_of, $optional}`. */
 
-interface Alternatives {
-  $any_of: unknown[];
-  $optional?: boolean;
-}
-
-function isAlternatives(value: unknown): value is Alternatives {
+function isAlternatives(value: unknown): value is { $any_of: unknown[]; $optional?: boolean } {
   return isRecord(value) && "$any_of" in value;
 }
 
@@ -23,9 +18,8 @@ export function matches(pattern: unknown, value: unknown): boolean {
     return pattern.$any_of.some((option) => matches(option, value));
   }
   if (Array.isArray(pattern)) {
-    return (
-      Array.isArray(value) && value.length === pattern.length && pattern.every((item, i) => matches(item, value[i]))
-    );
+    if (!Array.isArray(value) || value.length !== pattern.length) return false;
+    return pattern.every((item, index) => matches(item, value[index]));
   }
   if (isRecord(pattern))
     return isRecord(value) && Object.keys(pattern).every((key) => matches(pattern[key], value[key]));
@@ -54,20 +48,14 @@ export function patternProblem(pattern: unknown, schema: AnyJson, path: Path): P
     return { path, text: `is ${quote(pattern)}, and the tool's input_schema wants a ${wanted}. ${advice}` };
   }
   const fields = Object.keys(isRecord(schema?.properties) ? schema.properties : {});
+  const unused = fields.filter((field) => !(field in pattern));
   for (const [key, child] of Object.entries(pattern)) {
-    const meant = fields.includes(key)
-      ? undefined
-      : nearMiss(
-          key,
-          fields.filter((field) => !(field in pattern)),
-        );
+    const meant = !fields.includes(key) && nearMiss(key, unused);
     if (meant && schema.required?.includes?.(meant)) {
       return { path: [...path, key], text: `is not in the tool's input_schema. Did you mean "${meant}"?` };
     }
-    const problem = patternProblem(child, Array.isArray(pattern) ? schema?.items : schema?.properties?.[key], [
-      ...path,
-      key,
-    ]);
+    const childSchema = Array.isArray(pattern) ? schema?.items : schema?.properties?.[key];
+    const problem = patternProblem(child, childSchema, [...path, key]);
     if (problem) return problem;
   }
   return undefined;

@@ -6,9 +6,10 @@ import { InputError, messageOf } from "../base/errors.js";
 import { readText, withPlainLineEnds } from "../base/files.js";
 import { quote, suggest } from "../base/format.js";
 import { LIMITS } from "../base/limits.js";
-import { checkScenario } from "./check.js";
+import { groupBy } from "../base/lists.js";
+import { checkScenario, settingsOf } from "./check.js";
 import { MODULE, scenarioFilesIn } from "./folder.js";
-import type { Scenario, ScenarioInput, Variant } from "./schema.js";
+import type { Scenario, ScenarioInput } from "./schema.js";
 
 /** A file, a folder, the name of a bundled scenario, or the scenario itself. */
 export type ScenarioSource = string | ScenarioInput;
@@ -71,11 +72,11 @@ export function readSystemPrompt(source: string, folder = "."): string {
   return withPlainLineEnds(text).trim();
 }
 
-export function scenarioFrom(document: SourceDocument, file?: string): LoadedScenario {
+function scenarioFrom(document: SourceDocument, file?: string): LoadedScenario {
   const scenario = checkScenario(document, file ? stem(file) : "scenario");
   const systemFiles: string[] = [];
-  const inline = (settings: Variant, path: string[]): void => {
-    if (settings.system_file === undefined) return;
+  for (const [path, settings] of settingsOf(scenario)) {
+    if (settings.system_file === undefined) continue;
     try {
       settings.system = readSystemPrompt(settings.system_file, file && dirname(file));
     } catch (error) {
@@ -84,9 +85,7 @@ export function scenarioFrom(document: SourceDocument, file?: string): LoadedSce
     }
     systemFiles.push(resolve(dirname(file ?? "."), settings.system_file));
     delete settings.system_file;
-  };
-  inline(scenario, []);
-  for (const [name, variant] of Object.entries(scenario.variants ?? {})) inline(variant, ["variants", name]);
+  }
   return { scenario, document, file, systemFiles };
 }
 
@@ -102,15 +101,10 @@ export async function loadScenarios(
       loaded.push(scenarioFrom(MODULE.test(file) ? await importModule(file) : readDocument(file), file));
     }
   }
-  const names = new Map<string, LoadedScenario>();
-  for (const entry of loaded) {
-    const { name } = entry.scenario;
-    const other = names.get(name)?.document.locate(["name"]);
-    if (other)
-      throw invalidDocument(entry.document, [
-        { path: ["name"], text: `is ${quote(name)}, as in ${other}. Rename one.` },
-      ]);
-    names.set(name, entry);
+  for (const [first, second] of groupBy(loaded, ({ scenario }) => scenario.name)) {
+    if (!second) continue;
+    const text = `is ${quote(first.scenario.name)}, as in ${first.document.locate(["name"])}. Rename one.`;
+    throw invalidDocument(second.document, [{ path: ["name"], text }]);
   }
   return loaded;
 }

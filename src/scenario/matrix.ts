@@ -3,6 +3,7 @@ import { type Api, defaultApi } from "../api/index.js";
 import { withoutDate } from "../api/models.js";
 import { InputError, messageOf } from "../base/errors.js";
 import { listOf, quote, suggest } from "../base/format.js";
+import { present } from "../base/lists.js";
 import { type LoadedScenario, readSystemPrompt, stem } from "./load.js";
 import type { Scenario, Variant } from "./schema.js";
 
@@ -80,28 +81,19 @@ function chosenVariants(scenario: Scenario, wanted: string[] = []): [string, Var
 /** In a `--system`, this stands for the prompt that the scenario has. */
 const OWN_SYSTEM = "own";
 
-interface SystemChoice {
-  name: string;
-  /** Gives the system prompt, from the scenario's own. */
-  from(own: string | undefined): string | undefined;
-}
+/** `parts` are the texts to join. A `null` part is the scenario's own system prompt. */
+type SystemChoice = { name: string; parts: (string | null)[] };
 
 /** Each is a file or a bundled name, or several joined with "+". */
 function systemChoices(given: string[]): SystemChoice[] {
   const partsOf = (text: string): string[] => (existsSync(text) ? [text] : text.split("+"));
   const nameOf = (text: string): string => partsOf(text).map(stem).join("+");
+  if (!given.length) return [{ name: "", parts: [null] }];
   const isClashing = new Set(given.map(nameOf)).size < given.length;
   return given.map((text) => {
     try {
       const parts = partsOf(text).map((part) => (part === OWN_SYSTEM ? null : readSystemPrompt(part)));
-      return {
-        name: isClashing ? text : nameOf(text),
-        from: (own) =>
-          parts
-            .map((part) => part ?? own)
-            .filter(Boolean)
-            .join("\n\n"),
-      };
+      return { name: isClashing ? text : nameOf(text), parts };
     } catch (error) {
       throw new InputError(`${messageOf(error)} --system takes a file, mild, strong or own, or several joined with +.`);
     }
@@ -115,12 +107,12 @@ export function spanMatrix(scenario: Scenario, options: MatrixOptions): { setup:
   const models = options.models?.length ? [...new Set(options.models)] : [undefined];
   return models.flatMap((chosenModel) =>
     chosenVariants(scenario, options.variants).flatMap(([declaredAs, variant]) =>
-      (systems.length ? systems : [{ name: "", from: (own?: string) => own }]).map(({ name: systemName, from }) => {
+      systems.map(({ name: systemName, parts }) => {
         const model = chosenModel ?? variant.model ?? base.model;
-        const system = from(variant.system ?? base.system);
+        const system = present(parts.map((part) => part ?? variant.system ?? base.system)).join("\n\n");
         const merged = { ...base, ...variant, system, model, mock: { ...base.mock, ...variant.mock } } as Scenario;
         if (!merged.system) delete merged.system;
-        const name = [declaredAs === DEFAULT_VARIANT ? "" : declaredAs, systemName].filter(Boolean).join("+");
+        const name = present([declaredAs !== DEFAULT_VARIANT && declaredAs, systemName]).join("+");
         const setup = { scenario: merged, variant: name || DEFAULT_VARIANT, api: options.api ?? defaultApi(model) };
         return { setup, declaredAs };
       }),

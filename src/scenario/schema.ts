@@ -15,7 +15,8 @@ const count = z.preprocess(
   (value) => (typeof value === "string" && /^\s*\d+\s*$/.test(value) ? Number(value) : value),
   z.int({ error: "Give a whole number, 1 or more." }).min(1),
 ) as z.ZodType<number, number>;
-const name = z.union([z.string().trim().min(1), z.number().transform(String)], { error: "Give a name." });
+const trimmed = z.string().trim();
+const name = z.union([trimmed.min(1), z.number().transform(String)], { error: "Give a name." });
 // A prompt must not differ by how an editor ends lines or files.
 const prose = z.string().overwrite((text) => withPlainLineEnds(text).trim());
 
@@ -55,10 +56,10 @@ const fails = parsedText(
 export type ToolFunction = (input: AnyJson, context: { signal?: AbortSignal }) => unknown;
 
 const tool = keys({
-  name: z
-    .string()
-    .trim()
-    .regex(/^[a-zA-Z0-9_-]{1,64}$/, "The APIs take 1 to 64 letters, digits, _ and -."),
+  name: trimmed.regex(
+    /^[a-zA-Z0-9_-]{1,64}$/,
+    "The APIs accept only 1 to 64 letters, digits, _ and -. Rename the tool.",
+  ),
   description: prose.optional(),
   input_schema: z
     .looseObject({ type: z.literal("object").default("object") })
@@ -81,7 +82,7 @@ const tool = keys({
 
 const call = keys({
   id: name.optional(),
-  tool: z.string().trim(),
+  tool: trimmed,
   input: z.record(z.string(), z.unknown()).default({}).describe("Matched as a subset of what the model sends"),
   after: z
     .union([z.array(name), name.transform((id) => [id])], { error: "Give a list of call ids." })
@@ -94,12 +95,12 @@ const call = keys({
 
 const CHOICE_ADVICE = "Give auto, any, none, {tool: NAME} or {gather: any, answer: none}.";
 const plainChoice = word(["auto", "any", "none"]);
-const forcedTool = keys({ tool: z.string().trim() });
+const forcedTool = keys({ tool: trimmed });
 const toolChoice = z.union(
   [
     z.string().pipe(plainChoice as z.ZodType<z.infer<typeof plainChoice>, string>),
     keys({
-      tool: z.string().trim().optional(),
+      tool: trimmed.optional(),
       gather: z.union([forcedTool, plainChoice], { error: CHOICE_ADVICE }).optional(),
       answer: word(["auto", "none"]).optional(),
     }).refine((value) => value.tool === undefined || value.gather === undefined, "Give tool or gather, not both."),
@@ -128,9 +129,9 @@ const mock = keys({
 });
 
 const settings = {
-  model: z.string().trim().min(1).optional(),
+  model: trimmed.min(1).optional(),
   system: prose.optional().describe("The system prompt"),
-  system_file: z.string().trim().optional().describe("A file that holds the system prompt, relative to this one"),
+  system_file: trimmed.optional().describe("A file that holds the system prompt, relative to this one"),
   tool_choice: toolChoice.optional(),
   max_tokens: count.optional(),
   effort: word(["none", "minimal", "low", "medium", "high", "xhigh", "max"]).optional(),
@@ -157,22 +158,17 @@ export const RULE_LIMITS = {
 } as const;
 export type RuleName = keyof typeof RULE_LIMITS;
 
-function rule(key: RuleName): z.ZodOptional<z.ZodType<string, string | number>> {
-  const [parseLimit, example] = RULE_LIMITS[key];
-  const advice = `Give a comparison and a limit, in quotes, such as "${example}".`;
-  return parsedText((text) => (parseBound(text, parseLimit) ? text : null), advice).optional();
-}
+const rules = Object.fromEntries(
+  Object.entries(RULE_LIMITS).map(([name, [parseLimit, example]]) => {
+    const advice = `Give a comparison and a limit, in quotes, such as "${example}".`;
+    return [name, parsedText((text) => (parseBound(text, parseLimit) ? text : null), advice).optional()];
+  }),
+) as Record<RuleName, z.ZodOptional<z.ZodType<string, string | number>>>;
 
 const errorRate = share.refine((rate) => rate > 0 && rate < 0.5, "Give a share above 0% and below 50%.");
 
 export const gateSchema = keys({
-  tools_per_response: rule("tools_per_response"),
-  rounds: rule("rounds"),
-  wall: rule("wall"),
-  speedup: rule("speedup"),
-  overlap: rule("overlap"),
-  tokens: rule("tokens"),
-  cost: rule("cost"),
+  ...rules,
   pass_rate: share
     .refine((rate) => rate > 0, "Give a share above 0%.")
     .optional()

@@ -37,12 +37,12 @@ export async function runCall(runnable: RunnableCall, clock: Clock): Promise<Too
   if (runnable.timeoutMs === undefined) return attempt();
   const [work, timer] = [new AbortController(), new AbortController()];
   const timeout: ToolOutput = { outcome: "timeout", content: `${TIMED_OUT} ${runnable.timeoutMs} ms.` };
-  const ending = await Promise.race([
+  const output = await Promise.race([
     attempt(work.signal),
     clock.sleepUntil(startMs + runnable.timeoutMs, timer.signal).then(() => timeout),
   ]);
-  (ending === timeout ? work : timer).abort(timeout.content);
-  return ending;
+  (output === timeout ? work : timer).abort(timeout.content);
+  return output;
 }
 
 /**
@@ -65,14 +65,14 @@ export class Batch {
 
   add(runnable: RunnableCall): void {
     this.runnables.push(runnable);
-    this.startWhatCan();
+    this.startReadyCalls();
   }
 
   /** The response has ended. Gives one result for each job, in order. */
   finish(): Promise<TimedToolOutput[]> {
     return new Promise((resolve) => {
       this.onDrained = resolve;
-      this.startWhatCan();
+      this.startReadyCalls();
     });
   }
 
@@ -81,7 +81,7 @@ export class Batch {
     this.skipReason = reason;
   }
 
-  private startWhatCan(): void {
+  private startReadyCalls(): void {
     for (let runnable = this.runnables[this.next]; runnable; runnable = this.runnables[++this.next]) {
       if (this.skipReason) {
         const content = `${NOT_EXECUTED}: ${this.skipReason}.`;
@@ -104,7 +104,7 @@ export class Batch {
     if (this.isWriting && outcome !== "ok") this.skipReason = `the earlier call to ${runnable.name} failed`;
     this.isWriting = false;
     this.running--;
-    this.startWhatCan();
+    this.startReadyCalls();
   }
 }
 

@@ -2,6 +2,7 @@ import { Validator } from "@cfworker/json-schema";
 import type { Clock } from "../base/clock.js";
 import { quote } from "../base/format.js";
 import { canonical, isRecord, textOrJson } from "../base/json.js";
+import { getOrAdd } from "../base/lists.js";
 import { happens } from "../base/random.js";
 import { AnswerKey, type KeyCall } from "../scenario/answer-key.js";
 import { drawLatency } from "../scenario/latency.js";
@@ -16,8 +17,7 @@ const validators = new WeakMap<Tool, Validator>();
 
 function schemaProblem(tool: Tool, input: unknown): string | null {
   try {
-    const validator = validators.get(tool) ?? new Validator(structuredClone(tool.input_schema), "2020-12");
-    validators.set(tool, validator);
+    const validator = getOrAdd(validators, tool, () => new Validator(structuredClone(tool.input_schema), "2020-12"));
     const deepest = validator.validate(input).errors.at(-1);
     return deepest ? `${deepest.instanceLocation.replace(/^#\/?/, "") || "input"}: ${deepest.error}` : null;
   } catch {
@@ -54,12 +54,8 @@ export class SimulatedTools {
     if (!tool) return unknownTool(name, this.key.tools.keys());
     const problem = expected ? null : inputProblem(this.key, name, input);
     if (problem) return invalidCall(name, tool.effect, `Invalid arguments for ${name}: ${problem}`);
-    return {
-      name,
-      effect: tool.effect,
-      timeoutMs: tool.timeout,
-      run: (signal) => this.run(tool, input, expected, signal),
-    };
+    const run: RunnableCall["run"] = (signal) => this.run(tool, input, expected, signal);
+    return { name, effect: tool.effect, timeoutMs: tool.timeout, run };
   }
 
   private async run(tool: Tool, input: unknown, call: KeyCall | null, signal?: AbortSignal): Promise<ToolOutput> {

@@ -1,14 +1,14 @@
 import { type AnyJson, isRecord, records } from "../../base/json.js";
-import type { ConnectOptions, RequestSettings, Send, ToolResult } from "../wire.js";
+import type { ConnectOptions, RequestSettings, Send, WireClient } from "../wire.js";
 
 export async function connect({ baseUrl, dummyKey, fetch, client }: ConnectOptions): Promise<Send> {
-  const create = async (): Promise<AnyJson> => {
+  let sdk = client;
+  if (!sdk) {
     const { Anthropic } = await import("@anthropic-ai/sdk");
     // The SDK's log would go to stdout, where the JSON output is.
     const quiet = { logLevel: "off", openTelemetry: false, webhookKey: null } as const;
-    return new Anthropic({ ...quiet, baseURL: baseUrl, apiKey: dummyKey, fetch });
-  };
-  const sdk = client ?? (await create());
+    sdk = new Anthropic({ ...quiet, baseURL: baseUrl, apiKey: dummyKey, fetch });
+  }
   return (body, signal) => sdk.messages.create(body, { maxRetries: 0, signal }).withResponse();
 }
 
@@ -30,12 +30,7 @@ export function buildRequest(settings: RequestSettings, history: readonly AnyJso
   };
 }
 
-export function extend(
-  history: readonly AnyJson[],
-  body: AnyJson,
-  results: readonly ToolResult[],
-  split: boolean,
-): AnyJson[] {
+export const extend: WireClient["extend"] = (history, body, results, split) => {
   // The API takes only an object as input, so text that was not JSON goes back wrapped in one.
   const content = records(body.content).map((block) =>
     block.type === "tool_use" && !isRecord(block.input) ? { ...block, input: { INVALID_JSON: block.input } } : block,
@@ -48,4 +43,4 @@ export function extend(
   }));
   const groups = split || !blocks.length ? blocks.map((block) => [block]) : [blocks];
   return [...history, { role: "assistant", content }, ...groups.map((group) => ({ role: "user", content: group }))];
-}
+};

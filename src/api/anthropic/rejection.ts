@@ -18,7 +18,7 @@ const EFFORTS = ["low", "medium", "high", "xhigh", "max"];
 const MIN_THINKING_BUDGET = 1024;
 const TOOL_NAME = /^[a-zA-Z0-9_-]{1,128}$/;
 
-const extraInput = (field: string): Rejection => badRequest(`${field}: Extra inputs are not permitted`);
+const extraInput = (field: string): string => `${field}: Extra inputs are not permitted`;
 
 function blockProblem(block: AnyJson): string | null {
   if (block?.type === "tool_use" && !isRecord(block.input)) return "tool_use.input: Input should be a valid dictionary";
@@ -38,9 +38,10 @@ function toolsProblem(tools: AnyJson[]): string | null {
   return null;
 }
 
-function shapeRejection(body: AnyJson, request: ApiRequest, version: string): Rejection | null {
+function shapeProblem(body: AnyJson, request: ApiRequest, version: string): string | null {
+  if (!version) return "anthropic-version: header is required";
   for (const field of ["model", "max_tokens", "messages"]) {
-    if (body[field] === undefined) return badRequest(`${field}: Field required`);
+    if (body[field] === undefined) return `${field}: Field required`;
   }
   for (const [field, value] of Object.entries(body)) {
     if (FIELDS.has(field) || value === undefined) continue;
@@ -48,25 +49,22 @@ function shapeRejection(body: AnyJson, request: ApiRequest, version: string): Re
     const isDefault = field === "temperature" && value === 1;
     if (claudeTraits(request.model).thinksByDefault && !isDefault) return extraInput(field);
   }
-  if (!Number.isInteger(body.max_tokens) || body.max_tokens < 0) {
-    return badRequest("max_tokens: Input should be a valid integer");
-  }
-  if (!Array.isArray(body.messages)) return badRequest("messages: Input should be a valid list");
-  if (!request.turns.length) return badRequest("messages: at least one message is required");
+  if (!Number.isInteger(body.max_tokens) || body.max_tokens < 0) return "max_tokens: Input should be a valid integer";
+  if (!Array.isArray(body.messages)) return "messages: Input should be a valid list";
+  if (!request.turns.length) return "messages: at least one message is required";
   for (const [index, message] of body.messages.entries()) {
     if (!["user", "assistant", "system"].includes(message?.role)) {
-      return badRequest(`messages.${index}.role: Input should be 'user' or 'assistant'`);
+      return `messages.${index}.role: Input should be 'user' or 'assistant'`;
     }
     const { role, content } = message;
     const onlyConfigures =
       role === "system" && content === undefined && Object.keys(message.output_config ?? {}).length;
     if (typeof content === "string" || onlyConfigures) continue;
-    if (!Array.isArray(content)) return badRequest(`messages.${index}.content: Input should be a valid list`);
+    if (!Array.isArray(content)) return `messages.${index}.content: Input should be a valid list`;
     const place = content.findIndex(blockProblem);
-    if (place >= 0) return badRequest(`messages.${index}.content.${place}.${blockProblem(content[place])}`);
+    if (place >= 0) return `messages.${index}.content.${place}.${blockProblem(content[place])}`;
   }
-  const problem = toolsProblem(records(body.tools));
-  return problem ? badRequest(problem) : null;
+  return toolsProblem(records(body.tools));
 }
 
 function choiceProblem(body: AnyJson, request: ApiRequest): string | null {
@@ -78,7 +76,7 @@ function choiceProblem(body: AnyJson, request: ApiRequest): string | null {
     return `tool_choice: Input tag '${choice.type}' found using 'type' does not match any of the expected tags: 'auto', 'any', 'tool', 'none'`;
   }
   if (choice.type === "none" && choice.disable_parallel_tool_use !== undefined) {
-    return extraInput("tool_choice.none.disable_parallel_tool_use").message;
+    return extraInput("tool_choice.none.disable_parallel_tool_use");
   }
   if (!isForced(toolChoice)) return null;
   if (claudeTraits(model).rejectsForcedChoice)
@@ -91,9 +89,9 @@ function choiceProblem(body: AnyJson, request: ApiRequest): string | null {
 
 function thinkingSettingProblem(body: AnyJson, model: string, betas: string): string | null {
   const { type, budget_tokens: budget } = body.thinking ?? {};
-  const isRefused =
+  const isRejected =
     claudeTraits(model).rejectedThinking.includes(type) || (type === "between_tools" && !model.includes("sonnet-5-5"));
-  if (isRefused) {
+  if (isRejected) {
     return type === "adaptive"
       ? "adaptive thinking is not supported on this model"
       : `"thinking.type.${type}" is not supported for this model. Use "thinking.type.adaptive" and "output_config.effort" to control thinking behavior.`;
@@ -104,7 +102,7 @@ function thinkingSettingProblem(body: AnyJson, model: string, betas: string): st
   // With interleaved thinking, the budget is that of the whole turn, and not of one response.
   if (type === "enabled" && budget >= body.max_tokens && !betas.includes("interleaved-thinking"))
     return "`max_tokens` must be greater than `thinking.budget_tokens`.";
-  if (type && type !== "enabled" && budget !== undefined) return extraInput(`thinking.${type}.budget_tokens`).message;
+  if (type && type !== "enabled" && budget !== undefined) return extraInput(`thinking.${type}.budget_tokens`);
   const isLimited = type === "between_tools" || (type === "disabled" && claudeTraits(model).thinksByDefault);
   const effort = body.output_config?.effort;
   return isLimited && EFFORTS.indexOf(effort) > EFFORTS.indexOf("high")
@@ -123,26 +121,23 @@ function historyProblem(body: AnyJson, request: ApiRequest): string | null {
   return pairingProblem(request) ?? thinkingProblem(request, isPrefixChecked);
 }
 
+function effortProblem(effort: AnyJson, model: string): string | null {
+  if (!effort) return null;
+  if (!EFFORTS.includes(effort))
+    return "output_config.effort: Input should be 'low', 'medium', 'high', 'xhigh' or 'max'";
+  return claudeTraits(model).rejectsEffort ? "This model does not support the effort parameter." : null;
+}
+
 export const rejection: WireMock["rejection"] = (body, request, headers) => {
-  const version = asText(headers["anthropic-version"]);
-  if (!version) return badRequest("anthropic-version: header is required");
-  const shape = shapeRejection(body, request, version);
-  if (shape) return shape;
-  const effort = body.output_config?.effort;
-  if (effort && !EFFORTS.includes(effort)) {
-    return badRequest("output_config.effort: Input should be 'low', 'medium', 'high', 'xhigh' or 'max'", {
-      setting: "effort",
-    });
-  }
-  if (effort && claudeTraits(request.model).refusesEffort) {
-    return badRequest("This model does not support the effort parameter.", { setting: "effort" });
-  }
-  const thinking = thinkingSettingProblem(body, request.model, asText(headers["anthropic-beta"]));
-  if (thinking) return badRequest(thinking, { setting: "thinking" });
-  const choice = choiceProblem(body, request);
-  if (choice) return badRequest(choice, { setting: "tool_choice" });
-  const history = historyProblem(body, request);
-  return history ? badRequest(history) : null;
+  const reject = (problem: string | null, setting?: Rejection["setting"]): Rejection | null =>
+    problem ? badRequest(problem, { setting }) : null;
+  return (
+    reject(shapeProblem(body, request, asText(headers["anthropic-version"]))) ??
+    reject(effortProblem(body.output_config?.effort, request.model), "effort") ??
+    reject(thinkingSettingProblem(body, request.model, asText(headers["anthropic-beta"])), "thinking") ??
+    reject(choiceProblem(body, request), "tool_choice") ??
+    reject(historyProblem(body, request))
+  );
 };
 
 export const historyRejection: WireMock["historyRejection"] = (id, problem) =>

@@ -1,5 +1,5 @@
 import type { AnyJson } from "../../base/json.js";
-import { type MockCall, mockCalls, namedFrame, stages } from "../shared.js";
+import { type MockCall, mockCalls, namedFrame, type Piece, stages } from "../shared.js";
 import type { MockReply, Rejection } from "../wire.js";
 
 const ERROR_TYPES: Record<number, string> = {
@@ -12,12 +12,8 @@ const ERROR_TYPES: Record<number, string> = {
 };
 
 export function renderError({ status, message, code }: Rejection): AnyJson {
-  const error = {
-    type: ERROR_TYPES[status] ?? "invalid_request_error",
-    message,
-    details: code && { error_code: code },
-  };
-  return { type: "error", error, request_id: "req_mock" };
+  const type = ERROR_TYPES[status] ?? "invalid_request_error";
+  return { type: "error", error: { type, message, details: code && { error_code: code } }, request_id: "req_mock" };
 }
 
 function callBlock({ id, name }: MockCall, input: unknown): AnyJson {
@@ -60,7 +56,7 @@ const MESSAGE_STOP = namedFrame({ type: "message_stop" });
 
 export function renderStream(reply: MockReply): string[] {
   let index = 0;
-  const block = (content_block: AnyJson, deltas: AnyJson[]): [string, string] => {
+  const block = (content_block: AnyJson, ...deltas: AnyJson[]): Piece => {
     const open = namedFrame({ type: "content_block_start", index, content_block });
     const middle = deltas.map((delta) => namedFrame({ type: "content_block_delta", index, delta })).join("");
     return [open, middle + namedFrame({ type: "content_block_stop", index: index++ })];
@@ -71,20 +67,13 @@ export function renderStream(reply: MockReply): string[] {
   const tail = namedFrame({ type: "message_delta", delta, usage }) + MESSAGE_STOP;
   start.stop_reason = null;
   usage.output_tokens = 1;
-  const head = [
-    namedFrame({ type: "message_start", message: start }),
-    ...(reply.thinking
-      ? block({ type: "thinking", thinking: "", signature: "" }, [
-          { type: "signature_delta", signature: reply.thinking },
-        ])
-      : []),
-  ];
-  const pieces = mockCalls(reply, "toolu").map((call) =>
-    block(
-      callBlock(call, {}),
-      ["", call.json].map((partial_json) => ({ type: "input_json_delta", partial_json })),
-    ),
-  );
-  if (reply.text !== null) pieces.push(block({ type: "text", text: "" }, [{ type: "text_delta", text: reply.text }]));
-  return stages(head.join(""), pieces, tail);
+  let head = namedFrame({ type: "message_start", message: start });
+  if (reply.thinking) {
+    const signature = { type: "signature_delta", signature: reply.thinking };
+    head += block({ type: "thinking", thinking: "", signature: "" }, signature).join("");
+  }
+  const json = (partial_json: string): AnyJson => ({ type: "input_json_delta", partial_json });
+  const pieces = mockCalls(reply, "toolu").map((call) => block(callBlock(call, {}), json(""), json(call.json)));
+  if (reply.text !== null) pieces.push(block({ type: "text", text: "" }, { type: "text_delta", text: reply.text }));
+  return stages(head, pieces, tail);
 }

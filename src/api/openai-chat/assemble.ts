@@ -59,18 +59,12 @@ class CallCollector {
     const hasOtherId = Boolean(id && call?.id && id !== call.id);
     const hasOtherName = Boolean(name && call?.function.name && name !== call.function.name);
     const mayFollow = hasOtherId || piece.trimStart().startsWith("{");
-    if (
-      !call ||
-      hasOtherName ||
-      (hasOtherId && name) ||
-      (mayFollow && piece && isWholeObject(call.function.arguments))
-    ) {
-      const inherited = name ? undefined : call;
-      call = {
-        id: id || (inherited?.id ?? ""),
-        type: "function",
-        function: { name: inherited?.function.name ?? "", arguments: "" },
-      };
+    const startsNewJson = mayFollow && piece && call && isWholeObject(call.function.arguments);
+    if (!call || hasOtherName || (hasOtherId && name) || startsNewJson) {
+      // A new call without a name takes the name of the call before it, and its id too if it has none.
+      const before = name ? undefined : call;
+      const inherited = { name: before?.function.name ?? "", arguments: "" };
+      call = { id: id || (before?.id ?? ""), type: "function", function: inherited };
       this.calls.push(call);
     }
     call.id ||= id;

@@ -1,7 +1,8 @@
-import { renderError, thinkingProblem } from "../openai.js";
+import { renderError } from "../openai.js";
+import { connectOpenAi, thinkingProblem } from "../openai-client.js";
 import { OPENAI } from "../providers.js";
 import { decodeStream } from "../shared.js";
-import type { Wire } from "../wire.js";
+import type { Wire, WireClient } from "../wire.js";
 import { assemble } from "./assemble.js";
 import * as client from "./client.js";
 import { readReply, readRequest } from "./read.js";
@@ -9,10 +10,12 @@ import { rejection } from "./rejection.js";
 import * as render from "./render.js";
 import { optionalUsage } from "./usage.js";
 
+const connect: WireClient["connect"] = (options) => connectOpenAi(options, (sdk) => sdk.chat.completions);
+
 export const openAiChat: Required<Wire> = {
   provider: OPENAI,
   path: /\/chat\/completions$/,
   reader: { readRequest, readReply, decodeStream, assemble, optionalUsage },
   mock: { rejection, ...render, renderError },
-  client: { ...client, thinkingProblem, isDefaultFor: () => false },
+  client: { ...client, connect, thinkingProblem, isDefaultFor: () => false },
 };

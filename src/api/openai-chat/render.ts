@@ -1,6 +1,6 @@
 import type { AnyJson } from "../../base/json.js";
 import { MOCK_CREATED, renderUsage } from "../openai.js";
-import { type MockCall, mockCalls, stages } from "../shared.js";
+import { type MockCall, mockCalls, type Piece, stages } from "../shared.js";
 import type { MockReply } from "../wire.js";
 
 function envelope(reply: MockReply, object: string): AnyJson {
@@ -22,12 +22,8 @@ function toolCall({ id, name, tool }: MockCall, text: string): AnyJson {
 
 export function renderBody(reply: MockReply): AnyJson {
   const calls = mockCalls(reply, "call").map((call) => toolCall(call, call.json));
-  const message = {
-    role: "assistant",
-    content: reply.text,
-    refusal: null,
-    ...(calls.length > 0 && { tool_calls: calls }),
-  };
+  const message: AnyJson = { role: "assistant", content: reply.text, refusal: null };
+  if (calls.length) message.tool_calls = calls;
   const choices = [{ index: 0, message, logprobs: null, finish_reason: finishReason(reply) }];
   return { ...envelope(reply, "chat.completion"), choices, usage: usageOf(reply) };
 }
@@ -39,14 +35,11 @@ export function renderStream(reply: MockReply, request: AnyJson): string[] {
     `${opening}${JSON.stringify({ choices, usage }).slice(1)}\n\n`;
   const chunk = (delta: AnyJson, finish_reason: string | null = null): string =>
     frame([{ index: 0, delta, finish_reason }]);
-  const pieces = mockCalls(reply, "call").map((call, index): [string, string] => [
-    chunk({ tool_calls: [{ index, ...toolCall(call, "") }] }),
-    chunk({
-      tool_calls: [
-        call.tool?.isCustom ? { index, custom: { input: call.json } } : { index, function: { arguments: call.json } },
-      ],
-    }),
-  ]);
+  const pieces = mockCalls(reply, "call").map((call, index): Piece => {
+    const { json, tool } = call;
+    const input = tool?.isCustom ? { index, custom: { input: json } } : { index, function: { arguments: json } };
+    return [chunk({ tool_calls: [{ index, ...toolCall(call, "") }] }), chunk({ tool_calls: [input] })];
+  });
   if (reply.text !== null) pieces.push(["", chunk({ content: reply.text })]);
   const tail = `${chunk({}, finishReason(reply))}${hasUsage ? frame([], usageOf(reply)) : ""}data: [DONE]\n\n`;
   return stages(chunk({ role: "assistant", content: reply.text === null ? null : "" }), pieces, tail);

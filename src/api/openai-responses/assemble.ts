@@ -4,11 +4,16 @@ import { isClientCall, readCall } from "./read.js";
 
 const LAST_EVENTS = ["response.completed", "response.incomplete", "response.failed", "response.done"];
 
+/** A truncated call is marked "done" too, but its status is "incomplete" or its arguments are not JSON. */
+function isWhole(item: AnyJson): boolean {
+  return item.status !== "incomplete" && (item.type !== "function_call" || isRecord(readCall(item).input));
+}
+
 export function assemble(onCall?: (call: Call) => void): Assembler {
   let response: AnyJson = {};
   let isComplete = false;
   const slots = new Map<unknown, { item: AnyJson; isDone: boolean }>();
-  const unannounced: { item: AnyJson; isDone: boolean }[] = [];
+  const calls: { item: AnyJson; isDone: boolean }[] = [];
   let announced = 0;
 
   const output = (): AnyJson[] => {
@@ -17,15 +22,10 @@ export function assemble(onCall?: (call: Call) => void): Assembler {
   };
 
   const announce = (): void => {
-    // A truncated call is "done" too, but incomplete, or with arguments that are not JSON.
-    const isWhole = ({ item, isDone }: { item: AnyJson; isDone: boolean }): boolean =>
-      isDone && item.status !== "incomplete" && (item.type !== "function_call" || isRecord(readCall(item).input));
-    while (unannounced[0] && isWhole(unannounced[0])) {
-      announced++;
-      onCall?.(readCall(unannounced.shift()?.item));
+    for (let call = calls[announced]; call?.isDone && isWhole(call.item); call = calls[++announced]) {
+      onCall?.(readCall(call.item));
     }
     if (!isComplete || response.status !== "completed") return;
-    unannounced.length = 0;
     for (const item of output().filter(isClientCall).slice(announced)) {
       announced++;
       onCall?.(readCall(item));
@@ -40,7 +40,7 @@ export function assemble(onCall?: (call: Call) => void): Assembler {
         if (!slot) {
           slot = { item: event.item, isDone: false };
           slots.set(key, slot);
-          if (isClientCall(event.item)) unannounced.push(slot);
+          if (isClientCall(event.item)) calls.push(slot);
         }
         slot.item = { ...event.item };
         slot.isDone = event.type === "response.output_item.done";

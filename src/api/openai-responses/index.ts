@@ -1,8 +1,9 @@
 import { isOpenAiModel } from "../models.js";
-import { renderError, thinkingProblem } from "../openai.js";
+import { renderError } from "../openai.js";
+import { connectOpenAi, thinkingProblem } from "../openai-client.js";
 import { OPENAI } from "../providers.js";
 import { decodeStream } from "../shared.js";
-import type { Wire, WireMock } from "../wire.js";
+import type { Wire, WireClient, WireMock } from "../wire.js";
 import { assemble } from "./assemble.js";
 import * as client from "./client.js";
 import { readReply, readRequest } from "./read.js";
@@ -14,10 +15,12 @@ const counter: WireMock["counter"] = {
   render: (input_tokens) => ({ object: "response.input_tokens", input_tokens }),
 };
 
+const connect: WireClient["connect"] = (options) => connectOpenAi(options, (sdk) => sdk.responses);
+
 export const openAiResponses: Required<Wire> = {
   provider: OPENAI,
   path: /\/responses$/,
   reader: { readRequest, readReply, decodeStream, assemble },
   mock: { ...rejections, ...render, renderError, counter },
-  client: { ...client, thinkingProblem, isDefaultFor: isOpenAiModel },
+  client: { ...client, connect, thinkingProblem, isDefaultFor: isOpenAiModel },
 };

@@ -1,7 +1,7 @@
-import { type AnyJson, asCount, asText, records } from "../../base/json.js";
+import { type AnyJson, asText, records } from "../../base/json.js";
 import { isReasoningModel } from "../models.js";
 import { readReferences, readSettings, readTools, readUsage } from "../openai.js";
-import { addToTurn, errorMessage, parseArguments, parseFreeText, textOf, textParts } from "../shared.js";
+import { addToTurn, errorMessage, normalReply, parseArguments, parseFreeText, textOf, textParts } from "../shared.js";
 import type { ApiRequest, Call, Part, Reply, Stop, ToolChange, Turn } from "../wire.js";
 
 /** The kinds of call that a client runs. Hosted tools, such as web search, have kinds of their own. */
@@ -38,12 +38,9 @@ function readToolUpdate(update: AnyJson): ToolChange[] {
   return [...removed.map((disable) => ({ disable })), ...added];
 }
 
-const resultOf = (id: string, output: unknown): Part => ({
-  type: "result",
-  id,
-  content: textOf(output),
-  isError: false,
-});
+function resultOf(id: string, output: unknown): Part {
+  return { type: "result", id, content: textOf(output), isError: false };
+}
 
 /** `hosted` gathers the ids of the calls that the provider ran, whose outputs look just like the client's. */
 function readItem(entry: AnyJson, hosted: Set<string>): Turn {
@@ -75,28 +72,21 @@ function readItem(entry: AnyJson, hosted: Set<string>): Turn {
 }
 
 export function readRequest(body: AnyJson): ApiRequest {
-  const settings = readSettings(body);
-  const turns: Turn[] = [];
+  const request = readSettings("openai-responses", body, body.max_output_tokens);
+  request.system = textOf(body.instructions);
   const hosted = new Set<string>();
-  let system = textOf(body.instructions);
   let hasBegun = false;
   for (const entry of typeof body.input === "string" ? [{ role: "user", content: body.input }] : records(body.input)) {
     const { role, parts } = readItem(entry, hosted);
     hasBegun ||= role !== "system";
-    if (hasBegun || parts[0]?.type === "tools") addToTurn(turns, role, parts);
-    else system += textOf(entry.content);
+    if (hasBegun || parts[0]?.type === "tools") addToTurn(request.turns, role, parts);
+    else request.system += textOf(entry.content);
   }
   const [after, conversation] = [asText(body.previous_response_id), asText(body.conversation?.id ?? body.conversation)];
-  return {
-    api: "openai-responses",
-    ...settings,
-    system,
-    turns,
-    maxTokens: asCount(body.max_output_tokens),
-    thinks: isReasoningModel(settings.model) && body.reasoning?.effort !== "none",
-    serverHistory: after ? { after } : conversation ? { conversation } : null,
-    isStored: body.store !== false,
-  };
+  request.serverHistory = after ? { after } : conversation ? { conversation } : null;
+  request.isStored = body.store !== false;
+  request.thinks = isReasoningModel(request.model) && body.reasoning?.effort !== "none";
+  return request;
 }
 
 /** A "truncated" response is one that a higher limit on tokens would mend. A steered one goes on in its successor. */
@@ -110,13 +100,9 @@ const INCOMPLETE_STOPS = new Map<string, Stop>([
 export function readReply(body: AnyJson): Reply {
   const hosted = new Set<string>();
   const output = records(body.output);
-  const { usage, status } = body;
-  const reply = {
-    id: asText(body.id) || null,
-    model: asText(body.model) || null,
-    parts: output.flatMap((item) => readItem(item, hosted).parts).filter((part) => part.type !== "result"),
-    usage: readUsage(usage?.input_tokens, usage?.output_tokens, usage?.input_tokens_details, body.service_tier),
-  };
+  const { status } = body;
+  const parts = output.flatMap((item) => readItem(item, hosted).parts).filter((part) => part.type !== "result");
+  const reply = normalReply(body, parts, readUsage(body.usage, "input_tokens", "output_tokens", body.service_tier));
   if (body.error || status === "failed") return { ...reply, stop: "cut", detail: errorMessage(body.error ?? status) };
   if (status === "incomplete") {
     const detail = asText(body.incomplete_details?.reason) || status;
@@ -127,7 +113,6 @@ export function readReply(body: AnyJson): Reply {
   if (!Array.isArray(body.output) || (status && status !== "completed")) {
     return { ...reply, stop: "error", detail: `status ${status}` };
   }
-  if (output.some((item) => records(item.content).some(({ type }) => type === "refusal")))
-    return { ...reply, stop: "refusal" };
-  return { ...reply, stop: reply.parts.some((part) => part.type === "call") ? "tool_use" : "end" };
+  const isRefusal = output.some((item) => records(item.content).some(({ type }) => type === "refusal"));
+  return isRefusal ? { ...reply, stop: "refusal" } : reply;
 }

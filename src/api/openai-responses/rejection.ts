@@ -1,4 +1,4 @@
-import { type AnyJson, isRecord, records } from "../../base/json.js";
+import { type AnyJson, records } from "../../base/json.js";
 import { invalidResult, missingParameter, settingsRejection, toolNameRejection } from "../openai.js";
 import { badRequest, isResultContent, partsIn } from "../shared.js";
 import { isAsyncCall } from "../tools-on-offer.js";
@@ -7,7 +7,7 @@ import type { ApiRequest, Call, Rejection, WireMock } from "../wire.js";
 /** The mock's first call after a reasoning item carries that item's serial, so the pair can be checked with no memory. */
 const CALL_AFTER_REASONING = /^fc_(mock\w*)_r$/;
 
-function historyProblem(request: ApiRequest): string | null {
+function pairingProblem(request: ApiRequest): string | null {
   const parts = partsIn(request.turns);
   const asked = new Set<string>();
   const unanswered = new Map<string, Call>();
@@ -28,7 +28,7 @@ function historyProblem(request: ApiRequest): string | null {
   return first ? `No tool output found for function call ${first.id}.` : null;
 }
 
-function itemRefusal(input: unknown): Rejection | null {
+function itemRejection(input: unknown): Rejection | null {
   for (const [index, { type, output, tools }] of records(input).entries()) {
     const isOutput = type === "function_call_output" || type === "custom_tool_call_output";
     if (isOutput && !isResultContent(output)) return invalidResult(`input[${index}].output`);
@@ -38,30 +38,21 @@ function itemRefusal(input: unknown): Rejection | null {
   return null;
 }
 
-export const rejection: WireMock["rejection"] = (body: AnyJson, request: ApiRequest): Rejection | null => {
+export const rejection: WireMock["rejection"] = (body, request) => {
   if (!request.turns.length) return missingParameter("input");
   if (body.previous_response_id && body.conversation) {
     return badRequest("'previous_response_id' cannot be used together with 'conversation'.", { param: "conversation" });
   }
-  if (Array.isArray(body.tools)) {
-    const index = body.tools.findIndex((tool: AnyJson) => tool?.type === "function" && !tool.name);
-    if (index >= 0) return missingParameter(`tools[${index}].name`);
-  }
-  if (isRecord(body.tool_choice) && body.tool_choice.type === "function" && !body.tool_choice.name) {
-    return missingParameter("tool_choice.name");
-  }
-  const history = historyProblem(request);
-  return (
-    settingsRejection(body, request) ??
-    itemRefusal(body.input) ??
-    (history ? badRequest(history, { param: "input" }) : null)
-  );
+  const isUnnamed = (tool: AnyJson): boolean => tool?.type === "function" && !tool.name;
+  const unnamed = Array.isArray(body.tools) ? body.tools.findIndex(isUnnamed) : -1;
+  if (unnamed >= 0) return missingParameter(`tools[${unnamed}].name`);
+  if (isUnnamed(body.tool_choice)) return missingParameter("tool_choice.name");
+  const pairing = pairingProblem(request);
+  const pairingRejection = pairing ? badRequest(pairing, { param: "input" }) : null;
+  return settingsRejection(body, request) ?? itemRejection(body.input) ?? pairingRejection;
 };
 
-export const historyRejection: WireMock["historyRejection"] = (id, problem) =>
-  problem === "unknown"
-    ? badRequest(`Previous response with id '${id}' not found.`, {
-        param: "previous_response_id",
-        code: "previous_response_not_found",
-      })
-    : null;
+export const historyRejection: WireMock["historyRejection"] = (id, problem) => {
+  const details = { param: "previous_response_id", code: "previous_response_not_found" };
+  return problem === "unknown" ? badRequest(`Previous response with id '${id}' not found.`, details) : null;
+};

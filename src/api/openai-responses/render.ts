@@ -1,6 +1,6 @@
 import type { AnyJson } from "../../base/json.js";
 import { MOCK_CREATED, renderUsage } from "../openai.js";
-import { mockCalls, namedFrame, stages } from "../shared.js";
+import { mockCalls, namedFrame, type Piece, stages } from "../shared.js";
 import type { MockReply } from "../wire.js";
 
 function outputItems(reply: MockReply): AnyJson[] {
@@ -54,13 +54,11 @@ export function renderStream(reply: MockReply, request: AnyJson): string[] {
   const frame = (name: string, fields: AnyJson): string =>
     namedFrame({ type: `response.${name}`, sequence_number: sequence++, ...fields });
 
-  const itemFrames = (item: AnyJson, output_index: number): [string, string] => {
+  const itemFrames = (item: AnyJson, output_index: number): Piece => {
     const at = { item_id: item.id, output_index };
     const blank = BLANKS[item.type];
-    const open = frame("output_item.added", {
-      output_index,
-      item: { ...item, ...(blank && { ...blank, status: "in_progress" }) },
-    });
+    const opened = blank ? { ...item, ...blank, status: "in_progress" } : item;
+    const open = frame("output_item.added", { output_index, item: opened });
     let middle = "";
     if (item.type === "function_call") {
       middle += frame("function_call_arguments.delta", { ...at, delta: item.arguments });
@@ -81,7 +79,7 @@ export function renderStream(reply: MockReply, request: AnyJson): string[] {
 
   const begun = { response: { ...response, status: "in_progress", incomplete_details: null, output: [], usage: null } };
   const head = frame("created", begun) + frame("in_progress", begun);
-  const pieces: [string, string][] = response.output.map(itemFrames);
+  const pieces: Piece[] = response.output.map(itemFrames);
   const reasoning = reply.thinking ? pieces.shift()?.join("") : "";
   return stages(head + reasoning, pieces, frame(response.status, { response }));
 }
