@@ -1,12 +1,12 @@
 import { type AnyJson, asText } from "../base/json.js";
 
 /**
- * What an API's error is due to. `temporary`: a rate limit, the server or the network. `account`: the key, the credit or
- * the address. `policy`: the provider blocked the content. `request`: something else is wrong with this request.
+ * The cause of an API error. `temporary`: a rate limit, the server or the network. `account`: the key, the credit or
+ * the URL. `policy`: the provider blocked the content. `request`: something else is wrong with this request.
  */
 export type ErrorCause = "temporary" | "account" | "policy" | "request";
 
-/** The codes and types are those of the SDKs' `ErrorType` and `ResponseError`, and of OpenAI's billing errors. */
+/** The codes and types come from the SDKs' `ErrorType` and `ResponseError`, and from OpenAI's billing errors. */
 const CAUSES: [ErrorCause, RegExp][] = [
   ["account", /^(insufficient_quota|credit_balance_exhausted|billing_|authentication_|permission_|data_residency_)/],
   ["policy", /^invalid_prompt$|policy|^content_filter$/],
@@ -15,7 +15,7 @@ const CAUSES: [ErrorCause, RegExp][] = [
 
 function causeInBody(body: AnyJson): ErrorCause {
   const error = body?.error ?? body;
-  // Anthropic reports an empty account as an ordinary bad request.
+  // Anthropic reports an account with no credit as an ordinary bad request.
   if (/credit balance is too low/i.test(asText(error?.message))) return "account";
   if (/^(server_error|rate_limit_exceeded)$/.test(asText(error?.code))) return "temporary";
   const names = [asText(error?.code), asText(error?.type)];

@@ -8,10 +8,10 @@ export const WIRES = { anthropic, "openai-responses": openAiResponses, "openai-c
 export type Api = keyof typeof WIRES;
 export const APIS = Object.keys(WIRES) as [Api, ...Api[]];
 
-/** A wire that has no client or no mock is listed here alone. */
+/** Add a wire that has no client or no mock only to this list. */
 export const ALL_WIRES: Wire[] = [...Object.values(WIRES)];
 
-/** Compatible servers speak Chat Completions, so that is the API of any unknown model. */
+/** An unknown model defaults to Chat Completions, because that is what compatible servers support. */
 export function defaultApi(model: string): Api {
   return APIS.find((api) => WIRES[api].client.isDefaultFor(model)) ?? "openai-chat";
 }
@@ -20,7 +20,7 @@ export function pathOf(url: string): string {
   return url.replace(/\/?([?#].*)?$/s, "");
 }
 
-/** The API that a POST to this path speaks, if it is a model request. */
+/** Returns the wire for a POST to this path, if that is a model request. */
 export function wireAt(path: string): Wire | undefined {
   return ALL_WIRES.find((wire) => wire.path.test(path));
 }

@@ -59,7 +59,7 @@ const CLAUDE = new Map<string, ClaudeTraits>([
 
 let lastAsked = { model: "", traits: UNLISTED };
 
-/** Checking one request asks about the same model several times. */
+/** The last result is cached, because checking one request looks up the same model several times. */
 export function claudeTraits(model: string): ClaudeTraits {
   if (model !== lastAsked.model) {
     const name = withoutDate(model)
@@ -74,14 +74,14 @@ export function isReasoningModel(model: string): boolean {
   return /^(gpt-[5-9]|o\d)/.test(model) && !model.includes("-chat");
 }
 
-/** Only the confirmed cases, so that the mock refuses nothing the API may accept. */
+/** This lists only confirmed cases, so that the mock never rejects a request that the API may accept. */
 export function rejectsChatTools(model: string, effort: string | undefined): boolean {
   if (/^gpt-(6-astra|6\.1-sol)/.test(model)) return true;
   if (/^gpt-(6-sol|6-luna|5\.6-)/.test(model)) return effort !== "none";
   return /^gpt-5\.4/.test(model) && effort !== undefined && effort !== "none";
 }
 
-/** Whether a model always reasons, and so refuses the effort "none". These too are only the confirmed cases. */
+/** Whether a model always reasons, and so rejects the effort "none". This too lists only confirmed cases. */
 export function rejectsNoEffort(model: string): boolean {
   return model.startsWith("gpt-6.2-");
 }

@@ -10,7 +10,7 @@ import type { ApiRequest, Rejection, ToolChoice, ToolDefinition, ToolReference }
 const isClientTool = (entry: AnyJson): boolean => entry?.type === "function" || entry?.type === "custom";
 const fieldsOf = (entry: AnyJson): AnyJson => entry.function ?? entry.custom ?? entry;
 
-/** The client's tools in a list, those in its namespaces included. */
+/** Reads the client's tools from a list, including those inside namespaces. */
 export function readTools(list: unknown, namespace?: string): ToolDefinition[] {
   const tools: ToolDefinition[] = [];
   for (const entry of records(list)) {
@@ -27,7 +27,7 @@ export function readTools(list: unknown, namespace?: string): ToolDefinition[] {
   return tools;
 }
 
-/** The references in a list that are to the client's tools. */
+/** Reads the references to the client's tools from a list, and skips all others. */
 export function readReferences(list: unknown): ToolReference[] {
   return records(list).flatMap((entry): ToolReference[] => {
     if (entry.type === "namespace") return [{ namespace: asText(entry.name) }];
@@ -37,7 +37,7 @@ export function readReferences(list: unknown): ToolReference[] {
 }
 
 function readToolChoice(choice: AnyJson): ToolChoice {
-  // The name in a choice of an MCP tool is that of a tool which the provider calls.
+  // An MCP tool is called by the provider, so choosing one does not force any of the client's tools.
   const name = isRecord(choice) && choice.type !== "mcp" && asText(fieldsOf(choice).name);
   if (name) return { tool: name };
   const mode = isRecord(choice) ? (choice.allowed_tools?.mode ?? choice.mode) : choice;
@@ -102,7 +102,7 @@ export function missingParameter(param: string): Rejection {
   return badRequest(`Missing required parameter: '${param}'.`, { param, code: "missing_required_parameter" });
 }
 
-/** `param` is where a result's content stands. */
+/** `param` is the path of the result's content in the request. */
 export function invalidResult(param: string): Rejection {
   const message = `Invalid type for '${param}': expected one of a string or array of content parts.`;
   return badRequest(message, { param, code: "invalid_type" });
@@ -110,7 +110,7 @@ export function invalidResult(param: string): Rejection {
 
 const TOOL_NAME = /^[a-zA-Z0-9_-]+$/;
 
-/** `path` is where the list stands in the request. */
+/** `path` is the path of the list in the request. */
 export function toolNameRejection(list: unknown, path: string): Rejection | null {
   for (const [index, entry] of records(list).entries()) {
     const inner = entry.type === "namespace" && toolNameRejection(entry.tools, `${path}[${index}].tools`);

@@ -1,9 +1,9 @@
 import { type AnyJson, asCount, asText } from "../base/json.js";
 import { plainUsage, type Usage } from "./prices.js";
 
-/** Requests that an agent sends to a provider besides its model requests: for images or embeddings, for example. */
+/** An agent may also send a provider requests that are not model requests, such as for images or embeddings. */
 
-/** Token counters, moderation, stored conversations, cancelling, and a client's own housekeeping. */
+/** These are free: token counting, moderation, stored conversations, cancelling, and a client's own /api/ calls. */
 const FREE = /\/(count_tokens|input_tokens|moderations|cancel)$|\/conversations(\/|$)|^\/api\//;
 
 export function mayBeBilled(method: string | undefined, path: string): boolean {

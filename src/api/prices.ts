@@ -4,20 +4,20 @@ import { keys } from "../base/schema.js";
 import { withoutDate } from "./models.js";
 
 export interface Usage {
-  /** All input, cache reads and writes included. */
+  /** All input tokens, including cache reads and writes. */
   inputTokens: number;
   outputTokens: number;
   cacheReadTokens: number;
   cacheWriteTokens: number;
   /** The part of the cache writes that is kept longer: an hour by Anthropic, and 12 hours by OpenAI. */
   cacheWrite1hTokens: number;
-  /** Set when the response says that it was served at a premium. */
+  /** Set if the response says that it was billed at a higher rate. */
   priceFactor?: number;
   /** The service tier, if it is not the standard one. */
   tier?: string;
-  /** Work that the counts above leave out, such as a compaction. `model` is set if it may be another one. */
+  /** Work that the counts above exclude, such as a compaction. `model` is set if another model may have done it. */
   extra?: (Usage & { model?: string })[];
-  /** The response does not tell which of its work is billed. */
+  /** Set if the response does not say which of its work is billed. */
   isCostUnknown?: true;
 }
 
@@ -33,8 +33,8 @@ const priceSchema = keys({
 });
 
 /**
- * Dollars per million tokens. `long` multiplies them for a request with more input tokens than `above`, and `tiers`
- * for a response from the service tier of that name.
+ * Prices are in dollars per million tokens. `long` multiplies them for a request with more input tokens than `above`.
+ * `tiers` multiplies them for a response from the service tier of that name.
  */
 export type Price = z.infer<typeof priceSchema>;
 export type Prices = Readonly<Record<string, Price>>;
@@ -115,16 +115,16 @@ const BUILT_IN: Prices = {
   "text-embedding-ada-002": { input: 0.1, output: 0 },
 };
 
-/** `servedModel` is the name in the response, which tells what an alias or a router really billed. */
+/** `servedModel` is the name in the response. It shows which model an alias or a router really billed. */
 export type PriceList = (model: string, servedModel?: string | null) => Price | null;
 
-/** Checks the user's own prices: a file's path, or the prices themselves. */
+/** Checks the user's own prices, which are given as a file's path or as an object. */
 export function ownPrices(own: string | Prices): Prices {
   const document = typeof own === "string" ? readDocument(own) : documentOf(own, "prices");
   return parseWith(z.record(z.string(), priceSchema), document);
 }
 
-/** The built-in table, under the user's own prices. */
+/** Looks up a model in the user's own prices first, and then in the built-in table. */
 export function priceList(own: string | Prices = {}): PriceList {
   const tables = [ownPrices(own), BUILT_IN].map((table) => new Map(Object.entries(table))).filter(({ size }) => size);
   const find = (table: Map<string, Price>, model: string): Price | undefined =>
@@ -161,7 +161,7 @@ function tierFactor({ tier }: Usage, { tiers = {} }: Price): number | undefined 
   return Object.hasOwn(tiers, tier) ? tiers[tier] : undefined;
 }
 
-/** `null` if the usage, or the price of anything in it, is unknown. `prices` is for the work of other models. */
+/** Returns `null` if the usage or any price it needs is unknown. `prices` is for work done by other models. */
 export function costOf(usage: Usage | null, price: Price | null, prices?: PriceList): number | null {
   if (!usage || !price || usage.isCostUnknown) return null;
   const [factor, ownUsd] = [tierFactor(usage, price), tokenCost(usage, price)];
@@ -175,17 +175,17 @@ export function costOf(usage: Usage | null, price: Price | null, prices?: PriceL
   return usd;
 }
 
-/** The dearest tier on offer, OpenAI's ultrafast, costs this many times the standard one. */
+/** The most expensive tier, OpenAI's ultrafast, costs this many times as much as the standard one. */
 const MAX_TIER_FACTOR = 6;
 
-/** The cost, with whatever is unknown taken at the most that providers ask. For budgets, never for reports. */
+/** The cost if each unknown price is the highest that providers charge. Use it for budgets, never for reports. */
 export function costAtMost(usage: Usage, price: Price, prices?: PriceList): number {
   const { input, cache_read = input, cache_write = input * 1.25, cache_write_1h = input * 2.5 } = price;
   const ownUsd = tokenCost(usage, { ...price, cache_read, cache_write, cache_write_1h }) ?? 0;
   let usd = ownUsd * (tierFactor(usage, price) ?? MAX_TIER_FACTOR) * (usage.priceFactor ?? 1);
   for (const work of usage.extra ?? []) {
     const known = work.model ? prices?.(work.model) : price;
-    // Only Anthropic's responses hold the work of other models, and those are its own.
+    // Only Anthropic's responses include work by other models, and those are always Claude models.
     const possible = known ? [known] : [price, ...CLAUDE_PRICES];
     usd += Math.max(...possible.map((each) => costAtMost(work, each)));
   }
@@ -197,7 +197,7 @@ const CLAUDE_PRICES = Object.entries(BUILT_IN).flatMap(([model, price]) => (mode
 /** Groq calls its standard tier "on_demand". */
 const STANDARD_TIERS = new Set(["", "auto", "default", "standard", "on_demand"]);
 
-/** Notes on the usage the service tier that a response names. */
+/** Records the response's service tier in the usage, unless it is the standard tier. */
 export function withTier(usage: Usage, tier: unknown): Usage {
   if (typeof tier === "string" && !STANDARD_TIERS.has(tier)) usage.tier = tier;
   return usage;

@@ -1,17 +1,17 @@
 import type { IncomingHttpHeaders } from "node:http";
 
-/** A company's API as its SDKs see it: which variables they read, and how they build a URL. */
+/** Describes which environment variables a provider's SDKs read, and how they build a URL. */
 export interface Provider {
   name: string;
   /** Every variable that its SDKs read starts with this. */
   variablePrefix: string;
   keyVariable: string;
-  /** The SDKs read the first. LangChain reads the second before it. */
+  /** The SDKs read the first variable. LangChain also reads the second, and prefers it. */
   urlVariables: [sdk: string, ...others: string[]];
   defaultUrl: string;
   /** What its SDKs expect a base URL to end with. */
   basePath: string;
-  /** The real URL for a path that a client sent to abreast. */
+  /** Returns the provider's URL for a path that a client sent to abreast. */
   urlFor(baseUrl: string, path: string): string;
 }
 
@@ -39,10 +39,10 @@ export const OPENAI: Provider = {
 export const PROVIDERS = [ANTHROPIC, OPENAI];
 export const PROVIDER_NAMES = PROVIDERS.map(({ name }) => name);
 
-/** For a request that is not a model request, and so has no wire to tell. */
+/** Finds the provider of a request that is not a model request, and so has no wire. */
 export function providerOf(headers: IncomingHttpHeaders): Provider {
   return "anthropic-version" in headers ? ANTHROPIC : OPENAI;
 }
 
-/** Where OpenTelemetry spans hold the service tier. The conventions have it only under a provider's name. */
+/** The span attributes for the service tier. OpenTelemetry defines them only under a provider's name. */
 export const TIER_ATTRIBUTES = ["openai.response.service_tier", "gen_ai.openai.response.service_tier"];

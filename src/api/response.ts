@@ -5,10 +5,10 @@ import type { Assembler, Call, Reader, Reply, Stop } from "./wire.js";
 export const TOO_LARGE = `the response is larger than the limit of ${LIMITS.bodyBytes / MIB} MiB`;
 
 export interface ReadResponse {
-  /** The response as a plain request would have got it. It is the text itself if that is not JSON. */
+  /** The body that a request without streaming would have got. It is the raw text if that is not JSON. */
   body: AnyJson;
   reply: Reply;
-  /** How many events its stream had. */
+  /** The number of events in the stream. */
   events: number;
 }
 
@@ -19,7 +19,7 @@ export class ResponseReader {
   private readonly pieces: Uint8Array[] = [];
   private events = 0;
 
-  /** `onEvent` gets the text of each event that is decoded from bytes. */
+  /** `onEvent` gets the text of each event that `feed` decodes. */
   constructor(
     private readonly reader: Reader,
     private readonly isStream: boolean,
@@ -58,7 +58,7 @@ export class ResponseReader {
   }
 }
 
-/** How a whole response ended. A model that ends its turn with nothing to say has not answered. */
+/** Returns how a complete response ended. A turn with no call and no text is "empty", and is not an answer. */
 export function stopOf({ stop, parts }: Reply): Stop {
   if (stop !== "end" && stop !== "tool_use") return stop;
   return parts.some((part) => part.type === "call" || (part.type === "text" && part.text.trim())) ? stop : "empty";

@@ -3,7 +3,7 @@ import { WIRES } from "./index.js";
 import { normalReply, textParts } from "./shared.js";
 import type { Reply, Turn, Wire } from "./wire.js";
 
-/** Tells the three APIs apart by the shape of what they send, for logs that record no URL. */
+/** Identifies the API from the shape of a request or response, for logs that record no URL. */
 
 const { anthropic, "openai-chat": chat, "openai-responses": responses } = WIRES;
 
@@ -37,20 +37,20 @@ export function wireOfRequest(body: AnyJson): Wire | undefined {
   return isChat ? chat : anthropic;
 }
 
-/** The data of the first server-sent event that holds a JSON object. */
+/** Returns the data of the first server-sent event that holds a JSON object. */
 export function firstEvent(text: string): AnyJson {
   return parseJson(/^data: ?(\{.*)/m.exec(text)?.[1] ?? "");
 }
 
 /** One entry of a list of messages. */
 export interface Message extends Turn {
-  /** What it tells of the response that it was, beyond its parts. */
+  /** Set if the message came from the model. It adds details such as the usage and the stop reason. */
   reply?: Reply;
-  /** Whether its API makes one turn of it and a neighbour in the same role. */
+  /** Whether its API merges it with adjacent messages of the same role into one turn. */
   isPiece: boolean;
 }
 
-/** Reads a message, an item or a whole response of any of the APIs; `undefined` if it is none of these. */
+/** Reads a message, an item or a whole response of any of the APIs. Returns `undefined` for anything else. */
 export function readMessage(entry: unknown): Message | undefined {
   if (!isRecord(entry) || isStreamEvent(entry)) return undefined;
   const { role } = entry;
@@ -76,17 +76,17 @@ function readAssistant(message: AnyJson): Reply {
   return isChat ? chat.reader.readReply({ ...message, choices: [{ message }] }) : readUnfinished(message);
 }
 
-/** An Anthropic message as histories and transcripts hold it, which may be without the reason that it stopped for. */
+/** Reads an Anthropic message from a history or a transcript, where its stop reason may be missing. */
 export function readUnfinished(message: AnyJson): Reply {
   const reply = anthropic.reader.readReply(message);
   return message.stop_reason ? reply : normalReply(message, reply.parts, reply.usage);
 }
 
-/** The messages of a request's body, or of a record that is shaped like one. */
+/** Returns the messages in a request's body, or in a record that is shaped like one. */
 export function historyOf(body: AnyJson): unknown[] | undefined {
   const history = body?.messages ?? body?.input;
   return Array.isArray(history) ? history : undefined;
 }
 
-/** A request with nothing in it, for a log that holds only messages. */
+/** An empty request, for a log that holds only messages. */
 export const BLANK_REQUEST = anthropic.reader.readRequest({});

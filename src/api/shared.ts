@@ -6,14 +6,14 @@ export function partsOf<Type extends Part["type"]>(parts: readonly Part[], type:
   return parts.filter((part): part is PartOf<Type> => part.type === type);
 }
 
-/** A plain loop, as `flatMap` showed in profiles of the server. */
+/** This is a plain loop, because `flatMap` was slow in profiles of the server. */
 export function partsIn(turns: readonly Turn[]): Part[] {
   const parts: Part[] = [];
   for (const turn of turns) for (const part of turn.parts) parts.push(part);
   return parts;
 }
 
-/** Text given as a string or as blocks. */
+/** Returns the text of content that is a string or a list of blocks. */
 export function textOf(content: unknown): string {
   if (typeof content === "string") return content;
   return records(content)
@@ -35,7 +35,7 @@ export function parseArguments(text: unknown): unknown {
   return /^\s*(null\s*)?$/.test(text) ? {} : (parseJson(text) ?? text);
 }
 
-/** The free text of a call to a custom tool. The mock writes an object there, which must match the answer key. */
+/** Parses a custom tool's free-text input. The mock writes a JSON object there, which must match the answer key. */
 export function parseFreeText(text: unknown): unknown {
   const value = typeof text === "string" && text.startsWith("{") ? parseJson(text) : undefined;
   return value ?? text;
@@ -67,18 +67,18 @@ export function badRequest(message: string, more: Partial<Rejection> = {}): Reje
   return { status: 400, message, ...more };
 }
 
-/** Whether a result's content is text, content blocks or nothing, as against data that was never made into text. */
+/** Whether a result's content is text, content blocks or absent. Data that was never serialised is not valid. */
 export function isResultContent(content: unknown): boolean {
   if (Array.isArray(content)) return content.every((block) => typeof block?.type === "string");
   return typeof content === "string" || content === undefined || content === null;
 }
 
-/** Gives each id back if it is new, and otherwise one that is: some compatible servers send none, or reuse one. */
+/** Returns a function that replaces a missing or reused call id with a new one. Some compatible servers need it. */
 export function idRepairer(used: Iterable<string>): (id: unknown) => string {
   const taken = new Set(used);
   return (given) => {
     let id = asText(given);
-    // Nine letters and digits, the strictest form that any server asks for.
+    // Nine letters and digits is the strictest format that any server requires.
     while (!id || taken.has(id)) id = digest(`${taken.size}${id}`).replace(/[-_]/g, "0").slice(0, 9);
     taken.add(id);
     return id;

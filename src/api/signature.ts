@@ -1,14 +1,14 @@
 import { canonical, digest } from "../base/json.js";
 import type { ApiRequest, Part } from "./wire.js";
 
-/** The mock signs its thinking blocks with the conversation before them, as the real API binds its own. */
+/** Like the real API, the mock signs each thinking block with the history that comes before it. */
 
 const MARK = "mock";
 const DIGEST_LENGTH = digest("").length;
 /** Longer text is replaced by its digest, which keeps the check of a long history linear. */
 const MAX_TEXT_LENGTH = 2048;
 
-/** What a part says, in a form that survives a framework writing it out again. */
+/** Returns a part's content in a form that stays the same when a framework serialises it again. */
 export function partText(part: Part): string {
   switch (part.type) {
     case "text":
@@ -27,8 +27,9 @@ export function partText(part: Part): string {
 }
 
 /**
- * Walks the history, to sign a thinking block in any place. A signature has two halves: the end of the one before it,
- * and a digest of all that came before but thinking. So the earliest blocks may be dropped, but none between others.
+ * Reads the history part by part, and can sign a thinking block at any point. A signature has two halves: the end of
+ * the previous signature, and a digest of all earlier parts except thinking. So a loop may drop the earliest blocks,
+ * but not one that lies between others.
  */
 export class Signer {
   private readonly deferred = new Map<string, string>();
@@ -41,14 +42,14 @@ export class Signer {
       if (tool.isDeferred) this.deferred.set(tool.name, canonical(tool));
       else shown.push(canonical(tool));
     }
-    // The API is not known to mind the order of the tools.
+    // As far as we know, the order of the tools does not matter to the API.
     this.text = system + shown.sort().join();
   }
 
-  pass(part: Part): void {
+  add(part: Part): void {
     if (part.type === "thinking") this.link = part.signature.slice(-DIGEST_LENGTH);
     else this.text += partText(part);
-    // A deferred tool is no part of the conversation until it is used.
+    // A deferred tool is not part of the conversation until it is called.
     if (part.type === "call") this.text += this.deferred.get(part.name) ?? "";
     if (part.type !== "thinking" && this.text.length > MAX_TEXT_LENGTH) this.text = digest(this.text);
   }
@@ -58,7 +59,7 @@ export class Signer {
   }
 
   accepts(signature: string): boolean {
-    // The first block that is left may have followed any other.
+    // Earlier blocks may have been dropped, so the first remaining block may link to any signature.
     return signature.endsWith(this.sign().slice(MARK.length));
   }
 }
@@ -69,6 +70,6 @@ export function isMockSignature(signature: string): boolean {
 
 export function nextSignature(request: ApiRequest): string {
   const signer = new Signer(request);
-  for (const { parts } of request.turns) for (const part of parts) signer.pass(part);
+  for (const { parts } of request.turns) for (const part of parts) signer.add(part);
   return signer.sign();
 }

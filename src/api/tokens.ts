@@ -4,7 +4,7 @@ import { isForced } from "./shared.js";
 import { toolsOnOffer } from "./tools-on-offer.js";
 import type { ApiRequest, Part } from "./wire.js";
 
-/** Token estimates, for the mock and for budgets. Tests hold them against the usage in recorded traffic. */
+/** Token estimates, for the mock and for budgets. Tests compare them with the usage in recorded traffic. */
 
 const OLD_CLAUDE = { bytesPerToken: 3.9, perCall: 30, perResult: 24, perTurn: 4, perTool: 16 };
 const NEW_CLAUDE = { bytesPerToken: 3.1, perCall: 38, perResult: 28, perTurn: 4, perTool: 8 };
@@ -18,7 +18,7 @@ function scaleOf({ api, model }: ApiRequest): Scale {
   return claudeTraits(model).newTokenizer ? NEW_CLAUDE : OLD_CLAUDE;
 }
 
-// Bytes rather than characters: a Japanese character is three bytes, and about one token.
+// This counts bytes and not characters, because a Japanese character is three bytes and about one token.
 const textTokens = (text: string, scale: Scale): number => Buffer.byteLength(text) / scale.bytesPerToken;
 
 export function partTokens(part: Part, request: ApiRequest, scale: Scale = scaleOf(request)): number {
@@ -27,7 +27,7 @@ export function partTokens(part: Part, request: ApiRequest, scale: Scale = scale
   return part.type === "text" || part.type === "thinking" ? textTokens(part.text, scale) : 0;
 }
 
-/** Input is the hidden tool-use prompt, the tools, the system prompt and the whole history, on every request. */
+/** Every request's input includes the hidden tool-use prompt, the tools, the system prompt and the whole history. */
 export function estimateUsage(request: ApiRequest, outputTokens: number): Usage {
   const { api, model, turns } = request;
   const tools = toolsOnOffer(request);
@@ -43,7 +43,7 @@ export function estimateUsage(request: ApiRequest, outputTokens: number): Usage 
   }
   const usage = plainUsage(Math.round(tokens), Math.round(outputTokens));
 
-  // Each conversation starts cold; after that it reads what its last request wrote.
+  // Each conversation starts with an empty cache. Each later request reads what the previous one wrote.
   const minimum = claude?.minCacheTokens ?? OPENAI_MIN_CACHE_TOKENS;
   if (!request.cache || usage.inputTokens < minimum) return usage;
   usage.cacheReadTokens = sentBefore >= minimum ? sentBefore : 0;

@@ -2,7 +2,7 @@ import { type AnyJson, asText, isRecord, records } from "../base/json.js";
 import type { ToolDefinition } from "./wire.js";
 
 export interface ListedTool extends ToolDefinition {
-  /** Only MCP can say. */
+  /** Only MCP tool lists state this. */
   effect?: "read" | "write";
 }
 
@@ -19,7 +19,7 @@ function readTool(entry: AnyJson): ListedTool[] {
   return [{ name: tool.name, description, input_schema: isRecord(schema) ? schema : undefined, effect }];
 }
 
-/** The client's tools in a list of Anthropic's, OpenAI's or MCP's, bare or in the request or response that holds it. */
+/** Reads the client's tools from an Anthropic, OpenAI or MCP list, or from a request or response that holds one. */
 export function readToolList(value: AnyJson): ListedTool[] {
   const list = Array.isArray(value) ? value : (value?.tools ?? value?.result?.tools ?? value?.functions);
   return records(list).flatMap(readTool);

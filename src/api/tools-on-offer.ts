@@ -6,7 +6,7 @@ export function refersTo({ name, namespace }: ToolReference, tool: ToolDefinitio
 
 const keyOf = ({ namespace = "", name }: ToolDefinition): string => `${namespace} ${name}`;
 
-/** The client's tools as they stand at the end of the history, which may have added and removed some. */
+/** Returns the client's tools at the end of the history, which may have added and removed some. */
 export function toolsOnOffer({ tools, turns }: Pick<ApiRequest, "tools" | "turns">): ToolDefinition[] {
   let known: Map<string, { tool: ToolDefinition; isOn: boolean }> | undefined;
   for (const { parts } of turns) {
@@ -25,7 +25,7 @@ export function toolsOnOffer({ tools, turns }: Pick<ApiRequest, "tools" | "turns
   return known ? [...known.values()].filter(({ isOn }) => isOn).map(({ tool }) => tool) : tools;
 }
 
-/** Whether a call's result may come in any later request. A loop may send the call back without its mark. */
+/** Whether a call's result may come in any later request. A loop may resend the call without its async flag. */
 export function isAsyncCall(call: Call, request: ApiRequest): boolean {
   return call.isAsync ?? toolsOnOffer(request).some((tool) => tool.isAsync && tool.name === call.name);
 }

@@ -3,7 +3,7 @@ import type { AnyJson } from "../base/json.js";
 import type { Usage } from "./prices.js";
 import type { Provider } from "./providers.js";
 
-/** What the rest of abreast knows of requests and responses. Only the folders beside this file know a wire format. */
+/** Requests and responses as the rest of abreast sees them. Only code in `api/` knows a wire format. */
 
 export type ToolChoice = "auto" | "any" | "none" | { tool: string };
 
@@ -16,7 +16,7 @@ export type Stop = "tool_use" | "end" | "empty" | "pause" | "truncated" | "refus
 export interface Call {
   id: string;
   name: string;
-  /** The arguments; their raw text if that was not JSON. */
+  /** The parsed arguments, or their raw text if that was not JSON. */
   input: unknown;
   indirect?: true;
   /** Its result may come in any later request. */
@@ -58,13 +58,13 @@ export interface ToolDefinition {
   isDeferred?: true;
 }
 
-/** Names one tool. With no name it stands for all those in the namespace, and with neither for every tool. */
+/** Refers to one tool. Without a name it means all tools in the namespace, and with neither field it means all. */
 export interface ToolReference {
   name?: string;
   namespace?: string;
 }
 
-/** A change to the tools on offer, made in the course of the history. */
+/** A change that the history makes to the available tools. */
 export type ToolChange = { define: ToolDefinition } | { enable: ToolReference } | { disable: ToolReference };
 
 export interface ApiRequest {
@@ -72,19 +72,19 @@ export interface ApiRequest {
   model: string;
   stream: boolean;
   system: string;
-  /** The client's tools; not those that the provider runs. The history may change them: see `toolsOnOffer`. */
+  /** The client's tools, without those that the provider runs. The history may change them: see `toolsOnOffer`. */
   tools: ToolDefinition[];
   toolChoice: ToolChoice;
-  /** Set if the choice is limited to these. */
+  /** Set if the model may choose only from these tools. */
   allowedTools?: ToolReference[];
   parallelOff: boolean;
-  /** Describes a switch for parallel use that stands where this API does not take it. */
+  /** Describes a parallel-use flag that the request has in a place where this API does not accept it. */
   misplacedFlag: string | null;
   maxTokens: number | null;
   thinks: boolean;
   cache: "5m" | "1h" | null;
   turns: Turn[];
-  /** History that the server holds, and so is not in `turns`. `keepsSettings`: it holds the tools and system prompt too. */
+  /** History that is on the server and not in `turns`. With `keepsSettings`, so are the tools and system prompt. */
   serverHistory: { after: string; keepsSettings?: true } | { conversation: string } | null;
   /** Whether the server keeps this exchange for a later request to continue. */
   isStored: boolean;
@@ -101,7 +101,7 @@ export interface Reply {
   usage: Usage | null;
 }
 
-/** Puts a streamed response together, as the body that a plain request would have got. */
+/** Builds, from a stream's events, the body that a request without streaming would have got. */
 export interface Assembler {
   push(event: AnyJson): void;
   finish(): { body: AnyJson; isComplete: boolean };
@@ -110,7 +110,7 @@ export interface Assembler {
 export interface Rejection {
   status: number;
   message: string;
-  /** The scenario key to blame, when the request was abreast's own. */
+  /** The scenario key that caused the rejection, if abreast built the request. */
   setting?: keyof ModelSettings | "tool_choice";
   param?: string;
   code?: string;
@@ -127,17 +127,17 @@ export interface MockReply {
   thinking: string | null;
   calls: ChosenCall[];
   text: string | null;
-  /** The last call, or the text, is cut short. */
+  /** Whether the last call, or the text, is cut short. */
   isTruncated: boolean;
   usage: Usage;
 }
 
 export interface ConnectOptions {
   baseUrl?: string;
-  /** In place of the user's credentials, none of which is then read. */
+  /** Replaces the user's credentials, which are then never read. */
   dummyKey?: string;
   fetch?: typeof fetch;
-  /** A ready-made SDK client, in place of all the above. */
+  /** An existing SDK client. If it is given, the other options are ignored. */
   client?: AnyJson;
 }
 
@@ -165,7 +165,7 @@ export interface RequestSettings {
   maxTokens: number;
 }
 
-/** Understands an API's traffic. Logs and the proxy need nothing else. */
+/** Parses an API's traffic. Logs and the proxy need nothing else. */
 export interface Reader {
   readRequest(body: AnyJson, path?: string): ApiRequest;
   readReply(body: AnyJson): Reply;
@@ -175,7 +175,7 @@ export interface Reader {
   assemble(onCall?: (call: Call) => void): Assembler;
   /** For an API whose streams report usage only on request. */
   optionalUsage?: {
-    /** The request with usage asked for, or `undefined` if it will get usage anyway. */
+    /** Returns a copy of the request that asks for usage, or `undefined` if it will get usage anyway. */
     ask(body: AnyJson): AnyJson;
     isUsageEvent(event: AnyJson): boolean;
     /** Whether an error says that the server does not know this option. */
@@ -183,17 +183,17 @@ export interface Reader {
   };
 }
 
-/** Plays the API's server for the mock model. */
+/** Acts as the API's server for the mock model. */
 export interface WireMock {
   /** Why the real API would reject the request. `request.turns` includes the history that the server holds. */
   rejection(body: AnyJson, request: ApiRequest, headers: IncomingHttpHeaders): Rejection | null;
-  /** Why it would reject the continuation of a response that is unknown, or that was continued before. */
+  /** Why it would reject a request that continues an unknown response, or one that was already continued. */
   historyRejection?(id: string, problem: "unknown" | "continued"): Rejection | null;
   /** An endpoint that takes a request and only counts its input. */
   counter?: { endpoint: string; render(inputTokens: number): AnyJson };
   renderError(rejection: Rejection): AnyJson;
   renderBody(reply: MockReply, request: AnyJson): AnyJson;
-  /** The stream in stages: the first token, and then one stage for each call or one for the answer. */
+  /** Returns the stream in stages: the first token, and then one stage for each call or one for the answer. */
   renderStream(reply: MockReply, request: AnyJson): string[];
 }
 
@@ -201,14 +201,14 @@ export interface WireMock {
 export interface WireClient {
   /** Whether this API is the one to use for a model, when the user has not chosen. */
   isDefaultFor(model: string): boolean;
-  /** Why the scenario's `thinking` cannot be put in this API's terms. */
+  /** Why this API cannot express the scenario's `thinking` setting. */
   thinkingProblem?(scenario: ModelSettings): string | undefined;
   /** The headers that the SDK adds, and that the API requires. */
   headers?: IncomingHttpHeaders;
   connect(options: ConnectOptions): Promise<Send>;
-  /** `history` is all that follows the prompt. */
+  /** `history` holds the messages that follow the prompt. */
   buildRequest(settings: RequestSettings, history: readonly AnyJson[]): AnyJson;
-  /** The history with a response added as it was received, and then its results, which are in call order. */
+  /** Returns the history plus the unchanged response and its results. The results are in call order. */
   extend(history: readonly AnyJson[], body: AnyJson, results: readonly ToolResult[], split: boolean): AnyJson[];
 }
 

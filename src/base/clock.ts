@@ -4,16 +4,16 @@ import TinyQueue from "tinyqueue";
 export interface Clock {
   /** Milliseconds since the clock began. */
   now(): number;
-  /** Resolves at that time; never, if the signal aborts first. */
+  /** Resolves at that time. If the signal aborts first, it never resolves. */
   sleepUntil(ms: number, signal?: AbortSignal): Promise<void>;
 }
 
-/** Times are kept to the microsecond, so that sums come out the same in any order. */
+/** Times are rounded to the microsecond, so that sums are the same in any order. */
 export function roundMs(ms: number): number {
   return Math.round(ms * 1000) / 1000;
 }
 
-/** Timers are late by up to this, so a sleep ends by polling. */
+/** A timer can fire this much too late, so the last part of a sleep polls instead. */
 const TIMER_SLACK_MS = 1.5;
 /** Node treats a longer timer as 1 ms. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
@@ -56,7 +56,7 @@ interface Timer {
   signal?: AbortSignal;
 }
 
-/** Jumps to the next timer whenever every promise that can settle has. */
+/** A clock that jumps to its next timer as soon as there is no promise callback left to run. */
 export class VirtualClock implements Clock {
   private time = 0;
   private timersSet = 0;

@@ -8,7 +8,7 @@ interface Decompressor {
 
 const gzip: Decompressor = {
   stream: zlib.createUnzip,
-  // A client that stops at a stream's last event leaves the compressed data without its end.
+  // The compressed data has no end marker if the client stopped reading at the stream's last event.
   whole: (bytes, options) => zlib.unzipSync(bytes, { ...options, finishFlush: zlib.constants.Z_SYNC_FLUSH }),
 };
 const zstd = zlib as {
@@ -16,7 +16,7 @@ const zstd = zlib as {
   zstdDecompressSync: Decompressor["whole"];
 } & typeof zlib;
 
-/** By content encoding. The entry for zstd is empty before Node 22.15. */
+/** The keys are content encodings. The entry for zstd is undefined before Node 22.15. */
 export const DECOMPRESSORS = new Map<unknown, Decompressor | undefined>([
   ["gzip", gzip],
   ["deflate", gzip],

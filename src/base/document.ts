@@ -8,16 +8,16 @@ import { LIMITS } from "./limits.js";
 
 export type Path = readonly PropertyKey[];
 
-/** Settings from a file or from code, able to say where each of its values stands. */
+/** Settings from a file or from code, with the location of each value for error messages. */
 export interface SourceDocument {
   data: unknown;
-  /** Such as "order.yaml:12". */
+  /** Returns a location such as "order.yaml:12". */
   locate(path: Path): string;
 }
 
 export interface Problem {
   path: Path;
-  /** Finishes the sentence that begins with the path, then gives the way out. */
+  /** Finishes a sentence that begins with the path, and then says what to change. */
   text: string;
 }
 
@@ -47,26 +47,26 @@ export function readDocument(file: string): SourceDocument {
     const data = parsed.toJS({ maxAliasCount: LIMITS.yamlAliases });
     return { data, locate: (path) => lineAt(offsetOf(parsed.contents, path)) };
   } catch (aliasError) {
-    const limit = `A file may expand to ${LIMITS.yamlAliases} aliases, each after its anchor.`;
+    const limit = `Use at most ${LIMITS.yamlAliases} aliases, counting nested ones, and put each after its anchor.`;
     throw new InputError(`${file}: ${messageOf(aliasError)}. ${limit}`);
   }
 }
 
-/** What comes along when a scenario is pasted from elsewhere. */
+/** Common mistakes in a scenario that was pasted from elsewhere. */
 const PASTE_ADVICE: [RegExp, string][] = [
   [/^\s*```/, "That is a Markdown fence. Remove it."],
-  [/^\s*\/[/*]/, "JSON has no comments, and YAML's start with #. Remove it."],
-  [/^\s*\u00a0|:\u00a0/, "It has a no-break space. Type an ordinary one."],
+  [/^\s*\/[/*]/, "JSON has no comments, and YAML comments start with #. Remove this comment."],
+  [/^\s*\u00a0|:\u00a0/, "The line has a no-break space. Replace it with an ordinary space."],
 ];
 
 const SYNTAX_ADVICE: Record<string, string> = {
-  MULTIPLE_DOCS: "A file holds one document. Move the rest to another file.",
+  MULTIPLE_DOCS: "A file may hold only one document. Move the rest to another file.",
   DUPLICATE_KEY: "This key is given twice. Remove one.",
   TAB_AS_INDENT: "YAML does not allow tabs as indentation. Use spaces.",
   BLOCK_AS_IMPLICIT_KEY: 'Check the indentation, and put quotes around text that holds ": ".',
 };
 
-/** The start of the deepest node on the path that exists. */
+/** Returns the offset of the deepest node on the path that exists in the file. */
 function offsetOf(root: unknown, path: Path): number {
   let node = root;
   let offset = isNode(root) ? (root.range?.[0] ?? 0) : 0;
@@ -99,7 +99,7 @@ export function invalidDocument(document: SourceDocument, problems: readonly Pro
 export function parseWith<T>(schema: z.ZodType<T>, document: SourceDocument): T {
   const result = schema.safeParse(document.data, { reportInput: true, error: defaultAdvice });
   if (result.success) return result.data;
-  // A misspelt key also shows as a missing one, and is the more useful to read first.
+  // A misspelt key also causes a "missing key" error. The unknown key is more useful, so it comes first.
   const isUnknownKey = (issue: z.core.$ZodIssue): number => Number(issue.code === "unrecognized_keys");
   const issues = result.error.issues.toSorted((a, b) => isUnknownKey(b) - isUnknownKey(a));
   const problems = issues.flatMap((issue) => problemsOf(issue, []));
@@ -107,7 +107,7 @@ export function parseWith<T>(schema: z.ZodType<T>, document: SourceDocument): T 
 }
 
 const KINDS: Record<string, string> = {
-  string: "text, in quotes if it looks like anything else",
+  string: "text, in quotes if it looks like a number or another type",
   object: "keys with values",
   record: "keys with values",
   array: "a list",

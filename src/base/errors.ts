@@ -1,4 +1,4 @@
-/** A fault in what the user gave: a flag, a scenario or a file. The message has the place, the value and the way out. */
+/** A mistake in the user's flag, scenario or file. The message says where it is, its value and what to change. */
 export class InputError extends Error {
   override name = "InputError";
 }
@@ -17,7 +17,7 @@ const FILE_PROBLEMS: Record<string, string> = {
   EISDIR: "it is a folder. Name a file",
   EACCES: "permission denied. Choose another path, or change its permissions",
   EROFS: "the file system is read-only. Choose another path",
-  EFBIG: "the file would pass the size limit of this process. Raise that limit",
+  EFBIG: "the file would exceed the file size limit of this process. Raise that limit",
   EDQUOT: "the disk quota is used up. Free some space, or choose another path",
   ENOSPC: "the disk is full. Free some space, or choose another path",
 };
@@ -27,5 +27,5 @@ export function fileError(verb: "read" | "write", path: string, error: unknown):
   return new InputError(`Cannot ${verb} ${path}: ${FILE_PROBLEMS[codeOf(error) ?? ""] ?? messageOf(error)}.`);
 }
 
-/** Ends a run early. The trials that are done are kept. */
+/** Ends a run early. The finished trials are kept. */
 export class RunStopped extends Error {}

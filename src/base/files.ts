@@ -26,7 +26,7 @@ export function readText(path: string, maxBytes: number): string {
   }
 }
 
-/** Writes a file whole or not at all, so that a full disk does not destroy the old one. */
+/** Replaces a file atomically, so that a full disk does not destroy the old one. */
 export function replaceFile(path: string, content: string | Uint8Array): void {
   const old = statSync(path, { throwIfNoEntry: false });
   const target = old ? realpathSync(path) : path;
@@ -59,7 +59,7 @@ export function fileChunks(path: string): AsyncIterable<Buffer> {
   return createReadStream(path, { highWaterMark: MIB / 4 });
 }
 
-/** Visits each line that is not blank. `node:readline` gives no byte offsets and lets a line grow without bound. */
+/** Visits each line that is not blank. `node:readline` has no byte offsets and no limit on a line's length. */
 export async function eachLine(
   name: string,
   chunks: AsyncIterable<Buffer>,
@@ -71,7 +71,7 @@ export async function eachLine(
   let offset = 0;
   const emit = (tail: Buffer): void => {
     const bytes = buffered.length ? Buffer.concat([...buffered, tail]) : tail;
-    // trim() also takes off a carriage return and a byte-order mark.
+    // trim() also removes a carriage return and a byte-order mark.
     const text = bytes.toString().trim();
     number++;
     if (text) visit({ text, number, offset });

@@ -1,6 +1,6 @@
 import { closest, distance } from "fastest-levenshtein";
 
-/** Numbers and lists as a reader wants them. */
+/** Formats numbers and lists for people to read. */
 
 export function formatMs(ms: number, scaleMs: number = ms): string {
   if (Math.abs(scaleMs) < 999.5) return `${ms.toFixed(Math.abs(scaleMs) < 10 && ms % 1 ? 1 : 0)} ms`;
@@ -11,7 +11,7 @@ export function formatCount(value: number): string {
   return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
-/** `scaleUsd` sets the decimals, so that a column can share them. */
+/** `scaleUsd` sets the number of decimals, so that a whole column can use the same number. */
 export function formatUsd(usd: number, scaleUsd: number = usd): string {
   const decimals = scaleUsd === 0 || scaleUsd >= 0.1 ? 2 : scaleUsd >= 0.001 ? 4 : 6;
   return `$${usd.toFixed(decimals)}`;
@@ -19,7 +19,7 @@ export function formatUsd(usd: number, scaleUsd: number = usd): string {
 
 export function formatShare(share: number): string {
   const percent = Number((share * 100).toFixed(1));
-  // A share that is nearly all must not read as all.
+  // A share just below 1 must not be rounded up to 100%.
   return `${share < 1 && percent === 100 ? 99.9 : percent}%`;
 }
 
@@ -42,7 +42,7 @@ export function quote(value: unknown): string {
   return clip(isPlain ? JSON.stringify(value) : String(value), 80);
 }
 
-/** The known name that this one is likely a slip for. */
+/** Returns the known name that `given` is probably a typo for. */
 export function nearMiss(given: string, known: readonly string[]): string | undefined {
   if (!known.length) return undefined;
   const typed = given.slice(0, 200).toLowerCase();
@@ -50,7 +50,7 @@ export function nearMiss(given: string, known: readonly string[]): string | unde
   return distance(typed, nearest.toLowerCase()) <= Math.max(2, nearest.length / 3) ? nearest : undefined;
 }
 
-/** The way out of an unknown name: the nearest known one, or else all of them. */
+/** Advice for an unknown name. It suggests the closest known name, or lists them all if none is close. */
 export function suggest(given: string, known: readonly string[], label: string): string {
   if (!known.length) return `There are no ${label.toLowerCase()}.`;
   const nearest = nearMiss(given, known);

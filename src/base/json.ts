@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 
-/** JSON written by someone else, whose shape is only hoped for. */
+/** JSON from another program. Its shape has not been checked. */
 // biome-ignore lint/suspicious/noExplicitAny: wire formats and logs are read field by field, with a guard at each use
 export type AnyJson = any;
 
@@ -8,7 +8,7 @@ export function isRecord(value: unknown): value is Record<string, AnyJson> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** The objects in a list; nothing if it is no list. */
+/** Returns the objects in an array, or an empty array if the value is not one. */
 export function records(value: unknown): Record<string, AnyJson>[] {
   return Array.isArray(value) ? value.filter(isRecord) : [];
 }
@@ -21,7 +21,7 @@ export function asCount(value: unknown): number | null {
   return typeof value === "number" && Number.isFinite(value) && value >= 0 ? value : null;
 }
 
-/** `undefined`, which no JSON text can mean, if the text is not JSON. */
+/** Returns `undefined` if the text is not JSON. Valid JSON never parses to that value. */
 export function parseJson(text: string): AnyJson {
   try {
     return JSON.parse(text);
@@ -34,7 +34,7 @@ export function textOrJson(value: unknown): string {
   return typeof value === "string" ? value : (JSON.stringify(value) ?? "");
 }
 
-/** The same text for equal values, whatever the order of their keys. */
+/** Returns the same text for equal values, whatever the order of their keys. */
 export function canonical(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(canonical).join()}]`;
   if (!isRecord(value)) return JSON.stringify(value) ?? "null";
@@ -51,7 +51,7 @@ export function nestsDeeperThan(value: unknown, depth: number): boolean {
   return false;
 }
 
-/** A short fingerprint, for telling values apart. It is no secret and no signature. */
+/** A short hash for telling values apart. It is not suitable for security. */
 export function digest(text: string): string {
   return hash("sha1", text, "base64url").slice(0, 16);
 }

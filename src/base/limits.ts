@@ -1,6 +1,6 @@
 export const MIB = 1024 * 1024;
 
-/** Set well above real use. docs/limits.md states each one. */
+/** These are well above what real use needs. docs/limits.md states each one. */
 export const LIMITS = {
   scenarioBytes: 2 * MIB,
   scenarioValues: 500_000,
@@ -12,10 +12,10 @@ export const LIMITS = {
   durationMs: 24 * 3_600_000,
   trials: 1_000_000,
   concurrency: 256,
-  /** One request or response body. The Messages API stops at the same size. */
+  /** The size of one request or response body. The Messages API has the same limit. */
   bodyBytes: 32 * MIB,
   lineBytes: 64 * MIB,
-  /** A log in a format that must be read whole. */
+  /** The size of a log whose format cannot be read line by line. */
   wholeLogBytes: 256 * MIB,
   conversationsInTrial: 200,
   requestsInTrace: 2_000,

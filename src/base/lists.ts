@@ -9,7 +9,7 @@ export function groupBy<Item>(items: readonly Item[], keyOf: (item: Item) => unk
   return [...groups.values()];
 }
 
-/** Drops the places where a condition was not met, as in `present([isLate && "It is late.", note])`. */
+/** Drops the falsy items, as in `present([isLate && "It is late.", note])`. */
 export function present<Item>(items: readonly (Item | false | "" | 0 | null | undefined)[]): Item[] {
   return items.filter((item): item is Item => Boolean(item));
 }

@@ -3,8 +3,8 @@ import { hash } from "node:crypto";
 export const DEFAULT_SEED = 1;
 
 /**
- * Two independent numbers in (0, 1) that depend on the label alone. A generator with state would give an arm
- * different draws when it makes its calls in another order.
+ * Returns two independent numbers in (0, 1) that depend only on the label. With a stateful generator, an arm would get
+ * different numbers when it made its calls in another order.
  */
 export function draw(label: string): [number, number] {
   const hex = hash("sha1", label);

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { suggest } from "./format.js";
 
-/** What other tools call the same things. */
+/** Maps the key names that other tools use to ours. */
 const OTHER_WORDS: Record<string, string> = {
   depends_on: "after",
   needs: "after",
@@ -12,7 +12,7 @@ const OTHER_WORDS: Record<string, string> = {
   delay: "latency",
 };
 
-/** An object that refuses unknown keys, with one line of advice for each. */
+/** An object schema that does not allow unknown keys, and gives one line of advice for each. */
 export function keys<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   const advise = (key: string): string => {
     const ours = OTHER_WORDS[key];
@@ -29,7 +29,7 @@ export function word<const Word extends string>(words: readonly [Word, ...Word[]
   return z.preprocess(fold, z.enum(words)) as z.ZodType<Word, Word>;
 }
 
-/** A number or a text that `parse` turns into a value, or else refuses with the advice. */
+/** A number or a string that `parse` converts. If `parse` returns `null`, the error message is `advice`. */
 export function parsedText<T>(parse: (text: string) => T | null, advice: string): z.ZodType<T, string | number> {
   return z.union([z.string(), z.number()], { error: advice }).transform((input, context) => {
     const value = parse(String(input).trim().toLowerCase());

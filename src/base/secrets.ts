@@ -1,16 +1,16 @@
 const SECRET_NAME = /API_?KEY|ADMIN_KEY|ACCESS_KEY|TOKEN$|SECRET|PASSWORD|^authorization$|^cookie$|-key$|-token$/i;
 /** Shorter values are placeholders for local servers, and would match ordinary words. */
 const MIN_SECRET_LENGTH = 7;
-/** Providers echo a wrong key with its middle starred out. */
+/** Providers echo a wrong key with asterisks in its middle, so this pattern allows them. */
 const KEY_SHAPED = /\bsk-[\w*-]{16,}/g;
 const URL_PASSWORD = /(:\/\/[^\s/:@]*:)[^\s/@]+(?=@)/g;
 const REDACTED = "[redacted]";
 
-/** Learns the credentials in use, and takes them out of anything about to be kept or shown. */
+/** Learns the credentials in use, and removes them from anything that will be saved or shown. */
 export class Secrets {
   private readonly known = new Set<string>();
 
-  /** A value found in `publicText` is no secret: the password "postgres" must not spoil a tool of that name. */
+  /** A value in `publicText` is not secret. For example, the password "postgres" must not hide a tool of that name. */
   constructor(private readonly publicText = "") {}
 
   /** Takes environment variables or HTTP headers. */

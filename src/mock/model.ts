@@ -25,7 +25,7 @@ export function batchesInTrial(scenario: Scenario, { seed, trial }: Draws): bool
   return happens(scenario.mock?.batch ?? 1, `batch ${seed} ${trial}`);
 }
 
-/** When the first token comes, and then when each call, or else the answer, is complete. */
+/** Returns the time of the first token, and then the time at which each call, or the answer, is complete. */
 export function stageTimes({ mock }: Scenario, { seed, trial }: Draws, round: number, calls: number): number[] {
   const drawn = (key: keyof typeof DEFAULT_MOCK_TIMING, at: number): number =>
     drawLatency(mock?.[key] ?? DEFAULT_MOCK_TIMING[key], `${key} ${seed} ${trial} ${at}`);
@@ -40,7 +40,7 @@ export function roundOf({ turns }: ApiRequest): number {
   return turns.filter((turn) => turn.role === "assistant").length;
 }
 
-/** By the id of a result: whether it stands for a failure, where that is known better than its wording tells. */
+/** Says, by result id, whether the call failed. An entry here overrides what the result's text suggests. */
 type KnownFailures = ReadonlyMap<string, boolean> | undefined;
 
 function progressIn(key: AnswerKey, { turns }: ApiRequest, failures: KnownFailures): Progress {
@@ -73,14 +73,14 @@ function chooseCalls(key: AnswerKey, request: ApiRequest, oneAtATime: boolean, f
   });
   const due = progressIn(key, request, failures).due().filter(isAllowed);
   const calls = (oneAtATime || request.parallelOff ? due.slice(0, 1) : due).map(callOf);
-  // A forced model has to call something, even with nothing left to do.
+  // A forced tool choice requires a call, even if no expected call is left.
   const [tool] = calls.length || !isForced(toolChoice) ? [] : allowed.values();
   if (!tool) return calls;
   const repeat = key.calls.find(isAllowed);
   return [repeat ? callOf(repeat) : { name: tool.name, input: sampleInput({}, tool.input_schema), tool }];
 }
 
-/** The mock model: a function of the conversation so far. It never reads the wording of a prompt. */
+/** The mock model. Its reply depends only on the conversation so far, and never on the wording of a prompt. */
 export function decide(
   scenario: Scenario,
   request: ApiRequest,

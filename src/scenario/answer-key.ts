@@ -12,7 +12,7 @@ export interface KeyCall {
   needs: KeyCall[];
   /** The input that the mock sends. */
   sample: unknown;
-  /** The text that the tool answers with. */
+  /** The text that the tool returns. */
   result: string;
 }
 
@@ -25,7 +25,7 @@ export class AnswerKey {
   readonly tools: ReadonlyMap<string, Tool>;
   readonly calls: readonly KeyCall[];
   readonly byId: ReadonlyMap<string, KeyCall>;
-  /** Each call stands after all that it needs. */
+  /** Each call comes after all the calls that it needs. */
   readonly inOrderOfNeed: readonly KeyCall[];
   readonly minRounds: number;
   private readonly samples: ReadonlySet<string>;
@@ -41,7 +41,7 @@ export class AnswerKey {
     this.tools = new Map(scenario.tools.map((tool) => [tool.name, tool]));
     this.calls = scenario.calls.map((expected, index) => {
       const tool = this.tools.get(expected.tool) as Tool;
-      // The default names the call, so that a result sent under another id can be recognised.
+      // The default result names its call, so that we can recognise it if a loop sends it under another id.
       const fallback = `Result of ${expected.id}.`;
       const returns = [expected.returns, tool.returns, fallback].find((value) => value !== undefined);
       const sample = sampleInput(expected.input, tool.input_schema);
@@ -61,7 +61,7 @@ export class AnswerKey {
     return this.samples.has(this.labelOf(name, input));
   }
 
-  /** The expected calls that this one could be: the most specific first, then in file order. */
+  /** Returns the expected calls that match this one. The most specific come first, and ties are in file order. */
   candidates(name: string, input: unknown): readonly KeyCall[] {
     const label = this.labelOf(name, input);
     let found = this.cached.get(label);
@@ -76,14 +76,14 @@ export class AnswerKey {
     return found;
   }
 
-  /** Each call is looked up twice in a row, and writing its JSON is most of the work. */
+  /** The last label is cached, because each call is looked up twice in a row and JSON.stringify is the slow part. */
   private labelOf(name: string, input: unknown): string {
     if (input !== this.latest.input || name !== this.latest.name)
       this.latest = { name, input, label: name + JSON.stringify(input) };
     return this.latest.label;
   }
 
-  /** Files each call under its rarest plain field, or under its tool if it has none. */
+  /** Indexes each call by its rarest scalar field, or by its tool's name if it has no such field. */
   private fillBuckets(): void {
     const uses = new Map<string, number>();
     const options = this.calls.map((call) => bucketNames(call.tool.name, call.expected.input));

@@ -6,7 +6,7 @@ const MAX_CHANGES = 20;
 /** The values of these keys are the user's own text, which reports must not hold. */
 const PRIVATE_TEXT = /^(prompt|system|(tools|calls)\..+\.(description|input_schema|input|returns|error))$/s;
 
-/** What differs between two scenarios, as "tools.get_stock.latency: 3000 → 4800". */
+/** Lists the differences between two scenarios, such as "tools.get_stock.latency: 3000 → 4800". */
 export function scenarioChanges(
   before: Scenario,
   after: Scenario,

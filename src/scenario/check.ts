@@ -14,7 +14,7 @@ import {
 import { tidy } from "./tidy.js";
 import { gatheringChoice } from "./tool-choice.js";
 
-/** Parses a scenario and checks what its schema cannot: that its parts agree with each other. */
+/** Parses a scenario, and then checks that its parts agree with each other, which its schema cannot do. */
 export function checkScenario(document: SourceDocument, defaultName: string): Scenario {
   const tidied = tidy(document);
   const { $schema: _, ...parsed } = parseWith(scenarioSchema, tidied);
@@ -41,7 +41,7 @@ export function settingsOf(scenario: Scenario): [Path, Variant][] {
   return [[[], scenario], ...variants.map(([name, variant]): [Path, Variant] => [["variants", name], variant])];
 }
 
-/** A call with no id takes its tool's name; further calls of that tool add #2, #3 and so on. */
+/** A call with no id takes its tool's name. Further calls to that tool add #2, #3 and so on. */
 function nameCalls({ calls, tools }: ParsedScenario): ExpectedCall[] {
   const listed = calls ?? tools.map((tool) => ({ id: undefined, tool: tool.name, input: {}, after: [] }));
   const uses = new Map<string, number>(listed.flatMap(({ id }) => (id ? [[id, 1] as const] : [])));
@@ -74,12 +74,12 @@ function* toolProblems({ tools }: Scenario): Generator<Problem> {
     }
     for (const key of tool.run ? (["latency", "returns"] as const) : []) {
       if (tool[key] === undefined) continue;
-      yield { path: ["tools", index, key], text: `is ${quote(tool[key])}, but "run" takes its place. Remove one.` };
+      yield { path: ["tools", index, key], text: `is ${quote(tool[key])}, but "run" replaces it. Remove one.` };
     }
   }
 }
 
-/** A write that is taken for a read would race, and the race would be shown as a speed-up. */
+/** A write that is treated as a read would race, and the report would show the race as a speed-up. */
 function* effectProblems({ tools }: ScenarioInput): Generator<Problem> {
   for (const [index, { name, effect }] of tools.entries()) {
     if (effect !== undefined || effectFromName(name) !== "write") continue;
@@ -105,7 +105,7 @@ function* callProblems({ tools, calls }: Scenario): Generator<Problem> {
 
 function* settingProblems({ tools, calls }: Scenario, settings: Variant, at: Path): Generator<Problem> {
   if (settings.system !== undefined && settings.system_file !== undefined) {
-    yield { path: [...at, "system_file"], text: 'is given beside "system". Remove one.' };
+    yield { path: [...at, "system_file"], text: 'cannot be used together with "system". Remove one.' };
   }
   const choice = gatheringChoice(settings.tool_choice);
   if (typeof choice === "string") return;
@@ -119,13 +119,13 @@ function* settingProblems({ tools, calls }: Scenario, settings: Variant, at: Pat
   }
 }
 
-/** How many calls stand in the longest chain that ends at each call. A call on or behind a cycle is left out. */
+/** Returns the length of the longest chain that ends at each call. Calls in or after a cycle are omitted. */
 export function chainDepths(calls: readonly ExpectedCall[]): Map<string, number> {
   const dependents = new Map<string, ExpectedCall[]>(calls.map((call) => [call.id, []]));
   for (const call of calls) for (const id of call.after) dependents.get(id)?.push(call);
   const waiting = new Map(calls.map((call) => [call, call.after.length]));
   const depths = new Map(calls.filter((call) => !call.after.length).map((call) => [call.id, 1]));
-  // A map visits what is added to it on the way, so depths are met in rising order.
+  // Iterating over a Map also visits the entries added meanwhile, so the depths come in increasing order.
   for (const [id, depth] of depths) {
     for (const dependent of dependents.get(id) ?? []) {
       const left = (waiting.get(dependent) ?? 0) - 1;

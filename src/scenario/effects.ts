@@ -10,9 +10,9 @@ const WRITING_VERBS = new Set(
   restart withdraw`.split(/\s+/),
 );
 
-/** What the first verb in a tool's name suggests, so that get_post reads; `null` if it has no known verb. */
+/** Guesses from the first known verb in a tool's name, so get_post is a read. Returns `null` if there is none. */
 export function effectFromName(name: string, moreWritingVerbs?: ReadonlySet<string>): Effect | null {
-  // An MCP tool's name begins with its server's.
+  // An MCP tool's name begins with the name of its server, which is ignored.
   const words = name
     .replace(/^mcp__.*__/, "")
     .replace(/([a-z])([A-Z])/g, "$1 $2")
@@ -20,7 +20,7 @@ export function effectFromName(name: string, moreWritingVerbs?: ReadonlySet<stri
     .split(/[^a-z]+/);
   const isWriting = (word: string): boolean => WRITING_VERBS.has(word) || Boolean(moreWritingVerbs?.has(word));
   const verb = words.find((word) => READING_VERBS.has(word) || isWriting(word));
-  // With nothing to add to, it is arithmetic.
+  // A tool named just "add" does arithmetic.
   if (!verb || name === "add") return null;
   const alsoWrites = words.some((word, index) => isWriting(word) && /^(and|or)$/.test(words[index - 1] ?? ""));
   return READING_VERBS.has(verb) && !alsoWrites ? "read" : "write";

@@ -8,7 +8,7 @@ export const MODULE = /\.[cm]?[jt]s$/i;
 const DATA = /\.(ya?ml|json)$/i;
 /** Loading a module runs it, so only a module whose name says that it is a scenario is loaded from a folder. */
 const SCENARIO_MODULE = /(^|\.)scenario\.[cm]?[jt]s$/i;
-/** These names are usual for other files, so such a file counts only if it has the keys of a scenario. */
+/** These names usually belong to other files, so such a file counts only if it has the keys of a scenario. */
 const OTHER_NAME = /^\.|(\.(d|test|spec|schema|config)|^(package|package-lock|tsconfig))\.\w+$/i;
 const EXPORTS_SCENARIO = /defineScenario|export\s+default|export\s+const\s+prompt|module\.exports/;
 const SKIPPED_FOLDER = /^(\..*|node_modules)$/;
@@ -35,7 +35,7 @@ function* filesIn(folder: string, isTop: boolean): Generator<{ file: string; nam
   }
 }
 
-/** The scenario files in a folder. No file that may be a scenario is left out without a note or an error. */
+/** Lists the scenario files in a folder. Any other file that may be a scenario causes a note or an error. */
 export function scenarioFilesIn(
   folder: string,
   isNamed: (file: string) => boolean,
@@ -54,7 +54,7 @@ export function scenarioFilesIn(
     else if (!mayBeScenario(file)) notLoaded.push(file);
     else {
       throw new InputError(
-        `${file} looks like a scenario, but loading a module runs it, so its name must say so. Rename it to ${name.replace(MODULE, ".scenario$&")}, name it on the command line too, or move it out of ${folder}.`,
+        `${file} looks like a scenario. Loading a module runs its code, so a module in a folder is loaded only if it is named as a scenario. Rename it to ${name.replace(MODULE, ".scenario$&")}, name it on the command line too, or move it out of ${folder}.`,
       );
     }
   }

@@ -26,7 +26,7 @@ export function matches(pattern: unknown, value: unknown): boolean {
   return foldValue(pattern) === foldValue(value);
 }
 
-/** Higher for a pattern that fewer inputs match. */
+/** The result is higher for a pattern that fewer inputs match. */
 export function specificity(pattern: unknown): number {
   if (isAlternatives(pattern)) return 1 / (pattern.$any_of.length + (pattern.$optional ? 2 : 0));
   if (typeof pattern !== "object" || pattern === null) return 1;
@@ -35,7 +35,7 @@ export function specificity(pattern: unknown): number {
 
 const SCALAR_TYPES = ["string", "number", "boolean"];
 
-/** What would keep a real model's input from ever matching, although the mock's would. */
+/** Finds a mistake in a pattern that the mock's input would match, but a real model's input never could. */
 export function patternProblem(pattern: unknown, schema: AnyJson, path: Path): Problem | undefined {
   if (isAlternatives(pattern)) {
     if (Array.isArray(pattern.$any_of) && pattern.$any_of.length) return undefined;
@@ -61,7 +61,7 @@ export function patternProblem(pattern: unknown, schema: AnyJson, path: Path): P
   return undefined;
 }
 
-/** An input that matches the pattern, with a made-up value for each required field that it leaves open. */
+/** Builds an input that matches the pattern, with a made-up value for each required field that the pattern omits. */
 export function sampleInput(pattern: unknown, schema: AnyJson): unknown {
   if (isAlternatives(pattern)) return sampleInput(pattern.$any_of[0], schema);
   if (Array.isArray(pattern)) return pattern.map((item) => sampleInput(item, schema?.items));

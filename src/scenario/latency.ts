@@ -1,7 +1,7 @@
 import { roundMs } from "../base/clock.js";
 import { draw } from "../base/random.js";
 
-/** Milliseconds: fixed, log-normal, uniform, or one of some measured values. */
+/** A time in milliseconds. It is fixed, log-normal, uniform, or drawn from measured samples. */
 export type Latency = number | { median: number; p95: number } | { min: number; max: number } | { samples: number[] };
 
 /** The 95th percentile of the standard normal distribution. */

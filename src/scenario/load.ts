@@ -22,7 +22,7 @@ export interface LoadedScenario {
   systemFiles: string[];
 }
 
-// Source files and bundles both stand two folders below the package's root.
+// Both the source files and the bundles are two folders below the package's root.
 export const PACKAGE_ROOT = join(dirname(fileURLToPath(import.meta.url)), "..", "..");
 const BUNDLED = join(PACKAGE_ROOT, "scenarios");
 
@@ -103,13 +103,13 @@ export async function loadScenarios(
   }
   for (const [first, second] of groupBy(loaded, ({ scenario }) => scenario.name)) {
     if (!second) continue;
-    const text = `is ${quote(first.scenario.name)}, as in ${first.document.locate(["name"])}. Rename one.`;
+    const text = `is ${quote(first.scenario.name)}, which ${first.document.locate(["name"])} also uses. Rename one.`;
     throw invalidDocument(second.document, [{ path: ["name"], text }]);
   }
   return loaded;
 }
 
-/** For the interfaces that take exactly one scenario. */
+/** Loads a source that must hold exactly one scenario. */
 export async function loadOneScenario(source: ScenarioSource): Promise<Scenario> {
   const [first, ...others] = await loadScenarios([source]);
   if (!first || others.length) throw new InputError(`${quote(source)} holds several scenarios. Name one file.`);

@@ -9,9 +9,9 @@ import type { Scenario, Variant } from "./schema.js";
 
 export const DEFAULT_VARIANT = "default";
 
-/** A scenario under one model and one variant. With a strategy, it makes an arm. */
+/** A scenario with one model and one variant. A set-up and a strategy together make an arm. */
 export interface Setup {
-  /** With the variant's overrides applied. */
+  /** The scenario with the variant's overrides applied. */
   scenario: Scenario;
   variant: string;
   api: Api;
@@ -28,11 +28,11 @@ export interface MatrixOptions {
   api?: Api;
 }
 
-/** What tells one set-up from another, in a plan and in results. */
+/** Identifies a set-up, in a plan and in results. */
 export interface SetupId {
   scenario: string;
   model: string;
-  /** In results: the models that really answered. An agent, an alias or a router can make them differ from `model`. */
+  /** In results, the models that really responded. An agent, an alias or a router can make them differ from `model`. */
   modelsCalled?: string[];
   variant: string;
 }
@@ -78,13 +78,13 @@ function chosenVariants(scenario: Scenario, wanted: string[] = []): [string, Var
   return chosen.length ? chosen : [[DEFAULT_VARIANT, {}]];
 }
 
-/** In a `--system`, this stands for the prompt that the scenario has. */
+/** In a `--system` value, this word means the scenario's own system prompt. */
 const OWN_SYSTEM = "own";
 
 /** `parts` are the texts to join. A `null` part is the scenario's own system prompt. */
 type SystemChoice = { name: string; parts: (string | null)[] };
 
-/** Each is a file or a bundled name, or several joined with "+". */
+/** Each value is a file or a bundled name, or several of them joined with "+". */
 function systemChoices(given: string[]): SystemChoice[] {
   const partsOf = (text: string): string[] => (existsSync(text) ? [text] : text.split("+"));
   const nameOf = (text: string): string => partsOf(text).map(stem).join("+");
@@ -100,7 +100,7 @@ function systemChoices(given: string[]): SystemChoice[] {
   });
 }
 
-/** Every set-up that the options ask of one scenario, with the name of the variant that it declares for it. */
+/** Lists the set-ups that the options ask for. `declaredAs` is the variant's name in the scenario. */
 export function spanMatrix(scenario: Scenario, options: MatrixOptions): { setup: Setup; declaredAs: string }[] {
   const { variants: _, ...base } = scenario;
   const systems = systemChoices([...new Set(options.systems)]);

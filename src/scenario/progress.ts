@@ -1,13 +1,13 @@
 import type { AnswerKey, KeyCall } from "./answer-key.js";
 
-/** A call that fails this often is given up. */
+/** After this many failures, a call is not tried again. */
 const MAX_FAILURES = 2;
 
-/** How far one conversation has got through the answer key. The mock, the loop and the recorder all follow it. */
+/** Tracks which expected calls one conversation has made. The mock, the loop and the recorder all use it. */
 export class Progress {
   private readonly states: ("open" | "asked" | "succeeded")[];
   private readonly failures: number[];
-  /** How many calls at the head of each list of candidates are taken, which keeps many equal calls linear. */
+  /** How many calls at the start of each candidate list are taken. It keeps the work linear for many equal calls. */
   private readonly taken = new Map<readonly KeyCall[], number>();
 
   constructor(readonly key: AnswerKey) {
@@ -15,7 +15,7 @@ export class Progress {
     this.failures = key.calls.map(() => 0);
   }
 
-  /** Which expected call the model has just made, if any. */
+  /** Returns the expected call that matches the model's call, if any, and marks it as asked for. */
   claim(name: string, input: unknown): KeyCall | null {
     const candidates = this.key.candidates(name, input);
     const isOpen = (call: KeyCall | undefined): boolean => call !== undefined && this.states[call.index] === "open";
@@ -36,12 +36,12 @@ export class Progress {
     this.taken.clear();
   }
 
-  /** What a perfect model would ask for now, in file order. */
+  /** Returns the calls that a perfect model would make now, in file order. */
   due(): KeyCall[] {
     return this.key.calls.filter((call) => this.isDue(call));
   }
 
-  /** Whether an expected call is still to be made, and can be. */
+  /** Whether some expected call has not been tried yet, and the model can still make progress. */
   isGathering(): boolean {
     const isUnmade = ({ index }: KeyCall): boolean => this.states[index] === "open" && !this.failures[index];
     return this.key.calls.some(isUnmade) && this.key.calls.some((call) => this.isDue(call));

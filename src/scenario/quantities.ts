@@ -1,6 +1,6 @@
 import { LIMITS } from "../base/limits.js";
 
-/** Parsers for the numbers people type. Each takes trimmed, lower-case text, and gives `null` for anything else. */
+/** Parsers for the numbers people type. Each takes trimmed, lower-case text, and returns `null` if it is invalid. */
 
 const NUMBER = /^\+?((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*(\D*)$/;
 
@@ -22,7 +22,7 @@ export function parseDuration(text: string): number | null {
   return ms !== null && ms <= LIMITS.durationMs ? ms : null;
 }
 
-/** A bare number above 1 is refused: 20 could mean 20% or twenty times. */
+/** A bare number above 1 is invalid, because 20 could mean 20% or twenty times. */
 export function parseRatio(text: string): number | null {
   const bare = inUnits(text, [[/^$/, 1]]);
   if (bare !== null) return bare <= 1 ? bare : null;
@@ -54,7 +54,7 @@ export function parseBound(text: string, parseLimit: (text: string) => number | 
 }
 
 export function meets(value: number, { operator, limit }: Bound): boolean {
-  // Sums of decimal fractions are not exact, and a value at the limit must not fall on either side by chance.
+  // Floating-point sums are not exact, so a value this close to the limit counts as equal to it.
   if (Math.abs(value - limit) <= 1e-9 * Math.max(1, limit)) return operator.endsWith("=");
   return operator.startsWith("<") ? value < limit : value > limit;
 }

@@ -3,8 +3,8 @@ import { listOf, plural } from "../base/format.js";
 import type { Scenario } from "./schema.js";
 
 /**
- * Refuses to run a function that writes for real. `conversations` is how often each scenario would be played; it is
- * left out for a server, which cannot know.
+ * Throws if a tool would really write. `conversations` is how many times each scenario would run. A server omits it,
+ * because it cannot know.
  */
 export function refuseRealWrites(runs: { scenario: Scenario; conversations?: number }[]): void {
   const counts = new Map<string, number>();

@@ -6,7 +6,7 @@ import { keys, parsedText, word } from "../base/schema.js";
 import type { Latency } from "./latency.js";
 import { parseAmount, parseBound, parseDuration, parseRatio, parseShare } from "./quantities.js";
 
-/** Every value that this schema gives is also one it takes, so a run file can hold a scenario as it was parsed. */
+/** This schema accepts its own output, so a run file can store a scenario as it was parsed. */
 
 const DURATION_ADVICE = "Give a duration from 0 to 24h, such as 1.5s, 1500ms or 2min; a bare number is milliseconds.";
 const duration = parsedText(parseDuration, DURATION_ADVICE);
@@ -17,7 +17,7 @@ const count = z.preprocess(
 ) as z.ZodType<number, number>;
 const trimmed = z.string().trim();
 const name = z.union([trimmed.min(1), z.number().transform(String)], { error: "Give a name." });
-// A prompt must not differ by how an editor ends lines or files.
+// A prompt must be the same whichever line endings or final newline an editor writes.
 const prose = z.string().overwrite((text) => withPlainLineEnds(text).trim());
 
 const distribution = keys({
@@ -32,7 +32,7 @@ const distribution = keys({
   const { median = 1, p95 = median, min = 0, max = min } = value;
   if (!["median,p95", "max,min", "samples"].includes(Object.keys(value).sort().join())) {
     complain("Give {median, p95}, {min, max} or {samples: [...]}.");
-  } else if (median === 0) complain("A log-normal median must be above 0.", "median");
+  } else if (median === 0) complain("A log-normal median must be above 0. Raise it.", "median");
   else if (p95 < median) complain(`That is below the median of ${median} ms. Raise p95, or swap the two.`, "p95");
   else if (max < min) complain(`That is below the min of ${min} ms. Raise max, or swap the two.`, "max");
 });
@@ -51,7 +51,7 @@ const NAMED_SHARES = new Map([
 const fails = parsedText(
   (text) => (text === "once" ? text : (NAMED_SHARES.get(text) ?? parseShare(text))),
   "Give always, once, never or a share such as 20%.",
-).describe("always, once, or a share such as 20%");
+).describe("When the call fails: always, once, or a share such as 20%");
 
 export type ToolFunction = (input: AnyJson, context: { signal?: AbortSignal }) => unknown;
 
@@ -77,7 +77,7 @@ const tool = keys({
       "Give a function, in a TypeScript or JavaScript file.",
     )
     .optional()
-    .describe("In a module: the real function, in place of latency and returns"),
+    .describe("The real function, which replaces latency and returns. Only a module can give one"),
 });
 
 const call = keys({
@@ -140,13 +140,13 @@ const settings = {
     .union([z.boolean(), word(["5m", "1h"])], { error: "Give true, false, 5m or 1h." })
     .optional()
     .describe("Prompt caching"),
-  max_concurrency: count.optional().describe("Tools running at once"),
-  max_requests: count.optional().describe("Model requests in one trial"),
+  max_concurrency: count.optional().describe("The most tools that may run at once"),
+  max_requests: count.optional().describe("The most model requests that one trial may make"),
   results: word(["together", "split"]).optional().describe("split sends each result in its own message"),
   mock: mock.optional().describe("How the mock model behaves"),
 };
 
-/** How each rule's limit is written. */
+/** For each gate rule, the parser of its limit and an example. */
 export const RULE_LIMITS = {
   tools_per_response: [parseAmount, ">= 3"],
   rounds: [parseAmount, "<= 1"],
@@ -173,13 +173,13 @@ export const gateSchema = keys({
     .refine((rate) => rate > 0, "Give a share above 0%.")
     .optional()
     .describe("The share of trials expected to be good"),
-  drop_to: share.optional().describe("The share of good trials that the gate must catch"),
+  drop_to: share.optional().describe("The gate must fail if the share of good trials drops to this"),
   false_alarms: errorRate.optional(),
   misses: errorRate.optional(),
   max_trials: count.refine((trials) => trials <= 10_000, "The limit is 10000.").optional(),
   tolerance: parsedText((text) => (parseRatio(text) === null ? null : text), "Give a share such as 25%.")
     .optional()
-    .describe("How much worse than a baseline is still a pass"),
+    .describe("How much worse than the baseline a result may be and still pass"),
 });
 
 export const scenarioSchema = keys({
@@ -188,7 +188,7 @@ export const scenarioSchema = keys({
   description: prose.optional().describe("What the scenario shows; never sent to a model"),
   prompt: prose.min(1).describe("The user's message"),
   tools: z.array(tool).min(1).max(LIMITS.tools),
-  calls: z.array(call).max(LIMITS.calls).optional().describe("What a correct run calls. Default: each tool once"),
+  calls: z.array(call).max(LIMITS.calls).optional().describe("The calls of a correct run. Default: each tool once"),
   ...settings,
   variants: z.record(z.string().min(1), keys({ ...settings, prompt: prose.min(1).optional() })).optional(),
   gate: gateSchema.optional(),

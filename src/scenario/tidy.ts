@@ -2,23 +2,23 @@ import { foldKey, invalidDocument, type Path, type SourceDocument } from "../bas
 import { isRecord } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 
-/** Keys whose values are the user's own data, to be left exactly as written. */
+/** The values of these keys are the user's own data, and are left exactly as written. */
 const OWN_DATA = new Set(["input", "input_schema", "returns", "run"]);
 
-/** Folds the case of scenario keys, and drops those left empty, so that the schema sees one spelling. */
+/** Converts scenario keys to lower case and drops the empty ones, so that the schema sees only one spelling. */
 export function tidy(document: SourceDocument): SourceDocument {
   const fail = (path: Path, text: string): never => {
     throw invalidDocument(document, [{ path, text }]);
   };
 
-  // Aliases and modules can share a value many times over, so a file's size does not bound this.
+  // Aliases and modules can repeat one value many times, so a small file can still hold a huge scenario.
   let [values, characters] = [0, 0];
   const measure = (value: unknown, path: Path): void => {
-    if (++values > LIMITS.scenarioValues) fail([], `holds over ${LIMITS.scenarioValues} values, the limit. Split it.`);
+    if (++values > LIMITS.scenarioValues) fail([], `is over the limit of ${LIMITS.scenarioValues} values. Split it.`);
     if (typeof value === "string") characters += value.length;
     characters += String(path.at(-1) ?? "").length;
     if (characters > LIMITS.scenarioCharacters)
-      fail([], `holds over ${LIMITS.scenarioCharacters} characters with its aliases expanded, the limit. Shorten it.`);
+      fail([], `is over the limit of ${LIMITS.scenarioCharacters} characters with its aliases expanded. Shorten it.`);
     if (typeof value === "bigint") fail(path, "is a BigInt, which JSON cannot hold. Give a number or text.");
     if (typeof value !== "object" || value === null) return;
     if (path.length >= LIMITS.nesting) {
@@ -44,7 +44,7 @@ export function tidy(document: SourceDocument): SourceDocument {
   };
 
   if (document.data === null || document.data === undefined) {
-    fail([], 'is empty. A scenario needs "prompt" and "tools"; "abreast init" writes one to start from.');
+    fail([], 'is empty. A scenario needs "prompt" and "tools". Run "abreast init" to get an example.');
   }
   measure(document.data, []);
   return { ...document, data: fold(document.data, []) };

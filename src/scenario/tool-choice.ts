@@ -1,7 +1,7 @@
 import type { ToolChoice } from "../api/wire.js";
 import type { Scenario } from "./schema.js";
 
-/** The choice that holds until every expected call is made. */
+/** Returns the tool choice that applies until every expected call is made. */
 export function gatheringChoice(setting: Scenario["tool_choice"]): ToolChoice {
   if (typeof setting !== "object") return setting ?? "auto";
   return setting.tool === undefined ? (setting.gather ?? "auto") : { tool: setting.tool };

@@ -8,7 +8,7 @@ export interface RunnableCall {
   name: string;
   effect: Effect;
   timeoutMs?: number;
-  /** A throw is a failure too. */
+  /** If it throws, the call has failed. */
   run(signal?: AbortSignal): Promise<ToolOutput> | ToolOutput;
 }
 
@@ -46,8 +46,8 @@ export async function runCall(runnable: RunnableCall, clock: Clock): Promise<Too
 }
 
 /**
- * Runs the calls of one response. They start in the order asked, and reads overlap up to the limit. A write waits for
- * the response to end and for all before it; all after it wait for the write, and are not run if it fails.
+ * Runs the calls of one response. They start in call order, and reads overlap up to the limit. A write waits for the
+ * response to end and for all earlier calls. All later calls wait for the write, and are skipped if it fails.
  */
 export class Batch {
   private readonly runnables: RunnableCall[] = [];
@@ -68,7 +68,7 @@ export class Batch {
     this.startReadyCalls();
   }
 
-  /** The response has ended. Gives one result for each job, in order. */
+  /** Call this when the response has ended. It returns one result for each call, in order. */
   finish(): Promise<TimedToolOutput[]> {
     return new Promise((resolve) => {
       this.onDrained = resolve;
@@ -76,7 +76,7 @@ export class Batch {
     });
   }
 
-  /** Starts nothing more. */
+  /** Skips every call that has not started yet. */
   cancel(reason: string): void {
     this.skipReason = reason;
   }

@@ -6,9 +6,9 @@ import type { Effect, ToolFunction } from "../scenario/schema.js";
 import { Batch, type RunnableCall, unknownTool } from "./batch.js";
 
 export interface ExecutorTool {
-  /** Reads may overlap. A write runs alone, in its turn. */
+  /** Reads may overlap. A write runs alone, in call order. */
   effect: Effect;
-  /** Gives text, or a value to send as JSON. The signal aborts at the timeout. */
+  /** Returns text, or a value to send as JSON. The signal aborts at the timeout. */
   run: ToolFunction;
   timeoutMs?: number;
 }
@@ -22,8 +22,8 @@ export interface ExecuteOptions {
 }
 
 /**
- * Runs the calls of one model response: reads together, writes alone and in order. It gives one result for each call,
- * in call order, whatever the tools throw. After a failed write, the remaining calls are answered "Not executed".
+ * Runs the calls of one model response: reads together, writes alone and in order. It returns one result for each call,
+ * in call order, even if tools throw. After a failed write, the remaining calls get the result "Not executed".
  */
 export async function executeCalls(
   calls: readonly CallToRun[],
@@ -36,7 +36,7 @@ export async function executeCalls(
     if (!tool) return unknownTool(name, Object.keys(tools));
     return {
       name,
-      // A tool that does not say it only reads must not race.
+      // A tool that is not marked as a read is treated as a write, so that it cannot race.
       effect: tool.effect === "read" ? "read" : "write",
       timeoutMs: tool.timeoutMs,
       run: async (signal) => ({ outcome: "ok", content: textOrJson(await tool.run(input, { signal })) }),

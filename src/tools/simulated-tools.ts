@@ -21,17 +21,17 @@ function schemaProblem(tool: Tool, input: unknown): string | null {
     const deepest = validator.validate(input).errors.at(-1);
     return deepest ? `${deepest.instanceLocation.replace(/^#\/?/, "") || "input"}: ${deepest.error}` : null;
   } catch {
-    // A schema that cannot be followed, such as one with a remote $ref, is no fault of the model's.
+    // The model is not to blame for a schema that cannot be used, such as one with a remote $ref.
     return null;
   }
 }
 
-/** Why a call cannot run as it stands. */
+/** Returns the reason why a call cannot run, or `null` if it can. */
 export function inputProblem(key: AnswerKey, name: string, input: unknown): string | null {
   const tool = key.tools.get(name);
   if (!tool) return "unknown tool";
   if (!isRecord(input)) return `they must be a JSON object, and were ${quote(input)}`;
-  // The answer key's own inputs stand, even where no made-up value could meet the schema.
+  // The mock's own inputs are always accepted, even if their made-up values do not satisfy the schema.
   return key.isSample(name, input) ? null : schemaProblem(tool, input);
 }
 

@@ -22,7 +22,7 @@ export function toolEndEvent({ outcome, content, startMs, endMs }: TimedToolOutp
 
 const ERROR_WORDING = new RegExp(`^\\W*(error\\b(?!["']:\\s*(null|none|false|""))|${NOT_EXECUTED}|${TIMED_OUT})`, "i");
 
-/** Whether a result tells the model of a failure. Some APIs have no flag for that, and loops forget to set it. */
+/** Whether a result reports a failure. Its text counts too, as some APIs have no error flag and loops forget it. */
 export function reportsFailure({ isError, content }: ToolResult, call: KeyCall | null | undefined): boolean {
   if (isError) return true;
   if (call && (content === call.result || content === JSON.stringify(call.result))) return false;

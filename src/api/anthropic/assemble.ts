@@ -21,7 +21,7 @@ function applyDelta(open: OpenBlock, delta: AnyJson): void {
   }
 }
 
-/** Unlike the SDK's helper, this never completes cut JSON into an input that looks valid. */
+/** Unlike the SDK's helper, this never completes truncated JSON into an input that looks valid. */
 function closed({ block, json }: OpenBlock): AnyJson {
   return json ? { ...block, input: parseArguments(json) } : block;
 }
@@ -33,7 +33,7 @@ export function assemble(onCall?: (call: Call) => void): Assembler {
   const stopped = new Set<OpenBlock | undefined>();
   let unannounced: OpenBlock[] = [];
 
-  // A truncated call is closed like any other. Only what follows it shows that it was whole.
+  // A truncated call is closed like any other, so only a later event shows that a call was complete.
   const announce = (isLast: boolean): void => {
     while (unannounced[0] && (isLast || stopped.has(unannounced[0]))) {
       onCall?.(readCall(closed(unannounced.shift() as OpenBlock)));
@@ -51,7 +51,7 @@ export function assemble(onCall?: (call: Call) => void): Assembler {
         if (onCall && started.block.type === "tool_use") unannounced.push(started);
       } else if (event.type === "content_block_delta" && open && isRecord(event.delta)) applyDelta(open, event.delta);
       else if (event.type === "content_block_stop" && event.incomplete === true) {
-        // The API has left this block out of the response, and may give its index to the next.
+        // The API has dropped this block from the response, and may reuse its index for the next block.
         blocks.delete(event.index);
         unannounced = unannounced.filter((other) => other !== open);
       } else if (event.type === "content_block_stop") stopped.add(open);

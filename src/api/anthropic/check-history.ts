@@ -2,7 +2,7 @@ import { claudeTraits } from "../models.js";
 import { isMockSignature, Signer } from "../signature.js";
 import type { ApiRequest } from "../wire.js";
 
-/** The Messages API's rules on calls, results and thinking blocks, in its own words. */
+/** Checks calls, results and thinking blocks as the Messages API does. The messages are the API's own. */
 
 export function pairingProblem({ turns, waitTool }: ApiRequest): string | null {
   const callIds = new Set<string>();
@@ -61,7 +61,7 @@ export function thinkingProblem(request: ApiRequest, isPrefixChecked: boolean): 
       if (part.type === "thinking") {
         const at = `messages.${index}.content.${place}`;
         const isOurs = isMockSignature(part.signature);
-        // The mock's thinking is empty and comes first, as the models' does when its display is omitted.
+        // The mock's thinking block is empty and comes first, like a real one whose display is omitted.
         if (index === latest && (!part.signature || (isOurs && (part.text || place > 0)))) {
           return (
             `${at}: \`thinking\` or \`redacted_thinking\` blocks in the latest assistant message cannot be modified. ` +
@@ -75,7 +75,7 @@ export function thinkingProblem(request: ApiRequest, isPrefixChecked: boolean): 
           );
         }
       }
-      signer?.pass(part);
+      signer?.add(part);
     }
   }
   return null;

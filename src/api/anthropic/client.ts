@@ -31,7 +31,7 @@ export function buildRequest(settings: RequestSettings, history: readonly AnyJso
 }
 
 export const extend: WireClient["extend"] = (history, body, results, split) => {
-  // The API takes only an object as input, so text that was not JSON goes back wrapped in one.
+  // The API accepts only an object as input, so text that was not JSON is wrapped in one.
   const content = records(body.content).map((block) =>
     block.type === "tool_use" && !isRecord(block.input) ? { ...block, input: { INVALID_JSON: block.input } } : block,
   );

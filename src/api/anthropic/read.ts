@@ -62,10 +62,10 @@ function readToolChoice(choice: AnyJson): ToolChoice {
 }
 
 function misplacedFlag(body: AnyJson): string | null {
-  if (body.disable_parallel_tool_use !== undefined) return "disable_parallel_tool_use stands outside tool_choice";
+  if (body.disable_parallel_tool_use !== undefined) return "disable_parallel_tool_use is outside tool_choice";
   if (body.parallel_tool_calls !== undefined) return "parallel_tool_calls is OpenAI's field, sent to the Messages API";
   const isUnderNone = body.tool_choice?.type === "none" && body.tool_choice.disable_parallel_tool_use !== undefined;
-  return isUnderNone ? 'disable_parallel_tool_use stands under a tool_choice of "none"' : null;
+  return isUnderNone ? 'disable_parallel_tool_use is inside a tool_choice of "none"' : null;
 }
 
 function readCache(body: AnyJson): ApiRequest["cache"] {
@@ -112,7 +112,7 @@ const STOPS = new Map<unknown, Stop>([
   ["refusal", "refusal"],
 ]);
 
-/** `served` says how the response was served, which its iterations do not repeat. */
+/** `served` is the top-level usage. It has the speed, region and tier, which the iterations do not repeat. */
 function readCounts(counts: AnyJson, served: AnyJson): Usage | null {
   const [uncached, outputTokens] = [asCount(counts?.input_tokens), asCount(counts?.output_tokens)];
   if (uncached === null || outputTokens === null) return null;
@@ -125,14 +125,14 @@ function readCounts(counts: AnyJson, served: AnyJson): Usage | null {
     cacheWriteTokens,
     cacheWrite1hTokens: asCount(counts.cache_creation?.ephemeral_1h_input_tokens) ?? 0,
   };
-  // Fast mode is a setting of the model that was asked, and not of its advisor.
+  // Fast mode applies to the requested model, and not to its advisor.
   const isFast = served.speed === "fast" && counts.type !== "advisor_message";
   const priceFactor = (served.inference_geo === "us" ? 1.1 : 1) * (isFast ? 2 : 1);
   if (priceFactor !== 1) usage.priceFactor = priceFactor;
   return withTier(usage, served.service_tier);
 }
 
-/** The top-level counts are those of the "message" iterations alone. */
+/** The top-level counts include only the "message" iterations. */
 const isCounted = (iteration: AnyJson): boolean => iteration?.type === "message";
 
 function readUsage(given: AnyJson): Usage | null {
@@ -152,7 +152,7 @@ function readUsage(given: AnyJson): Usage | null {
   return usage;
 }
 
-/** A transcript has one of these on every other line, so it is built in place: copying it would double the work. */
+/** Half of a transcript's lines are replies, so this builds the object in place. A copy would double the work. */
 export function readReply(body: AnyJson): Reply {
   const stop = body.error ? "cut" : (STOPS.get(body.stop_reason) ?? "error");
   const reply: Reply = {

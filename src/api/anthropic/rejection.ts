@@ -99,7 +99,7 @@ function thinkingSettingProblem(body: AnyJson, model: string, betas: string): st
   if (type === "enabled" && !(budget >= MIN_THINKING_BUDGET)) {
     return `thinking.enabled.budget_tokens: Input should be greater than or equal to ${MIN_THINKING_BUDGET}`;
   }
-  // With interleaved thinking, the budget is that of the whole turn, and not of one response.
+  // With interleaved thinking, the budget covers the whole turn, and not just one response.
   if (type === "enabled" && budget >= body.max_tokens && !betas.includes("interleaved-thinking"))
     return "`max_tokens` must be greater than `thinking.budget_tokens`.";
   if (type && type !== "enabled" && budget !== undefined) return extraInput(`thinking.${type}.budget_tokens`);

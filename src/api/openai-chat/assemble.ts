@@ -8,7 +8,7 @@ interface OpenCall extends Record<string, AnyJson> {
   function: { name: string; arguments: string };
 }
 
-/** Fields that come in pieces. Others, such as `role`, come whole, and some servers repeat them in every chunk. */
+/** These fields arrive in pieces. Others, such as `role`, arrive whole, and some servers repeat them in each chunk. */
 const STREAMED_TEXT = new Set([
   "content",
   "refusal",
@@ -26,7 +26,7 @@ function mergeField(field: string, existing: AnyJson, piece: AnyJson): AnyJson {
     return STREAMED_TEXT.has(field) ? existing + piece : piece;
   if (isRecord(piece) && isRecord(existing)) return merge(existing, piece);
   if (!existing || !(Array.isArray(piece) || Array.isArray(existing))) return structuredClone(piece);
-  // Mistral's content turns from text into blocks and back. OpenRouter streams one reasoning entry under one index.
+  // Mistral's content switches between text and blocks. OpenRouter sends a reasoning entry's pieces under one index.
   const asList = (value: AnyJson): AnyJson[] => (Array.isArray(value) ? value : [{ type: "text", text: value }]);
   const list = asList(existing);
   for (const item of asList(piece)) {
@@ -45,7 +45,7 @@ function merge(target: Record<string, AnyJson>, delta: Record<string, AnyJson>):
   return target;
 }
 
-/** Compatible servers put every call at index 0, leave out the index or the id, or reuse both. */
+/** Joins the pieces of calls. Compatible servers may put every call at index 0, or omit or reuse an index or id. */
 class CallCollector {
   readonly calls: OpenCall[] = [];
   private readonly byIndex = new Map<unknown, OpenCall>();
@@ -89,7 +89,7 @@ export function assemble(onCall?: (call: Call) => void): Assembler {
     choices: [{ finish_reason: finishReason, message: { ...message, ...(calls.length > 0 && { tool_calls: calls }) } }],
   });
 
-  // There is no marker for the end of a call: it is whole once its JSON is, and another has begun.
+  // No event marks the end of a call. A call is complete once its JSON is valid and the next call has begun.
   const announce = (): void => {
     const isOver = finishReason !== null && announced < calls.length && readReply(body()).stop === "tool_use";
     for (let call = calls[announced]; call; call = calls[++announced]) {

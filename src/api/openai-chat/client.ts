@@ -8,7 +8,7 @@ export function buildRequest(settings: RequestSettings, history: readonly AnyJso
   const { scenario, maxTokens } = settings;
   return {
     ...sharedFields(settings, (name) => ({ function: { name } })),
-    // OpenAI's reasoning models refuse the older name, and many compatible servers know no other.
+    // OpenAI's reasoning models reject "max_tokens", but many compatible servers know only that name.
     [isOpenAiModel(scenario.model) ? "max_completion_tokens" : "max_tokens"]: maxTokens,
     stream_options: { include_usage: true },
     tools: scenario.tools.map(({ name, description, input_schema }) => ({

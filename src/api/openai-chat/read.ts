@@ -30,7 +30,7 @@ export function readRequest(body: AnyJson): ApiRequest {
   return request;
 }
 
-/** OpenAI's reasons for a normal end, and the names that compatible servers give to the same. */
+/** The finish reasons for a normal end, from OpenAI and from compatible servers. */
 const NORMAL_END = /^(stop(_sequence)?|(tool|function)_calls?|tool_use|end(_turn)?|eos(_token)?|completed?)$/i;
 
 export function readReply(body: AnyJson): Reply {

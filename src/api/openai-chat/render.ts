@@ -13,7 +13,7 @@ function finishReason({ isTruncated, calls }: MockReply): string {
 
 const usageOf = (reply: MockReply): AnyJson => renderUsage(reply.usage, "prompt_tokens", "completion_tokens");
 
-/** A call with so much of its input. */
+/** `text` is as much of the call's input as this message or chunk carries. */
 function toolCall({ id, name, tool }: MockCall, text: string): AnyJson {
   return tool?.isCustom
     ? { id, type: "custom", custom: { name, input: text } }

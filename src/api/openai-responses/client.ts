@@ -11,7 +11,7 @@ export function buildRequest(settings: RequestSettings, history: readonly AnyJso
     ...sharedFields(settings, (name) => ({ name })),
     max_output_tokens: maxTokens,
     instructions: scenario.system,
-    // Left out, "strict" would have the API rewrite the schema and make every field required.
+    // If "strict" were omitted, the API would rewrite the schema and make every field required.
     tools: scenario.tools.map(({ name, description, input_schema }) => ({
       type: "function",
       name,

@@ -7,7 +7,7 @@ import type { ApiRequest, Call, Part, Reply, Stop, ToolChange, Turn } from "../w
 /** The kinds of call that a client runs. Hosted tools, such as web search, have kinds of their own. */
 const CLIENT_CALL = /^(function|custom_tool|computer|local_shell|shell|apply_patch)_call$/;
 
-/** A search for tools may run on either side. Where an item does not say, only the client's has a call id. */
+/** The client or the provider may run a tool search. If an item does not say which, a call id means the client. */
 const isClientSearch = ({ execution, call_id }: AnyJson): boolean =>
   execution ? execution === "client" : Boolean(call_id);
 
@@ -42,7 +42,7 @@ function resultOf(id: string, output: unknown): Part {
   return { type: "result", id, content: textOf(output), isError: false };
 }
 
-/** `hosted` gathers the ids of the calls that the provider ran, whose outputs look just like the client's. */
+/** `hosted` collects the ids of calls that the provider ran, because their outputs look just like the client's. */
 function readItem(entry: AnyJson, hosted: Set<string>): Turn {
   const item = asText(entry.id) || undefined;
   const type = asText(entry.type);
@@ -50,7 +50,7 @@ function readItem(entry: AnyJson, hosted: Set<string>): Turn {
   const fromModel = (part: Part): Turn => ({ role: "assistant", parts: [{ ...part, item }] });
   if (isClientCall(entry)) return fromModel({ type: "call", ...readCall(entry) });
   if (type.endsWith("_output") && CLIENT_CALL.test(type.slice(0, -"_output".length)) && !hosted.has(callId)) {
-    // An output need not name a call, and then it answers none.
+    // An output may have no call id, and then it is not the result of any call.
     const hasCall = typeof entry.call_id === "string" || callId !== "";
     return { role: "user", parts: [hasCall ? resultOf(callId, entry.output) : { type: "other" }] };
   }
@@ -89,7 +89,7 @@ export function readRequest(body: AnyJson): ApiRequest {
   return request;
 }
 
-/** A "truncated" response is one that a higher limit on tokens would mend. A steered one goes on in its successor. */
+/** A response is "truncated" only if a higher token limit would fix it. A steered one continues in the next. */
 const INCOMPLETE_STOPS = new Map<string, Stop>([
   ["max_output_tokens", "truncated"],
   ["max_tokens", "truncated"],
@@ -108,7 +108,7 @@ export function readReply(body: AnyJson): Reply {
     const detail = asText(body.incomplete_details?.reason) || status;
     return { ...reply, stop: INCOMPLETE_STOPS.get(detail) ?? "error", detail };
   }
-  // A response in the background is still to come.
+  // A background response has not finished yet.
   if (status === "queued" || (status === "in_progress" && body.background)) return { ...reply, stop: "pause" };
   if (!Array.isArray(body.output) || (status && status !== "completed")) {
     return { ...reply, stop: "error", detail: `status ${status}` };

@@ -4,7 +4,7 @@ import { badRequest, isResultContent, partsIn } from "../shared.js";
 import { isAsyncCall } from "../tools-on-offer.js";
 import type { ApiRequest, Call, Rejection, WireMock } from "../wire.js";
 
-/** The mock's first call after a reasoning item carries that item's serial, so the pair can be checked with no memory. */
+/** The id of the mock's first call after a reasoning item has that item's serial, so this check needs no state. */
 const CALL_AFTER_REASONING = /^fc_(mock\w*)_r$/;
 
 function pairingProblem(request: ApiRequest): string | null {

@@ -41,7 +41,7 @@ export function renderBody(reply: MockReply, request: AnyJson): AnyJson {
   };
 }
 
-/** What each kind of item lacks when a stream opens it. */
+/** The fields of each kind of item that are still empty when a stream opens it. */
 const BLANKS: Record<string, AnyJson> = {
   function_call: { arguments: "" },
   custom_tool_call: { input: "" },
