@@ -26,7 +26,7 @@ export function readText(path: string, maxBytes: number): string {
   }
 }
 
-/** Writes a file whole or not at all, so that a full disk does not destroy the old one. */
+/** Replaces a file atomically, so that a full disk does not destroy the old one. */
 export function replaceFile(path: string, content: string | Uint8Array): void {
   const old = statSync(path, { throwIfNoEntry: false });
   const target = old ? realpathSync(path) : path;
@@ -53,15 +53,13 @@ export interface Line {
   number: number;
   /** Where the line starts, in bytes. */
   offset: number;
-  /** False for a last line with no line end, which a killed writer may have left half done. */
-  ended: boolean;
 }
 
 export function fileChunks(path: string): AsyncIterable<Buffer> {
   return createReadStream(path, { highWaterMark: MIB / 4 });
 }
 
-/** Visits each line that is not blank. `node:readline` gives no byte offsets and lets a line grow without bound. */
+/** Visits each line that is not blank. `node:readline` has no byte offsets and no limit on a line's length. */
 export async function eachLine(
   name: string,
   chunks: AsyncIterable<Buffer>,
@@ -71,12 +69,12 @@ export async function eachLine(
   let bufferedBytes = 0;
   let number = 0;
   let offset = 0;
-  const emit = (tail: Buffer, ended: boolean): void => {
+  const emit = (tail: Buffer): void => {
     const bytes = buffered.length ? Buffer.concat([...buffered, tail]) : tail;
-    // trim() also takes off a carriage return and a byte-order mark.
+    // trim() also removes a carriage return and a byte-order mark.
     const text = bytes.toString().trim();
     number++;
-    if (text) visit({ text, number, offset, ended });
+    if (text) visit({ text, number, offset });
     offset += bytes.length + 1;
     buffered = [];
     bufferedBytes = 0;
@@ -85,7 +83,7 @@ export async function eachLine(
     for await (const chunk of chunks) {
       let start = 0;
       for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
-        emit(chunk.subarray(start, end), true);
+        emit(chunk.subarray(start, end));
         start = end + 1;
       }
       buffered.push(chunk.subarray(start));
@@ -97,5 +95,5 @@ export async function eachLine(
   } catch (error) {
     throw codeOf(error) ? fileError("read", name, error) : error;
   }
-  emit(Buffer.alloc(0), false);
+  emit(Buffer.alloc(0));
 }

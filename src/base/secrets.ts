@@ -1,29 +1,26 @@
 const SECRET_NAME = /API_?KEY|ADMIN_KEY|ACCESS_KEY|TOKEN$|SECRET|PASSWORD|^authorization$|^cookie$|-key$|-token$/i;
 /** Shorter values are placeholders for local servers, and would match ordinary words. */
 const MIN_SECRET_LENGTH = 7;
-/** Providers echo a wrong key with its middle starred out. */
+/** Providers echo a wrong key with asterisks in its middle, so this pattern allows them. */
 const KEY_SHAPED = /\bsk-[\w*-]{16,}/g;
 const URL_PASSWORD = /(:\/\/[^\s/:@]*:)[^\s/@]+(?=@)/g;
 const REDACTED = "[redacted]";
 
-/** Learns the credentials in use, and takes them out of anything about to be kept or shown. */
+/** Learns the credentials in use, and removes them from anything that will be saved or shown. */
 export class Secrets {
   private readonly known = new Set<string>();
 
-  /** A value found in `publicText` is no secret: the password "postgres" must not spoil a tool of that name. */
+  /** A value in `publicText` is not secret. For example, the password "postgres" must not hide a tool of that name. */
   constructor(private readonly publicText = "") {}
 
   /** Takes environment variables or HTTP headers. */
   learn(entries: Iterable<[string, unknown]>): this {
     for (const [name, value] of entries) {
-      if (typeof value === "string" && SECRET_NAME.test(name)) this.add(value.replace(/^(Bearer|Basic) /i, ""));
+      if (typeof value !== "string" || !SECRET_NAME.test(name)) continue;
+      const secret = value.replace(/^(Bearer|Basic) /i, "").trim();
+      if (secret.length >= MIN_SECRET_LENGTH && !this.publicText.includes(secret)) this.known.add(secret);
     }
     return this;
-  }
-
-  private add(secret: string): void {
-    const value = secret.trim();
-    if (value.length >= MIN_SECRET_LENGTH && !this.publicText.includes(value)) this.known.add(value);
   }
 
   redact(text: string): string {

@@ -2,15 +2,14 @@ import { isForced } from "../api/shared.js";
 import { nextSignature } from "../api/signature.js";
 import { estimateUsage, partTokens } from "../api/tokens.js";
 import { refersTo, toolsOnOffer } from "../api/tools-on-offer.js";
-import type { ApiRequest, MockReply, ToolDefinition } from "../api/wire.js";
+import type { ApiRequest, ChosenCall, MockReply, ToolDefinition } from "../api/wire.js";
 import { roundMs } from "../base/clock.js";
 import { happens } from "../base/random.js";
 import { AnswerKey, type KeyCall } from "../scenario/answer-key.js";
 import { sampleInput } from "../scenario/inputs.js";
 import { drawLatency } from "../scenario/latency.js";
 import { Progress } from "../scenario/progress.js";
-import type { Scenario } from "../scenario/schema.js";
-import { DEFAULT_MOCK_TIMING } from "../scenario/schema.js";
+import { DEFAULT_MOCK_TIMING, type Scenario } from "../scenario/schema.js";
 import { reportsFailure } from "../tools/traced-call.js";
 
 const ANSWER =
@@ -26,7 +25,7 @@ export function batchesInTrial(scenario: Scenario, { seed, trial }: Draws): bool
   return happens(scenario.mock?.batch ?? 1, `batch ${seed} ${trial}`);
 }
 
-/** When the first token comes, and then when each call, or else the answer, is complete. */
+/** Returns the time of the first token, and then the time at which each call, or the answer, is complete. */
 export function stageTimes({ mock }: Scenario, { seed, trial }: Draws, round: number, calls: number): number[] {
   const drawn = (key: keyof typeof DEFAULT_MOCK_TIMING, at: number): number =>
     drawLatency(mock?.[key] ?? DEFAULT_MOCK_TIMING[key], `${key} ${seed} ${trial} ${at}`);
@@ -41,7 +40,7 @@ export function roundOf({ turns }: ApiRequest): number {
   return turns.filter((turn) => turn.role === "assistant").length;
 }
 
-/** By the id of a result: whether it stands for a failure, where that is known better than its wording tells. */
+/** Says, by result id, whether the call failed. An entry here overrides what the result's text suggests. */
 type KnownFailures = ReadonlyMap<string, boolean> | undefined;
 
 function progressIn(key: AnswerKey, { turns }: ApiRequest, failures: KnownFailures): Progress {
@@ -57,12 +56,7 @@ function progressIn(key: AnswerKey, { turns }: ApiRequest, failures: KnownFailur
   return progress;
 }
 
-function chooseCalls(
-  key: AnswerKey,
-  request: ApiRequest,
-  isOneAtATime: boolean,
-  failures: KnownFailures,
-): MockReply["calls"] {
+function chooseCalls(key: AnswerKey, request: ApiRequest, oneAtATime: boolean, failures: KnownFailures): ChosenCall[] {
   const { toolChoice, allowedTools } = request;
   if (toolChoice === "none") return [];
   const allowed = new Map<string, ToolDefinition>();
@@ -72,34 +66,32 @@ function chooseCalls(
       allowed.set(tool.name, tool);
   }
   const isAllowed = (call: KeyCall): boolean => allowed.has(call.tool.name);
-  const callOf = ({ tool: { name }, sample }: KeyCall): MockReply["calls"][number] => ({
+  const callOf = ({ tool: { name }, sample }: KeyCall): ChosenCall => ({
     name,
     input: sample,
     tool: allowed.get(name),
   });
   const due = progressIn(key, request, failures).due().filter(isAllowed);
-  const calls = (isOneAtATime ? due.slice(0, 1) : due).map(callOf);
-  // A forced model has to call something, even with nothing left to do.
+  const calls = (oneAtATime || request.parallelOff ? due.slice(0, 1) : due).map(callOf);
+  // A forced tool choice requires a call, even if no expected call is left.
   const [tool] = calls.length || !isForced(toolChoice) ? [] : allowed.values();
   if (!tool) return calls;
   const repeat = key.calls.find(isAllowed);
   return [repeat ? callOf(repeat) : { name: tool.name, input: sampleInput({}, tool.input_schema), tool }];
 }
 
-/** The mock model: a function of the conversation so far. It never reads the wording of a prompt. */
+/** The mock model. Its reply depends only on the conversation so far, and never on the wording of a prompt. */
 export function decide(
   scenario: Scenario,
   request: ApiRequest,
   serial: string,
-  isOneAtATime: boolean,
+  oneAtATime: boolean,
   failures: KnownFailures,
 ): MockReply {
   const limit = request.maxTokens ?? Number.POSITIVE_INFINITY;
   // A limit of 0 only warms the cache, and gets no content at all.
-  const wanted = limit
-    ? chooseCalls(AnswerKey.of(scenario), request, isOneAtATime || request.parallelOff, failures)
-    : [];
-  const calls: MockReply["calls"] = [];
+  const wanted = limit ? chooseCalls(AnswerKey.of(scenario), request, oneAtATime, failures) : [];
+  const calls: ChosenCall[] = [];
   let tokens = wanted.length ? 0 : partTokens({ type: "text", text: ANSWER }, request);
   for (const call of wanted) {
     calls.push(call);

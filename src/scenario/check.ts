@@ -14,7 +14,7 @@ import {
 import { tidy } from "./tidy.js";
 import { gatheringChoice } from "./tool-choice.js";
 
-/** Parses a scenario and checks what its schema cannot: that its parts agree with each other. */
+/** Parses a scenario, and then checks that its parts agree with each other, which its schema cannot do. */
 export function checkScenario(document: SourceDocument, defaultName: string): Scenario {
   const tidied = tidy(document);
   const { $schema: _, ...parsed } = parseWith(scenarioSchema, tidied);
@@ -28,17 +28,20 @@ export function checkScenario(document: SourceDocument, defaultName: string): Sc
     ...toolProblems(scenario),
     ...effectProblems(tidied.data as ScenarioInput),
     ...callProblems(scenario),
-    ...settingProblems(scenario, scenario, []),
-    ...Object.entries(scenario.variants ?? {}).flatMap(([name, variant]) => [
-      ...settingProblems(scenario, variant, ["variants", name]),
-    ]),
+    ...settingsOf(scenario).flatMap(([path, settings]) => [...settingProblems(scenario, settings, path)]),
   ];
   if (!problems.length) problems.push(...cycleProblems(scenario.calls));
   if (problems.length) throw invalidDocument(document, problems);
   return scenario;
 }
 
-/** A call with no id takes its tool's name; further calls of that tool add #2, #3 and so on. */
+/** The scenario's own settings and then each variant's, with their paths in the file. */
+export function settingsOf(scenario: Scenario): [Path, Variant][] {
+  const variants = Object.entries(scenario.variants ?? {});
+  return [[[], scenario], ...variants.map(([name, variant]): [Path, Variant] => [["variants", name], variant])];
+}
+
+/** A call with no id takes its tool's name. Further calls to that tool add #2, #3 and so on. */
 function nameCalls({ calls, tools }: ParsedScenario): ExpectedCall[] {
   const listed = calls ?? tools.map((tool) => ({ id: undefined, tool: tool.name, input: {}, after: [] }));
   const uses = new Map<string, number>(listed.flatMap(({ id }) => (id ? [[id, 1] as const] : [])));
@@ -50,10 +53,11 @@ function nameCalls({ calls, tools }: ParsedScenario): ExpectedCall[] {
   });
 }
 
-function* repeats(names: string[], pathOf: (index: number) => Path): Generator<Problem> {
+function* repeats<Key extends string>(list: string, entries: Record<Key, string>[], key: Key): Generator<Problem> {
   const seen = new Set<string>();
-  for (const [index, name] of names.entries()) {
-    if (seen.has(name)) yield { path: pathOf(index), text: `is ${quote(name)}, which is already used. Rename one.` };
+  for (const [index, { [key]: name }] of entries.entries()) {
+    const path = [list, index, key];
+    if (seen.has(name)) yield { path, text: `is ${quote(name)}, which is already used. Rename one.` };
     seen.add(name);
   }
 }
@@ -63,22 +67,19 @@ function undeclared(path: Path, name: string, known: Iterable<string>, label: st
 }
 
 function* toolProblems({ tools }: Scenario): Generator<Problem> {
-  yield* repeats(
-    tools.map((tool) => tool.name),
-    (index) => ["tools", index, "name"],
-  );
+  yield* repeats("tools", tools, "name");
   for (const [index, tool] of tools.entries()) {
     if (!tool.run && tool.latency === undefined) {
       yield { path: ["tools", index, "latency"], text: "is missing. Give a duration such as 1.5s." };
     }
     for (const key of tool.run ? (["latency", "returns"] as const) : []) {
       if (tool[key] === undefined) continue;
-      yield { path: ["tools", index, key], text: `is ${quote(tool[key])}, but "run" takes its place. Remove one.` };
+      yield { path: ["tools", index, key], text: `is ${quote(tool[key])}, but "run" replaces it. Remove one.` };
     }
   }
 }
 
-/** A write that is taken for a read would race, and the race would be shown as a speed-up. */
+/** A write that is treated as a read would race, and the report would show the race as a speed-up. */
 function* effectProblems({ tools }: ScenarioInput): Generator<Problem> {
   for (const [index, { name, effect }] of tools.entries()) {
     if (effect !== undefined || effectFromName(name) !== "write") continue;
@@ -89,27 +90,22 @@ function* effectProblems({ tools }: ScenarioInput): Generator<Problem> {
 
 function* callProblems({ tools, calls }: Scenario): Generator<Problem> {
   const schemas = new Map(tools.map((tool) => [tool.name, tool.input_schema]));
-  const toolNames = new Set(schemas.keys());
   const ids = new Set(calls.map((call) => call.id));
-  if (toolNames.size === tools.length) {
-    yield* repeats(
-      calls.map((call) => call.id),
-      (index) => ["calls", index, "id"],
-    );
-  }
+  if (schemas.size === tools.length) yield* repeats("calls", calls, "id");
   for (const [index, call] of calls.entries()) {
-    if (!toolNames.has(call.tool)) yield undeclared(["calls", index, "tool"], call.tool, toolNames, "Declared tools");
+    const at = ["calls", index];
+    if (!schemas.has(call.tool)) yield undeclared([...at, "tool"], call.tool, schemas.keys(), "Declared tools");
     for (const [place, id] of call.after.entries()) {
-      if (!ids.has(id)) yield undeclared(["calls", index, "after", place], id, ids, "Call ids");
+      if (!ids.has(id)) yield undeclared([...at, "after", place], id, ids, "Call ids");
     }
-    const problem = patternProblem(call.input, schemas.get(call.tool), ["calls", index, "input"]);
+    const problem = patternProblem(call.input, schemas.get(call.tool), [...at, "input"]);
     if (problem) yield problem;
   }
 }
 
 function* settingProblems({ tools, calls }: Scenario, settings: Variant, at: Path): Generator<Problem> {
   if (settings.system !== undefined && settings.system_file !== undefined) {
-    yield { path: [...at, "system_file"], text: 'is given beside "system". Remove one.' };
+    yield { path: [...at, "system_file"], text: 'cannot be used together with "system". Remove one.' };
   }
   const choice = gatheringChoice(settings.tool_choice);
   if (typeof choice === "string") return;
@@ -123,13 +119,13 @@ function* settingProblems({ tools, calls }: Scenario, settings: Variant, at: Pat
   }
 }
 
-/** How many calls stand in the longest chain that ends at each call. A call on or behind a cycle is left out. */
+/** Returns the length of the longest chain that ends at each call. Calls in or after a cycle are omitted. */
 export function chainDepths(calls: readonly ExpectedCall[]): Map<string, number> {
   const dependents = new Map<string, ExpectedCall[]>(calls.map((call) => [call.id, []]));
   for (const call of calls) for (const id of call.after) dependents.get(id)?.push(call);
   const waiting = new Map(calls.map((call) => [call, call.after.length]));
   const depths = new Map(calls.filter((call) => !call.after.length).map((call) => [call.id, 1]));
-  // A map visits what is added to it on the way, so depths are met in rising order.
+  // Iterating over a Map also visits the entries added meanwhile, so the depths come in increasing order.
   for (const [id, depth] of depths) {
     for (const dependent of dependents.get(id) ?? []) {
       const left = (waiting.get(dependent) ?? 0) - 1;

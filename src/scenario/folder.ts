@@ -8,10 +8,13 @@ export const MODULE = /\.[cm]?[jt]s$/i;
 const DATA = /\.(ya?ml|json)$/i;
 /** Loading a module runs it, so only a module whose name says that it is a scenario is loaded from a folder. */
 const SCENARIO_MODULE = /(^|\.)scenario\.[cm]?[jt]s$/i;
-/** These names are usual for other files, so such a file counts only if it has the keys of a scenario. */
+/** These names usually belong to other files, so such a file counts only if it has the keys of a scenario. */
 const OTHER_NAME = /^\.|(\.(d|test|spec|schema|config)|^(package|package-lock|tsconfig))\.\w+$/i;
 const EXPORTS_SCENARIO = /defineScenario|export\s+default|export\s+const\s+prompt|module\.exports/;
 const SKIPPED_FOLDER = /^(\..*|node_modules)$/;
+
+const NOT_LOADED = "These modules were not loaded, because their names do not end in .scenario.ts or similar";
+const SKIPPED = "These files may be scenarios, but hidden files, tests and files in subfolders are skipped";
 
 function mayBeScenario(file: string): boolean {
   if (statSync(file).size > LIMITS.scenarioBytes) return false;
@@ -32,35 +35,30 @@ function* filesIn(folder: string, isTop: boolean): Generator<{ file: string; nam
   }
 }
 
-/** The scenario files in a folder. No file that may be a scenario is left out without a note or an error. */
+/** Lists the scenario files in a folder. Any other file that may be a scenario causes a note or an error. */
 export function scenarioFilesIn(
   folder: string,
   isNamed: (file: string) => boolean,
   onNote?: (note: string) => void,
 ): string[] {
   const files: string[] = [];
-  const leftOut = { modules: [] as string[], others: [] as string[] };
+  const notLoaded: string[] = [];
+  const skipped: string[] = [];
   for (const { file, name, isTop } of filesIn(folder, true)) {
     if (isNamed(file)) continue;
     if (!isTop || name.startsWith(".") || (MODULE.test(name) && OTHER_NAME.test(name))) {
-      if (SCENARIO_MODULE.test(name) || mayBeScenario(file)) leftOut.others.push(file);
+      if (SCENARIO_MODULE.test(name) || mayBeScenario(file)) skipped.push(file);
     } else if (DATA.test(name)) {
       if (!OTHER_NAME.test(name) || mayBeScenario(file)) files.push(file);
     } else if (SCENARIO_MODULE.test(name)) files.push(file);
-    else if (!mayBeScenario(file)) leftOut.modules.push(file);
+    else if (!mayBeScenario(file)) notLoaded.push(file);
     else {
       throw new InputError(
-        `${file} looks like a scenario, but loading a module runs it, so its name must say so. Rename it to ${name.replace(MODULE, ".scenario$&")}, name it on the command line too, or move it out of ${folder}.`,
+        `${file} looks like a scenario. Loading a module runs its code, so a module in a folder is loaded only if it is named as a scenario. Rename it to ${name.replace(MODULE, ".scenario$&")}, name it on the command line too, or move it out of ${folder}.`,
       );
     }
   }
-  if (leftOut.modules.length)
-    onNote?.(
-      `These modules were not loaded, because their names do not end in .scenario.ts or the like: ${listOf(leftOut.modules, 20)}.`,
-    );
-  if (leftOut.others.length)
-    onNote?.(
-      `These files may be scenarios, but were left out as hidden files, tests or files in subfolders: ${listOf(leftOut.others, 20)}. Name them to include them.`,
-    );
+  if (notLoaded.length) onNote?.(`${NOT_LOADED}: ${listOf(notLoaded, 20)}.`);
+  if (skipped.length) onNote?.(`${SKIPPED}: ${listOf(skipped, 20)}. To include one, name it on the command line.`);
   return files;
 }

@@ -4,12 +4,7 @@ import { type AnyJson, isRecord } from "../base/json.js";
 
 /** An expected input is a pattern: a subset of the real input, in which a value may be `{$any_of, $optional}`. */
 
-interface Alternatives {
-  $any_of: unknown[];
-  $optional?: boolean;
-}
-
-function isAlternatives(value: unknown): value is Alternatives {
+function isAlternatives(value: unknown): value is { $any_of: unknown[]; $optional?: boolean } {
   return isRecord(value) && "$any_of" in value;
 }
 
@@ -23,16 +18,15 @@ export function matches(pattern: unknown, value: unknown): boolean {
     return pattern.$any_of.some((option) => matches(option, value));
   }
   if (Array.isArray(pattern)) {
-    return (
-      Array.isArray(value) && value.length === pattern.length && pattern.every((item, i) => matches(item, value[i]))
-    );
+    if (!Array.isArray(value) || value.length !== pattern.length) return false;
+    return pattern.every((item, index) => matches(item, value[index]));
   }
   if (isRecord(pattern))
     return isRecord(value) && Object.keys(pattern).every((key) => matches(pattern[key], value[key]));
   return foldValue(pattern) === foldValue(value);
 }
 
-/** Higher for a pattern that fewer inputs match. */
+/** The result is higher for a pattern that fewer inputs match. */
 export function specificity(pattern: unknown): number {
   if (isAlternatives(pattern)) return 1 / (pattern.$any_of.length + (pattern.$optional ? 2 : 0));
   if (typeof pattern !== "object" || pattern === null) return 1;
@@ -41,7 +35,7 @@ export function specificity(pattern: unknown): number {
 
 const SCALAR_TYPES = ["string", "number", "boolean"];
 
-/** What would keep a real model's input from ever matching, although the mock's would. */
+/** Finds a mistake in a pattern that the mock's input would match, but a real model's input never could. */
 export function patternProblem(pattern: unknown, schema: AnyJson, path: Path): Problem | undefined {
   if (isAlternatives(pattern)) {
     if (Array.isArray(pattern.$any_of) && pattern.$any_of.length) return undefined;
@@ -54,26 +48,20 @@ export function patternProblem(pattern: unknown, schema: AnyJson, path: Path): P
     return { path, text: `is ${quote(pattern)}, and the tool's input_schema wants a ${wanted}. ${advice}` };
   }
   const fields = Object.keys(isRecord(schema?.properties) ? schema.properties : {});
+  const unused = fields.filter((field) => !(field in pattern));
   for (const [key, child] of Object.entries(pattern)) {
-    const meant = fields.includes(key)
-      ? undefined
-      : nearMiss(
-          key,
-          fields.filter((field) => !(field in pattern)),
-        );
+    const meant = !fields.includes(key) && nearMiss(key, unused);
     if (meant && schema.required?.includes?.(meant)) {
       return { path: [...path, key], text: `is not in the tool's input_schema. Did you mean "${meant}"?` };
     }
-    const problem = patternProblem(child, Array.isArray(pattern) ? schema?.items : schema?.properties?.[key], [
-      ...path,
-      key,
-    ]);
+    const childSchema = Array.isArray(pattern) ? schema?.items : schema?.properties?.[key];
+    const problem = patternProblem(child, childSchema, [...path, key]);
     if (problem) return problem;
   }
   return undefined;
 }
 
-/** An input that matches the pattern, with a made-up value for each required field that it leaves open. */
+/** Builds an input that matches the pattern, with a made-up value for each required field that the pattern omits. */
 export function sampleInput(pattern: unknown, schema: AnyJson): unknown {
   if (isAlternatives(pattern)) return sampleInput(pattern.$any_of[0], schema);
   if (Array.isArray(pattern)) return pattern.map((item) => sampleInput(item, schema?.items));

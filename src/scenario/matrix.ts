@@ -3,14 +3,15 @@ import { type Api, defaultApi } from "../api/index.js";
 import { withoutDate } from "../api/models.js";
 import { InputError, messageOf } from "../base/errors.js";
 import { listOf, quote, suggest } from "../base/format.js";
+import { present } from "../base/lists.js";
 import { type LoadedScenario, readSystemPrompt, stem } from "./load.js";
 import type { Scenario, Variant } from "./schema.js";
 
 export const DEFAULT_VARIANT = "default";
 
-/** A scenario under one model and one variant. With a strategy, it makes an arm. */
+/** A scenario with one model and one variant. A set-up and a strategy together make an arm. */
 export interface Setup {
-  /** With the variant's overrides applied. */
+  /** The scenario with the variant's overrides applied. */
   scenario: Scenario;
   variant: string;
   api: Api;
@@ -27,11 +28,11 @@ export interface MatrixOptions {
   api?: Api;
 }
 
-/** What tells one set-up from another, in a plan and in results. */
+/** Identifies a set-up, in a plan and in results. */
 export interface SetupId {
   scenario: string;
   model: string;
-  /** In results: the models that really answered. An agent, an alias or a router can make them differ from `model`. */
+  /** In results, the models that really responded. An agent, an alias or a router can make them differ from `model`. */
   modelsCalled?: string[];
   variant: string;
 }
@@ -77,50 +78,41 @@ function chosenVariants(scenario: Scenario, wanted: string[] = []): [string, Var
   return chosen.length ? chosen : [[DEFAULT_VARIANT, {}]];
 }
 
-/** In a `--system`, this stands for the prompt that the scenario has. */
+/** In a `--system` value, this word means the scenario's own system prompt. */
 const OWN_SYSTEM = "own";
 
-interface SystemChoice {
-  name: string;
-  /** Gives the system prompt, from the scenario's own. */
-  from(own: string | undefined): string | undefined;
-}
+/** `parts` are the texts to join. A `null` part is the scenario's own system prompt. */
+type SystemChoice = { name: string; parts: (string | null)[] };
 
-/** Each is a file or a bundled name, or several joined with "+". */
+/** Each value is a file or a bundled name, or several of them joined with "+". */
 function systemChoices(given: string[]): SystemChoice[] {
   const partsOf = (text: string): string[] => (existsSync(text) ? [text] : text.split("+"));
   const nameOf = (text: string): string => partsOf(text).map(stem).join("+");
+  if (!given.length) return [{ name: "", parts: [null] }];
   const isClashing = new Set(given.map(nameOf)).size < given.length;
   return given.map((text) => {
     try {
       const parts = partsOf(text).map((part) => (part === OWN_SYSTEM ? null : readSystemPrompt(part)));
-      return {
-        name: isClashing ? text : nameOf(text),
-        from: (own) =>
-          parts
-            .map((part) => part ?? own)
-            .filter(Boolean)
-            .join("\n\n"),
-      };
+      return { name: isClashing ? text : nameOf(text), parts };
     } catch (error) {
       throw new InputError(`${messageOf(error)} --system takes a file, mild, strong or own, or several joined with +.`);
     }
   });
 }
 
-/** Every set-up that the options ask of one scenario, with the name of the variant that it declares for it. */
+/** Lists the set-ups that the options ask for. `declaredAs` is the variant's name in the scenario. */
 export function spanMatrix(scenario: Scenario, options: MatrixOptions): { setup: Setup; declaredAs: string }[] {
   const { variants: _, ...base } = scenario;
   const systems = systemChoices([...new Set(options.systems)]);
   const models = options.models?.length ? [...new Set(options.models)] : [undefined];
   return models.flatMap((chosenModel) =>
     chosenVariants(scenario, options.variants).flatMap(([declaredAs, variant]) =>
-      (systems.length ? systems : [{ name: "", from: (own?: string) => own }]).map(({ name: systemName, from }) => {
+      systems.map(({ name: systemName, parts }) => {
         const model = chosenModel ?? variant.model ?? base.model;
-        const system = from(variant.system ?? base.system);
+        const system = present(parts.map((part) => part ?? variant.system ?? base.system)).join("\n\n");
         const merged = { ...base, ...variant, system, model, mock: { ...base.mock, ...variant.mock } } as Scenario;
         if (!merged.system) delete merged.system;
-        const name = [declaredAs === DEFAULT_VARIANT ? "" : declaredAs, systemName].filter(Boolean).join("+");
+        const name = present([declaredAs !== DEFAULT_VARIANT && declaredAs, systemName]).join("+");
         const setup = { scenario: merged, variant: name || DEFAULT_VARIANT, api: options.api ?? defaultApi(model) };
         return { setup, declaredAs };
       }),

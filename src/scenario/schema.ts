@@ -6,7 +6,7 @@ import { keys, parsedText, word } from "../base/schema.js";
 import type { Latency } from "./latency.js";
 import { parseAmount, parseBound, parseDuration, parseRatio, parseShare } from "./quantities.js";
 
-/** Every value that this schema gives is also one it takes, so a run file can hold a scenario as it was parsed. */
+/** This schema accepts its own output, so a run file can store a scenario as it was parsed. */
 
 const DURATION_ADVICE = "Give a duration from 0 to 24h, such as 1.5s, 1500ms or 2min; a bare number is milliseconds.";
 const duration = parsedText(parseDuration, DURATION_ADVICE);
@@ -15,8 +15,9 @@ const count = z.preprocess(
   (value) => (typeof value === "string" && /^\s*\d+\s*$/.test(value) ? Number(value) : value),
   z.int({ error: "Give a whole number, 1 or more." }).min(1),
 ) as z.ZodType<number, number>;
-const name = z.union([z.string().trim().min(1), z.number().transform(String)], { error: "Give a name." });
-// A prompt must not differ by how an editor ends lines or files.
+const trimmed = z.string().trim();
+const name = z.union([trimmed.min(1), z.number().transform(String)], { error: "Give a name." });
+// A prompt must be the same whichever line endings or final newline an editor writes.
 const prose = z.string().overwrite((text) => withPlainLineEnds(text).trim());
 
 const distribution = keys({
@@ -31,7 +32,7 @@ const distribution = keys({
   const { median = 1, p95 = median, min = 0, max = min } = value;
   if (!["median,p95", "max,min", "samples"].includes(Object.keys(value).sort().join())) {
     complain("Give {median, p95}, {min, max} or {samples: [...]}.");
-  } else if (median === 0) complain("A log-normal median must be above 0.", "median");
+  } else if (median === 0) complain("A log-normal median must be above 0. Raise it.", "median");
   else if (p95 < median) complain(`That is below the median of ${median} ms. Raise p95, or swap the two.`, "p95");
   else if (max < min) complain(`That is below the min of ${min} ms. Raise max, or swap the two.`, "max");
 });
@@ -50,15 +51,15 @@ const NAMED_SHARES = new Map([
 const fails = parsedText(
   (text) => (text === "once" ? text : (NAMED_SHARES.get(text) ?? parseShare(text))),
   "Give always, once, never or a share such as 20%.",
-).describe("always, once, or a share such as 20%");
+).describe("When the call fails: always, once, or a share such as 20%");
 
 export type ToolFunction = (input: AnyJson, context: { signal?: AbortSignal }) => unknown;
 
 const tool = keys({
-  name: z
-    .string()
-    .trim()
-    .regex(/^[a-zA-Z0-9_-]{1,64}$/, "The APIs take 1 to 64 letters, digits, _ and -."),
+  name: trimmed.regex(
+    /^[a-zA-Z0-9_-]{1,64}$/,
+    "The APIs accept only 1 to 64 letters, digits, _ and -. Rename the tool.",
+  ),
   description: prose.optional(),
   input_schema: z
     .looseObject({ type: z.literal("object").default("object") })
@@ -76,12 +77,12 @@ const tool = keys({
       "Give a function, in a TypeScript or JavaScript file.",
     )
     .optional()
-    .describe("In a module: the real function, in place of latency and returns"),
+    .describe("The real function, which replaces latency and returns. Only a module can give one"),
 });
 
 const call = keys({
   id: name.optional(),
-  tool: z.string().trim(),
+  tool: trimmed,
   input: z.record(z.string(), z.unknown()).default({}).describe("Matched as a subset of what the model sends"),
   after: z
     .union([z.array(name), name.transform((id) => [id])], { error: "Give a list of call ids." })
@@ -94,12 +95,12 @@ const call = keys({
 
 const CHOICE_ADVICE = "Give auto, any, none, {tool: NAME} or {gather: any, answer: none}.";
 const plainChoice = word(["auto", "any", "none"]);
-const forcedTool = keys({ tool: z.string().trim() });
+const forcedTool = keys({ tool: trimmed });
 const toolChoice = z.union(
   [
     z.string().pipe(plainChoice as z.ZodType<z.infer<typeof plainChoice>, string>),
     keys({
-      tool: z.string().trim().optional(),
+      tool: trimmed.optional(),
       gather: z.union([forcedTool, plainChoice], { error: CHOICE_ADVICE }).optional(),
       answer: word(["auto", "none"]).optional(),
     }).refine((value) => value.tool === undefined || value.gather === undefined, "Give tool or gather, not both."),
@@ -128,9 +129,9 @@ const mock = keys({
 });
 
 const settings = {
-  model: z.string().trim().min(1).optional(),
+  model: trimmed.min(1).optional(),
   system: prose.optional().describe("The system prompt"),
-  system_file: z.string().trim().optional().describe("A file that holds the system prompt, relative to this one"),
+  system_file: trimmed.optional().describe("A file that holds the system prompt, relative to this one"),
   tool_choice: toolChoice.optional(),
   max_tokens: count.optional(),
   effort: word(["none", "minimal", "low", "medium", "high", "xhigh", "max"]).optional(),
@@ -139,13 +140,13 @@ const settings = {
     .union([z.boolean(), word(["5m", "1h"])], { error: "Give true, false, 5m or 1h." })
     .optional()
     .describe("Prompt caching"),
-  max_concurrency: count.optional().describe("Tools running at once"),
-  max_requests: count.optional().describe("Model requests in one trial"),
+  max_concurrency: count.optional().describe("The most tools that may run at once"),
+  max_requests: count.optional().describe("The most model requests that one trial may make"),
   results: word(["together", "split"]).optional().describe("split sends each result in its own message"),
   mock: mock.optional().describe("How the mock model behaves"),
 };
 
-/** How each rule's limit is written. */
+/** For each gate rule, the parser of its limit and an example. */
 export const RULE_LIMITS = {
   tools_per_response: [parseAmount, ">= 3"],
   rounds: [parseAmount, "<= 1"],
@@ -157,33 +158,28 @@ export const RULE_LIMITS = {
 } as const;
 export type RuleName = keyof typeof RULE_LIMITS;
 
-function rule(key: RuleName): z.ZodOptional<z.ZodType<string, string | number>> {
-  const [parseLimit, example] = RULE_LIMITS[key];
-  const advice = `Give a comparison and a limit, in quotes, such as "${example}".`;
-  return parsedText((text) => (parseBound(text, parseLimit) ? text : null), advice).optional();
-}
+const rules = Object.fromEntries(
+  Object.entries(RULE_LIMITS).map(([name, [parseLimit, example]]) => {
+    const advice = `Give a comparison and a limit, in quotes, such as "${example}".`;
+    return [name, parsedText((text) => (parseBound(text, parseLimit) ? text : null), advice).optional()];
+  }),
+) as Record<RuleName, z.ZodOptional<z.ZodType<string, string | number>>>;
 
 const errorRate = share.refine((rate) => rate > 0 && rate < 0.5, "Give a share above 0% and below 50%.");
 
 export const gateSchema = keys({
-  tools_per_response: rule("tools_per_response"),
-  rounds: rule("rounds"),
-  wall: rule("wall"),
-  speedup: rule("speedup"),
-  overlap: rule("overlap"),
-  tokens: rule("tokens"),
-  cost: rule("cost"),
+  ...rules,
   pass_rate: share
     .refine((rate) => rate > 0, "Give a share above 0%.")
     .optional()
     .describe("The share of trials expected to be good"),
-  drop_to: share.optional().describe("The share of good trials that the gate must catch"),
+  drop_to: share.optional().describe("The gate must fail if the share of good trials drops to this"),
   false_alarms: errorRate.optional(),
   misses: errorRate.optional(),
   max_trials: count.refine((trials) => trials <= 10_000, "The limit is 10000.").optional(),
   tolerance: parsedText((text) => (parseRatio(text) === null ? null : text), "Give a share such as 25%.")
     .optional()
-    .describe("How much worse than a baseline is still a pass"),
+    .describe("How much worse than the baseline a result may be and still pass"),
 });
 
 export const scenarioSchema = keys({
@@ -192,7 +188,7 @@ export const scenarioSchema = keys({
   description: prose.optional().describe("What the scenario shows; never sent to a model"),
   prompt: prose.min(1).describe("The user's message"),
   tools: z.array(tool).min(1).max(LIMITS.tools),
-  calls: z.array(call).max(LIMITS.calls).optional().describe("What a correct run calls. Default: each tool once"),
+  calls: z.array(call).max(LIMITS.calls).optional().describe("The calls of a correct run. Default: each tool once"),
   ...settings,
   variants: z.record(z.string().min(1), keys({ ...settings, prompt: prose.min(1).optional() })).optional(),
   gate: gateSchema.optional(),

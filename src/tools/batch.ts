@@ -8,7 +8,7 @@ export interface RunnableCall {
   name: string;
   effect: Effect;
   timeoutMs?: number;
-  /** A throw is a failure too. */
+  /** If it throws, the call has failed. */
   run(signal?: AbortSignal): Promise<ToolOutput> | ToolOutput;
 }
 
@@ -37,17 +37,17 @@ export async function runCall(runnable: RunnableCall, clock: Clock): Promise<Too
   if (runnable.timeoutMs === undefined) return attempt();
   const [work, timer] = [new AbortController(), new AbortController()];
   const timeout: ToolOutput = { outcome: "timeout", content: `${TIMED_OUT} ${runnable.timeoutMs} ms.` };
-  const ending = await Promise.race([
+  const output = await Promise.race([
     attempt(work.signal),
     clock.sleepUntil(startMs + runnable.timeoutMs, timer.signal).then(() => timeout),
   ]);
-  (ending === timeout ? work : timer).abort(timeout.content);
-  return ending;
+  (output === timeout ? work : timer).abort(timeout.content);
+  return output;
 }
 
 /**
- * Runs the calls of one response. They start in the order asked, and reads overlap up to the limit. A write waits for
- * the response to end and for all before it; all after it wait for the write, and are not run if it fails.
+ * Runs the calls of one response. They start in call order, and reads overlap up to the limit. A write waits for the
+ * response to end and for all earlier calls. All later calls wait for the write, and are skipped if it fails.
  */
 export class Batch {
   private readonly runnables: RunnableCall[] = [];
@@ -65,23 +65,23 @@ export class Batch {
 
   add(runnable: RunnableCall): void {
     this.runnables.push(runnable);
-    this.startWhatCan();
+    this.startReadyCalls();
   }
 
-  /** The response has ended. Gives one result for each job, in order. */
+  /** Call this when the response has ended. It returns one result for each call, in order. */
   finish(): Promise<TimedToolOutput[]> {
     return new Promise((resolve) => {
       this.onDrained = resolve;
-      this.startWhatCan();
+      this.startReadyCalls();
     });
   }
 
-  /** Starts nothing more. */
+  /** Skips every call that has not started yet. */
   cancel(reason: string): void {
     this.skipReason = reason;
   }
 
-  private startWhatCan(): void {
+  private startReadyCalls(): void {
     for (let runnable = this.runnables[this.next]; runnable; runnable = this.runnables[++this.next]) {
       if (this.skipReason) {
         const content = `${NOT_EXECUTED}: ${this.skipReason}.`;
@@ -104,7 +104,7 @@ export class Batch {
     if (this.isWriting && outcome !== "ok") this.skipReason = `the earlier call to ${runnable.name} failed`;
     this.isWriting = false;
     this.running--;
-    this.startWhatCan();
+    this.startReadyCalls();
   }
 }
 

@@ -1,13 +1,13 @@
-import { type AnyJson, asCount, asText, records } from "../../base/json.js";
+import { type AnyJson, asText, records } from "../../base/json.js";
 import { isReasoningModel } from "../models.js";
 import { readReferences, readSettings, readTools, readUsage } from "../openai.js";
-import { addToTurn, errorMessage, parseArguments, parseFreeText, textOf, textParts } from "../shared.js";
+import { addToTurn, errorMessage, normalReply, parseArguments, parseFreeText, textOf, textParts } from "../shared.js";
 import type { ApiRequest, Call, Part, Reply, Stop, ToolChange, Turn } from "../wire.js";
 
 /** The kinds of call that a client runs. Hosted tools, such as web search, have kinds of their own. */
 const CLIENT_CALL = /^(function|custom_tool|computer|local_shell|shell|apply_patch)_call$/;
 
-/** A search for tools may run on either side. Where an item does not say, only the client's has a call id. */
+/** The client or the provider may run a tool search. If an item does not say which, a call id means the client. */
 const isClientSearch = ({ execution, call_id }: AnyJson): boolean =>
   execution ? execution === "client" : Boolean(call_id);
 
@@ -38,14 +38,11 @@ function readToolUpdate(update: AnyJson): ToolChange[] {
   return [...removed.map((disable) => ({ disable })), ...added];
 }
 
-const resultOf = (id: string, output: unknown): Part => ({
-  type: "result",
-  id,
-  content: textOf(output),
-  isError: false,
-});
+function resultOf(id: string, output: unknown): Part {
+  return { type: "result", id, content: textOf(output), isError: false };
+}
 
-/** `hosted` gathers the ids of the calls that the provider ran, whose outputs look just like the client's. */
+/** `hosted` collects the ids of calls that the provider ran, because their outputs look just like the client's. */
 function readItem(entry: AnyJson, hosted: Set<string>): Turn {
   const item = asText(entry.id) || undefined;
   const type = asText(entry.type);
@@ -53,7 +50,7 @@ function readItem(entry: AnyJson, hosted: Set<string>): Turn {
   const fromModel = (part: Part): Turn => ({ role: "assistant", parts: [{ ...part, item }] });
   if (isClientCall(entry)) return fromModel({ type: "call", ...readCall(entry) });
   if (type.endsWith("_output") && CLIENT_CALL.test(type.slice(0, -"_output".length)) && !hosted.has(callId)) {
-    // An output need not name a call, and then it answers none.
+    // An output may have no call id, and then it is not the result of any call.
     const hasCall = typeof entry.call_id === "string" || callId !== "";
     return { role: "user", parts: [hasCall ? resultOf(callId, entry.output) : { type: "other" }] };
   }
@@ -75,31 +72,24 @@ function readItem(entry: AnyJson, hosted: Set<string>): Turn {
 }
 
 export function readRequest(body: AnyJson): ApiRequest {
-  const settings = readSettings(body);
-  const turns: Turn[] = [];
+  const request = readSettings("openai-responses", body, body.max_output_tokens);
+  request.system = textOf(body.instructions);
   const hosted = new Set<string>();
-  let system = textOf(body.instructions);
   let hasBegun = false;
   for (const entry of typeof body.input === "string" ? [{ role: "user", content: body.input }] : records(body.input)) {
     const { role, parts } = readItem(entry, hosted);
     hasBegun ||= role !== "system";
-    if (hasBegun || parts[0]?.type === "tools") addToTurn(turns, role, parts);
-    else system += textOf(entry.content);
+    if (hasBegun || parts[0]?.type === "tools") addToTurn(request.turns, role, parts);
+    else request.system += textOf(entry.content);
   }
   const [after, conversation] = [asText(body.previous_response_id), asText(body.conversation?.id ?? body.conversation)];
-  return {
-    api: "openai-responses",
-    ...settings,
-    system,
-    turns,
-    maxTokens: asCount(body.max_output_tokens),
-    thinks: isReasoningModel(settings.model) && body.reasoning?.effort !== "none",
-    serverHistory: after ? { after } : conversation ? { conversation } : null,
-    isStored: body.store !== false,
-  };
+  request.serverHistory = after ? { after } : conversation ? { conversation } : null;
+  request.isStored = body.store !== false;
+  request.thinks = isReasoningModel(request.model) && body.reasoning?.effort !== "none";
+  return request;
 }
 
-/** A "truncated" response is one that a higher limit on tokens would mend. A steered one goes on in its successor. */
+/** A response is "truncated" only if a higher token limit would fix it. A steered one continues in the next. */
 const INCOMPLETE_STOPS = new Map<string, Stop>([
   ["max_output_tokens", "truncated"],
   ["max_tokens", "truncated"],
@@ -110,24 +100,19 @@ const INCOMPLETE_STOPS = new Map<string, Stop>([
 export function readReply(body: AnyJson): Reply {
   const hosted = new Set<string>();
   const output = records(body.output);
-  const { usage, status } = body;
-  const reply = {
-    id: asText(body.id) || null,
-    model: asText(body.model) || null,
-    parts: output.flatMap((item) => readItem(item, hosted).parts).filter((part) => part.type !== "result"),
-    usage: readUsage(usage?.input_tokens, usage?.output_tokens, usage?.input_tokens_details, body.service_tier),
-  };
+  const { status } = body;
+  const parts = output.flatMap((item) => readItem(item, hosted).parts).filter((part) => part.type !== "result");
+  const reply = normalReply(body, parts, readUsage(body.usage, "input_tokens", "output_tokens", body.service_tier));
   if (body.error || status === "failed") return { ...reply, stop: "cut", detail: errorMessage(body.error ?? status) };
   if (status === "incomplete") {
     const detail = asText(body.incomplete_details?.reason) || status;
     return { ...reply, stop: INCOMPLETE_STOPS.get(detail) ?? "error", detail };
   }
-  // A response in the background is still to come.
+  // A background response has not finished yet.
   if (status === "queued" || (status === "in_progress" && body.background)) return { ...reply, stop: "pause" };
   if (!Array.isArray(body.output) || (status && status !== "completed")) {
     return { ...reply, stop: "error", detail: `status ${status}` };
   }
-  if (output.some((item) => records(item.content).some(({ type }) => type === "refusal")))
-    return { ...reply, stop: "refusal" };
-  return { ...reply, stop: reply.parts.some((part) => part.type === "call") ? "tool_use" : "end" };
+  const isRefusal = output.some((item) => records(item.content).some(({ type }) => type === "refusal"));
+  return isRefusal ? { ...reply, stop: "refusal" } : reply;
 }
