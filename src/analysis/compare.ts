@@ -1,12 +1,12 @@
 import { InputError } from "../base/errors.js";
 import { listOf } from "../base/format.js";
 import { scenarioChanges } from "../scenario/changes.js";
-import { FORMAT, originOf } from "../trace/run.js";
+import { originOf } from "../trace/run.js";
 import type { Measure } from "./arm.js";
 import { type Change, drawingOf, type Report } from "./report.js";
-import type { Row } from "./row.js";
+import type { Entry, Row } from "./row.js";
 import { isClearlyNotOne, known, pairedRatio, roundNoise, sharesClearlyDiffer, unpairedRatio } from "./statistics.js";
-import { type Entry, entriesOf, provenanceOf } from "./summarise.js";
+import { entriesOf, provenanceOf, summaryOf } from "./summarise.js";
 import type { Tally } from "./tally.js";
 
 const MEASURES: [Measure, (row: Row) => number | null][] = [
@@ -21,14 +21,19 @@ const MEASURES: [Measure, (row: Row) => number | null][] = [
 const armName = ({ scenario, model, variant, strategy }: Row): string =>
   [scenario, model, variant, strategy].join(" · ");
 
-/** The same arm; or else the only one of that scenario and strategy, so that one model's run compares with another's. */
+function armNames(entries: Entry[]): string {
+  const names = entries.map(({ row }) => armName(row));
+  return listOf(names, 4);
+}
+
+/** Finds the same arm, or else the only arm with that scenario and strategy, so that two models can be compared. */
 function counterpart({ row }: Entry, base: Entry[]): Entry | undefined {
   const similar = base.filter((other) => other.row.scenario === row.scenario && other.row.strategy === row.strategy);
   const same = similar.find((other) => other.row.model === row.model && other.row.variant === row.variant);
   return same ?? (similar.length === 1 ? similar[0] : undefined);
 }
 
-/** The shares of trials that failed and that were correct. Every other measure rests on the trials that completed. */
+/** Compares the shares of failed and of correct trials. Every other measure uses only the completed trials. */
 function shareChanges(before: Entry, after: Entry, run: string): Change[] {
   const shares: Record<string, (entry: Entry) => [count: number, total: number]> = {
     failed: ({ row }) => [row.failed, row.trials + row.failed],
@@ -54,7 +59,7 @@ function changesOf(before: Entry, after: Entry, run: string, isSameSeed: boolean
   });
 }
 
-/** Sets each later run beside the first. */
+/** Compares each later run with the first. */
 export function compareRuns(runs: { file: string; tally: Tally }[]): Report {
   const all = runs.map(({ file, tally }) => ({ file, header: tally.header, entries: entriesOf(tally) }));
   const [base, ...others] = all;
@@ -62,34 +67,27 @@ export function compareRuns(runs: { file: string; tally: Tally }[]): Report {
   const changes: Change[] = [];
   const notes = new Set<string>();
   for (const { file, header, entries } of others) {
-    const pairs = entries.flatMap((after) => {
-      const before = counterpart(after, base.entries);
-      if (!before) notes.add(`${file}: ${armName(after.row)} has no counterpart in ${base.file}.`);
-      return before ? [{ before, after }] : [];
-    });
-    if (!pairs.length) {
-      const contents = (all: Entry[]): string =>
-        listOf(
-          all.map(({ row }) => armName(row)),
-          4,
-        );
+    if (!entries.some((entry) => counterpart(entry, base.entries))) {
       throw new InputError(
-        `${base.file} and ${file} share no arm. The first holds ${contents(base.entries)}. The second holds ${contents(entries)}. ` +
-          "Arms pair by scenario and strategy, and also by model and variant if the first run has several.",
+        `${base.file} and ${file} share no arm. The first holds ${armNames(base.entries)}. The second holds ${armNames(entries)}. ` +
+          "Arms are matched by scenario and strategy, and also by model and variant if the first run has several.",
       );
     }
-    for (const { before, after } of pairs) {
-      changes.push(
-        ...shareChanges(before, after, file),
-        ...changesOf(before, after, file, header.seed === base.header.seed),
-      );
+    const isSameSeed = header.seed === base.header.seed;
+    for (const after of entries) {
+      const before = counterpart(after, base.entries);
+      if (!before) {
+        notes.add(`${file}: ${armName(after.row)} has no matching arm in ${base.file}.`);
+        continue;
+      }
+      changes.push(...shareChanges(before, after, file), ...changesOf(before, after, file, isSameSeed));
       const edits =
         before.arm.scenario && after.arm.scenario ? scenarioChanges(before.arm.scenario, after.arm.scenario) : [];
       if (edits.length) notes.add(`${file} changes ${after.row.scenario}: ${edits.join("; ")}.`);
     }
     if (originOf(header) !== originOf(base.header)) {
       notes.add(
-        `${base.file} is ${originOf(base.header)} and ${file} is ${originOf(header)}: their difference says nothing of a prompt or a model.`,
+        `${base.file} is ${originOf(base.header)} and ${file} is ${originOf(header)}, so a difference between them is no evidence about a prompt or a model.`,
       );
     }
   }
@@ -97,23 +95,13 @@ export function compareRuns(runs: { file: string; tally: Tally }[]): Report {
   const entries = all.flatMap(({ file, entries }) =>
     entries.map((entry) => ({ ...entry, row: { run: file, ...entry.row } })),
   );
+  const provenance =
+    new Set(provenances).size === 1
+      ? provenanceOf(base.header)
+      : all.map(({ file }, index) => `${file}: ${provenances[index]}`).join(" ");
+  const estimatedTokens = all.some(({ header }) => originOf(header) === "mock");
   return {
-    summary: {
-      format: FORMAT,
-      source: base.header.source,
-      clock: base.header.clock,
-      seed: base.header.seed,
-      provenance:
-        new Set(provenances).size === 1
-          ? (provenances[0] ?? "")
-          : all.map(({ file }, index) => `${file}: ${provenances[index]}`).join(" "),
-      estimatedTokens: all.some(({ header }) => originOf(header) === "mock"),
-      results: entries.map(({ row }) => row),
-      savings: [],
-      rankings: [],
-      notes: [...notes],
-      changes,
-    },
-    drawings: entries.map(({ arm, row }) => drawingOf(arm, row)),
+    summary: { ...summaryOf(base.header, entries), provenance, estimatedTokens, notes: [...notes], changes },
+    drawings: entries.map(drawingOf),
   };
 }

@@ -14,19 +14,19 @@ function chainAfter(request: ModelRequest, untilMs: number): TimedCall[] {
     if (call.endMs > toMs) continue;
     if (call.endMs <= fromMs) break;
     chain.push(call);
-    // A call that began while the response streamed was held only by what ended after it was asked for.
+    // A call that began while the response streamed can only have waited for calls that ended after it was ready.
     fromMs = call.startMs < responseEndMs ? (call.readyMs ?? call.startMs) : responseEndMs;
     toMs = call.startMs;
   }
   return chain;
 }
 
-/** The calls that decided the wall time: back from each request, the last call to end before it, and so on. */
+/** Finds the calls that decided the wall time: the last call to end before each request, and those it waited for. */
 export function criticalCalls(trace: Trace): Set<ToolCall> {
   return new Set(
     stepsOf(trace).flatMap(({ request, next }) => {
       const nextMs = next?.startMs;
-      // With a call of unknown length among them, any of them may have been the last.
+      // If one call has no known times, any of the calls may have been the last.
       const isKnown = request.calls.every((call) => isTimed(call) || call.outcome === "skipped");
       return typeof nextMs === "number" && isKnown ? chainAfter(request, nextMs) : [];
     }),

@@ -11,12 +11,12 @@ export const METRICS = [
   "savedMs",
   "possibleMs",
   "requests",
-  /** These two are of the conversation that has the most. */
+  /** `rounds` and `extraRounds` are the maximum over the trial's conversations. */
   "rounds",
   "extraRounds",
   "toolResponses",
   "toolCalls",
-  /** Tools per response without repeats and invalid calls, in the conversation that has the fewest. */
+  /** Tools per response without repeated and invalid calls. It is the minimum over the trial's conversations. */
   "usefulPerResponse",
   "correct",
   "inputTokens",
@@ -27,7 +27,7 @@ export const METRICS = [
 ] as const;
 export type Metric = (typeof METRICS)[number];
 
-/** The numbers of one trial. NaN is unknown, and makes unknown any sum that it enters. */
+/** The numbers of one trial. NaN means unknown, so any sum that includes it is unknown too. */
 export type TrialMetrics = Record<Metric, number> & { cannotTell?: "too quick" | "too varied" };
 
 const UNKNOWN = Number.NaN;
@@ -43,8 +43,8 @@ export function measureTrace(
   isCorrect: boolean | null,
   limit: number,
 ): TrialMetrics {
-  const answered = trace.requests.filter((request) => request.stop !== "rejected");
-  const spans = answered.map(({ startMs, endMs }) => ({ startMs: startMs ?? UNKNOWN, endMs: endMs ?? UNKNOWN }));
+  const accepted = trace.requests.filter((request) => request.stop !== "rejected");
+  const spans = accepted.map(({ startMs, endMs }) => ({ startMs: startMs ?? UNKNOWN, endMs: endMs ?? UNKNOWN }));
   const startMs = spans.reduce((first, span) => Math.min(first, span.startMs), spans[0]?.startMs ?? UNKNOWN);
   const metrics: TrialMetrics = {
     wallMs: spans.reduce((latest, span) => Math.max(latest, span.endMs), startMs) - startMs,
@@ -52,7 +52,7 @@ export function measureTrace(
     toolMs: 0,
     savedMs: 0,
     possibleMs: 0,
-    requests: answered.length,
+    requests: accepted.length,
     rounds: 0,
     extraRounds: isCorrect === null ? UNKNOWN : 0,
     toolResponses: 0,
@@ -65,7 +65,7 @@ export function measureTrace(
     cacheWriteTokens: 0,
     costUsd: 0,
   };
-  for (const { usage, costUsd } of answered) {
+  for (const { usage, costUsd } of accepted) {
     metrics.inputTokens += usage?.inputTokens ?? UNKNOWN;
     metrics.outputTokens += usage?.outputTokens ?? UNKNOWN;
     metrics.cachedTokens += usage?.cacheReadTokens ?? UNKNOWN;

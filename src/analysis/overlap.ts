@@ -6,17 +6,17 @@ import { isTimed, type ToolCall } from "../trace/trace.js";
 /** An agent's own tools are timed by gaps between requests. A saving smaller than this is lost in their noise. */
 export const MIN_DETECTABLE_SAVING_MS = 100;
 
-/** Below this share of the possible saving, they did not run together. A loop's own overhead can pass for a third. */
+/** Below this share of the possible saving, tools count as serial. A loop's overhead alone can look like a third. */
 const SERIAL_OVERLAP = 0.4;
 
 export interface Waiting {
-  /** From the end of the response until its results were sent; `null` if that is unknown. */
+  /** The time from the end of the response until its results were sent, or `null` if that is unknown. */
   waitMs: number | null;
-  /** Against running the calls one after another. For an agent's own tools it is noisy, and may pass either bound. */
+  /** The saving over serial calls. For an agent's own tools it is noisy, and can be negative or over `possibleMs`. */
   savedMs: number;
-  /** What running reads together could have saved; 0 if nothing could, or if that cannot be told. */
+  /** What running reads together could have saved. It is 0 if they could save nothing, or if that is unknown. */
   possibleMs: number;
-  /** For an agent's own tools, unless they plainly overlapped: that they did not, or why that cannot be told. */
+  /** Says that an agent's own tools ran serially, or why that is unknown. It is unset if they clearly overlapped. */
   ownTools?: "took turns" | "too quick" | "too varied";
 }
 
@@ -59,7 +59,7 @@ export function waitingAfter(step: Step, limit: number): Waiting {
   if (!ran.length) return { waitMs: 0, savedMs: 0, possibleMs: 0 };
   const timed = ran.filter(isTimed);
   const busyMs = timed.length === ran.length && request.endMs !== null ? coveredMs(timed, request.endMs) : null;
-  // An agent that dawdles around its tools is waiting too. In a log, the gap may be a user's time.
+  // An agent's overhead around its tools counts as waiting. In a log it does not, as the gap may be a user's time.
   const waitMs = request.answeredMs === undefined && busyMs !== null ? busyMs : gapAfter(step);
   const nothing = { waitMs, savedMs: 0, possibleMs: 0 };
   if (ran.length < 2 || waitMs === null) return nothing;
@@ -73,7 +73,7 @@ export function waitingAfter(step: Step, limit: number): Waiting {
   if (!(possibleMs > 1e-6)) return nothing;
   if (busyMs !== null) return { waitMs, possibleMs, savedMs: Math.min(possibleMs, Math.max(0, oneByOneMs - busyMs)) };
 
-  // The durations are another run's, so one slow batch proves nothing unless those runs agree with each other.
+  // The durations come from the serial runs, so one slow batch proves nothing unless those runs agree with each other.
   if (possibleMs < MIN_DETECTABLE_SAVING_MS) return { ...nothing, ownTools: "too quick" };
   const savedMs = oneByOneMs - waitMs;
   if (savedMs >= SERIAL_OVERLAP * possibleMs) return { waitMs, possibleMs, savedMs };

@@ -1,18 +1,17 @@
 import { formatMs, formatShare, listOf } from "../base/format.js";
 import { canonical } from "../base/json.js";
-import { groupBy } from "../base/lists.js";
+import { groupBy, present } from "../base/lists.js";
 import { DEFAULT_VARIANT, modelTitle, type SetupId } from "../scenario/matrix.js";
 import type { ArmKind } from "../trace/strategies.js";
-import type { Arm } from "./arm.js";
-import type { Row } from "./row.js";
+import type { Entry } from "./row.js";
 import { type Estimate, isClearlyNotOne, pairedRatio, TAIL_95 } from "./statistics.js";
 
 type Contender = Omit<SetupId, "scenario">;
 
 export interface Place extends Contender {
-  /** From 1. `null` for an arm that was mostly wrong or never finished, and wherever the mock can tell nothing. */
+  /** Counts from 1. It is `null` if the arm was mostly wrong or never finished, or if the mock cannot compare arms. */
   rank: number | null;
-  /** Its wall time ÷ the first arm's. The intervals of a ranking hold at 95% all together, so each is wider. */
+  /** Its wall time ÷ the first arm's. Each interval is widened, so that all of them together hold at 95%. */
   wallRatio: Estimate | null;
   difference: "best" | "clear" | "noise" | "less correct" | "unranked";
 }
@@ -21,13 +20,13 @@ export interface Place extends Contender {
 export interface Ranking {
   scenario: string;
   strategy: ArmKind;
-  /** Set only if it is clearly ahead of every other arm. */
+  /** Set only if one arm is clearly ahead of all the others. */
   winner: { model: string; variant: string } | null;
   message: string;
   places: Place[];
 }
 
-/** Names an arm by what tells it from the others. */
+/** Names an arm by its model, its variant or both, depending on what differs from the other arms. */
 export function contenderName(arm: Contender, all: readonly Contender[]): string {
   const hasModels = all.some(({ model }) => model !== arm.model);
   const hasVariants =
@@ -39,74 +38,50 @@ const MOCK_CANNOT_TELL =
   "The mock never reads a prompt and is the same under every model name, so it cannot show a difference between " +
   "prompts or models. Add --live to find out.";
 
-export function rank(entries: { arm: Arm; row: Row }[], isMock: boolean): Ranking | null {
+function unranked({ row: { model, modelsCalled, variant } }: Entry): Place {
+  return { model, modelsCalled, variant, rank: null, wallRatio: null, difference: "unranked" };
+}
+
+export function rank(entries: Entry[], isMock: boolean): Ranking | null {
   const [first] = entries;
   if (!first || entries.length < 2) return null;
   const { scenario, strategy } = first.row;
-  const unranked = ({ row }: (typeof entries)[number]): Place => ({
-    model: row.model,
-    modelsCalled: row.modelsCalled,
-    variant: row.variant,
-    rank: null,
-    wallRatio: null,
-    difference: "unranked",
-  });
-  const answered = entries.map(({ row }) => row).filter((row) => row.modelsCalled?.length);
-  const twins = groupBy(answered, (row) => `${row.variant} ${row.modelsCalled}`).find((rows) => rows.length > 1);
-  if (twins) {
+  const noWinner = { scenario, strategy, winner: null, message: "", places: entries.map(unranked) };
+  const withModels = entries.map(({ row }) => row).filter((row) => row.modelsCalled?.length);
+  const alike = groupBy(withModels, (row) => `${row.variant} ${row.modelsCalled}`).find((rows) => rows.length > 1);
+  if (alike) {
     const message =
-      `The arms for ${listOf(twins.map((row) => row.model))} all called ${listOf(twins[0].modelsCalled ?? [])}, so ` +
+      `The arms for ${listOf(alike.map((row) => row.model))} all called ${listOf(alike[0].modelsCalled ?? [])}, so ` +
       "this run does not compare those models. An agent must take its model from ABREAST_MODEL for --model to work.";
-    return { scenario, strategy, winner: null, message, places: entries.map(unranked) };
+    return { ...noWinner, message };
   }
-  const mockedBehaviour = ({ arm }: (typeof entries)[number]): string =>
+  const mockedBehaviour = ({ arm }: Entry): string =>
     canonical([arm.scenario?.mock, arm.scenario?.max_concurrency, arm.scenario?.tool_choice]);
-  if (isMock && new Set(entries.map(mockedBehaviour)).size === 1) {
-    return { scenario, strategy, winner: null, message: MOCK_CANNOT_TELL, places: entries.map(unranked) };
-  }
+  if (isMock && new Set(entries.map(mockedBehaviour)).size === 1) return { ...noWinner, message: MOCK_CANNOT_TELL };
 
   // Correctness comes first, or an arm could win by skipping calls.
-  const shares = new Map(entries.map(({ arm }) => [arm, arm.correct / arm.judged]));
-  const soundShare = (arm: Arm): number => shares.get(arm) ?? 0;
+  const correctShare = ({ arm }: Entry): number => arm.correct / arm.judged;
   const ranked = entries
-    .filter(({ arm }) => soundShare(arm) >= 0.5)
-    .sort((a, b) => soundShare(b.arm) - soundShare(a.arm) || (a.row.wallMs?.mean ?? 0) - (b.row.wallMs?.mean ?? 0));
-  const rest = entries.filter((entry) => !ranked.includes(entry)).map(unranked);
+    .filter((entry) => correctShare(entry) >= 0.5)
+    .sort((a, b) => correctShare(b) - correctShare(a) || (a.row.wallMs?.mean ?? 0) - (b.row.wallMs?.mean ?? 0));
   const [best] = ranked;
-  if (!best)
-    return {
-      scenario,
-      strategy,
-      winner: null,
-      message: "No arm was correct in half its trials, so none wins.",
-      places: rest,
-    };
+  if (!best) return { ...noWinner, message: "No arm was correct in at least half of its trials, so none wins." };
 
-  // The first arm was picked after seeing the data, so the 5% is shared among every pair that could have come up.
+  // The first arm was picked after seeing the data, so the 5% error rate is split among all possible pairs.
   const tail = TAIL_95 / Math.max(1, (ranked.length * (ranked.length - 1)) / 2);
-  const places = ranked.map(({ arm, row }, index): Place => {
-    const ratio = (measure: "wallMs" | "rounds", level: number): Estimate | null =>
-      pairedRatio(arm.sample(measure), best.arm.sample(measure), level);
-    const isBehind = (measure: "wallMs" | "rounds"): boolean => {
-      const estimate = ratio(measure, tail / 2);
-      return (
-        estimate !== null && estimate.value > 1 && isClearlyNotOne(estimate, Math.min(row.trials, best.row.trials))
-      );
-    };
-    let difference: Place["difference"] = soundShare(arm) < soundShare(best.arm) ? "less correct" : "noise";
-    if (index === 0) difference = "best";
-    else if (isBehind("wallMs") || isBehind("rounds")) difference = "clear";
-    return {
-      model: row.model,
-      modelsCalled: row.modelsCalled,
-      variant: row.variant,
-      rank: index + 1,
-      wallRatio: index ? ratio("wallMs", tail / 2) : null,
-      difference,
-    };
+  const places = ranked.map((entry, index): Place => {
+    if (entry === best) return { ...unranked(entry), rank: 1, difference: "best" };
+    const ratioOf = (measure: "wallMs" | "rounds"): Estimate | null =>
+      pairedRatio(entry.arm.sample(measure), best.arm.sample(measure), tail / 2);
+    const isBehind = (ratio: Estimate | null): boolean =>
+      ratio !== null && ratio.value > 1 && isClearlyNotOne(ratio, Math.min(entry.row.trials, best.row.trials));
+    const wallRatio = ratioOf("wallMs");
+    let difference: Place["difference"] = correctShare(entry) < correctShare(best) ? "less correct" : "noise";
+    if (isBehind(wallRatio) || isBehind(ratioOf("rounds"))) difference = "clear";
+    return { ...unranked(entry), rank: index + 1, wallRatio, difference };
   });
 
-  const all = [...places, ...rest];
+  const all = [...places, ...entries.filter((entry) => !ranked.includes(entry)).map(unranked)];
   const named = (difference: Place["difference"]): string =>
     listOf(all.filter((place) => place.difference === difference).map((place) => contenderName(place, all)));
   const { model, variant, wallMs, toolsPerResponse, correct } = best.row;
@@ -119,14 +94,10 @@ export function rank(entries: { arm: Arm; row: Row }[], isMock: boolean): Rankin
     named("clear") && `It is clearly ahead of ${named("clear")}.`,
     named("noise") && `Its lead over ${named("noise")} may be noise; more --trials would tell.`,
     named("less correct") && `${named("less correct")} got fewer trials right.`,
-    named("unranked") && `${named("unranked")} failed or missed calls in most trials, and cannot rank.`,
-    isMock && "These come from the mock's settings: it cannot show a difference between prompts or models.",
+    named("unranked") && `${named("unranked")} failed or missed calls in most trials, and cannot be ranked.`,
+    isMock &&
+      "These results come from the mock's settings. The mock cannot show a difference between prompts or models.",
   ];
-  return {
-    scenario,
-    strategy,
-    winner: isWinner ? { model, variant } : null,
-    message: sentences.filter(Boolean).join(" "),
-    places: all,
-  };
+  const winner = isWinner ? { model, variant } : null;
+  return { scenario, strategy, winner, message: present(sentences).join(" "), places: all };
 }

@@ -1,11 +1,12 @@
+import { present } from "../base/lists.js";
 import type { ClockKind, FORMAT, Source } from "../trace/run.js";
 import type { Trace } from "../trace/trace.js";
-import type { Arm, ArmName } from "./arm.js";
+import type { ArmName } from "./arm.js";
 import type { ArmVerdict } from "./gate/judge.js";
 import type { Verdict } from "./gate/sequential.js";
 import type { LogFacts } from "./log/facts.js";
 import type { Ranking } from "./ranking.js";
-import type { Row } from "./row.js";
+import type { Entry, Row } from "./row.js";
 import type { Saving } from "./saving.js";
 import { type Estimate, known } from "./statistics.js";
 
@@ -20,7 +21,7 @@ export interface Change extends ArmName {
   isClear: boolean;
 }
 
-/** The JSON output. Every other output says the same things. One of logs has all the `LogFacts`. */
+/** The JSON output. Every other output says the same things. A summary of logs has all the `LogFacts`. */
 export interface Summary extends Partial<LogFacts> {
   format: typeof FORMAT;
   source: Source;
@@ -33,7 +34,7 @@ export interface Summary extends Partial<LogFacts> {
   results: Row[];
   savings: Saving[];
   rankings: Ranking[];
-  /** What weakens the numbers, with what to do about it. */
+  /** Warnings about the numbers, each with what to do about it. */
   notes: string[];
   /** Why the run ended before it was done. */
   stopped?: string;
@@ -51,11 +52,11 @@ export interface DrawnTrial {
   trace: Trace;
 }
 
-/** What can be drawn of one row. */
+/** The data for drawing one row. */
 export interface Drawing {
-  /** The first trials, the slowest, and one for each finding; in order. */
+  /** The first trials, the slowest trial and an example of each finding, in trial order. */
   trials: DrawnTrial[];
-  /** Of those, the one nearest the median wall time. */
+  /** The one of `trials` that is nearest to the median wall time. */
   typical: number | null;
   slowest: number | null;
   /** The wall times of all completed trials, sorted. */
@@ -66,27 +67,25 @@ export interface Report<S extends Summary = Summary> {
   summary: S;
   /** One for each of the summary's `results`. */
   drawings: Drawing[];
-  /** Why each output that could not be written failed. */
+  /** An error message for each output that could not be written. */
   outputErrors?: string[];
 }
 
-/** Whether a run or a gate found out what it was asked. */
+/** Whether a gate reached a verdict, or a run finished with at least one completed trial. */
 export function hasAnswer({ verdict, stopped, results }: Summary): boolean {
   if (verdict) return verdict !== "inconclusive";
   const agents = results.filter((row) => row.strategy === "agent");
   return !stopped && (agents.length ? agents : results).some((row) => row.trials > 0);
 }
 
-export function drawingOf(arm: Arm, row: Row): Drawing {
-  const slowest: [number, Trace][] = arm.slowest ? [[arm.slowest.trial, arm.slowest.trace]] : [];
+export function drawingOf({ arm, row }: Entry): Drawing {
+  const traces = new Map(arm.kept);
+  for (const { trial, trace } of present([arm.slowest, ...arm.findings.examples()])) traces.set(trial, trace);
   const walls = arm.sample("wallMs");
-  const trials = [...new Map([...arm.kept, ...slowest, ...arm.findings.examples()])]
+  const wallOf = (trial: number): number | null => (Number.isFinite(walls[trial]) ? (walls[trial] as number) : null);
+  const trials = [...traces]
     .sort(([a], [b]) => a - b)
-    .map(([trial, trace]) => ({
-      trial,
-      trace,
-      wallMs: Number.isFinite(walls[trial]) ? (walls[trial] as number) : null,
-    }));
+    .map(([trial, trace]) => ({ trial, trace, wallMs: wallOf(trial) }));
   const distance = ({ wallMs }: DrawnTrial): number =>
     wallMs === null ? Number.MAX_VALUE : Math.abs(wallMs - (row.wallMs?.p50 ?? 0));
   const [typical] = trials.toSorted((a, b) => distance(a) - distance(b));

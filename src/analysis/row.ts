@@ -1,3 +1,4 @@
+import { groupBy } from "../base/lists.js";
 import { AnswerKey } from "../scenario/answer-key.js";
 import type { Failure } from "../trace/trace.js";
 import type { Arm, ArmName } from "./arm.js";
@@ -7,7 +8,7 @@ import { type Estimate, known, meanOf, pairedRatio, quantile, roundNoise, timeIn
 
 /** One arm's results. docs/metrics.md defines each field. `null` is unknown. */
 export interface Row extends ArmName {
-  /** In a comparison of saved runs: the file that it came from. */
+  /** The file that the row came from, in a comparison of saved runs. */
   run?: string;
   trials: number;
   failed: number;
@@ -34,6 +35,11 @@ export interface Row extends ArmName {
   findings: Finding[];
 }
 
+export interface Entry {
+  arm: Arm;
+  row: Row;
+}
+
 const MAX_FAILURES_LISTED = 5;
 
 function wallOf(sample: Float64Array): Row["wallMs"] {
@@ -45,13 +51,11 @@ function wallOf(sample: Float64Array): Row["wallMs"] {
 }
 
 function failuresOf(arm: Arm): Row["failures"] {
-  const byMessage = new Map<string, Row["failures"][number]>();
-  for (const [, failure] of [...arm.failures].sort(([a], [b]) => a - b)) {
-    const entry = byMessage.get(failure.message) ?? { ...failure, trials: 0 };
-    entry.trials++;
-    byMessage.set(failure.message, entry);
-  }
-  return [...byMessage.values()].sort((a, b) => b.trials - a.trials).slice(0, MAX_FAILURES_LISTED);
+  const inTrialOrder = [...arm.failures].sort(([a], [b]) => a - b).map(([, failure]) => failure);
+  return groupBy(inTrialOrder, ({ message }) => message)
+    .map((group) => ({ ...group[0], trials: group.length }))
+    .sort((a, b) => b.trials - a.trials)
+    .slice(0, MAX_FAILURES_LISTED);
 }
 
 /** The times of such a row describe only a few of its trials, or a task that was not done. */

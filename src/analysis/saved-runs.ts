@@ -7,11 +7,11 @@ import { readRun } from "../trace/file/read.js";
 import type { RunHeader, TrialRecord } from "../trace/run.js";
 import { Tally } from "./tally.js";
 
-/** Local servers come back on other ports. */
+/** A local server may get a different port each time that it starts. */
 const withoutLocalPort = (url: string | undefined): string | undefined =>
   url?.replace(/^(\w+:\/\/(127\.0\.0\.1|localhost|\[::1\])):\d+/, "$1");
 
-/** How two runs differ in what decides their trials, shards aside. */
+/** Lists the differences between two runs in the settings that affect their trials. It ignores shards. */
 export function headerDifferences(a: RunHeader, b: RunHeader): string[] {
   const settings = (header: RunHeader): Record<string, unknown> => ({
     command: header.gate ? "gate" : "run",
@@ -40,12 +40,12 @@ export function headerDifferences(a: RunHeader, b: RunHeader): string[] {
 export interface SavedRun {
   tally: Tally;
   notes: string[];
-  /** Where a last line that was never finished begins, in bytes. */
+  /** The byte offset of the last line, if that line is incomplete. */
   tornAt?: number;
   missingShards: number[];
 }
 
-/** Reads one run, or with `isMerging` the shards of one. `copy` sees all that is read. */
+/** Reads one run, or with `isMerging` the shards of one. `copy` gets the header and every record. */
 export async function readSaved(
   files: string[],
   isMerging = false,
@@ -64,13 +64,13 @@ export async function readSaved(
       if (counts[0] !== counts[1]) differences.push(`shards: ${counts.join(" → ")}`);
       if (differences.length) {
         throw new InputError(
-          `${first.file} and ${file} are not shards of one run:\n  ${differences.join("\n  ")}\nTo set different runs side by side, use "abreast compare".`,
+          `${first.file} and ${file} are not shards of one run:\n  ${differences.join("\n  ")}\nTo compare different runs, use "abreast compare".`,
         );
       }
-      const rival = seen.get(header.shard?.index ?? 1);
-      if (rival)
+      const duplicate = seen.get(header.shard?.index ?? 1);
+      if (duplicate)
         throw new InputError(
-          `${rival} and ${file} overlap: they hold the same trials. Give each shard once, or use "abreast compare".`,
+          `${duplicate} and ${file} overlap: they hold the same trials. Give each shard once, or use "abreast compare".`,
         );
       seen.set(header.shard?.index ?? 1, file);
       const { tally, write } = first;

@@ -8,7 +8,7 @@ export interface Saving extends Record<NonNullable<Strategy["saves"]>[0], number
   scenario: string;
   model: string;
   variant: string;
-  /** The strategy that goes furthest. */
+  /** The most parallel strategy that ran. */
   strategy: ArmKind;
   totalMs: number;
   message: string;
@@ -28,7 +28,7 @@ export function savingOf(rows: Row[]): Saving | null {
   };
   const serialMs = wall(REFERENCE);
   const last = rows.findLast((row) => row.wallMs && row.strategy !== REFERENCE);
-  // A run that mostly failed at the task has no saving to speak of.
+  // A run that mostly failed at the task has no meaningful saving.
   if (serialMs === undefined || !last || rows.some((row) => row.wallMs && isMostlyBad(row))) return null;
   const { scenario, model, variant, strategy } = last;
   const totalMs = step(REFERENCE, strategy) ?? 0;

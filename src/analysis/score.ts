@@ -3,7 +3,7 @@ import type { AnswerKey, KeyCall } from "../scenario/answer-key.js";
 import type { Conversation, Step } from "../trace/conversations.js";
 import { hasFailed, type ModelRequest, type ToolCall } from "../trace/trace.js";
 
-/** How one expected call fared. Rounds count from 1. */
+/** What happened to one expected call. Rounds count from 1. */
 export interface Attempts {
   firstRound: number;
   lastRound: number;
@@ -12,19 +12,21 @@ export interface Attempts {
   retries: number;
   /** The round in which it succeeded. */
   doneRound: number | undefined;
-  /** Whether it was ever asked for after all that it needs. */
+  /** Whether the model ever asked for it after all the calls that it needs had succeeded. */
   wasInOrder: boolean;
   didRun: boolean;
 }
 
 export interface Score {
-  /** Why the conversation is not correct; `null` if it is. */
+  /** Why the conversation is not correct, or `null` if it is correct. */
   mistake: string | null;
   hasUnrunCalls: boolean;
-  /** The fewest rounds in which the calls that were made could have been, given the retries of failed tools. */
+  /** The responses in which the model itself asked for tools. */
+  rounds: ModelRequest[];
+  /** The fewest rounds that the model needed for the calls that it made, including retries of failed tools. */
   neededRounds: number;
   attempts: Map<KeyCall, Attempts>;
-  /** Calls that only repeat another, which had succeeded or stands in the same response. */
+  /** Calls that repeat a successful call, or a call in the same response. */
   repeats: Set<ToolCall>;
 }
 
@@ -32,14 +34,9 @@ export function directCalls({ calls }: ModelRequest): readonly ToolCall[] {
   return calls.some((call) => call.indirect) ? calls.filter((call) => !call.indirect) : calls;
 }
 
-/** The responses in which the model itself asked for tools. */
-export function roundsOf(steps: readonly Step[]): ModelRequest[] {
-  return steps.map(({ request }) => request).filter((request) => request.calls.some((call) => !call.indirect));
-}
-
 function repeatsIn(steps: readonly Step[]): Set<ToolCall> {
   const repeats = new Set<ToolCall>();
-  /** By call: the number of writes up to its last attempt, and the response that held that attempt if it failed. */
+  /** For each call: the number of writes up to its last attempt, and the response with that attempt if it failed. */
   const made = new Map<string, { writes: number; failedIn?: ModelRequest }>();
   let writes = 0;
   for (const { request } of steps) {
@@ -59,11 +56,12 @@ function repeatsIn(steps: readonly Step[]): Set<ToolCall> {
 
 export const neverMade = ({ id }: KeyCall): string => `it never made the call "${id}"`;
 
-/** Marks a conversation against the answer key. */
+/** Scores a conversation against the answer key. */
 export function scoreConversation({ steps, missingTools }: Conversation, key: AnswerKey): Score {
+  const rounds = steps.map(({ request }) => request).filter(({ calls }) => calls.some((call) => !call.indirect));
   const attempts = new Map<KeyCall, Attempts>();
   let mistake: string | null = null;
-  for (const [index, request] of roundsOf(steps).entries()) {
+  for (const [index, request] of rounds.entries()) {
     const round = index + 1;
     // The calls of a truncated or refused response were never made.
     for (const call of request.stop === "tool_use" ? request.calls : []) {
@@ -93,7 +91,7 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
   }
 
   const finish: number[] = [];
-  /** The calls that it could not have made with the tools that it offered. */
+  /** The calls that were impossible with the tools that this conversation offered. */
   const excused = new Set<KeyCall>();
   let neededRounds = 0;
   let hasUnrunCalls = false;
@@ -113,5 +111,5 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
   }
   const calls = steps.reduce((sum, { request }) => sum + request.calls.length, 0);
   const repeats = calls > attempts.size ? repeatsIn(steps) : new Set<ToolCall>();
-  return { mistake, hasUnrunCalls, neededRounds, attempts, repeats };
+  return { mistake, hasUnrunCalls, rounds, neededRounds, attempts, repeats };
 }

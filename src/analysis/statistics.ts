@@ -65,8 +65,8 @@ export function quantile(sorted: Sample, share: number): number {
 
 function around(value: number, error: number, freedom: number, tail: number): Estimate {
   if (Number.isNaN(error)) return { value, low: null, high: null };
-  const reach = error && error * jstat.studentt.inv(1 - tail, freedom);
-  return { value, low: value - reach, high: value + reach };
+  const margin = error && error * jstat.studentt.inv(1 - tail, freedom);
+  return { value, low: value - margin, high: value + margin };
 }
 
 export function mapEstimate({ value, low, high }: Estimate, change: (value: number) => number): Estimate {
@@ -84,7 +84,7 @@ export function meanInterval(sample: Sample, tail = TAIL_95): Estimate | null {
 }
 
 /**
- * For times, which have a long right tail that a few trials often miss: the t interval, with its upper end raised by
+ * Times have a long right tail that a few trials often miss. So this raises the upper end of the t interval by
  * Willink's correction for skew (Communications in Statistics 34(4), 2005).
  */
 export function timeInterval(sample: Sample): Estimate | null {
@@ -111,8 +111,8 @@ export function pairedRatio(a: Sample, b: Sample, tail = TAIL_95): Estimate | nu
 }
 
 /**
- * The same for samples that do not pair up: Welch's interval on the logs. `isPooled` takes both to have the same
- * relative spread, which lets a short sample borrow it from a long one; a single value has to.
+ * The same ratio for unpaired samples, with Welch's interval on the logs. `isPooled` assumes that both have the same
+ * relative spread, so a short sample can use that of a long one. A sample with only one value is always pooled.
  */
 export function unpairedRatio(a: Sample, b: Sample, tail = TAIL_95, isPooled = false): Estimate | null {
   const [x, y] = [momentsOf(Float64Array.from(a, logOf)), momentsOf(Float64Array.from(b, logOf))];
@@ -127,7 +127,7 @@ export function unpairedRatio(a: Sample, b: Sample, tail = TAIL_95, isPooled = f
   return mapEstimate(around(x.mean - y.mean, Math.sqrt(u + v), freedom, tail), Math.exp);
 }
 
-/** What one more value, log-normal like these, passes only with the chance `tail`: a prediction bound. */
+/** A prediction bound for a log-normal sample. The next value exceeds it only with the probability `tail`. */
 export function nextValueAtMost(sample: Sample, tail: number): number | null {
   const { count, mean, variance } = momentsOf(Float64Array.from(sample, logOf));
   return mapEstimate(around(mean, Math.sqrt(variance * (1 + 1 / count)), count - 1, tail), Math.exp).high;
@@ -148,9 +148,9 @@ export function ratioOfMeans(top: Sample, bottom: Sample, tail = TAIL_95): Estim
 export function shareInterval(count: number, total: number): (Estimate & { low: number; high: number }) | null {
   if (!total) return null;
   const [z, value] = [1.96, count / total];
-  const reach = z * Math.sqrt(count * (1 - value) + z ** 2 / 4);
+  const margin = z * Math.sqrt(count * (1 - value) + z ** 2 / 4);
   const end = (side: number): number => Math.min(1, Math.max(0, (count + z ** 2 / 2 + side) / (total + z ** 2)));
-  return { value, low: end(-reach), high: end(reach) };
+  return { value, low: end(-margin), high: end(margin) };
 }
 
 type Share = [count: number, total: number];

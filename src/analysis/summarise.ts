@@ -1,22 +1,15 @@
 import { formatMs, listOf, plural } from "../base/format.js";
-import { groupBy } from "../base/lists.js";
+import { groupBy, present } from "../base/lists.js";
 import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
 import { FORMAT, hasAgent, isInShard, originOf, type RunHeader } from "../trace/run.js";
 import { mainArmKind, REFERENCE } from "../trace/strategies.js";
-import type { Arm } from "./arm.js";
 import { gatedSetups, judgeSetup, overallVerdict } from "./gate/judge.js";
 import { MIN_DETECTABLE_SAVING_MS } from "./overlap.js";
 import { rank } from "./ranking.js";
 import { drawingOf, type Report, type Summary } from "./report.js";
-import { type Row, rowOf } from "./row.js";
+import { type Entry, type Row, rowOf } from "./row.js";
 import { savingOf } from "./saving.js";
 import type { Tally } from "./tally.js";
-
-export interface Entry {
-  setup: number;
-  arm: Arm;
-  row: Row;
-}
 
 export function provenanceOf(header: RunHeader): string {
   const { source, clock, baseUrl } = header;
@@ -31,7 +24,7 @@ export function provenanceOf(header: RunHeader): string {
     return `The responses were replayed from a ${header.recordedFrom} run, with ${tools} tool times. Tokens and cost are ${tokens}.`;
   }
   const mocked =
-    times || `Times follow from the scenario's latencies${clock === "real" ? ", waited out on the real clock" : ""}.`;
+    times || `Times follow from the scenario's latencies${clock === "real" ? ", which ran on the real clock" : ""}.`;
   return `The model was a mock. ${mocked} Tokens and cost are estimates.`;
 }
 
@@ -39,9 +32,8 @@ function missingTrials(tally: Tally): number {
   const { header } = tally;
   let missing = 0;
   for (const setup of header.setups.keys()) {
-    const arms = tally.armsOf(setup);
     for (let trial = 0; trial < header.trials; trial++) {
-      if (isInShard(header, setup, trial) && !arms.some((arm) => arm.has(trial))) missing++;
+      if (isInShard(header, setup, trial) && !tally.has(setup, trial)) missing++;
     }
   }
   return missing;
@@ -65,7 +57,7 @@ function notesOn(tally: Tally, entries: Entry[]): string[] {
       requests.some(({ calls }) => calls.some((call) => call.startMs === null)),
     );
   const idle = agents.find(({ row }) => row.rounds === 0 && row.minRounds);
-  return [
+  return present([
     header.shard && `This is shard ${header.shard.index} of ${header.shard.count}. "abreast report" merges the shards.`,
     ...(header.gate?.baselines ?? []).flatMap(({ leftOut, values }, setup) => {
       const name = setupName(header.setups[setup] as Setup);
@@ -76,63 +68,70 @@ function notesOn(tally: Tally, entries: Entry[]): string[] {
           `The baseline of ${name} has no token counts, so tokens were not compared with it.`,
       ];
     }),
-    missing > 0 && `${plural(missing, "planned trial")} did not run, so these figures rest on fewer.`,
+    missing > 0 && `${plural(missing, "planned trial")} did not run, so these figures are based on fewer trials.`,
     retries > 0 &&
-      `${plural(retries, "retry", "retries")} of failed requests took ${formatMs(waitedMs)}, which is in none of the times.`,
+      `${plural(retries, "retry", "retries")} of failed requests took ${formatMs(waitedMs)}. The reported times exclude this.`,
     unpriced && `${unpriced}: unpriced, so cost is unknown. Add a price with --prices FILE.`,
     silent && `${silent}: the server reported no usage, so tokens and cost are unknown.`,
     header.source === "live" &&
       rows.some((row) => row.cachedTokens || row.cacheWriteTokens) &&
-      "The prompt cache was in use. One trial warms the next, and serial does not share a cache with the others.",
+      "The prompt cache was in use. Each trial warms the cache for the next, and serial does not share a cache with the others.",
     agents.some(({ arm }) => arm.unknownOverlap.has("too quick")) &&
       `Cannot tell whether the agent's own tools overlap: they could save under ${MIN_DETECTABLE_SAVING_MS} ms. Have it call ABREAST_TOOLS_URL instead.`,
     agents.some(({ arm }) => arm.unknownOverlap.has("too varied")) &&
-      "Cannot tell from each trial whether the agent's own tools overlap: their times vary too much. Its overlap over many trials can, and so can an overlap rule.",
+      "Cannot tell from a single trial whether the agent's own tools overlap, because their times vary too much. Look at its overlap over many trials, or add an overlap rule.",
     entries.some(({ arm }) => arm.hasUnrunCalls) &&
       "After a failed write, some expected calls never ran. A strategy that skipped them did less work, which is part of its speed-up.",
     !header.runners.includes(REFERENCE) &&
       agents.some(isUntimed) &&
-      "Cannot tell whether the agent's own tools overlap. That takes its serial run, against the mock.",
+      "Cannot tell whether the agent's own tools overlap. To measure that, include the agent's serial run and use the mock.",
     idle &&
       `The agent called none of the tools of ${idle.row.scenario}. It must offer the model tools of the same names: ${listOf(idle.arm.scenario?.tools.map(({ name }) => name) ?? [])}.`,
-  ].filter((note): note is string => Boolean(note));
+  ]);
 }
 
-export function entriesOf(tally: Tally): Entry[] {
+export function entriesOf(tally: Tally): (Entry & { setup: number })[] {
   const { header } = tally;
   const setups = header.gate ? gatedSetups(tally) : [...header.setups.keys()];
   return setups.flatMap((setup) =>
     tally
       .armsOf(setup)
-      // A gate runs serial only for the set-ups that need it, and a shard may be dealt none of a set-up's trials.
+      // A gate runs serial only for the set-ups that need it, and a shard may get none of a set-up's trials.
       .filter((arm) => arm.length > 0 || (header.gate ? arm === tally.mainArm(setup) : !header.shard))
       .map((arm) => ({ setup, arm, row: rowOf(arm, tally.arm(setup, REFERENCE)) })),
   );
 }
 
-export function summarise(tally: Tally): Report {
-  const { header } = tally;
-  const entries = entriesOf(tally);
-  const isMock = originOf(header) === "mock";
-  const contenders = entries.filter(({ row }) => row.strategy === mainArmKind(header.runners));
-  const summary: Summary = {
+/** The part of a summary that a run and a comparison have in common. */
+export function summaryOf(header: RunHeader, entries: Entry[]): Omit<Summary, "notes"> {
+  return {
     format: FORMAT,
     source: header.source,
     clock: header.clock,
     seed: header.seed,
     provenance: provenanceOf(header),
-    estimatedTokens: isMock,
+    estimatedTokens: originOf(header) === "mock",
     results: entries.map(({ row }) => row),
-    savings: groupBy(entries, ({ setup }) => setup).flatMap((group) => savingOf(group.map(({ row }) => row)) ?? []),
-    // A gate stops each arm at its own time, so its arms are no fair contest.
-    rankings: header.gate
-      ? []
-      : groupBy(contenders, ({ row }) => row.scenario).flatMap((group) => rank(group, isMock) ?? []),
-    notes: notesOn(tally, entries),
+    savings: [],
+    rankings: [],
   };
+}
+
+export function summarise(tally: Tally): Report {
+  const { header } = tally;
+  const entries = entriesOf(tally);
+  const summary: Summary = { ...summaryOf(header, entries), notes: notesOn(tally, entries) };
+  summary.savings = present(
+    groupBy(entries, ({ setup }) => setup).map((group) => savingOf(group.map(({ row }) => row))),
+  );
   if (header.gate) {
+    // A gate stops each arm after a different number of trials, so ranking its arms would be unfair.
     const gate = gatedSetups(tally).map((setup) => judgeSetup(tally, setup).result);
     Object.assign(summary, { verdict: overallVerdict(gate.map((arm) => arm.verdict)), gate });
+  } else {
+    const contenders = entries.filter(({ row }) => row.strategy === mainArmKind(header.runners));
+    const byScenario = groupBy(contenders, ({ row }) => row.scenario);
+    summary.rankings = present(byScenario.map((group) => rank(group, originOf(header) === "mock")));
   }
-  return { summary, drawings: entries.map(({ arm, row }) => drawingOf(arm, row)) };
+  return { summary, drawings: entries.map(drawingOf) };
 }

@@ -18,7 +18,7 @@ function noteModels({ model, modelsCalled = [] }: ArmName, { requests }: Trace):
 /** All the trials of a run, by set-up and strategy. */
 export class Tally {
   private readonly setups: Map<ArmKind, Arm>[];
-  /** By trial: the strategies that a later line may replace, as when a run is resumed with a key that works. */
+  /** For each trial, the strategies that a later line may replace, as when a run is resumed with a key that works. */
   readonly retriedOnResume = new Map<string, Set<ArmKind>>();
 
   constructor(readonly header: RunHeader) {
@@ -31,19 +31,19 @@ export class Tally {
 
   add({ setup, trial, traces }: TrialRecord, place = "The run"): void {
     const key = trialKey(setup, trial);
-    const lost = this.retriedOnResume.get(key) ?? new Set();
+    const replaceable = this.retriedOnResume.get(key) ?? new Set();
     for (const [kind, trace] of Object.entries(traces) as [ArmKind, Trace][]) {
       const arm = this.arm(setup, kind);
-      if (arm?.has(trial) && !lost.delete(kind)) {
+      if (arm?.has(trial) && !replaceable.delete(kind)) {
         throw new InputError(
           `${place} repeats trial ${trial} of ${arm.name.scenario}. Give each shard, and each trial, once.`,
         );
       }
-      if (isRetriedOnResume(trace)) lost.add(kind);
+      if (isRetriedOnResume(trace)) replaceable.add(kind);
       if (arm) noteModels(arm.name, trace);
       arm?.add(trial, trace);
     }
-    if (lost.size) this.retriedOnResume.set(key, lost);
+    if (replaceable.size) this.retriedOnResume.set(key, replaceable);
     else this.retriedOnResume.delete(key);
   }
 

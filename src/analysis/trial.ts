@@ -8,12 +8,11 @@ import type { PlacedFinding } from "./findings/kinds.js";
 import { measureTrace, type Scored, type TrialMetrics } from "./metrics.js";
 import { neverMade, scoreConversation } from "./score.js";
 
-/** All that one trial shows. */
 export interface TrialAnalysis {
   /** The trace without its pauses, which is what the figures describe. */
   trace: Trace;
   metrics: TrialMetrics;
-  /** One for each kind, from the first conversation that shows it. */
+  /** At most one finding of each kind, from the first conversation that has it. */
   findings: PlacedFinding[];
   /** Why the trial is not correct. */
   mistake: string | undefined;
@@ -26,14 +25,8 @@ export function analyseTrial(recorded: Trace, kind: ArmKind, scenario: Scenario 
   const trace = withoutPauses(recorded);
   const key = scenario && AnswerKey.of(scenario);
   const all = conversationsOf(trace).map((conversation): Scored => {
-    const { number, role, missingTools, steps } = conversation;
-    return {
-      number,
-      role,
-      missingTools,
-      steps,
-      score: key && role === "main" ? scoreConversation(conversation, key) : null,
-    };
+    const score = key && conversation.role === "main" ? scoreConversation(conversation, key) : null;
+    return Object.assign(conversation, { score });
   });
   const main = all.filter(({ role }) => role === "main");
   const where = (number: number): string => (all.length > 1 ? `conversation ${number}` : "");
@@ -41,30 +34,23 @@ export function analyseTrial(recorded: Trace, kind: ArmKind, scenario: Scenario 
   const wrong = main.find(({ score }) => score?.mistake);
   // Conversations that offer only some of the tools must make all the calls between them.
   const isMade = (call: KeyCall): boolean => main.some(({ score }) => score?.attempts.has(call));
-  const unmade = main.every(({ missingTools }) => missingTools)
+  const missed = main.every(({ missingTools }) => missingTools)
     ? key?.inOrderOfNeed.find((call) => !isMade(call))
     : undefined;
   const mistake = wrong
     ? [wrong.score?.mistake, where(wrong.number)].filter(Boolean).join(", in ")
-    : unmade && neverMade(unmade);
+    : missed && neverMade(missed);
 
   const findings: PlacedFinding[] = [];
   for (const conversation of all) {
     for (const finding of inspect(conversation, kind, scenario)) {
       if (findings.some((other) => other.kind === finding.kind)) continue;
       const place = where(conversation.number);
-      findings.push({
-        ...finding,
-        conversation: conversation.number,
-        evidence: place ? `In ${place}: ${finding.evidence}` : finding.evidence,
-      });
+      const evidence = place ? `In ${place}: ${finding.evidence}` : finding.evidence;
+      findings.push({ ...finding, conversation: conversation.number, evidence });
     }
   }
-  const metrics = measureTrace(
-    trace,
-    main,
-    key && !mistake && !trace.failure,
-    concurrencyOf("agent", scenario?.max_concurrency),
-  );
+  const isCorrect = key && !mistake && !trace.failure;
+  const metrics = measureTrace(trace, main, isCorrect, concurrencyOf("agent", scenario?.max_concurrency));
   return { trace, metrics, findings, mistake, hasUnrunCalls: main.some(({ score }) => score?.hasUnrunCalls) };
 }

@@ -8,7 +8,7 @@ export function isGzip(bytes: Uint8Array): boolean {
   return bytes[0] === 0x1f && bytes[1] === 0x8b;
 }
 
-/** The text of a body that a recorder kept as bytes. Some recorders keep the encoding's header but not the encoding. */
+/** Decodes a body that was stored as bytes. Some recorders decompress the body but keep its Content-Encoding header. */
 export function bodyText(bytes: Buffer, contentEncoding: string): string {
   if (isUtf8(bytes)) return bytes.toString();
   const encoding = isGzip(bytes) ? "gzip" : contentEncoding.trim().toLowerCase();

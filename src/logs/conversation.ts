@@ -2,16 +2,17 @@ import type { ConversationListener, ListenerFactory, LoggedRequest, Setting } fr
 import type { PriceList } from "../api/prices.js";
 import type { Call, Reply, ToolResult } from "../api/wire.js";
 import { LIMITS, MIB } from "../base/limits.js";
+import { getOrAdd } from "../base/lists.js";
 import { reportsFailure } from "../tools/traced-call.js";
 import { type RequestEvent, TraceBuilder } from "../trace/builder.js";
 import type { ModelRequest, ToolCall } from "../trace/trace.js";
 
-/** A conversation is taken to be over once the log has gone on without it for about this much. */
+/** A conversation is closed once the log has grown by about this much without adding to it. */
 const IDLE_AFTER = { requests: 2_000, characters: 8 * MIB };
-/** When a long conversation is cut, its latest requests stay, as more of them may yet be logged. */
+/** When a long conversation is cut, its latest requests are kept, because the log may still add to them. */
 const KEPT_REQUESTS = 64;
 
-/** Builds the traces of one conversation as a log is read, and tells a listener of the text that traces do not keep. */
+/** Builds the traces of one conversation as a log is read, and gives a listener the text that traces do not keep. */
 export class LogConversation extends TraceBuilder {
   isActive = true;
   private pending: LoggedRequest | undefined;
@@ -32,7 +33,7 @@ export class LogConversation extends TraceBuilder {
     return this.pending?.request;
   }
 
-  /** The system prompt and the tools of the next request. */
+  /** Sets the system prompt and the tools of the next request. */
   setting(setting: Setting): void {
     const toolNames = setting.tools
       .map(({ name }) => name)
@@ -43,14 +44,14 @@ export class LogConversation extends TraceBuilder {
     this.listener.onSetting?.(setting);
   }
 
-  /** What the user said, which the next request carries. */
+  /** Adds text from the user, which belongs to the next request. */
   userText(text: string): void {
     if (!text.trim()) return;
     this.text = this.text && this.text.length < MIB ? `${this.text}\n\n${text}` : text;
     this.grow("characters", text.length);
   }
 
-  /** A request in a log that holds only responses, which may come in pieces. */
+  /** Adds a request for a log that holds only responses. The response may follow in pieces. */
   impliedRequest(event: RequestEvent, place: string): ModelRequest {
     const request = this.request(event);
     this.response(request, { stop: "end" });
@@ -58,7 +59,7 @@ export class LogConversation extends TraceBuilder {
     return request;
   }
 
-  /** All that was sent with a request is now known, so the request before it is complete. */
+  /** Call this once everything sent with a request is known. It means that the request before it is complete. */
   sent(request: ModelRequest, place: string): void {
     this.flush(request.startMs);
     const { text: userText, hasNewTools } = this;
@@ -68,7 +69,7 @@ export class LogConversation extends TraceBuilder {
     this.grow("requests", 1);
   }
 
-  /** A response, or a piece of one. A piece may repeat the calls of an earlier piece. */
+  /** Adds a response, or a piece of one. A piece may repeat the calls of an earlier piece. */
   piece(
     request: ModelRequest,
     { parts, stop, detail, usage, model }: Omit<Reply, "id">,
@@ -91,7 +92,7 @@ export class LogConversation extends TraceBuilder {
     });
   }
 
-  /** The result that the model was sent, in a log that has no other sign of how the call went. */
+  /** Adds the result that the model got, and takes the call's outcome from it, as the log has no other sign of that. */
   result(call: ToolCall, result: ToolResult): void {
     this.tool(
       call,
@@ -113,7 +114,7 @@ export class LogConversation extends TraceBuilder {
     this.listener.onEnd();
   }
 
-  /** Hands on the first requests, in one trace for each stretch that has one model. */
+  /** Gives the first `count` requests to the listener, with a new trace wherever the model changes. */
   private emit(count: number, isCut: boolean): void {
     for (let left = count; left > 0; ) {
       const change = this.requests.findIndex(({ model }) => model !== this.requests[0]?.model);
@@ -136,7 +137,7 @@ export class LogConversation extends TraceBuilder {
   }
 }
 
-/** The conversations that a log may yet continue, each under whatever key its reader tells them apart by. */
+/** The conversations that a log may still continue. Each reader chooses its own keys for them. */
 export class OpenConversations {
   private readonly open = new Map<unknown, LogConversation>();
   private readonly growth = { requests: 0, characters: 0 };
@@ -146,16 +147,11 @@ export class OpenConversations {
     private readonly prices: PriceList,
   ) {}
 
-  /** Ask for it again for each entry, because a conversation that has been idle is closed. */
+  /** Call this for each entry instead of keeping the result, because idle conversations get closed. */
   get(key: unknown, place: string): LogConversation {
     const { growth } = this;
     if (growth.requests > IDLE_AFTER.requests || growth.characters > IDLE_AFTER.characters) this.closeIdle(key);
-    let conversation = this.open.get(key);
-    if (!conversation) {
-      conversation = new LogConversation(this.listenerFor(place), this.prices, growth);
-      this.open.set(key, conversation);
-    }
-    return conversation;
+    return getOrAdd(this.open, key, () => new LogConversation(this.listenerFor(place), this.prices, growth));
   }
 
   close(key: unknown): void {

@@ -2,7 +2,7 @@ import type { AnyJson } from "../base/json.js";
 import type { OpenConversations } from "./conversation.js";
 import type { SeenIds } from "./seen-ids.js";
 
-/** One entry that cannot be read. It is skipped, and the message says why in a few words, quoting nothing. */
+/** One entry that cannot be read. It is skipped. The message briefly says why, and never quotes the log. */
 export class Unreadable extends Error {}
 
 /** What a reader is given for one file. */
@@ -12,11 +12,11 @@ export interface LogFileContext {
   seen: SeenIds;
   /** How many bytes of JSON Lines have been read. */
   size: number;
-  /** Says that the file holds model traffic. */
+  /** How many lines belong to responses that were already counted. */
+  repeats: number;
+  /** Records that the file holds model traffic. */
   found(): void;
-  /** Says that a line is of a response which was counted before. */
-  repeated(): void;
-  /** Runs `read`, and notes the entry as skipped if it proves unreadable. */
+  /** Runs `read`, and notes the entry as skipped if it is unreadable. */
   attempt(place: string, read: () => void): void;
 }
 
@@ -34,7 +34,7 @@ export interface LogFormat {
   reader(reading: LogFileContext): LogReader;
 }
 
-/** Milliseconds by the calendar, from a date in ISO form. */
+/** Converts an ISO date to milliseconds since the epoch. */
 export function timeOf(date: unknown): number | null {
   const ms = typeof date === "string" ? Date.parse(date) : Number.NaN;
   return Number.isNaN(ms) ? null : ms;

@@ -13,7 +13,7 @@ import { type LogFileContext, Unreadable } from "./format.js";
 
 /** One request and its response. A body is text, parsed JSON, or a stream's parsed events. */
 export interface HttpExchange {
-  /** `undefined` where the log has no URLs, and so the bodies must tell. */
+  /** This is `undefined` if the log has no URLs. The API is then recognised from the bodies. */
   path: string | undefined;
   request: unknown;
   response: unknown;
@@ -62,7 +62,7 @@ export class HttpLogReader {
     const [sent, received] = [parsed(entry.request), parsed(response)];
     const opening = Array.isArray(received) ? received[0] : (received ?? firstEvent(asText(response)));
     const shaped = wireOfResponse(opening) ?? wireOfRequest(sent);
-    // Chat, mail and survey services have paths that end as a model's do.
+    // Chat, mail and survey services can have paths that end like those of a model API.
     if (path && !shaped && entry.request && !sent?.model) return;
     const wire = path ? wireAt(path) : shaped;
     if (!wire) throw new Unreadable("bodies of no known API");
@@ -80,14 +80,12 @@ export class HttpLogReader {
     conversation.setting({ system: request.system, tools: toolsOnOffer(request) });
     conversation.userText(textIn(parent ? added : request.turns, "user"));
     conversation.sent(recorded.traced, place);
-    const words = (): string => clip(isRecord(received) ? errorMessage(received) : asText(response), ERROR_LENGTH);
-    if (reply)
-      this.recorder.addReply(
-        exchange,
-        reply,
-        asText(entry.request).length || (JSON.stringify(sent)?.length ?? 0),
-        endMs,
-      );
-    else this.recorder.reject(exchange, `HTTP ${status}: ${words()}`, endMs);
+    if (reply) {
+      const requestSize = asText(entry.request).length || (JSON.stringify(sent)?.length ?? 0);
+      this.recorder.addReply(exchange, reply, requestSize, endMs);
+    } else {
+      const message = clip(isRecord(received) ? errorMessage(received) : asText(response), ERROR_LENGTH);
+      this.recorder.reject(exchange, `HTTP ${status}: ${message}`, endMs);
+    }
   }
 }

@@ -12,7 +12,7 @@ const SKIPPED_FOLDERS = new Set([".git", "node_modules"]);
 
 export interface LogInput {
   name: string;
-  /** It was named, not found in a folder, so it must be a log. */
+  /** The user named this file, rather than its folder, so it must be a log. */
   isNamed: boolean;
   chunks(): AsyncIterable<Buffer>;
 }
@@ -26,7 +26,7 @@ function* filesIn(folder: string): Generator<string> {
   }
 }
 
-/** Each file once, however often it is named. */
+/** Lists each file once, even if several paths lead to it. */
 export function inputsOf(paths: readonly string[]): LogInput[] {
   const sources = new Map<string, LogInput>();
   for (const path of paths) {
@@ -47,8 +47,8 @@ export function inputsOf(paths: readonly string[]): LogInput[] {
   return [...sources.values()];
 }
 
-/** A source whose start has been read, to tell its form by. A pipe cannot be read twice. */
-export interface Opened {
+/** A source whose start has been read to find its layout. The start is kept, because a pipe cannot be read twice. */
+interface Opened {
   head: Buffer;
   chunks: AsyncIterable<Buffer>;
   whole(): Promise<Buffer>;

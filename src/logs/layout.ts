@@ -9,7 +9,7 @@ const SAMPLED_LINES = 20;
 /** These may be one line of any length, so they must not be taken for JSON Lines. */
 const WHOLE_JSON = /^\{\s*"(log|interactions|http_interactions)"\s*:/;
 
-/** Tells by the start of a file, whatever its name. */
+/** Finds the layout from the start of a file, and ignores its name. */
 export function layoutOf(head: string): Layout | undefined {
   const lines = head
     .split("\n", 4 * SAMPLED_LINES)
@@ -18,7 +18,7 @@ export function layoutOf(head: string): Layout | undefined {
   const isWhole = (line: string): boolean => /^[{[]/.test(line) && parseJson(line) !== undefined;
   if (lines.length < 2 && (head.startsWith("[") || WHOLE_JSON.test(head))) return "json";
   if (lines.length < 2 ? head.startsWith("{") : isWhole(lines[0] as string)) return "lines";
-  // The first line may be torn, as the tail of a log is.
+  // The first line may be incomplete, if the file is only the end of a log.
   if (lines[0]?.trim() !== "[" && lines.length > 1 && lines.filter(isWhole).length * 2 >= lines.length) return "lines";
   if (/^(\{\s*"|\[\s*[{[])/.test(head)) return "json";
   return CASSETTE_KEY.test(head) ? "yaml" : undefined;

@@ -1,6 +1,6 @@
 import type { LeftOutFile } from "../analysis/log/facts.js";
 
-/** Why a file is left out, and which of such files are worth naming first. */
+/** Says why a file is skipped, and which skipped files to list first. */
 
 export const ARCHIVE = "an archive, or compressed other than with gzip";
 export const NOT_UTF8 = "not UTF-8 text";
@@ -12,7 +12,7 @@ const MAX_LISTED = 100;
 
 function isText(head: Buffer): boolean {
   try {
-    // As a stream, since the head may end in the middle of a character.
+    // It is decoded as a stream, because the head may end in the middle of a character.
     new TextDecoder("utf-8", { fatal: true }).decode(head, { stream: true });
     return !head.includes(0);
   } catch {
@@ -24,26 +24,22 @@ export function isArchive(name: string, head: Buffer): boolean {
   return ARCHIVE_NAME.test(name) && !isText(head);
 }
 
-/** What a file is, if nothing in it was recognised. */
+/** Describes a file in which nothing was recognised. */
 export function describeUnknown(name: string, head: Buffer): string {
   if (!isText(head)) return isArchive(name, head) ? ARCHIVE : NOT_UTF8;
   return head.length ? "in no known log format" : "empty";
 }
 
-/** The first files that were left out. Those that the user likely meant to have read come before the rest. */
-export class LeftOutList {
-  private readonly likely: LeftOutFile[] = [];
-  private readonly others: LeftOutFile[] = [];
+export interface SkippedFile extends LeftOutFile {
+  hasLogFormat: boolean;
+}
 
-  add(file: LeftOutFile, hasLogFormat: boolean): void {
-    const { place, reason } = file;
-    const isLikely =
-      hasLogFormat || reason === ARCHIVE || LOG_NAME.test(place) || (reason === NOT_UTF8 && DATA_NAME.test(place));
-    const list = isLikely ? this.likely : this.others;
-    if (list.length < MAX_LISTED) list.push(file);
-  }
+function looksLikeLog({ place, reason, hasLogFormat }: SkippedFile): boolean {
+  return hasLogFormat || reason === ARCHIVE || LOG_NAME.test(place) || (reason === NOT_UTF8 && DATA_NAME.test(place));
+}
 
-  list(): LeftOutFile[] {
-    return [...this.likely, ...this.others].slice(0, MAX_LISTED);
-  }
+/** Lists the first skipped files, starting with those that the user probably expected to be read. */
+export function listLeftOut(files: SkippedFile[]): LeftOutFile[] {
+  const sorted = files.toSorted((a, b) => Number(looksLikeLog(b)) - Number(looksLikeLog(a)));
+  return sorted.slice(0, MAX_LISTED).map(({ place, reason }) => ({ place, reason }));
 }

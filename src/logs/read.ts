@@ -5,6 +5,7 @@ import { InputError, messageOf } from "../base/errors.js";
 import { decodeText, eachLine } from "../base/files.js";
 import { plural } from "../base/format.js";
 import { isRecord, parseJson } from "../base/json.js";
+import { getOrAdd, present } from "../base/lists.js";
 import { OpenConversations } from "./conversation.js";
 import { type LogFileContext, type LogFormat, type LogReader, Unreadable } from "./format.js";
 import { cassette } from "./formats/cassette.js";
@@ -12,26 +13,21 @@ import { readYamlCassette } from "./formats/cassette-yaml.js";
 import { FORMATS, KNOWN_FORMATS, mayBeLog } from "./formats/index.js";
 import { type LogInput, open } from "./inputs.js";
 import { layoutOf, parseWhole } from "./layout.js";
-import { ARCHIVE, describeUnknown, isArchive, LeftOutList, NOT_UTF8 } from "./left-out.js";
+import { ARCHIVE, describeUnknown, isArchive, listLeftOut, NOT_UTF8, type SkippedFile } from "./left-out.js";
 import { SeenIds } from "./seen-ids.js";
 
 const LISTED_SKIPS = 20;
 
-/** A file that is no log of model traffic, as against a log that is damaged. */
+/** The file is not a log of model traffic. A damaged log gives a plain `InputError`. */
 export class NoTraffic extends InputError {}
 
-function skip(skipped: ReadStats["skipped"], place: string, reason: string): void {
-  if (++skipped.count <= LISTED_SKIPS) skipped.first.push({ place, reason });
-}
-
-/** What a refusal says of a file, without the way out. */
+/** Returns the first sentence of an error about a file, without the advice that follows it. */
 function reasonIn(error: InputError, name: string): string {
   return error.message.replace(name, "it").replace(/\. .*|\.$/s, "");
 }
 
 /** Reads one file, handing each value in it to the reader of its format. */
 class LogFile implements LogFileContext {
-  readonly conversations: OpenConversations;
   readonly skipped: ReadStats["skipped"] = { count: 0, first: [] };
   /** The formats in which traffic was found. */
   readonly formats = new Set<string>();
@@ -39,28 +35,21 @@ class LogFile implements LogFileContext {
   size = 0;
   /** The format of the latest value that had one. */
   format: LogFormat | undefined;
-  /** What the file is, in a few words, if it proves to hold no traffic. */
+  /** A short description of the file, set if it holds no traffic. */
   description = "";
   private readonly readers = new Map<LogFormat, LogReader>();
 
   constructor(
-    listenerFor: ListenerFactory,
-    prices: PriceList,
+    readonly conversations: OpenConversations,
     readonly seen: SeenIds,
-  ) {
-    this.conversations = new OpenConversations(listenerFor, prices);
-  }
-
-  get isDamaged(): boolean {
-    return this.format !== undefined && this.skipped.count > 0;
-  }
+  ) {}
 
   found(): void {
     if (this.format) this.formats.add(this.format.name);
   }
 
-  repeated(): void {
-    this.repeats++;
+  skip(place: string, reason: string): void {
+    if (++this.skipped.count <= LISTED_SKIPS) this.skipped.first.push({ place, reason });
   }
 
   attempt(place: string, read: () => void): void {
@@ -68,9 +57,9 @@ class LogFile implements LogFileContext {
       read();
     } catch (error) {
       // The readers guard each field, but JSON can nest deeper than the stack, or hold any type in any place.
-      const isMisshapen = error instanceof RangeError || error instanceof TypeError;
-      if (!(error instanceof Unreadable || isMisshapen)) throw error;
-      skip(this.skipped, place, isMisshapen ? "not of the expected shape" : messageOf(error));
+      const isMalformed = error instanceof RangeError || error instanceof TypeError;
+      if (!(error instanceof Unreadable || isMalformed)) throw error;
+      this.skip(place, isMalformed ? "not of the expected shape" : messageOf(error));
     }
   }
 
@@ -101,28 +90,26 @@ class LogFile implements LogFileContext {
     }
     if (this.formats.size) return;
     this.description = this.format ? `${this.format.name} with no model traffic` : describeUnknown(name, opened.head);
-    throw new NoTraffic(`${name} ${this.lack()}. ${KNOWN_FORMATS}`);
+    throw new NoTraffic(`${name} ${this.whyNoTraffic()}. ${KNOWN_FORMATS}`);
   }
 
-  private lack(): string {
+  private whyNoTraffic(): string {
     const [first] = this.skipped.first;
     if (this.description === ARCHIVE) return `is ${ARCHIVE}. Unpack it first`;
     if (this.description === NOT_UTF8) return `is ${NOT_UTF8}. Unpack it, or save it as UTF-8`;
     if (!this.format) return `is ${this.description}`;
-    const damage = first ? `; ${plural(this.skipped.count, "entry", "entries")} could not be read` : "";
-    return `holds no model traffic${damage}${first ? `, first ${first.place} (${first.reason})` : ""}`;
+    if (!first) return "holds no model traffic";
+    return `holds no model traffic; ${plural(this.skipped.count, "entry", "entries")} could not be read, first ${first.place} (${first.reason})`;
   }
 
   private take(value: unknown, place: string, isItem = false): void {
     this.attempt(place, () => {
       if (!isRecord(value) && !Array.isArray(value))
-        throw new Unreadable(value === undefined ? "not JSON" : "no object");
+        throw new Unreadable(value === undefined ? "not JSON" : "not a JSON object");
       const format = FORMATS.find((each) => each.recognises(value));
       if (format) {
-        const reader = this.readers.get(format) ?? format.reader(this);
-        this.readers.set(format, reader);
         this.format = format;
-        reader.take(value, place);
+        getOrAdd(this.readers, format, () => format.reader(this)).take(value, place);
       } else if (Array.isArray(value) && !isItem) {
         for (const [index, item] of value.entries()) this.take(item, `${place} entry ${index + 1}`, true);
       }
@@ -130,48 +117,40 @@ class LogFile implements LogFileContext {
   }
 }
 
-/** Tells `listenerFor` of each conversation in the sources, of which some may be no logs. */
+/** Sends each conversation in the sources to a listener from `listenerFor`. Some of the sources may not be logs. */
 export async function readLogs(
   sources: readonly LogInput[],
   listenerFor: ListenerFactory,
   prices: PriceList,
 ): Promise<ReadStats> {
-  const stats: ReadStats = {
-    files: { read: 0, passedOver: 0, leftOut: [] },
-    skipped: { count: 0, first: [] },
-    logs: [],
-    formats: new Set(),
-    repeats: 0,
-  };
   const seen = new SeenIds();
-  const leftOut = new LeftOutList();
+  const leftOut: SkippedFile[] = [];
+  const skipped: ReadStats["skipped"] = { count: 0, first: [] };
+  const logs: string[] = [];
+  const formats = new Set<string>();
+  let repeats = 0;
   for (const source of sources) {
-    const file = new LogFile(listenerFor, prices, seen);
+    const file = new LogFile(new OpenConversations(listenerFor, prices), seen);
     try {
       await file.read(source);
     } catch (error) {
       if (source.isNamed || !(error instanceof InputError)) throw error;
-      // A log whose every entry is damaged is no unrelated file.
-      if (error instanceof NoTraffic && !file.isDamaged) {
-        stats.files.passedOver++;
-        leftOut.add({ place: source.name, reason: file.description }, file.format !== undefined);
+      const hasLogFormat = file.format !== undefined;
+      if (!(error instanceof NoTraffic)) file.skip(source.name, reasonIn(error, source.name));
+      // A log in which every entry is damaged is reported as damaged, and not as an unrelated file.
+      else if (!hasLogFormat || !file.skipped.count) {
+        leftOut.push({ place: source.name, reason: file.description, hasLogFormat });
         continue;
       }
-      if (!(error instanceof NoTraffic)) skip(file.skipped, source.name, reasonIn(error, source.name));
     }
-    if (file.formats.size) {
-      stats.files.read++;
-      stats.logs.push(source.name);
-    }
-    for (const format of file.formats) stats.formats.add(format);
-    stats.repeats += file.repeats;
-    stats.skipped.count += file.skipped.count;
-    stats.skipped.first = [...stats.skipped.first, ...file.skipped.first].slice(0, LISTED_SKIPS);
+    if (file.formats.size) logs.push(source.name);
+    for (const format of file.formats) formats.add(format);
+    repeats += file.repeats;
+    skipped.count += file.skipped.count;
+    skipped.first = [...skipped.first, ...file.skipped.first].slice(0, LISTED_SKIPS);
   }
-  stats.files.leftOut = leftOut.list();
-  if (stats.files.read) return stats;
-  const lack = `Found no model traffic in the ${plural(sources.length, "file")} there.`;
-  throw new NoTraffic(
-    [lack, describeSkipped(stats.skipped), describeLeftOut(stats.files), KNOWN_FORMATS].filter(Boolean).join(" "),
-  );
+  const files = { read: logs.length, passedOver: leftOut.length, leftOut: listLeftOut(leftOut) };
+  if (logs.length) return { files, skipped, logs, formats, repeats };
+  const problem = `Found no model traffic in the ${plural(sources.length, "file")} there.`;
+  throw new NoTraffic(present([problem, describeSkipped(skipped), describeLeftOut(files), KNOWN_FORMATS]).join(" "));
 }

@@ -1,7 +1,6 @@
 import { AnswerKey } from "../../scenario/answer-key.js";
 import { meanLatency } from "../../scenario/latency.js";
-import type { Scenario } from "../../scenario/schema.js";
-import { DEFAULT_MOCK_TIMING } from "../../scenario/schema.js";
+import { DEFAULT_MOCK_TIMING, type Scenario } from "../../scenario/schema.js";
 import type { Step } from "../../trace/conversations.js";
 import { ARM_KINDS, type ArmKind, concurrencyOf } from "../../trace/strategies.js";
 import { isTimed, type ToolCall } from "../../trace/trace.js";
@@ -9,17 +8,12 @@ import { parallelMs, waitingAfter } from "../overlap.js";
 import { directCalls, type Score } from "../score.js";
 
 /**
- * The time that a conversation would have saved if the model had asked for each call in the earliest round possible. Batching
- * removes requests, but not the time that the model takes to write each call, which is taken from `mock.per_call`.
+ * Estimates the time saved if the model had asked for each call in the earliest possible round. Batching removes
+ * requests, but not the time that the model takes to write each call, which comes from `mock.per_call`.
  */
-export function batchingSavingMs(
-  steps: readonly Step[],
-  armKind: ArmKind,
-  scenario: Scenario,
-  score: Score,
-): number | undefined {
+export function batchingSavingMs(steps: Step[], kind: ArmKind, scenario: Scenario, score: Score): number | undefined {
   const { byId } = AnswerKey.of(scenario);
-  const limit = concurrencyOf(armKind, scenario.max_concurrency);
+  const limit = concurrencyOf(kind, scenario.max_concurrency);
   const perCallMs = meanLatency(scenario.mock?.per_call ?? DEFAULT_MOCK_TIMING.per_call);
   const tries = new Map<unknown, number>();
   const idealRoundOf = (call: ToolCall): number | undefined => {
@@ -53,6 +47,6 @@ export function batchingSavingMs(
   }
   const ideal = batches.filter(Boolean);
   for (const calls of ideal)
-    savedMs -= parallelMs(calls, limit, ARM_KINDS[armKind].start === "call-ready" ? perCallMs : 0);
+    savedMs -= parallelMs(calls, limit, ARM_KINDS[kind].start === "call-ready" ? perCallMs : 0);
   return Math.max(0, savedMs + (rounds - ideal.length) * Math.max(0, overheadMs / rounds));
 }

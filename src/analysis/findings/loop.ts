@@ -4,13 +4,13 @@ import { hasFailed, isTimed, type ModelRequest, type TimedCall } from "../../tra
 import { waitingAfter } from "../overlap.js";
 import type { TrialFinding } from "./kinds.js";
 
-/** Faults in how tools were run. They are judged by the order of starts and ends, which a slow machine cannot change. */
+/** Finds faults in how tools were run. It uses the order of starts and ends, which a slow machine cannot change. */
 
 function ranCalls({ calls }: ModelRequest): TimedCall[] {
   return calls.filter(isTimed).filter((call) => call.outcome !== "invalid");
 }
 
-/** The runs of reads that no write stands between. */
+/** Splits the calls into groups of consecutive reads. */
 function readGroups(calls: TimedCall[]): TimedCall[][] {
   const groups: TimedCall[][] = [[]];
   for (const call of calls) {
@@ -23,7 +23,7 @@ function readGroups(calls: TimedCall[]): TimedCall[][] {
 function tookTurns(reads: TimedCall[], responseEndMs: number): boolean {
   const inOrder = reads.toSorted((a, b) => a.startMs - b.startMs);
   const before = inOrder.slice(0, -1);
-  // Reads that start as they stream in can each be over before the next is asked for. That is not waiting.
+  // A read that starts while the response streams can end before the next is asked for, so nothing waited for it.
   const madeOneWait = before.some((call) => call.endMs > Math.max(responseEndMs, call.startMs));
   return madeOneWait && before.every((call, index) => call.endMs <= (inOrder[index + 1]?.startMs ?? 0));
 }
@@ -32,17 +32,16 @@ export function ranSerially(steps: readonly Step[], limit: number): TrialFinding
   let evidence: string | undefined;
   let costMs = 0;
   for (const step of steps) {
-    const { request } = step;
-    if (request.calls.length < 2 || limit < 2 || request.endMs === null) continue;
-    const { endMs } = request;
-    const ran = ranCalls(request);
+    const { calls, endMs } = step.request;
+    if (calls.length < 2 || limit < 2 || endMs === null) continue;
+    const ran = ranCalls(step.request);
     const reads = readGroups(ran).find((group) => tookTurns(group, endMs));
     if (!reads && ran.length) continue;
     const { waitMs, savedMs, possibleMs, ownTools } = waitingAfter(step, limit);
     if (reads)
       evidence ??= `${listOf(reads.map((call) => call.name))} were asked for together, and ran one after another.`;
     else if (ownTools === "took turns" && waitMs !== null) {
-      const names = listOf(request.calls.map((call) => call.name));
+      const names = listOf(calls.map((call) => call.name));
       evidence ??= `${names} took ${formatMs(waitMs)} together, about as long as they take one at a time.`;
     } else continue;
     costMs += possibleMs - Math.max(0, savedMs);
@@ -79,16 +78,14 @@ export function overLimit(steps: readonly Step[], limit: number): TrialFinding |
   for (const { request } of steps) {
     if (request.calls.length <= limit) continue;
     const ran = ranCalls(request);
+    const starts = Float64Array.from(ran, (call) => call.startMs).sort();
     const ends = Float64Array.from(ran, (call) => call.endMs).sort();
     let ended = 0;
-    for (const [index, startMs] of Float64Array.from(ran, (call) => call.startMs)
-      .sort()
-      .entries()) {
+    for (const [index, startMs] of starts.entries()) {
       while ((ends[ended] ?? Number.POSITIVE_INFINITY) <= startMs) ended++;
       max = Math.max(max, index + 1 - ended);
     }
   }
-  return max > limit
-    ? { kind: "over-limit", evidence: `${max} tools ran at once, and max_concurrency is ${limit}.` }
-    : undefined;
+  if (max <= limit) return undefined;
+  return { kind: "over-limit", evidence: `${max} tools ran at once, and max_concurrency is ${limit}.` };
 }

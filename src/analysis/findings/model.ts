@@ -4,29 +4,24 @@ import type { Scenario } from "../../scenario/schema.js";
 import type { Step } from "../../trace/conversations.js";
 import type { ArmKind } from "../../trace/strategies.js";
 import { isTimed } from "../../trace/trace.js";
-import { roundsOf, type Score } from "../score.js";
+import type { Score } from "../score.js";
 import { batchingSavingMs } from "./batching-cost.js";
 import type { TrialFinding } from "./kinds.js";
 
-export function notBatched(
-  steps: readonly Step[],
-  armKind: ArmKind,
-  scenario: Scenario,
-  score: Score,
-): TrialFinding | undefined {
-  const rounds = roundsOf(steps);
+export function notBatched(steps: Step[], kind: ArmKind, scenario: Scenario, score: Score): TrialFinding | undefined {
+  const { rounds } = score;
   if (rounds.length <= score.neededRounds) return undefined;
-  // A call that the model first got wrong was late for that reason.
+  // If the model first got a call wrong, that mistake made the call late, and not a lack of batching.
   const miscalled = new Set(
     rounds.flatMap(({ calls }) => calls.filter((call) => !call.expected).map((call) => call.name)),
   );
   // A round spent on a repeat or on some other call is wasted, but is no sign that the model will not batch.
   const useful = new Set([...score.attempts.values()].flatMap(({ firstRound, doneRound }) => [firstRound, doneRound]));
-  const free = rounds.map((round, index) => !round.parallelOff && useful.has(index + 1));
+  const couldBatch = rounds.map((round, index) => !round.parallelOff && useful.has(index + 1));
   const late: KeyCall[] = [];
   for (const [call, { firstRound }] of score.attempts) {
     const readyAfter = Math.max(0, ...call.needs.map((need) => score.attempts.get(need)?.doneRound ?? firstRound));
-    const firstChance = free.indexOf(true, readyAfter) + 1;
+    const firstChance = couldBatch.indexOf(true, readyAfter) + 1;
     if (firstChance > 0 && firstChance < firstRound && !miscalled.has(call.tool.name)) late.push(call);
   }
   if (!late.length) return undefined;
@@ -34,28 +29,25 @@ export function notBatched(
   return {
     kind: "not-batched",
     evidence: `The model took ${plural(rounds.length, "round")} where ${score.neededRounds} would do: ${names} could have been asked for sooner.`,
-    costMs: batchingSavingMs(steps, armKind, scenario, score),
+    costMs: batchingSavingMs(steps, kind, scenario, score),
   };
 }
 
-export function earlyCall(steps: readonly Step[], key: AnswerKey, score: Score): TrialFinding | undefined {
+export function earlyCall(key: AnswerKey, score: Score): TrialFinding | undefined {
   if (key.minRounds < 2) return undefined;
-  for (const [index, { calls }] of roundsOf(steps).entries()) {
+  for (const [index, { calls }] of score.rounds.entries()) {
     const asked = new Set(calls.map((call) => call.expected));
     const isPending = (need: KeyCall): boolean =>
       asked.has(need.id) && !((score.attempts.get(need)?.doneRound ?? index + 1) <= index);
     for (const call of calls) {
-      // A guessed input matches no expected call, but is early if every call that it could have been is.
-      const could = call.expected
+      // A call with a guessed input matches no expected call. It is early if all expected calls of its tool are.
+      const options = call.expected
         ? [key.byId.get(call.expected)]
         : key.calls.filter(({ tool }) => tool.name === call.name);
-      const needs = could.map((option) => option?.needs.find(isPending));
-      if (needs[0] && needs.every(Boolean)) {
-        return {
-          kind: "early-call",
-          evidence: `${call.expected ?? call.name} was asked for together with ${needs[0].id}, whose result it needs.`,
-        };
-      }
+      const needs = options.map((option) => option?.needs.find(isPending));
+      if (!needs[0] || !needs.every(Boolean)) continue;
+      const evidence = `${call.expected ?? call.name} was asked for together with ${needs[0].id}, whose result it needs.`;
+      return { kind: "early-call", evidence };
     }
   }
   return undefined;
@@ -63,7 +55,7 @@ export function earlyCall(steps: readonly Step[], key: AnswerKey, score: Score):
 
 export function duplicateCall(steps: readonly Step[], { repeats }: Score): TrialFinding | undefined {
   for (const { request } of repeats.size ? steps : []) {
-    // Once the loop has lost or mixed up results, asking again is no fault of the model's.
+    // Once the loop has lost or mixed up results, the model is right to ask again.
     if (request.faults) return undefined;
     const call = request.calls.find((each) => repeats.has(each));
     if (!call) continue;

@@ -10,7 +10,7 @@ import { BASELINE_METRICS } from "./interval-rules.js";
 import { testSettings } from "./sequential.js";
 import { trialJudge } from "./trial-rules.js";
 
-/** More trials of the baseline than this would narrow no interval noticeably. */
+/** More baseline trials than this would hardly narrow the intervals. */
 const MAX_BASELINE_TRIALS = 200;
 
 function baselineFor(setup: Setup, header: RunHeader, baseline: Tally, file: string): BaselineArm {
@@ -20,7 +20,7 @@ function baselineFor(setup: Setup, header: RunHeader, baseline: Tally, file: str
   if (!arm?.scenario || !arm.completed) {
     const contents = `It holds ${listOf(baseline.header.setups.map(setupName))}, as ${listOf(baseline.header.runners)}`;
     throw new InputError(
-      `The baseline ${file} has no completed trial of ${setupName(setup)} as ${strategy}. ${contents}. Record the baseline again; or, to gate a change of prompt, make it in the scenario rather than with --system.`,
+      `The baseline ${file} has no completed trial of ${setupName(setup)} as ${strategy}. ${contents}. Record the baseline again. To gate a change of prompt, change the prompt in the scenario instead of using --system.`,
     );
   }
   const trials = [...Array(Math.min(arm.length, MAX_BASELINE_TRIALS)).keys()];
@@ -29,16 +29,16 @@ function baselineFor(setup: Setup, header: RunHeader, baseline: Tally, file: str
   const { passRate, dropTo } = testSettings(setup.scenario.gate);
   if (!correct.length || correct.length < total * Math.min(dropTo, 0.5)) {
     throw new InputError(
-      `In the baseline ${file}, ${total - correct.length} of ${plural(total, "trial")} of ${setupName(setup)} failed or were not correct, so it is no standard to judge by. "abreast report ${file}" shows why. Record the baseline again.`,
+      `In the baseline ${file}, ${total - correct.length} of ${plural(total, "trial")} of ${setupName(setup)} failed or were not correct, so it cannot be used as a baseline. "abreast report ${file}" shows why. Record the baseline again.`,
     );
   }
   const extraRounds = correct.map((trial) => arm.value("extraRounds", trial)).sort((a, b) => a - b);
   const countWithin = (limit: number): number => extraRounds.filter((extra) => extra <= limit).length;
-  // A model at the expected rate falls somewhat short of it in many a short run.
+  // In a short run, a model that has the expected pass rate often falls a little below it by chance.
   const tookMinRounds = countWithin(0) >= correct.length * (passRate - 0.15) - 1e-9;
   const limit = extraRounds[Math.floor((correct.length - 1) / 2)] ?? 0;
   const share = shareInterval(countWithin(limit), correct.length)?.low ?? 0;
-  const judge = trialJudge(setup.scenario.gate ?? {}, arm, { tookMinRounds });
+  const judge = trialJudge(setup.scenario.gate ?? {}, arm, tookMinRounds);
   const good = correct.filter((trial) => judge(trial) === "good");
   const counted = new Set(good.length ? good : correct);
   const values = BASELINE_METRICS.map((metric) => {
@@ -57,7 +57,7 @@ function baselineFor(setup: Setup, header: RunHeader, baseline: Tally, file: str
   };
 }
 
-/** Matches each set-up with its arm in the baseline, or refuses. */
+/** Matches each set-up with its arm in the baseline. Throws if the baseline cannot be used. */
 export function matchBaseline(header: RunHeader, baseline: Tally, file: string): BaselineArm[] {
   const [theirs, ours] = [originOf(baseline.header), originOf(header)];
   if (theirs !== ours) {

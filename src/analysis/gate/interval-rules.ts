@@ -2,7 +2,7 @@ import { formatCount, formatMs, formatShare, formatUsd } from "../../base/format
 import { type Bound, meets, parseBound, parseRatio } from "../../scenario/quantities.js";
 import { type GateRules, RULE_LIMITS, type RuleName } from "../../scenario/schema.js";
 import type { BaselineArm, BaselineMetric, ClockKind } from "../../trace/run.js";
-import type { Arm } from "../arm.js";
+import type { Arm, Measure } from "../arm.js";
 import {
   type Estimate,
   known,
@@ -14,19 +14,22 @@ import {
   type Sample,
   unpairedRatio,
 } from "../statistics.js";
-import { GATE_DEFAULTS } from "./sequential.js";
 
-/** A rule judged on an interval. */
+const DEFAULT_TOLERANCE = "25%";
+
+/** Makes an estimate from the first `trials` trials. */
+type Estimator = (trials: number, tail: number) => Estimate | null;
+
+/** A rule that is judged on a confidence interval. */
 export interface IntervalRule {
   name: string;
-  /** `null`: shown beside the others, but never judged. */
+  /** If this is `null`, the estimate is shown but never judged. */
   bound: Bound | null;
-  /** From the first `trials` trials. */
-  estimate(trials: number, tail: number): Estimate | null;
+  estimate: Estimator;
   format(value: number): string;
   /** Says what is being estimated, given how many trials there are. */
   subject(trials: number): string;
-  /** Having no value at all is no obstacle to a pass. */
+  /** The gate can pass even if this rule has no estimate. */
   isOptional?: boolean;
 }
 
@@ -35,38 +38,32 @@ export function boundOf(rules: GateRules, name: RuleName): Bound | null {
   return text === undefined ? null : parseBound(text, RULE_LIMITS[name][0]);
 }
 
-export function toleranceOf(rules: GateRules): number {
-  return parseRatio(rules.tolerance ?? GATE_DEFAULTS.tolerance) ?? 0;
-}
-
 const formatTimes = (ratio: number): string => `${ratio.toFixed(2)}×`;
 
-function within(estimate: Estimate | null, max = Number.POSITIVE_INFINITY): Estimate | null {
+function clamp(estimate: Estimate | null, max = Number.POSITIVE_INFINITY): Estimate | null {
   return estimate && mapEstimate(estimate, (value) => Math.min(max, Math.max(0, value)));
 }
 
-export function ownRules(rules: GateRules, arm: Arm, serial: Arm | undefined): IntervalRule[] {
-  const meanEstimate = (measure: "wallMs" | "tokens" | "costUsd"): IntervalRule["estimate"] => {
-    return (trials, tail) => {
-      const sample = arm.sample(measure).subarray(0, trials);
-      // The trials that report no usage could be the dear ones.
-      const hasGaps = sample.some((value, trial) => Number.isNaN(value) && arm.isCompleted(trial));
-      return hasGaps ? null : within(meanInterval(sample, tail));
-    };
+function meanEstimator(arm: Arm, measure: Measure): Estimator {
+  return (trials, tail) => {
+    const sample = arm.sample(measure, trials);
+    // The trials that report no usage could be the expensive ones.
+    const hasGaps = sample.some((value, trial) => Number.isNaN(value) && arm.isCompleted(trial));
+    return hasGaps ? null : clamp(meanInterval(sample, tail));
   };
-  const overlap: IntervalRule["estimate"] = (trials, tail) =>
-    within(
-      ratioOfMeans(arm.sample("savedMs").subarray(0, trials), arm.sample("possibleMs").subarray(0, trials), tail),
-      1,
-    );
-  const speedup: IntervalRule["estimate"] = (trials, tail) =>
-    serial ? pairedRatio(serial.sample("wallMs").subarray(0, trials), arm.sample("wallMs"), tail) : null;
-  const all: [RuleName, string, IntervalRule["estimate"], IntervalRule["format"]][] = [
-    ["wall", "Wall time", meanEstimate("wallMs"), (ms) => formatMs(ms)],
+}
+
+export function ownRules(rules: GateRules, arm: Arm, serial: Arm | undefined): IntervalRule[] {
+  const overlap: Estimator = (trials, tail) =>
+    clamp(ratioOfMeans(arm.sample("savedMs", trials), arm.sample("possibleMs", trials), tail), 1);
+  const speedup: Estimator = (trials, tail) =>
+    serial ? pairedRatio(serial.sample("wallMs", trials), arm.sample("wallMs"), tail) : null;
+  const all: [RuleName, string, Estimator, IntervalRule["format"]][] = [
+    ["wall", "Wall time", meanEstimator(arm, "wallMs"), (ms) => formatMs(ms)],
     ["speedup", "Speed-up", speedup, formatTimes],
     ["overlap", "Overlap", overlap, formatShare],
-    ["tokens", "The token count", meanEstimate("tokens"), formatCount],
-    ["cost", "Cost", meanEstimate("costUsd"), formatUsd],
+    ["tokens", "The token count", meanEstimator(arm, "tokens"), formatCount],
+    ["cost", "Cost", meanEstimator(arm, "costUsd"), formatUsd],
   ];
   return all.flatMap(([name, subject, estimate, format]) => {
     const bound = boundOf(rules, name);
@@ -83,7 +80,7 @@ const AGAINST_BASELINE: Record<BaselineMetric, [subject: string, format: (value:
 };
 export const BASELINE_METRICS = Object.keys(AGAINST_BASELINE) as BaselineMetric[];
 
-/** Added to both sides of a ratio, so that zero has one, and a few milliseconds of jitter are no regression. */
+/** This is added to both sides of a ratio, so that zero has a ratio and a little jitter is not a regression. */
 function floorOf(metric: BaselineMetric, clock: ClockKind): number {
   if (metric === "toolMs" && clock === "real") return 50;
   return metric === "overlap" ? 0.01 : 1e-9;
@@ -98,7 +95,7 @@ function narrowerRatio(now: Sample, before: Sample, tail: number): Estimate | nu
   return pairs >= 3 && width(paired) < width(unpaired) ? paired : unpaired;
 }
 
-/** Bad trials are the sequential test's to judge. Left in, a single one would blur every interval here. */
+/** Bad trials are left to the sequential test, because even one of them would widen every interval here. */
 export function baselineRules(
   rules: GateRules,
   arm: Arm,
@@ -106,7 +103,7 @@ export function baselineRules(
   clock: ClockKind,
   isGood: (trial: number) => boolean,
 ): IntervalRule[] {
-  const tolerance = toleranceOf(rules);
+  const tolerance = parseRatio(rules.tolerance ?? DEFAULT_TOLERANCE) ?? 0;
   return BASELINE_METRICS.flatMap((metric) => {
     const before = Float64Array.from(baseline.values[metric], (value) => value ?? Number.NaN);
     if (!known(before).length) return [];
@@ -123,13 +120,13 @@ export function baselineRules(
     };
     return {
       name: `baseline ${metric}`,
-      // Slower model requests alone may be the provider's bad day.
+      // Model time is not judged, because the provider may simply be slow that day.
       bound: metric === "modelMs" ? null : bound,
       estimate: (trials: number, tail: number) => narrowerRatio(raised(now.subarray(0, trials)), raised(before), tail),
       format: formatTimes,
       subject: (trials: number) =>
         `${subject} went from ${shown(before)} to ${shown(now.subarray(0, trials))}. In a typical trial, the ratio`,
-      // A run in which nothing can overlap has no overlap; what it loses shows in rounds and waiting.
+      // A run in which nothing can overlap has no overlap figure. Its loss shows in rounds and waiting instead.
       isOptional: metric === "overlap",
     };
   });

@@ -1,10 +1,10 @@
 import { formatShare, listOf, plural } from "../../base/format.js";
+import { present } from "../../base/lists.js";
 import type { GateRules } from "../../scenario/schema.js";
 import { isInShard } from "../../trace/run.js";
 import { REFERENCE } from "../../trace/strategies.js";
 import type { Arm, ArmName } from "../arm.js";
-import type { Estimate } from "../statistics.js";
-import { shareInterval, TAIL_95 } from "../statistics.js";
+import { type Estimate, shareInterval, TAIL_95 } from "../statistics.js";
 import type { Tally } from "../tally.js";
 import { baselineRules, type IntervalRule, liesWithin, ownRules } from "./interval-rules.js";
 import { SequentialTest, type TestSettings, testSettings, type Verdict } from "./sequential.js";
@@ -12,9 +12,9 @@ import { extraRoundsJudge, hasRoundRule, type TrialJudge, trialJudge } from "./t
 
 export interface Check {
   rule: string;
-  /** `shown`: for information only. */
+  /** `shown` means that the check is for information only. */
   verdict: Verdict | "shown";
-  /** With its 95% interval. Against a baseline it is a ratio. */
+  /** The estimate has a 95% interval. In a check against a baseline, it is a ratio. */
   estimate: Estimate | null;
   message: string;
 }
@@ -22,24 +22,24 @@ export interface Check {
 export interface ArmVerdict extends ArmName {
   verdict: Verdict;
   checks: Check[];
-  /** The first bad trial, from 0. */
+  /** The first bad trial, counting from 0. */
   badTrial: number | null;
-  /** What differs from the baseline's scenario; `null` with no baseline. */
+  /** What differs from the baseline's scenario, or `null` if there is no baseline. */
   changes: string[] | null;
 }
 
 export interface Judgement {
   result: ArmVerdict;
-  /** How many trials to have run before judging again. No more than have run, if it is settled. */
+  /** The total number of trials to run before judging again. If the verdict is final, it is the number so far. */
   wanted: number;
 }
 
-/** An arm is given up once this many trials, and this share of all, have failed with nothing to judge. */
+/** The gate gives up on an arm once the API has failed in this many trials, and in over this share of them. */
 const TOO_MANY_FAILED = { trials: 3, share: 0.25 };
 const FIRST_LOOK = 7;
 
-/** The trial counts at which intervals are looked at. They are fixed beforehand, and share the false alarms. */
-export function plannedLooks(maxTrials: number): number[] {
+/** A look is a trial count at which intervals are judged. Looks are fixed in advance and share the false alarms. */
+function plannedLooks(maxTrials: number): number[] {
   const looks: number[] = [];
   for (let look = FIRST_LOOK; look * 1.5 <= maxTrials; look *= 2) looks.push(look);
   return [...looks, maxTrials];
@@ -53,15 +53,14 @@ function describe({ value, low, high }: Estimate, format: (value: number) => str
 
 interface TestRun {
   test: SequentialTest;
-  settings: TestSettings;
   trials: number;
   unjudged: number;
   firstBad?: { trial: number; whyBad: string };
 }
 
 function runTest(arm: Arm, judge: TrialJudge, settings: TestSettings): TestRun {
-  const run: TestRun = { test: new SequentialTest(settings), settings, trials: 0, unjudged: 0 };
-  // In trial order and with no gaps, so that quick trials cannot decide the verdict by finishing first.
+  const run: TestRun = { test: new SequentialTest(settings), trials: 0, unjudged: 0 };
+  // Trials are judged in order and with no gaps, so that quick trials cannot decide the verdict by finishing first.
   for (; run.trials < settings.maxTrials && arm.has(run.trials); run.trials++) {
     const verdict = judge(run.trials);
     if (verdict === "unjudged") run.unjudged++;
@@ -71,24 +70,24 @@ function runTest(arm: Arm, judge: TrialJudge, settings: TestSettings): TestRun {
   return run;
 }
 
-/** `ifAllGood` is said when no trial was bad. */
-function shareCheck(rule: string, { test, settings, firstBad }: TestRun, ifAllGood?: string): Check {
+/** `ifAllGood` is a sentence to add if no trial was bad. */
+function shareCheck(rule: string, { test, firstBad }: TestRun, ifAllGood?: string): Check {
   const total = test.good + test.bad;
   const estimate = shareInterval(test.good, total);
   const sentences = [
     estimate
       ? `${test.good} of ${plural(total, "trial")} good: ${describe(estimate, formatShare)}.`
       : "No trial could be judged.",
-    test.verdict !== "passed" && `Expected: ${formatShare(settings.passRate)}.`,
+    test.verdict !== "passed" && `Expected: ${formatShare(test.settings.passRate)}.`,
     firstBad ? `Trial ${firstBad.trial} was bad: ${firstBad.whyBad}.` : total > 0 && ifAllGood,
     !test.verdict && !test.bad && total > 0 && `A pass needs ${test.trialsToPass()} more.`,
   ];
-  return { rule, verdict: test.verdict ?? "inconclusive", estimate, message: sentences.filter(Boolean).join(" ") };
+  return { rule, verdict: test.verdict ?? "inconclusive", estimate, message: present(sentences).join(" ") };
 }
 
 function passRateCheck(run: TestRun, rules: GateRules): Check {
-  const own = (["tools_per_response", "rounds"] as const).flatMap((name) =>
-    rules[name] ? `${name} ${rules[name]}` : [],
+  const own = present(
+    (["tools_per_response", "rounds"] as const).map((name) => rules[name] && `${name} ${rules[name]}`),
   );
   const check = shareCheck("pass_rate", run, own.length ? `They met ${listOf(own)}.` : undefined);
   if (run.unjudged) check.message += ` This leaves out ${plural(run.unjudged, "trial")} in which the API failed.`;
@@ -100,14 +99,15 @@ interface Tails {
   pass: number;
 }
 
-/** The check, and whether another look could still settle it. */
+/** Returns the check, and whether another look could still decide it. */
 function intervalCheck(rule: IntervalRule, looks: number[], trials: number, tails: Tails): [Check, boolean] {
   const { bound } = rule;
   let verdict: Check["verdict"] = bound ? "inconclusive" : "shown";
   let judgedAt = trials;
-  for (const look of looks.filter((count) => bound && count <= trials)) {
-    if (bound && liesWithin(rule.estimate(look, tails.regress), bound, false)) verdict = "regressed";
-    else if (bound && liesWithin(rule.estimate(look, tails.pass), bound, true)) verdict = "passed";
+  for (const look of looks) {
+    if (!bound || look > trials) break;
+    if (liesWithin(rule.estimate(look, tails.regress), bound, false)) verdict = "regressed";
+    else if (liesWithin(rule.estimate(look, tails.pass), bound, true)) verdict = "passed";
     else continue;
     judgedAt = look;
     break;
@@ -117,12 +117,12 @@ function intervalCheck(rule: IntervalRule, looks: number[], trials: number, tail
   const limit = bound ? `The rule is ${bound.operator} ${rule.format(bound.limit)}.` : "It is not judged.";
   const message = `${rule.subject(judgedAt)} ${estimate ? `is ${describe(estimate, rule.format)}` : "could not be measured"}. ${limit}`;
   const isStraddling = verdict === "inconclusive" && estimate && trials >= (looks.at(-1) ?? 0);
-  const advice = isStraddling ? " More trials would narrow it: raise --max-trials, and those of any baseline." : "";
-  const wouldFailAgain = !estimate && trials >= (looks[0] ?? 0);
-  return [
-    { rule: rule.name, verdict, estimate, message: message + advice },
-    verdict === "inconclusive" && !wouldFailAgain,
-  ];
+  const advice = isStraddling
+    ? " To narrow the interval, raise --max-trials, and record any baseline with more trials."
+    : "";
+  // A rule that has no estimate at the first look will have none later.
+  const isOpen = verdict === "inconclusive" && (estimate !== null || trials < (looks[0] ?? 0));
+  return [{ rule: rule.name, verdict, estimate, message: message + advice }, isOpen];
 }
 
 export function overallVerdict(verdicts: readonly Check["verdict"][]): Verdict {
@@ -136,13 +136,13 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
   const arm = tally.mainArm(setup);
   const rules = arm.scenario?.gate ?? {};
   const baseline = gate?.baselines?.[setup];
-  const judge = trialJudge(rules, arm, baseline);
+  const judge = trialJudge(rules, arm, baseline?.tookMinRounds);
   const intervalRules = [
     ...ownRules(rules, arm, tally.arm(setup, REFERENCE)),
     ...(baseline ? baselineRules(rules, arm, baseline, clock, (trial) => judge(trial) === "good") : []),
   ];
 
-  // The chance of a false alarm is the whole gate's. Set-ups share it, then the two kinds of rule, then rules and looks.
+  // The false alarm rate is for the whole gate. It is split among set-ups, the two kinds of rule, rules and looks.
   const settings = testSettings(rules);
   const usual = hasRoundRule(rules) ? undefined : baseline?.usualExtraRounds;
   const judged = intervalRules.filter((rule) => rule.bound).length + (usual ? 1 : 0);

@@ -2,31 +2,17 @@ import type { GateRules } from "../../scenario/schema.js";
 
 export type Verdict = "passed" | "regressed" | "inconclusive";
 
-export interface TestSettings {
-  passRate: number;
-  dropTo: number;
-  falseAlarms: number;
-  misses: number;
-  maxTrials: number;
-}
-
-export const GATE_DEFAULTS = {
-  passRate: 0.95,
-  dropTo: 0.6,
-  falseAlarms: 0.01,
-  misses: 0.05,
-  maxTrials: 30,
-  tolerance: "25%",
-};
+const DEFAULTS = { passRate: 0.95, dropTo: 0.6, falseAlarms: 0.01, misses: 0.05, maxTrials: 30 };
+export type TestSettings = typeof DEFAULTS;
 
 export function testSettings(rules: GateRules = {}): TestSettings {
-  const passRate = rules.pass_rate ?? GATE_DEFAULTS.passRate;
+  const passRate = rules.pass_rate ?? DEFAULTS.passRate;
   return {
     passRate,
-    dropTo: rules.drop_to ?? (passRate * GATE_DEFAULTS.dropTo) / GATE_DEFAULTS.passRate,
-    falseAlarms: rules.false_alarms ?? GATE_DEFAULTS.falseAlarms,
-    misses: rules.misses ?? GATE_DEFAULTS.misses,
-    maxTrials: rules.max_trials ?? GATE_DEFAULTS.maxTrials,
+    dropTo: rules.drop_to ?? (passRate * DEFAULTS.dropTo) / DEFAULTS.passRate,
+    falseAlarms: rules.false_alarms ?? DEFAULTS.falseAlarms,
+    misses: rules.misses ?? DEFAULTS.misses,
+    maxTrials: rules.max_trials ?? DEFAULTS.maxTrials,
   };
 }
 
@@ -34,7 +20,7 @@ export function testSettings(rules: GateRules = {}): TestSettings {
 export class SequentialTest {
   good = 0;
   bad = 0;
-  /** Once set it stands, and later trials are not counted. */
+  /** Once the verdict is set, it never changes, and later trials are not counted. */
   verdict: Exclude<Verdict, "inconclusive"> | undefined;
   private logRatio = 0;
   private readonly perGood: number;
@@ -42,7 +28,8 @@ export class SequentialTest {
   private readonly passAt: number;
   private readonly failAt: number;
 
-  constructor({ passRate, dropTo, falseAlarms, misses }: TestSettings) {
+  constructor(readonly settings: TestSettings) {
+    const { passRate, dropTo, falseAlarms, misses } = settings;
     this.perGood = Math.log(dropTo / passRate);
     this.perBad = Math.log((1 - dropTo) / (1 - passRate));
     this.passAt = Math.log(misses / (1 - falseAlarms));
@@ -61,7 +48,7 @@ export class SequentialTest {
     return Math.max(1, Math.ceil((this.passAt - this.logRatio) / this.perGood));
   }
 
-  /** How many more trials can run side by side, with little chance that the verdict makes some of them needless. */
+  /** How many more trials can run at once, with little chance that an early verdict wastes some of them. */
   nextWave(): number {
     const toFail = Math.max(1, Math.ceil((this.failAt - this.logRatio) / this.perBad));
     return this.logRatio < 0 ? this.trialsToPass() : Math.min(toFail, this.trialsToPass());

@@ -1,27 +1,22 @@
 import { plural } from "../../base/format.js";
 import { meets } from "../../scenario/quantities.js";
 import type { GateRules } from "../../scenario/schema.js";
-import type { BaselineArm } from "../../trace/run.js";
 import type { Arm } from "../arm.js";
 import { boundOf } from "./interval-rules.js";
 
-/** `unjudged`: the provider failed, so the trial says nothing of the model or the loop. */
+/** `unjudged` means that the provider failed, so the trial is no evidence about the model or the loop. */
 export type TrialVerdict = "good" | "unjudged" | { whyBad: string };
 export type TrialJudge = (trial: number) => TrialVerdict;
 
-/** Either of these rules replaces the demand for the fewest rounds possible. */
+/** Either of these rules replaces the default rule that a trial must take the fewest rounds possible. */
 export function hasRoundRule(rules: GateRules): boolean {
   return rules.tools_per_response !== undefined || rules.rounds !== undefined;
 }
 
-export function trialJudge(
-  rules: GateRules,
-  arm: Arm,
-  baseline: Pick<BaselineArm, "tookMinRounds"> | undefined,
-): TrialJudge {
+/** `tookMinRounds` is false if the baseline took more than the fewest rounds. `extraRoundsJudge` then judges rounds. */
+export function trialJudge(rules: GateRules, arm: Arm, tookMinRounds = true): TrialJudge {
   const [perResponse, roundsBound] = [boundOf(rules, "tools_per_response"), boundOf(rules, "rounds")];
-  // If the baseline itself took more than the fewest rounds, its own rounds are the standard: see `extraRoundsJudge`.
-  const mustBeFewest = !hasRoundRule(rules) && (baseline?.tookMinRounds ?? true);
+  const mustBeFewest = !hasRoundRule(rules) && tookMinRounds;
   const whyBad = (trial: number): string | undefined => {
     const failure = arm.failures.get(trial);
     if (failure) return `it failed. ${failure.message.replace(/\.$/, "")}`;

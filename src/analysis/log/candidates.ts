@@ -7,10 +7,10 @@ import { needsOf, type Passage, valuesOf } from "./origins.js";
 
 /** More calls than this are not proposed as one batch. */
 const MAX_RUN_CALLS = 32;
-/** How much of what came before a run is searched for its words, besides the user's last message. */
+/** This many results from before a run are searched for its words, in addition to the user's last message. */
 const EARLIER_RESULTS = 4;
 
-/** What such a tool finds is the tool to call next. */
+/** These tools find the tool to call next, so the next call always depends on them. */
 const FINDS_TOOLS = /^skill$|tool_?search|(search|list|load|find)_?(tools?|skills?|capabilit(y|ies))$/i;
 
 interface LoneCall {
@@ -20,7 +20,7 @@ interface LoneCall {
   guess: EffectGuess;
 }
 
-/** `null` if any amount is unknown. */
+/** Returns `null` if any amount is unknown. */
 function sumOf(amounts: (number | null | undefined)[]): number | null {
   return amounts.reduce<number | null>((sum, amount) => (sum === null || amount == null ? null : sum + amount), 0);
 }
@@ -35,20 +35,20 @@ export function waitOf({ request, nextStartMs }: LoggedRequest, call: ToolCall):
 
 function inputCost({ usage, model }: ModelRequest, prices: PriceList): number | null {
   if (!usage) return null;
-  // What a request wrote to the cache, the one after the batch would still have to write.
+  // Cache writes are not saved, because the request after the batch would still have to make them.
   const cacheReadTokens = usage.cacheReadTokens + usage.cacheWriteTokens;
-  const spared = { ...usage, outputTokens: 0, cacheReadTokens, cacheWriteTokens: 0, cacheWrite1hTokens: 0 };
-  // A batch would not spare a compaction or an advisor.
-  if (spared.extra) spared.extra = undefined;
-  return costOf(spared, prices(model ?? ""));
+  const saved = { ...usage, outputTokens: 0, cacheReadTokens, cacheWriteTokens: 0, cacheWrite1hTokens: 0 };
+  // A batch would not avoid a compaction or an advisor.
+  if (saved.extra) saved.extra = undefined;
+  return costOf(saved, prices(model ?? ""));
 }
 
-// serial   █ a █ b █ c █     A batch spares the requests for b and c,
+// serial   █ a █ b █ c █     A batch saves the requests for b and c,
 // batched  █ abc █           and all but the longest wait for a tool.
 function candidateOf(run: [LoneCall, ...LoneCall[]], prices: PriceList): Candidate {
-  const spared = run.slice(1).map(({ logged }) => logged.request);
+  const saved = run.slice(1).map(({ logged }) => logged.request);
   const waits = run.map(({ logged, call }) => waitOf(logged, call) ?? 0);
-  const requestMs = sumOf(spared.map((request) => (isTimed(request) ? request.endMs - request.startMs : null)));
+  const requestMs = sumOf(saved.map((request) => (isTimed(request) ? request.endMs - request.startMs : null)));
   const guesses = run.map(({ guess }) => guess);
   let readOnly: Confidence = guesses.every(({ isKnown }) => isKnown) ? "known" : "likely";
   if (guesses.some(({ effect }) => !effect)) readOnly = "unknown";
@@ -56,10 +56,10 @@ function candidateOf(run: [LoneCall, ...LoneCall[]], prices: PriceList): Candida
     place: run[0].logged.place,
     tools: run.map(({ call }) => call.name),
     readOnly,
-    roundTrips: spared.length,
+    roundTrips: saved.length,
     ms: requestMs === null ? null : Math.round(requestMs + (sumOf(waits) ?? 0) - Math.max(...waits)),
-    inputTokens: sumOf(spared.map(({ usage }) => usage?.inputTokens)),
-    costUsd: sumOf(spared.map((request) => inputCost(request, prices))),
+    inputTokens: sumOf(saved.map(({ usage }) => usage?.inputTokens)),
+    costUsd: sumOf(saved.map((request) => inputCost(request, prices))),
     inputs: run.map(({ logged }) => logged.inputs[0]),
   };
 }
@@ -84,7 +84,7 @@ export class CandidateFinder {
     if (userText || logged.hasNewTools || this.stretch.length === MAX_RUN_CALLS) this.flush();
     if (userText) this.userText = userText;
     const [call] = request.calls;
-    // A call with no result may be the agent's answer; and what follows a failure follows from it.
+    // A call with no result may be the agent's answer. A call after a failure depends on that failure.
     if (call && request.calls.length === 1 && !call.indirect && results[0] !== undefined && !hasFailed(call)) {
       const guess = this.guessEffect(call.name, input);
       if (guess.effect !== "write" && !FINDS_TOOLS.test(call.name)) {
@@ -115,7 +115,7 @@ export class CandidateFinder {
       if (call + 1 < stretch.length) passages.push({ kind: "result", text: logged.results[0] ?? "", call });
     }
     let needs = needsOf(passages);
-    // What came earlier can only clear a need, so it is searched only if there is one.
+    // Earlier text can only remove a need, so it is searched only if a need was found.
     if ([...needs.values()].some((needed) => needed.length)) {
       const told = [this.userText, ...this.earlier].map((text): Passage => ({ kind: "told", text, call: -1 }));
       needs = needsOf([...told, ...passages]);

@@ -5,8 +5,8 @@ import { addKnown, type Totals, type TrafficTotals } from "./facts.js";
 
 /** Adds up the requests of a log, a model or a conversation. */
 export class Counter {
-  /** Responses that reported no usage; and those that did, but have no price. */
-  silent = 0;
+  /** These count the responses that reported no usage, and those that have usage but no price. */
+  withoutUsage = 0;
   unpriced = 0;
   /** Responses that ended for tool calls which the log does not list. */
   unlisted = 0;
@@ -36,7 +36,7 @@ export class Counter {
     sums.inputTokens = addKnown(sums.inputTokens, usage?.inputTokens);
     sums.outputTokens = addKnown(sums.outputTokens, usage?.outputTokens);
     this.costUsd = addKnown(this.costUsd, costUsd);
-    if (!usage) this.silent++;
+    if (!usage) this.withoutUsage++;
     else if (costUsd === null) this.unpriced++;
     const size = directCalls(request).length;
     if (size) this.rounds++;

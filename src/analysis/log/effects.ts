@@ -1,8 +1,9 @@
 import { type AnyJson, asText } from "../../base/json.js";
+import { getOrAdd } from "../../base/lists.js";
 import { effectFromName } from "../../scenario/effects.js";
 import type { Effect } from "../../scenario/schema.js";
 
-/** A log does not say what its tools do. This tells what can be told, and how surely. */
+/** A log does not say what its tools do. This file guesses whether they read or write, and how sure that is. */
 
 export interface EffectGuess {
   effect: Effect | null;
@@ -19,7 +20,7 @@ const wordsOf = (text: string): Set<string> => new Set(text.split(" "));
 
 const CLAUDE_CODE_READS = wordsOf("Read Glob Grep LS NotebookRead WebFetch WebSearch TodoRead TaskGet TaskList LSP");
 const CLAUDE_CODE_WRITES = wordsOf("Write Edit MultiEdit NotebookEdit TodoWrite TaskCreate TaskUpdate");
-/** Tools with these verbs steer the conversation, so they can no more be moved than a write can. */
+/** Tools with these verbs control the conversation, so, like writes, they cannot be reordered. */
 const STEERING_VERBS = wordsOf("handoff ask final finish exit enter wait sleep computer start");
 
 const SHELL_TOOL = /^(bash|shell|local_shell|exec_command|run_terminal_cmd)$/i;
@@ -39,14 +40,8 @@ function guessFromName(name: string): EffectGuess {
 }
 
 function matcher(patterns: string[] = []): (name: string) => boolean {
-  const sources = patterns
-    .flatMap((list) => list.split(","))
-    .map((pattern) =>
-      pattern
-        .trim()
-        .replace(/[^\w*]/g, "\\$&")
-        .replace(/\*+/g, ".*"),
-    );
+  const toSource = (pattern: string): string => pattern.replace(/[^\w*]/g, "\\$&").replace(/\*+/g, ".*");
+  const sources = patterns.flatMap((list) => list.split(",")).map((pattern) => toSource(pattern.trim()));
   const expression = new RegExp(`^(${sources.join("|")})$`);
   return (name) => sources.length > 0 && expression.test(name);
 }
@@ -61,11 +56,7 @@ export function effectGuesser({ read, write }: StatedEffects = {}): EffectGuesse
     return SHELL_TOOL.test(name) ? "by command" : guessFromName(name);
   };
   return (name, input) => {
-    let guess = byName.get(name);
-    if (!guess) {
-      guess = decide(name);
-      byName.set(name, guess);
-    }
+    const guess = getOrAdd(byName, name, () => decide(name));
     return guess === "by command" ? guessFromCommand(input) : guess;
   };
 }

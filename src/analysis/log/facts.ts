@@ -1,24 +1,24 @@
-/** What the summary of a log holds beyond that of a run. docs/logs.md defines each field. `null` is unknown. */
+/** The fields that only a summary of logs has. docs/logs.md defines each field. `null` is unknown. */
 export interface LogFacts {
   totals: Totals;
   /** How many responses asked for each number of calls, from 1 up. */
   batchSizes: { size: number; responses: number }[];
-  /** Of the responses that could be priced. */
+  /** The cost of the responses that could be priced. */
   costUsd: number | null;
   /** Whether `costUsd` leaves out responses that have no usage or no price. */
   isCostPartial: boolean;
   models: (TrafficTotals & { model: string })[];
   conversationCount: number;
-  /** Those with the most tool responses. */
+  /** The conversations with the most tool responses. */
   conversations: ConversationTraffic[];
   /** The best places to batch. */
   candidates: Candidate[];
-  /** All candidates added up, those not listed too. */
+  /** The totals of all candidates, including those that are not listed. */
   couldSave: Record<Confidence, Saved & { candidates: number }>;
-  /** `leftOut` names the first of those passed over, with likely logs before the rest. */
+  /** `leftOut` lists the first skipped files, starting with those that look like logs. */
   files: { read: number; passedOver: number; leftOut: LeftOutFile[] };
-  /** What could not be read, and where the first of it stands. */
-  skipped: { count: number; first: { place: string; reason: string }[] };
+  /** How many entries could not be read, and where the first of them are. */
+  skipped: { count: number; first: LeftOutFile[] };
 }
 
 export interface LeftOutFile {
@@ -29,7 +29,7 @@ export interface LeftOutFile {
 export interface Totals {
   responses: number;
   toolResponses: number;
-  /** `null` if the log tells that there were calls, and lists none. */
+  /** `null` if the log says that there were calls, but lists none. */
   toolCalls: number | null;
   inputTokens: number | null;
   outputTokens: number | null;
@@ -63,11 +63,11 @@ export interface Candidate extends Saved {
   place: string;
   tools: string[];
   readOnly: Confidence;
-  /** Only when message text is asked for. */
+  /** Set only if the user asks for message text. */
   inputs?: unknown[];
 }
 
-/** Adds amounts of which some may be unknown; the sum is unknown only if all are. */
+/** Adds an amount that may be unknown. The sum is unknown only if all its amounts are. */
 export function addKnown(sum: number | null, amount: number | null | undefined): number | null {
   return typeof amount === "number" ? (sum ?? 0) + amount : sum;
 }

@@ -14,23 +14,23 @@ export interface LoggedRequest {
   /** Whether it offers other tools than the request before it did. */
   hasNewTools: boolean;
   nextStartMs: number | null;
-  /** Where it stands in the log, such as "session.jsonl:12". */
+  /** Its place in the log, such as "session.jsonl:12". */
   place: string;
 }
 
 export type Setting = Pick<ApiRequest, "system" | "tools">;
 
-/** Follows one conversation as a log is read, so that no reader need hold a whole log. */
+/** Follows one conversation as a log is read, so that no reader has to hold a whole log in memory. */
 export interface ConversationListener {
   describeCall?(name: string, input: unknown): CallDescription;
   /** Gets the system prompt and the tools of each request, where the log has them. */
   onSetting?(setting: Setting): void;
   /** Gets every request once, in order. */
   onRequest(logged: LoggedRequest): void;
-  /** Gets a trace for each stretch that has one model. `isCut` says that the conversation was too long for one trace. */
+  /** Gets a trace for each series of requests to one model. `isCut` means that a long conversation was split. */
   onTrace?(trace: Trace, isCut: boolean): void;
   onEnd(): void;
 }
 
-/** Gives the listener of the conversation that starts at a place. */
+/** Returns the listener for the conversation that starts at a place. */
 export type ListenerFactory = (place: string) => ConversationListener;

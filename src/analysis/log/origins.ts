@@ -1,17 +1,17 @@
 /**
- * Tells where the words of a call's input came from. A call is taken to need a result if one of its words is in that
- * result and in nothing before it. That errs towards a need: a common word is enough.
+ * Finds where the words of a call's input came from. A call is assumed to need a result if one of its words first
+ * appears in that result. This finds too many needs rather than too few, because even a common word is enough.
  */
 
 export interface Passage {
-  /** `told`: by the user, or by anything else that no call need wait for. */
+  /** `told` is text from the user, or any other text that no call has to wait for. */
   kind: "told" | "input" | "result";
   text: string;
   /** For an input or a result: the number of its call. */
   call: number;
 }
 
-/** Scripts from here up put no spaces between words, so each character counts as one. */
+/** Scripts from this code point up put no spaces between words, so each character counts as one. */
 const UNSPACED = 0x2e80;
 const FILTER_SIZE = 4096;
 
@@ -21,7 +21,7 @@ const FOLDED = Uint16Array.from({ length: UNSPACED }, (_, code) => {
   return /[\p{L}\p{N}\p{M}]/u.test(character) ? character.toLowerCase().charCodeAt(0) : 0;
 });
 
-/** Gives a hash of each word that `filter` lets by. A regular expression would take longer than parsing the log. */
+/** Returns a hash of each word that passes `filter`. A regular expression would take longer than parsing the log. */
 function hashWords(text: string, filter: Uint8Array | null): number[] {
   const hashes: number[] = [];
   let hash = 0;
@@ -46,7 +46,7 @@ export function valuesOf(input: unknown): string {
 
 const filter = new Uint8Array(FILTER_SIZE);
 
-/** For the number of each call with an input among the passages, which are in order: the calls that it needs. */
+/** Maps the number of each call that has an input to the calls that it needs. The passages must be in order. */
 export function needsOf(passages: readonly Passage[]): Map<number, number[]> {
   const inputs = new Map<Passage, number[]>();
   filter.fill(0);

@@ -1,6 +1,7 @@
 import { PRICES_AS_OF } from "../../api/prices.js";
 import { formatCount, listOf, plural } from "../../base/format.js";
 import { LIMITS } from "../../base/limits.js";
+import { present } from "../../base/lists.js";
 import { FORMAT } from "../../trace/run.js";
 import { drawingOf, type Report, type Summary } from "../report.js";
 import { type Row, rowOf } from "../row.js";
@@ -9,7 +10,7 @@ import type { LogTally } from "./tally.js";
 
 export type LogSummary = Summary & LogFacts;
 
-/** What reading the logs came to, apart from their conversations. */
+/** Counts of what was read and what was skipped. */
 export interface ReadStats extends Pick<LogFacts, "files" | "skipped"> {
   /** The files that held traffic. */
   logs: string[];
@@ -18,7 +19,7 @@ export interface ReadStats extends Pick<LogFacts, "files" | "skipped"> {
   repeats: number;
 }
 
-/** Names the first few of so many places, each with its reason. */
+/** Lists the first few of `count` places, each with its reason. */
 function firstOf(places: LeftOutFile[], count: number): string {
   const named = places.slice(0, 3).map(({ place, reason }) => `${place} (${reason})`);
   return named.join(", ") + (count > named.length ? " and more" : "");
@@ -34,30 +35,31 @@ export function describeLeftOut({ passedOver, leftOut }: LogFacts["files"]): str
 }
 
 function notesOn(tally: LogTally, { files, skipped, repeats }: ReadStats, rows: Row[]): string[] {
-  const { silent, unlisted } = tally.all;
+  const { withoutUsage, unlisted } = tally.all;
   const unpriced = [...tally.models]
     .filter(([, { counter }]) => counter.unpriced)
     .map(([model, { counter }]) =>
       counter.traffic().costUsd === null ? model : `${plural(counter.unpriced, "response")} of ${model}`,
     );
-  const restsOnReads =
+  const dependsOnReads =
     tally.couldSave.likely.candidates > 0 ||
     rows.some((row) => row.overlap !== null || row.findings.some(({ kind }) => kind === "ran-serially"));
-  return [
+  return present([
     describeSkipped(skipped),
     describeLeftOut(files),
     repeats > 0 &&
-      `Left out ${plural(repeats, "line")} of responses that were already counted, as a resumed session repeats them.`,
-    silent > 0 && `The log has no usage for ${plural(silent, "response")}, which tokens and cost leave out.`,
+      `Left out ${plural(repeats, "line")} of responses that were already counted, because a resumed session repeats them.`,
+    withoutUsage > 0 &&
+      `The log has no usage for ${plural(withoutUsage, "response")}, so tokens and cost leave them out.`,
     unlisted > 0 &&
       `The log does not list the calls of ${plural(unlisted, "response")}. Capture message content, or execute_tool spans.`,
     unpriced.length > 0 && `${listOf(unpriced)}: unpriced, and left out of the cost. Add a price with --prices FILE.`,
-    restsOnReads &&
+    dependsOnReads &&
       tally.guessedReads.size > 0 &&
-      `Taken for reads by their names, or in those calls whose commands only read: ${listOf([...tally.guessedReads])}. Say otherwise with --write TOOL.`,
+      `These tools were assumed to be reads, from their names or their shell commands: ${listOf([...tally.guessedReads])}. If one of them writes, add --write TOOL.`,
     tally.hasLongConversations &&
       `A conversation of over ${formatCount(LIMITS.requestsInTrace)} requests counts as several in means and findings.`,
-  ].filter((note): note is string => Boolean(note));
+  ]);
 }
 
 export function summariseLogs(tally: LogTally, stats: ReadStats): Report<LogSummary> {
@@ -79,11 +81,11 @@ export function summariseLogs(tally: LogTally, stats: ReadStats): Report<LogSumm
     source: "log",
     clock: null,
     seed: null,
-    provenance: provenance.filter(Boolean).join(" "),
+    provenance: present(provenance).join(" "),
     estimatedTokens: false,
     totals: tally.all.totals(),
     costUsd,
-    isCostPartial: tally.all.silent + tally.all.unpriced > 0,
+    isCostPartial: tally.all.withoutUsage + tally.all.unpriced > 0,
     batchSizes: [...tally.batchSizes].sort(([a], [b]) => a - b).map(([size, responses]) => ({ size, responses })),
     results: rows,
     models: entries.map(({ traffic }) => traffic),
@@ -97,5 +99,5 @@ export function summariseLogs(tally: LogTally, stats: ReadStats): Report<LogSumm
     rankings: [],
     notes: notesOn(tally, stats, rows),
   };
-  return { summary, drawings: entries.map(({ arm, row }) => drawingOf(arm, row)) };
+  return { summary, drawings: entries.map(drawingOf) };
 }

@@ -1,5 +1,6 @@
 import type { PriceList } from "../../api/prices.js";
 import { LIMITS } from "../../base/limits.js";
+import { getOrAdd } from "../../base/lists.js";
 import { DEFAULT_VARIANT } from "../../scenario/matrix.js";
 import type { CallDescription } from "../../trace/builder.js";
 import { failureOf, type ModelRequest, type Trace } from "../../trace/trace.js";
@@ -12,11 +13,11 @@ import { addKnown, type Candidate, CONFIDENCES, type ConversationTraffic, type L
 import type { ConversationListener } from "./listener.js";
 
 const UNKNOWN_MODEL = "unknown";
-/** For each model, the first conversations are kept for drawing; but of long ones, only the very first. */
+/** For each model, the first conversations are kept for drawing. A long one is kept only if it is the very first. */
 const DRAWN = { conversations: 10, requests: 200 };
 
-export interface LogTallyOptions {
-  /** What the rows call the logs. */
+interface LogTallyOptions {
+  /** The name of the logs, as the rows show it. */
   name: string;
   prices: PriceList;
   guessEffect: EffectGuesser;
@@ -24,10 +25,8 @@ export interface LogTallyOptions {
   keepsText: boolean;
 }
 
-/** The first few of many items. */
+/** Keeps only the first `maxItems` items in the given order. */
 class Best<Item> {
-  /** The worst that is still listed, once the list has been full. */
-  last: Item | undefined;
   private items: Item[] = [];
 
   constructor(
@@ -36,9 +35,7 @@ class Best<Item> {
   ) {}
 
   add(item: Item): void {
-    if (this.items.push(item) <= 2 * this.maxItems) return;
-    this.items = this.list();
-    this.last = this.items.at(-1);
+    if (this.items.push(item) > 2 * this.maxItems) this.items = this.list();
   }
 
   list(): Item[] {
@@ -68,7 +65,7 @@ export class LogTally {
   readonly couldSave = Object.fromEntries(
     CONFIDENCES.map((key) => [key, { candidates: 0, roundTrips: 0, ms: null, inputTokens: null, costUsd: null }]),
   ) as LogFacts["couldSave"];
-  /** The tools that are taken for reads without being known as such. */
+  /** The tools that are only guessed to be reads. */
   readonly guessedReads = new Set<string>();
   conversationCount = 0;
   hasLongConversations = false;
@@ -90,8 +87,6 @@ export class LogTally {
       onEnd: () => {
         finder.flush();
         this.conversationCount++;
-        // Most conversations of a large log are not listed, and need no entry made.
-        if (counter.totals().toolResponses <= (this.conversations.last?.toolResponses ?? -1)) return;
         this.conversations.add({ place, models: [...models], ...counter.traffic() });
       },
     };
@@ -101,23 +96,19 @@ export class LogTally {
   private readonly describeCall = (name: string, input: unknown): CallDescription => {
     const { effect, isKnown } = this.options.guessEffect(name, input);
     if (effect === "read" && !isKnown) this.guessedReads.add(name);
-    // A finding must not rest on a guess that a tool writes.
-    return {
-      input: this.options.keepsText ? input : null,
-      expected: null,
-      effect: isKnown || effect === "read" ? effect : null,
-    };
+    // A finding must not depend on a guess that a tool writes.
+    const usableEffect = isKnown || effect === "read" ? effect : null;
+    return { input: this.options.keepsText ? input : null, expected: null, effect: usableEffect };
   };
 
-  /** Gives the name of the trace's model. */
+  /** Returns the name of the trace's model. */
   private addTrace(trace: Trace, conversation: Counter): string {
     const { name, keepsText } = this.options;
     const model = trace.requests[0]?.model || UNKNOWN_MODEL;
-    const entry = this.models.get(model) ?? {
+    const entry = getOrAdd(this.models, model, () => ({
       arm: new Arm({ scenario: name, model, variant: DEFAULT_VARIANT, strategy: "log" }, null, DRAWN.conversations),
       counter: new Counter(),
-    };
-    this.models.set(model, entry);
+    }));
     const requests = keepsText ? trace.requests : trace.requests.map(withoutQuote);
     for (const request of requests) {
       this.all.add(request);
@@ -142,9 +133,12 @@ export class LogTally {
   }
 }
 
-/** An API's error can quote the request. What stands before the colon of a rejection is a reader's own words. */
+/** An API's error can quote the request. Only the text before the colon is safe, because a log reader wrote it. */
 function withoutQuote(request: ModelRequest): ModelRequest {
   const { stop, detail } = request;
   if (!detail || (stop !== "rejected" && stop !== "cut")) return request;
-  return { ...request, detail: stop === "cut" ? undefined : `${detail.split(":")[0]}. --text shows its words.` };
+  return {
+    ...request,
+    detail: stop === "cut" ? undefined : `${detail.split(":")[0]}. Add --text to see the API's message.`,
+  };
 }

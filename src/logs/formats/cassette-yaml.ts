@@ -14,15 +14,15 @@ const BINARY = ["tag:yaml.org,2002:binary", "!binary"].map(
 
 function parseItem(source: string, indent: string): AnyJson {
   // Older libyaml leaves the quote that closes a string at the margin, which YAML does not allow.
-  const mended = source.replace(/^'$/gm, `${indent}        '`);
-  const document = parseDocument(mended, {
+  const fixed = source.replace(/^'$/gm, `${indent}        '`);
+  const document = parseDocument(fixed, {
     customTags: BINARY,
     uniqueKeys: false,
     prettyErrors: false,
     logLevel: "error",
   });
   if (document.errors.length) throw new Unreadable("not valid YAML");
-  // An anchor in another interaction is out of reach. Recorders share only headers and statuses that way.
+  // An anchor in another interaction cannot be resolved. Recorders share only headers and statuses that way.
   if (source.includes("*id"))
     visit(document, { Alias: (_, alias) => (alias.resolve(document) ? undefined : new Scalar(null)) });
   try {
@@ -32,7 +32,7 @@ function parseItem(source: string, indent: string): AnyJson {
   }
 }
 
-/** Parses one interaction at a time: a damaged one then spoils no other, and the parser's memory stays small. */
+/** Parses one interaction at a time, so that a damaged one does not affect the others and memory use stays low. */
 export function readYamlCassette(whole: string, file: string, reading: LogFileContext): void {
   const http = new HttpLogReader(reading);
   const lines = whole.split(/\r\n?|\n/);

@@ -19,14 +19,14 @@ export function readInteraction(http: HttpLogReader, interaction: AnyJson, place
   const { request, response } = interaction ?? {};
   const path = modelPath(request?.method, request?.uri ?? request?.url);
   if (!path) return;
-  const answer = isRecord(response) ? response : {};
-  const status = Number(answer.status?.code ?? answer.status_code ?? answer.code ?? answer.status);
-  http.add({ path, request: bodyOf(request), response: bodyOf(answer), status }, place);
+  const received = isRecord(response) ? response : {};
+  const status = Number(received.status?.code ?? received.status_code ?? received.code ?? received.status);
+  http.add({ path, request: bodyOf(request), response: bodyOf(received), status }, place);
 }
 
 const interactionsOf = (value: AnyJson): unknown => value.interactions ?? value.http_interactions;
 
-/** As JSON. cassette-yaml.ts reads the usual form. */
+/** A cassette in JSON. cassette-yaml.ts reads the more common YAML form. */
 export const cassette: LogFormat = {
   name: "VCR cassette",
   keys: ["interactions", "http_interactions"],

@@ -17,7 +17,7 @@ function textOf(content: AnyJson, headers: unknown): string {
   return bodyText(bytes, asText(encoding?.value));
 }
 
-/** Converters write a time of 0 where they know none. */
+/** Converters write a time of 0 when the time is unknown. */
 function spanOf(entry: AnyJson): { startMs: number; endMs: number } | undefined {
   const [startMs, lengthMs] = [timeOf(entry?.startedDateTime), asCount(entry?.time)];
   return startMs !== null && lengthMs ? { startMs, endMs: startMs + lengthMs } : undefined;
@@ -36,17 +36,15 @@ export const har: LogFormat = {
         latestMs = span?.startMs ?? latestMs;
         return { entry, span, atMs: latestMs, place: `${file} entry ${index + 1}` };
       });
-      // The format leaves the order of entries to the reader. One without a time stays behind the one before it.
+      // HAR entries can be in any order. An entry without a time stays after the entry before it.
       for (const { entry, span, place } of entries.sort((a, b) => a.atMs - b.atMs)) {
         reading.attempt(place, () => {
           const { request, response } = entry ?? {};
           const path = modelPath(request?.method, request?.url);
           if (!path) return;
-          const bodies = {
-            request: textOf(request.postData, request.headers),
-            response: textOf(response?.content, response?.headers),
-          };
-          http.add({ path, ...bodies, status: Number(response?.status), ...span }, place);
+          const sent = textOf(request.postData, request.headers);
+          const received = textOf(response?.content, response?.headers);
+          http.add({ path, request: sent, response: received, status: Number(response?.status), ...span }, place);
         });
       }
     },

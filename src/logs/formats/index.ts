@@ -12,15 +12,12 @@ import { transcript } from "./transcript.js";
 /** The first format that recognises a value reads it. */
 export const FORMATS: LogFormat[] = [har, cassette, transcript, otlp, pairs, messages];
 
-export const KNOWN_FORMATS =
-  `The formats are ${listOf(
-    FORMATS.map(({ name }) => name),
-    FORMATS.length,
-  )}. ` + `Model traffic is that of these APIs: ${listOf(APIS)}.`;
+const NAMES = FORMATS.map(({ name }) => name);
+export const KNOWN_FORMATS = `The formats are ${listOf(NAMES, NAMES.length)}. Model traffic means requests to these APIs: ${listOf(APIS)}.`;
 
 const LOG_KEY = new RegExp(`"(${FORMATS.flatMap(({ keys }) => keys).join("|")})"\\s*:`);
 
-/** This spares a folder's other files from being read whole, and from being reported as damaged. */
+/** This check keeps a folder's other files from being read whole, or reported as damaged. */
 export function mayBeLog(head: string): boolean {
   return LOG_KEY.test(head) || CASSETTE_KEY.test(head);
 }

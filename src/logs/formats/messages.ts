@@ -8,7 +8,7 @@ import type { Fault, ModelRequest, ToolCall } from "../../trace/trace.js";
 import type { LogConversation } from "../conversation.js";
 import { type LogFileContext, type LogFormat, Unreadable } from "../format.js";
 
-/** A history, in which each of the model's turns was a response: a list, or a message on each line. */
+/** Reads a message history, as a list or with one message per line. Each turn of the model counts as a response. */
 
 class MessageList {
   /** The model's latest turns, and all that has followed them. */
@@ -41,7 +41,7 @@ class MessageList {
     let request = isSameTurn ? last?.request : undefined;
     if (role === "user") conversation.userText(textIn([message], role));
     else if (!request) {
-      // In a list of responses alone, one says nothing of what was sent back for another.
+      // A list that holds only responses does not show which results were sent back between them.
       const faults = last?.message.role !== role || reply?.id ? this.pairResults(conversation) : [];
       request = conversation.impliedRequest({ startMs: null, model: reply?.model ?? this.model, faults }, place);
       this.reading.found();

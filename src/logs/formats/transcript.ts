@@ -8,10 +8,10 @@ import { Recent } from "../recent.js";
 
 /**
  * Claude Code's session files, and its `stream-json` output. Each block of a response has a line of its own, which
- * repeats the response's id and usage, and a result may stand between two of them.
+ * repeats the response's id and usage, and a result may come between two of them.
  */
 
-/** Claude Code's own words, such as an error, in the place of a model's. */
+/** The model name on a message that Claude Code wrote itself, such as an error. */
 const SYNTHETIC = "<synthetic>";
 /** A line that comes this long after the rest of its response is a copy. */
 const MAX_PAUSE_MS = 3_600_000;
@@ -51,7 +51,7 @@ class TranscriptReader implements LogReader {
     let known = reply.id ? this.responses.get(reply.id) : undefined;
     this.reading.found();
     if (!known && reply.id && !this.reading.seen.add(reply.id)) {
-      this.reading.repeated();
+      this.reading.repeats++;
       return;
     }
     if (!known) {
@@ -61,7 +61,7 @@ class TranscriptReader implements LogReader {
       const previous = conversation.latest;
       const startMs =
         atMs !== null && readyMs <= atMs ? Math.min(atMs, Math.max(readyMs, previous?.endMs ?? readyMs)) : null;
-      // Calls that share a response may wait for each other unseen, so only a lone call's start is known.
+      // Calls that share a response may have waited for each other, so the start is known only for a lone call.
       const lone = previous?.calls.length === 1 ? previous.calls[0] : undefined;
       if (lone && lone.endMs !== null && lone.readyMs !== null)
         conversation.tool(lone, { startMs: Math.min(lone.readyMs, lone.endMs) });

@@ -4,16 +4,16 @@ import { TIER_ATTRIBUTES } from "../../../api/providers.js";
 import { readMessage } from "../../../api/shape.js";
 import { parseArguments, textIn } from "../../../api/shared.js";
 import { readToolList } from "../../../api/tool-list.js";
-import type { Part, Stop, Turn } from "../../../api/wire.js";
+import type { Call, Part, Stop, Turn } from "../../../api/wire.js";
 import { type AnyJson, asCount, asText, isRecord, parseJson, records, textOrJson } from "../../../base/json.js";
 import type { Attributes, Span, SpanEvent } from "./spans.js";
 
 /**
- * What a span says by OpenTelemetry's GenAI conventions. Messages have had three homes: `gen_ai.input.messages` and
- * `gen_ai.output.messages` from version 1.37; an event for each before that; and OpenLLMetry's numbered attributes.
+ * Reads spans by OpenTelemetry's GenAI conventions. From version 1.37, messages are in `gen_ai.input.messages` and
+ * `gen_ai.output.messages`. Before that, each was an event. OpenLLMetry puts them in numbered attributes.
  */
 
-export type Operation = "model" | "tool" | "agent";
+type Operation = "model" | "tool" | "agent";
 
 export function operationOf({ attributes }: Span): Operation | undefined {
   const name = asText(attributes["gen_ai.operation.name"] ?? attributes["llm.request.type"]);
@@ -23,7 +23,7 @@ export function operationOf({ attributes }: Span): Operation | undefined {
   return !name && attributes["gen_ai.request.model"] ? "model" : undefined;
 }
 
-export interface Inference extends Setting {
+interface Inference extends Setting {
   model: string;
   input: Turn[];
   /** `undefined` if the content was not captured. */
@@ -32,7 +32,7 @@ export interface Inference extends Setting {
   usage: Usage | null;
 }
 
-/** Structured values are JSON text wherever an SDK cannot hold them otherwise. */
+/** An SDK that does not support structured values writes them as JSON text. */
 const structured = (value: unknown): AnyJson => (typeof value === "string" ? parseJson(value) : value);
 
 function readPart(part: AnyJson): Part {
@@ -47,7 +47,7 @@ function readPart(part: AnyJson): Part {
 function readTurn(message: AnyJson): Turn {
   const role = message.role === "assistant" || message.role === "system" ? message.role : "user";
   if (message.parts) return { role, parts: records(message.parts).map(readPart) };
-  // The older forms are those of Chat Completions, nearly.
+  // The older forms are almost the same as Chat Completions messages.
   const calls = records(structured(message.tool_calls)).map((call) => ({
     id: call.id,
     function: call.function ?? call,
@@ -101,7 +101,7 @@ function stopOf(reason: unknown): Stop | undefined {
 }
 
 export function inferenceOf(span: Span): Inference {
-  // Content may stand on an event of the span's, under the same names.
+  // Content may be on one of the span's events, under the same attribute names.
   const attributes: Attributes = Object.assign({}, ...span.events.map((event) => event.attributes), span.attributes);
   const sent = messagesUnder(attributes, "gen_ai.input.messages", "gen_ai.prompt");
   const choices = messagesUnder(attributes, "gen_ai.output.messages", "gen_ai.completion");
@@ -113,8 +113,8 @@ export function inferenceOf(span: Span): Inference {
     else if (event.name === "gen_ai.choice") choices.push({ ...body, ...structured(body.message) });
   }
   const input = sent.map(readTurn);
-  // Choices are alternatives; but some instrumentations make a message of each item of one response.
-  const answers = attributes["gen_ai.request.choice.count"] > 1 ? choices.slice(0, 1) : choices;
+  // Several choices are alternatives, but some instrumentations split a single response into several messages.
+  const outputs = attributes["gen_ai.request.choice.count"] > 1 ? choices.slice(0, 1) : choices;
   const instructions: Turn = {
     role: "system",
     parts: records(structured(attributes["gen_ai.system_instructions"])).map(readPart),
@@ -128,25 +128,15 @@ export function inferenceOf(span: Span): Inference {
     system: textIn([instructions, ...input], "system"),
     tools: readToolList(structured(attributes["gen_ai.tool.definitions"]) ?? functions),
     input,
-    output: answers.length ? answers.flatMap((answer) => readTurn({ ...answer, role: "assistant" }).parts) : undefined,
+    output: outputs.length ? outputs.flatMap((output) => readTurn({ ...output, role: "assistant" }).parts) : undefined,
     stop: stopOf([attributes["gen_ai.response.finish_reasons"] ?? choices[0]?.finish_reason].flat()[0]),
     usage: usageOf(attributes),
   };
 }
 
-export interface Execution {
-  span: Span;
-  id: string;
-  name: string;
-  input: unknown;
-  result: string | undefined;
-}
-
-export function executionOf(span: Span): Execution {
-  const { attributes } = span;
+export function executionOf({ attributes }: Span): Call & { result: string | undefined } {
   const result = attributes["gen_ai.tool.call.result"];
   return {
-    span,
     id: asText(attributes["gen_ai.tool.call.id"]),
     name: asText(attributes["gen_ai.tool.name"]),
     input: parseArguments(attributes["gen_ai.tool.call.arguments"]),

@@ -4,7 +4,7 @@ import type { AnyJson } from "../../../base/json.js";
 import { LIMITS } from "../../../base/limits.js";
 import type { ModelRequest, ToolCall } from "../../../trace/trace.js";
 import type { LogFileContext, LogFormat, LogReader } from "../../format.js";
-import { type Execution, executionOf, type Inference, inferenceOf, operationOf } from "./genai.js";
+import { executionOf, inferenceOf, operationOf } from "./genai.js";
 import { eventsIn, readSpan, type Span, type SpanEvent, spansIn } from "./spans.js";
 
 /** No real trace is this deep, but a damaged one may loop. */
@@ -14,7 +14,7 @@ const MAX_DEPTH = 200;
 interface Asked {
   key: object;
   request: ModelRequest;
-  /** Whether the span listed its calls. If not, the tools that ran after it stand for them. */
+  /** Whether the span listed its calls. If not, the tools that ran after it count as its calls. */
   isListed: boolean;
 }
 
@@ -40,7 +40,7 @@ class OtlpReader implements LogReader {
   end(): void {
     for (const [id, event] of this.events) this.spans.get(id)?.events.push(event);
     const spans = [...this.spans.values()].sort((a, b) => (a.startMs ?? 0) - (b.startMs ?? 0));
-    // A framework and the SDK under it may each make a span of one request or call.
+    // A framework and the SDK under it may each make a span for the same request or call.
     const wrapped = new Map<Span, Span>();
     for (const span of spans) {
       const outer = operationOf(span) && this.ancestor(span, (other) => operationOf(other) !== undefined);
@@ -50,8 +50,8 @@ class OtlpReader implements LogReader {
     for (const span of spans) {
       this.reading.attempt(span.place, () => {
         const operation = operationOf(span);
-        if (operation === "model" && !wrapped.has(span)) this.addInference(span, inferenceOf(span));
-        else if (operation === "tool" && !inner.has(span)) this.addExecution(executionOf(span));
+        if (operation === "model" && !wrapped.has(span)) this.addInference(span);
+        else if (operation === "tool" && !inner.has(span)) this.addExecution(span);
       });
     }
   }
@@ -71,17 +71,18 @@ class OtlpReader implements LogReader {
     return owner?.id ?? span.traceId;
   }
 
-  private addInference(span: Span, inference: Inference): void {
+  private addInference(span: Span): void {
+    const inference = inferenceOf(span);
     const { input, output, usage, model } = inference;
-    const lastAnswer = input.findLastIndex(({ role }) => role === "assistant");
-    const added = input.slice(lastAnswer + 1);
+    const lastResponse = input.findLastIndex(({ role }) => role === "assistant");
+    const added = input.slice(lastResponse + 1);
     const results = added.flatMap(({ parts }) => partsOf(parts, "result"));
     const scope = this.scopeOf(span);
-    const isOpening = input.length > 0 && lastAnswer < 0 && !results.length;
+    const isOpening = input.length > 0 && lastResponse < 0 && !results.length;
     const inScope = isOpening ? undefined : this.latestInScope.get(scope);
     // Some servers reuse ids, so the scope's own latest response comes first.
-    const isAnswered = inScope?.request.calls.some(({ id }) => id === results[0]?.id);
-    const parent = isAnswered ? inScope : (this.byCallId.get(results[0]?.id ?? "") ?? inScope);
+    const hasResultInScope = inScope?.request.calls.some(({ id }) => id === results[0]?.id);
+    const parent = hasResultInScope ? inScope : (this.byCallId.get(results[0]?.id ?? "") ?? inScope);
     const key = parent?.key ?? {};
     const conversation = this.reading.conversations.get(key, span.place);
     for (const result of results) {
@@ -105,7 +106,8 @@ class OtlpReader implements LogReader {
     for (const { id } of calls) if (id) this.byCallId.set(id, asked);
   }
 
-  private addExecution({ span, id, name, input, result }: Execution): void {
+  private addExecution(span: Span): void {
+    const { id, name, input, result } = executionOf(span);
     const isOpen = (call: ToolCall): boolean =>
       call.startMs === null && (id && call.id ? call.id === id : call.name === name);
     const inScope = this.latestInScope.get(this.scopeOf(span));
@@ -115,12 +117,8 @@ class OtlpReader implements LogReader {
     const conversation = this.reading.conversations.get(asked.key, span.place);
     let call = request.calls.find(isOpen);
     // The same id again is a retry of the tool, and not another call.
-    if (
-      !call &&
-      !asked.isListed &&
-      request.stop !== "rejected" &&
-      !request.calls.some((other) => id && other.id === id)
-    ) {
+    const isRetry = request.calls.some((other) => id && other.id === id);
+    if (!call && !isRetry && !asked.isListed && request.stop !== "rejected") {
       call = conversation.addCall(request, { id, name, input }, null);
       conversation.response(request, { stop: "tool_use", hasUnlistedCalls: false });
     }

@@ -11,7 +11,7 @@ export interface SpanEvent {
 }
 
 export interface Span {
-  /** Ids with their trace's, so that they are unique in a file. */
+  /** Span ids include the trace's id, so that they are unique in a file. */
   id: string;
   parentId: string;
   traceId: string;

@@ -1,0 +1,47 @@
+import { formatMs, plural } from "../../base/format.js";
+import type { Trace } from "../../trace/trace.js";
+import { ALL_KINDS, FINDING_KINDS, type Finding, type FindingKind, type PlacedFinding } from "./kinds.js";
+
+interface Count extends Pick<PlacedFinding, "conversation" | "evidence"> {
+  /** The first trial that has the finding. */
+  trial: number;
+  trace: Trace;
+  trials: number;
+  /** The cost is in whole microseconds, so that the sum does not depend on the order of trials. */
+  costUs: number;
+  costed: number;
+}
+
+/** Adds up the findings over an arm's trials. */
+export class FindingTally {
+  private readonly counts = new Map<FindingKind, Count>();
+
+  add(trial: number, trace: Trace, trialFindings: PlacedFinding[]): void {
+    for (const { kind, conversation, evidence, costMs } of trialFindings) {
+      const count = this.counts.get(kind) ?? { trial, conversation, trace, evidence, trials: 0, costUs: 0, costed: 0 };
+      if (trial < count.trial) Object.assign(count, { trial, conversation, trace, evidence });
+      count.trials++;
+      count.costUs += Math.round((costMs ?? 0) * 1000);
+      count.costed += costMs === undefined ? 0 : 1;
+      this.counts.set(kind, count);
+    }
+  }
+
+  /** The first trial that shows each finding. */
+  examples(): Iterable<{ trial: number; trace: Trace }> {
+    return this.counts.values();
+  }
+
+  findings(total: number, noun: string): Finding[] {
+    return ALL_KINDS.flatMap((kind) => {
+      const count = this.counts.get(kind);
+      if (!count) return [];
+      const { trial, conversation, trials, evidence } = count;
+      const costMs = count.costed ? Math.round(count.costUs / count.costed) / 1000 : null;
+      const cost = costMs ? `, costing about ${formatMs(costMs)}${trials > 1 ? " each" : ""}` : "";
+      const message = `${evidence} Seen in ${trials} of ${plural(total, noun)}${cost}.`;
+      const { layer, fix } = FINDING_KINDS[kind];
+      return [{ kind, layer, message, fix, trials, trial, conversation, costMs }];
+    });
+  }
+}
