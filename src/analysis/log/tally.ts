@@ -27,6 +27,8 @@ interface LogTallyOptions {
 
 /** Keeps only the first `maxItems` items in the given order. */
 class Best<Item> {
+  /** The worst item that is still listed, once the list has been full. */
+  last: Item | undefined;
   private items: Item[] = [];
 
   constructor(
@@ -35,7 +37,9 @@ class Best<Item> {
   ) {}
 
   add(item: Item): void {
-    if (this.items.push(item) > 2 * this.maxItems) this.items = this.list();
+    if (this.items.push(item) <= 2 * this.maxItems) return;
+    this.items = this.list();
+    this.last = this.items.at(-1);
   }
 
   list(): Item[] {
@@ -87,6 +91,8 @@ export class LogTally {
       onEnd: () => {
         finder.flush();
         this.conversationCount++;
+        // Most conversations of a large log are not listed, and making an entry for each would be slow.
+        if (counter.totals().toolResponses <= (this.conversations.last?.toolResponses ?? -1)) return;
         this.conversations.add({ place, models: [...models], ...counter.traffic() });
       },
     };
