@@ -225,3 +225,11 @@ describe("against a server that misbehaves at random", () => {
     else check(again);
   });
 });
+
+it("keeps to the budget when a server reports that its responses used no tokens", async () => {
+  const server = await stub((body) => ({ ...meridianModel(body), usage: { input_tokens: 0, output_tokens: 0 } }));
+  const { json } = await live(server, "run", "--max-cost", 0.2, "--trials", 50, "--strategy", "parallel", "--json");
+  expect(json.stopped).toContain("(--max-cost) ran out");
+  expect(json.notes.join()).toContain("reported no usage");
+  expect(server.requests.length).toBeLessThan(25);
+});

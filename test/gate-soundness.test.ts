@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { gate, run } from "../src/index.js";
 import { agentCommand } from "./support/agent-cases.js";
-import { abreast, scratch } from "./support/cli.js";
+import { abreast, kindsOf, scratch } from "./support/cli.js";
 import { bundled, lookups, quickOrder, readLines } from "./support/scenarios.js";
 import { apiError, live, MERIDIAN_CALLS, meridianModel, resultsIn, stub } from "./support/stub.js";
 
@@ -213,4 +213,25 @@ it("names the model that an agent really called, and does not rank it against it
   expect(json.results.map((row) => row.modelsCalled)).toEqual([["claude-haiku-4-5"], ["claude-haiku-4-5"]]);
   expect(json.rankings[0]).toMatchObject({ winner: null, places: [{ rank: null }, { rank: null }] });
   expect((await abreast("report", saved)).stdout).toContain("claude-haiku-4-5 (in place of claude-opus-5)");
+});
+
+it("finds that an agent runs its own tools serially, even if max_requests leaves no room for a serial run", async () => {
+  const scenario = { ...bundled("meridian"), max_requests: 2, mock: { first_token: 0, per_call: 0, answer: 0 } };
+  const { verdict, results } = await gate({
+    scenarios: [scenario],
+    agent: agentCommand("anthropic", "ran-serially own=300"),
+    rules: { pass_rate: "100%", drop_to: "0%" },
+  });
+  expect([verdict, kindsOf(results.at(-1))]).toEqual(["regressed", ["ran-serially"]]);
+});
+
+it("is inconclusive, with no finding, if an agent's limit on turns leaves its own tools untimed", async () => {
+  const scenario = { ...bundled("meridian"), mock: { first_token: 0, per_call: 0, answer: 0 } };
+  const summary = await gate({
+    scenarios: [scenario],
+    agent: agentCommand("anthropic", "ran-serially own=5 two-turns"),
+    rules: { pass_rate: "100%", drop_to: "0%" },
+  });
+  expect([summary.verdict, summary.results.flatMap(kindsOf)]).toEqual(["inconclusive", []]);
+  expect(summary.gate[0].checks.at(-1).message).toContain("every serial run failed");
 });

@@ -17,10 +17,10 @@ function endingOf(last: ModelRequest): Failure | string | null {
 
 /**
  * Completes the trace of an agent that has ended. `failedWith` is its exit status if that was not 0, and `stopReason`
- * says why abreast stopped it, if it did.
+ * says why abreast stopped it, if it did. In a serial run, a sound agent may stop early at its own limit on turns.
  */
-export function endTrial(recorded: Trace, failedWith: string | null, stopReason: string | undefined): Trace {
-  const trace = withAbandonedCalls(recorded, !failedWith && !stopReason);
+export function endTrial(recorded: Trace, isSerial: boolean, failedWith: string | null, stopReason?: string): Trace {
+  const trace = withAbandonedCalls(recorded, !failedWith && !stopReason && !isSerial);
   const endings = mainConversationsOf(trace).flatMap(
     ({ steps }) => endingOf(steps.at(-1)?.request as ModelRequest) ?? [],
   );

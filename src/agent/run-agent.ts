@@ -137,7 +137,7 @@ export async function runAgent(
     for (let known = backend.whenKnown?.(); known; known = backend.whenKnown?.()) await known;
     if (stoppedBy) throw stoppedBy;
     const stopReason = stop.signal.aborted ? String(stop.signal.reason) : undefined;
-    const trace = endTrial(gateway.trial.build(), exit.failedWith, stopReason);
+    const trace = endTrial(gateway.trial.build(), isOneAtATime, exit.failedWith, stopReason);
     const error = trace.failure && errorIn(secrets.redact(exit.stderr));
     if (error) context.notify(`The agent failed, and its stderr says:\n${error}`);
     return { trace, wouldFailAgain: stopReason !== undefined || !trace.requests.length };

@@ -1,5 +1,5 @@
 // A small agent for all three APIs, sound unless told to have one fault: node agent.mjs API [FAULT] [FEATURE...]
-// Features: stream, held (history on the server), own=MS (its own tools, each taking that long).
+// Features: stream, held (history on the server), own=MS (its own tools, each taking that long), two-turns.
 import { setTimeout as sleep } from "node:timers/promises";
 
 const [api, ...words] = process.argv.slice(2);
@@ -140,7 +140,7 @@ function spoil(results) {
 
 const dialect = dialects[api];
 const history = [{ role: "user", content: prompt }];
-for (let fresh = history; ; ) {
+for (let fresh = history, turns = has("two-turns") ? 2 : Number.POSITIVE_INFINITY; turns > 0; turns--) {
   const reply = await dialect.ask(history, fresh);
   previous = reply.id;
   if (!reply.calls.length) break;

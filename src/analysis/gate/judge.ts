@@ -169,6 +169,13 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
     const message = `The API failed in ${unjudged} of ${plural(trials, "trial")}, which is too many to leave out.`;
     checks.push({ rule: "failed trials", verdict: "inconclusive", estimate: null, message });
   }
+  const serial = tally.arm(setup, REFERENCE);
+  if (arm.name.strategy === "agent" && serial?.length && serial.failures.size === serial.length) {
+    const message =
+      "Cannot tell whether the agent's tools overlap, because every serial run failed. A serial run has one call " +
+      "in each response, so allow the agent a turn for each call, or have it call ABREAST_TOOLS_URL.";
+    checks.push({ rule: "serial run", verdict: "inconclusive", estimate: null, message });
+  }
 
   const verdict = overallVerdict(checks.map((check) => check.verdict));
   const nextLook = intervals.some(([, isOpen]) => isOpen) ? looks.find((look) => look > trials) : undefined;
