@@ -149,10 +149,22 @@ describe("JUnit", () => {
   });
 
   test.each([
-    [{ trials: 1, failed: 3, correct: 0.25 }, "error", "3 of 4 trials failed, and 0 were not correct. 1 completed"],
-    [{ trials: 1, failed: 3, correct: null }, "error", "3 of 4 trials failed. 1 completed"],
-    [{ trials: 4, failed: 0, correct: 0.25 }, "error", "0 of 4 trials failed, and 3 were not correct. 4 completed"],
-    [{ trials: 3, failed: 1, correct: 0.5 }, "system-out", "1 of 4 trials failed, and 1 was not correct. 3 completed"],
+    [
+      { trials: 1, failed: 3, correct: 0.25, incorrect: 0 },
+      "error",
+      "3 of 4 trials failed, and 0 were not correct. 1 completed",
+    ],
+    [{ trials: 1, failed: 3, correct: null, incorrect: null }, "error", "3 of 4 trials failed. 1 completed"],
+    [
+      { trials: 4, failed: 0, correct: 0.25, incorrect: 3 },
+      "error",
+      "0 of 4 trials failed, and 3 were not correct. 4 completed",
+    ],
+    [
+      { trials: 3, failed: 1, correct: 2 / 3, incorrect: 1 },
+      "system-out",
+      "1 of 4 trials failed, and 1 was not correct. 3 completed",
+    ],
   ])("leads with what went wrong, and is an error if most trials did: %j", async (change, tag, start) => {
     const { summary } = await output(".xml", "run", LOOKUPS, "--strategy", "parallel");
     const results = [{ ...summary.results.at(-1), ...change }];

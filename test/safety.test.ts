@@ -76,6 +76,11 @@ describe("a function that writes", () => {
     expect(runs).toEqual([]);
   });
 
+  it("is counted twice in a live eager trial, which replays a parallel conversation", async () => {
+    const options = { live: true, baseUrl: "http://127.0.0.1:1", strategies: ["eager"], trials: 3 };
+    await expect(run({ scenarios: [writer().scenario], ...options })).rejects.toThrow("charge about 6 times");
+  });
+
   it("runs as often as that said when it is allowed", async () => {
     const { runs, scenario } = writer();
     await run({ scenarios: [scenario], allowWrites: true });

@@ -24,10 +24,8 @@ const isRowOf = (arm: ArmName, row: Row): boolean =>
   setupTitle(row) === setupTitle(arm) && row.strategy === arm.strategy;
 
 /** What went wrong comes first, since a time means little if the trials behind it did not do the task. */
-function rowMessage({ trials, failed, correct, wallMs }: Row): string {
+function rowMessage({ trials, failed, incorrect, wallMs }: Row): string {
   const total = trials + failed;
-  // `correct` is a share of all trials, and a failed trial is never correct.
-  const incorrect = correct === null ? null : Math.max(0, trials - Math.round(correct * total));
   const wrong = incorrect === null ? "" : `, and ${plural(incorrect, "was", "were")} not correct`;
   const time = wallMs ? `, in a mean of ${formatMs(wallMs.mean)}` : "";
   return `${formatCount(failed)} of ${plural(total, "trial")} failed${wrong}. ${formatCount(trials)} completed${time}.`;

@@ -8,6 +8,7 @@ import { formatCount } from "../base/format.js";
 import { digest } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { DEFAULT_SEED } from "../base/random.js";
+import { liveStrategyFor } from "../loop/live/trials.js";
 import { type Recording, readRecording, recordedIndex, replayableArmKinds } from "../loop/replay/trials.js";
 import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
 import { refuseRealWrites } from "../scenario/real-writes.js";
@@ -132,7 +133,11 @@ export async function makePlan(options: MeasureCommand): Promise<Plan> {
   checkFeasible(header, options);
   if (recording) checkReplayable(recording, header);
   checkBudget(header, resumed);
-  const runsOf = (setup: Setup): number => header.trials * armKindsFor(header, setup).length;
+  const runsOf = (setup: Setup): number => {
+    const kinds = armKindsFor(header, setup);
+    const liveKinds = live && !agent ? kinds.map((kind) => liveStrategyFor(kind, kinds)) : [];
+    return header.trials * new Set([...kinds, ...liveKinds]).size;
+  };
   if (!options.allowWrites) refuseRealWrites(setups.map((setup) => ({ ...setup, conversations: runsOf(setup) })));
   // Agents and real tools would compete for the machine, and may share state.
   const usualConcurrency = runsUserCode ? 1 : DEFAULT_CONCURRENCY;
