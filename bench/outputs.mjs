@@ -11,7 +11,7 @@ import { run } from "../dist/lib/index.js";
 // below the package's root.
 const root = join(import.meta.dirname, "..");
 const inside = join(root, "node_modules/.cache/abreast-bench-outputs.mjs");
-const modules = ["src/jobs/measure.ts", "src/report/outputs.ts", "test/support/chromium.ts"];
+const modules = ["src/commands/measure.ts", "src/report/outputs.ts", "test/support/chromium.ts"];
 await build({
   stdin: { contents: modules.map((path) => `export * from "./${path}";`).join("\n"), resolveDir: root },
   outfile: inside,
@@ -88,7 +88,7 @@ async function formats() {
     "10× set-ups": { scenarios: [lookups(10)], trials: 20, models: numbered(10, (index) => `model-${index}`) },
   };
   for (const [size, options] of Object.entries(sizes)) {
-    const report = await measure(options, false);
+    const report = await measure({ ...options, command: "run" });
     for (const extension of [".json", ".md", ".xml", ".csv", ".trace.json", ".html"]) {
       const path = join(folder, `report${extension}`);
       const ms = await median(() => writingMs(report, path));

@@ -60,7 +60,7 @@ describe("the files that are left out", () => {
       ["c.txt.gz", gzipSync("Notes"), "in no known log format"],
     ];
     for (const [name, content] of files) write(name, content);
-    const note = `Passed over 8 files: ${path("u.json")} (not UTF-8 text), ${path("v.har")} (HAR with no model traffic), ${path("w.zip")} (${ARCHIVE}) and more.`;
+    const note = `Skipped 8 files: ${path("u.json")} (not UTF-8 text), ${path("v.har")} (HAR with no model traffic), ${path("w.zip")} (${ARCHIVE}) and more.`;
     await expect(analyze([folder])).rejects.toThrow(note);
     write("good.jsonl", LINES);
     const summary = await analyze([folder]);

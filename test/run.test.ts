@@ -223,7 +223,7 @@ describe("outputs", () => {
     [["run", "--trials"], "trials"],
     [["run", "--seed", "1", "--seed", "2"], "--seed is given 2 times"],
     [["run", "--strategy", "fast"], "serial, batched, parallel or eager"],
-    [["run", "--variant", "nope"], "is in no scenario"],
+    [["run", "--variant", "nope"], "is not in any scenario"],
     [["run", "--system", "nope.md"], "Cannot read nope.md"],
     [["run", "--shard", "3/2"], '--shard is "3/2"'],
     [["run", "--base-url", "http://127.0.0.1:9"], "Add --live"],

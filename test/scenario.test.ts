@@ -69,7 +69,7 @@ describe("a bad scenario", () => {
     [
       "a refused tool_choice",
       withKeys("tool_choice: any"),
-      ':3: tool_choice is "any", which claude-sonnet-5-6 refuses',
+      ':3: tool_choice is "any", which claude-sonnet-5-6 rejects',
     ],
     [
       "a misspelt tool_choice",
@@ -80,7 +80,7 @@ describe("a bad scenario", () => {
     [
       "refused thinking",
       withKeys("thinking: disabled"),
-      ':3: thinking is {"type":"disabled"}, which claude-sonnet-5-6 refuses',
+      ':3: thinking is {"type":"disabled"}, which claude-sonnet-5-6 rejects',
     ],
     [
       "a variant's refused setting",

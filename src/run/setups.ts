@@ -24,7 +24,7 @@ function requestProblem(setup: Setup): { key: keyof Scenario; text: string } | n
   const key = rejection.setting ?? "model";
   const value = scenario[key] === undefined ? "not set" : quote(scenario[key]);
   const advice = "Change it, or choose another model or --api.";
-  return { key, text: `is ${value}, which ${scenario.model} refuses: ${rejection.message}\n${advice}` };
+  return { key, text: `is ${value}, which ${scenario.model} rejects: ${rejection.message}\n${advice}` };
 }
 
 function gateProblem({ gate }: Scenario): Problem | null {

@@ -67,7 +67,7 @@ export function checkVariantNames(loaded: LoadedScenario[], wanted: string[] = [
   const known = new Set(loaded.flatMap(({ scenario }) => Object.keys(scenario.variants ?? {})));
   for (const name of wanted) {
     if (known.has(name) || name === DEFAULT_VARIANT) continue;
-    throw new InputError(`--variant ${quote(name)} is in no scenario. ${suggest(name, [...known], "Variants")}`);
+    throw new InputError(`--variant ${quote(name)} is not in any scenario. ${suggest(name, [...known], "Variants")}`);
   }
 }
 

@@ -141,7 +141,7 @@ const settings = {
     .optional()
     .describe("Prompt caching"),
   max_concurrency: count.optional().describe("The most tools that may run at once"),
-  max_requests: count.optional().describe("The most model requests that one trial may make"),
+  max_requests: count.optional().describe("The most model requests that one conversation may make"),
   results: word(["together", "split"]).optional().describe("split sends each result in its own message"),
   mock: mock.optional().describe("How the mock model behaves"),
 };

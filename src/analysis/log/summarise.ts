@@ -31,7 +31,7 @@ export function describeSkipped({ count, first }: LogFacts["skipped"]): string |
 }
 
 export function describeLeftOut({ passedOver, leftOut }: LogFacts["files"]): string | undefined {
-  return passedOver ? `Passed over ${plural(passedOver, "file")}: ${firstOf(leftOut, passedOver)}.` : undefined;
+  return passedOver ? `Skipped ${plural(passedOver, "file")}: ${firstOf(leftOut, passedOver)}.` : undefined;
 }
 
 function notesOn(tally: LogTally, { files, skipped, repeats }: ReadStats, rows: Row[]): string[] {
