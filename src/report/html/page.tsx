@@ -76,7 +76,7 @@ function Waterfalls({ gallery, panelCount }: { gallery: Gallery; panelCount: num
         <>
           <p class="lead">
             Time runs to the right, and bars that stand above one another overlap. The model's requests and the solid
-            tool calls are the critical path: the chain of waits that decided the wall time.
+            tool calls are the critical path: the chain of waits that decided when each conversation ended.
           </p>
           <div id="explorer" class="card">
             {drawing ?? <p>This {gallery.noun} is too large to draw without JavaScript.</p>}
