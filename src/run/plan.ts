@@ -8,13 +8,12 @@ import { formatCount } from "../base/format.js";
 import { digest } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { DEFAULT_SEED } from "../base/random.js";
-import { liveStrategyFor } from "../loop/live/trials.js";
 import { type Recording, readRecording, recordedIndex, replayableArmKinds } from "../loop/replay/trials.js";
 import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
 import { refuseRealWrites } from "../scenario/real-writes.js";
 import { absentFunction } from "../trace/file/read.js";
 import { armKindsFor, FORMAT, isFree, originOf, type RunHeader } from "../trace/run.js";
-import { type ArmKind, mainArmKind, REFERENCE, STRATEGY_NAMES } from "../trace/strategies.js";
+import { type ArmKind, liveStrategiesFor, mainArmKind, REFERENCE, STRATEGY_NAMES } from "../trace/strategies.js";
 import { checkOptions, type MeasureCommand } from "./options.js";
 import { chooseSetups } from "./setups.js";
 import { checkBudget } from "./spending.js";
@@ -135,7 +134,7 @@ export async function makePlan(options: MeasureCommand): Promise<Plan> {
   checkBudget(header, resumed);
   const runsOf = (setup: Setup): number => {
     const kinds = armKindsFor(header, setup);
-    const liveKinds = live && !agent ? kinds.map((kind) => liveStrategyFor(kind, kinds)) : [];
+    const liveKinds = live && !agent ? liveStrategiesFor(kinds) : [];
     return header.trials * new Set([...kinds, ...liveKinds]).size;
   };
   if (!options.allowWrites) refuseRealWrites(setups.map((setup) => ({ ...setup, conversations: runsOf(setup) })));

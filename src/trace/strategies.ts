@@ -45,6 +45,19 @@ export function promptedLike<Kind extends ArmKind>(kind: ArmKind, kinds: readonl
   return kinds.filter((other) => ARM_KINDS[other].prompting === ARM_KINDS[kind].prompting);
 }
 
+/** The strategy that calls the model on behalf of `kind` and of all the `armKinds` that prompt like it. */
+export function liveStrategyFor(kind: ArmKind, armKinds: ArmKind[]): StrategyName {
+  // It must not start tools early, because a request that is retried would already have started some.
+  const possible = promptedLike(kind, STRATEGY_NAMES).filter((name) => ARM_KINDS[name].start === "response-end");
+  const wanted = possible.filter((name) => armKinds.includes(name));
+  return mainArmKind(wanted.length ? wanted : possible);
+}
+
+/** The strategies that call the model in a live trial of `armKinds`. */
+export function liveStrategiesFor(armKinds: ArmKind[]): StrategyName[] {
+  return [...new Set(armKinds.map((kind) => liveStrategyFor(kind, armKinds)))];
+}
+
 /** How many tools may run at once. */
 export function concurrencyOf(kind: ArmKind, maxConcurrency = Number.POSITIVE_INFINITY): number {
   return ARM_KINDS[kind].concurrency === "one" ? 1 : maxConcurrency;

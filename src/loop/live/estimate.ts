@@ -3,9 +3,9 @@ import { formatUsd, listOf, plural } from "../../base/format.js";
 import { present } from "../../base/lists.js";
 import type { Budget } from "../../budget/budget.js";
 import { armKindsFor } from "../../trace/run.js";
+import { liveStrategiesFor } from "../../trace/strategies.js";
 import { mockTrials } from "../mock/trials.js";
 import type { RunContext } from "../trials.js";
-import { liveStrategyFor } from "./trials.js";
 
 /**
  * Describes what a live run will do and cost, from one mock trial of each set-up, and tells the budget how many
@@ -18,7 +18,7 @@ export async function estimate(context: RunContext, trialCounts: number[], budge
   for (const [index, setup] of header.setups.entries()) {
     const [trials, armKinds] = [trialCounts[index] ?? 0, armKindsFor(header, setup)];
     const tools = setup.scenario.tools.map((tool) => (tool.run ? { ...tool, run: undefined, latency: 0 } : tool));
-    const sent = [...new Set(armKinds.map((kind) => liveStrategyFor(kind, armKinds)))];
+    const sent = liveStrategiesFor(armKinds);
     const traces = await runMock({ ...setup, scenario: { ...setup.scenario, tools, mock: {} } }, 0, sent);
     const requests = Object.values(traces ?? {}).flatMap((trace) => trace.requests);
     total.trials += trials;

@@ -10,6 +10,7 @@ import { armKindsFor, type Traces } from "../../trace/run.js";
 import {
   ARM_KINDS,
   type ArmKind,
+  liveStrategyFor,
   mainArmKind,
   promptedLike,
   STRATEGY_NAMES,
@@ -35,14 +36,6 @@ function guardedFetch(secrets: Secrets): typeof fetch {
     });
     return response.body ? new Response(response.body.pipeThrough(bounded), response) : response;
   };
-}
-
-/** The strategy that calls the model on behalf of `kind` and of all the `armKinds` that prompt like it. */
-export function liveStrategyFor(kind: ArmKind, armKinds: ArmKind[]): StrategyName {
-  // It must not start tools early, because a request that is retried would already have started some.
-  const possible = promptedLike(kind, STRATEGY_NAMES).filter((name) => ARM_KINDS[name].start === "response-end");
-  const wanted = possible.filter((name) => armKinds.includes(name));
-  return mainArmKind(wanted.length ? wanted : possible);
 }
 
 /**
