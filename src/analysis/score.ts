@@ -1,7 +1,6 @@
-import { canonical } from "../base/json.js";
 import type { AnswerKey, KeyCall } from "../scenario/answer-key.js";
 import type { Conversation, Step } from "../trace/conversations.js";
-import { hasFailed, type ModelRequest, type ToolCall } from "../trace/trace.js";
+import { callLabel, hasFailed, type ModelRequest, type ToolCall } from "../trace/trace.js";
 
 /** What happened to one expected call. Rounds count from 1. */
 export interface Attempts {
@@ -41,7 +40,7 @@ function repeatsIn(steps: readonly Step[]): Set<ToolCall> {
   let writes = 0;
   for (const { request } of steps) {
     for (const call of request.calls) {
-      const label = `${call.expected} ${call.name}${canonical(call.input)}`;
+      const label = `${call.expected} ${callLabel(call)}`;
       const earlier = made.get(label);
       // A call is worth repeating after it has failed, and a read is worth repeating after a write.
       const isRetry = earlier?.failedIn !== undefined && earlier.failedIn !== request;

@@ -1,6 +1,6 @@
 import { EventEmitter, once } from "node:events";
 import { type Clock, roundMs } from "../base/clock.js";
-import { canonical, nestsDeeperThan, parseJson } from "../base/json.js";
+import { nestsDeeperThan, parseJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { getOrAdd } from "../base/lists.js";
 import type { RecordedConversation } from "../observe/conversation.js";
@@ -10,7 +10,7 @@ import type { Scenario } from "../scenario/schema.js";
 import { runCall, type ToolOutput } from "../tools/batch.js";
 import { inputProblem, SimulatedTools } from "../tools/simulated-tools.js";
 import { toolEndEvent } from "../tools/traced-call.js";
-import { hasFailed, type ModelRequest } from "../trace/trace.js";
+import { callLabel, hasFailed, type ModelRequest } from "../trace/trace.js";
 import type { Backend, HttpRequest, HttpResponse } from "./backend.js";
 import { jsonResponse } from "./backend.js";
 
@@ -83,7 +83,7 @@ export class ServedTools {
 
     const startMs = call.startMs ?? clock.now();
     if (isRunningAny(recorded.traced)) this.delaysLeft.set(recorded.traced, 0);
-    const run: Running = { label: name + canonical(call.input), asked, event: { startMs }, startMs };
+    const run: Running = { label: callLabel(call), asked, event: { startMs }, startMs };
     runs.update(run);
     this.running.add(run);
     this.changes.emit("change");

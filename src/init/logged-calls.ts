@@ -1,7 +1,7 @@
 import type { EffectGuesser } from "../analysis/log/effects.js";
 import { needsOf, type Passage, valuesOf } from "../analysis/log/origins.js";
-import { canonical, isRecord } from "../base/json.js";
-import { hasFailed } from "../trace/trace.js";
+import { isRecord } from "../base/json.js";
+import { callLabel, hasFailed } from "../trace/trace.js";
 import { MAX_CALLS, type PickedConversation } from "./conversation-picker.js";
 
 /** A call of a logged conversation that belongs in its answer key. */
@@ -23,7 +23,7 @@ export function loggedCalls({ requests, system, tools }: PickedConversation, gue
   let [barrier, since]: [number[], number[]] = [[], []];
   for (const { request, results, userText, hasNewTools } of requests) {
     const newCalls = request.calls
-      .map((call, index) => ({ call, label: call.name + canonical(call.input), result: results[index] }))
+      .map((call, index) => ({ call, label: callLabel(call), result: results[index] }))
       .filter(({ call, label }) => request.stop === "tool_use" && !hasFailed(call) && !seen.has(label))
       .slice(0, MAX_CALLS - calls.length);
     for (const { label } of newCalls) seen.add(label);

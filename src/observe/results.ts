@@ -1,11 +1,9 @@
 import type { PartOf } from "../api/wire.js";
 import { listOf } from "../base/format.js";
-import { canonical } from "../base/json.js";
 import type { AnswerKey } from "../scenario/answer-key.js";
 import { reportsFailure } from "../tools/traced-call.js";
 import { mainConversationsOf } from "../trace/conversations.js";
-import type { Fault, ToolCall } from "../trace/trace.js";
-import { hasFailed, type Trace } from "../trace/trace.js";
+import { callLabel, type Fault, hasFailed, type ToolCall, type Trace } from "../trace/trace.js";
 import type { RecordedRequest } from "./conversation.js";
 import type { ToolRuns } from "./tool-runs.js";
 
@@ -40,8 +38,7 @@ function swapFault(calls: ToolCall[], results: Result[], key: AnswerKey, runs: T
   for (const { call, sent, isError } of mismatches) {
     // If one failure's text has replaced all the other results, the fault is lost-siblings.
     if (isError && mismatches.every((mismatch) => mismatch.isError)) continue;
-    const isOther = (other: ToolCall): boolean =>
-      other.name !== call.name || canonical(other.input) !== canonical(call.input);
+    const isOther = (other: ToolCall): boolean => callLabel(other) !== callLabel(call);
     const owner = answers.find((other) => contains(sent, other.answer) && isOther(other.call))?.call;
     if (!owner) continue;
     const evidence = `The result of ${owner.expected ?? owner.name} was sent under the id of ${call.expected ?? call.name}.`;

@@ -3,7 +3,7 @@ import { canonical } from "../base/json.js";
 import { matches } from "../scenario/inputs.js";
 import { reportsFailure } from "../tools/traced-call.js";
 import type { CallEvent } from "../trace/builder.js";
-import { hasFailed, type ToolCall } from "../trace/trace.js";
+import { callLabel, hasFailed, type ToolCall } from "../trace/trace.js";
 import type { RecordedRequest } from "./conversation.js";
 
 /** A response with no running tool and no activity for this long has probably been abandoned. */
@@ -17,7 +17,7 @@ export interface AskedCall {
 
 /** One run of a tool that abreast serves. */
 export interface ToolRun {
-  /** Runs with the same label are of the same tool, on the same input. */
+  /** The `callLabel` of the calls that it could be for. */
   label: string;
   /** The call that it is credited to. */
   asked: AskedCall;
@@ -90,7 +90,7 @@ export class ToolRuns {
     for (const [index, call] of calls.entries()) {
       const result = results[index];
       if (!result) continue;
-      const label = call.name + canonical(call.input);
+      const label = callLabel(call);
       // A call that the loop skipped comes back as an error, and must not take another conversation's success.
       const fits = ({ label: other, event }: ToolRun): boolean =>
         other === label &&

@@ -1,12 +1,13 @@
 import { Validator } from "@cfworker/json-schema";
 import type { Clock } from "../base/clock.js";
 import { quote } from "../base/format.js";
-import { canonical, isRecord, textOrJson } from "../base/json.js";
+import { isRecord, textOrJson } from "../base/json.js";
 import { getOrAdd } from "../base/lists.js";
 import { happens } from "../base/random.js";
 import { AnswerKey, type KeyCall } from "../scenario/answer-key.js";
 import { drawLatency } from "../scenario/latency.js";
 import type { Scenario, Tool } from "../scenario/schema.js";
+import { callLabel } from "../trace/trace.js";
 import { invalidCall, type RunnableCall, type ToolOutput, unknownTool } from "./batch.js";
 
 export function errorTextOf(tool: Tool): string {
@@ -59,7 +60,7 @@ export class SimulatedTools {
   }
 
   private async run(tool: Tool, input: unknown, call: KeyCall | null, signal?: AbortSignal): Promise<ToolOutput> {
-    const id = call?.id ?? tool.name + canonical(input);
+    const id = call?.id ?? callLabel({ name: tool.name, input });
     const attempt = this.attempts.get(id) ?? 0;
     this.attempts.set(id, attempt + 1);
     const label = `${this.seed} ${this.trial} ${attempt} ${id}`;

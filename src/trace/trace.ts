@@ -1,6 +1,7 @@
 import type { ErrorCause } from "../api/errors.js";
 import type { Usage } from "../api/prices.js";
 import type { Stop } from "../api/wire.js";
+import { canonical } from "../base/json.js";
 import type { Effect } from "../scenario/schema.js";
 
 /**
@@ -133,6 +134,11 @@ export function withTimes(request: ModelRequest, change: (ms: number) => number 
 }
 
 export type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
+
+/** Two calls have the same label if they ask the same tool for the same input. */
+export function callLabel({ name, input }: Pick<ToolCall, "name" | "input">): string {
+  return name + canonical(input);
+}
 
 export function hasFailed({ outcome }: Pick<ToolCall, "outcome">): boolean {
   return outcome !== null && outcome !== "ok";
