@@ -13,6 +13,7 @@ import { type Server, startServer } from "../gateway/server.js";
 import { upstreamOf } from "../gateway/upstream.js";
 import { REQUEST_TIMEOUT_MS } from "../loop/live/model.js";
 import type { RunContext } from "../loop/trials.js";
+import type { Pacing } from "../mock/pacing.js";
 import type { RecordedRequest } from "../observe/conversation.js";
 import { AnswerKey } from "../scenario/answer-key.js";
 import { maxRequestsOf } from "../scenario/check.js";
@@ -89,8 +90,9 @@ export async function runAgent(
   options: AgentOptions,
   setup: Setup,
   trial: number,
-  isOneAtATime: boolean,
+  pacing?: Pacing,
 ): Promise<AgentRun> {
+  const isOneAtATime = pacing !== undefined;
   const { scenario } = setup;
   const { header, prices, secrets, stalls } = context;
   const { budget, timeoutMs = defaultTimeoutMs(scenario) } = options;
@@ -105,7 +107,7 @@ export async function runAgent(
   const upstream = upstreamOf(header.baseUrl, WIRES[setup.api].provider);
   const backend: Backend = budget
     ? new ProxyBackend({ clock, budget, secrets, stalls, upstream, onStopped })
-    : new MockBackend(scenario, clock, { ...draws, isOneAtATime });
+    : new MockBackend(scenario, clock, { ...draws, pacing });
 
   const exceededLimit = requestLimits(scenario, isOneAtATime);
   const latest = new Map<number, ModelRequest>();

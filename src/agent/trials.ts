@@ -1,6 +1,7 @@
 import { getOrAdd } from "../base/lists.js";
 import type { Budget, TrialBudget } from "../budget/budget.js";
 import { type RunContext, type RunTrial, Streaks } from "../loop/trials.js";
+import { ONE_AT_A_TIME } from "../mock/pacing.js";
 import type { Setup } from "../scenario/matrix.js";
 import { type ArmKind, concurrencyOf, REFERENCE } from "../trace/strategies.js";
 import type { Trace } from "../trace/trace.js";
@@ -17,9 +18,10 @@ export function agentTrials(context: RunContext, shared: Omit<AgentOptions, "bud
 
   const runTrial = async (setup: Setup, trial: number, armKinds: ArmKind[], trialBudget?: TrialBudget) => {
     const options = { ...shared, budget: trialBudget };
-    const runSerially = async (): Promise<Trace> => (await runAgent(context, options, setup, trial, true)).trace;
+    const runSerially = async (): Promise<Trace> =>
+      (await runAgent(context, options, setup, trial, ONE_AT_A_TIME)).trace;
     if (!armKinds.includes("agent")) return { [REFERENCE]: await runSerially() };
-    const { trace: agent, wouldFailAgain } = await runAgent(context, options, setup, trial, false);
+    const { trace: agent, wouldFailAgain } = await runAgent(context, options, setup, trial);
     if (!agent.failure) hasWorked.add(setup);
     // A failure that comes from a fault in the loop is a result, and the gate needs several such trials.
     const hasFaults = agent.requests.some((request) => request.faults);

@@ -17,6 +17,8 @@ export const LIMITS = {
   lineBytes: 64 * MIB,
   /** The size of a log whose format cannot be read line by line. */
   wholeLogBytes: 256 * MIB,
+  conversationsInScenario: 5_000,
+  /** An agent may begin this many more than twice the number that its scenario lists. */
   conversationsInTrial: 200,
   requestsInTrace: 2_000,
   listedConversations: 1_000,

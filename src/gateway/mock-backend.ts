@@ -6,6 +6,7 @@ import type { Clock } from "../base/clock.js";
 import { listOf } from "../base/format.js";
 import { isRecord, parseJson } from "../base/json.js";
 import { batchesInTrial, decide, roundOf, stageTimes } from "../mock/model.js";
+import { ONE_AT_A_TIME, type Pacing } from "../mock/pacing.js";
 import type { Exchange } from "../observe/recorder.js";
 import type { Scenario } from "../scenario/schema.js";
 import {
@@ -21,8 +22,8 @@ export interface MockOptions {
   seed: number;
   /** The default is the conversation's number. */
   trial?: number;
-  /** Asks for one call at a time, whatever the request allows. */
-  isOneAtATime?: boolean;
+  /** For a serial run. */
+  pacing?: Pacing;
   /** Sends every response at once, without its latencies. */
   isInstant?: boolean;
 }
@@ -62,8 +63,8 @@ export class MockBackend implements Backend {
     const round = roundOf(request);
     // The ids in one conversation need only differ by round. Those of a server must differ across conversations.
     const serial = `mock${String(recording ? this.requests++ : round).padStart(6, "0")}`;
-    const isOneAtATime = options.isOneAtATime || !batchesInTrial(scenario, draws);
-    const reply = decide(scenario, request, serial, isOneAtATime, conversation?.failures);
+    const pacing = batchesInTrial(scenario, draws) ? options.pacing : { ...options.pacing, ...ONE_AT_A_TIME };
+    const reply = decide(scenario, request, serial, pacing, conversation?.failures);
     const dueMs = stageTimes(scenario, draws, round, reply.calls.length).map((ms) => startMs + ms);
     const endMs = dueMs.at(-1) ?? startMs;
     const whole = recording || !request.stream ? mock.renderBody(reply, body) : undefined;

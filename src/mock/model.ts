@@ -12,6 +12,8 @@ import { Progress } from "../scenario/progress.js";
 import { DEFAULT_MOCK_TIMING, type Scenario } from "../scenario/schema.js";
 import { reportsFailure } from "../tools/traced-call.js";
 
+import { type Pacing, PROBE_TOOL } from "./pacing.js";
+
 const ANSWER =
   "This is the mock model's answer. It stands for the few sentences in which a real model would put the results of " +
   "its tool calls together, and it has read none of them.";
@@ -56,7 +58,12 @@ function progressIn(key: AnswerKey, { turns }: ApiRequest, failures: KnownFailur
   return progress;
 }
 
-function chooseCalls(key: AnswerKey, request: ApiRequest, oneAtATime: boolean, failures: KnownFailures): ChosenCall[] {
+function chooseCalls(
+  key: AnswerKey,
+  request: ApiRequest,
+  pacing: Pacing | undefined,
+  failures: KnownFailures,
+): ChosenCall[] {
   const { toolChoice, allowedTools } = request;
   if (toolChoice === "none") return [];
   const allowed = new Map<string, ToolDefinition>();
@@ -72,7 +79,9 @@ function chooseCalls(key: AnswerKey, request: ApiRequest, oneAtATime: boolean, f
     tool: allowed.get(name),
   });
   const due = progressIn(key, request, failures).due().filter(isAllowed);
-  const calls = (oneAtATime || request.parallelOff ? due.slice(0, 1) : due).map(callOf);
+  if (pacing?.hasProbe && due.length && !roundOf(request)) return [{ name: PROBE_TOOL, input: {} }];
+  const alone = request.parallelOff ? 0 : due.findIndex(({ id }) => pacing?.isAlone(undefined, id));
+  const calls = (alone < 0 ? due : due.slice(0, alone || 1)).map(callOf);
   // A forced tool choice requires a call, even if no expected call is left.
   const [tool] = calls.length || !isForced(toolChoice) ? [] : allowed.values();
   if (!tool) return calls;
@@ -85,12 +94,12 @@ export function decide(
   scenario: Scenario,
   request: ApiRequest,
   serial: string,
-  oneAtATime: boolean,
+  pacing: Pacing | undefined,
   failures: KnownFailures,
 ): MockReply {
   const limit = request.maxTokens ?? Number.POSITIVE_INFINITY;
   // A limit of 0 only warms the cache, and gets no content at all.
-  const wanted = limit ? chooseCalls(AnswerKey.of(scenario), request, oneAtATime, failures) : [];
+  const wanted = limit ? chooseCalls(AnswerKey.of(scenario), request, pacing, failures) : [];
   const calls: ChosenCall[] = [];
   let tokens = wanted.length ? 0 : partTokens({ type: "text", text: ANSWER }, request);
   for (const call of wanted) {

@@ -1,6 +1,6 @@
 import type { ErrorCause } from "../api/errors.js";
 import { stopOf } from "../api/response.js";
-import { partsIn, partsOf } from "../api/shared.js";
+import { partsIn, partsOf, textIn } from "../api/shared.js";
 import { toolsOnOffer } from "../api/tools-on-offer.js";
 import type { ApiRequest, Call, PartOf, Reply } from "../api/wire.js";
 import { digest } from "../base/json.js";
@@ -74,7 +74,16 @@ export class Recorder {
     }
     const { model, parallelOff } = request;
     const previous = parent?.owner.traced ?? null;
-    const traced = builder.request({ conversation: number, parent: previous, startMs, model, parallelOff, faults });
+    const hasUserText = textIn(added, "user") !== "";
+    const traced = builder.request({
+      conversation: number,
+      parent: previous,
+      startMs,
+      model,
+      parallelOff,
+      hasUserText,
+      faults,
+    });
     return { request, parent, added, prefix, recorded: { conversation, builder, traced }, results };
   }
 

@@ -1,6 +1,6 @@
 import { isRecord, textOrJson } from "../base/json.js";
 import { getOrAdd } from "../base/lists.js";
-import { chainDepths } from "./check.js";
+import { chainDepths } from "./calls.js";
 import { foldValue, matches, sampleInput, specificity } from "./inputs.js";
 import type { ExpectedCall, Scenario, Tool } from "./schema.js";
 

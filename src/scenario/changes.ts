@@ -4,7 +4,8 @@ import type { Scenario } from "./schema.js";
 
 const MAX_CHANGES = 20;
 /** The values of these keys are the user's own text, which reports must not hold. */
-const PRIVATE_TEXT = /^(prompt|system|(tools|calls)\..+\.(description|input_schema|input|returns|error))$/s;
+const PRIVATE_TEXT =
+  /^(prompt|system|answer|conversations|(tools|calls)\..+\.(description|input_schema|input|raw_input|returns|error))$/s;
 
 /** Lists the differences between two scenarios, such as "tools.get_stock.latency: 3000 → 4800". */
 export function scenarioChanges(

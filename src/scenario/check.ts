@@ -1,14 +1,17 @@
 import { DEFAULT_MODEL } from "../api/models.js";
 import { invalidDocument, type Path, type Problem, parseWith, type SourceDocument } from "../base/document.js";
 import { quote, suggest } from "../base/format.js";
+import { chainDepths, completeCalls, conversationName, turnsOf } from "./calls.js";
 import { effectFromName } from "./effects.js";
 import { patternProblem } from "./inputs.js";
 import {
   type ExpectedCall,
+  type ListedConversation,
   type ParsedScenario,
   type Scenario,
   type ScenarioInput,
   scenarioSchema,
+  type UserTurn,
   type Variant,
 } from "./schema.js";
 import { tidy } from "./tidy.js";
@@ -18,19 +21,24 @@ import { gatheringChoice } from "./tool-choice.js";
 export function checkScenario(document: SourceDocument, defaultName: string): Scenario {
   const tidied = tidy(document);
   const { $schema: _, ...parsed } = parseWith(scenarioSchema, tidied);
+  const task = taskOf(parsed);
   const scenario: Scenario = {
     ...parsed,
     name: parsed.name ?? defaultName,
-    model: parsed.model ?? DEFAULT_MODEL,
-    calls: nameCalls(parsed),
+    model: parsed.model ?? task.model ?? DEFAULT_MODEL,
+    prompt: parsed.prompt ?? (task.prompt || "Use your tools to do the task."),
+    calls: completeCalls([parsed.calls ?? task.calls ?? []]).flat(),
   };
+  if (task.system && !parsed.prompt && !parsed.system_file) scenario.system ??= task.system;
   const problems = [
     ...toolProblems(scenario),
     ...effectProblems(tidied.data as ScenarioInput),
-    ...callProblems(scenario),
+    ...conversationProblems(scenario),
+    ...(parsed.calls ? callProblems(scenario, [scenario.calls], () => []) : []),
     ...settingsOf(scenario).flatMap(([path, settings]) => [...settingProblems(scenario, settings, path)]),
   ];
-  if (!problems.length) problems.push(...cycleProblems(scenario.calls));
+  if (!parsed.prompt && !parsed.conversations)
+    problems.unshift({ path: ["prompt"], text: "is missing. Give the user's message." });
   if (problems.length) throw invalidDocument(document, problems);
   return scenario;
 }
@@ -41,22 +49,21 @@ export function settingsOf(scenario: Scenario): [Path, Variant][] {
   return [[[], scenario], ...variants.map(([name, variant]): [Path, Variant] => [["variants", name], variant])];
 }
 
-/** A call with no id takes its tool's name. Further calls to that tool add #2, #3 and so on. */
-function nameCalls({ calls, tools }: ParsedScenario): ExpectedCall[] {
-  const listed = calls ?? tools.map((tool) => ({ id: undefined, tool: tool.name, input: {}, after: [] }));
-  const uses = new Map<string, number>(listed.flatMap(({ id }) => (id ? [[id, 1] as const] : [])));
-  return listed.map((call) => {
-    if (call.id) return { ...call, id: call.id };
-    const use = (uses.get(call.tool) ?? 0) + 1;
-    uses.set(call.tool, use);
-    return { ...call, id: use === 1 ? call.tool : `${call.tool}#${use}` };
-  });
+/** The built-in loop plays one conversation of one turn. By default, that is the first turn with the most calls. */
+function taskOf({ conversations, tools }: ParsedScenario): UserTurn & Pick<ListedConversation, "model" | "system"> {
+  if (!conversations) return { calls: tools.map(({ name }) => ({ tool: name, input: {}, after: [] })) };
+  const firstTurns = conversations.map((each) => ({ ...each, ...turnsOf(each)[0] }));
+  return firstTurns.reduce((best, each) => ((each.calls?.length ?? 0) > (best.calls?.length ?? 0) ? each : best));
 }
 
-function* repeats<Key extends string>(list: string, entries: Record<Key, string>[], key: Key): Generator<Problem> {
+function* repeats<Key extends string>(
+  entries: Record<Key, string>[],
+  key: Key,
+  pathOf: (index: number) => Path,
+): Generator<Problem> {
   const seen = new Set<string>();
   for (const [index, { [key]: name }] of entries.entries()) {
-    const path = [list, index, key];
+    const path = [...pathOf(index), key];
     if (seen.has(name)) yield { path, text: `is ${quote(name)}, which is already used. Rename one.` };
     seen.add(name);
   }
@@ -67,7 +74,7 @@ function undeclared(path: Path, name: string, known: Iterable<string>, label: st
 }
 
 function* toolProblems({ tools }: Scenario): Generator<Problem> {
-  yield* repeats("tools", tools, "name");
+  yield* repeats(tools, "name", (index) => ["tools", index]);
   for (const [index, tool] of tools.entries()) {
     if (!tool.run && tool.latency === undefined) {
       yield { path: ["tools", index, "latency"], text: "is missing. Give a duration such as 1.5s." };
@@ -88,18 +95,48 @@ function* effectProblems({ tools }: ScenarioInput): Generator<Problem> {
   }
 }
 
-function* callProblems({ tools, calls }: Scenario): Generator<Problem> {
+/** `pathOf` gives the place of a user turn in the file. */
+function* callProblems(
+  { tools }: Scenario,
+  turns: ExpectedCall[][],
+  pathOf: (turn: number) => Path,
+): Generator<Problem> {
   const schemas = new Map(tools.map((tool) => [tool.name, tool.input_schema]));
+  const calls = turns.flat();
   const ids = new Set(calls.map((call) => call.id));
-  if (schemas.size === tools.length) yield* repeats("calls", calls, "id");
+  const places = turns.flatMap((inTurn, turn) => inTurn.map((_, index) => [...pathOf(turn), "calls", index]));
+  const problems = schemas.size === tools.length ? [...repeats(calls, "id", (index) => places[index] ?? [])] : [];
   for (const [index, call] of calls.entries()) {
-    const at = ["calls", index];
-    if (!schemas.has(call.tool)) yield undeclared([...at, "tool"], call.tool, schemas.keys(), "Declared tools");
+    const at = places[index] ?? [];
+    if (!schemas.has(call.tool))
+      problems.push(undeclared([...at, "tool"], call.tool, schemas.keys(), "Declared tools"));
     for (const [place, id] of call.after.entries()) {
-      if (!ids.has(id)) yield undeclared([...at, "after", place], id, ids, "Call ids");
+      if (!ids.has(id)) problems.push(undeclared([...at, "after", place], id, ids, "Call ids"));
     }
-    const problem = patternProblem(call.input, schemas.get(call.tool), [...at, "input"]);
-    if (problem) yield problem;
+    const problem = !call.may_fail && patternProblem(call.input, schemas.get(call.tool), [...at, "input"]);
+    if (problem) problems.push(problem);
+  }
+  yield* problems.length ? problems : cycleProblems(calls, places);
+}
+
+const TURN_KEYS = ["prompt", "calls", "answer", "response_times"] as const;
+
+function* conversationProblems(scenario: Scenario): Generator<Problem> {
+  const { conversations = [], tools } = scenario;
+  const declared = new Set(tools.map(({ name }) => name));
+  const names = conversations.map((each, index) => ({ name: conversationName(each, index) }));
+  yield* repeats(names, "name", (index) => ["conversations", index]);
+  for (const [index, conversation] of conversations.entries()) {
+    const at = ["conversations", index];
+    for (const key of conversation.turns ? TURN_KEYS : []) {
+      if (conversation[key] !== undefined)
+        yield { path: [...at, key], text: 'cannot be used beside "turns". Move it into a turn.' };
+    }
+    for (const [place, name] of conversation.tools?.entries() ?? []) {
+      if (!declared.has(name)) yield undeclared([...at, "tools", place], name, declared, "Declared tools");
+    }
+    const turns = completeCalls(turnsOf(conversation).map(({ calls = [] }) => calls));
+    yield* callProblems(scenario, turns, (turn) => (conversation.turns ? [...at, "turns", turn] : at));
   }
 }
 
@@ -119,24 +156,7 @@ function* settingProblems({ tools, calls }: Scenario, settings: Variant, at: Pat
   }
 }
 
-/** Returns the length of the longest chain that ends at each call. Calls in or after a cycle are omitted. */
-export function chainDepths(calls: readonly ExpectedCall[]): Map<string, number> {
-  const dependents = new Map<string, ExpectedCall[]>(calls.map((call) => [call.id, []]));
-  for (const call of calls) for (const id of call.after) dependents.get(id)?.push(call);
-  const waiting = new Map(calls.map((call) => [call, call.after.length]));
-  const depths = new Map(calls.filter((call) => !call.after.length).map((call) => [call.id, 1]));
-  // Iterating over a Map also visits the entries added meanwhile, so the depths come in increasing order.
-  for (const [id, depth] of depths) {
-    for (const dependent of dependents.get(id) ?? []) {
-      const left = (waiting.get(dependent) ?? 0) - 1;
-      waiting.set(dependent, left);
-      if (left === 0) depths.set(dependent.id, depth + 1);
-    }
-  }
-  return depths;
-}
-
-function cycleProblems(calls: ExpectedCall[]): Problem[] {
+function cycleProblems(calls: ExpectedCall[], places: Path[]): Problem[] {
   const depths = chainDepths(calls);
   const stuck = new Map(calls.filter((call) => !depths.has(call.id)).map((call) => [call.id, call]));
   const walked: string[] = [];
@@ -148,7 +168,7 @@ function cycleProblems(calls: ExpectedCall[]): Problem[] {
   if (id === undefined) return [];
   const cycle = [...walked.slice(walked.indexOf(id)), id].join(" → ");
   const index = calls.findIndex((call) => call.id === id);
-  return [{ path: ["calls", index, "after"], text: `makes a cycle: ${cycle}. Remove one of these links.` }];
+  return [{ path: [...(places[index] ?? []), "after"], text: `makes a cycle: ${cycle}. Remove one of these links.` }];
 }
 
 /** The default is enough for a serial run in which every call fails once. */

@@ -68,6 +68,8 @@ const tool = keys({
   latency: latency.optional(),
   returns: z.unknown().optional().describe("The tool's result: text, or any value to send as JSON"),
   effect: word(["read", "write"]).default("read").describe("Reads may overlap; writes run alone and in order"),
+  unsure: z.boolean().optional().describe("The effect is only a guess, so no finding depends on it"),
+  resource: trimmed.min(1).optional().describe("The input field that says what a call touches, such as path"),
   fails: fails.optional(),
   error: prose.min(1).optional().describe("The text of the tool's error"),
   timeout: duration.optional().describe("A duration after which the call fails"),
@@ -88,9 +90,31 @@ const call = keys({
     .union([z.array(name), name.transform((id) => [id])], { error: "Give a list of call ids." })
     .default([])
     .describe("Ids of the calls whose results this one needs"),
+  round: count.optional().describe("A call waits for the calls of the round before its own"),
+  raw_input: z.string().optional().describe("Text that the mock sends in place of the input's JSON"),
   returns: z.unknown().optional(),
   latency: latency.optional(),
   fails: fails.optional(),
+  may_fail: z.boolean().optional().describe("If the call fails, the model goes on without trying it again"),
+  final: z.boolean().optional().describe("The call ends the turn, and the agent need not send its result"),
+});
+const calls = z.array(call).max(LIMITS.calls);
+const answer = z.unknown().optional().describe("The mock's last response: text, or any value to send as JSON");
+
+const turn = {
+  prompt: prose.optional().describe("The user's message"),
+  calls: calls.optional(),
+  answer,
+  response_times: z.array(duration).optional().describe("How long the mock takes for each round, and for the answer"),
+};
+
+const conversation = keys({
+  name: name.optional(),
+  model: trimmed.min(1).optional(),
+  system: prose.optional(),
+  tools: z.array(trimmed).optional().describe("The tools that it offers. Default: those that its calls use"),
+  ...turn,
+  turns: z.array(keys(turn)).min(1).optional().describe("Several user turns, each with a prompt, calls and an answer"),
 });
 
 const CHOICE_ADVICE = "Give auto, any, none, {tool: NAME} or {gather: any, answer: none}.";
@@ -186,9 +210,17 @@ export const scenarioSchema = keys({
   $schema: z.string().optional(),
   name: name.optional().describe("Default: the file's name"),
   description: prose.optional().describe("What the scenario shows; never sent to a model"),
-  prompt: prose.min(1).describe("The user's message"),
+  recorded: z.boolean().optional().describe("The tools are an app's own, so its writes need --allow-writes"),
+  prompt: prose.min(1).optional().describe("The user's message. It is required unless there are conversations"),
   tools: z.array(tool).min(1).max(LIMITS.tools),
-  calls: z.array(call).max(LIMITS.calls).optional().describe("The calls of a correct run. Default: each tool once"),
+  calls: calls.optional().describe("The calls of a correct run. Default: each tool once"),
+  answer,
+  conversations: z
+    .array(conversation)
+    .min(1)
+    .max(LIMITS.conversationsInScenario)
+    .optional()
+    .describe("The conversations of an app, which the mock plays for an agent"),
   ...settings,
   variants: z.record(z.string().min(1), keys({ ...settings, prompt: prose.min(1).optional() })).optional(),
   gate: gateSchema.optional(),
@@ -199,12 +231,16 @@ export type ParsedScenario = z.output<typeof scenarioSchema>;
 export type GateRules = z.output<typeof gateSchema>;
 export type Tool = z.output<typeof tool>;
 export type Effect = Tool["effect"];
-export type ExpectedCall = z.output<typeof call> & { id: string };
+export type ParsedCall = z.output<typeof call>;
+export type ExpectedCall = ParsedCall & { id: string };
+export type ListedConversation = z.output<typeof conversation>;
+export type UserTurn = NonNullable<ListedConversation["turns"]>[number];
 export type Variant = NonNullable<ParsedScenario["variants"]>[string];
 
-/** A checked scenario, with its name, model and answer key filled in. */
-export interface Scenario extends Omit<ParsedScenario, "name" | "model" | "calls"> {
+/** A checked scenario, with its name, model, prompt and answer key filled in. */
+export interface Scenario extends Omit<ParsedScenario, "name" | "model" | "prompt" | "calls"> {
   name: string;
+  prompt: string;
   model: string;
   calls: ExpectedCall[];
 }

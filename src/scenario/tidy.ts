@@ -4,6 +4,8 @@ import { LIMITS } from "../base/limits.js";
 
 /** The values of these keys are the user's own data, and are left exactly as written. */
 const OWN_DATA = new Set(["input", "input_schema", "returns", "run"]);
+/** Under these keys, `answer` is a setting. Anywhere else it is the user's own data. */
+const HOLD_OTHER_ANSWERS = new Set<unknown>(["mock", "tool_choice"]);
 
 /** Converts scenario keys to lower case and drops the empty ones, so that the schema sees only one spelling. */
 export function tidy(document: SourceDocument): SourceDocument {
@@ -37,6 +39,7 @@ export function tidy(document: SourceDocument): SourceDocument {
       if (entries.has(key)) fail([...path, written], `repeats "${key}" in another spelling. Remove one.`);
       if (holdsNames) entries.set(key, fold(child ?? {}, [...path, key]));
       else if (child === null && key === "system") entries.set(key, "");
+      else if (key === "answer" && child !== null && !HOLD_OTHER_ANSWERS.has(path.at(-1))) entries.set(key, child);
       else if (child === undefined || (child === null && key !== "returns")) continue;
       else entries.set(key, OWN_DATA.has(key) ? child : fold(child, [...path, key]));
     }

@@ -2,6 +2,7 @@ import type { ToolResult } from "../api/wire.js";
 import { clip } from "../base/format.js";
 import type { KeyCall } from "../scenario/answer-key.js";
 import type { Progress } from "../scenario/progress.js";
+import type { Effect, Tool } from "../scenario/schema.js";
 import type { CallDescription, CallEvent } from "../trace/builder.js";
 import { NOT_EXECUTED, TIMED_OUT, type TimedToolOutput } from "./batch.js";
 import { errorTextOf, inputProblem } from "./simulated-tools.js";
@@ -11,7 +12,12 @@ const ERROR_LENGTH = 300;
 /** Matches a model's call against the answer key. */
 export function describeCall(progress: Progress, name: string, input: unknown): CallDescription {
   const expected = inputProblem(progress.key, name, input) ? null : (progress.claim(name, input)?.id ?? null);
-  return { input, expected, effect: progress.key.tools.get(name)?.effect ?? null };
+  return { input, expected, effect: knownEffect(progress.key.tools.get(name)) };
+}
+
+/** A trace holds no effect that is only a guess, because findings depend on it. */
+export function knownEffect(tool: Tool | undefined): Effect | null {
+  return tool && !tool.unsure ? tool.effect : null;
 }
 
 export function toolEndEvent({ outcome, content, startMs, endMs }: TimedToolOutput): CallEvent {

@@ -20,6 +20,7 @@ export interface RequestEvent extends Pick<ModelRequest, "startMs" | "model"> {
   /** The default is the latest request that was not rejected. */
   parent?: ModelRequest | null;
   parallelOff?: boolean;
+  hasUserText?: boolean;
   faults?: readonly Fault[];
 }
 
@@ -70,7 +71,7 @@ export class TraceBuilder {
     this.conversations[number] = info;
   }
 
-  request({ conversation = 0, parent, startMs, model, parallelOff, faults }: RequestEvent): ModelRequest {
+  request({ conversation = 0, parent, startMs, model, parallelOff, hasUserText, faults }: RequestEvent): ModelRequest {
     const index =
       parent === null
         ? -1
@@ -87,6 +88,7 @@ export class TraceBuilder {
     };
     if (model !== undefined) request.model = model;
     if (parallelOff) request.parallelOff = true;
+    if (hasUserText) request.hasUserText = true;
     if (faults?.length) request.faults = faults;
     this.requests.push(request);
     return request;

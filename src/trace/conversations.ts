@@ -31,7 +31,7 @@ export function conversationsOf(trace: Trace): Conversation[] {
   for (const step of stepsOf(trace)) {
     const number = step.request.conversation;
     const info = hasMain ? trace.conversations?.[number] : undefined;
-    conversations[number] ??= { number, role: info?.role ?? "main", missingTools: info?.missingTools, steps: [] };
+    conversations[number] ??= { ...info, number, role: info?.role ?? "main", steps: [] };
     conversations[number].steps.push(step);
   }
   return conversations.length > 1 ? conversations.filter(Boolean) : conversations;

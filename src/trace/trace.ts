@@ -36,6 +36,8 @@ export interface ToolCall {
   readonly sentBack?: "result" | "error";
   /** The call was made by the model's code, or only waits for other calls, so it says nothing about batching. */
   readonly indirect?: true;
+  /** The call ends the turn in place of an answer, so its result need not be sent. */
+  readonly isFinal?: true;
 }
 
 export type FaultKind =
@@ -76,6 +78,8 @@ export interface ModelRequest {
   /** For an agent's request that was rejected or cut. */
   readonly errorCause?: ErrorCause;
   readonly parallelOff?: true;
+  /** It continues a response, and has new text from the user. So the gap before it need not be a tool's time. */
+  readonly hasUserText?: true;
   /** For an agent: when it sent the results of these calls, which need not be in its very next request. */
   readonly answeredMs?: number;
   /** For an agent's own tools: an upper bound on this batch's time if its tools overlap, from the serial runs. */
@@ -106,6 +110,10 @@ export interface ConversationInfo {
   readonly role: "main" | "side";
   /** The scenario's tools that it never offered, and so was not expected to call. */
   readonly missingTools?: readonly string[];
+  /** Its name among the scenario's `conversations`. */
+  readonly name?: string;
+  /** For a sub-agent, or a request that a tool made: the indexes of the request, and of its call, that started it. */
+  readonly startedBy?: { readonly request: number; readonly call: number };
 }
 
 export interface Trace {
@@ -114,6 +122,8 @@ export interface Trace {
   /** Indexed by conversation number. A conversation that is not listed is a main one. */
   readonly conversations?: readonly ConversationInfo[];
   readonly failure: Failure | null;
+  /** It holds only some of what the agent did, so it need not have every call of the answer key. */
+  readonly isPartial?: true;
   /** How many requests were sent again, and the time that this took. All other times exclude it. */
   readonly retries: number;
   readonly retryWaitMs: number;
