@@ -1,6 +1,17 @@
 import { createParser } from "eventsource-parser";
 import { type AnyJson, asText, digest, isRecord, parseJson, records } from "../base/json.js";
-import type { ChosenCall, MockReply, Part, PartOf, Reader, Rejection, Reply, ToolChoice, Turn } from "./wire.js";
+import type {
+  ApiRequest,
+  ChosenCall,
+  MockReply,
+  Part,
+  PartOf,
+  Reader,
+  Rejection,
+  Reply,
+  ToolChoice,
+  Turn,
+} from "./wire.js";
 
 export function partsOf<Type extends Part["type"]>(parts: readonly Part[], type: Type): PartOf<Type>[] {
   return parts.filter((part): part is PartOf<Type> => part.type === type);
@@ -39,6 +50,14 @@ export function parseArguments(text: unknown): unknown {
 export function parseFreeText(text: unknown): unknown {
   const value = typeof text === "string" && text.startsWith("{") ? parseJson(text) : undefined;
   return value ?? text;
+}
+
+/** Sets the request's `answerSchema` if the format asks for JSON. Only Chat Completions wraps it in `json_schema`. */
+export function withAnswerFormat(request: ApiRequest, format: AnyJson): ApiRequest {
+  if (format?.type !== "json_schema" && format?.type !== "json_object") return request;
+  const { schema } = format.json_schema ?? format;
+  request.answerSchema = isRecord(schema) ? schema : { type: "object" };
+  return request;
 }
 
 export function isWholeObject(json: string): boolean {

@@ -80,6 +80,8 @@ export interface ApiRequest {
   parallelOff: boolean;
   /** Describes a parallel-use flag that the request has in a place where this API does not accept it. */
   misplacedFlag: string | null;
+  /** The JSON schema that the answer's text must fit. JSON mode without a schema asks for any object. */
+  answerSchema?: AnyJson;
   maxTokens: number | null;
   thinks: boolean;
   cache: "5m" | "1h" | null;

@@ -4,7 +4,7 @@ import { type AnyJson, isRecord } from "../base/json.js";
 
 /** An expected input is a pattern: a subset of the real input, in which a value may be `{$any_of, $optional}`. */
 
-function isAlternatives(value: unknown): value is { $any_of: unknown[]; $optional?: boolean } {
+export function isAlternatives(value: unknown): value is { $any_of: unknown[]; $optional?: boolean } {
   return isRecord(value) && "$any_of" in value;
 }
 

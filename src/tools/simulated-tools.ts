@@ -1,8 +1,7 @@
-import { Validator } from "@cfworker/json-schema";
 import type { Clock } from "../base/clock.js";
 import { quote } from "../base/format.js";
 import { isRecord, textOrJson } from "../base/json.js";
-import { getOrAdd } from "../base/lists.js";
+import { schemaProblem } from "../base/json-schema.js";
 import { happens } from "../base/random.js";
 import { AnswerKey, type KeyCall } from "../scenario/answer-key.js";
 import { drawLatency } from "../scenario/latency.js";
@@ -14,26 +13,13 @@ export function errorTextOf(tool: Tool): string {
   return tool.error ?? `${tool.name} failed.`;
 }
 
-const validators = new WeakMap<Tool, Validator>();
-
-function schemaProblem(tool: Tool, input: unknown): string | null {
-  try {
-    const validator = getOrAdd(validators, tool, () => new Validator(structuredClone(tool.input_schema), "2020-12"));
-    const deepest = validator.validate(input).errors.at(-1);
-    return deepest ? `${deepest.instanceLocation.replace(/^#\/?/, "") || "input"}: ${deepest.error}` : null;
-  } catch {
-    // The model is not to blame for a schema that cannot be used, such as one with a remote $ref.
-    return null;
-  }
-}
-
 /** Returns the reason why a call cannot run, or `null` if it can. */
 export function inputProblem(key: AnswerKey, name: string, input: unknown): string | null {
   const tool = key.tools.get(name);
   if (!tool) return "unknown tool";
   if (!isRecord(input)) return `they must be a JSON object, and were ${quote(input)}`;
   // The mock's own inputs are always accepted, even if their made-up values do not satisfy the schema.
-  return key.isSample(name, input) ? null : schemaProblem(tool, input);
+  return key.isSample(name, input) ? null : schemaProblem(input, tool.input_schema);
 }
 
 /** A scenario's tools in one trial. Latencies and failures depend on the seed, the trial, the call and the attempt. */

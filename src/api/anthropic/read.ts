@@ -1,7 +1,7 @@
 import { type AnyJson, asCount, asText, isRecord, records } from "../../base/json.js";
 import { claudeTraits } from "../models.js";
 import { type Usage, withTier } from "../prices.js";
-import { errorMessage, textOf, textParts } from "../shared.js";
+import { errorMessage, textOf, textParts, withAnswerFormat } from "../shared.js";
 import type { ApiRequest, Part, PartOf, Reply, Stop, ToolChange, ToolChoice, ToolDefinition, Turn } from "../wire.js";
 
 export function readCall(block: AnyJson): PartOf<"call"> {
@@ -80,7 +80,7 @@ export function readRequest(body: AnyJson): ApiRequest {
   const model = asText(body.model);
   const tools = records(body.tools);
   const thinking = body.thinking?.type;
-  return {
+  const request: ApiRequest = {
     api: "anthropic",
     model,
     stream: body.stream === true,
@@ -98,6 +98,7 @@ export function readRequest(body: AnyJson): ApiRequest {
     isStored: isRecord(body.thread),
     waitTool: tools.find((tool) => asText(tool.type).startsWith("wait_"))?.name ?? null,
   };
+  return withAnswerFormat(request, body.output_config?.format ?? body.output_format);
 }
 
 const STOPS = new Map<unknown, Stop>([

@@ -1,6 +1,15 @@
 import { type AnyJson, asText, records } from "../../base/json.js";
 import { readSettings, readUsage } from "../openai.js";
-import { addToTurn, errorMessage, normalReply, parseArguments, parseFreeText, textOf, textParts } from "../shared.js";
+import {
+  addToTurn,
+  errorMessage,
+  normalReply,
+  parseArguments,
+  parseFreeText,
+  textOf,
+  textParts,
+  withAnswerFormat,
+} from "../shared.js";
 import type { ApiRequest, Call, Part, Reply } from "../wire.js";
 
 export function readCall({ id, function: named, custom }: AnyJson): Call {
@@ -27,7 +36,7 @@ export function readRequest(body: AnyJson): ApiRequest {
     else if (turns.length) turns.push({ role: "system", parts: textParts(content) });
     else request.system += textOf(content);
   }
-  return request;
+  return withAnswerFormat(request, body.response_format);
 }
 
 /** The finish reasons for a normal end, from OpenAI and from compatible servers. */

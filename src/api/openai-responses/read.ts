@@ -1,7 +1,16 @@
 import { type AnyJson, asText, records } from "../../base/json.js";
 import { isReasoningModel } from "../models.js";
 import { readReferences, readSettings, readTools, readUsage } from "../openai.js";
-import { addToTurn, errorMessage, normalReply, parseArguments, parseFreeText, textOf, textParts } from "../shared.js";
+import {
+  addToTurn,
+  errorMessage,
+  normalReply,
+  parseArguments,
+  parseFreeText,
+  textOf,
+  textParts,
+  withAnswerFormat,
+} from "../shared.js";
 import type { ApiRequest, Call, Part, Reply, Stop, ToolChange, Turn } from "../wire.js";
 
 /** The kinds of call that a client runs. Hosted tools, such as web search, have kinds of their own. */
@@ -86,7 +95,7 @@ export function readRequest(body: AnyJson): ApiRequest {
   request.serverHistory = after ? { after } : conversation ? { conversation } : null;
   request.isStored = body.store !== false;
   request.thinks = isReasoningModel(request.model) && body.reasoning?.effort !== "none";
-  return request;
+  return withAnswerFormat(request, body.text?.format);
 }
 
 /** A response is "truncated" only if a higher token limit would fix it. A steered one continues in the next. */
