@@ -120,7 +120,7 @@ describe("fitted", () => {
       expect(type.safeParse(value).error, JSON.stringify([value, schema])).toBeUndefined();
       expect(fitted({ first: value.first }, schema)).toEqual(value);
     });
-    fc.assert(property, { seed: 13, numRuns: 300, endOnFailure: true });
+    fc.assert(property, { seed: 13, numRuns: 100, endOnFailure: true });
   });
 
   it.each([

@@ -15,13 +15,16 @@ export function readTools(list: unknown, namespace?: string): ToolDefinition[] {
   const tools: ToolDefinition[] = [];
   for (const entry of records(list)) {
     if (entry.type === "namespace") for (const tool of readTools(entry.tools, asText(entry.name))) tools.push(tool);
-    if (!isClientTool(entry)) continue;
-    const { name, description, parameters } = fieldsOf(entry);
+    const isSearch = entry.type === "tool_search" && entry.execution === "client";
+    if (!isSearch && !isClientTool(entry)) continue;
+    // A search tool has no name, so it and its calls are known by its type.
+    const { name = isSearch && entry.type, description, parameters } = fieldsOf(entry);
     const input_schema = parameters ?? undefined;
     const tool: ToolDefinition = { name: asText(name), description: description ?? undefined, input_schema };
     if (namespace) tool.namespace = namespace;
     if (entry.type === "custom") tool.isCustom = true;
     if (entry.async === true) tool.isAsync = true;
+    if (isSearch) tool.isSearch = true;
     tools.push(tool);
   }
   return tools;

@@ -111,8 +111,8 @@ export function namedFrame(event: { type: string } & Record<string, unknown>): s
 export type MockCall = ChosenCall & { id: string; json: string; isCut: boolean };
 
 export function mockCalls({ calls, serial, isTruncated }: MockReply, idPrefix: string): MockCall[] {
-  return calls.map(({ name, input, tool }, index) => {
-    const json = JSON.stringify(input);
+  return calls.map(({ name, input, tool, rawArguments }, index) => {
+    const json = rawArguments ?? JSON.stringify(input);
     const isCut = isTruncated && index === calls.length - 1;
     const id = `${idPrefix}_${serial}_${index}`;
     return { id, name, input, tool, isCut, json: isCut ? json.slice(0, json.length / 2) : json };
@@ -126,6 +126,13 @@ export type Piece = [open: string, close: string];
 export function stages(head: string, pieces: readonly Piece[], tail: string): string[] {
   const opening = (index: number): string => pieces[index]?.[0] ?? tail;
   return [head + opening(0), ...pieces.map(([, close], index) => close + opening(index + 1))];
+}
+
+/** Cuts a text in two, between whole characters. */
+export function halves(text: string): [string, string] {
+  const characters = [...text];
+  const middle = Math.floor(characters.length / 2);
+  return [characters.slice(0, middle).join(""), characters.slice(middle).join("")];
 }
 
 export function isForced(choice: ToolChoice): boolean {

@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { AnyJson } from "../base/json.js";
+import type { Habit } from "./habits.js";
 import type { Usage } from "./prices.js";
 import type { Provider } from "./providers.js";
 
@@ -56,6 +57,8 @@ export interface ToolDefinition {
   isAsync?: true;
   /** The model is not shown it until something refers to it. */
   isDeferred?: true;
+  /** The client runs it to find other tools. Its calls are indirect. */
+  isSearch?: true;
 }
 
 /** Refers to one tool. Without a name it means all tools in the namespace, and with neither field it means all. */
@@ -118,7 +121,11 @@ export interface Rejection {
   code?: string;
 }
 
-export type ChosenCall = Omit<Call, "id"> & { tool?: ToolDefinition };
+export type ChosenCall = Omit<Call, "id"> & {
+  tool?: ToolDefinition;
+  /** Sent in place of the input's JSON, wherever the API sends arguments as text. */
+  rawArguments?: string;
+};
 
 /** What the mock model has decided to say. */
 export interface MockReply {
@@ -132,6 +139,8 @@ export interface MockReply {
   /** Whether the last call, or the text, is cut short. */
   isTruncated: boolean;
   usage: Usage;
+  /** It is ignored where `habitApplies` is false. */
+  habit?: Habit;
 }
 
 export interface ConnectOptions {

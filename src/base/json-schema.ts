@@ -6,8 +6,8 @@ import { TextCache } from "./text-cache.js";
 /** Checks values against JSON schemas that other programs wrote. */
 
 const TIME_LIMIT_MS = 500;
-/** Only regular expressions and references can make a check take exponential time. */
-const MAY_BE_SLOW = /"(pattern|patternProperties|format|\$ref|\$recursiveRef|\$dynamicRef)":/;
+/** Only regular expressions, references and branches can make work on a schema take exponential time. */
+const MAY_BE_SLOW = /"(pattern|patternProperties|format|anyOf|oneOf|if|\$ref|\$recursiveRef|\$dynamicRef)":/;
 
 let timer: { script: Script; context: Context } | undefined;
 

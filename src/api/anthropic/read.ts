@@ -4,9 +4,13 @@ import { type Usage, withTier } from "../prices.js";
 import { errorMessage, textOf, textParts, withAnswerFormat } from "../shared.js";
 import type { ApiRequest, Part, PartOf, Reply, Stop, ToolChange, ToolChoice, ToolDefinition, Turn } from "../wire.js";
 
+/** Claude Code's search for tools is an ordinary client tool, and only its name sets it apart. */
+const SEARCH_TOOL = "ToolSearch";
+
 export function readCall(block: AnyJson): PartOf<"call"> {
   const call = { type: "call", id: asText(block.id), name: asText(block.name), input: block.input ?? {} } as const;
-  return asText(block.caller?.type).startsWith("code_execution") ? { ...call, indirect: true } : call;
+  const isIndirect = call.name === SEARCH_TOOL || asText(block.caller?.type).startsWith("code_execution");
+  return isIndirect ? { ...call, indirect: true } : call;
 }
 
 const isClientTool = (tool: AnyJson): boolean => !tool.type || tool.type === "custom";
@@ -14,6 +18,7 @@ const isClientTool = (tool: AnyJson): boolean => !tool.type || tool.type === "cu
 function readTool({ name, description, input_schema, defer_loading }: AnyJson): ToolDefinition {
   const tool: ToolDefinition = { name: asText(name), description, input_schema };
   if (defer_loading === true) tool.isDeferred = true;
+  if (name === SEARCH_TOOL) tool.isSearch = true;
   return tool;
 }
 

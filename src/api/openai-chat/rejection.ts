@@ -3,6 +3,7 @@ import { isReasoningModel, rejectsChatTools } from "../models.js";
 import { invalidResult, missingParameter, settingsRejection } from "../openai.js";
 import { badRequest, isResultContent } from "../shared.js";
 import type { ApiRequest, Rejection } from "../wire.js";
+import { signatureRejection } from "./thought-signature.js";
 
 function pairingRejection(messages: AnyJson[]): Rejection | null {
   let unanswered = new Set<unknown>();
@@ -57,5 +58,5 @@ export function rejection(body: AnyJson, request: ApiRequest): Rejection | null 
       "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.";
     return badRequest(text, { param: "max_tokens", code: "unsupported_parameter" });
   }
-  return settingsRejection(body, request) ?? pairingRejection(messages);
+  return settingsRejection(body, request) ?? pairingRejection(messages) ?? signatureRejection(messages);
 }

@@ -31,7 +31,7 @@ export function readCall(item: AnyJson): Call {
       ? parseArguments(item.arguments)
       : (parseFreeText(item.input) ?? item.action ?? item.operation ?? {});
   const call: Call = { id: asText(item.call_id), name: asText(item.name) || item.type.replace(/_call$/, ""), input };
-  if (item.caller?.type === "program") call.indirect = true;
+  if (item.caller?.type === "program" || item.type === "tool_search_call") call.indirect = true;
   if (item.async === true) call.isAsync = true;
   return call;
 }

@@ -1,12 +1,16 @@
-import type { AnyJson } from "../../base/json.js";
+import { type AnyJson, asText } from "../../base/json.js";
 import { MOCK_CREATED, renderUsage } from "../openai.js";
-import { mockCalls, namedFrame, type Piece, stages } from "../shared.js";
+import { halves, mockCalls, namedFrame, type Piece, stages } from "../shared.js";
 import type { MockReply } from "../wire.js";
 
 function outputItems(reply: MockReply): AnyJson[] {
   const { serial, thinking, text } = reply;
-  const items: AnyJson[] = mockCalls(reply, "call").map(({ id, name, json, isCut, tool }, index) => {
+  const items: AnyJson[] = mockCalls(reply, "call").map(({ id, name, input, json, isCut, tool }, index) => {
     const status = isCut ? "incomplete" : "completed";
+    if (tool?.isSearch) {
+      const search = { type: "tool_search_call", status, call_id: id, execution: "client" };
+      return { id: `tsc_${serial}_${index}`, ...search, arguments: isCut ? {} : input };
+    }
     const place = thinking && index === 0 ? "r" : index;
     const item: AnyJson = tool?.isCustom
       ? { id: `ctc_${serial}_${index}`, type: "custom_tool_call", status, call_id: id, name, input: json }
@@ -37,7 +41,7 @@ export function renderBody(reply: MockReply, request: AnyJson): AnyJson {
     previous_response_id: request.previous_response_id ?? null,
     tool_choice: request.tool_choice ?? "auto",
     tools: request.tools ?? [],
-    usage: renderUsage(reply.usage, "input_tokens", "output_tokens"),
+    usage: reply.habit === "no-usage" ? undefined : renderUsage(reply.usage, "input_tokens", "output_tokens"),
   };
 }
 
@@ -45,26 +49,42 @@ export function renderBody(reply: MockReply, request: AnyJson): AnyJson {
 const BLANKS: Record<string, AnyJson> = {
   function_call: { arguments: "" },
   custom_tool_call: { input: "" },
+  tool_search_call: { arguments: {} },
   message: { content: [] },
 };
 
 export function renderStream(reply: MockReply, request: AnyJson): string[] {
   const response = renderBody(reply, request);
+  const isInterleaved = reply.habit === "interleaved";
   let sequence = 0;
   const frame = (name: string, fields: AnyJson): string =>
     namedFrame({ type: `response.${name}`, sequence_number: sequence++, ...fields });
 
-  const itemFrames = (item: AnyJson, output_index: number): Piece => {
-    const at = { item_id: item.id, output_index };
+  const delta = (item: AnyJson, output_index: number, text: string): string => {
+    const name = item.type === "function_call" ? "function_call_arguments" : "custom_tool_call_input";
+    return frame(`${name}.delta`, { item_id: item.id, output_index, delta: text });
+  };
+  /** Returns the part of a call's text that is sent as it opens, and the part that is sent as it closes. */
+  const fragments = (item: AnyJson): [early: string, late: string] => {
+    const text = asText(item.arguments ?? item.input);
+    return isInterleaved ? halves(text) : ["", text];
+  };
+
+  const open = (item: AnyJson, output_index: number): string => {
     const blank = BLANKS[item.type];
     const opened = blank ? { ...item, ...blank, status: "in_progress" } : item;
-    const open = frame("output_item.added", { output_index, item: opened });
+    const [early] = fragments(item);
+    return frame("output_item.added", { output_index, item: opened }) + (early && delta(item, output_index, early));
+  };
+
+  const close = (item: AnyJson, output_index: number): string => {
+    const at = { item_id: item.id, output_index };
     let middle = "";
     if (item.type === "function_call") {
-      middle += frame("function_call_arguments.delta", { ...at, delta: item.arguments });
+      middle += delta(item, output_index, fragments(item)[1]);
       middle += frame("function_call_arguments.done", { ...at, name: item.name, arguments: item.arguments });
     } else if (item.type === "custom_tool_call") {
-      middle += frame("custom_tool_call_input.delta", { ...at, delta: item.input });
+      middle += delta(item, output_index, fragments(item)[1]);
       middle += frame("custom_tool_call_input.done", { ...at, input: item.input });
     } else if (item.type === "message") {
       const [part] = item.content;
@@ -74,12 +94,15 @@ export function renderStream(reply: MockReply, request: AnyJson): string[] {
       middle += frame("output_text.done", { ...place, text: part.text, logprobs: [] });
       middle += frame("content_part.done", { ...place, part });
     }
-    return [open, middle + frame("output_item.done", { output_index, item })];
+    return middle + frame("output_item.done", { output_index, item });
   };
 
+  // Frames are numbered as they are made, so they are made in the order in which they are sent.
   const begun = { response: { ...response, status: "in_progress", incomplete_details: null, output: [], usage: null } };
-  const head = frame("created", begun) + frame("in_progress", begun);
-  const pieces: Piece[] = response.output.map(itemFrames);
-  const reasoning = reply.thinking ? pieces.shift()?.join("") : "";
-  return stages(head + reasoning, pieces, frame(response.status, { response }));
+  let head = frame("created", begun) + frame("in_progress", begun);
+  const items = [...(response.output as AnyJson[]).entries()];
+  for (const [index, item] of items.splice(0, reply.thinking ? 1 : 0)) head += open(item, index) + close(item, index);
+  if (isInterleaved) for (const [index, item] of items) head += open(item, index);
+  const pieces = items.map(([index, item]): Piece => [isInterleaved ? "" : open(item, index), close(item, index)]);
+  return stages(head, pieces, frame(response.status, { response }));
 }

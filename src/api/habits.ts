@@ -1,0 +1,29 @@
+/** Ways in which other servers' replies differ from the mock's usual ones, and which a portable loop must survive. */
+export const HABITS = [
+  "interleaved",
+  "same-index",
+  "no-index",
+  "missing-ids",
+  "reused-ids",
+  "stop-with-calls",
+  "repeated-finish",
+  "no-usage",
+  "extra-fields",
+] as const;
+export type Habit = (typeof HABITS)[number];
+
+const STREAM_HABITS: readonly Habit[] = ["interleaved", "same-index", "no-index", "repeated-finish"];
+
+/**
+ * Compatible servers speak Chat Completions, so it has every habit. The Messages API has none: it closes each block
+ * before it opens the next, and always reports usage.
+ */
+const HABITS_BY_API: Record<string, readonly Habit[]> = {
+  "openai-chat": HABITS,
+  "openai-responses": ["interleaved", "no-usage"],
+};
+
+/** Whether the habit makes sense in the reply to this request. */
+export function habitApplies(habit: Habit, { api, stream }: { api: string; stream: boolean }): boolean {
+  return (HABITS_BY_API[api]?.includes(habit) ?? false) && (stream || !STREAM_HABITS.includes(habit));
+}
