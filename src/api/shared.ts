@@ -1,6 +1,17 @@
 import { createParser } from "eventsource-parser";
 import { type AnyJson, asText, digest, isRecord, parseJson, records } from "../base/json.js";
-import type { ChosenCall, MockReply, Part, PartOf, Reader, Rejection, Reply, ToolChoice, Turn } from "./wire.js";
+import type {
+  ApiRequest,
+  ChosenCall,
+  MockReply,
+  Part,
+  PartOf,
+  Reader,
+  Rejection,
+  Reply,
+  ToolChoice,
+  Turn,
+} from "./wire.js";
 
 export function partsOf<Type extends Part["type"]>(parts: readonly Part[], type: Type): PartOf<Type>[] {
   return parts.filter((part): part is PartOf<Type> => part.type === type);
@@ -39,6 +50,14 @@ export function parseArguments(text: unknown): unknown {
 export function parseFreeText(text: unknown): unknown {
   const value = typeof text === "string" && text.startsWith("{") ? parseJson(text) : undefined;
   return value ?? text;
+}
+
+/** Sets the request's `answerSchema` if the format asks for JSON. Only Chat Completions wraps it in `json_schema`. */
+export function withAnswerFormat(request: ApiRequest, format: AnyJson): ApiRequest {
+  if (format?.type !== "json_schema" && format?.type !== "json_object") return request;
+  const { schema } = format.json_schema ?? format;
+  request.answerSchema = isRecord(schema) ? schema : { type: "object" };
+  return request;
 }
 
 export function isWholeObject(json: string): boolean {
@@ -92,8 +111,8 @@ export function namedFrame(event: { type: string } & Record<string, unknown>): s
 export type MockCall = ChosenCall & { id: string; json: string; isCut: boolean };
 
 export function mockCalls({ calls, serial, isTruncated }: MockReply, idPrefix: string): MockCall[] {
-  return calls.map(({ name, input, tool }, index) => {
-    const json = JSON.stringify(input);
+  return calls.map(({ name, input, tool, rawArguments }, index) => {
+    const json = rawArguments ?? JSON.stringify(input);
     const isCut = isTruncated && index === calls.length - 1;
     const id = `${idPrefix}_${serial}_${index}`;
     return { id, name, input, tool, isCut, json: isCut ? json.slice(0, json.length / 2) : json };
@@ -107,6 +126,13 @@ export type Piece = [open: string, close: string];
 export function stages(head: string, pieces: readonly Piece[], tail: string): string[] {
   const opening = (index: number): string => pieces[index]?.[0] ?? tail;
   return [head + opening(0), ...pieces.map(([, close], index) => close + opening(index + 1))];
+}
+
+/** Cuts a text in two, between whole characters. */
+export function halves(text: string): [string, string] {
+  const characters = [...text];
+  const middle = Math.floor(characters.length / 2);
+  return [characters.slice(0, middle).join(""), characters.slice(middle).join("")];
 }
 
 export function isForced(choice: ToolChoice): boolean {
