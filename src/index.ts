@@ -1,7 +1,9 @@
 import type { LogSummary } from "./analysis/log/summarise.js";
+import type { RecordingSummary } from "./analysis/recording.js";
 import type { Report, Summary } from "./analysis/report.js";
 import { InputError } from "./base/errors.js";
 import type { AnalyzeOptions } from "./commands/analyze.js";
+import type { RecordOptions } from "./commands/record.js";
 import type { ServeOptions } from "./commands/serve.js";
 import type { Server } from "./gateway/server.js";
 import type { GateOptions, RunOptions } from "./run/options.js";
@@ -30,6 +32,11 @@ export async function run(options: RunOptions = {}): Promise<Summary> {
 export async function gate(options: GateOptions): Promise<Summary & Required<Pick<Summary, "verdict" | "gate">>> {
   const summary = summaryOf(await (await import("./commands/measure.js")).measure({ ...options, command: "gate" }));
   return summary as Awaited<ReturnType<typeof gate>>;
+}
+
+/** Runs an app once against the real API, as `abreast record --json` does. */
+export async function record(options: RecordOptions): Promise<RecordingSummary> {
+  return summaryOf(await (await import("./commands/record.js")).recordApp(options));
 }
 
 /** Reads a run file, or merges the shards of one. */
@@ -69,6 +76,8 @@ export type {
   AnalyzeOptions,
   GateOptions,
   LogSummary,
+  RecordingSummary,
+  RecordOptions,
   RunOptions,
   ScenarioInput as Scenario,
   ScenarioSource,

@@ -22,7 +22,7 @@ export interface Mock {
   writeTools: string[];
   /** Runs a tool, and records when it starts and ends. The promise rejects if the tool fails. */
   callTool(name: string, input: unknown): Promise<string>;
-  /** Returns one trace for each conversation so far. */
+  /** Returns one trace for each conversation so far, which includes its sub-agents. */
   traces(): Trace[];
   /** Returns what was wrong with those conversations, assuming that each one has ended. */
   findings(): ConversationFinding[];
@@ -37,7 +37,8 @@ export async function createMock(
 ): Promise<Mock> {
   const scenario = await loadOneScenario(source);
   const builders = new Set<TraceBuilder>();
-  const open = (): Gateway => mockGateway(scenario, options, ({ builder }) => void builders.add(builder));
+  const open = (): Gateway =>
+    mockGateway(scenario, options, { onRequest: ({ recorded }) => void builders.add(recorded.builder) });
   let gateway = open();
   const recorded = (): Trace[] => [...builders].map((builder) => builder.build());
   return {
@@ -53,7 +54,7 @@ export async function createMock(
     },
     traces: () => recorded().map(withoutPauses),
     findings: () =>
-      recorded().flatMap((trace, number) => findingsIn(withAbandonedCalls(trace, true), scenario, number)),
+      recorded().flatMap((trace, number) => findingsIn(withAbandonedCalls(trace, true), scenario, () => number)),
     reset() {
       builders.clear();
       gateway = open();

@@ -2,7 +2,7 @@ import { PROVIDERS } from "../api/providers.js";
 import { listOf } from "../base/format.js";
 import { withAbandonedCalls } from "../observe/results.js";
 import { mainConversationsOf, stepsOf } from "../trace/conversations.js";
-import { type Failure, failureOf, type ModelRequest, type Trace } from "../trace/trace.js";
+import { endsTurn, type Failure, failureOf, type ModelRequest, type Trace } from "../trace/trace.js";
 
 /** Why a conversation has no answer: a failure, or the rest of a sentence that begins with "The agent". */
 function endingOf(last: ModelRequest): Failure | string | null {
@@ -11,7 +11,8 @@ function endingOf(last: ModelRequest): Failure | string | null {
   // A gate leaves out trials in which the provider failed. This one counts, because the agent wrote the request.
   if (failure?.kind === "rejected" && last.errorCause !== "account" && !last.faults)
     return { ...failure, kind: "agent" };
-  const isUnfinished = last.stop === "pause" || (last.stop === "tool_use" && last.calls.some((call) => call.expected));
+  const isUnfinished =
+    last.stop === "pause" || (last.stop === "tool_use" && !endsTurn(last) && last.calls.some((call) => call.expected));
   return failure ?? (isUnfinished ? "ended before the model had answered" : null);
 }
 

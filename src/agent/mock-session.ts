@@ -3,9 +3,8 @@ import { analyseTrial } from "../analysis/trial.js";
 import { priceList } from "../api/prices.js";
 import { RealClock } from "../base/clock.js";
 import { DEFAULT_SEED } from "../base/random.js";
-import { Gateway } from "../gateway/gateway.js";
-import { MockBackend } from "../gateway/mock-backend.js";
-import type { RecordedRequest } from "../observe/conversation.js";
+import { Gateway, type Observation } from "../gateway/gateway.js";
+import { MockBackend, type MockOptions } from "../gateway/mock-backend.js";
 import { refuseRealWrites } from "../scenario/real-writes.js";
 import type { Scenario } from "../scenario/schema.js";
 import type { Trace } from "../trace/trace.js";
@@ -16,18 +15,25 @@ export type ConversationFinding = Pick<Finding, "kind" | "layer" | "message" | "
 export function mockGateway(
   scenario: Scenario,
   { seed = DEFAULT_SEED, allowWrites }: { seed?: number; allowWrites?: boolean },
-  onRequest: (recorded: RecordedRequest) => undefined,
+  listeners: Pick<Observation, "onRequest" | "onEnd"> & Pick<MockOptions, "onMismatch">,
   signal?: AbortSignal,
 ): Gateway {
   if (!allowWrites) refuseRealWrites([{ scenario }]);
   const clock = new RealClock(signal);
-  const backend = new MockBackend(scenario, clock, { seed });
-  return new Gateway(backend, clock, { scenario, seed, prices: priceList(), onRequest });
+  const backend = new MockBackend(scenario, clock, { seed, onMismatch: listeners.onMismatch });
+  return new Gateway(backend, clock, { scenario, seed, prices: priceList(), ...listeners });
 }
 
-export function findingsIn(trace: Trace, scenario: Scenario, conversation: number): ConversationFinding[] {
-  return analyseTrial(trace, "agent", scenario).findings.map(({ kind, evidence }) => {
-    const { layer, fix } = FINDING_KINDS[kind];
-    return { kind, layer, message: evidence, fix, conversation };
-  });
+/** `numberOf` turns a conversation's number in the trace into the one that the user knows it by. */
+export function findingsIn(
+  trace: Trace,
+  scenario: Scenario,
+  numberOf: (inTrace: number) => number,
+): ConversationFinding[] {
+  return analyseTrial({ ...trace, isPartial: true }, "agent", scenario).findings.map(
+    ({ kind, evidence, conversation }) => {
+      const { layer, fix } = FINDING_KINDS[kind];
+      return { kind, layer, message: evidence, fix, conversation: numberOf(conversation) };
+    },
+  );
 }

@@ -20,7 +20,7 @@ export async function runCommand(
   command: string,
   env: NodeJS.ProcessEnv,
   signal: AbortSignal,
-  onTooMuchOutput: () => void,
+  onTooMuchOutput?: () => void,
 ): Promise<AgentExit> {
   const child = spawn(command, { shell: true, detached: true, env, stdio: ["ignore", "pipe", "pipe"] });
   const killGroup = (name: NodeJS.Signals): void => {
@@ -41,7 +41,7 @@ export async function runCommand(
   let printedBytes = 0;
   const count = (chunk: Buffer | string): void => {
     printedBytes += Buffer.byteLength(chunk);
-    if (printedBytes > MAX_OUTPUT_BYTES) onTooMuchOutput();
+    if (printedBytes > MAX_OUTPUT_BYTES) onTooMuchOutput?.();
   };
   for (const stream of [child.stdout, child.stderr]) stream.on("data", count);
   let stderr = "";

@@ -1,34 +1,32 @@
 import { WIRES } from "../api/index.js";
-import { PROVIDERS } from "../api/providers.js";
+import { toolsOnOffer } from "../api/tools-on-offer.js";
 import { RealClock } from "../base/clock.js";
-import { formatMs } from "../base/format.js";
-import { LIMITS, MIB } from "../base/limits.js";
+import { InputError } from "../base/errors.js";
+import { listOf } from "../base/format.js";
 import type { TrialBudget } from "../budget/budget.js";
-import type { Backend } from "../gateway/backend.js";
-import { DUMMY_KEYS, taskVariables } from "../gateway/environment.js";
+import { type Backend, whenAllKnown } from "../gateway/backend.js";
 import { Gateway } from "../gateway/gateway.js";
 import { MockBackend } from "../gateway/mock-backend.js";
 import { ProxyBackend } from "../gateway/proxy-backend.js";
-import { type Server, startServer } from "../gateway/server.js";
+import type { Handler, Server } from "../gateway/server.js";
 import { upstreamOf } from "../gateway/upstream.js";
 import { REQUEST_TIMEOUT_MS } from "../loop/live/model.js";
 import type { RunContext } from "../loop/trials.js";
+import { describeMismatch } from "../mock/mismatch.js";
 import type { Pacing } from "../mock/pacing.js";
-import type { RecordedRequest } from "../observe/conversation.js";
-import { AnswerKey } from "../scenario/answer-key.js";
-import { maxRequestsOf } from "../scenario/check.js";
-import { longLatency } from "../scenario/latency.js";
+import type { Exchange } from "../observe/recorder.js";
 import type { Setup } from "../scenario/matrix.js";
-import { DEFAULT_MOCK_TIMING, type Scenario } from "../scenario/schema.js";
-import type { ModelRequest, Trace } from "../trace/trace.js";
+import type { Trace } from "../trace/trace.js";
+import { Activity } from "./activity.js";
+import { agentEnvironment } from "./environment.js";
 import { endTrial } from "./failure.js";
-import { MAX_OUTPUT_BYTES, runCommand } from "./process.js";
+import { missingPart, offeredNoTools, unplayedScripts } from "./fit.js";
+import type { AgentCommand, Launch, Launcher } from "./launcher.js";
+import { BASE_TIMEOUT_MS, longMockResponseMs, longToolsMs, requestLimits } from "./limits.js";
 import { errorIn } from "./stderr.js";
 
-export interface AgentOptions {
-  command: string;
-  /** How long the agent may go without a model request. */
-  timeoutMs?: number;
+export interface AgentOptions extends AgentCommand {
+  launcher: Launcher;
   /** If this is set, requests go to the live model. */
   budget?: TrialBudget;
 }
@@ -39,114 +37,147 @@ export interface AgentRun {
   wouldFailAgain: boolean;
 }
 
-const BASE_TIMEOUT_MS = 30_000;
-const WATCHDOG_EVERY_MS = 100;
+/** After its trigger, a server gets this long to send a further request: if its work seems done, and if it does not. */
+const SERVER_QUIET_MS = { done: 100, unfinished: 5_000 };
 
-function longMockResponseMs({ mock, calls }: Scenario): number {
-  const { first_token, per_call, answer } = { ...DEFAULT_MOCK_TIMING, ...mock };
-  return longLatency(first_token) + longLatency(answer) + calls.length * longLatency(per_call);
-}
+/** One run of an agent, against the mock or through the proxy. */
+class AgentTrial implements Launch {
+  readonly stop = new AbortController();
+  private readonly clock = new RealClock(this.stop.signal);
+  private readonly backend: Backend;
+  private readonly gateway: Gateway;
+  private readonly exceededLimit: ReturnType<typeof requestLimits>;
+  /** The tools of the requests that offered none of the scenario's. */
+  private readonly otherTools = new Set<string>();
+  private activity = new Activity(this.clock, 0);
+  private watchdog: NodeJS.Timeout | undefined;
+  private stoppedBy: unknown;
+  private mismatch: string | undefined;
 
-/** Long enough for every tool to run, one after another, twice. */
-function defaultTimeoutMs(scenario: Scenario): number {
-  const latencies = AnswerKey.of(scenario).calls.map(({ expected, tool }) =>
-    longLatency(expected.latency ?? tool.latency ?? BASE_TIMEOUT_MS),
-  );
-  return BASE_TIMEOUT_MS + 2 * latencies.reduce((sum, ms) => sum + ms, 0);
-}
+  constructor(
+    private readonly context: RunContext,
+    private readonly options: AgentOptions,
+    private readonly setup: Setup,
+    private readonly trial: number,
+    private readonly pacing: Pacing | undefined,
+  ) {
+    const { header, prices, secrets, stalls } = context;
+    const { clock, onStopped } = this;
+    const { scenario } = setup;
+    const { budget } = options;
+    const draws = { seed: header.seed, trial };
+    const upstream = upstreamOf(header.baseUrl, WIRES[setup.api].provider);
+    const onMismatch = (difference: string): void => {
+      this.mismatch ??= difference;
+      this.stop.abort("left the scenario, and was stopped");
+    };
+    this.backend = budget
+      ? new ProxyBackend({ clock, budget, secrets, stalls, upstream, onStopped })
+      : new MockBackend(scenario, clock, { ...draws, pacing, onMismatch });
+    this.gateway = new Gateway(this.backend, clock, {
+      scenario,
+      prices,
+      ...draws,
+      onRequest: (each) => this.onRequest(each),
+    });
+    this.exceededLimit = requestLimits(scenario, pacing !== undefined);
+  }
 
-/** Against the mock, the agent gets dummy keys, and none of the user's variables for the providers. */
-function environment(scenario: Scenario, server: Server, isLive: boolean): NodeJS.ProcessEnv {
-  const isWithheld = (name: string): boolean =>
-    !isLive && PROVIDERS.some(({ variablePrefix }) => name.startsWith(variablePrefix));
-  const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !isWithheld(name)));
-  const noProxy = ["127.0.0.1", process.env.NO_PROXY ?? process.env.no_proxy].filter(Boolean).join();
-  return {
-    ...inherited,
-    ...(!isLive && DUMMY_KEYS),
-    ...server.env,
-    NO_PROXY: noProxy,
-    no_proxy: noProxy,
-    ...taskVariables(scenario),
+  environment(gateway: Server): NodeJS.ProcessEnv {
+    return agentEnvironment(gateway, Boolean(this.options.budget), this.setup.scenario);
+  }
+
+  startUp(): Handler {
+    const { context, setup, clock, trial } = this;
+    const observation = { scenario: setup.scenario, prices: context.prices, trial, onRequest: () => undefined };
+    const gateway = new Gateway(this.backend, clock, observation);
+    return (http) => gateway.handle(http);
+  }
+
+  begin(): Handler {
+    const { scenario } = this.setup;
+    const { budget, timeoutMs = BASE_TIMEOUT_MS + longToolsMs(scenario) } = this.options;
+    this.activity = new Activity(this.clock, 2 * (budget ? REQUEST_TIMEOUT_MS : longMockResponseMs(scenario)));
+    this.watchdog = this.activity.watch(timeoutMs, this.stop);
+    return (http) => this.gateway.handle(http);
+  }
+
+  async finish(isServer: boolean): Promise<boolean> {
+    const { scenario } = this.setup;
+    const isDone = (): boolean => this.hasMain() && !missingPart(scenario, [...this.activity.latest.values()]);
+    const giveUpMs = this.options.timeoutMs ?? SERVER_QUIET_MS.unfinished + longToolsMs(scenario);
+    clearInterval(this.watchdog);
+    const isFinished =
+      !isServer || (await this.activity.settled(isDone, SERVER_QUIET_MS.done, giveUpMs, this.stop.signal));
+    await whenAllKnown(this.backend);
+    return isFinished;
+  }
+
+  async run(): Promise<AgentRun> {
+    const { context, stop, pacing } = this;
+    const interrupt = (): void => this.onStopped(context.signal.reason);
+    context.signal.addEventListener("abort", interrupt);
+    try {
+      context.signal.throwIfAborted();
+      const exit = await this.options.launcher.run(this);
+      if (this.stoppedBy) throw this.stoppedBy;
+      const stopReason = stop.signal.aborted ? String(stop.signal.reason) : undefined;
+      const trace = endTrial(this.gateway.trial.build(), pacing !== undefined, exit.failedWith, stopReason);
+      // A serial run is abreast's own idea, so whatever goes wrong only there says nothing about the agent.
+      const error = trace.failure && !pacing && !this.mismatch && errorIn(context.secrets.redact(exit.stderr));
+      if (error) context.notify(`The agent failed, and its stderr says:\n${error}`);
+      if (!pacing) this.checkFit(trace);
+      return { trace, wouldFailAgain: stopReason !== undefined || !trace.requests.length };
+    } finally {
+      stop.abort();
+      clearInterval(this.watchdog);
+      context.signal.removeEventListener("abort", interrupt);
+    }
+  }
+
+  private readonly onStopped = (error: unknown): void => {
+    this.stoppedBy ??= error;
+    this.stop.abort();
   };
+
+  private onRequest({ recorded, request }: Exchange): string | undefined {
+    this.activity.note(recorded);
+    if (recorded.conversation.info.role === "side")
+      for (const { name } of toolsOnOffer(request)) this.otherTools.add(name);
+    const limit = this.exceededLimit(recorded);
+    if (limit) this.stop.abort(`${limit}, and was stopped`);
+    return this.stop.signal.aborted ? "abreast has ended this trial." : undefined;
+  }
+
+  private hasMain(): boolean {
+    return [...this.activity.latest.values()].some(({ conversation }) => conversation.info.role === "main");
+  }
+
+  /** Throws if the scenario is not the right one for this agent. */
+  private checkFit({ requests, failure }: Trace): void {
+    const { scenario } = this.setup;
+    const { secrets, notify } = this.context;
+    const latest = [...this.activity.latest.values()];
+    const hasFaults = requests.some(({ faults }) => faults);
+    // A live model decides for itself which sub-agents to start.
+    const isComplete = !failure && !hasFaults && !this.options.budget;
+    const difference = this.mismatch ?? (isComplete ? missingPart(scenario, latest) : undefined);
+    if (difference) throw new InputError(secrets.redact(describeMismatch(scenario, difference)));
+    if (requests.length && !this.hasMain() && (this.otherTools.size || !failure))
+      throw offeredNoTools(scenario, this.otherTools);
+    const unplayed = isComplete ? unplayedScripts(scenario, latest).map(({ name }) => `"${name}"`) : [];
+    if (unplayed.length)
+      notify(`The agent left out ${listOf(unplayed)} of ${scenario.name}. No tool call depends on that.`);
+  }
 }
 
-/** Returns a function that says which limit a request exceeds, if any. */
-function requestLimits(scenario: Scenario, isOneAtATime: boolean): (recorded: RecordedRequest) => string | undefined {
-  // A serial run needs a request for each call. If it were stopped early, some of the agent's tools would not be timed.
-  const serialMax = isOneAtATime ? maxRequestsOf({ ...scenario, max_requests: undefined }) : 0;
-  const max = Math.max(maxRequestsOf(scenario), serialMax);
-  let sideRequestsInARow = 0;
-  return ({ conversation: { number, requests, missingTools } }) => {
-    sideRequestsInARow = missingTools.length === scenario.tools.length ? sideRequestsInARow + 1 : 0;
-    if (number >= LIMITS.conversationsInTrial) return `began over ${LIMITS.conversationsInTrial} conversations`;
-    return Math.max(requests, sideRequestsInARow) > max ? `made over ${max} requests (max_requests)` : undefined;
-  };
-}
-
-/** Starts the agent once, against the mock or through the proxy, and returns what it did. */
-export async function runAgent(
+/** Runs the agent once, and returns what it did. With a `pacing`, it is a serial run. */
+export function runAgent(
   context: RunContext,
   options: AgentOptions,
   setup: Setup,
   trial: number,
   pacing?: Pacing,
 ): Promise<AgentRun> {
-  const isOneAtATime = pacing !== undefined;
-  const { scenario } = setup;
-  const { header, prices, secrets, stalls } = context;
-  const { budget, timeoutMs = defaultTimeoutMs(scenario) } = options;
-  const stop = new AbortController();
-  const clock = new RealClock(stop.signal);
-  const draws = { seed: header.seed, trial };
-  let stoppedBy: unknown;
-  const onStopped = (error: unknown): void => {
-    stoppedBy ??= error;
-    stop.abort();
-  };
-  const upstream = upstreamOf(header.baseUrl, WIRES[setup.api].provider);
-  const backend: Backend = budget
-    ? new ProxyBackend({ clock, budget, secrets, stalls, upstream, onStopped })
-    : new MockBackend(scenario, clock, { ...draws, pacing });
-
-  const exceededLimit = requestLimits(scenario, isOneAtATime);
-  const latest = new Map<number, ModelRequest>();
-  const onRequest = (recorded: RecordedRequest): string | undefined => {
-    latest.set(recorded.conversation.number, recorded.traced);
-    const limit = exceededLimit(recorded);
-    if (limit) stop.abort(`${limit}, and was stopped`);
-    return stop.signal.aborted ? "abreast has ended this trial." : undefined;
-  };
-  // The timeout runs from the end of the latest response. A response with no end counts as lasting this long.
-  const maxResponseMs = 2 * (budget ? REQUEST_TIMEOUT_MS : longMockResponseMs(scenario));
-  const endOf = ({ startMs, pausedMs = 0, endMs }: ModelRequest): number =>
-    endMs ?? (startMs ?? 0) + pausedMs + maxResponseMs;
-  const watchdog = setInterval(() => {
-    if (clock.now() > Math.max(0, ...Array.from(latest.values(), endOf)) + timeoutMs)
-      stop.abort(`made no request for ${formatMs(timeoutMs)}, and was stopped (--agent-timeout)`);
-  }, WATCHDOG_EVERY_MS).unref();
-
-  const gateway = new Gateway(backend, clock, { scenario, prices, ...draws, onRequest });
-  const server = await startServer(0, (http) => gateway.handle(http));
-  const interrupt = (): void => onStopped(context.signal.reason);
-  context.signal.addEventListener("abort", interrupt);
-  try {
-    context.signal.throwIfAborted();
-    const onTooMuchOutput = (): void => stop.abort(`printed over ${MAX_OUTPUT_BYTES / MIB} MiB, and was stopped`);
-    const env = environment(scenario, server, Boolean(budget));
-    const exit = await runCommand(options.command, env, stop.signal, onTooMuchOutput);
-    // An agent can exit on a stream's last event, before the response is recorded and paid for.
-    for (let known = backend.whenKnown?.(); known; known = backend.whenKnown?.()) await known;
-    if (stoppedBy) throw stoppedBy;
-    const stopReason = stop.signal.aborted ? String(stop.signal.reason) : undefined;
-    const trace = endTrial(gateway.trial.build(), isOneAtATime, exit.failedWith, stopReason);
-    const error = trace.failure && errorIn(secrets.redact(exit.stderr));
-    if (error) context.notify(`The agent failed, and its stderr says:\n${error}`);
-    return { trace, wouldFailAgain: stopReason !== undefined || !trace.requests.length };
-  } finally {
-    stop.abort();
-    clearInterval(watchdog);
-    context.signal.removeEventListener("abort", interrupt);
-    await server.close();
-  }
+  return new AgentTrial(context, options, setup, trial, pacing).run();
 }

@@ -41,6 +41,8 @@ export interface Summary extends Partial<LogFacts> {
   /** All that this command spent, on failed trials too. `null` if a model was unpriced. */
   spentUsd?: number | null;
   runFile?: string;
+  /** The scenario that `record` wrote. */
+  scenarioFile?: string;
   verdict?: Verdict;
   gate?: ArmVerdict[];
   changes?: Change[];

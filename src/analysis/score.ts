@@ -53,12 +53,18 @@ function repeatsIn(steps: readonly Step[]): Set<ToolCall> {
   return repeats;
 }
 
+/** Whether an agent's own tool failed, although the scenario does not say that it does. */
+function isUnplannedFailure({ outcome, startMs }: ToolCall, { expected, tool }: KeyCall): boolean {
+  return outcome === "error" && startMs === null && !(expected.fails ?? tool.fails);
+}
+
 export const neverMade = ({ id }: KeyCall): string => `it never made the call "${id}"`;
 
 /** Scores a conversation against the answer key. */
 export function scoreConversation({ steps, missingTools }: Conversation, key: AnswerKey): Score {
   const rounds = steps.map(({ request }) => request).filter(({ calls }) => calls.some((call) => !call.indirect));
   const attempts = new Map<KeyCall, Attempts>();
+  const refused = new Set<KeyCall>();
   let mistake: string | null = null;
   for (const [index, request] of rounds.entries()) {
     const round = index + 1;
@@ -83,10 +89,16 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
       if (state.doneRound === undefined && state.lastRound < round) state.retries++;
       state.lastRound = round;
       state.didRun ||= call.outcome !== "skipped";
-      if (!hasFailed(call)) state.doneRound ??= round;
+      if (!hasFailed(call) || expected.expected.may_fail) state.doneRound ??= round;
+      else if (isUnplannedFailure(call, expected)) refused.add(expected);
       state.wasInOrder ||= expected.needs.every((need) => (attempts.get(need)?.doneRound ?? round) < round);
       attempts.set(expected, state);
     }
+  }
+
+  for (const call of refused) {
+    if (attempts.get(call)?.doneRound !== undefined) continue;
+    mistake ??= `its own tool ${call.tool.name} failed on the input of the call "${call.id}". Give that call an input that the tool accepts, or "may_fail: true"`;
   }
 
   const finish: number[] = [];

@@ -1,5 +1,6 @@
 import { AnswerKey, type KeyCall } from "../scenario/answer-key.js";
 import type { Scenario } from "../scenario/schema.js";
+import { isSideScript, scriptOf, scriptsOf } from "../scenario/scripts.js";
 import { conversationsOf, withoutPauses } from "../trace/conversations.js";
 import { type ArmKind, concurrencyOf } from "../trace/strategies.js";
 import type { Trace } from "../trace/trace.js";
@@ -20,37 +21,48 @@ export interface TrialAnalysis {
   hasUnrunCalls: boolean;
 }
 
+/** Finds a part of the scenario that none of a trial's conversations did. */
+function leftOut(main: Scored[], scenario: Scenario): string | undefined {
+  if (main.some(({ name }) => name !== undefined)) {
+    const played = new Set(main.map(({ name }) => name));
+    const script = scriptsOf(scenario).find((each) => !isSideScript(each) && !played.has(each.name));
+    return script && `it never began the conversation "${script.name}"`;
+  }
+  // Conversations that offer only some of the tools must make all the calls between them.
+  if (!main.every(({ missingTools }) => missingTools)) return undefined;
+  const isMade = (call: KeyCall): boolean => main.some(({ score }) => score?.attempts.has(call));
+  const missed = AnswerKey.of(scenario).inOrderOfNeed.find((call) => !isMade(call));
+  return missed && neverMade(missed);
+}
+
 /** A log has no scenario, and so no answer key. */
 export function analyseTrial(recorded: Trace, kind: ArmKind, scenario: Scenario | null): TrialAnalysis {
   const trace = withoutPauses(recorded);
-  const key = scenario && AnswerKey.of(scenario);
   const all = conversationsOf(trace).map((conversation): Scored => {
-    const score = key && conversation.role === "main" ? scoreConversation(conversation, key) : null;
+    const isScored = scenario && conversation.role === "main";
+    const score = isScored ? scoreConversation(conversation, scriptOf(scenario, conversation.name).key) : null;
     return Object.assign(conversation, { score });
   });
   const main = all.filter(({ role }) => role === "main");
-  const where = (number: number): string => (all.length > 1 ? `conversation ${number}` : "");
+  const where = (number: number): string => (all.length > 1 && !trace.isPartial ? `conversation ${number}` : "");
 
   const wrong = main.find(({ score }) => score?.mistake);
-  // Conversations that offer only some of the tools must make all the calls between them.
-  const isMade = (call: KeyCall): boolean => main.some(({ score }) => score?.attempts.has(call));
-  const missed = main.every(({ missingTools }) => missingTools)
-    ? key?.inOrderOfNeed.find((call) => !isMade(call))
-    : undefined;
   const mistake = wrong
     ? [wrong.score?.mistake, where(wrong.number)].filter(Boolean).join(", in ")
-    : missed && neverMade(missed);
+    : scenario && !trace.isPartial
+      ? leftOut(main, scenario)
+      : undefined;
 
   const findings: PlacedFinding[] = [];
   for (const conversation of all) {
-    for (const finding of inspect(conversation, kind, scenario)) {
+    for (const finding of inspect(conversation, kind, scenario && scriptOf(scenario, conversation.name).scenario)) {
       if (findings.some((other) => other.kind === finding.kind)) continue;
       const place = where(conversation.number);
       const evidence = place ? `In ${place}: ${finding.evidence}` : finding.evidence;
       findings.push({ ...finding, conversation: conversation.number, evidence });
     }
   }
-  const isCorrect = key && !mistake && !trace.failure;
+  const isCorrect = scenario && !mistake && !trace.failure;
   const metrics = measureTrace(trace, main, isCorrect, concurrencyOf("agent", scenario?.max_concurrency));
   return { trace, metrics, findings, mistake, hasUnrunCalls: main.some(({ score }) => score?.hasUnrunCalls) };
 }

@@ -144,6 +144,12 @@ export function textIn(turns: readonly Turn[], role: Turn["role"]): string {
   return texts.map(({ text }) => text).join("\n\n");
 }
 
+/** The text of the latest user turn that has any. */
+export function lastUserText(turns: readonly Turn[]): string {
+  const turn = turns.findLast(({ role, parts }) => role === "user" && parts.some(({ type }) => type === "text"));
+  return turn ? textIn([turn], "user") : "";
+}
+
 /** All three APIs stream server-sent events. */
 export const decodeStream: Reader["decodeStream"] = (onEvent) => {
   const parser = createParser({ onEvent: ({ data }) => onEvent(data) });

@@ -2,7 +2,7 @@ export const MIB = 1024 * 1024;
 
 /** These are well above what real use needs. docs/limits.md states each one. */
 export const LIMITS = {
-  scenarioBytes: 2 * MIB,
+  scenarioBytes: 8 * MIB,
   scenarioValues: 500_000,
   scenarioCharacters: 16_000_000,
   nesting: 64,
@@ -20,6 +20,8 @@ export const LIMITS = {
   conversationsInScenario: 5_000,
   /** An agent may begin this many more than twice the number that its scenario lists. */
   conversationsInTrial: 200,
+  /** Side requests in a row, or user turns of one conversation, that the scenario does not list. */
+  unlistedInARow: 50,
   requestsInTrace: 2_000,
   listedConversations: 1_000,
   listedCandidates: 100,

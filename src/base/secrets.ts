@@ -1,10 +1,18 @@
 const SECRET_NAME = /API_?KEY|ADMIN_KEY|ACCESS_KEY|TOKEN$|SECRET|PASSWORD|^authorization$|^cookie$|-key$|-token$/i;
 /** Shorter values are placeholders for local servers, and would match ordinary words. */
 const MIN_SECRET_LENGTH = 7;
-/** Providers echo a wrong key with asterisks in its middle, so this pattern allows them. */
-const KEY_SHAPED = /\bsk-[\w*-]{16,}/g;
-const URL_PASSWORD = /(:\/\/[^\s/:@]*:)[^\s/@]+(?=@)/g;
-const REDACTED = "[redacted]";
+const KEY_SHAPES = [
+  // Providers echo a wrong key with asterisks in its middle, so this pattern allows them.
+  /\bsk-[\w*-]{16,}/,
+  // The tokens of Stripe, GitHub, Slack, AWS and Google, JSON Web Tokens, and any bearer token.
+  /\b(?:[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|xox[abps]-|AIza)[\w-]{16,}|\bA[KS]IA[A-Z\d]{16}\b/,
+  /(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+|(?<=\bBearer )[\w.~+/=-]{20,}/,
+];
+const KEY_SHAPED = new RegExp(KEY_SHAPES.map(({ source }) => source).join("|"), "g");
+const URL_PASSWORD = /(:\/\/[^\s/:@]*:)([^\s/@]+)(?=@)/g;
+
+/** Gives the text that takes the place of a secret. */
+type StandIn = (secret: string) => string;
 
 /** Learns the credentials in use, and removes them from anything that will be saved or shown. */
 export class Secrets {
@@ -23,19 +31,26 @@ export class Secrets {
     return this;
   }
 
-  redact(text: string): string {
-    let clean = text;
-    for (const secret of this.known) clean = clean.replaceAll(secret, REDACTED);
-    return clean
-      .replace(URL_PASSWORD, `$1${REDACTED}`)
-      .replace(KEY_SHAPED, (key) => (this.publicText.includes(key) ? key : REDACTED));
+  /** Takes JSON, such as a tool's input, in which a field at any depth may be named like a credential. */
+  learnFields(value: unknown): void {
+    if (typeof value !== "object" || value === null) return;
+    this.learn(Object.entries(value));
+    for (const child of Object.values(value)) this.learnFields(child);
   }
 
-  redactAll<T>(data: T): T {
+  redact(text: string, standIn: StandIn = () => "[redacted]"): string {
+    let clean = text;
+    for (const secret of this.known) clean = clean.replaceAll(secret, standIn);
+    return clean
+      .replace(URL_PASSWORD, (_, start, password) => start + standIn(password))
+      .replace(KEY_SHAPED, (key) => (this.publicText.includes(key) ? key : standIn(key)));
+  }
+
+  redactAll<T>(data: T, standIn?: StandIn): T {
     return JSON.parse(JSON.stringify(data), (_, value) => {
-      if (typeof value === "string") return this.redact(value);
+      if (typeof value === "string") return this.redact(value, standIn);
       if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
-      return Object.fromEntries(Object.entries(value).map(([key, child]) => [this.redact(key), child]));
+      return Object.fromEntries(Object.entries(value).map(([key, child]) => [this.redact(key, standIn), child]));
     });
   }
 }

@@ -11,6 +11,8 @@ export const DEFAULT_REQUEST_CAP = 200;
 
 /** Other requests wait at most this long to learn what a request in flight costs. */
 const MAX_BLOCKING_MS = 5_000;
+/** Frameworks ask for the most output that a model allows. Few responses are longer than this. */
+const LONG_OUTPUT_TOKENS = 2_000;
 
 /** Reports how a request ended. A request that the API rejected is free. */
 export type Settle = (response: BilledResponse | "free") => void;
@@ -67,6 +69,8 @@ export class Budget {
   constructor(
     private readonly limits: BudgetLimits,
     private readonly prices: PriceList,
+    /** For a recording, whose times would be wrong if requests waited for each other while there is money left. */
+    private readonly avoidsWaits = false,
   ) {
     this.maxCostUsd = limits.maxCost ?? DEFAULT_MAX_COST;
     this.requestCap = limits.requestCap ?? DEFAULT_REQUEST_CAP;
@@ -110,8 +114,12 @@ export class Budget {
       const costOf = (input: number, output: number): number =>
         price ? costAtMost(plainUsage(input, output), price) : 0;
       const likelyUsd = Math.max(costOf(request.inputTokens, 0), totalUsd / (responses || 1));
+      const maxOutput = Math.min(
+        request.maxOutputTokens,
+        this.avoidsWaits ? LONG_OUTPUT_TOKENS : Number.POSITIVE_INFINITY,
+      );
       // Twice the estimated input covers the error of that estimate, and the most expensive cache write.
-      const ceilingUsd = Math.max(costOf(2 * request.inputTokens, request.maxOutputTokens), maxUsd);
+      const ceilingUsd = Math.max(costOf(2 * request.inputTokens, maxOutput), maxUsd);
       const flight = { account, likelyUsd, ceilingUsd, isBlocking: true };
       this.checkLimits(name, flight);
       if (this.hasRoomFor(flight) && this.olderTrialsCanFinish(trial)) return this.send(request, flight, trial);
@@ -143,7 +151,7 @@ export class Budget {
     if (isUnpriced(next) && this.spent.unpriced + others.filter(isUnpriced).length >= this.requestCap) return false;
     // Until a model's first response, it is not known what a request costs, or whether the key works.
     const mustWait = (other: InFlight): boolean =>
-      other.isBlocking || (isUnpriced(next) && this.limits.maxCost !== undefined);
+      (other.isBlocking && !this.avoidsWaits) || (isUnpriced(next) && this.limits.maxCost !== undefined);
     if (!account.responses && others.some((other) => other.account === account && mustWait(other))) return false;
     return fits("ceilingUsd") || (!others.some((other) => other.isBlocking) && fits("likelyUsd"));
   }

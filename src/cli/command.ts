@@ -67,7 +67,10 @@ export function repeatable(describe: string) {
 }
 
 export const WRITE_FLAGS = {
-  "allow-writes": { type: "boolean", describe: "Allow write tools to run their real functions" },
+  "allow-writes": {
+    type: "boolean",
+    describe: "Let write tools really run: run functions, or those of a recorded app",
+  },
 } as const satisfies Flags;
 
 export const OUTPUT_FLAGS = {

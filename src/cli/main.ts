@@ -10,11 +10,12 @@ import { gate } from "./gate.js";
 import { init } from "./init.js";
 import { EXIT, type ExitCode, type Io } from "./io.js";
 import { list } from "./list.js";
+import { record } from "./record.js";
 import { report } from "./report.js";
 import { run } from "./run.js";
 import { serve } from "./serve.js";
 
-const COMMANDS = [run, gate, compare, report, analyze, init, serve, list];
+const COMMANDS = [run, record, gate, compare, report, analyze, init, serve, list];
 
 export function reportBug(io: Io, error: unknown): ExitCode {
   const details = new Secrets()
@@ -41,6 +42,7 @@ export async function main(args: string[], io: Io): Promise<ExitCode> {
     .recommendCommands()
     .example([
       ["$0 run", "See what parallel calls save, against a mock"],
+      ['$0 record --agent "npm start" --out app.yaml', "Make a scenario from your app"],
       ["$0 init", "Write a scenario of your own"],
       ['$0 gate order --agent "node agent.js"', "Fail if your loop has a fault"],
       ["$0 run --help", "Show the flags of a command"],

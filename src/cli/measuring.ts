@@ -29,6 +29,19 @@ function inGroup<const F extends Flags>(group: string, flags: F): F {
   return Object.fromEntries(Object.entries(flags).map(([name, flag]) => [name, { ...flag, group }])) as F;
 }
 
+export const BUDGET_FLAGS = {
+  "base-url": single("URL of another server, in the form that the API's SDK takes", String),
+  "max-cost": parsed(`Budget in dollars (default ${DEFAULT_MAX_COST})`, parseAmount, "Give dollars, such as 0.50."),
+  "request-cap": whole(`Max requests to models with no price (default ${DEFAULT_REQUEST_CAP})`),
+  prices: single("YAML or JSON file of extra prices", String),
+} as const satisfies Flags;
+
+export const AGENT_FLAGS = {
+  ready: single("For a server: a URL that answers once it has started", String),
+  trigger: single("For a server: a command that gives it the task", String),
+  "agent-timeout": parsed("Max time without a model request", parseDuration, "Give a duration, such as 90s."),
+} as const satisfies Flags;
+
 export const MEASURE_FLAGS = {
   seed: whole("Seed for latencies and failures (default 1)"),
   clock: single("virtual (default) or real", normalise<ClockKind>),
@@ -43,17 +56,14 @@ export const MEASURE_FLAGS = {
   ...inGroup("Live models:", {
     live: { type: "boolean", describe: "Call the real model. Nothing else spends money" },
     api: single(`${APIS.join(", ")} (default: from the model)`, normalise<Api>),
-    "base-url": single("URL of another server, in the form that the API's SDK takes", String),
-    "max-cost": parsed(`Budget in dollars (default ${DEFAULT_MAX_COST})`, parseAmount, "Give dollars, such as 0.50."),
-    "request-cap": whole(`Max requests to models with no price (default ${DEFAULT_REQUEST_CAP})`),
-    prices: single("YAML or JSON file of extra prices", String),
+    ...BUDGET_FLAGS,
     concurrency: whole("Trials at once (default 4; 1 with an agent or real tools)"),
     resume: single("Run file to finish", String),
     replay: single("Run file to replay, at no cost", String),
   }),
   ...inGroup("Your own agent:", {
     agent: single("Command to measure in place of the built-in loop", String),
-    "agent-timeout": parsed("Max time without a model request", parseDuration, "Give a duration, such as 90s."),
+    ...AGENT_FLAGS,
   }),
 } as const satisfies Flags;
 

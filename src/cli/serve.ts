@@ -1,12 +1,27 @@
 import { once } from "node:events";
 import { InputError } from "../base/errors.js";
+import { formatMs, plural } from "../base/format.js";
+import { present } from "../base/lists.js";
+import type { EndedTurn, ServeOptions } from "../commands/serve.js";
 import { findingItem, itemBlocks } from "../report/blocks.js";
-import { printable } from "../report/text.js";
-import { defineCommand, WRITE_FLAGS, whole } from "./command.js";
-import { EXIT, printBlocks } from "./io.js";
+import { oneLine, printable } from "../report/text.js";
+import { defineCommand, OUTPUT_FLAGS, WRITE_FLAGS, whole } from "./command.js";
+import { EXIT, finish, printBlocks } from "./io.js";
+import { exportLines } from "./variables.js";
 
-const shellQuoted = (value: string): string =>
-  /^[\w:/.-]+$/.test(value) ? value : `'${printable(value).replaceAll("'", "'\\''")}'`;
+function turnLine({ conversation, name, role, startedBy, turn, requests, rounds, calls, wallMs }: EndedTurn): string {
+  const about = present([
+    name,
+    role === "side" && "side",
+    startedBy && `started by ${startedBy.tool} in ${startedBy.conversation}`,
+    turn > 0 && `turn ${turn + 1}`,
+  ]);
+  const work = present([
+    plural(requests, "request"),
+    calls > 0 && `${plural(calls, "call")} in ${plural(rounds, "round")}`,
+  ]);
+  return `Conversation ${conversation}${about.length ? ` (${oneLine(about.join(", "))})` : ""}: ${work.join(", ")}, ${formatMs(wallMs)}\n`;
+}
 
 export const serve = defineCommand({
   name: "serve",
@@ -16,28 +31,33 @@ export const serve = defineCommand({
     port: whole("Port on 127.0.0.1 (default: any free one)"),
     seed: whole("Seed for latencies and failures (default 1)"),
     ...WRITE_FLAGS,
+    ...OUTPUT_FLAGS,
   },
   examples: [["meridian --port 4010", "Try an agent by hand"]],
-  async run([scenario, ...others], { port, seed, allowWrites }, io) {
+  async run([scenario, ...others], flags, io) {
     if (scenario === undefined || others.length)
       throw new InputError('serve takes one scenario, as in "abreast serve meridian".');
-    const server = await (await import("../commands/serve.js")).serve(scenario, {
-      port,
-      seed,
-      allowWrites,
+    const stdout = flags.json ? io.stderr : io.stdout;
+    const listeners: ServeOptions = {
+      onTurn: (turn) => stdout.write(turnLine(turn)),
+      onNotice: (text) => stdout.write(`${printable(text)}\n`),
       onFinding(finding) {
         const item = findingItem(finding);
-        printBlocks(io, itemBlocks([{ ...item, label: `Conversation ${finding.conversation}: ${item.label}` }]));
+        printBlocks(
+          { ...io, stdout },
+          itemBlocks([{ ...item, label: `Conversation ${finding.conversation}: ${item.label}` }]),
+        );
       },
+    };
+    const { serveAndReport } = await import("../commands/serve.js");
+    const report = await serveAndReport(scenario, { ...flags, ...listeners }, async ({ url, env }) => {
+      const interrupts = io.interrupts();
+      const outlook = "Conversations and findings appear here. Ctrl-C stops it, and prints a summary.";
+      stdout.write(`The mock is listening on ${url}\nSet these for your agent:\n\n${exportLines(env)}\n\n${outlook}\n`);
+      if (!interrupts.aborted) await once(interrupts, "abort");
+      stdout.write("\n");
     });
-    const interrupts = io.interrupts();
-    const variables = Object.entries(server.env);
-    const exports = variables.map(([name, value]) => `export ${name}=${shellQuoted(value)}`).join("\n");
-    io.stdout.write(
-      `The mock is listening on ${server.url}\nSet these for your agent:\n\n${exports}\n\nFindings appear here. Ctrl-C stops it.\n`,
-    );
-    if (!interrupts.aborted) await once(interrupts, "abort");
-    await server.close();
-    return EXIT.done;
+    // Ctrl-C is the ordinary way to end it, however few conversations there were.
+    return finish(io, report, flags) === EXIT.badInput ? EXIT.badInput : EXIT.done;
   },
 });

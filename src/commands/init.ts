@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
-import { dirname, extname, join, relative, resolve, sep } from "node:path";
+import { dirname, extname, join, resolve } from "node:path";
 import { parse } from "yaml";
 import { effectGuesser, type StatedEffects } from "../analysis/log/effects.js";
 import { documentOf } from "../base/document.js";
@@ -9,7 +9,8 @@ import { LIMITS } from "../base/limits.js";
 import { type Drafts, draftsFrom } from "../init/drafts.js";
 import { STARTER } from "../init/starter.js";
 import { checkScenario } from "../scenario/check.js";
-import { PACKAGE_ROOT, stem } from "../scenario/load.js";
+import { stem } from "../scenario/load.js";
+import { schemaPath, withSchemaLine } from "./scenario-file.js";
 
 export interface InitOptions extends StatedEffects {
   from?: string;
@@ -26,19 +27,6 @@ export interface Written extends Omit<Drafts, "drafts"> {
 }
 
 const DEFAULT_FILE = "scenario.yaml";
-const SCHEMA = "scenario.schema.json";
-
-/** The schema's path relative to the file, so that it is the same in every checkout of the user's project. */
-function schemaPath(file: string): string {
-  const start = resolve(dirname(file));
-  const schemaIn = (folder: string): string =>
-    join(folder, folder === PACKAGE_ROOT ? "" : "node_modules/abreast", SCHEMA);
-  let folder = start;
-  while (!existsSync(schemaIn(folder)) && folder !== dirname(folder)) folder = dirname(folder);
-  // If the package is not installed yet, point to where it will be.
-  if (!existsSync(schemaIn(folder))) folder = relative(".", start).startsWith("..") ? start : resolve(".");
-  return relative(start, schemaIn(folder)).replaceAll(sep, "/");
-}
 
 function filesFor({ drafts }: Drafts, { path, from = "" }: InitOptions): Pick<Written, "files" | "path"> {
   const target = path ?? (drafts.length > 1 ? `${stem(resolve(from))}-scenarios/` : DEFAULT_FILE);
@@ -60,7 +48,7 @@ function textFor(file: string, yaml: string, from: string | undefined): string {
   checkScenario(documentOf(data, `The scenario made from ${from}`), stem(file));
   const text = /\.json$/i.test(file)
     ? `${JSON.stringify({ $schema: schemaPath(file), ...data }, null, 2)}\n`
-    : `# yaml-language-server: $schema=${schemaPath(file)}\n${yaml}`;
+    : withSchemaLine(file, yaml);
   if (Buffer.byteLength(text) > LIMITS.scenarioBytes)
     throw tooLarge(`The scenario made from ${from}`, LIMITS.scenarioBytes, "Give it fewer tools.");
   return text;

@@ -24,10 +24,19 @@ export class RunFiles {
   }
 
   create(paths: string[], header: RunHeader): void {
+    this.reserve(paths, header);
+    this.open(paths, header);
+  }
+
+  /** Locks the files, and throws if one may not be replaced. */
+  reserve(paths: string[], header: RunHeader): void {
     for (const path of paths) {
       this.lock(path);
       checkReplaceable(path, header);
     }
+  }
+
+  open(paths: string[], header: RunHeader): void {
     for (const path of paths) this.writers.push(RunWriter.create(path, header));
   }
 

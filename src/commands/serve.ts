@@ -1,45 +1,135 @@
 import { setMaxListeners } from "node:events";
 import { type ConversationFinding, findingsIn, mockGateway } from "../agent/mock-session.js";
+import { ServedTrials } from "../agent/served-trials.js";
+import type { Report } from "../analysis/report.js";
+import { directCalls } from "../analysis/score.js";
 import { getOrAdd } from "../base/lists.js";
+import { DEFAULT_SEED } from "../base/random.js";
 import { DUMMY_KEYS, taskVariables } from "../gateway/environment.js";
 import { type Server, startServer } from "../gateway/server.js";
-import type { RecordedConversation, RecordedRequest } from "../observe/conversation.js";
+import { describeMismatch } from "../mock/mismatch.js";
+import type { RecordedRequest } from "../observe/conversation.js";
+import type { Exchange } from "../observe/recorder.js";
+import { checkOutputs, isRunFile, writeOutputs } from "../report/outputs.js";
 import { checkPort, checkSeed } from "../run/options.js";
 import { loadOneScenario, type ScenarioSource } from "../scenario/load.js";
+import type { Scenario } from "../scenario/schema.js";
+import type { TraceBuilder } from "../trace/builder.js";
+import { withoutPauses } from "../trace/conversations.js";
+import { endsTurn, type ModelRequest } from "../trace/trace.js";
+import { RunFiles } from "./run-files.js";
+
+/** A user turn that the mock has answered. */
+export interface EndedTurn {
+  conversation: number;
+  /** The conversation's name in the scenario, if that lists it. */
+  name?: string;
+  role: "main" | "side";
+  startedBy?: { conversation: number; tool: string };
+  /** From 0. */
+  turn: number;
+  requests: number;
+  rounds: number;
+  calls: number;
+  wallMs: number;
+}
 
 export interface ServeOptions {
   /** The default is any free port. */
   port?: number;
   seed?: number;
-  /** Allows tools with `effect: write` to call their real `run` function. */
+  /** Lets writes really run: tools that have `run`, and those of a recorded app. */
   allowWrites?: boolean;
   /** Called once for each kind of finding in each conversation. */
   onFinding?: (finding: ConversationFinding) => void;
+  /** Called when a conversation has got its answer, and again for each later user turn. */
+  onTurn?: (turn: EndedTurn) => void;
+  /** Gets the reason why a request did not fit the scenario's conversations. */
+  onNotice?: (text: string) => void;
+}
+
+function endedTurn({ conversation, builder, traced, position }: RecordedRequest): EndedTurn {
+  const trace = builder.peek();
+  const { requests } = withoutPauses(trace);
+  const chain = [requests[trace.requests.lastIndexOf(traced)] as ModelRequest];
+  const parentOf = (request: ModelRequest | undefined): ModelRequest | undefined => requests[request?.parent ?? -1];
+  for (let each = parentOf(chain[0]); each && !endsTurn(each); each = parentOf(each)) chain.push(each);
+  const sizes = chain.map((request) => directCalls(request).length);
+  const { number, info, startedBy } = conversation;
+  return {
+    conversation: number,
+    name: info.name,
+    role: info.role,
+    startedBy: startedBy && { conversation: startedBy.recorded.conversation.number, tool: startedBy.call.name },
+    turn: position?.turn ?? 0,
+    requests: chain.length,
+    rounds: sizes.filter(Boolean).length,
+    calls: sizes.reduce((sum, size) => sum + size),
+    wallMs: (chain[0]?.endMs ?? 0) - (chain.at(-1)?.startMs ?? 0),
+  };
+}
+
+async function serveScenario(scenario: Scenario, options: ServeOptions, trials?: ServedTrials): Promise<Server> {
+  const { port = 0, onFinding, onTurn, onNotice } = options;
+  const seen = new WeakMap<TraceBuilder, { numbers: number[]; reported: Set<string> }>();
+  const onRequest = ({ recorded: { conversation, builder, traced } }: Exchange): undefined => {
+    trials?.note(builder);
+    if (!onFinding) return;
+    const { numbers, reported } = getOrAdd(seen, builder, () => ({ numbers: [], reported: new Set<string>() }));
+    numbers[traced.conversation] = conversation.number;
+    // A first request has no history, so it needs inspection only if it has a fault or turns parallel calls off.
+    if (!(conversation.requests > 1 || traced.faults || traced.parallelOff)) return;
+    for (const finding of findingsIn(builder.peek(), scenario, (inTrace) => numbers[inTrace] ?? 0)) {
+      if (!reported.has(finding.kind)) onFinding(finding);
+      reported.add(finding.kind);
+    }
+  };
+  const onEnd = (recorded: RecordedRequest): void => {
+    if (onTurn && (endsTurn(recorded.traced) || recorded.traced.stop === "truncated")) onTurn(endedTurn(recorded));
+  };
+  const onMismatch = (difference: string): void => onNotice?.(describeMismatch(scenario, difference));
+  const closing = new AbortController();
+  setMaxListeners(0, closing.signal);
+  const gateway = mockGateway(scenario, options, { onRequest, onEnd, onMismatch }, closing.signal);
+  const server = await startServer(port, (http) => gateway.handle(http));
+  return {
+    url: server.url,
+    env: { ...server.env, ...DUMMY_KEYS, ...taskVariables(scenario, server.url) },
+    close: () => server.close().finally(() => closing.abort()),
+  };
+}
+
+function load(source: ScenarioSource, { port, seed }: ServeOptions): Promise<Scenario> {
+  checkPort(port);
+  checkSeed(seed);
+  return loadOneScenario(source);
 }
 
 /** Serves the mock API and a scenario's tools on loopback. */
 export async function serve(source: ScenarioSource, options: ServeOptions = {}): Promise<Server> {
-  const { port = 0, seed, onFinding } = options;
-  checkPort(port);
-  checkSeed(seed);
-  const scenario = await loadOneScenario(source);
-  const reported = new WeakMap<RecordedConversation, Set<string>>();
-  const onRequest = ({ conversation, builder, traced }: RecordedRequest): undefined => {
-    // A first request has no history, so it needs inspection only if it has a fault or turns parallel calls off.
-    if (!onFinding || !(conversation.requests > 1 || traced.faults || traced.parallelOff)) return;
-    for (const finding of findingsIn(builder.peek(), scenario, conversation.number)) {
-      const kinds = getOrAdd(reported, conversation, () => new Set());
-      if (!kinds.has(finding.kind)) onFinding(finding);
-      kinds.add(finding.kind);
-    }
-  };
-  const closing = new AbortController();
-  setMaxListeners(0, closing.signal);
-  const gateway = mockGateway(scenario, options, onRequest, closing.signal);
-  const server = await startServer(port, (http) => gateway.handle(http));
-  return {
-    url: server.url,
-    env: { ...server.env, ...DUMMY_KEYS, ...taskVariables(scenario) },
-    close: () => server.close().finally(() => closing.abort()),
-  };
+  return serveScenario(await load(source, options), options);
+}
+
+/** Serves for as long as `use` takes, and then reports on the conversations. */
+export async function serveAndReport(
+  source: string,
+  options: ServeOptions & { out?: string[] },
+  use: (server: Server) => Promise<unknown>,
+): Promise<Report> {
+  const { out = [], seed = DEFAULT_SEED } = options;
+  const scenario = await load(source, options);
+  const runFiles = out.filter(isRunFile);
+  const trials = new ServedTrials(scenario, seed, runFiles.length > 0);
+  checkOutputs(out, [source]);
+  return RunFiles.during(async (files) => {
+    files.reserve(runFiles, trials.header);
+    const server = await serveScenario(scenario, options, trials);
+    await use(server).finally(server.close);
+    const report = trials.report();
+    files.open(runFiles, trials.header);
+    for (const record of trials.records) files.append(record);
+    files.close(report, trials.records.length > 0);
+    await writeOutputs(report, out);
+    return report;
+  });
 }

@@ -49,3 +49,8 @@ export function jsonResponse(status: number, body: unknown): HttpResponse {
 export function errorResponse(wire: Wire | undefined, status: number, message: string): HttpResponse {
   return jsonResponse(status, errorBody(wire, status, message));
 }
+
+/** An agent can exit on a stream's last event, before the response is recorded and paid for. */
+export async function whenAllKnown(backend: Backend): Promise<void> {
+  for (let known = backend.whenKnown?.(); known; known = backend.whenKnown?.()) await known;
+}

@@ -1,5 +1,8 @@
 import { PROVIDERS } from "../api/providers.js";
+import { clip } from "../base/format.js";
 import type { Scenario } from "../scenario/schema.js";
+
+const MAX_RECORDED_PROMPT = 20_000;
 
 export const DUMMY_KEY = "mock";
 export const DUMMY_KEYS = Object.fromEntries(PROVIDERS.map(({ keyVariable }) => [keyVariable, DUMMY_KEY]));
@@ -9,12 +12,15 @@ export function writeToolsOf({ tools }: Scenario): string[] {
   return tools.filter((tool) => tool.effect === "write").map((tool) => tool.name);
 }
 
-/** The variables that give an agent its task. */
-export function taskVariables(scenario: Scenario): Record<string, string> {
+/** The variables that give an agent its task. `url` is the gateway's. */
+export function taskVariables(scenario: Scenario, url: string): Record<string, string> {
+  // A recorded app has prompts of its own, which may be too long for a variable.
+  const isOwn = scenario.recorded && scenario.conversations;
   return {
+    ABREAST_TOOLS_URL: `${url}/tools`,
     ABREAST_MODEL: scenario.model,
-    ABREAST_SYSTEM: scenario.system ?? "",
-    ABREAST_PROMPT: scenario.prompt,
+    ABREAST_SYSTEM: isOwn ? "" : (scenario.system ?? ""),
+    ABREAST_PROMPT: isOwn ? clip(scenario.prompt, MAX_RECORDED_PROMPT) : scenario.prompt,
     ABREAST_WRITE_TOOLS: writeToolsOf(scenario).join(),
   };
 }

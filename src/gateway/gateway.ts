@@ -4,9 +4,10 @@ import type { Clock } from "../base/clock.js";
 import { isRecord, nestsDeeperThan, parseJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { getOrAdd } from "../base/lists.js";
-import type { RecordedConversation, RecordedRequest } from "../observe/conversation.js";
-import { Recorder } from "../observe/recorder.js";
-import { AnswerKey } from "../scenario/answer-key.js";
+import { DEFAULT_SEED } from "../base/random.js";
+import type { RecordedConversation } from "../observe/conversation.js";
+import { type Exchange, Recorder, type RecorderOptions } from "../observe/recorder.js";
+import { Scripting } from "../observe/scripting.js";
 import type { Scenario } from "../scenario/schema.js";
 import { TraceBuilder } from "../trace/builder.js";
 import { type Backend, errorResponse, type HttpRequest, type HttpResponse } from "./backend.js";
@@ -16,14 +17,18 @@ import { ServedTools } from "./served-tools.js";
 const MAX_NESTING = LIMITS.nesting + 8;
 const TOOLS_PATH = /^\/tools(?:\/+([^/]*))?$/;
 
-export interface Observation {
-  scenario: Scenario;
+export interface Observation extends Pick<RecorderOptions, "onEnd"> {
+  /** A recording has none. */
+  scenario?: Scenario;
   prices: PriceList;
-  seed: number;
-  /** With a trial's number, all conversations go in one trace. Without it, each conversation is a trial of its own. */
+  seed?: number;
+  /**
+   * With a trial's number, all conversations go in one trace. Without it, each conversation is a trial of its own,
+   * together with its sub-agents.
+   */
   trial?: number;
   /** Gets each model request before it is answered. If it gives a message, the request is rejected with that. */
-  onRequest(recorded: RecordedRequest): string | undefined;
+  onRequest(exchange: Exchange): string | undefined;
 }
 
 /** The one entrance for model traffic: from `--agent`, `serve`, the msw handlers and the built-in loop. */
@@ -40,16 +45,19 @@ export class Gateway {
   ) {
     this.trial = new TraceBuilder(observation?.prices);
     if (!observation) return;
-    const { scenario, prices, trial } = observation;
-    const builders = new WeakMap<RecordedConversation, TraceBuilder>();
+    const { scenario, prices, trial, seed = DEFAULT_SEED, onEnd } = observation;
+    const places = new WeakMap<RecordedConversation, [TraceBuilder, number]>();
+    const ownTrace = (conversation: RecordedConversation): [TraceBuilder, number] =>
+      getOrAdd(places, conversation, () => {
+        const builder = conversation.startedBy?.recorded.builder ?? new TraceBuilder(prices);
+        return [builder, builder.peek().conversations?.length ?? 0];
+      });
     this.recorder = new Recorder({
-      key: AnswerKey.of(scenario),
-      traceFor: (conversation) =>
-        trial === undefined
-          ? [getOrAdd(builders, conversation, () => new TraceBuilder(prices)), 0]
-          : [this.trial, conversation.number],
+      scripting: scenario && new Scripting(scenario, trial !== undefined),
+      traceFor: trial === undefined ? ownTrace : ({ number }) => [this.trial, number],
+      onEnd,
     });
-    this.tools = new ServedTools(observation, this.recorder.runs, clock, backend);
+    this.tools = scenario && new ServedTools({ scenario, seed, trial }, this.recorder.runs, clock, backend);
   }
 
   handle(http: HttpRequest): HttpResponse | Promise<HttpResponse> {
@@ -68,7 +76,7 @@ export class Gateway {
     const sent = wire.reader.readRequest(body, http.path);
     if (!recorder) return backend.respond({ http, wire, body, request: sent, startMs });
     const exchange = recorder.begin(sent, startMs);
-    const objection = this.observation?.onRequest(exchange.recorded);
+    const objection = this.observation?.onRequest(exchange);
     if (objection) return errorResponse(wire, 400, objection);
     return backend.respond({ http, wire, body, request: exchange.request, startMs, recording: { recorder, exchange } });
   }

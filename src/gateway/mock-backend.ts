@@ -1,14 +1,18 @@
 import { ALL_WIRES, APIS } from "../api/index.js";
-import { partsOf } from "../api/shared.js";
+import { badRequest, partsOf } from "../api/shared.js";
 import { estimateUsage } from "../api/tokens.js";
 import type { Rejection, WireMock } from "../api/wire.js";
 import type { Clock } from "../base/clock.js";
 import { listOf } from "../base/format.js";
 import { isRecord, parseJson } from "../base/json.js";
-import { batchesInTrial, decide, roundOf, stageTimes } from "../mock/model.js";
+import { checkUnlisted, describeMismatch, Mismatch } from "../mock/mismatch.js";
+import { type Decision, decide } from "../mock/model.js";
 import { ONE_AT_A_TIME, type Pacing } from "../mock/pacing.js";
+import { type Position, positionIn } from "../mock/position.js";
+import { batchesInTrial, type Draws, listedStageTimes, stageTimes } from "../mock/timing.js";
 import type { Exchange } from "../observe/recorder.js";
 import type { Scenario } from "../scenario/schema.js";
+import { scriptOf } from "../scenario/scripts.js";
 import {
   type Backend,
   errorResponse,
@@ -26,6 +30,8 @@ export interface MockOptions {
   pacing?: Pacing;
   /** Sends every response at once, without its latencies. */
   isInstant?: boolean;
+  /** Gets what differs, when the agent has left the scenario's conversations. That request is then rejected. */
+  onMismatch?(difference: string): void;
 }
 
 function historyRejection(
@@ -51,32 +57,57 @@ export class MockBackend implements Backend {
     const { http, wire, body, request, startMs, recording } = call;
     const { mock, reader } = wire;
     if (!mock) return this.respondToOther(http);
-    const rejection =
-      (recording && historyRejection(mock, recording.exchange)) ?? mock.rejection(body, request, http.headers);
-    if (rejection) {
+    const recorded = recording?.exchange.recorded;
+    const reject = (rejection: Rejection): HttpResponse => {
       recording?.recorder.reject(recording.exchange, `${rejection.status} ${rejection.message}`, startMs);
       return jsonResponse(rejection.status, mock.renderError(rejection));
-    }
+    };
+    const rejection =
+      (recording && historyRejection(mock, recording.exchange)) ?? mock.rejection(body, request, http.headers);
+    if (rejection) return reject(rejection);
 
-    const conversation = recording?.exchange.recorded.conversation;
-    const draws = { seed: options.seed, trial: options.trial ?? conversation?.number ?? 0 };
-    const round = roundOf(request);
-    // The ids in one conversation need only differ by round. Those of a server must differ across conversations.
-    const serial = `mock${String(recording ? this.requests++ : round).padStart(6, "0")}`;
-    const pacing = batchesInTrial(scenario, draws) ? options.pacing : { ...options.pacing, ...ONE_AT_A_TIME };
-    const reply = decide(scenario, request, serial, pacing, conversation?.failures);
-    const dueMs = stageTimes(scenario, draws, round, reply.calls.length).map((ms) => startMs + ms);
+    const draws = { seed: options.seed, trial: options.trial ?? recorded?.conversation.number ?? 0 };
+    const position = recorded ? recorded.position : positionIn(scriptOf(scenario), request);
+    const round = position?.responses ?? 0;
+    const reply = this.decide(call, position, draws);
+    if (reply instanceof Mismatch) {
+      options.onMismatch?.(reply.message);
+      return reject(badRequest(describeMismatch(scenario, reply.message)));
+    }
+    const expected = reply.calls.map((each) => each.expected);
+    const stages =
+      (position && listedStageTimes(position, expected)) ?? stageTimes(scenario, draws, round, expected.length);
+    const dueMs = stages.map((ms) => startMs + ms);
     const endMs = dueMs.at(-1) ?? startMs;
     const whole = recording || !request.stream ? mock.renderBody(reply, body) : undefined;
     if (recording) {
       const { recorder, exchange } = recording;
       const said = reader.readReply(whole);
       for (const [index, asked] of partsOf(said.parts, "call").entries())
-        recorder.addCall(exchange, asked, (request.stream && dueMs[index + 1]) || endMs);
+        recorder.addCall(exchange, asked, (request.stream && dueMs[index + 1]) || endMs, reply.calls[index]);
       recorder.addReply(exchange, said, http.body.length, null);
     }
     if (!request.stream) return this.deliver(call, "application/json", [JSON.stringify(whole)], [endMs]);
     return this.deliver(call, "text/event-stream", mock.renderStream(reply, body), dueMs);
+  }
+
+  private decide({ request, recording }: ModelCall, position: Position | undefined, draws: Draws): Decision | Mismatch {
+    const { scenario, options } = this;
+    const recorded = recording?.exchange.recorded;
+    try {
+      if (!position) checkUnlisted(scenario, request);
+      return decide(position, request, {
+        // The ids in one conversation need only differ by round. Those of a server must differ across conversations.
+        serial: `mock${String(recorded ? this.requests++ : position?.responses).padStart(6, "0")}`,
+        pacing: batchesInTrial(scenario, draws) ? options.pacing : { ...options.pacing, ...ONE_AT_A_TIME },
+        isSide: recorded?.conversation.info.role === "side",
+        hasOwnSchemas: recorded !== undefined,
+        hasFaults: recorded?.traced.faults !== undefined,
+      });
+    } catch (error) {
+      if (error instanceof Mismatch) return error;
+      throw error;
+    }
   }
 
   respondToOther({ method, path, body }: HttpRequest): HttpResponse {
@@ -92,8 +123,7 @@ export class MockBackend implements Backend {
     const { clock, options } = this;
     const isDue = (index: number): boolean => options.isInstant || (dueMs[index] ?? 0) <= clock.now();
     const end = (text: string): string => {
-      const recorded = recording?.exchange.recorded;
-      recorded?.builder.response(recorded.traced, { endMs: clock.now() });
+      recording?.recorder.end(recording.exchange, clock.now());
       return text;
     };
     const headers = { "content-type": type };

@@ -4,7 +4,7 @@ import { errorCause, MAX_ERROR_LENGTH, neverConnected } from "../api/errors.js";
 import { wireAt } from "../api/index.js";
 import { mayBeBilled, readOtherResponse } from "../api/other-endpoints.js";
 import { providerOf } from "../api/providers.js";
-import { ResponseReader } from "../api/response.js";
+import { type ReadResponse, ResponseReader } from "../api/response.js";
 import { errorMessage } from "../api/shared.js";
 import type { Clock } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
@@ -25,6 +25,8 @@ export interface ProxyOptions {
   upstream: Upstream;
   /** Gets the error with which the budget stops the run. */
   onStopped(error: unknown): void;
+  /** Gets each model request with its response, once that has been passed on. */
+  onResponse?(call: Required<ModelCall>, response: ReadResponse & { status: number; endMs: number }): void;
 }
 
 type Bill = Parameters<Settle>[0];
@@ -156,6 +158,7 @@ export class ProxyBackend implements Backend {
     else recorder.reject(exchange, detail(), endMs, cause);
     respond({ status, headers, body });
     body[isWhole ? "end" : "destroy"]();
+    this.options.onResponse?.(call, { ...read, status, endMs });
     return status < 300 && cause !== "account" ? billedResponse(read) : "free";
   }
 }

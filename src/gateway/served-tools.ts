@@ -7,6 +7,7 @@ import type { RecordedConversation } from "../observe/conversation.js";
 import type { ToolRun, ToolRuns } from "../observe/tool-runs.js";
 import { AnswerKey } from "../scenario/answer-key.js";
 import type { Scenario } from "../scenario/schema.js";
+import { resolveName } from "../scenario/tool-names.js";
 import { runCall, type ToolOutput } from "../tools/batch.js";
 import { inputProblem, SimulatedTools } from "../tools/simulated-tools.js";
 import { toolEndEvent } from "../tools/traced-call.js";
@@ -60,19 +61,24 @@ export class ServedTools {
     if (input === undefined || nestsDeeperThan(input, LIMITS.nesting))
       return text(400, `Send the tool's input as JSON, nested at most ${LIMITS.nesting} levels deep.`);
     const { outcome, content } = await this.call(name, input);
-    return text(outcome === "ok" ? 200 : this.key.tools.has(name) ? 500 : 404, content);
+    return text(outcome === "ok" ? 200 : this.key.tools.has(resolveName(this.key.tools, name)) ? 500 : 404, content);
   }
 
-  async call(name: string, input: unknown): Promise<ToolOutput> {
-    const { clock, key, runs } = this;
+  async call(givenName: string, input: unknown): Promise<ToolOutput> {
+    const { clock, runs } = this;
+    const name = resolveName(this.key.tools, givenName);
     let asked = runs.find(name, input, clock.now());
     // The response that holds this call may not have been read to that point yet.
     for (let known = !asked && this.backend.whenKnown?.(); known; known = !asked && this.backend.whenKnown?.()) {
       await known;
       asked = runs.find(name, input, clock.now());
     }
+    const key = asked?.recorded.position?.script.key ?? this.key;
+    const credited = key.byId.get(asked?.call.expected ?? "");
     const guess = inputProblem(key, name, input) ? undefined : key.candidates(name, input)[0];
-    const expected = guess && (key.byId.get(asked?.call.expected ?? "") ?? guess);
+    // The mock's input fits the agent's schema, which need not be the scenario's.
+    const isAsAsked = asked && callLabel(asked.call) === callLabel({ name, input });
+    const expected = guess || isAsAsked ? (credited ?? guess) : undefined;
     const runnable = this.simulatedFor(asked?.recorded.conversation).runnableFor(name, input, expected ?? null);
     if (!asked) return runCall(runnable, clock);
     const { call, recorded } = asked;

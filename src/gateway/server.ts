@@ -13,7 +13,7 @@ export interface Server {
   close(): Promise<void>;
 }
 
-type Handler = (http: HttpRequest) => HttpResponse | Promise<HttpResponse>;
+export type Handler = (http: HttpRequest) => HttpResponse | Promise<HttpResponse>;
 
 const LOOPBACK = /^(https?:\/\/)?(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
 
@@ -77,7 +77,7 @@ export async function startServer(port: number, handle: Handler): Promise<Server
   );
   return {
     url,
-    env: { ...Object.fromEntries(baseUrls), ABREAST_TOOLS_URL: `${url}/tools` },
+    env: Object.fromEntries(baseUrls),
     close: () => new Promise((resolve) => server.close(() => resolve()).closeAllConnections()),
   };
 }

@@ -12,7 +12,7 @@ import type { HttpRequest } from "./backend.js";
 export type Upstream = (provider: Provider) => string;
 
 /** `baseUrl` is as the SDK of `own` takes it. With it, all traffic goes there, whichever API the agent speaks. */
-export function upstreamOf(baseUrl: string | undefined, own: Provider): Upstream {
+export function upstreamOf(baseUrl: string | undefined, own?: Provider): Upstream {
   return (provider) => {
     if (!baseUrl) return process.env[provider.urlVariables[0]] || provider.defaultUrl;
     return provider === own || baseUrl.endsWith(provider.basePath) ? baseUrl : baseUrl + provider.basePath;

@@ -2,6 +2,7 @@ import { Document, isMap, isScalar, visit } from "yaml";
 import type { Path } from "../base/document.js";
 import { getOrAdd } from "../base/lists.js";
 import type { ScenarioInput } from "../scenario/schema.js";
+import { portableName } from "../scenario/tool-names.js";
 
 /** A scenario that is about to be written. */
 export interface Draft {
@@ -16,7 +17,21 @@ export type Remark = [path: Path, text: string];
 export const ASSUMED_LATENCY = "1s";
 const MAX_FLOW_LENGTH = 90;
 /** The values of these keys are written on one line, in YAML's flow style, if they are short enough. */
-const FLOW_KEYS = ["after", "samples", "latency", "first_token", "input", "required", "enum", "$any_of"];
+const FLOW_KEYS = [
+  "after",
+  "samples",
+  "latency",
+  "first_token",
+  "input",
+  "returns",
+  "answer",
+  "tools",
+  "response_times",
+  "properties",
+  "required",
+  "enum",
+  "$any_of",
+];
 
 /** The YAML of a scenario, under a heading and with a remark above each key that has one. */
 export function commented(heading: string[], scenario: ScenarioInput, remarks: Remark[] = []): string {
@@ -42,7 +57,7 @@ export function nameMaker(): (name: string) => string {
   const toolNames = new Map<string, string>();
   const taken = new Set<string>();
   const create = (name: string): string => {
-    const base = name.replace(/[^\w-]/g, "_").slice(0, 64) || "tool";
+    const base = portableName(name);
     let unique = base;
     for (let count = 2; taken.has(unique); count++) unique = `${base.slice(0, 58)}_${count}`;
     taken.add(unique);

@@ -50,15 +50,16 @@ export class HttpLogReader {
   private readonly recorder: Recorder;
   private place = "";
 
-  constructor(private readonly reading: LogFileContext) {
+  constructor(private readonly reading: Pick<LogFileContext, "conversations" | "found">) {
     this.recorder = new Recorder({
+      isLog: true,
       traceFor: (conversation) => [reading.conversations.get(conversation, this.place), 0],
       addCall: ({ builder, traced }, call) => (builder as LogConversation).addCall(traced, call, null),
     });
   }
 
   add(entry: HttpExchange, place: string): void {
-    const { path, status, response, startMs = null, endMs = null } = entry;
+    const { path, status, response } = entry;
     const [sent, received] = [parsed(entry.request), parsed(response)];
     const opening = Array.isArray(received) ? received[0] : (received ?? firstEvent(asText(response)));
     const shaped = wireOfResponse(opening) ?? wireOfRequest(sent);
@@ -69,6 +70,13 @@ export class HttpLogReader {
     if (!(status >= 100)) throw new Unreadable("no response");
     const reply = status >= 200 && status < 300 ? readReply(wire, response, received) : null;
 
+    const sentBytes = asText(entry.request).length || (JSON.stringify(sent)?.length ?? 0);
+    this.addRead({ ...entry, request: sent, response: received ?? response }, wire, reply, sentBytes, place);
+  }
+
+  /** Adds an exchange whose bodies are parsed already. `reply` is `null` if the request got an error. */
+  addRead(entry: HttpExchange, wire: Wire, reply: Reply | null, sentBytes: number, place: string): void {
+    const { path, status, request: sent, response, startMs = null, endMs = null } = entry;
     this.place = place;
     this.reading.found();
     const exchange = this.recorder.begin(wire.reader.readRequest(isRecord(sent) ? sent : {}, path), startMs);
@@ -80,11 +88,9 @@ export class HttpLogReader {
     conversation.setting({ system: request.system, tools: toolsOnOffer(request) });
     conversation.userText(textIn(parent ? added : request.turns, "user"));
     conversation.sent(recorded.traced, place);
-    if (reply) {
-      const requestSize = asText(entry.request).length || (JSON.stringify(sent)?.length ?? 0);
-      this.recorder.addReply(exchange, reply, requestSize, endMs);
-    } else {
-      const message = clip(isRecord(received) ? errorMessage(received) : asText(response), ERROR_LENGTH);
+    if (reply) this.recorder.addReply(exchange, reply, sentBytes, endMs);
+    else {
+      const message = clip(isRecord(response) ? errorMessage(response) : asText(response), ERROR_LENGTH);
       this.recorder.reject(exchange, `HTTP ${status}: ${message}`, endMs);
     }
   }

@@ -1,20 +1,24 @@
 import type { ErrorCause } from "../api/errors.js";
 import { stopOf } from "../api/response.js";
-import { partsIn, partsOf, textIn } from "../api/shared.js";
-import { toolsOnOffer } from "../api/tools-on-offer.js";
+import { lastUserText, partsIn, partsOf, textIn } from "../api/shared.js";
 import type { ApiRequest, Call, PartOf, Reply } from "../api/wire.js";
 import { digest } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { getOrAdd } from "../base/lists.js";
-import type { AnswerKey } from "../scenario/answer-key.js";
+import type { MockCall } from "../mock/calls.js";
+import type { Position } from "../mock/position.js";
 import { Progress } from "../scenario/progress.js";
+import { resolveName } from "../scenario/tool-names.js";
 import { describeCall } from "../tools/traced-call.js";
-import type { TraceBuilder } from "../trace/builder.js";
-import type { ConversationInfo, Fault, ToolCall } from "../trace/trace.js";
+import type { CallDescription, TraceBuilder } from "../trace/builder.js";
+import { type ConversationInfo, endsTurn, type Fault, type ToolCall } from "../trace/trace.js";
 import { audit, auditAlone } from "./audit.js";
 import type { RecordedConversation, RecordedRequest } from "./conversation.js";
 import { History, type HistoryEntry, type Joined } from "./history.js";
-import { recordResults } from "./results.js";
+import { recordResults, recordSummarised } from "./results.js";
+import type { Scripting } from "./scripting.js";
+import { SubAgents } from "./sub-agents.js";
+import { Summaries } from "./summaries.js";
 import { ToolRuns } from "./tool-runs.js";
 
 /** One request of someone else's loop, from its arrival to the end of its response. */
@@ -25,17 +29,28 @@ export interface Exchange extends Joined<RecordedRequest> {
 }
 
 export interface RecorderOptions {
-  /** A log has no answer key, and may have missed requests. */
-  key?: AnswerKey;
+  /** A log may have missed requests. The gateway sees them all. */
+  isLog?: boolean;
+  /** Set if there is a scenario. */
+  scripting?: Scripting;
   /** The trace that a conversation's next request belongs in, and the conversation's number in that trace. */
   traceFor(conversation: RecordedConversation): [builder: TraceBuilder, number: number];
-  /** Adds a call to its trace when there is no answer key. */
-  addCall?(recorded: RecordedRequest, call: Call): void;
+  /** Adds a call to its trace when there is no scenario. */
+  addCall?(recorded: RecordedRequest, call: Call): ToolCall;
+  /** Gets each request of the mock when its response has been delivered, or when it is rejected. */
+  onEnd?(recorded: RecordedRequest): void;
 }
 
 /** A guardrail may send the same messages as the agent, but it has another system prompt or other tools. */
 const attemptKey = ({ prefix, request }: Joined<unknown>): string =>
   `${prefix} ${digest(request.system)} ${request.tools.length}`;
+
+const MAIN: ConversationInfo = { role: "main" };
+
+/** Each request has its own progress, so that a history which is sent twice gets the same response twice. */
+function copyOf(position: Position | undefined): Position | undefined {
+  return position && { ...position, progress: new Progress(position.script.key, position.progress) };
+}
 
 /** Sorts the traffic of someone else's loop into conversations, checks its messages, and feeds trace builders. */
 export class Recorder {
@@ -43,28 +58,32 @@ export class Recorder {
   private readonly history: History<RecordedRequest>;
   /** The requests that got no usable response, by their history. The same history again is another attempt. */
   private readonly unanswered = new Map<string, { recorded: RecordedRequest; isRetry: boolean }[]>();
+  private readonly subAgents = new SubAgents(this.runs.open);
+  private readonly summaries = new Summaries(this.runs);
   private conversations = 0;
 
   constructor(private readonly options: RecorderOptions) {
-    this.history = new History(options.key !== undefined, (recorded) => this.runs.open.delete(recorded));
+    this.history = new History(!options.isLog, (recorded) => this.runs.open.delete(recorded));
   }
 
   begin(sent: ApiRequest, startMs: number | null): Exchange {
+    const { scripting } = this.options;
     const joined = this.history.join(sent);
-    const { request, parent, added, prefix } = joined;
+    const { request, added } = joined;
     const earlier = this.unanswered.size ? this.unanswered.get(attemptKey(joined))?.shift() : undefined;
     // A loop may hang up once it has the calls, and go on with them. Then that request needed no retry.
     if (earlier?.isRetry && earlier.recorded.traced.answeredMs === undefined && startMs !== null) {
       const { recorded } = earlier;
       this.runs.open.delete(recorded);
       recorded.builder.retry(recorded.traced, startMs, request.model);
+      recorded.position = copyOf(recorded.positionBefore);
       return { ...joined, recorded, results: [] };
     }
-    const conversation =
-      (parent?.owner ?? (earlier?.isRetry ? undefined : earlier?.recorded))?.conversation ?? this.newConversation();
-    const [builder, number] = this.options.traceFor(conversation);
-    conversation.requests++;
-    if (conversation.missingTools.length) builder.conversation(number, this.noteTools(conversation, request));
+    const parent = !earlier && joined.parent && this.isFork(joined.parent.owner) ? undefined : joined.parent;
+    if (parent) parent.owner.isContinued = true;
+    const attempt = parent || earlier?.isRetry ? undefined : earlier?.recorded;
+    const known = (parent?.owner ?? attempt)?.conversation;
+    const [conversation, summarised] = known ? [known] : this.newOrSummarised(request, startMs);
     const { faults, results } = parent
       ? this.checkResults(joined, parent, startMs)
       : { faults: auditAlone(request), results: [] };
@@ -72,28 +91,45 @@ export class Recorder {
       const evidence = `The switch for parallel use is in the wrong place: ${request.misplacedFlag}.`;
       faults.push({ kind: "parallel-disabled", evidence });
     }
+    const previous = parent?.owner ?? summarised;
+    const positionBefore = previous
+      ? scripting?.advance(previous, added)
+      : attempt
+        ? attempt.positionBefore
+        : scripting?.start(request);
+
+    const [builder, number] = this.options.traceFor(conversation);
+    const info = scripting?.describe(positionBefore, request, conversation.requests ? conversation.info : undefined);
+    if (!this.options.isLog && (!conversation.requests || (info && info !== conversation.info)))
+      this.describe(conversation, info ?? conversation.info);
+    conversation.requests++;
     const { model, parallelOff } = request;
-    const previous = parent?.owner.traced ?? null;
-    const hasUserText = textIn(added, "user") !== "";
-    const traced = builder.request({
+    const hasUserText = summarised !== undefined || textIn(added, "user") !== "";
+    const event = {
       conversation: number,
-      parent: previous,
+      parent: previous?.traced ?? null,
       startMs,
       model,
       parallelOff,
       hasUserText,
       faults,
-    });
-    return { request, parent, added, prefix, recorded: { conversation, builder, traced }, results };
+    };
+    const traced = builder.request(event);
+    const recorded = { conversation, builder, traced, positionBefore, position: copyOf(positionBefore) };
+    return { request, parent, added, prefix: joined.prefix, recorded, results };
   }
 
-  /** Records a call as soon as the stream has shown it. */
-  addCall({ request, recorded }: Exchange, call: Call, readyMs: number | null): void {
-    const { builder, traced, conversation } = recorded;
-    const { progress } = conversation;
-    const asked: Call = call.name === request.waitTool ? { ...call, indirect: true } : call;
-    if (progress) builder.call(traced, asked, readyMs, (name, input) => describeCall(progress, name, input));
-    else this.options.addCall?.(recorded, asked);
+  /** Records a call as soon as the stream has shown it. `chosen` is given by the mock. */
+  addCall({ request, recorded }: Exchange, call: Call, readyMs: number | null, chosen?: MockCall): void {
+    const { builder, traced, position } = recorded;
+    const asked: Call = call.name === request.waitTool || chosen?.isAnswer ? { ...call, indirect: true } : { ...call };
+    if (position) asked.name = resolveName(position.script.key.tools, call.name);
+    const describe = (name: string, input: unknown): CallDescription =>
+      position && !chosen?.isAnswer
+        ? describeCall(position.progress, name, input, chosen?.expected)
+        : { input, expected: null, effect: null, isFinal: chosen?.isAnswer };
+    const added = this.options.addCall?.(recorded, asked) ?? builder.call(traced, asked, readyMs, describe);
+    if (!this.options.isLog) this.subAgents.addCall({ call: added, recorded });
     this.runs.open.add(recorded);
   }
 
@@ -104,9 +140,10 @@ export class Recorder {
     const { usage, model } = reply;
     // A request for no output only warms the cache, and has got what it asked for.
     const isWarmUp = exchange.request.maxTokens === 0 && reply.stop === "truncated";
-    const stop = isWarmUp ? "end" : this.options.key ? stopOf(reply) : reply.stop;
+    const stop = isWarmUp ? "end" : this.options.isLog ? reply.stop : stopOf(reply);
     builder.response(traced, { endMs, stop, detail: isWarmUp ? undefined : reply.detail, errorCause, usage, model });
     if (stop !== "cut") this.history.add(exchange, reply, exchange.recorded, sentBytes);
+    if (!this.options.isLog && !isWarmUp) this.noteReply(exchange.recorded, reply);
     if (isWarmUp || !["tool_use", "end", "pause"].includes(stop))
       this.expectAgain(exchange, stop === "cut" && (errorCause ?? "temporary") === "temporary");
   }
@@ -115,27 +152,69 @@ export class Recorder {
     const { builder, traced } = exchange.recorded;
     builder.response(traced, { stop: "rejected", detail, endMs, errorCause });
     this.expectAgain(exchange, errorCause === "temporary");
+    this.options.onEnd?.(exchange.recorded);
   }
 
   /** The loop may send this request again. A retry replaces it in the trace, and any other attempt follows it. */
   expectAgain(exchange: Exchange, isRetry: boolean): void {
-    if (!this.options.key) return;
+    if (this.options.isLog) return;
     if (this.unanswered.size > LIMITS.historyExchanges) this.unanswered.clear();
     getOrAdd(this.unanswered, attemptKey(exchange), () => []).push({ recorded: exchange.recorded, isRetry });
   }
 
-  private newConversation(): RecordedConversation {
-    const { key } = this.options;
-    const [progress, missingTools] = key ? [new Progress(key), [...key.tools.keys()]] : [null, []];
-    return { number: this.conversations++, requests: 0, progress, missingTools, failures: new Map() };
+  /** The mock has delivered the last of a response. */
+  end({ recorded }: Exchange, endMs: number): void {
+    recorded.builder.response(recorded.traced, { endMs });
+    this.options.onEnd?.(recorded);
   }
 
-  private noteTools(conversation: RecordedConversation, request: ApiRequest): ConversationInfo {
-    const offered = new Set(toolsOnOffer(request).map(({ name }) => name));
-    const missingTools = conversation.missingTools.filter((name) => !offered.has(name));
-    conversation.missingTools = missingTools;
-    if (missingTools.length === this.options.key?.tools.size) return { role: "side" };
-    return missingTools.length ? { role: "main", missingTools } : { role: "main" };
+  /** A listed conversation has one line of turns. So a second follow-up to one answer begins a new conversation. */
+  private isFork({ isContinued, traced, position }: RecordedRequest): boolean {
+    const isListed = this.options.scripting ? position?.script.name !== undefined : !this.options.isLog;
+    return Boolean(isContinued && isListed && endsTurn(traced));
+  }
+
+  /** The conversation of a request that continues no known response, and the request that its text sums up, if any. */
+  private newOrSummarised(request: ApiRequest, startMs: number | null): [RecordedConversation, RecordedRequest?] {
+    const fresh: RecordedConversation = {
+      number: this.conversations,
+      requests: 0,
+      info: MAIN,
+      setting: "",
+      prompt: "",
+    };
+    if (!this.options.isLog) {
+      fresh.setting = digest(request.system + request.tools.map(({ name }) => name));
+      fresh.prompt = lastUserText(request.turns);
+      const last = this.summaries.continuedBy(fresh);
+      if (last) {
+        last.conversation.prompt = fresh.prompt;
+        if (this.runs.open.delete(last)) recordSummarised(last, startMs ?? 0);
+        return [last.conversation, last];
+      }
+      fresh.startedBy = this.subAgents.byPrompt(fresh, startMs ?? 0);
+    }
+    this.conversations++;
+    return [fresh];
+  }
+
+  private noteReply(recorded: RecordedRequest, { parts }: Reply): void {
+    const { traced, position, conversation } = recorded;
+    const answer = traced.calls.length ? "" : textIn([{ role: "assistant", parts }], "assistant");
+    if (answer) this.subAgents.addAnswer(recorded, answer);
+    // In a recording, a summary begins a conversation of its own.
+    if (!position || position.script.name !== undefined) return;
+    const { role, missingTools } = conversation.info;
+    const hasMoreToDo = endsTurn(traced) ? !missingTools && position.progress.isGathering() : true;
+    this.summaries.addResponse(recorded, answer, role === "main" && hasMoreToDo);
+  }
+
+  private describe(conversation: RecordedConversation, info: ConversationInfo): void {
+    const [builder, number] = this.options.traceFor(conversation);
+    const { call, recorded } = conversation.startedBy ?? {};
+    const startedBy = call && recorded && builder.placeOf(recorded.traced, call);
+    conversation.info = startedBy ? { ...info, startedBy } : info;
+    builder.conversation(number, conversation.info);
   }
 
   private checkResults(
@@ -151,13 +230,21 @@ export class Recorder {
       if (call && conversation.awaited?.delete(result.id)) answered.set(call, result);
     }
     if (this.runs.open.delete(owner)) {
-      if (this.options.key) this.runs.reassign(owner, results);
+      if (!this.options.isLog) this.runs.reassign(owner, results);
       const asked = partsOf(reply.parts, "call");
       for (const [index, call] of traced.calls.entries()) {
-        if (results[index] || !asked[index]?.isAsync) answered.set(call, results[index]);
-        else conversation.awaited = (conversation.awaited ?? new Map()).set(call.id, call);
+        const result = results[index];
+        if (result || !asked[index]?.isAsync) answered.set(call, result);
+        if (result ? result.isRunning : asked[index]?.isAsync)
+          conversation.awaited = (conversation.awaited ?? new Map()).set(call.id, call);
+        const child = result && !this.options.isLog && this.subAgents.byAnswer({ call, recorded: owner }, result);
+        if (child)
+          this.describe(
+            Object.assign(child.conversation, { startedBy: { call, recorded: owner } }),
+            child.conversation.info,
+          );
       }
-      if (this.options.key && startMs !== null) builder.answered(traced, startMs);
+      if (!this.options.isLog && startMs !== null) builder.answered(traced, startMs);
     }
     faults.push(...recordResults(owner, [...answered.keys()], [...answered.values()], this.runs));
     return { faults, results };

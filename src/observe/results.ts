@@ -1,16 +1,16 @@
 import type { PartOf } from "../api/wire.js";
 import { listOf } from "../base/format.js";
-import type { AnswerKey } from "../scenario/answer-key.js";
+import type { Script } from "../scenario/scripts.js";
 import { reportsFailure } from "../tools/traced-call.js";
 import { mainConversationsOf } from "../trace/conversations.js";
-import { callLabel, type Fault, hasFailed, type ToolCall, type Trace } from "../trace/trace.js";
+import { callLabel, endsTurn, type Fault, hasFailed, type ToolCall, type Trace } from "../trace/trace.js";
 import type { RecordedRequest } from "./conversation.js";
 import type { ToolRuns } from "./tool-runs.js";
 
 /** Compares the results that a loop sent with what the tools really gave. */
 
 /** Loops re-encode results, so only letters and digits are compared. */
-const normalized = (text: string): string => text.replace(/\\[nrt]|[^\p{L}\p{N}]/gu, "").toLowerCase();
+export const normalized = (text: string): string => text.replace(/\\[nrt]|[^\p{L}\p{N}]/gu, "").toLowerCase();
 /** A shorter answer could be found in other text by chance. */
 const MIN_DISTINCTIVE_LENGTH = 8;
 
@@ -20,9 +20,10 @@ function contains(sent: string, answer: string): boolean {
 
 type Result = PartOf<"result"> | undefined;
 
-function swapFault(calls: ToolCall[], results: Result[], key: AnswerKey, runs: ToolRuns): Fault[] {
+function swapFault(calls: ToolCall[], results: Result[], { key, scenario }: Script, runs: ToolRuns): Fault[] {
+  // A real tool may now give what another call gave when it was recorded, such as the next number of a counter.
   const answerOf = (call: ToolCall): string | undefined =>
-    runs.answerTo(call) ?? key.byId.get(call.expected ?? "")?.result;
+    runs.answerTo(call) ?? (scenario.recorded ? undefined : key.byId.get(call.expected ?? "")?.result);
   const mismatches = calls.flatMap((call, index) => {
     const [answer, result] = [answerOf(call), results[index]];
     if (answer === undefined || !result || result.content === answer) return [];
@@ -91,12 +92,12 @@ function lostSiblingFault(calls: ToolCall[], results: Result[], isServed: boolea
 
 /** Records what the model was told of each call, and gives the fault in that, if there is one. */
 export function recordResults(
-  { conversation, builder }: RecordedRequest,
+  { position, builder }: RecordedRequest,
   calls: ToolCall[],
   results: Result[],
   runs: ToolRuns,
 ): Fault[] {
-  const { progress, failures } = conversation;
+  const progress = position?.progress;
   const isServed = calls.some((call) => call.startMs !== null);
   for (const [index, call] of calls.entries()) {
     const [result, expected] = [results[index], progress?.key.byId.get(call.expected ?? "")];
@@ -111,24 +112,35 @@ export function recordResults(
         call.startMs !== null ? call.outcome : sentBack === "result" ? "ok" : isServed ? "skipped" : "error";
       builder.tool(call, { sentBack, outcome });
       didFail = result.isError || (outcome === null ? sentBack === "error" : outcome !== "ok");
-      if (progress && !result.isRunning) failures.set(result.id, didFail);
+      if (expected?.expected.returns !== undefined) position?.freshValues?.learn(expected.result, result.content);
     }
-    if (expected) progress?.settle(expected, !didFail);
+    if (expected && !result?.isRunning) progress?.settle(expected, !didFail);
   }
-  if (!progress) return [];
+  if (!position) return [];
   // Each of these faults would also look like those after it.
   return [
-    ...swapFault(calls, results, progress.key, runs),
+    ...swapFault(calls, results, position.script, runs),
     ...lostSiblingFault(calls, results, isServed),
     ...unfinishedResultFault(calls, results, isServed),
   ].slice(0, 1);
+}
+
+/** Records calls whose results went into a summary. The model is taken to know how each of them ended. */
+export function recordSummarised({ position, builder, traced }: RecordedRequest, atMs: number): void {
+  for (const call of traced.calls) {
+    const outcome = call.outcome ?? "ok";
+    builder.tool(call, { outcome, sentBack: outcome === "ok" ? "result" : "error" });
+    const expected = position?.script.key.byId.get(call.expected ?? "");
+    if (expected) position?.progress.settle(expected, outcome === "ok");
+  }
+  builder.answered(traced, atMs);
 }
 
 /** Adds the fault of each conversation that stopped with calls unanswered. After a crash, only a failed tool tells. */
 export function withAbandonedCalls(trace: Trace, didExitCleanly: boolean): Trace {
   const lastRequests = new Set(mainConversationsOf(trace).map(({ steps }) => steps.at(-1)?.request));
   const requests = trace.requests.map((request) => {
-    if (!lastRequests.has(request) || request.stop !== "tool_use") return request;
+    if (!lastRequests.has(request) || request.stop !== "tool_use" || endsTurn(request)) return request;
     const failed = request.calls.find(hasFailed);
     const expected = request.calls.filter((call) => call.expected).map((call) => call.name);
     const fault: Fault = failed

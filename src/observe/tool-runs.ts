@@ -4,16 +4,11 @@ import { matches } from "../scenario/inputs.js";
 import { reportsFailure } from "../tools/traced-call.js";
 import type { CallEvent } from "../trace/builder.js";
 import { callLabel, hasFailed, type ToolCall } from "../trace/trace.js";
-import type { RecordedRequest } from "./conversation.js";
+import type { AskedCall, RecordedRequest } from "./conversation.js";
 
 /** A response with no running tool and no activity for this long has probably been abandoned. */
 const IDLE_MS = 2_000;
 const NOT_RUN: CallEvent = { startMs: null, endMs: null, outcome: null, error: undefined, pausedMs: undefined };
-
-export interface AskedCall {
-  call: ToolCall;
-  recorded: RecordedRequest;
-}
 
 /** One run of a tool that abreast serves. */
 export interface ToolRun {

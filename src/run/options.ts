@@ -1,3 +1,4 @@
+import type { AgentCommand } from "../agent/launcher.js";
 import { APIS } from "../api/index.js";
 import type { Prices } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
@@ -45,9 +46,13 @@ export interface MeasureOptions extends MatrixOptions, RunListeners {
   resume?: string;
   /** A shell command that starts your agent. */
   agent?: string;
+  /** For an agent that is a server: a URL that answers once it has started. */
+  ready?: string;
+  /** For an agent that is a server: a shell command that gives it the task, once in each trial. */
+  trigger?: string;
   /** How long the agent may go without a model request. */
   agentTimeoutMs?: number;
-  /** Lets tools that have `run` and `effect: write` really run. */
+  /** Lets writes really run: tools that have `run`, and those of a recorded app. */
   allowWrites?: boolean;
   /** How many trials run at once. */
   concurrency?: number;
@@ -101,7 +106,34 @@ export function checkPort(port: number | undefined): void {
   checkWhole("port", port, 0, 65_535);
 }
 
-function checkValues(options: MeasureCommand): void {
+export function agentCommandOf({
+  agent,
+  ready,
+  trigger,
+  agentTimeoutMs,
+}: MeasureOptions & { agent: string }): AgentCommand {
+  return { command: agent, timeoutMs: agentTimeoutMs, server: ready && trigger ? { ready, trigger } : undefined };
+}
+
+function checkServer({ agent, ready, trigger, concurrency = 1 }: MeasureOptions): void {
+  if (ready === undefined && trigger === undefined) return;
+  if (!agent || !ready?.trim() || !trigger?.trim()) {
+    throw new InputError(
+      "A server needs all of --agent, which starts it, --ready, a URL that answers when it is up, and --trigger, a command that gives it the task.",
+    );
+  }
+  const isUrl = /^https?:\/\//i.test(ready) && URL.canParse(ready);
+  check("ready", ready, isUrl, "Give a URL, such as http://127.0.0.1:3000/health.");
+  check(
+    "concurrency",
+    concurrency,
+    concurrency === 1,
+    "A server's requests do not say which trial they are for, so give 1.",
+  );
+}
+
+export function checkValues(options: RunOptions): void {
+  checkServer(options);
   const { maxCost, baseUrl, agent, agentTimeoutMs, shard } = options;
   checkWhole("trials", options.trials, 1, LIMITS.trials);
   checkSeed(options.seed);

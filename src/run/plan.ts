@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import type { AgentCommand } from "../agent/launcher.js";
 import { matchBaseline } from "../analysis/gate/baseline.js";
 import { testSettings } from "../analysis/gate/sequential.js";
 import { headerDifferences, readSaved, type SavedRun } from "../analysis/saved-runs.js";
@@ -14,7 +15,7 @@ import { refuseRealWrites } from "../scenario/real-writes.js";
 import { absentFunction } from "../trace/file/read.js";
 import { armKindsFor, FORMAT, isFree, originOf, type RunHeader } from "../trace/run.js";
 import { type ArmKind, liveStrategiesFor, mainArmKind, REFERENCE, STRATEGY_NAMES } from "../trace/strategies.js";
-import { checkOptions, type MeasureCommand } from "./options.js";
+import { agentCommandOf, checkOptions, type MeasureCommand } from "./options.js";
 import { chooseSetups } from "./setups.js";
 import { checkBudget } from "./spending.js";
 
@@ -25,14 +26,14 @@ const DEFAULT_CONCURRENCY = 4;
 export interface Plan {
   header: RunHeader;
   /** Whose loop is measured. */
-  subject: { kind: "loop" } | { kind: "agent"; command: string; timeoutMs?: number };
+  subject: { kind: "loop" } | ({ kind: "agent" } & AgentCommand);
   /** Where the model's responses come from. */
   model: { kind: "mock" } | { kind: "live"; client?: object } | { kind: "replay"; recording: Recording };
   concurrency: number;
   /** The files that were read, which no output may replace. */
   inputs: unknown[];
   outputs: string[];
-  /** Notes on the files that were skipped in scenario folders. */
+  /** Notes on what is left out, such as files in scenario folders. */
   notes: string[];
   resumed?: SavedRun & { file: string };
 }
@@ -87,6 +88,13 @@ function checkResumable(file: string, before: RunHeader, now: RunHeader): void {
   );
 }
 
+function oneConversationNotes(setups: Setup[]): string[] {
+  const names = new Set(setups.flatMap(({ scenario }) => (scenario.conversations ? scenario.name : [])));
+  return [...names].map(
+    (name) => `The built-in loop played only one user turn of ${name}. To play all its conversations, add --agent.`,
+  );
+}
+
 /** Makes and checks the plan. An option that is not given comes from the run that is resumed or replayed, if any. */
 export async function makePlan(options: MeasureCommand): Promise<Plan> {
   checkOptions(options);
@@ -118,7 +126,7 @@ export async function makePlan(options: MeasureCommand): Promise<Plan> {
     runners: chooseArmKinds(options, setups, usualArmKinds),
     // A file must never decide where a key is sent or which command is run.
     baseUrl: options.baseUrl?.replace(/\/+$/, ""),
-    agent: agent && digest(agent),
+    agent: agent && digest(agent + (options.trigger ?? "")),
     shard: options.shard ?? before?.shard,
     prices: options.prices ? ownPrices(options.prices) : before?.prices,
     budget: live ? { maxCost, requestCap } : undefined,
@@ -137,18 +145,21 @@ export async function makePlan(options: MeasureCommand): Promise<Plan> {
     const liveKinds = live && !agent ? liveStrategiesFor(kinds) : [];
     return header.trials * new Set([...kinds, ...liveKinds]).size;
   };
-  if (!options.allowWrites) refuseRealWrites(setups.map((setup) => ({ ...setup, conversations: runsOf(setup) })));
+  if (!options.allowWrites) {
+    const runs = setups.map((setup) => ({ ...setup, times: runsOf(setup) }));
+    refuseRealWrites(runs, { isAgent: Boolean(agent), isLive: live });
+  }
   // Agents and real tools would compete for the machine, and may share state.
   const usualConcurrency = runsUserCode ? 1 : DEFAULT_CONCURRENCY;
   const systemFiles = systems.flatMap((text) => [text, ...text.split("+")]);
   return {
     header,
-    subject: agent ? { kind: "agent", command: agent, timeoutMs: options.agentTimeoutMs } : { kind: "loop" },
+    subject: agent ? { kind: "agent", ...agentCommandOf({ ...options, agent }) } : { kind: "loop" },
     model: live ? { kind: "live", client } : recording ? { kind: "replay", recording } : { kind: "mock" },
     concurrency: isFree(header) ? 1 : (options.concurrency ?? usualConcurrency),
     inputs: [...files, ...systemFiles, options.replay, options.baseline, options.prices],
     outputs,
-    notes,
+    notes: agent ? notes : [...notes, ...oneConversationNotes(setups)],
     resumed,
   };
 }

@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import type { Launcher } from "../agent/launcher.js";
 import { gatedSetups, judgeSetup } from "../analysis/gate/judge.js";
 import { Tally, trialKey } from "../analysis/tally.js";
 import { priceList } from "../api/prices.js";
@@ -37,6 +38,7 @@ export class Session {
   private readonly interrupt = new AbortController();
   private readonly maySeeSecrets: boolean;
   private total = 0;
+  private launcher: Launcher | undefined;
 
   constructor(
     private readonly plan: Plan,
@@ -81,6 +83,7 @@ export class Session {
       this.stops.push(error.message);
     } finally {
       signal?.removeEventListener("abort", interrupt);
+      await this.launcher?.close();
     }
   }
 
@@ -110,7 +113,11 @@ export class Session {
       const text = await estimate(context, trialCounts, budget);
       this.listeners.onPlan?.(text);
     }
-    if (subject.kind === "agent") return (await import("../agent/trials.js")).agentTrials(context, subject, budget);
+    if (subject.kind === "agent") {
+      const launcher = (await import("../agent/launchers.js")).launcherFor(subject);
+      this.launcher = launcher;
+      return (await import("../agent/trials.js")).agentTrials(context, { ...subject, launcher }, budget);
+    }
     if (model.kind === "replay") return replayTrials(context, model.recording);
     const client = model.kind === "live" ? model.client : undefined;
     if (!isFree(header)) await (await import("../loop/warm-up.js")).warmUp(header.setups, Boolean(budget && !client));

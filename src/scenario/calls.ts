@@ -7,8 +7,17 @@ export function turnsOf(conversation: ListedConversation): UserTurn[] {
   return conversation.turns ?? [conversation];
 }
 
-export function conversationName({ name }: ListedConversation, index: number): string {
-  return name ?? `conversations[${index}]`;
+/** Gives each conversation its name, and the settings of the one that it is `like`. */
+export function completeConversations(
+  listed: readonly ListedConversation[] = [],
+): (ListedConversation & { name: string })[] {
+  const earlier = new Map<string | undefined, ListedConversation>();
+  return listed.map((conversation, index) => {
+    const { model, system, tools } = earlier.get(conversation.like) ?? {};
+    const complete = { model, system, tools, ...conversation, name: conversation.name ?? `conversations[${index}]` };
+    earlier.set(complete.name, complete);
+    return complete;
+  });
 }
 
 /** A call with no id takes its tool's name. Further calls to that tool add #2, #3 and so on. */

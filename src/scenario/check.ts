@@ -1,7 +1,7 @@
 import { DEFAULT_MODEL } from "../api/models.js";
 import { invalidDocument, type Path, type Problem, parseWith, type SourceDocument } from "../base/document.js";
 import { quote, suggest } from "../base/format.js";
-import { chainDepths, completeCalls, conversationName, turnsOf } from "./calls.js";
+import { chainDepths, completeCalls, completeConversations, turnsOf } from "./calls.js";
 import { effectFromName } from "./effects.js";
 import { patternProblem } from "./inputs.js";
 import {
@@ -52,7 +52,7 @@ export function settingsOf(scenario: Scenario): [Path, Variant][] {
 /** The built-in loop plays one conversation of one turn. By default, that is the first turn with the most calls. */
 function taskOf({ conversations, tools }: ParsedScenario): UserTurn & Pick<ListedConversation, "model" | "system"> {
   if (!conversations) return { calls: tools.map(({ name }) => ({ tool: name, input: {}, after: [] })) };
-  const firstTurns = conversations.map((each) => ({ ...each, ...turnsOf(each)[0] }));
+  const firstTurns = completeConversations(conversations).map((each) => ({ ...each, ...turnsOf(each)[0] }));
   return firstTurns.reduce((best, each) => ((each.calls?.length ?? 0) > (best.calls?.length ?? 0) ? each : best));
 }
 
@@ -122,12 +122,15 @@ function* callProblems(
 const TURN_KEYS = ["prompt", "calls", "answer", "response_times"] as const;
 
 function* conversationProblems(scenario: Scenario): Generator<Problem> {
-  const { conversations = [], tools } = scenario;
-  const declared = new Set(tools.map(({ name }) => name));
-  const names = conversations.map((each, index) => ({ name: conversationName(each, index) }));
-  yield* repeats(names, "name", (index) => ["conversations", index]);
+  const conversations = completeConversations(scenario.conversations);
+  const declared = new Set(scenario.tools.map(({ name }) => name));
+  const earlier = new Set<string>();
+  yield* repeats(conversations, "name", (index) => ["conversations", index]);
   for (const [index, conversation] of conversations.entries()) {
     const at = ["conversations", index];
+    if (conversation.like !== undefined && !earlier.has(conversation.like))
+      yield undeclared([...at, "like"], conversation.like, earlier, "Earlier conversations");
+    earlier.add(conversation.name);
     for (const key of conversation.turns ? TURN_KEYS : []) {
       if (conversation[key] !== undefined)
         yield { path: [...at, key], text: 'cannot be used beside "turns". Move it into a turn.' };

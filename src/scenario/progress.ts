@@ -10,9 +10,13 @@ export class Progress {
   /** How many calls at the start of each candidate list are taken. It keeps the work linear for many equal calls. */
   private readonly taken = new Map<readonly KeyCall[], number>();
 
-  constructor(readonly key: AnswerKey) {
-    this.states = key.calls.map(() => "open");
-    this.failures = key.calls.map(() => 0);
+  /** With `earlier`, it starts as a copy of that. */
+  constructor(
+    readonly key: AnswerKey,
+    earlier?: Progress,
+  ) {
+    this.states = earlier?.states.slice() ?? key.calls.map(() => "open");
+    this.failures = earlier?.failures.slice() ?? key.calls.map(() => 0);
   }
 
   /** Returns the expected call that matches the model's call, if any, and marks it as asked for. */
@@ -24,14 +28,20 @@ export class Progress {
     if (start) this.taken.set(candidates, start);
     let call = candidates[start];
     if (call && !this.isDue(call)) call = candidates.find((other) => this.isDue(other)) ?? call;
-    if (call) this.states[call.index] = "asked";
-    return call ?? candidates[0] ?? null;
+    return call ? this.ask(call) : (candidates[0] ?? null);
+  }
+
+  /** Marks a call as asked for. A call that needs no result is done at once. */
+  ask(call: KeyCall): KeyCall {
+    if (this.states[call.index] === "open") this.states[call.index] = call.expected.final ? "succeeded" : "asked";
+    return call;
   }
 
   settle(call: KeyCall, succeeded: boolean): void {
     if (this.states[call.index] === "succeeded") return;
-    this.states[call.index] = succeeded ? "succeeded" : "open";
-    if (succeeded) return;
+    const isDone = succeeded || call.expected.may_fail;
+    this.states[call.index] = isDone ? "succeeded" : "open";
+    if (isDone) return;
     this.failures[call.index] = (this.failures[call.index] ?? 0) + 1;
     this.taken.clear();
   }
@@ -39,6 +49,10 @@ export class Progress {
   /** Returns the calls that a perfect model would make now, in file order. */
   due(): KeyCall[] {
     return this.key.calls.filter((call) => this.isDue(call));
+  }
+
+  firstFailure(): KeyCall | undefined {
+    return this.key.calls[this.failures.findIndex(Boolean)];
   }
 
   /** Whether some expected call has not been tried yet, and the model can still make progress. */

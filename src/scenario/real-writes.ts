@@ -1,26 +1,41 @@
 import { InputError } from "../base/errors.js";
 import { listOf, plural } from "../base/format.js";
 import type { Scenario } from "./schema.js";
+import { scriptOf, scriptsOf } from "./scripts.js";
 
-/**
- * Throws if a tool would really write. `conversations` is how many times each scenario would run. A server omits it,
- * because it cannot know.
- */
-export function refuseRealWrites(runs: { scenario: Scenario; conversations?: number }[]): void {
+interface PlannedRuns {
+  scenario: Scenario;
+  /** How many times the scenario would run. A server omits it, because it cannot know. */
+  times?: number;
+}
+
+/** Throws if a tool would really write: a `run` function, or an app's own tool if an agent plays a recorded scenario. */
+export function refuseRealWrites(runs: PlannedRuns[], { isAgent = true, isLive = false } = {}): void {
   const counts = new Map<string, number>();
-  for (const { scenario, conversations = 1 } of runs) {
-    for (const { name } of scenario.tools.filter((tool) => tool.run && tool.effect === "write")) {
-      const calls = scenario.calls.filter((call) => call.tool === name && call.returns === undefined);
-      counts.set(name, (counts.get(name) ?? 0) + calls.length * conversations);
+  const ownTools = new Set<string>();
+  for (const { scenario, times = 1 } of runs) {
+    const isOwn = isAgent && scenario.recorded;
+    const calls = (isAgent ? scriptsOf(scenario) : [scriptOf(scenario)]).flatMap((script) => script.scenario.calls);
+    for (const { name, run } of scenario.tools.filter((tool) => (tool.run || isOwn) && tool.effect === "write")) {
+      const count = calls.filter((call) => call.tool === name && (isOwn || call.returns === undefined)).length;
+      // The mock asks only for the recorded calls.
+      if (count || run || isLive) counts.set(name, (counts.get(name) ?? 0) + count * times);
+      if (!run) ownTools.add(name);
     }
   }
   if (!counts.size) return;
-  const each = runs[0]?.conversations === undefined ? " in each conversation" : "";
+  const each = runs[0]?.times === undefined ? " in each conversation" : "";
   const tools = [...counts].map(
     ([name, count]) => `${name} ${count ? `about ${plural(count, "time")}${each}` : "whenever the model asks"}`,
   );
+  const [inputs, advice] = [...counts.keys()].some((name) => ownTools.has(name))
+    ? [
+        "in your app",
+        'Point the app at test data first. If a tool changes nothing, give it "effect: read" in the scenario',
+      ]
+    : ["on inputs that a model or the mock makes up", 'To simulate a tool, replace its "run" with a "latency"'];
   throw new InputError(
-    `This would really run ${listOf(tools, 20)}, on inputs that a model or the mock makes up. ${counts.size > 1 ? "These tools write" : "That tool writes"}. ` +
-      'To go ahead, add --allow-writes (in the library, allowWrites). To simulate a tool, replace its "run" with a "latency".',
+    `This would really run ${listOf(tools, 20)}, ${inputs}. ${counts.size > 1 ? "These tools write" : "That tool writes"}. ` +
+      `To go ahead, add --allow-writes (in the library, allowWrites). ${advice}.`,
   );
 }

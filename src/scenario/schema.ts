@@ -110,6 +110,7 @@ const turn = {
 
 const conversation = keys({
   name: name.optional(),
+  like: name.optional().describe("An earlier conversation whose model, system prompt and tools are the defaults"),
   model: trimmed.min(1).optional(),
   system: prose.optional(),
   tools: z.array(trimmed).optional().describe("The tools that it offers. Default: those that its calls use"),

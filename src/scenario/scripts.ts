@@ -1,6 +1,6 @@
 import { getOrAdd } from "../base/lists.js";
 import { AnswerKey } from "./answer-key.js";
-import { completeCalls, conversationName, turnsOf } from "./calls.js";
+import { completeCalls, completeConversations, turnsOf } from "./calls.js";
 import type { ListedConversation, Scenario, UserTurn } from "./schema.js";
 
 /** What the mock says in one conversation, and the answer key that the conversation is scored against. */
@@ -15,7 +15,7 @@ export interface Script {
   turnOfCall: number[];
 }
 
-function listedScript(whole: Scenario, conversation: ListedConversation, index: number): Script {
+function listedScript(whole: Scenario, conversation: ListedConversation): Script {
   const turns = turnsOf(conversation);
   const inTurns = completeCalls(turns.map(({ calls = [] }) => calls));
   const calls = inTurns.flat();
@@ -30,14 +30,14 @@ function listedScript(whole: Scenario, conversation: ListedConversation, index: 
     calls,
   };
   const turnOfCall = inTurns.flatMap((inTurn, turn) => inTurn.map(() => turn));
-  return { name: conversationName(conversation, index), scenario, key: AnswerKey.of(scenario), turns, turnOfCall };
+  return { name: conversation.name, scenario, key: AnswerKey.of(scenario), turns, turnOfCall };
 }
 
 const built = new WeakMap<Scenario, Map<string | undefined, Script>>();
 
 function scriptsByName(scenario: Scenario): Map<string | undefined, Script> {
   return getOrAdd(built, scenario, () => {
-    const listed = scenario.conversations?.map((each, index) => listedScript(scenario, each, index)) ?? [];
+    const listed = completeConversations(scenario.conversations).map((each) => listedScript(scenario, each));
     const plain: Script = { scenario, key: AnswerKey.of(scenario), turns: [scenario], turnOfCall: [] };
     return new Map([[undefined, plain], ...listed.map((script) => [script.name, script] as const)]);
   });
@@ -53,4 +53,9 @@ export function scriptOf(scenario: Scenario, name?: string): Script {
 export function scriptsOf(scenario: Scenario): Script[] {
   const scripts = [...scriptsByName(scenario).values()];
   return scenario.conversations ? scripts.slice(1) : scripts;
+}
+
+/** Whether a listed conversation waits for no tool. A call that only carries a structured answer does not count. */
+export function isSideScript({ key }: Script): boolean {
+  return key.calls.every(({ expected }) => expected.final);
 }

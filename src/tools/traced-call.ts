@@ -9,10 +9,15 @@ import { errorTextOf, inputProblem } from "./simulated-tools.js";
 
 const ERROR_LENGTH = 300;
 
-/** Matches a model's call against the answer key. */
-export function describeCall(progress: Progress, name: string, input: unknown): CallDescription {
-  const expected = inputProblem(progress.key, name, input) ? null : (progress.claim(name, input)?.id ?? null);
-  return { input, expected, effect: knownEffect(progress.key.tools.get(name)) };
+/** Matches a model's call against the answer key. The mock knows which call it has `chosen`. */
+export function describeCall(progress: Progress, name: string, input: unknown, chosen?: KeyCall): CallDescription {
+  const call = chosen
+    ? progress.ask(chosen)
+    : inputProblem(progress.key, name, input)
+      ? null
+      : progress.claim(name, input);
+  const effect = knownEffect(progress.key.tools.get(name));
+  return { input, expected: call?.id ?? null, effect, isFinal: call?.expected.final || undefined };
 }
 
 /** A trace holds no effect that is only a guess, because findings depend on it. */
@@ -26,7 +31,13 @@ export function toolEndEvent({ outcome, content, startMs, endMs }: TimedToolOutp
     : { startMs, endMs, outcome, error: clip(content, ERROR_LENGTH) };
 }
 
-const ERROR_WORDING = new RegExp(`^\\W*(error\\b(?!["']:\\s*(null|none|false|""))|${NOT_EXECUTED}|${TIMED_OUT})`, "i");
+/** How common frameworks begin the result of a tool that threw, or that refused its input. */
+const FRAMEWORK_ERRORS =
+  "An error occurred while (running|parsing)|Invalid (input|arguments) for tool|\\d+ validation errors?\\b";
+const ERROR_WORDING = new RegExp(
+  `^\\W*(error\\b(?!["']:\\s*(null|none|false|""))|${NOT_EXECUTED}|${TIMED_OUT}|${FRAMEWORK_ERRORS})`,
+  "i",
+);
 
 /** Whether a result reports a failure. Its text counts too, as some APIs have no error flag and loops forget it. */
 export function reportsFailure({ isError, content }: ToolResult, call: KeyCall | null | undefined): boolean {

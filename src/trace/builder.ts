@@ -33,7 +33,7 @@ export type ResponseEvent = Partial<
 };
 
 /** What an answer key, or a guess at the tool's effect, says about a call. */
-export type CallDescription = Pick<ToolCall, "input" | "expected" | "effect">;
+export type CallDescription = Pick<ToolCall, "input" | "expected" | "effect" | "isFinal">;
 
 /** An update to a call: its tool started or ended, or the model was sent its result. */
 export type CallEvent = Partial<
@@ -66,9 +66,14 @@ export class TraceBuilder {
   constructor(private readonly prices?: PriceList) {}
 
   conversation(number: number, info: ConversationInfo): void {
-    // The list is replaced, so that a trace which was built earlier keeps its own.
-    this.conversations = [...(this.conversations ?? [])];
+    this.conversations ??= [];
     this.conversations[number] = info;
+  }
+
+  /** The place of a call in the trace. */
+  placeOf(request: ModelRequest, call: ToolCall): ConversationInfo["startedBy"] {
+    const index = this.requests.lastIndexOf(request);
+    return index < 0 ? undefined : { request: this.taken + index, call: request.calls.indexOf(call) };
   }
 
   request({ conversation = 0, parent, startMs, model, parallelOff, hasUserText, faults }: RequestEvent): ModelRequest {
@@ -104,9 +109,10 @@ export class TraceBuilder {
     const { id, name } = call;
     const isTooDeep = nestsDeeperThan(call.input, LIMITS.nesting);
     const given = isTooDeep ? `nested over ${LIMITS.nesting} levels deep` : call.input;
-    const { input, expected, effect } = describe(name, given);
+    const { input, expected, effect, isFinal } = describe(name, given);
     const traced: ToolCall = { id, name, input, expected, effect, readyMs, startMs: null, endMs: null, outcome: null };
     if (call.indirect) writable(traced).indirect = true;
+    if (isFinal) writable(traced).isFinal = true;
     (request.calls as ToolCall[]).push(traced);
     return traced;
   }
@@ -173,7 +179,11 @@ export class TraceBuilder {
         request.costUsd ??= costOf(request.usage, prices(request.model ?? "", request.servedModel), prices);
       return request;
     });
-    return Object.assign(this.peek(failure), { requests });
+    return Object.assign(
+      this.peek(failure),
+      { requests },
+      this.conversations && { conversations: [...this.conversations] },
+    );
   }
 
   /** Builds the trace of the first requests, and forgets them. */

@@ -27,7 +27,7 @@ export function stepsOf({ requests }: Pick<Trace, "requests">): Step[] {
 /** If no conversation offers the scenario's tools, they all count as main ones, so that the trial is still judged. */
 export function conversationsOf(trace: Trace): Conversation[] {
   const conversations: Conversation[] = [];
-  const hasMain = trace.conversations?.some(({ role }) => role === "main");
+  const hasMain = trace.isPartial || trace.conversations?.some(({ role }) => role === "main");
   for (const step of stepsOf(trace)) {
     const number = step.request.conversation;
     const info = hasMain ? trace.conversations?.[number] : undefined;
@@ -55,11 +55,16 @@ function pausesOf({ startMs, pausedMs, calls }: ModelRequest): Interval[] {
 export function withoutPauses(trace: Trace): Trace {
   if (!trace.requests.some(({ pausedMs, calls }) => pausedMs || calls.some((call) => call.pausedMs))) return trace;
   const pausedBefore: ((ms: number) => number)[] = [];
+  const allPauses: Interval[][] = [];
+  for (const request of trace.requests) {
+    allPauses[request.conversation] ??= [];
+    allPauses[request.conversation]?.push(...pausesOf(request));
+  }
   const requests = trace.requests.map((request, index) => {
     const { conversation } = request;
     if (!pausedBefore[conversation]) {
       const inheritedMs = pausedBefore[trace.requests[index - 1]?.conversation ?? -1]?.(request.startMs ?? 0) ?? 0;
-      const pauses = trace.requests.flatMap((other) => (other.conversation === conversation ? pausesOf(other) : []));
+      const pauses = allPauses[conversation] ?? [];
       pausedBefore[conversation] = (ms) => inheritedMs + coveredMs(pauses, 0, ms);
     }
     const moved = withTimes(request, (ms) => roundMs(ms - (pausedBefore[conversation]?.(ms) ?? 0)));

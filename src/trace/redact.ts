@@ -25,3 +25,14 @@ export function redacted(trace: Trace, { tools }: Scenario, secrets: Secrets, sh
   }));
   return { ...trace, requests, failure: trace.failure && clean(trace.failure, "message") };
 }
+
+/** Returns a copy without the API's error messages, which can quote a request. They are passed to `show`. */
+export function withoutQuotes(trace: Trace, secrets: Secrets, show: (text: string) => void): Trace {
+  const requests = trace.requests.map((request) => {
+    const { stop, detail } = request;
+    if (!detail || (stop !== "rejected" && stop !== "cut")) return request;
+    show(`A request failed: ${detail}`);
+    return { ...request, detail: /^\d{3}\b/.exec(detail)?.[0] };
+  });
+  return { ...trace, requests: secrets.redactAll(requests) };
+}

@@ -154,6 +154,11 @@ export function hasFailed({ outcome }: Pick<ToolCall, "outcome">): boolean {
   return outcome !== null && outcome !== "ok";
 }
 
+/** Whether a response ends a user turn: with an answer, or with a call that takes the place of one. */
+export function endsTurn({ stop, calls }: ModelRequest): boolean {
+  return stop === "end" || stop === "empty" || calls.some((call) => call.isFinal);
+}
+
 export type TimedCall = ToolCall & { startMs: number; endMs: number };
 
 export function isTimed<T extends { startMs: number | null; endMs: number | null }>(

@@ -8,7 +8,7 @@ import { DUMMY_KEY } from "../../gateway/environment.js";
 import { Gateway } from "../../gateway/gateway.js";
 import { MockBackend, type MockOptions } from "../../gateway/mock-backend.js";
 import { fetchFrom, mswHandlers } from "../../gateway/msw.js";
-import { batchesInTrial, type Draws, stageTimes } from "../../mock/model.js";
+import { batchesInTrial, type Draws, stageTimes } from "../../mock/timing.js";
 import type { Setup } from "../../scenario/matrix.js";
 import {
   EMPTY_HISTORY,

@@ -1,0 +1,122 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { InputError } from "../base/errors.js";
+import { formatMs } from "../base/format.js";
+import { MIB } from "../base/limits.js";
+import { Secrets } from "../base/secrets.js";
+import { errorResponse } from "../gateway/backend.js";
+import { type Handler, type Server, startServer } from "../gateway/server.js";
+import type { AgentCommand, Launch, Launcher } from "./launcher.js";
+import { type AgentExit, MAX_OUTPUT_BYTES, runCommand } from "./process.js";
+import { errorIn } from "./stderr.js";
+
+const READY = { withinMs: 60_000, everyMs: 50, answerMs: 2_000 };
+
+function runOnce(command: string, launch: Launch, gateway: Server): Promise<AgentExit> {
+  const { stop } = launch;
+  const onTooMuchOutput = (): void => stop.abort(`printed over ${MAX_OUTPUT_BYTES / MIB} MiB, and was stopped`);
+  return runCommand(command, launch.environment(gateway), stop.signal, onTooMuchOutput);
+}
+
+function programLauncher(command: string): Launcher {
+  return {
+    async run(launch) {
+      const gateway = await startServer(0, launch.begin());
+      try {
+        const exit = await runOnce(command, launch, gateway);
+        await launch.finish(false);
+        return exit;
+      } finally {
+        await gateway.close();
+      }
+    },
+    close: async () => {},
+  };
+}
+
+/** The status with which a URL answers, or `null` if nothing does. */
+async function statusAt(url: string): Promise<number | null> {
+  const response = await fetch(url, { redirect: "manual", signal: AbortSignal.timeout(READY.answerMs) }).catch(
+    () => null,
+  );
+  await response?.body?.cancel();
+  return response?.status ?? null;
+}
+
+interface Running {
+  stop: AbortController;
+  exited: Promise<AgentExit>;
+  exit?: AgentExit;
+}
+
+const BETWEEN_TRIALS: Handler = () =>
+  errorResponse(undefined, 400, "This request came after abreast had ended the trial.");
+
+/** Starts a server once, and runs the trigger in each trial. A server that has crashed or hung is started again. */
+class ServerLauncher implements Launcher {
+  private gateway: Server | undefined;
+  private handle = BETWEEN_TRIALS;
+  private running: Running | undefined;
+
+  constructor(private readonly agent: AgentCommand & Required<Pick<AgentCommand, "server">>) {}
+
+  async run(launch: Launch): Promise<AgentExit> {
+    this.gateway ??= await startServer(0, (http) => this.handle(http));
+    const running = this.running?.exit || !this.running ? await this.start(launch, this.gateway) : this.running;
+    let isRunning = true;
+    void running.exited.then(
+      ({ failedWith }) => isRunning && launch.stop.abort(`ended with ${failedWith ?? "status 0"}`),
+    );
+    this.handle = launch.begin();
+    const exit = await runOnce(this.agent.server.trigger, launch, this.gateway);
+    const isFinished = await launch.finish(true);
+    [this.handle, isRunning] = [BETWEEN_TRIALS, false];
+    const failedWith = exit.failedWith && `${exit.failedWith} from its trigger`;
+    if (isFinished && !failedWith && !launch.stop.signal.aborted) return exit;
+    // Work that is left over must not reach the next trial. The server's own error says more than the trigger's.
+    const { stderr } = await this.stopServer(running);
+    return { failedWith, stderr: `${exit.stderr}\n${stderr}` };
+  }
+
+  async close(): Promise<void> {
+    if (this.running) await this.stopServer(this.running);
+    await this.gateway?.close();
+  }
+
+  private stopServer({ stop, exited }: Running): Promise<AgentExit> {
+    stop.abort();
+    return exited;
+  }
+
+  private async start(launch: Launch, gateway: Server): Promise<Running> {
+    const { command, server, timeoutMs = 0 } = this.agent;
+    // The trigger would reach that other server, which may have real keys.
+    if ((await statusAt(server.ready)) !== null) {
+      throw new InputError(
+        "Something already answers at the --ready URL, and abreast did not start it. Stop it, or give your server another port.",
+      );
+    }
+    this.handle = launch.startUp();
+    const stop = new AbortController();
+    const running: Running = { stop, exited: runCommand(command, launch.environment(gateway), stop.signal) };
+    running.exited = running.exited.then((exit) => Object.assign(running, { exit }).exit);
+    this.running = running;
+    const withinMs = Math.max(READY.withinMs, timeoutMs);
+    for (const startMs = performance.now(); !running.exit && performance.now() - startMs < withinMs; ) {
+      const status = await statusAt(server.ready);
+      if (launch.stop.signal.aborted || (status !== null && status < 500)) return running;
+      await delay(READY.everyMs);
+    }
+    const what = running.exit
+      ? `ended with ${running.exit.failedWith ?? "status 0"} before the --ready URL answered. It must stay in the foreground`
+      : `did not answer at the --ready URL within ${formatMs(withinMs)}. Check the URL, or raise --agent-timeout`;
+    const stderr = errorIn(
+      new Secrets().learn(Object.entries(process.env)).redact((await this.stopServer(running)).stderr),
+    );
+    throw new InputError(`The server ${what}.${stderr && `\nIts stderr says:\n${stderr}`}`);
+  }
+}
+
+export function launcherFor(agent: AgentCommand): Launcher {
+  const { command, server } = agent;
+  return server ? new ServerLauncher({ ...agent, server }) : programLauncher(command);
+}

@@ -1,0 +1,54 @@
+import { InputError } from "../base/errors.js";
+import { paragraph } from "../report/blocks.js";
+import { printable } from "../report/text.js";
+import { EFFECT_FLAGS } from "./analyze.js";
+import { defineCommand, OUTPUT_FLAGS, repeatable, single, whole } from "./command.js";
+import { finish, printBlocks } from "./io.js";
+import { AGENT_FLAGS, BUDGET_FLAGS } from "./measuring.js";
+import { exportLines, shellQuoted } from "./variables.js";
+
+export const record = defineCommand({
+  name: "record",
+  takes: "",
+  summary: "Run your app once on the real API, see where its time goes, and write a scenario",
+  details: "The app needs no change, as long as it takes its API's address from the usual variable. It spends money.",
+  flags: {
+    agent: single("Command that starts your app", String),
+    ...AGENT_FLAGS,
+    port: whole("In place of --agent: record what comes to this port, until Ctrl-C"),
+    ...BUDGET_FLAGS,
+    ...EFFECT_FLAGS,
+    json: OUTPUT_FLAGS.json,
+    out: repeatable("Write a scenario (.yaml) or a report (.json, .md, .xml, .csv, .html or .trace.json)"),
+  },
+  examples: [
+    ['--agent "npm start" --out app.yaml', "Record a program, or a test suite"],
+    ["--port 4010 --out app.yaml", "Record a server that you start yourself"],
+  ],
+  async run(names, flags, io) {
+    if (names.length) throw new InputError(`record takes no scenario. To write ${names[0]}, give --out ${names[0]}.`);
+    const { recordApp } = await import("../commands/record.js");
+    const say = (text: string): unknown => io.stderr.write(`${printable(text)}\n\n`);
+    const report = await recordApp({
+      ...flags,
+      agentTimeoutMs: flags.agentTimeout,
+      signal: io.interrupts(),
+      onPlan: say,
+      onNotice: say,
+      onListening({ url, env }) {
+        const text = `Listening on ${url}\nStart your app with these set:\n\n${exportLines(env)}\n\nCtrl-C ends the recording.\n\n`;
+        (flags.json ? io.stderr : io.stdout).write(text);
+      },
+    });
+    const code = finish(io, report, flags);
+    const { scenarioFile, notes } = report.summary;
+    if (!scenarioFile || flags.json) return code;
+    const server = flags.ready ? " --ready URL --trigger COMMAND" : "";
+    const writes = notes.some((note) => note.endsWith("--allow-writes.")) ? " --allow-writes" : "";
+    // The commands are not repeated, because they may contain a key.
+    printBlocks(io, [
+      paragraph(`Next: abreast gate ${shellQuoted(scenarioFile)} --agent COMMAND${server}${writes}`, "strong"),
+    ]);
+    return code;
+  },
+});

@@ -1,0 +1,172 @@
+import { Recording } from "../agent/recording.js";
+import { effectGuesser, type StatedEffects } from "../analysis/log/effects.js";
+import { summariseLogs } from "../analysis/log/summarise.js";
+import { LogTally } from "../analysis/log/tally.js";
+import { type RecordingSummary, summariseRecording } from "../analysis/recording.js";
+import type { Report } from "../analysis/report.js";
+import { roundNoise } from "../analysis/statistics.js";
+import { priceList } from "../api/prices.js";
+import { PROVIDERS } from "../api/providers.js";
+import { InputError, messageOf } from "../base/errors.js";
+import { formatUsd, listOf, plural } from "../base/format.js";
+import { present } from "../base/lists.js";
+import { Secrets } from "../base/secrets.js";
+import { Budget } from "../budget/budget.js";
+import type { ProxyOptions } from "../gateway/proxy-backend.js";
+import type { Server } from "../gateway/server.js";
+import { draftFromRecording, type RecordedApp } from "../init/from-recording.js";
+import { finalCalls, guessEffects, usesByTool } from "../init/recorded-tools.js";
+import { Transcript } from "../init/transcript.js";
+import { OpenConversations } from "../logs/conversation.js";
+import { HttpLogReader } from "../logs/http-log.js";
+import { checkOutputs, checkWritable, writeOutputs } from "../report/outputs.js";
+import { agentCommandOf, checkPort, checkValues, type MeasureOptions } from "../run/options.js";
+import { stem } from "../scenario/load.js";
+import type { Effect, Scenario } from "../scenario/schema.js";
+import { withoutQuotes } from "../trace/redact.js";
+import { earlierRecording, writeRecording } from "./scenario-file.js";
+
+type Shared = "agent" | "ready" | "trigger" | "agentTimeoutMs" | "baseUrl" | "maxCost" | "requestCap" | "prices";
+
+/** Each option matches the flag of the same name. */
+export interface RecordOptions
+  extends StatedEffects,
+    Pick<MeasureOptions, Shared | "out" | "signal" | "onPlan" | "onNotice"> {
+  /** In place of `agent`: records what comes to this port, until `signal` aborts. */
+  port?: number;
+  /** Gets the address for the app, when `port` is given. */
+  onListening?: (server: Pick<Server, "url" | "env">) => void;
+}
+
+const isScenarioFile = (path: string): boolean => /\.ya?ml$/i.test(path);
+
+function check(options: RecordOptions): { scenarioFile?: string; reports: string[] } {
+  const { agent, port, out = [] } = options;
+  checkValues(options);
+  checkPort(port);
+  if ((agent === undefined) === (port === undefined))
+    throw new InputError(
+      "record needs either --agent COMMAND, which starts your app, or --port, for one that you start.",
+    );
+  const [scenarioFile, second] = out.filter(isScenarioFile);
+  if (second) throw new InputError(`--out names two scenarios, ${scenarioFile} and ${second}. Name one.`);
+  const reports = out.filter((path) => !isScenarioFile(path));
+  checkOutputs(reports, [scenarioFile, options.prices], "record");
+  if (scenarioFile) checkWritable(scenarioFile);
+  return { scenarioFile, reports };
+}
+
+/** The effects that the user gave: with flags, or in the scenario that is being recorded again. */
+function statedEffects({ read = [], write = [] }: StatedEffects, earlier: Scenario | undefined): StatedEffects {
+  const guess = effectGuesser({ read, write });
+  const kept = (effect: Effect): string[] =>
+    (earlier?.tools ?? []).flatMap((tool) =>
+      tool.effect === effect && !tool.unsure && !guess(tool.name, {}).isKnown ? tool.name : [],
+    );
+  return { read: [...read, ...kept("read")], write: [...write, ...kept("write")] };
+}
+
+function saveScenario(file: string, app: RecordedApp, report: Report<RecordingSummary>): void {
+  const { summary } = report;
+  const called = [...usesByTool(app.transcript).keys()].filter((name) => app.effects.has(name));
+  if (!called.length || !app.conversations.length) {
+    summary.stopped = present([summary.stopped, `${file} was not written, because no tool was called.`]).join("\n");
+    return;
+  }
+  try {
+    const backup = writeRecording(file, draftFromRecording(app));
+    const writes = called.filter((name) => app.effects.get(name)?.effect === "write");
+    const unsure = writes.filter((name) => app.effects.get(name)?.unsure);
+    summary.scenarioFile = file;
+    const notes = [
+      `${file} plays ${plural(app.conversations.length, "conversation")}. It holds their text, so read it before you share it.`,
+      backup && `The scenario that it replaces is kept as ${backup}. Its effects and gate rules were carried over.`,
+      writes.length > 0 && `A gate will really run ${listOf(writes, 20)}, so it needs --allow-writes.`,
+      unsure.length > 0 &&
+        `Nothing shows whether ${listOf(unsure, 20)} only ${unsure.length > 1 ? "read" : "reads"}. Set "effect" in ${file}, so that the gate can judge it.`,
+    ];
+    summary.notes.push(...present(notes));
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    report.outputErrors = [messageOf(error)];
+  }
+}
+
+/** `record`: runs an app once against the real API, says where its time went, and writes a scenario that plays it. */
+export async function recordApp(options: RecordOptions): Promise<Report<RecordingSummary>> {
+  const { agent, port = 0, baseUrl, signal, onListening = () => {} } = options;
+  const { scenarioFile, reports } = check(options);
+  const earlier = scenarioFile ? await earlierRecording(scenarioFile) : undefined;
+  const prices = priceList(options.prices);
+  const guessEffect = effectGuesser(statedEffects(options, earlier));
+  const secrets = new Secrets().learn(Object.entries(process.env));
+  const budget = new Budget(options, prices, true);
+  const name = scenarioFile ? stem(scenarioFile) : "recording";
+
+  // The traffic goes through the log reader too, so that its totals and candidates are those of `analyze`.
+  const tally = new LogTally({ name, prices, guessEffect, keepsText: false });
+  const logged = new OpenConversations((place) => tally.listen(place), prices);
+  const log = new HttpLogReader({ conversations: logged, found: () => {} });
+  const transcript = new Transcript();
+  const onResponse: ProxyOptions["onResponse"] = (
+    { http, wire, body, recording },
+    { status, endMs, reply, body: response },
+  ) => {
+    const { traced, conversation } = recording.exchange.recorded;
+    const startMs = (traced.startMs ?? 0) + (traced.pausedMs ?? 0);
+    transcript.addReply(recording.exchange, reply);
+    const exchange = { path: http.path, request: body, response, status, startMs, endMs };
+    // The app's response goes out first.
+    setImmediate(() =>
+      log.addRead(exchange, wire, status < 300 ? reply : null, http.body.length, `conversation ${conversation.number}`),
+    );
+  };
+  const shown = new Set<string>();
+  const notify = (text: string): void => {
+    if (!shown.has(text)) options.onNotice?.(secrets.redact(text));
+    shown.add(text);
+  };
+
+  options.onPlan?.(`Recording against the real API, with a budget of ${formatUsd(budget.maxCostUsd)}.`);
+  const recording = await budget.forTrial(async (trialBudget) => {
+    const listeners = { notify, onResponse, onRequest: transcript.addRequest.bind(transcript) };
+    const each = new Recording({ baseUrl, budget: trialBudget, prices, secrets, signal, ...listeners });
+    await (agent ? each.ofAgent(agentCommandOf({ ...options, agent })) : each.atPort(port, onListening));
+    return each;
+  });
+  await new Promise(setImmediate);
+  logged.closeAll();
+
+  const finals = finalCalls(transcript, Boolean(agent) && !recording.stopped);
+  const effects = guessEffects(transcript, finals, guessEffect);
+  const trace = recording.build((call) => {
+    const { effect = null, unsure } = effects.get(call.name) ?? {};
+    return { input: null, expected: null, effect: unsure ? null : effect, isFinal: finals.has(call) || undefined };
+  });
+  const files = { files: { read: 1, passedOver: 0, leftOut: [] }, skipped: { count: 0, first: [] } };
+  const logReport = summariseLogs(tally, { ...files, logs: [], formats: new Set(), repeats: 0 });
+  const report = summariseRecording(logReport, withoutQuotes(trace, secrets, notify), name);
+  const { summary } = report;
+  const variables = listOf(
+    PROVIDERS.map(({ urlVariables }) => urlVariables[0]),
+    9,
+    "or",
+  );
+  const silence =
+    !trace.requests.length && `No model request came. The app must take its API's address from ${variables}.`;
+  summary.stopped = present([recording.stopped, silence]).join("\n") || undefined;
+  summary.spentUsd = budget.spent.unpriced ? null : roundNoise(budget.spent.usd);
+  summary.notes.push(...budget.notes());
+  if (scenarioFile) {
+    const conversations = [...transcript.conversations.values()].filter(
+      ({ first, recorded }) => first && recorded.number >= recording.startUpConversations,
+    );
+    saveScenario(
+      scenarioFile,
+      { transcript, conversations, finals, effects, secrets, stopped: recording.stopped, earlier },
+      report,
+    );
+  }
+  await writeOutputs(report, reports);
+  return report;
+}

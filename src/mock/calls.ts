@@ -1,0 +1,129 @@
+import { isForced } from "../api/shared.js";
+import { refersTo } from "../api/tools-on-offer.js";
+import type { ApiRequest, ChosenCall, ToolDefinition } from "../api/wire.js";
+import { listOf } from "../base/format.js";
+import type { KeyCall } from "../scenario/answer-key.js";
+import { carriesAnswer } from "../scenario/effects.js";
+import { offeredTools } from "../scenario/tool-names.js";
+import { fitted, schemaProblem } from "./made-up.js";
+import { mismatchIn } from "./mismatch.js";
+import { type Pacing, PROBE_TOOL } from "./pacing.js";
+import { dueCalls, type Position } from "./position.js";
+import { searchCall } from "./search.js";
+
+export interface MockCall extends ChosenCall {
+  expected?: KeyCall;
+  /** It carries the answer, and is not in the answer key. */
+  isAnswer?: true;
+}
+
+export interface CallOptions {
+  pacing?: Pacing;
+  /** Whether the agent wrote the tools' schemas. The built-in loop sends the scenario's own. */
+  hasOwnSchemas?: boolean;
+  /** Whether the loop made a mistake in this request, which may be why a call seems to have failed. */
+  hasFaults?: boolean;
+}
+
+/** An agent sends the same schemas with every request, so each call keeps its latest input. */
+const latestInputs = new WeakMap<KeyCall, { schemaText: string; input: unknown }>();
+
+function inputFitting(call: KeyCall, schema: unknown): unknown {
+  const schemaText = JSON.stringify(schema);
+  const latest = latestInputs.get(call);
+  if (latest && latest.schemaText === schemaText) return latest.input;
+  const input = schemaProblem(call.sample, schema) ? fitted(call.expected.input, schema) : call.sample;
+  latestInputs.set(call, { schemaText, input });
+  return input;
+}
+
+/** Nothing is made up for a recorded call, because the tool is real. */
+function recordedInput({ script }: Position, call: KeyCall, schema: unknown): unknown {
+  const problem = !call.expected.may_fail && schemaProblem(call.sample, schema);
+  // A lenient tool may have taken an input that did not fit its schema then either.
+  if (problem && !schemaProblem(call.sample, call.tool.input_schema))
+    throw mismatchIn(script, `the input of ${call.tool.name} no longer fits the tool's schema (${problem})`);
+  return call.sample;
+}
+
+function callOf(position: Position, expected: KeyCall, tool: ToolDefinition, options: CallOptions): MockCall {
+  let input = expected.sample;
+  if (options.hasOwnSchemas) {
+    input = position.script.scenario.recorded
+      ? recordedInput(position, expected, tool.input_schema)
+      : inputFitting(expected, tool.input_schema);
+  }
+  const fresh = <Value>(value: Value): Value => (position.freshValues?.applyTo(value) as Value) ?? value;
+  return { name: tool.name, input: fresh(input), rawArguments: fresh(expected.expected.raw_input), tool, expected };
+}
+
+function allowedTools(request: ApiRequest, offered: Map<string, ToolDefinition>): Map<string, ToolDefinition> {
+  const { toolChoice, allowedTools } = request;
+  if (toolChoice === "none") return new Map();
+  if (typeof toolChoice === "string" && !allowedTools) return offered;
+  const isAllowed = (tool: ToolDefinition): boolean =>
+    (typeof toolChoice === "string" || tool.name === toolChoice.tool) &&
+    (allowedTools?.some((reference) => refersTo(reference, tool)) ?? true);
+  return new Map([...offered].filter(([, tool]) => isAllowed(tool)));
+}
+
+function inTurn(due: KeyCall[], { script }: Position, request: ApiRequest, pacing: Pacing | undefined): KeyCall[] {
+  if (request.parallelOff) return due.slice(0, 1);
+  // A final call ends the turn, so no call could follow it.
+  const alone = pacing ? due.findIndex(({ id, expected }) => !expected.final && pacing.isAlone(script.name, id)) : -1;
+  return alone < 0 ? due : due.slice(0, alone || 1);
+}
+
+/** A forced tool choice requires a call, even if no expected call is left. */
+function forcedCall(
+  position: Position | undefined,
+  allowed: Map<string, ToolDefinition>,
+  options: CallOptions,
+): MockCall[] {
+  const others = [...allowed].flatMap(([name, tool]) => (position?.script.key.tools.has(name) ? [] : tool));
+  const repeat = position?.script.key.calls.find(({ tool }) => allowed.has(tool.name));
+  const [anyTool] = repeat ? [] : allowed.values();
+  const tool = others.find(({ name }) => carriesAnswer(name)) ?? anyTool;
+  if (position?.script.name !== undefined && position.script.scenario.recorded && allowed.size)
+    throw mismatchIn(position.script, "the agent required a call where the model had answered");
+  if (tool)
+    return [
+      { name: tool.name, input: fitted({}, tool.input_schema), tool, isAnswer: others.includes(tool) || undefined },
+    ];
+  const repeated = repeat && allowed.get(repeat.tool.name);
+  return position && repeat && repeated ? [callOf(position, repeat, repeated, options)] : [];
+}
+
+/** Chooses the calls of the mock's next response. A request with no position is a side request. */
+export function chooseCalls(position: Position | undefined, request: ApiRequest, options: CallOptions): MockCall[] {
+  const offered = offeredTools(position?.script.key.tools ?? new Set(), request);
+  const allowed = allowedTools(request, offered);
+  const forced = (): MockCall[] => (isForced(request.toolChoice) ? forcedCall(position, allowed, options) : []);
+  if (!position) return forced();
+
+  const { script, progress } = position;
+  const isListed = script.name !== undefined;
+  // The tools of a recorded app are real, so a call that fails is never tried again.
+  const failed = isListed && script.scenario.recorded ? progress.firstFailure() : undefined;
+  if (failed && options.hasFaults) return [];
+  if (failed) {
+    const advice = 'If it may, give the call "may_fail: true"';
+    throw mismatchIn(script, `the call "${failed.id}" failed, and it had worked in the recording. ${advice}`);
+  }
+  const due = dueCalls(position);
+  const missing = [...new Set(due.map(({ tool }) => tool.name).filter((name) => !allowed.has(name)))];
+  const search = missing.length && request.toolChoice === "auto" ? searchCall(request, missing) : undefined;
+  if (search) return [search];
+  if (isListed && missing.length)
+    throw mismatchIn(
+      script,
+      `the model is to call ${listOf(missing, 20)}, which the agent did not offer at that point`,
+    );
+
+  const possible = missing.length ? due.filter(({ tool }) => allowed.has(tool.name)) : due;
+  if (!possible.length) return forced();
+  if (options.pacing?.hasProbe && !position.responses) return [{ name: PROBE_TOOL, input: {} }];
+  return inTurn(possible, position, request, options.pacing).map((call) =>
+    callOf(position, call, allowed.get(call.tool.name) as ToolDefinition, options),
+  );
+}

@@ -1,0 +1,77 @@
+import { isRecord } from "../base/json.js";
+
+const WORD = /[\w./:@~+-]*[\w/]/g;
+/** A shorter value, such as the 2 in "January 2", would be replaced in many places where it means something else. */
+const MIN_LENGTH = 4;
+const DATE_OF_TIME = /^\d{4}-\d\d-\d\d(?=T)/;
+
+export function wordsOf(text: string): string[] {
+  // The length is bounded before matching, because a long run of punctuation would take quadratic time.
+  return text.replace(/\\[nrt]|[.:@~+-]{8,}/g, " ").match(WORD) ?? [];
+}
+
+const isGenerated = (word: string): boolean => /[\d/]|[a-z][A-Z]/.test(word);
+
+/** Lists the words that `other` lacks, each by its place: the shared word before it, and how far back that is. */
+function wordsNotIn(words: string[], other: Set<string>): Map<string, string> {
+  const found = new Map<string, string>();
+  const uses = new Map<string, number>();
+  let [anchor, distance] = ["", 0];
+  for (const word of words) {
+    if (other.has(word)) {
+      uses.set(word, (uses.get(word) ?? 0) + 1);
+      [anchor, distance] = [`${word} ${uses.get(word)}`, 0];
+    } else found.set(`${anchor} ${distance++}`, word);
+  }
+  return found;
+}
+
+/** If a file's folder has changed, other files in that folder have moved too. */
+function withoutSharedEnd(before: string, after: string): [string, string] {
+  const [a, b] = [before.split("/"), after.split("/")];
+  while (a.length > 1 && b.length > 1 && a.at(-1) === b.at(-1)) {
+    a.pop();
+    b.pop();
+  }
+  return [a.join("/"), b.join("/")];
+}
+
+/**
+ * The dates, ids and paths that have changed since a conversation was written down. A model would copy the new ones
+ * from its prompts and results into its calls, and so the mock does too.
+ */
+export class FreshValues {
+  private readonly changes = new Map<string, string>();
+
+  /** Compares a text in the scenario with the text that the agent has sent in its place. */
+  learn(listed: string, sent: string): void {
+    if (!listed || listed === sent) return;
+    const [before, after] = [wordsOf(listed), wordsOf(sent)];
+    const arrived = wordsNotIn(after, new Set(before));
+    for (const [place, old] of wordsNotIn(before, new Set(after))) {
+      const fresh = arrived.get(place);
+      if (!fresh || !(isGenerated(old) || isGenerated(fresh))) continue;
+      const dates = [old, fresh].map((word) => DATE_OF_TIME.exec(word)?.[0] ?? "");
+      for (const [from = "", to] of [[old, fresh], withoutSharedEnd(old, fresh), dates]) {
+        if (to && from !== to && from.length >= MIN_LENGTH) this.changes.set(from, to);
+      }
+    }
+  }
+
+  applyTo(value: unknown): unknown {
+    if (!this.changes.size) return value;
+    if (typeof value === "string") return this.replaceIn(value);
+    if (typeof value === "number") return Number(this.changes.get(String(value))) || value;
+    if (Array.isArray(value)) return value.map((item) => this.applyTo(item));
+    if (!isRecord(value)) return value;
+    return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, this.applyTo(child)]));
+  }
+
+  private replaceIn(text: string): string {
+    const found = [...this.changes.keys()].filter((old) => text.includes(old)).sort((a, b) => b.length - a.length);
+    if (!found.length) return text;
+    const pattern = found.map((old) => old.replace(/[.+]/g, "\\$&")).join("|");
+    const whole = new RegExp(`(?<![A-Za-z\\d])(?:${pattern})(?![a-z\\d])`, "g");
+    return text.replace(whole, (old) => this.changes.get(old) ?? old);
+  }
+}
