@@ -1,5 +1,7 @@
 import { criticalCalls } from "../analysis/critical-path.js";
+import { inferTimes, starterOf } from "../analysis/inferred.js";
 import { formatCount, formatUsd } from "../base/format.js";
+import { present } from "../base/lists.js";
 import { stepsOf } from "../trace/conversations.js";
 import { ARM_KINDS, type ArmKind } from "../trace/strategies.js";
 import { hasFailed, isTimed, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
@@ -13,12 +15,15 @@ export interface Bar {
   name: string;
   /** The request's number, counted from 1. For a call, it is the request that asked for it. */
   request: number;
+  conversation: number;
   startMs: number;
   endMs: number;
   /** How long a call waited for a free slot, or for its turn, before it started. */
   waitedMs: number;
   /** If false, the exact times are unknown, and the bar covers the period in which it happened. */
   isTimed: boolean;
+  /** Its times were not measured, but worked out from the requests around it. */
+  isInferred: boolean;
   isFailed: boolean;
   isCritical: boolean;
   facts: Fact[];
@@ -28,6 +33,10 @@ export interface Plot {
   /** If false, the bars only show the order: each request, and each round of calls, is one unit long. */
   hasTimes: boolean;
   bars: Bar[];
+  /** Indexed by number, if the plot is drawn by conversation. `startedBy` is the index of a call's bar. */
+  conversations?: { label: string; startedBy?: number }[];
+  /** What was cut from its end for lack of room. */
+  leftOut?: { bars: number; conversations: number };
 }
 
 const NORMAL_STOPS: ModelRequest["stop"][] = ["tool_use", "end", "pause"];
@@ -61,11 +70,43 @@ function callFacts({ id, input, effect, outcome, error, sentBack, soloMs }: Tool
   });
 }
 
-export function plotOf(trace: Trace, armKind: ArmKind): Plot {
+/** A side request, such as one for a title, is often meant to stop at its limit of tokens. */
+function endedBadly({ stop, detail = "", conversation }: ModelRequest, { conversations }: Trace): boolean {
+  const isAtLimit = stop === "truncated" && !/context_window|model_length/.test(detail);
+  return !NORMAL_STOPS.includes(stop) && !(isAtLimit && conversations?.[conversation]?.role === "side");
+}
+
+function conversationsIn(trace: Trace, bars: Bar[]): Plot["conversations"] {
+  const spans = trace.requests.flatMap((request) => [request, ...request.calls]);
+  const barOf = new Map(spans.map((span, index) => [span, index]));
+  const conversations: NonNullable<Plot["conversations"]> = [];
+  for (const [index, { conversation, request }] of bars.entries()) {
+    if (conversations[conversation]) continue;
+    const { name, role = "main" } = trace.conversations?.[conversation] ?? {};
+    const starter = starterOf(trace, conversation);
+    const startedBy = (starter && barOf.get(starter)) ?? index;
+    const kind = starter && role === "main" ? "sub-agent" : role;
+    const label = shortText(
+      name ?? present([String(conversation), kind, trace.requests[request - 1]?.model]).join(" "),
+    );
+    // A conversation can only hang under an earlier call, so that the tree has no cycle.
+    conversations[conversation] = startedBy < index ? { label, startedBy } : { label };
+  }
+  return conversations;
+}
+
+export const hasSeveralConversations = ({ requests }: Trace): boolean =>
+  requests.some(({ conversation }) => conversation > 0);
+
+/** A trace with several conversations is always drawn by conversation. */
+export function plotOf(trace: Trace, armKind: ArmKind, isByConversation = false): Plot {
   const { requests } = trace;
   const hasTimes = requests.every(({ startMs, endMs }) => startMs !== null || endMs !== null);
-  const hasSeveral = requests.some(({ conversation }) => conversation > 0);
+  const hasSeveral = hasSeveralConversations(trace);
   const critical = criticalCalls(trace);
+  // In a log, the gap after a response may be a user's time, such as a wait for permission.
+  const inferred = hasTimes && armKind !== "log" ? inferTimes(trace) : undefined;
+  const indexOf = new Map(requests.map((request, index) => [request, index]));
   const places = requests.map(({ startMs, endMs }, index) =>
     hasTimes
       ? { startMs: startMs ?? endMs ?? 0, endMs: endMs ?? startMs ?? 0 }
@@ -73,43 +114,50 @@ export function plotOf(trace: Trace, armKind: ArmKind): Plot {
   );
   const bars = stepsOf(trace).flatMap(({ request, next }, index): Bar[] => {
     const place = places[index] as (typeof places)[number];
-    const nextMs = (next && places[requests.indexOf(next, index)]?.startMs) ?? place.endMs + (hasTimes ? 0 : 1);
+    const nextMs = (next && places[indexOf.get(next) ?? index]?.startMs) ?? place.endMs + (hasTimes ? 0 : 1);
     const isStreamed =
       ARM_KINDS[armKind].start === "call-ready" ||
       request.calls.some((call) => (call.startMs ?? place.endMs) < place.endMs);
     const placeFacts = factsOf({ conversation: hasSeveral && String(request.conversation) });
     const callBar = (call: ToolCall): Bar => {
+      const guess = inferred?.get(call);
       const timed = hasTimes && isTimed(call) ? call : undefined;
       const askedMs = (isStreamed ? call.readyMs : null) ?? request.endMs;
       // Even if a call was not timed, a log may show when it was asked for, or when its result arrived.
-      const endMs = (hasTimes ? call.endMs : null) ?? Math.max(place.endMs, nextMs);
+      const latestMs = inferred && call.isFinal ? place.endMs : Math.max(place.endMs, nextMs);
+      const endMs = (hasTimes ? call.endMs : null) ?? guess?.endMs ?? latestMs;
       const earliestMs = (hasTimes && armKind === "log" ? call.readyMs : null) ?? place.endMs;
       const isSkipped = hasTimes && call.outcome === "skipped";
       return {
         kind: "call",
         name: shortText(call.name),
         request: index + 1,
-        startMs: timed?.startMs ?? (isSkipped ? endMs : Math.min(earliestMs, endMs)),
+        conversation: request.conversation,
+        startMs: (timed ?? guess)?.startMs ?? (isSkipped ? endMs : Math.min(earliestMs, endMs)),
         endMs,
         waitedMs: timed && askedMs !== null ? Math.max(0, timed.startMs - askedMs) : 0,
-        isTimed: Boolean(timed),
+        isTimed: Boolean(timed ?? guess),
+        isInferred: Boolean(guess),
         isFailed: hasFailed(call) || (call.outcome === null && call.sentBack === "error"),
         isCritical: Boolean(timed) && critical.has(call),
-        facts: [...placeFacts, ...callFacts(call, armKind)],
+        facts: [...factsOf({ "inferred from": guess?.basis }), ...placeFacts, ...callFacts(call, armKind)],
       };
     };
     const requestBar: Bar = {
       kind: "request",
       name: "model request",
       request: index + 1,
+      conversation: request.conversation,
       ...place,
       waitedMs: 0,
       isTimed: hasTimes && isTimed(request),
-      isFailed: !NORMAL_STOPS.includes(request.stop),
+      isInferred: false,
+      isFailed: endedBadly(request, trace),
       isCritical: false,
       facts: [...placeFacts, ...requestFacts(request)],
     };
     return [requestBar, ...request.calls.map(callBar)];
   });
-  return { hasTimes, bars };
+  if (!hasSeveral && !isByConversation) return { hasTimes, bars };
+  return { hasTimes, bars, conversations: conversationsIn(trace, bars) };
 }

@@ -76,7 +76,7 @@ const CONDITIONS: Record<Candidate["readOnly"], string> = {
   unknown: "of tools whose effect is unknown, if they only read,",
 };
 
-function toolsPhrase({ tools }: Candidate): string {
+export function toolsPhrase({ tools }: Pick<Candidate, "tools">): string {
   return groupBy(tools, String)
     .map((same) => (same.length > 1 ? `${same[0]} ×${same.length}` : same[0]))
     .join(", ");
@@ -91,8 +91,9 @@ function inputItems(candidates: Candidate[]): Item[] {
 
 export const CANDIDATES_TITLE = "Candidates for batching";
 
-export function candidateBlocks({ candidates, couldSave }: LogFacts): Block[] {
-  if (!candidates.length) return [paragraph("None. The logs have no run of single, independent reads.")];
+export function candidateBlocks({ candidates, couldSave, source }: LogSummary): Block[] {
+  const subject = source === "log" ? "The logs have" : "The recording has";
+  if (!candidates.length) return [paragraph(`None. ${subject} no run of single, independent reads.`)];
   const listed = candidates.slice(0, LISTED);
   const table = tableOf(listed, [
     PLACE_COLUMN,
@@ -119,9 +120,14 @@ function findingBlocks(rows: readonly Row[]): Block[] {
   return items.length ? [heading("Findings"), ...itemBlocks(items)] : [];
 }
 
-export function logBlocks(summary: LogSummary): TextBlock[] {
+export function logTitle({ results, conversationCount }: LogSummary): Block {
+  return heading(`${results[0]?.scenario ?? ""} · ${plural(conversationCount, "conversation")}`);
+}
+
+export const logBlocks = (summary: LogSummary): TextBlock[] => [logTitle(summary), ...trafficBlocks(summary)];
+
+export function trafficBlocks(summary: LogSummary): TextBlock[] {
   return [
-    heading(`${summary.results[0]?.scenario ?? ""} · ${plural(summary.conversationCount, "conversation")}`),
     ...modelBlocks(summary),
     ...batchSizeBlocks(summary),
     ...conversationBlocks(summary),

@@ -16,6 +16,7 @@ import {
 import { changeBlocks, changeSentence } from "./changes.js";
 import { isLogSummary, logBlocks } from "./log.js";
 import { keptTrial, type Panel, panelsOf } from "./panels.js";
+import { isRecordingSummary, recordingBlocks } from "./recording.js";
 import { failureSentence, sourceSentence, verdictSentence } from "./summary-sentences.js";
 import { rankingTable, strategyTable } from "./tables.js";
 import { TIMELINE_LEGEND, timeline } from "./timeline.js";
@@ -68,6 +69,7 @@ function rankingBlocks({ rankings, results }: Summary): TextBlock[] {
 
 function bodyBlocks(report: Report): TextBlock[] {
   const { summary } = report;
+  if (isRecordingSummary(summary)) return recordingBlocks(summary, report);
   if (isLogSummary(summary)) return logBlocks(summary);
   if (summary.changes) return [paragraph(changeSentence(summary), "strong"), ...changeBlocks(summary)];
   return [...panelsOf(report).flatMap((panel) => setupBlocks(panel, summary)), ...rankingBlocks(summary)];

@@ -5,6 +5,7 @@ import type { Saving } from "../analysis/saving.js";
 import { groupBy } from "../base/lists.js";
 import { isSameSetup, setupTitle } from "../scenario/matrix.js";
 import { mainOf } from "../trace/strategies.js";
+import { isRecordingSummary } from "./recording.js";
 import { shortText } from "./text.js";
 
 export interface PanelArm {
@@ -80,7 +81,8 @@ export function notableTrials({ arms, main, gate }: Panel): number[] {
   return [...new Set(trials)].filter((trial) => typeof trial === "number");
 }
 
-/** A report on logs has conversations where other reports have trials. */
-export function trialNoun({ summary }: Report): "trial" | "conversation" {
+/** A report on logs has conversations where other reports have trials, and a recording is its own only trial. */
+export function trialNoun({ summary }: Report): "trial" | "conversation" | "recording" {
+  if (isRecordingSummary(summary)) return "recording";
   return summary.source === "log" ? "conversation" : "trial";
 }

@@ -26,9 +26,11 @@ interface TraceEvent {
 const micros = (ms: number): number => Math.round(ms * 1000);
 
 function eventOf(bar: Bar, pid: number, tid: number): TraceEvent {
-  const { kind, request, startMs, endMs, isTimed, isFailed, isCritical, waitedMs } = bar;
-  const name = `${kind === "request" ? `request ${request}` : oneLine(bar.name)}${isFailed ? " (failed)" : ""}`;
-  const timing = kind === "call" && isTimed ? { waitedMs: micros(waitedMs) / 1000, criticalPath: isCritical } : {};
+  const { kind, request, startMs, endMs, isTimed, isInferred, isFailed, isCritical, waitedMs } = bar;
+  const marks = `${isInferred ? " (inferred)" : ""}${isFailed ? " (failed)" : ""}`;
+  const name = `${kind === "request" ? `request ${request}` : oneLine(bar.name)}${marks}`;
+  const isMeasuredCall = kind === "call" && isTimed && !isInferred;
+  const timing = isMeasuredCall ? { waitedMs: micros(waitedMs) / 1000, criticalPath: isCritical } : {};
   const shared = { name, cat: kind, pid, tid, ts: micros(startMs) };
   const args = { request, ...timing, ...Object.fromEntries(bar.facts) };
   return isTimed
@@ -37,10 +39,12 @@ function eventOf(bar: Bar, pid: number, tid: number): TraceEvent {
 }
 
 function processEvents(pid: number, name: string, bars: Bar[]): TraceEvent[] {
-  const lanes = (kind: Bar["kind"]): Bar[][] => packLanes(bars.filter((bar) => bar.kind === kind && bar.isTimed));
+  const lanes = (kind: Bar["kind"], isInferred = false): Bar[][] =>
+    packLanes(bars.filter((bar) => bar.kind === kind && bar.isTimed && bar.isInferred === isInferred));
   const threads = [
     ...lanes("request").map((lane, index) => ({ name: index ? `model ${index + 1}` : "model", lane })),
     ...lanes("call").map((lane, index) => ({ name: `tools ${index + 1}`, lane })),
+    ...lanes("call", true).map((lane, index) => ({ name: `inferred tools ${index + 1}`, lane })),
     { name: "not timed", lane: bars.filter((bar) => !bar.isTimed) },
   ].filter(({ lane }) => lane.length);
   return [
@@ -72,7 +76,8 @@ export function renderPerfetto(report: Report): string {
           ...arm.row.findings.map((finding) => finding.trial === trial && finding.kind),
         ].filter(Boolean);
         if (!kept || !reasons.length) return [];
-        const name = `${[...new Set([arm.label, panel.title])].join(" · ")} · ${noun} ${trial} (${reasons.join(", ")})`;
+        const which = noun === "recording" ? noun : `${noun} ${trial} (${reasons.join(", ")})`;
+        const name = [...new Set([arm.label, panel.title]), which].join(" · ");
         return [{ name, ...plotOf(kept.trace, arm.row.strategy) }];
       }),
     ),

@@ -1,5 +1,7 @@
 import { formatMs } from "../base/format.js";
 import { hasFailed, isTimed, type Trace } from "../trace/trace.js";
+import { hasSeveralConversations } from "./bars.js";
+import { conversationTimeline } from "./conversation-timeline.js";
 import { packLanes } from "./lanes.js";
 
 const WIDTH = 72;
@@ -13,6 +15,7 @@ function endOf({ requests }: Trace): number {
 
 /** Draws traces as text, on one time axis. */
 export function timeline(arms: { label: string; trace: Trace }[]): string[] {
+  if (arms.some(({ trace }) => hasSeveralConversations(trace))) return conversationTimeline(arms);
   const longestMs = Math.max(...arms.map(({ trace }) => endOf(trace)));
   if (!(longestMs > 0)) return [];
   const column = (ms: number): number => Math.min(WIDTH, Math.max(0, Math.round((ms / longestMs) * WIDTH)));

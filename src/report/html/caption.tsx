@@ -14,8 +14,17 @@ function spansOf(numbers: number[]): string[] {
 }
 
 /** Says which trial is drawn, and which others the page holds. */
-export function Caption({ gallery, panel, choice }: { gallery: Gallery; panel: GalleryPanel; choice: Choice }): VNode {
+export function Caption({
+  gallery,
+  panel,
+  choice,
+}: {
+  gallery: Gallery;
+  panel: GalleryPanel;
+  choice: Choice;
+}): VNode | null {
   const { noun } = gallery;
+  if (noun === "recording") return null;
   const trials = trialsOf(panel);
   const isWhole = trials.length >= panel.total;
   const whose = panel.arms.length > 1 ? `${panel.arms[panel.main]?.label}'s` : "the";

@@ -17,7 +17,7 @@ function TrialLink({ picker, panel, trial }: { picker: TrialPicker; panel: Panel
     </span>
   ) : (
     <a href="#waterfall" data-panel={place} data-trial={trial}>
-      See {noun} {trial}
+      See {noun === "recording" ? "the waterfall" : `${noun} ${trial}`}
     </a>
   );
 }

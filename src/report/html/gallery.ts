@@ -3,7 +3,7 @@ import type { Bar, Plot } from "../bars.js";
 /** The format in which a page embeds its trials. The page's script imports this file too. */
 
 export interface Gallery {
-  noun: "trial" | "conversation";
+  noun: "trial" | "conversation" | "recording";
   /** The bars' names and details. Most repeat in every trial, so each is stored once. */
   labels: Label[];
   panels: GalleryPanel[];
@@ -26,31 +26,56 @@ export interface GalleryPanel {
   trials: Record<number, (PackedTrace | null)[]>;
 }
 
-export interface PackedTrace {
+export interface PackedTrace extends Omit<Plot, "bars"> {
   wallMs: number | null;
   failure?: string;
-  hasTimes: boolean;
   bars: PackedBar[];
 }
 
-type PackedBar = [label: number, request: number, startMs: number, endMs: number, waitedMs: number, flags: number];
+type PackedBar = [
+  label: number,
+  request: number,
+  startMs: number,
+  endMs: number,
+  waitedMs: number,
+  flags: number,
+  conversation?: number,
+];
 
-const FLAGS = { timed: 1, failed: 2, critical: 4 };
+const FLAGS = { timed: 1, failed: 2, critical: 4, inferred: 8 };
 const rounded = (ms: number): number => Math.round(ms * 100) / 100;
 
 export function packBar(bar: Bar, label: number): PackedBar {
-  const flags = +bar.isTimed * FLAGS.timed + +bar.isFailed * FLAGS.failed + +bar.isCritical * FLAGS.critical;
-  return [label, bar.request, rounded(bar.startMs), rounded(bar.endMs), rounded(bar.waitedMs), flags];
+  const flags =
+    +bar.isTimed * FLAGS.timed +
+    +bar.isFailed * FLAGS.failed +
+    +bar.isCritical * FLAGS.critical +
+    +bar.isInferred * FLAGS.inferred;
+  const packed: PackedBar = [
+    label,
+    bar.request,
+    rounded(bar.startMs),
+    rounded(bar.endMs),
+    rounded(bar.waitedMs),
+    flags,
+  ];
+  if (bar.conversation) packed.push(bar.conversation);
+  return packed;
 }
 
-function unpackBar([label, request, startMs, endMs, waitedMs, flags]: PackedBar, labels: Label[]): Bar {
+function unpackBar(
+  [label, request, startMs, endMs, waitedMs, flags, conversation = 0]: PackedBar,
+  labels: Label[],
+): Bar {
   return {
     ...(labels[label] as Label),
     request,
+    conversation,
     startMs,
     endMs,
     waitedMs,
     isTimed: Boolean(flags & FLAGS.timed),
+    isInferred: Boolean(flags & FLAGS.inferred),
     isFailed: Boolean(flags & FLAGS.failed),
     isCritical: Boolean(flags & FLAGS.critical),
   };

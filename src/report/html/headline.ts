@@ -7,6 +7,7 @@ import { REFERENCE } from "../../trace/strategies.js";
 import { changeSentence } from "../changes.js";
 import { isLogSummary } from "../log.js";
 import type { Panel } from "../panels.js";
+import { isRecordingSummary, timeSentence } from "../recording.js";
 import { failureSentence, verdictSentence } from "../summary-sentences.js";
 import { formatPerResponse, formatSpeedup } from "../tables.js";
 
@@ -36,6 +37,7 @@ function logSentence({ totals, batchSizes }: LogFacts): string {
 
 function resultSentence(summary: Summary, panels: Panel[]): string {
   const { changes, rankings, savings, results } = summary;
+  if (isRecordingSummary(summary)) return timeSentence(summary.recording);
   if (isLogSummary(summary)) return logSentence(summary);
   if (changes) return changeSentence(summary);
   const [first] = panels;

@@ -3,22 +3,27 @@ import type { Summary } from "../../analysis/report.js";
 import { clip, listOf, plural } from "../../base/format.js";
 import { noteItem, VERDICTS } from "../blocks.js";
 import { changeBlocks } from "../changes.js";
+import { firstBars } from "../conversation-tree.js";
 import { CANDIDATES_TITLE, candidateBlocks, isLogSummary } from "../log.js";
 import type { Panel } from "../panels.js";
+import { isRecordingSummary, TIME_MEANING } from "../recording.js";
 import { sourceSentence } from "../summary-sentences.js";
 import { Blocks, ItemList, Section } from "./blocks.js";
 import { BYTE_BUDGET, fitting } from "./byte-budget.js";
 import { Caption } from "./caption.js";
 import { Findings, Gate } from "./findings.js";
-import { firstChoice, type Gallery, stripsOf } from "./gallery.js";
+import { firstChoice, type Gallery, type GalleryPanel, stripsOf } from "./gallery.js";
 import { headlineOf } from "./headline.js";
 import { LogTraffic } from "./logs.js";
+import { RecordingLead } from "./recording.js";
 import { Setups, SideBySide, trialCounts } from "./setups.js";
 import type { TrialPicker } from "./trial-picker.js";
 import { Waterfall } from "./waterfall.js";
 
 const MAX_SUBJECT_LENGTH = 200;
 const MAX_SOURCE_LENGTH = 4000;
+/** The numbers of bars to try, for each arm of the waterfall that shows without the script. */
+const STILL_BARS = [1000, 400, 100, 25];
 
 export function subjectOf(summary: Summary, panels: Panel[]): string {
   const [first] = panels;
@@ -51,6 +56,7 @@ function Opening({ summary, panels }: { summary: Summary; panels: Panel[] }): VN
         </p>
       )}
       <h1>{keptTogether(headlineOf(summary, panels))}</h1>
+      {isRecordingSummary(summary) && <p class="lead">{TIME_MEANING}</p>}
       <p class="source">
         {!summary.changes && <b>{source}</b>} {clip(sourceSentence(summary), MAX_SOURCE_LENGTH)}
       </p>
@@ -60,23 +66,37 @@ function Opening({ summary, panels }: { summary: Summary; panels: Panel[] }): VN
   );
 }
 
+/** If a trial that is drawn by conversation is too large, this draws its start. */
+function stillWaterfall(gallery: Gallery, panel: GalleryPanel): VNode | undefined {
+  const choice = firstChoice(panel);
+  const strips = stripsOf(gallery, panel, choice);
+  const limits = strips.some(({ conversations }) => conversations) ? STILL_BARS : [Number.POSITIVE_INFINITY];
+  const draw = (maxBars: number): VNode => (
+    <>
+      <Waterfall strips={strips.map((strip) => firstBars(strip, maxBars))} noun={gallery.noun} />
+      <Caption gallery={gallery} panel={panel} choice={choice} />
+    </>
+  );
+  for (const maxBars of limits) {
+    const [drawing] = fitting([maxBars], BYTE_BUDGET.waterfall, draw);
+    if (drawing) return drawing;
+  }
+  return undefined;
+}
+
 /** Draws one trial without the script. The script replaces it with an interactive version. */
 function Waterfalls({ gallery, panelCount }: { gallery: Gallery; panelCount: number }): VNode {
   const panel = gallery.panels[gallery.first];
   const missing = panelCount - gallery.panels.length;
-  const [drawing] = fitting(panel ? [panel] : [], BYTE_BUDGET.waterfall, (panel) => (
-    <>
-      <Waterfall strips={stripsOf(gallery, panel, firstChoice(panel))} noun={gallery.noun} />
-      <Caption gallery={gallery} panel={panel} choice={firstChoice(panel)} />
-    </>
-  ));
+  const drawing = panel && stillWaterfall(gallery, panel);
   return (
     <Section id="waterfall" title="Where the time went">
       {panel && (
         <>
           <p class="lead">
-            Time runs to the right, and bars that stand above one another overlap. The model's requests and the solid
-            tool calls are the critical path: the chain of waits that decided when each conversation ended.
+            {gallery.noun === "recording"
+              ? "Time runs to the right. A sub-agent is under the call that started it. The requests were timed, but the app's tools are its own, so their bars only show what the requests imply."
+              : "Time runs to the right, and bars that stand above one another overlap. The model's requests and the solid tool calls are the critical path: the chain of waits that decided when each conversation ended."}
           </p>
           <div id="explorer" class="card">
             {drawing ?? <p>This {gallery.noun} is too large to draw without JavaScript.</p>}
@@ -98,16 +118,19 @@ export function Page({ summary, panels, picker }: { summary: Summary; panels: Pa
   const findings = <Findings panels={panels} picker={picker} />;
   const waterfalls = panels.length > 0 && <Waterfalls gallery={picker.gallery} panelCount={panels.length} />;
   if (isLogSummary(summary)) {
+    const isRecording = isRecordingSummary(summary);
     return (
       <main>
         <Opening summary={summary} panels={panels} />
-        <LogTraffic facts={summary} panels={panels} />
+        {isRecording && <RecordingLead summary={summary} />}
+        {isRecording && waterfalls}
+        <LogTraffic facts={summary} panels={isRecording ? [] : panels} />
         {Boolean(summary.totals.toolCalls) && (
           <Section id="candidates" title={CANDIDATES_TITLE}>
             <Blocks blocks={candidateBlocks(summary)} name={CANDIDATES_TITLE} />
           </Section>
         )}
-        {waterfalls}
+        {!isRecording && waterfalls}
         {findings}
       </main>
     );

@@ -1,9 +1,13 @@
 import type { Report } from "../../analysis/report.js";
 import { plotOf } from "../bars.js";
+import { firstBars } from "../conversation-tree.js";
 import { keptTrial, leadingPanel, notableTrials, type Panel, trialNoun } from "../panels.js";
 import { shortText } from "../text.js";
 import { BYTE_BUDGET } from "./byte-budget.js";
 import { type Gallery, type GalleryPanel, type Label, type PackedTrace, packBar } from "./gallery.js";
+
+/** The start of a trial is not worth drawing with fewer bars than this. */
+const MIN_BARS = 50;
 
 /** Escapes "<", so that the JSON cannot close the script element that holds it. */
 export function embeddedJson(value: unknown): string {
@@ -43,7 +47,8 @@ export class TrialPicker {
     return this.embedded.get(panel)?.trials[trial] && this.panels.indexOf(panel);
   }
 
-  private add(panel: Panel, trial: number): boolean {
+  /** If not even one trial of the set-up fits, a trial that is drawn by conversation loses its end. */
+  private add(panel: Panel, trial: number, maxBars = Number.POSITIVE_INFINITY): boolean {
     const fresh = new Map<string, [place: number, label: Label]>();
     const labelOf = ({ kind, name, facts }: Label): number => {
       const key = JSON.stringify([kind, name, facts]);
@@ -55,15 +60,19 @@ export class TrialPicker {
       const kept = keptTrial(arm, trial);
       if (!kept) return null;
       const { failure } = kept.trace;
-      const { hasTimes, bars } = plotOf(kept.trace, arm.row.strategy);
-      const packed = bars.map((bar) => packBar(bar, labelOf(bar)));
-      return { wallMs: kept.wallMs, failure: failure ? shortText(failure.message) : undefined, hasTimes, bars: packed };
+      const plot = firstBars(plotOf(kept.trace, arm.row.strategy, this.gallery.noun === "recording"), maxBars);
+      const bars = plot.bars.map((bar) => packBar(bar, labelOf(bar)));
+      return { wallMs: kept.wallMs, failure: failure ? shortText(failure.message) : undefined, ...plot, bars };
     });
     const embedded = this.embedded.get(panel) ?? emptyPanel(panel);
     const bytes = Buffer.byteLength(
       embeddedJson([trial, traces, [...fresh.values()], this.embedded.has(panel) || embedded]),
     );
-    if (bytes > this.bytesLeft) return false;
+    if (bytes > this.bytesLeft) {
+      const most = Math.max(...traces.map((trace) => (trace?.conversations ? trace.bars.length : 0)));
+      const fewer = Math.floor((0.9 * most * this.bytesLeft) / bytes);
+      return !this.embedded.has(panel) && fewer >= MIN_BARS && this.add(panel, trial, fewer);
+    }
     this.bytesLeft -= bytes;
     for (const [key, [place, label]] of fresh) {
       this.labels.set(key, place);

@@ -2,13 +2,13 @@ import type { VNode } from "preact";
 import { formatCount } from "../../../base/format.js";
 import { present } from "../../../base/lists.js";
 import type { Bar, Fact } from "../../bars.js";
-import { nameOf } from "../waterfall.js";
+import { nameOf } from "../waterfall-rows.js";
 
 const exact = (ms: number): string => `${ms < 10 ? Number(ms.toFixed(2)) : formatCount(ms)} ms`;
 
-function timingOf({ kind, request, startMs, endMs, waitedMs, isTimed, isCritical }: Bar): Fact[] {
+function timingOf({ kind, request, startMs, endMs, waitedMs, isTimed, isInferred, isCritical }: Bar): Fact[] {
   return present<Fact>([
-    ["took", isTimed ? exact(endMs - startMs) : "unknown"],
+    [isInferred ? "took (inferred)" : "took", isTimed ? exact(endMs - startMs) : "unknown"],
     isTimed && ["from", exact(startMs)],
     isTimed && ["to", exact(endMs)],
     waitedMs > 0 && ["waited", exact(waitedMs)],

@@ -1,0 +1,91 @@
+import stringWidth from "string-width";
+import { clip, formatMs } from "../base/format.js";
+import { groupBy, present } from "../base/lists.js";
+import type { Trace } from "../trace/trace.js";
+import { type Bar, type Plot, plotOf } from "./bars.js";
+import { firstBars, leftOutPhrase, partsOf } from "./conversation-tree.js";
+import { packLanes } from "./lanes.js";
+import { oneLine } from "./text.js";
+
+const WIDTH = 62;
+const LABEL_WIDTH = 36;
+const MAX_INDENT = 12;
+const MAX_LANES = 3;
+const MAX_NAMED_ROWS = 12;
+/** The rows of all the traces together. A trace with more is drawn only from its start. */
+const MAX_ROWS = 48;
+/** More bars than this could not be told apart in so few rows and columns. */
+const MAX_BARS = 400;
+
+interface Row {
+  label: string;
+  bars: Bar[];
+}
+
+const endOf = ({ bars }: Plot): number => bars.reduce((latest, { endMs }) => Math.max(latest, endMs), 0);
+
+function rowsOf(plot: Plot): Row[] {
+  return partsOf(plot, MAX_NAMED_ROWS).flatMap((part): Row[] => {
+    const indent = " ".repeat(Math.min(MAX_INDENT, 4 * part.depth));
+    if (part.kind === "conversation") return [{ label: indent + part.label, bars: part.bars }];
+    if (part.isNamed) return [{ label: `${indent}  ${part.bars[0]?.name}`, bars: part.bars }];
+    // The untimed calls of a batch all cover the same stretch, so one of them stands for the rest.
+    const distinct = groupBy(part.bars, (bar) => (bar.isTimed ? bar : bar.request)).map(([first]) => first);
+    const lanes = packLanes(distinct);
+    const label = `${indent}  tools${lanes.length > MAX_LANES ? ` (${MAX_LANES} of ${lanes.length} lanes)` : ""}`;
+    return lanes.slice(0, MAX_LANES).map((bars, index) => ({ label: index ? "" : label, bars }));
+  });
+}
+
+function fitted(whole: Plot, maxRows: number): { plot: Plot; rows: Row[] } {
+  for (let count = MAX_BARS; ; count = Math.floor(count * 0.9)) {
+    const plot = firstBars(whole, count);
+    const rows = rowsOf(plot);
+    if (rows.length <= maxRows) return { plot, rows };
+  }
+}
+
+function labelCell(label: string): string {
+  let text = clip(oneLine(label), LABEL_WIDTH);
+  while (stringWidth(text) > LABEL_WIDTH) text = clip(text, text.length - 1);
+  return text + " ".repeat(LABEL_WIDTH + 1 - stringWidth(text));
+}
+
+function glyphs({ kind, isTimed, isInferred, isFailed }: Bar, width: number): string {
+  const [start, middle, end] = kind === "request" ? "███" : !isTimed ? "···" : isInferred ? "├╌┤" : "├─┤";
+  const last = isFailed ? "x" : end;
+  return width === 1 ? `${last}`.replace("┤", isInferred ? "╎" : "│") : `${start}${middle?.repeat(width - 2)}${last}`;
+}
+
+/** Draws traces as text on one time axis, with a row for each conversation and its calls below it. */
+export function conversationTimeline(arms: { label: string; trace: Trace }[]): string[] {
+  const drawn = arms.map(({ label, trace }) => {
+    const whole = plotOf(trace, "agent", true);
+    return { label, wallMs: endOf(whole), ...fitted(whole, MAX_ROWS / arms.length) };
+  });
+  const longestMs = Math.max(...drawn.map(({ plot }) => (plot.hasTimes ? endOf(plot) : 0)));
+  if (!(longestMs > 0)) return [];
+  const column = (ms: number): number => Math.min(WIDTH, Math.max(0, Math.round((ms / longestMs) * WIDTH)));
+  const draw = ({ label, bars }: Row): string => {
+    const cells: string[] = Array(WIDTH + 1).fill(" ");
+    for (const bar of bars) {
+      const width = Math.max(1, column(bar.endMs) - column(bar.startMs));
+      cells.splice(column(bar.startMs), width, ...glyphs(bar, width));
+    }
+    return (labelCell(label) + cells.join("")).trimEnd();
+  };
+  const calls = drawn.flatMap(({ plot }) => plot.bars.filter(({ kind }) => kind === "call"));
+  const legend = present([
+    calls.some((call) => call.isInferred) && "├╌┤ tool call with inferred times",
+    calls.some((call) => !call.isTimed) && "··· not timed: somewhere in here, overlapping or not",
+  ]);
+  return present([
+    ...drawn.flatMap(({ label, wallMs, plot, rows }) => [
+      label && `${label}, ${formatMs(wallMs, longestMs)}:`,
+      ...rows.map(draw),
+      plot.leftOut && `Left out: ${leftOutPhrase(plot.leftOut)}. See --out FILE.html.`,
+    ]),
+    `${labelCell("")}0${formatMs(longestMs).padStart(WIDTH - 1)}`,
+    legend.join(", "),
+  ]);
+}

@@ -1,0 +1,148 @@
+import type { ComponentChildren, VNode } from "preact";
+import { formatCount, formatMs } from "../../base/format.js";
+import type { Bar } from "../bars.js";
+import { packLanes } from "../lanes.js";
+import { percent, type Scale, spanning } from "./axis.js";
+
+const LANE = { px: 20, allPx: 280, minWithGapPx: 5, minWithTextPx: 14 };
+/** A bar narrower than this share of the visible axis, in percent, has no room for text on any screen. */
+const MIN_WITH_TEXT = 2;
+
+export interface Frame {
+  scale: Scale;
+  zoom: number;
+  /** Whether each call has its own named row. */
+  isNamed: boolean;
+  /** If this is set, bars are buttons. One of them is in the tab order, and the arrow keys reach the rest. */
+  picking?: { picked: Bar | undefined; tabStop: Bar | undefined; pick(bar: Bar): void };
+}
+
+export function nameOf({ kind, name, request }: Bar): string {
+  return kind === "request" ? `Request ${request}` : name;
+}
+
+function BarView({ bar, text, frame, place = "" }: { bar: Bar; text: string; frame: Frame; place?: string }): VNode {
+  const { scale, zoom, picking } = frame;
+  const looks = [
+    bar.kind,
+    bar.isCritical && "critical",
+    bar.isFailed && "failed",
+    !bar.isTimed && "untimed",
+    bar.isInferred && "inferred",
+  ];
+  const notes = [
+    lengthOf(bar) || "not timed",
+    bar.isInferred && "inferred",
+    bar.isFailed && "failed",
+    bar.isCritical && "on the critical path",
+  ];
+  const shared = {
+    class: ["bar", place && "laned", ...looks].filter(Boolean).join(" "),
+    style: spanning(scale, bar.startMs, bar.endMs) + place,
+    title: [nameOf(bar), ...notes].filter(Boolean).join(", "),
+    children: text && (scale(bar.endMs) - scale(bar.startMs)) * zoom >= MIN_WITH_TEXT && (
+      <span>{bar.isFailed ? `✕ ${text}` : text}</span>
+    ),
+  };
+  return picking ? (
+    <button
+      {...shared}
+      type="button"
+      aria-label={shared.title}
+      aria-pressed={bar === picking.picked}
+      tabIndex={bar === picking.tabStop ? 0 : -1}
+      onClick={() => picking.pick(bar)}
+    />
+  ) : (
+    <div {...shared} />
+  );
+}
+
+function Line({ label, height, children }: { label: string; height?: number; children: ComponentChildren }): VNode {
+  return (
+    <div class="line">
+      <div class="label" title={label}>
+        {label}
+      </div>
+      <div class="track" style={height ? `height:${height}px` : undefined}>
+        {children}
+      </div>
+    </div>
+  );
+}
+
+function lengthOf({ isTimed, isInferred, startMs, endMs }: Bar): string {
+  // Without rounding, a floating-point error could make one second show as "1000 ms".
+  return isTimed ? (isInferred ? "≈ " : "") + formatMs(Number((endMs - startMs).toFixed(1))) : "";
+}
+
+export function NamedRow({ call, frame }: { call: Bar; frame: Frame }): VNode {
+  const { name, startMs, waitedMs } = call;
+  return (
+    <Line label={name}>
+      {waitedMs > 0 && <div class="wait" style={spanning(frame.scale, startMs - waitedMs, startMs)} />}
+      <BarView bar={call} frame={frame} text={lengthOf(call) || "not timed"} />
+    </Line>
+  );
+}
+
+/** Charts how many calls are waiting over time. */
+function Queue({ calls, scale }: { calls: Bar[]; scale: Scale }): VNode | null {
+  const steps = calls
+    .filter(({ waitedMs }) => waitedMs > 0)
+    .flatMap(({ startMs, waitedMs }) => [
+      { ms: startMs - waitedMs, change: 1 },
+      { ms: startMs, change: -1 },
+    ])
+    .sort((a, b) => a.ms - b.ms || a.change - b.change);
+  let [waiting, peak] = [0, 0];
+  const path = steps.map(({ ms, change }) => {
+    waiting += change;
+    peak = Math.max(peak, waiting);
+    return `H${scale(ms).toFixed(3)}V${-waiting}`;
+  });
+  return peak ? (
+    <Line label={`up to ${formatCount(peak)} waiting`}>
+      <svg class="queue" viewBox={`0 ${-peak} 100 ${peak}`} preserveAspectRatio="none" aria-hidden="true">
+        <path d={`M0 0${path.join("")}Z`} />
+      </svg>
+    </Line>
+  ) : null;
+}
+
+export function Lanes({ calls, frame }: { calls: Bar[]; frame: Frame }): VNode {
+  const lanes = packLanes(calls);
+  const laneOf = new Map(lanes.flatMap((lane, index) => lane.map((call) => [call, index] as const)));
+  const lanePx = Math.min(LANE.px, LANE.allPx / lanes.length);
+  const heightPx = Math.max(1, lanePx - (lanePx >= LANE.minWithGapPx ? 2 : 0)).toFixed(1);
+  const isAllTimed = calls.every((call) => call.isTimed && !call.isInferred);
+  return (
+    <>
+      <Line label={isAllTimed ? `tools, ${formatCount(lanes.length)} at once` : "tools"} height={lanePx * lanes.length}>
+        {calls.map((call) => (
+          <BarView
+            bar={call}
+            frame={frame}
+            text={lanePx >= LANE.minWithTextPx ? call.name : ""}
+            place={`;top:${percent((100 * (laneOf.get(call) ?? 0)) / lanes.length)};height:${heightPx}px`}
+          />
+        ))}
+      </Line>
+      <Queue calls={calls} scale={frame.scale} />
+    </>
+  );
+}
+
+export function ModelRows({ requests, frame }: { requests: Bar[]; frame: Frame }): VNode {
+  return (
+    <>
+      {packLanes(requests).map((lane) => (
+        <Line label="model">
+          {lane.map((bar) => (
+            <BarView bar={bar} frame={frame} text={lengthOf(bar) || `request ${bar.request}`} />
+          ))}
+        </Line>
+      ))}
+    </>
+  );
+}
