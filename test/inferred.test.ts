@@ -62,6 +62,29 @@ it("places nothing that no schedule explains, or that two explain differently", 
   expect(placed(WITH_SUB_AGENT, 3010, [10, 3000])).toEqual(["0-700", "?", "0-3000"]);
 });
 
+it("places no batch that may hide a sub-agent, whose serial time could fit the wrong schedule", () => {
+  const calls = [
+    ["get_a", { soloMs: 900 }],
+    ["get_b", { soloMs: 900 }],
+    ["research", { soloMs: 1750 }],
+  ];
+  const trace = traceOf([
+    {
+      requests: [
+        [0, 1000, calls],
+        [2800, 3000],
+      ],
+    },
+    {
+      requests: [
+        [1010, 1300, ["get_c", "get_d"]],
+        [1700, 2000],
+      ],
+    },
+  ]);
+  expect(inferTimes(trace).size).toBe(0);
+});
+
 it("makes a call cover its sub-agent", () => {
   expect(placed([["get_a"], ["research"]], 2000, [300, 1500])).toEqual(["?", "300-1500"]);
   expect(placed([["research"]], 100, [50, 1500])).toEqual(["0-1500"]);

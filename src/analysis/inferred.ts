@@ -1,5 +1,5 @@
 import { getOrAdd } from "../base/lists.js";
-import { type Step, stepsOf } from "../trace/conversations.js";
+import { conversationsOf, type Step, stepsOf } from "../trace/conversations.js";
 import type { Interval } from "../trace/intervals.js";
 import { isTimed, type ToolCall, type Trace } from "../trace/trace.js";
 import { gapAfter } from "./overlap.js";
@@ -9,6 +9,12 @@ import { gapAfter } from "./overlap.js";
 export interface Inferred extends Interval {
   /** What the times rest on, as a phrase. */
   basis: string;
+}
+
+/** What the other conversations of a trace say about a call. */
+interface Others {
+  subAgents: Map<ToolCall, Interval>;
+  unplaced: Interval[];
 }
 
 /** The loop's own overhead is in every time here, so schedules that differ by less than this cannot be told apart. */
@@ -49,6 +55,15 @@ export function subAgentSpans(trace: Trace): Map<ToolCall, Interval> {
   return spans;
 }
 
+/** The spans of conversations that ran a batch, and that no call is known to have started. */
+function unplacedSpans(trace: Trace): Interval[] {
+  return conversationsOf(trace).flatMap(({ number, steps }) => {
+    const [first, last] = [steps[0]?.request, steps.at(-1)?.request];
+    const isUnplaced = !starterOf(trace, number) && steps.some(({ request }) => request.calls.length > 1);
+    return isUnplaced && first && last && isTimed(first) && isTimed(last) ? hull(first, last) : [];
+  });
+}
+
 /** Whether the time after a response may be a user's: its calls ended the turn, or their results came with a new one. */
 export function waitsForUser({ request, next }: Step): boolean {
   if (request.calls.every((call) => call.isFinal)) return true;
@@ -83,8 +98,11 @@ function layOut(
   return { spans, missMs: missMs + Math.abs(wait.endMs - lastMs) };
 }
 
-function inferBatch(calls: ToolCall[], wait: Interval, subAgents: Map<ToolCall, Interval>): (Inferred | undefined)[] {
-  if (calls.some((call) => call.soloMs === undefined && !subAgents.has(call))) return [];
+function inferBatch(calls: ToolCall[], wait: Interval, { subAgents, unplaced }: Others): (Inferred | undefined)[] {
+  const plain = calls.filter((call) => !subAgents.has(call));
+  if (plain.some((call) => call.soloMs === undefined)) return [];
+  // Such a conversation may be the sub-agent of any of these calls, whose time in the serial run would then mislead.
+  if (plain.length && unplaced.some(({ startMs, endMs }) => startMs >= wait.startMs && endMs <= wait.endMs)) return [];
   const layouts = SCHEDULES.map(([name, turnOf]) => {
     const late = layOut(calls, turnOf, wait, subAgents, false);
     const eager = layOut(calls, turnOf, wait, subAgents, true);
@@ -101,27 +119,27 @@ function inferBatch(calls: ToolCall[], wait: Interval, subAgents: Map<ToolCall, 
   );
 }
 
-function inferStep(step: Step, calls: ToolCall[], subAgents: Map<ToolCall, Interval>): (Inferred | undefined)[] {
+function inferStep(step: Step, calls: ToolCall[], others: Others): (Inferred | undefined)[] {
   const [startMs, gapMs] = [step.request.endMs, gapAfter(step)];
   if (startMs === null || !gapMs || waitsForUser(step) || calls.some(isTimed)) return [];
   const wait = { startMs, endMs: startMs + gapMs };
-  if (calls.length > 1) return inferBatch(calls, wait, subAgents);
+  if (calls.length > 1) return inferBatch(calls, wait, others);
   return [{ ...wait, basis: "the gap between its response and its result" }];
 }
 
 /** Returns times for those of a trace's untimed calls that the requests around them can place. */
 export function inferTimes(trace: Trace): Map<ToolCall, Inferred> {
   const inferred = new Map<ToolCall, Inferred>();
-  const subAgents = subAgentSpans(trace);
+  const others = { subAgents: subAgentSpans(trace), unplaced: unplacedSpans(trace) };
   for (const step of stepsOf(trace)) {
     const ran = step.request.calls.filter(({ outcome }) => outcome !== "skipped" && outcome !== "invalid");
-    const placed = inferStep(step, ran, subAgents);
+    const placed = inferStep(step, ran, others);
     for (const [index, call] of ran.entries()) {
       const span = placed[index];
       if (span) inferred.set(call, span);
     }
   }
-  for (const [call, span] of subAgents) {
+  for (const [call, span] of others.subAgents) {
     if (isTimed(call)) continue;
     const known = getOrAdd(inferred, call, () => ({ ...span, basis: "its sub-agent, so it took at least this long" }));
     Object.assign(known, hull(known, span));
