@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Installs the pinned frameworks, and the Node 24 that the JavaScript apps need, into this folder.
+set -euo pipefail
+cd "$(dirname "$0")"
+
+python3 -m venv .venv
+.venv/bin/python -m pip install --quiet --requirement requirements.txt
+npm ci --no-audit --no-fund
+node_modules/.bin/node --version
