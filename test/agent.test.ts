@@ -174,7 +174,7 @@ describe("an agent that misbehaves", () => {
     ["cannot start", "no-such-command", 3, /status 127, and never called the API.*not found/s],
     ["does nothing", "true", 3, /never called the API/],
     ["crashes", node(`${post} console.error("first\\nboom"); process.exit(7)`), 1, /ended with status 7.*first\nboom/s],
-    ["loops", node(`for (;;) ${post}`), 3, /over 15 requests/],
+    ["loops", node(`for (;;) ${post}`), 3, /over 50 side requests in a row/],
     ["prints without end", "yes on and on >&2", 3, /printed over 16 MiB.*on and on/s],
   ])("%s", async (_, agent, exitCode, message) => {
     const { code, json, stderr } = await abreast(

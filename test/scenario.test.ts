@@ -117,7 +117,7 @@ describe("a bad scenario", () => {
     ["an empty file", "\n# nothing\n", "is empty"],
     ["a list", "- a", 'the file is ["a"]. Give keys with values.'],
     ["UTF-16", Buffer.from(`\ufeff${withKeys("")}`, "utf16le"), "is not UTF-8 text. Save it as UTF-8."],
-    ["a huge file", `#${"x".repeat(3 << 20)}`, "larger than the limit of 2 MiB"],
+    ["a huge file", `#${"x".repeat(9 << 20)}`, "larger than the limit of 8 MiB"],
     ["deep nesting", withTool(`latency: 1\nreturns: ${"[".repeat(100)}${"]".repeat(100)}`), "limit of 64 levels"],
     [
       "very deep nesting",

@@ -24,7 +24,9 @@ export function loggedCalls({ requests, system, tools }: PickedConversation, gue
   for (const { request, results, userText, hasNewTools } of requests) {
     const newCalls = request.calls
       .map((call, index) => ({ call, label: callLabel(call), result: results[index] }))
-      .filter(({ call, label }) => request.stop === "tool_use" && !hasFailed(call) && !seen.has(label))
+      .filter(
+        ({ call, label }) => request.stop === "tool_use" && !call.indirect && !hasFailed(call) && !seen.has(label),
+      )
       .slice(0, MAX_CALLS - calls.length);
     for (const { label } of newCalls) seen.add(label);
     const fresh = newCalls.map(({ call: { name, input }, result }) => {

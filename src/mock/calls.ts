@@ -80,9 +80,11 @@ function forcedCall(
   allowed: Map<string, ToolDefinition>,
   options: CallOptions,
 ): MockCall[] {
-  const others = [...allowed].flatMap(([name, tool]) => (position?.script.key.tools.has(name) ? [] : tool));
+  const others = [...allowed].flatMap(([name, tool]) =>
+    tool.isSearch || position?.script.key.tools.has(name) ? [] : tool,
+  );
   const repeat = position?.script.key.calls.find(({ tool }) => allowed.has(tool.name));
-  const [anyTool] = repeat ? [] : allowed.values();
+  const [anyTool] = repeat ? [] : others.length ? others : allowed.values();
   const tool = others.find(({ name }) => carriesAnswer(name)) ?? anyTool;
   if (position?.script.name !== undefined && position.script.scenario.recorded && allowed.size)
     throw mismatchIn(position.script, "the agent required a call where the model had answered");

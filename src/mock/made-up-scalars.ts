@@ -37,7 +37,8 @@ export function* numbers(schemas: AnyJson[], isInteger: boolean, count: number):
     schemas.flatMap((schema) => keywords.map((keyword) => schema[keyword])).filter(Number.isFinite);
   const low = Math.max(...all("minimum", "exclusiveMinimum"));
   const high = Math.min(...all("maximum", "exclusiveMaximum"));
-  const start = Number.isFinite(low) ? low : Math.min(1, high);
+  // zod gives every whole number the bounds of a safe integer, which say nothing about a sensible value.
+  const start = low > Number.MIN_SAFE_INTEGER ? low : Math.min(1, high);
   yield start;
   const factors = all("multipleOf").filter((factor) => factor > 0);
   const product = factors.reduce((a, b) => a * b, 1);

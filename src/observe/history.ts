@@ -6,6 +6,8 @@ import { LIMITS } from "../base/limits.js";
 
 /** An answered request, kept so that a later one can be seen to continue it. */
 export interface HistoryEntry<Owner> {
+  /** Later responses have higher numbers. */
+  number: number;
   owner: Owner;
   reply: Reply;
   api: string;
@@ -17,6 +19,8 @@ export interface HistoryEntry<Owner> {
   prefix: string;
   bytes: number;
   isContinued: boolean;
+  /** It is set once its calls have been sent back without a fault, and has the short ones of their results. */
+  results?: ReadonlyMap<string, string>;
 }
 
 export interface Joined<Owner> {
@@ -26,6 +30,8 @@ export interface Joined<Owner> {
   /** The turns after the parent's request: its response as sent back, the results, and whatever follows. */
   added: Turn[];
   prefix: string;
+  /** Whether the turns before `added` are not the parent's, because they were trimmed or rewritten. */
+  isEdited?: boolean;
 }
 
 /** How many exchanges with the same history are searched, newest first, when ids do not tell them apart. */
@@ -84,6 +90,7 @@ export class History<Owner> {
   private readonly all = new Set<HistoryEntry<Owner>>();
   private readonly index = new Index<HistoryEntry<Owner>>();
   private bytes = 0;
+  private added = 0;
 
   /**
    * `seesEveryRequest` is true when all requests pass through abreast. Then, if a history is known but its response is
@@ -105,10 +112,19 @@ export class History<Owner> {
       return { request, parent, added, prefix: prefixes(request.turns).at(-1) ?? "" };
     }
     const marks = prefixes(turns);
-    const [parent, start] = this.byHistory(turns, marks) ?? this.byCallId(turns) ?? [undefined, turns.length];
+    const unedited = this.byHistory(turns, marks);
+    const [parent, start] = unedited ??
+      this.byCallId(turns) ??
+      (this.seesEveryRequest ? this.byCallId(turns, 0) : undefined) ?? [undefined, turns.length];
     const request = turns.every((turn, index) => turn === sent.turns[index]) ? sent : { ...sent, turns };
-    return { request, parent, added: turns.slice(start), prefix: marks.at(-1) ?? "" };
+    return { request, parent, added: turns.slice(start), prefix: marks.at(-1) ?? "", isEdited: !unedited };
   }
+
+  /** The response that asked for a call, unless several have used that id. */
+  readonly responseWith = (id: string): HistoryEntry<Owner> | undefined => {
+    const [entry, rival] = this.index.newestFirst(`call ${id}`);
+    return rival ? undefined : entry;
+  };
 
   add({ request, prefix, parent }: Joined<Owner>, reply: Reply, owner: Owner, sentBytes: number): void {
     if (parent) parent.isContinued = true;
@@ -116,7 +132,18 @@ export class History<Owner> {
     const bytes = serverHistory ? sentBytes + request.turns.length * 8 : 0;
     const { api, model } = request;
     const keys = keysOf(request, reply, prefix);
-    const entry = { owner, reply, api, model, serverHistory, keys, prefix, bytes, isContinued: false };
+    const entry = {
+      number: this.added++,
+      owner,
+      reply,
+      api,
+      model,
+      serverHistory,
+      keys,
+      prefix,
+      bytes,
+      isContinued: false,
+    };
     this.all.add(entry);
     this.bytes += bytes;
     for (const key of keys) this.index.add(key, entry);
@@ -151,17 +178,21 @@ export class History<Owner> {
         isWaiting(entry) && entry.reply.stop === "tool_use";
       const parent =
         similar.find(isWaiting) ?? similar[0] ?? (this.seesEveryRequest ? samePrefix.find(waitsForResults) : undefined);
-      return parent && [parent, start];
+      // If the history goes on to the calls of a later response, an earlier turn must have been edited.
+      const [later = parent] = this.byCallId(turns) ?? [];
+      return parent && later === parent ? [parent, start] : undefined;
     }
     return undefined;
   }
 
-  /** For a history whose earlier turns were trimmed or rewritten. */
-  private byCallId(turns: Turn[]): [HistoryEntry<Owner>, number] | undefined {
-    const last = turns.findLastIndex((turn) => turn.role === "assistant");
-    for (const id of pairingIds(partsIn(turns.slice(Math.max(last, 0))))) {
-      const [parent, rival] = this.index.newestFirst(`call ${id}`);
-      if (!parent || rival || parent.isContinued) continue;
+  /** For a history whose earlier turns were trimmed or rewritten. It looks at the turns from `from` on. */
+  private byCallId(
+    turns: Turn[],
+    from = turns.findLastIndex((turn) => turn.role === "assistant"),
+  ): [HistoryEntry<Owner>, number] | undefined {
+    for (const id of pairingIds(partsIn(turns.slice(Math.max(from, 0))))) {
+      const parent = this.responseWith(id);
+      if (!parent || parent.isContinued) continue;
       const asked = new Set(pairingIds(parent.reply.parts));
       const start = turns.findIndex((turn) => pairingIds(turn.parts).some((other) => asked.has(other)));
       if (this.seesEveryRequest || resembles(turns[start], parent.reply)) return [parent, start];

@@ -16,6 +16,7 @@ import { audit, auditAlone } from "./audit.js";
 import type { RecordedConversation, RecordedRequest } from "./conversation.js";
 import { History, type HistoryEntry, type Joined } from "./history.js";
 import { recordResults, recordSummarised } from "./results.js";
+import { rewriteIn, shortResults } from "./rewrites.js";
 import type { Scripting } from "./scripting.js";
 import { SubAgents } from "./sub-agents.js";
 import { Summaries } from "./summaries.js";
@@ -218,11 +219,15 @@ export class Recorder {
   }
 
   private checkResults(
-    { request, added }: Joined<RecordedRequest>,
-    { owner, reply, api, model }: HistoryEntry<RecordedRequest>,
+    { request, added, isEdited }: Joined<RecordedRequest>,
+    parent: HistoryEntry<RecordedRequest>,
     startMs: number | null,
   ): { faults: Fault[]; results: Exchange["results"] } {
+    const { owner, reply, api, model } = parent;
     const { faults, results } = audit(reply, request, added, api === request.api && model === request.model);
+    const evidence = isEdited && rewriteIn(request.turns, this.history.responseWith);
+    if (evidence) faults.unshift({ kind: "rewritten-history", evidence });
+    if (!faults.length) parent.results ??= shortResults(results);
     const { conversation, builder, traced } = owner;
     const answered = new Map<ToolCall, Exchange["results"][number]>();
     for (const result of conversation.awaited?.size ? partsOf(partsIn(added), "result") : []) {

@@ -83,7 +83,7 @@ function madeUp(schema: AnyJson): unknown {
       return [madeUp(schema.items)];
     case "integer":
     case "number":
-      return schema.minimum ?? Math.min(1, schema.maximum ?? 1);
+      return schema.minimum > Number.MIN_SAFE_INTEGER ? schema.minimum : Math.min(1, schema.maximum ?? 1);
     case "boolean":
       return true;
     case "null":

@@ -44,6 +44,7 @@ export type FaultKind =
   | "parallel-disabled"
   | "split-history"
   | "altered-call"
+  | "rewritten-history"
   | "missing-result"
   | "extra-result"
   | "swapped-result"
