@@ -1,12 +1,10 @@
 import { readFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { describe, expect, it, vi } from "vitest";
-import { SoloTimes } from "../src/agent/own-tools.js";
-import { analyseTrial } from "../src/analysis/trial.js";
 import { gate, run } from "../src/index.js";
 import { AGENT_CASES, agentCommand } from "./support/agent-cases.js";
 import { abreast, byStrategy, kindsOf, scratch, start } from "./support/cli.js";
-import { bundled, quickOrder, uniforms } from "./support/scenarios.js";
+import { bundled, quickOrder } from "./support/scenarios.js";
 import { apiError, KEY, live, meridianModel, messageFrames, stub, withKeys } from "./support/stub.js";
 
 /** One trial settles a gate that tolerates no bad trial and looks only for total failure. */
@@ -94,77 +92,6 @@ describe("run --agent", () => {
       rules: ONE_TRIAL,
     });
     expect(results.map((row) => row.strategy)).toEqual(["serial", "agent"]);
-  });
-});
-
-describe("an agent's own tools", () => {
-  const trace = (...rounds) => {
-    let now = 0;
-    const requests = [...rounds, [[], 0]].map(([names, gapMs], index) => {
-      const calls = names.map((name) => ({
-        name,
-        expected: name,
-        effect: "read",
-        outcome: "ok",
-        startMs: null,
-        endMs: null,
-      }));
-      const links = { conversation: 0, parent: index ? index - 1 : null };
-      const request = { ...links, startMs: now, endMs: now + 50, stop: "tool_use", calls, usage: null, costUsd: null };
-      now += 50 + gapMs;
-      return request;
-    });
-    return { requests };
-  };
-
-  const timesOf = (...runs) => {
-    const times = new SoloTimes(Number.POSITIVE_INFINITY);
-    for (const run of runs) times.learn(trace(...run.map((ms, index) => [["abc"[index]], ms])));
-    return times;
-  };
-  const kindsIn = (agent) => analyseTrial(agent, "agent", null).findings.map(({ kind }) => kind);
-  const STEADY = [
-    [301, 199, 100],
-    [300, 200, 100],
-  ];
-
-  it.each([
-    [STEADY, 300, 1, undefined, []],
-    [STEADY, 450, 0.5, undefined, []],
-    [STEADY, 590, 10 / 300, undefined, ["ran-serially"]],
-    [STEADY.slice(1), 590, 10 / 300, "too varied", []],
-    [
-      [
-        [500, 90, 70],
-        [300, 200, 100],
-      ],
-      590,
-      10 / 300,
-      "too varied",
-      [],
-    ],
-    [[[30, 20, 10]], 60, Number.NaN, "too quick", []],
-  ])("that took %j ms alone and %i together overlap by %f", (runs, gapMs, overlap, doubt, kinds) => {
-    const times = timesOf(...runs);
-    const agent = times.annotate(trace([["a", "b", "c"], gapMs]));
-    const wantsMore = times.needsMoreRuns(agent);
-    const { savedMs, possibleMs, cannotTell } = analyseTrial(agent, "agent", null).metrics;
-    expect([savedMs / possibleMs, cannotTell, wantsMore, kindsIn(agent)]).toEqual([
-      overlap,
-      doubt,
-      doubt === "too varied",
-      kinds,
-    ]);
-  });
-
-  it("are seldom taken for serial when they overlap and their times vary", () => {
-    const random = uniforms(8);
-    const pair = () => [0, 1].map(() => 200 * Math.exp(0.56 * random.normal()));
-    const findings = Array.from({ length: 2000 }, () => {
-      const agent = trace([["a", "b"], Math.max(...pair())]);
-      return kindsIn(timesOf(pair(), pair(), pair(), pair()).annotate(agent)).length;
-    });
-    expect(findings.filter(Boolean).length / 2000).toBeLessThan(0.015);
   });
 });
 

@@ -233,5 +233,5 @@ it("is inconclusive, with no finding, if an agent's limit on turns leaves its ow
     rules: { pass_rate: "100%", drop_to: "0%" },
   });
   expect([summary.verdict, summary.results.flatMap(kindsOf)]).toEqual(["inconclusive", []]);
-  expect(summary.gate[0].checks.at(-1).message).toContain("every serial run failed");
+  expect(summary.gate[0].checks.at(-1).message).toContain("before they had timed any batch");
 });

@@ -1,72 +1,187 @@
-import { gapAfter, parallelMs, waitingAfter } from "../analysis/overlap.js";
+import { lengthOf, withResources } from "../analysis/overlap.js";
+import {
+  fairMs,
+  judgeOwnBatch,
+  type OwnBatch,
+  ownBatchIn,
+  type Restraint,
+  type Shortfall,
+  safeMs,
+} from "../analysis/own-batch.js";
 import { directCalls } from "../analysis/score.js";
-import { nextValueAtMost } from "../analysis/statistics.js";
+import { logSpread, nextValueBetween } from "../analysis/statistics.js";
 import { roundMs } from "../base/clock.js";
 import { getOrAdd } from "../base/lists.js";
-import { mainConversationsOf, stepsOf, withoutPauses } from "../trace/conversations.js";
-import type { Trace } from "../trace/trace.js";
+import { type Pacing, PROBE_TOOL } from "../mock/pacing.js";
+import type { Scenario } from "../scenario/schema.js";
+import { concurrencyOf } from "../trace/strategies.js";
+import type { ModelRequest, Mutable, ToolCall, Trace } from "../trace/trace.js";
+import { callKey, type Sample, sampleOf, timesWith, twinFinder, type Wait, waitsIn } from "./timed-waits.js";
 
-/** The chance that overlapping tools exceed the bound. It is 1% in all, split over up to three checks. */
-const FALSE_FINDING_RATE = 0.01 / 3;
-/** Up to this many serial runs are made to learn how much the tools' times vary. */
+/** The chance that sound tools get a finding in a gate, and the number of trials that such a gate has. */
+const FALSE_FINDING_RATE = 0.01;
+const TRIALS_IN_GATE = 7;
+/** A call is timed up to this many times to learn how much its time varies. */
 const MAX_RUNS_TO_DECIDE = 4;
-const MAX_RUNS = 50;
+/** A busy machine can make the loop look slower than it is, so a probe that excuses a batch is repeated. */
+const MAX_PROBES = 3;
+const MAX_SAMPLES = 50;
 
-export function ranOwnToolsInBatch({ requests }: Trace): boolean {
-  return requests.some(
-    ({ calls }) =>
-      calls.length > 1 && calls.some((call) => call.startMs === null && call.sentBack && call.outcome !== "skipped"),
-  );
+/** Trials, batches and looks share the rate. The last look gets most, as the looks at 2 and 3 runs seldom decide. */
+function tailFor(runs: number, batches: number): number {
+  return ((runs < MAX_RUNS_TO_DECIDE ? 0.1 : 0.8) * FALSE_FINDING_RATE) / TRIALS_IN_GATE / batches;
 }
 
-/** Measures an agent's own tools by the gap after each response, in runs where the mock sends one call at a time. */
+function hasShortfall(batch: OwnBatch | undefined, ...verdicts: Shortfall["verdict"][]): boolean {
+  return [batch?.order, batch?.limit].some((part) => part && verdicts.includes(part.verdict));
+}
+
+function keepLeast<Key>(least: Map<Key, number>, key: Key, ms: number): void {
+  least.set(key, Math.min(ms, least.get(key) ?? ms));
+}
+
+export function ranOwnToolsInBatch({ requests }: Trace): boolean {
+  return requests.some(ownBatchIn);
+}
+
+/** A serial run that would tell more, and the keys of the calls that it is meant to time. */
+export interface Plan extends Pacing {
+  wanted: Set<string>;
+}
+
+/** Measures an agent's own tools by the gap after each response, in runs where the mock sends calls alone. */
 export class SoloTimes {
-  /** The serial runs, newest first. Each maps an expected call to the times of its attempts. */
-  private readonly runs: Map<string, number[]>[] = [];
+  /** For each call's key, its samples with the newest first. */
+  private readonly samples = new Map<string, Sample[]>();
+  /** The calls that a run was meant to time, when it timed none of them. */
+  private readonly untimable = new Set<string>();
+  /** For each script, the loop's own time for a step, which is the shortest gap after the probe. */
+  private readonly loopMs = new Map<string | undefined, number>();
+  /** The longest of those, for a script that has none. */
+  private usualLoopMs = 0;
+  private probes = 0;
+  /** For each script, the least time that any step took apart from a sub-agent. The loop's own time is at most that. */
+  private readonly quickestMs = new Map<string | undefined, number>();
+  private readonly limit: number;
 
-  constructor(private readonly limit: number) {}
-
-  /** Each conversation of a serial run counts as one run. */
-  learn(trace: Trace): void {
-    for (const { steps } of mainConversationsOf(withoutPauses(trace))) {
-      const gaps = new Map<string, number[]>();
-      for (const step of steps) {
-        const [expected, gapMs] = [directCalls(step.request)[0]?.expected, gapAfter(step)];
-        if (expected && gapMs !== null) getOrAdd(gaps, expected, () => []).push(gapMs);
-      }
-      if (this.runs.unshift(gaps) > MAX_RUNS) this.runs.pop();
-    }
+  constructor(private readonly scenario: Scenario | null) {
+    this.limit = concurrencyOf("agent", scenario?.max_concurrency);
   }
 
-  /** A copy of the trace with `soloMs` on each call, and `togetherAtMostMs` on each batch. */
+  /** Learns from a serial run, also if it failed. `plan` is what the run was made for. */
+  learn(trace: Trace, plan?: Plan): void {
+    if (plan?.hasProbe) this.probes++;
+    let isUseful = false;
+    const waits = waitsIn(trace);
+    for (const [place, wait] of waits.entries()) {
+      const [call, other] = directCalls(wait.step.request);
+      if (!call || other || wait.isInterrupted || !call.sentBack) continue;
+      // A loop that answers the probe without an error may have run something.
+      if (call.name === PROBE_TOOL && call.sentBack === "error") keepLeast(this.loopMs, wait.script, wait.gapMs);
+      const key = wait.keys.get(call);
+      // An app's first step is slow. A call that a probe has spared that would seem to vary more than it does.
+      const before = waits[place - 1]?.step.request;
+      if (!key || (before?.parent === null && before.calls[0]?.name === PROBE_TOOL)) continue;
+      const [samples, sample] = [getOrAdd(this.samples, key, () => []), sampleOf(wait, call)];
+      if (samples.unshift(sample) > MAX_SAMPLES) samples.pop();
+      const nestedMs = wait.nesting.startedBy(call).length ? (sample.nested?.ms ?? 0) : 0;
+      keepLeast(this.quickestMs, wait.script, sample.gapMs - nestedMs);
+      isUseful ||= Boolean(plan?.wanted.has(key));
+    }
+    this.usualLoopMs = Math.max(0, ...this.loopMs.values());
+    // The probe may be what made the run fail.
+    if (plan && !isUseful && !plan.hasProbe) for (const key of plan.wanted) this.untimable.add(key);
+  }
+
+  /** A copy of the trace with `soloMs` on each call, and with bounds on the time of each batch. */
   annotate(trace: Trace): Trace {
-    const attempts = new Map<string, number>();
-    const requests = trace.requests.map((request) => {
-      const timed = request.calls.map((call) => {
-        const [id, label] = [call.expected ?? "", `${request.conversation} ${call.expected}`];
-        const attempt = attempts.get(label) ?? 0;
-        attempts.set(label, attempt + 1);
-        // A conversation that offers only some of the tools has no time for the others.
-        const times = this.runs.flatMap((run) => run.get(id)?.[attempt] ?? []);
-        const soloMs = call.startMs === null ? times[0] : undefined;
-        return { call: soloMs === undefined ? call : { ...call, soloMs: roundMs(soloMs) }, times };
+    const requests = [...trace.requests];
+    for (const [{ index }, timed] of this.timedWaits(trace)) {
+      const request = requests[index] as ModelRequest;
+      const calls = request.calls.map((call, place) => {
+        const { soloMs, endedEarlyMs } = timed.calls[place] as ToolCall;
+        return soloMs === undefined ? call : { ...call, soloMs, endedEarlyMs };
       });
-      const calls = timed.map(({ call }) => call);
-      if (calls.filter((call) => call.soloMs !== undefined).length < 2) return { ...request, calls };
-      const together = this.runs.map((_, run) => {
-        const lengths = timed.map(({ call, times }) => ({ effect: call.effect, ms: times[run] ?? Number.NaN }));
-        return parallelMs(lengths, this.limit);
-      });
-      const boundMs = nextValueAtMost(together, FALSE_FINDING_RATE);
-      return { ...request, calls, togetherAtMostMs: boundMs === null ? undefined : roundMs(boundMs) };
-    });
+      const { togetherAtMostMs, safeAtLeastMs, loopMs } = timed;
+      requests[index] = { ...request, calls, togetherAtMostMs, safeAtLeastMs, loopMs };
+    }
     return { ...trace, requests };
   }
 
-  /** Whether another serial run is needed to decide if the tools of an annotated trace overlapped. */
-  needsMoreRuns(trace: Trace): boolean {
-    const steps = stepsOf(withoutPauses(trace));
-    const isUnclear = steps.some((step) => waitingAfter(step, this.limit).ownTools === "too varied");
-    return isUnclear && this.runs.length < MAX_RUNS_TO_DECIDE * mainConversationsOf(trace).length;
+  /** The next serial run that could decide something about a trace. It sends alone only the calls that need it. */
+  plan(trace: Trace): Plan | undefined {
+    const [wanted, alone] = [new Set<string>(), new Set<string>()];
+    let hasProbe = false;
+    for (const [wait, timed] of this.timedWaits(trace)) {
+      const judge = (loopMs: number | undefined): OwnBatch | undefined =>
+        judgeOwnBatch({ ...wait.step, request: { ...timed, loopMs } }, this.limit);
+      const batch = judge(timed.loopMs);
+      if (!batch) continue;
+      const isShort = hasShortfall(batch, "too varied");
+      const isExcused = hasShortfall(batch, "too quick") && hasShortfall(judge(0), "too varied", "broken");
+      hasProbe ||= this.probes ? isExcused && this.probes < MAX_PROBES : isShort;
+      if (!batch.untimed.length && !isShort && batch.reads?.verdict !== "too varied") continue;
+      const calls = ownBatchIn(wait.step.request)?.filter((call) => call.startMs === null) ?? [];
+      const keys = calls.map((call) => wait.keys.get(call));
+      if (!keys.every((key) => key !== undefined) || keys.some((key) => this.untimable.has(key))) continue;
+      const counts = keys.map((key) => this.samples.get(key)?.length ?? 0);
+      const fewest = counts.reduce((least, count) => Math.min(least, count));
+      // More runs cannot help a call that has samples, and still has no time.
+      if (fewest >= (batch.untimed.length ? 1 : MAX_RUNS_TO_DECIDE)) continue;
+      for (const [place, call] of calls.entries()) {
+        if (counts[place] !== fewest) continue;
+        wanted.add(keys[place] as string);
+        alone.add(callKey(wait.script, call.expected as string));
+      }
+    }
+    if (!wanted.size && !hasProbe) return undefined;
+    return { wanted, hasProbe, isAlone: (script, id) => alone.has(callKey(script, id)) };
+  }
+
+  private timedWaits(trace: Trace): [Wait, ModelRequest][] {
+    const waits = waitsIn(withResources(trace, this.scenario)).filter(({ isInterrupted }) => !isInterrupted);
+    const batches = waits.filter(({ step }) => ownBatchIn(step.request)).length;
+    return waits.map((wait) => [wait, this.timed(wait, batches)]);
+  }
+
+  private timed(wait: Wait, batches: number): ModelRequest {
+    const twinsOf = twinFinder(wait);
+    const timesOf = new Map<ToolCall, number[]>();
+    const calls = wait.step.request.calls.map((call) => {
+      const samples = call.startMs === null ? this.samples.get(wait.keys.get(call) ?? "") : undefined;
+      if (!samples) return call;
+      const twins = twinsOf(call, samples);
+      const times = timesWith(samples, twins, wait.endMs);
+      if (times[0] === undefined) return call;
+      const timed: Mutable<ToolCall> = { ...call, soloMs: roundMs(times[0]) };
+      if (twins.length) timed.endedEarlyMs = roundMs(wait.endMs - Math.max(...twins.map(({ endMs }) => endMs)));
+      timesOf.set(timed, times);
+      return timed;
+    });
+    const request: Mutable<ModelRequest> = { ...wait.step.request, calls };
+    const batch = ownBatchIn(request);
+    if (!batch?.every((call) => lengthOf(call).ms >= 0)) return request;
+
+    const own = batch.flatMap((call) => (timesOf.has(call) ? [timesOf.get(call) as number[]] : []));
+    const count = own.reduce((least, times) => Math.min(least, times.length), MAX_SAMPLES);
+    const runs = Array.from({ length: count }, (_, run) =>
+      batch.map((call) => timesOf.get(call)?.[run] ?? lengthOf(call).ms),
+    );
+    // The totals of a few runs can agree by luck, even though each call's time varies.
+    const [tail, spread] = [tailFor(count, batches), logSpread(own)];
+    const bound = (end: "low" | "high", msOf: (times: number[]) => number): number | undefined => {
+      const ms = nextValueBetween(runs.map(msOf), tail, spread)[end];
+      return ms === null ? undefined : roundMs(ms);
+    };
+    const lengthsIn = (times: number[]) => batch.map(({ effect }, place) => ({ effect, ms: times[place] as number }));
+    request.togetherAtMostMs = bound("high", (times) => fairMs(lengthsIn(times), this.limit));
+    // Until the probe has been tried, the loop's own time could explain a quick batch.
+    if (!this.probes) return request;
+    const probedMs = this.loopMs.get(wait.script) ?? this.usualLoopMs;
+    request.loopMs = roundMs(Math.min(probedMs, this.quickestMs.get(wait.script) ?? probedMs));
+    const least = (restraint: Restraint): number | undefined =>
+      bound("low", (times) => safeMs(restraint, request, batch, times, this.limit));
+    request.safeAtLeastMs = { order: least("order"), limit: least("limit") };
+    return request;
   }
 }

@@ -4,8 +4,9 @@ import type { ArmKind } from "../trace/strategies.js";
 import type { Failure, Trace } from "../trace/trace.js";
 import { ALL_KINDS, FINDING_KINDS, type FindingKind } from "./findings/kinds.js";
 import { FindingTally } from "./findings/tally.js";
-import { METRICS, type Metric, type TrialMetrics } from "./metrics.js";
+import { METRICS, type Metric } from "./metrics.js";
 import { analyseTrial } from "./trial.js";
+import { Unchecked } from "./unchecked.js";
 
 export interface ArmName extends SetupId {
   strategy: ArmKind;
@@ -36,8 +37,7 @@ export class Arm {
   correct = 0;
   retries = 0;
   retryWaitMs = 0;
-  /** The reasons why some trials could not show whether an agent's own tools overlapped. */
-  readonly unknownOverlap = new Set<TrialMetrics["cannotTell"]>();
+  readonly unchecked = new Unchecked();
   /** Whether a failed write kept an expected call from ever running, in a trial that completed. */
   hasUnrunCalls = false;
   firstMistake: { trial: number; text: string } | undefined;
@@ -61,7 +61,7 @@ export class Arm {
     this.findings.add(trial, trace, findings);
     this.retries += trace.retries;
     this.retryWaitMs += trace.retryWaitMs;
-    if (metrics.cannotTell) this.unknownOverlap.add(metrics.cannotTell);
+    if (name.strategy === "agent") this.unchecked.add(trace, scenario);
     if (trial < this.keptTrials) this.kept.set(trial, trace);
     if (trace.failure) {
       this.failures.set(trial, trace.failure);

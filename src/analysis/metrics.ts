@@ -28,7 +28,7 @@ export const METRICS = [
 export type Metric = (typeof METRICS)[number];
 
 /** The numbers of one trial. NaN means unknown, so any sum that includes it is unknown too. */
-export type TrialMetrics = Record<Metric, number> & { cannotTell?: "too quick" | "too varied" };
+export type TrialMetrics = Record<Metric, number>;
 
 const UNKNOWN = Number.NaN;
 
@@ -83,13 +83,12 @@ export function measureTrace(
       for (const call of calls) if (call.outcome !== "invalid" && !score?.repeats.has(call)) usefulCalls++;
       // Wall time ends with the last response, so waiting after it is no part of the trial.
       if (!step.next || step.next.stop === "rejected") continue;
-      const { waitMs, savedMs, possibleMs, ownTools } = waitingAfter(step, limit);
+      const { waitMs, savedMs, possibleMs } = waitingAfter(step, limit);
       const fromMs = step.request.endMs ?? UNKNOWN;
       waits.push({ startMs: fromMs, endMs: fromMs + (waitMs ?? UNKNOWN) });
       metrics.toolMs += waitMs ?? UNKNOWN;
       metrics.savedMs += savedMs;
       metrics.possibleMs += possibleMs;
-      if (ownTools !== "took turns") metrics.cannotTell ??= ownTools;
     }
     metrics.toolResponses += rounds;
     metrics.rounds = Math.max(metrics.rounds, rounds);

@@ -1,13 +1,13 @@
 import TinyQueue from "tinyqueue";
+import { roundMs } from "../base/clock.js";
+import type { Scenario } from "../scenario/schema.js";
+import { type Access, resourceIn, Schedule } from "../tools/schedule.js";
 import type { Step } from "../trace/conversations.js";
 import { coveredMs } from "../trace/intervals.js";
-import { isTimed, type ToolCall } from "../trace/trace.js";
+import { isTimed, type ToolCall, type Trace } from "../trace/trace.js";
 
-/** An agent's own tools are timed by gaps between requests. A saving smaller than this is lost in their noise. */
-export const MIN_DETECTABLE_SAVING_MS = 100;
-
-/** Below this share of the possible saving, tools count as serial. A loop's overhead alone can look like a third. */
-const SERIAL_OVERLAP = 0.4;
+/** An agent's own tools are timed by gaps between requests. A difference smaller than this is lost in their noise. */
+export const MIN_DETECTABLE_MS = 100;
 
 export interface Waiting {
   /** The time from the end of the response until its results were sent, or `null` if that is unknown. */
@@ -16,36 +16,79 @@ export interface Waiting {
   savedMs: number;
   /** What running reads together could have saved. It is 0 if they could save nothing, or if that is unknown. */
   possibleMs: number;
-  /** Says that an agent's own tools ran serially, or why that is unknown. It is unset if they clearly overlapped. */
-  ownTools?: "took turns" | "too quick" | "too varied";
+}
+
+/** A call of known length. */
+export interface Length extends Access {
+  ms: number;
+  /** When it can start, measured from the end of the response. It is 0 or less. */
+  readyMs?: number;
+}
+
+/** `ms` is NaN if the call's length is unknown. */
+export function lengthOf(call: ToolCall): Length {
+  const ms = isTimed(call) ? call.endMs - call.startMs : call.outcome === "skipped" ? 0 : (call.soloMs ?? Number.NaN);
+  return { effect: call.effect, resource: call.resource, ms };
+}
+
+export const withoutResource = ({ effect, ms }: Length): Length => ({ effect, ms });
+export const totalMs = (calls: readonly Length[]): number => calls.reduce((sum, { ms }) => sum + ms, 0);
+
+/** A copy of the trace in which each call says what it touches. */
+export function withResources(trace: Trace, scenario: Scenario | null): Trace {
+  if (!scenario?.tools.some((tool) => tool.resource)) return trace;
+  const fields = new Map(scenario.tools.map(({ name, resource }) => [name, resource]));
+  const requests = trace.requests.map((request) => ({
+    ...request,
+    calls: request.calls.map((call) => ({ ...call, resource: resourceIn(call.input, fields.get(call.name)) })),
+  }));
+  return { ...trace, requests };
+}
+
+/** Plays calls through the scheduler, and returns how long after the end of the response the last one ends. */
+export function scheduledMs(calls: readonly Length[], limit: number, holdsWrites: boolean): number {
+  if (calls.length <= limit && calls.every(({ effect }) => effect === "read"))
+    return calls.reduce((latest, { readyMs = 0, ms }) => Math.max(latest, readyMs + ms), 0);
+  if (Number.isNaN(totalMs(calls))) return Number.NaN;
+  const schedule = new Schedule<Length>(limit);
+  // Calls that end at the same moment end in the order in which they started, as on the virtual clock.
+  const ends = new TinyQueue<{ call: Length; endMs: number; order: number }>(
+    [],
+    (a, b) => roundMs(a.endMs - b.endMs) || a.order - b.order,
+  );
+  let [started, lastEndMs] = [0, 0];
+  const startAll = (nowMs: number): void => {
+    for (let call = schedule.start(); call; call = schedule.start())
+      ends.push({ call, endMs: nowMs + call.ms, order: started++ });
+  };
+  const runUntil = (untilMs: number): void => {
+    for (let first = ends.peek(); first && first.endMs < untilMs; first = ends.peek()) {
+      ends.pop();
+      schedule.end(first.call);
+      lastEndMs = Math.max(lastEndMs, first.endMs);
+      startAll(first.endMs);
+    }
+  };
+  schedule.holdsWrites = holdsWrites;
+  for (const call of calls) {
+    runUntil(call.readyMs ?? 0);
+    schedule.add(call);
+    startAll(call.readyMs ?? 0);
+  }
+  runUntil(0);
+  schedule.holdsWrites = false;
+  startAll(0);
+  runUntil(Number.POSITIVE_INFINITY);
+  return lastEndMs;
 }
 
 /**
  * How long the `parallel` strategy takes over calls of known length. A tool of unknown effect counts as a write. With
  * `leadMs`, reads start while the response streams, as in `eager`: each is ready that long before the next.
  */
-export function parallelMs(
-  calls: readonly { effect: ToolCall["effect"]; ms: number }[],
-  limit: number,
-  leadMs = 0,
-): number {
-  let ends = new TinyQueue<number>();
-  let [nextStart, lastEnd] = [Number.NEGATIVE_INFINITY, 0];
-  let readyMs = -calls.length * leadMs;
-  for (const { effect, ms } of calls) {
-    readyMs += leadMs;
-    nextStart = Math.max(nextStart, readyMs);
-    if (effect !== "read") {
-      lastEnd += ms;
-      nextStart = lastEnd;
-      ends = new TinyQueue();
-      continue;
-    }
-    if (ends.length >= limit) nextStart = Math.max(nextStart, ends.pop() ?? 0);
-    ends.push(nextStart + ms);
-    lastEnd = Math.max(lastEnd, nextStart + ms);
-  }
-  return lastEnd;
+export function parallelMs(calls: readonly Length[], limit: number, leadMs = 0): number {
+  const streamed = (call: Length, index: number): Length => ({ ...call, readyMs: (index + 1 - calls.length) * leadMs });
+  return scheduledMs(leadMs ? calls.map(streamed) : calls, limit, true);
 }
 
 export function gapAfter({ request: { endMs, answeredMs }, next }: Step): number | null {
@@ -64,19 +107,10 @@ export function waitingAfter(step: Step, limit: number): Waiting {
   const nothing = { waitMs, savedMs: 0, possibleMs: 0 };
   if (ran.length < 2 || waitMs === null) return nothing;
 
-  const lengths = ran.map((call) => ({
-    effect: call.effect,
-    ms: isTimed(call) ? call.endMs - call.startMs : (call.soloMs ?? Number.NaN),
-  }));
-  const oneByOneMs = lengths.reduce((sum, { ms }) => sum + ms, 0);
+  const lengths = request.calls.map(lengthOf);
+  const oneByOneMs = totalMs(lengths);
   const possibleMs = oneByOneMs - parallelMs(lengths, limit);
   if (!(possibleMs > 1e-6)) return nothing;
   if (busyMs !== null) return { waitMs, possibleMs, savedMs: Math.min(possibleMs, Math.max(0, oneByOneMs - busyMs)) };
-
-  // The durations come from the serial runs, so one slow batch proves nothing unless those runs agree with each other.
-  if (possibleMs < MIN_DETECTABLE_SAVING_MS) return { ...nothing, ownTools: "too quick" };
-  const savedMs = oneByOneMs - waitMs;
-  if (savedMs >= SERIAL_OVERLAP * possibleMs) return { waitMs, possibleMs, savedMs };
-  const isBeyondChance = waitMs > (request.togetherAtMostMs ?? Number.POSITIVE_INFINITY);
-  return { waitMs, possibleMs, savedMs, ownTools: isBeyondChance ? "took turns" : "too varied" };
+  return possibleMs < MIN_DETECTABLE_MS ? nothing : { waitMs, possibleMs, savedMs: oneByOneMs - waitMs };
 }

@@ -4,7 +4,6 @@ import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
 import { FORMAT, hasAgent, isInShard, originOf, type RunHeader } from "../trace/run.js";
 import { mainArmKind, REFERENCE } from "../trace/strategies.js";
 import { gatedSetups, judgeSetup, overallVerdict } from "./gate/judge.js";
-import { MIN_DETECTABLE_SAVING_MS } from "./overlap.js";
 import { rank } from "./ranking.js";
 import { drawingOf, type Report, type Summary } from "./report.js";
 import { type Entry, type Row, rowOf } from "./row.js";
@@ -50,12 +49,11 @@ function notesOn(tally: Tally, entries: Entry[]): string[] {
   const waitedMs = rows.reduce((sum, row) => sum + row.retryWaitMs, 0);
   const missing = header.gate ? 0 : missingTrials(tally);
   const agents = entries.filter(({ row }) => row.strategy === "agent" && row.trials > 0);
-  const isUntimed = ({ arm, row }: Entry): boolean =>
-    row.overlap === null &&
-    (row.toolsPerResponse ?? 0) > 1 &&
-    [...arm.kept.values()].some(({ requests }) =>
-      requests.some(({ calls }) => calls.some((call) => call.startMs === null)),
-    );
+  // A gate lists these in its verdict.
+  const unchecked = header.gate
+    ? []
+    : agents.flatMap(({ arm }) => arm.unchecked.list(header.runners.includes(REFERENCE)));
+  const leftOut = new Set(present(agents.flatMap(({ arm }) => [...arm.unchecked.leftOut])));
   const idle = agents.find(({ row }) => row.rounds === 0 && row.minRounds);
   return present([
     header.shard && `This is shard ${header.shard.index} of ${header.shard.count}. "abreast report" merges the shards.`,
@@ -76,15 +74,11 @@ function notesOn(tally: Tally, entries: Entry[]): string[] {
     header.source === "live" &&
       rows.some((row) => row.cachedTokens || row.cacheWriteTokens) &&
       "The prompt cache was in use. Each trial warms the cache for the next, and serial does not share a cache with the others.",
-    agents.some(({ arm }) => arm.unknownOverlap.has("too quick")) &&
-      `Cannot tell whether the agent's own tools overlap: they could save under ${MIN_DETECTABLE_SAVING_MS} ms. Have it call ABREAST_TOOLS_URL instead.`,
-    agents.some(({ arm }) => arm.unknownOverlap.has("too varied")) &&
-      "Cannot tell from a single trial whether the agent's own tools overlap, because their times vary too much. Look at its overlap over many trials, or add an overlap rule.",
+    ...[...new Set(unchecked)].map((text) => `Cannot tell ${text}`),
+    leftOut.size > 0 &&
+      `A serial run ${leftOut.has("failed") ? "failed" : "was cut short"}, and is left out of the serial row. It needs a step for each call, so the agent's own limit on steps is the likely cause. This does not count against the agent.`,
     entries.some(({ arm }) => arm.hasUnrunCalls) &&
       "After a failed write, some expected calls never ran. A strategy that skipped them did less work, which is part of its speed-up.",
-    !header.runners.includes(REFERENCE) &&
-      agents.some(isUntimed) &&
-      "Cannot tell whether the agent's own tools overlap. To measure that, include the agent's serial run and use the mock.",
     idle &&
       `The agent called none of the tools of ${idle.row.scenario}. It must offer the model tools of the same names: ${listOf(idle.arm.scenario?.tools.map(({ name }) => name) ?? [])}.`,
   ]);
@@ -93,11 +87,12 @@ function notesOn(tally: Tally, entries: Entry[]): string[] {
 export function entriesOf(tally: Tally): (Entry & { setup: number })[] {
   const { header } = tally;
   const setups = header.gate ? gatedSetups(tally) : [...header.setups.keys()];
+  const isPlanned = (setup: number): boolean => !header.shard && !tally.mainArm(setup).unchecked.leftOut.size;
   return setups.flatMap((setup) =>
     tally
       .armsOf(setup)
       // A gate runs serial only for the set-ups that need it, and a shard may get none of a set-up's trials.
-      .filter((arm) => arm.length > 0 || (header.gate ? arm === tally.mainArm(setup) : !header.shard))
+      .filter((arm) => arm.length > 0 || (header.gate ? arm === tally.mainArm(setup) : isPlanned(setup)))
       .map((arm) => ({ setup, arm, row: rowOf(arm, tally.arm(setup, REFERENCE)) })),
   );
 }

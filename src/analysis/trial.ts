@@ -6,6 +6,7 @@ import type { Trace } from "../trace/trace.js";
 import { inspect } from "./findings/index.js";
 import type { PlacedFinding } from "./findings/kinds.js";
 import { measureTrace, type Scored, type TrialMetrics } from "./metrics.js";
+import { withResources } from "./overlap.js";
 import { neverMade, scoreConversation } from "./score.js";
 
 export interface TrialAnalysis {
@@ -22,7 +23,7 @@ export interface TrialAnalysis {
 
 /** A log has no scenario, and so no answer key. */
 export function analyseTrial(recorded: Trace, kind: ArmKind, scenario: Scenario | null): TrialAnalysis {
-  const trace = withoutPauses(recorded);
+  const trace = withResources(withoutPauses(recorded), scenario);
   const key = scenario && AnswerKey.of(scenario);
   const all = conversationsOf(trace).map((conversation): Scored => {
     const score = key && conversation.role === "main" ? scoreConversation(conversation, key) : null;

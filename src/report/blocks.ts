@@ -41,11 +41,12 @@ export const paragraph = (text: string, tone?: Tone): Block => ({ type: "text", 
 export const itemBlocks = (items: Item[]): Block[] => (items.length ? [{ type: "items", items }] : []);
 export const noteItem = (text: string): Item => ({ label: "Note", tone: "warn", text });
 
-export function gateItems({ checks, changes }: ArmVerdict): Item[] {
+export function gateItems({ checks, unchecked, changes }: ArmVerdict): Item[] {
   const items = checks.map(({ rule, verdict, message }): Item => {
     const { mark, tone } = VERDICTS[verdict];
     return { label: `${mark} ${rule}`, tone, text: message };
   });
+  items.push(...unchecked.map((text): Item => ({ label: "? could not check", tone: "warn", text })));
   if (!changes) return items;
   const text = changes.join("; ") || "nothing in the scenario.";
   return [...items, { label: "· changed since the baseline", tone: "faint", text }];

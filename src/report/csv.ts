@@ -1,4 +1,5 @@
 import { stringify } from "csv-stringify/sync";
+import type { ArmVerdict } from "../analysis/gate/judge.js";
 import type { Report } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import { isSameSetup } from "../scenario/matrix.js";
@@ -26,8 +27,8 @@ const PLAIN_FIELDS = [
 
 /** Writes one row for each arm. Every command gives the same columns, and unknown values are empty. */
 export function renderCsv({ summary }: Report): string {
-  const verdictOf = (row: Row): Cell =>
-    summary.gate?.find((arm) => isSameSetup(arm, row) && arm.strategy === row.strategy)?.verdict;
+  const gateOf = (row: Row): ArmVerdict | undefined =>
+    summary.gate?.find((arm) => isSameSetup(arm, row) && arm.strategy === row.strategy);
   const columns: Record<string, (row: Row) => Cell> = {
     scenario: (row) => row.scenario,
     model: (row) => row.model,
@@ -45,9 +46,13 @@ export function renderCsv({ summary }: Report): string {
     speedupHigh: (row) => row.speedup?.high,
     ...Object.fromEntries(PLAIN_FIELDS.map((field) => [field, (row: Row) => row[field]])),
     findings: (row) => row.findings.map(({ kind }) => kind).join(" "),
-    verdict: verdictOf,
+    verdict: (row) => gateOf(row)?.verdict,
     incorrect: (row) => row.incorrect,
     modelsCalled: (row) => row.modelsCalled?.join(" "),
+    unchecked: (row) =>
+      gateOf(row)
+        ?.unchecked.map((text) => `Could not check ${text}`)
+        .join(" "),
     run: (row) => row.run,
     // The runs of a comparison may differ in these three fields, so the provenance gives them instead.
     ...Object.fromEntries(

@@ -1,4 +1,5 @@
 import type { ArmName } from "../analysis/arm.js";
+import type { ArmVerdict, Check } from "../analysis/gate/judge.js";
 import type { Report } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import { formatCount, formatMs, plural } from "../base/format.js";
@@ -33,6 +34,11 @@ function rowMessage({ trials, failed, incorrect, wallMs }: Row): string {
 
 const wentWrong = ({ trials, failed, correct }: Row): boolean => !trials || failed > trials || (correct ?? 1) < 0.5;
 
+function uncheckedOf({ unchecked }: ArmVerdict): Check[] {
+  const message = unchecked.map((text) => `Could not check ${text}`).join("\n");
+  return message ? [{ rule: "could not check", verdict: "shown", estimate: null, message }] : [];
+}
+
 /** A gate has a case for each rule, and any other run has a case for each arm. */
 function casesOf({ summary: { gate, results, stopped }, drawings }: Report): Case[] {
   const detailsOf = (arm: ArmName): string =>
@@ -44,7 +50,7 @@ function casesOf({ summary: { gate, results, stopped }, drawings }: Report): Cas
   const PROBLEMS = { regressed: "failure", inconclusive: "error", passed: undefined, shown: undefined } as const;
   const cases: Case[] = gate
     ? gate.flatMap((arm) =>
-        arm.checks.map(({ rule, verdict, message }, index) => ({
+        [...arm.checks, ...uncheckedOf(arm)].map(({ rule, verdict, message }, index) => ({
           suite: setupTitle(arm),
           name: rule,
           problem: PROBLEMS[verdict],

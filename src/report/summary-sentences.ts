@@ -37,15 +37,18 @@ export function failureSentence({ results, source }: Summary): string | undefine
 
 export function verdictSentence({ verdict, gate = [] }: Summary): string {
   if (!verdict) return "";
-  if (verdict === "passed") return "The gate passed.";
+  const unchecked = new Set(gate.flatMap((arm) => arm.unchecked)).size;
+  const things = plural(unchecked, "thing");
+  if (verdict === "passed") return unchecked ? `The gate passed, but could not check ${things}.` : "The gate passed.";
+  const besides = unchecked ? ` It could not check ${things}.` : "";
   const arms = gate.filter((arm) => arm.verdict === verdict);
   const rules = new Set(
     arms.flatMap(({ checks }) => checks.filter((check) => check.verdict === verdict).map(({ rule }) => rule)),
   );
   const where = `${listOf([...rules])} in ${listOf(arms.map(setupTitle), 3)}`;
   return verdict === "regressed"
-    ? `The gate failed: regressed on ${where}.`
-    : `The gate is inconclusive, on ${where}. That is neither a pass nor a regression.`;
+    ? `The gate failed: regressed on ${where}.${besides}`
+    : `The gate is inconclusive, on ${where}. That is neither a pass nor a regression.${besides}`;
 }
 
 /** Says where the numbers came from, what they cost, and where they are saved. */

@@ -2,11 +2,14 @@ import type { Clock } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import type { Effect } from "../scenario/schema.js";
 import type { Outcome } from "../trace/trace.js";
+import { type Access, conflicts, Schedule } from "./schedule.js";
 
 /** One call, ready to run. */
 export interface RunnableCall {
   name: string;
   effect: Effect;
+  /** What it touches. Calls on different resources may overlap, even if they write. */
+  resource?: string;
   timeoutMs?: number;
   /** If it throws, the call has failed. */
   run(signal?: AbortSignal): Promise<ToolOutput> | ToolOutput;
@@ -45,26 +48,34 @@ export async function runCall(runnable: RunnableCall, clock: Clock): Promise<Too
   return output;
 }
 
+interface Queued extends Access {
+  runnable: RunnableCall;
+  index: number;
+}
+
 /**
- * Runs the calls of one response. They start in call order, and reads overlap up to the limit. A write waits for the
- * response to end and for all earlier calls. All later calls wait for the write, and are skipped if it fails.
+ * Runs the calls of one response. Reads overlap up to the limit. A write waits for the response to end and for the
+ * earlier calls that it conflicts with. The later ones wait for the write, and are skipped if it fails.
  */
 export class Batch {
-  private readonly runnables: RunnableCall[] = [];
+  private readonly schedule: Schedule<Queued>;
   private readonly done: TimedToolOutput[] = [];
-  private next = 0;
-  private running = 0;
-  private isWriting = false;
-  private skipReason: string | undefined;
+  /** The writes that failed or were skipped, each with the reason to give for the calls that it stops. */
+  private readonly undone: [write: Access, reason: string][] = [];
+  private added = 0;
+  private cancelReason: string | undefined;
   private onDrained: ((done: TimedToolOutput[]) => void) | undefined;
 
   constructor(
     private readonly clock: Clock,
-    private readonly limit: number,
-  ) {}
+    limit: number,
+  ) {
+    this.schedule = new Schedule(limit);
+    this.schedule.holdsWrites = true;
+  }
 
   add(runnable: RunnableCall): void {
-    this.runnables.push(runnable);
+    this.schedule.add({ effect: runnable.effect, resource: runnable.resource, runnable, index: this.added++ });
     this.startReadyCalls();
   }
 
@@ -72,39 +83,42 @@ export class Batch {
   finish(): Promise<TimedToolOutput[]> {
     return new Promise((resolve) => {
       this.onDrained = resolve;
+      this.schedule.holdsWrites = false;
       this.startReadyCalls();
     });
   }
 
   /** Skips every call that has not started yet. */
   cancel(reason: string): void {
-    this.skipReason = reason;
+    this.cancelReason = reason;
   }
 
   private startReadyCalls(): void {
-    for (let runnable = this.runnables[this.next]; runnable; runnable = this.runnables[++this.next]) {
-      if (this.skipReason) {
-        const content = `${NOT_EXECUTED}: ${this.skipReason}.`;
-        this.done[this.next] = { outcome: "skipped", content, startMs: null, endMs: null };
+    const { schedule } = this;
+    for (let call = schedule.start(); call; call = schedule.start()) {
+      const reason = this.cancelReason ?? this.undone.find(([write]) => conflicts(write, call))?.[1];
+      if (reason === undefined) {
+        void this.run(call);
         continue;
       }
-      if (this.isWriting || this.running >= this.limit) return;
-      if (runnable.effect === "write" && (this.running > 0 || !this.onDrained)) return;
-      void this.start(runnable, this.next);
+      const content = `${NOT_EXECUTED}: ${reason}.`;
+      this.end(call, { outcome: "skipped", content, startMs: null, endMs: null }, reason);
     }
-    if (this.running === 0) this.onDrained?.(this.done);
+    if (schedule.isIdle) this.onDrained?.(this.done);
   }
 
-  private async start(runnable: RunnableCall, index: number): Promise<void> {
-    this.running++;
-    this.isWriting = runnable.effect === "write";
+  private async run(call: Queued): Promise<void> {
     const startMs = this.clock.now();
-    const { outcome, content } = await runCall(runnable, this.clock);
-    this.done[index] = { outcome, content, startMs, endMs: this.clock.now() };
-    if (this.isWriting && outcome !== "ok") this.skipReason = `the earlier call to ${runnable.name} failed`;
-    this.isWriting = false;
-    this.running--;
+    const { outcome, content } = await runCall(call.runnable, this.clock);
+    const reason = outcome === "ok" ? undefined : `the earlier call to ${call.runnable.name} failed`;
+    this.end(call, { outcome, content, startMs, endMs: this.clock.now() }, reason);
     this.startReadyCalls();
+  }
+
+  private end(call: Queued, output: TimedToolOutput, whyUndone: string | undefined): void {
+    this.done[call.index] = output;
+    if (whyUndone !== undefined && call.effect === "write") this.undone.push([call, whyUndone]);
+    this.schedule.end(call);
   }
 }
 

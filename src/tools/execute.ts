@@ -4,10 +4,16 @@ import { InputError } from "../base/errors.js";
 import { textOrJson } from "../base/json.js";
 import type { Effect, ToolFunction } from "../scenario/schema.js";
 import { Batch, type RunnableCall, unknownTool } from "./batch.js";
+import { resourceIn } from "./schedule.js";
 
 export interface ExecutorTool {
   /** Reads may overlap. A write runs alone, in call order. */
   effect: Effect;
+  /**
+   * The input field that says what a call touches, such as "path". Calls with different values there may overlap, even
+   * if they write. Values are compared as text, so each resource must have only one spelling.
+   */
+  resource?: string;
   /** Returns text, or a value to send as JSON. The signal aborts at the timeout. */
   run: ToolFunction;
   timeoutMs?: number;
@@ -23,7 +29,7 @@ export interface ExecuteOptions {
 
 /**
  * Runs the calls of one model response: reads together, writes alone and in order. It returns one result for each call,
- * in call order, even if tools throw. After a failed write, the remaining calls get the result "Not executed".
+ * in call order, even if tools throw. After a failed write, the calls that waited for it get the result "Not executed".
  */
 export async function executeCalls(
   calls: readonly CallToRun[],
@@ -38,6 +44,7 @@ export async function executeCalls(
       name,
       // A tool that is not marked as a read is treated as a write, so that it cannot race.
       effect: tool.effect === "read" ? "read" : "write",
+      resource: resourceIn(input, tool.resource),
       timeoutMs: tool.timeoutMs,
       run: async (signal) => ({ outcome: "ok", content: textOrJson(await tool.run(input, { signal })) }),
     };

@@ -28,8 +28,12 @@ export interface ToolCall {
   readonly error?: string;
   /** How long abreast delayed the result, up to `endMs`, to see whether another call of the batch would start. */
   readonly pausedMs?: number;
-  /** For an agent's own tool: how long the same call took in the trial's serial run. */
+  /** For an agent's own tool: how long the same call took in the latest serial run. */
   readonly soloMs?: number;
+  /** For an agent's own tool that ran a sub-agent: how long before the batch's results were sent that ended. */
+  readonly endedEarlyMs?: number;
+  /** What it touches, if its tool has a `resource`. The analysis fills this in from the scenario. */
+  readonly resource?: string;
   /** An agent ran it again, though the model had asked once. */
   readonly wasRepeated?: true;
   /** What someone else's loop told the model about it. */
@@ -84,6 +88,10 @@ export interface ModelRequest {
   readonly answeredMs?: number;
   /** For an agent's own tools: an upper bound on this batch's time if its tools overlap, from the serial runs. */
   readonly togetherAtMostMs?: number;
+  /** Likewise, lower bounds on its time if writes keep their turn, and if calls keep to `max_concurrency`. */
+  readonly safeAtLeastMs?: { readonly order?: number; readonly limit?: number };
+  /** The part of each call's `soloMs` that is the loop's own time for a step. */
+  readonly loopMs?: number;
   readonly faults?: readonly Fault[];
   /** A log says that the response had calls, but does not list them. */
   readonly hasUnlistedCalls?: true;
@@ -124,6 +132,8 @@ export interface Trace {
   readonly failure: Failure | null;
   /** It holds only some of what the agent did, so it need not have every call of the answer key. */
   readonly isPartial?: true;
+  /** For an agent: why this trial's serial run is not in the serial row. */
+  readonly serialLeftOut?: "failed" | "cut short";
   /** How many requests were sent again, and the time that this took. All other times exclude it. */
   readonly retries: number;
   readonly retryWaitMs: number;

@@ -4,7 +4,7 @@ import { DEFAULT_MOCK_TIMING, type Scenario } from "../../scenario/schema.js";
 import type { Step } from "../../trace/conversations.js";
 import { ARM_KINDS, type ArmKind, concurrencyOf } from "../../trace/strategies.js";
 import { isTimed, type ToolCall } from "../../trace/trace.js";
-import { parallelMs, waitingAfter } from "../overlap.js";
+import { type Length, lengthOf, parallelMs, waitingAfter } from "../overlap.js";
 import { directCalls, type Score } from "../score.js";
 
 /**
@@ -24,7 +24,7 @@ export function batchingSavingMs(steps: Step[], kind: ArmKind, scenario: Scenari
     return attempts && earlier <= attempts.retries ? attempts.earliestRound + earlier : undefined;
   };
 
-  const batches: { effect: ToolCall["effect"]; ms: number }[][] = [];
+  const batches: Length[][] = [];
   let [rounds, overheadMs, savedMs] = [0, 0, 0];
   for (const step of steps) {
     const { request } = step;
@@ -39,10 +39,10 @@ export function batchingSavingMs(steps: Step[], kind: ArmKind, scenario: Scenari
     overheadMs += request.endMs - request.startMs - calls.length * perCallMs;
     savedMs += waitMs;
     for (const [place, call] of calls.entries()) {
-      const untimedMs = call.outcome === "skipped" ? 0 : (call.soloMs ?? waitMs);
+      const length = lengthOf(call);
       const round = idealRounds[place] ?? usualRound;
       batches[round] ??= [];
-      batches[round].push({ effect: call.effect, ms: isTimed(call) ? call.endMs - call.startMs : untimedMs });
+      batches[round].push(Number.isNaN(length.ms) ? { ...length, ms: waitMs } : length);
     }
   }
   const ideal = batches.filter(Boolean);

@@ -37,7 +37,7 @@ export function inspect({ steps, role, score }: Scored, kind: ArmKind, scenario:
     // A side request may have a good reason to ask for exactly one call: to get a structured answer.
     ...flagFindings(steps, prompting === "one-call" || role === "side"),
     concurrency !== "one" && ranSerially(steps, limit),
-    writeRace(steps),
+    writeRace(steps, limit),
     overLimit(steps, limit),
   ];
   if (scenario && score) {

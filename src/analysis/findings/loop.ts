@@ -1,10 +1,17 @@
 import { formatMs, listOf } from "../../base/format.js";
+import { conflicts } from "../../tools/schedule.js";
 import type { Step } from "../../trace/conversations.js";
-import { hasFailed, isTimed, type ModelRequest, type TimedCall } from "../../trace/trace.js";
+import { hasFailed, isTimed, type ModelRequest, type TimedCall, type ToolCall } from "../../trace/trace.js";
 import { waitingAfter } from "../overlap.js";
+import { judgeOwnBatch, type Restraint } from "../own-batch.js";
 import type { TrialFinding } from "./kinds.js";
 
-/** Finds faults in how tools were run. It uses the order of starts and ends, which a slow machine cannot change. */
+/**
+ * Finds faults in how tools were run. It uses the order of starts and ends, which a slow machine cannot change. An
+ * agent's own tools show no such order, and are judged by the time of their batch.
+ */
+
+export const namesOf = (calls: readonly ToolCall[]): string => listOf(calls.map((call) => call.name));
 
 function ranCalls({ calls }: ModelRequest): TimedCall[] {
   return calls.filter(isTimed).filter((call) => call.outcome !== "invalid");
@@ -28,64 +35,96 @@ function tookTurns(reads: TimedCall[], responseEndMs: number): boolean {
   return madeOneWait && before.every((call, index) => call.endMs <= (inOrder[index + 1]?.startMs ?? 0));
 }
 
-export function ranSerially(steps: readonly Step[], limit: number): TrialFinding | undefined {
-  let evidence: string | undefined;
-  let costMs = 0;
-  for (const step of steps) {
-    const { calls, endMs } = step.request;
-    if (calls.length < 2 || limit < 2 || endMs === null) continue;
-    const ran = ranCalls(step.request);
-    const reads = readGroups(ran).find((group) => tookTurns(group, endMs));
-    if (!reads && ran.length) continue;
-    const { waitMs, savedMs, possibleMs, ownTools } = waitingAfter(step, limit);
-    if (reads)
-      evidence ??= `${listOf(reads.map((call) => call.name))} were asked for together, and ran one after another.`;
-    else if (ownTools === "took turns" && waitMs !== null) {
-      const names = listOf(calls.map((call) => call.name));
-      evidence ??= `${names} took ${formatMs(waitMs)} together, about as long as they take one at a time.`;
-    } else continue;
-    costMs += possibleMs - Math.max(0, savedMs);
+/** Says how the reads of one response ran one after another, if they did. */
+export function serialReads(step: Step, limit: number): { evidence: string; costMs: number } | undefined {
+  const { calls, endMs } = step.request;
+  if (calls.length < 2 || limit < 2 || endMs === null) return undefined;
+  const ran = ranCalls(step.request);
+  const reads = readGroups(ran).find((group) => tookTurns(group, endMs));
+  if (reads) {
+    const { savedMs, possibleMs } = waitingAfter(step, limit);
+    const evidence = `${namesOf(reads)} were asked for together, and ran one after another.`;
+    return { evidence, costMs: possibleMs - Math.max(0, savedMs) };
   }
-  return evidence ? { kind: "ran-serially", evidence, costMs } : undefined;
+  const own = ran.length ? undefined : judgeOwnBatch(step, limit);
+  if (own?.reads?.verdict !== "took turns") return undefined;
+  const evidence = `${namesOf(own.reads.calls)} took ${formatMs(own.waitMs)} together, about as long as they take one at a time.`;
+  return { evidence, costMs: own.reads.lostMs };
 }
 
-export function writeRace(steps: readonly Step[]): TrialFinding | undefined {
-  for (const { request } of steps) {
-    if (request.calls.length < 2) continue;
-    let lastToEnd: TimedCall | undefined;
-    let lastWrite: TimedCall | undefined;
-    for (const call of ranCalls(request)) {
-      const isWrite = call.effect === "write";
-      const awaited = isWrite ? lastToEnd : lastWrite;
-      let evidence: string | undefined;
-      if (awaited && call.startMs < awaited.endMs) {
-        const [write, other] = isWrite ? [call, awaited] : [awaited, call];
-        const how = call.endMs <= awaited.startMs ? "ran out of order with" : "overlapped";
-        evidence = `The write ${write.name} ${how} ${other.name}.`;
-      } else if (isWrite && lastWrite && hasFailed(lastWrite)) {
-        evidence = `The write ${call.name} ran although the write before it, ${lastWrite.name}, had failed.`;
-      }
-      if (evidence) return { kind: "write-race", evidence };
-      if (!lastToEnd || call.endMs > lastToEnd.endMs) lastToEnd = call;
-      if (isWrite) lastWrite = call;
+export function ranSerially(steps: readonly Step[], limit: number): TrialFinding | undefined {
+  let finding: (TrialFinding & { costMs: number }) | undefined;
+  for (const step of steps) {
+    const found = serialReads(step, limit);
+    if (found && finding) finding.costMs += found.costMs;
+    else if (found) finding = { kind: "ran-serially", ...found };
+  }
+  return finding;
+}
+
+/** Describes a batch of an agent's own tools that was too quick to have kept a rule. */
+function tooQuickFor(restraint: Restraint, step: Step, limit: number): string | undefined {
+  const own = step.request.safeAtLeastMs && judgeOwnBatch(step, limit);
+  const short = own?.[restraint];
+  if (!own || short?.verdict !== "broken") return undefined;
+  return `${namesOf(short.calls)} took ${formatMs(own.waitMs, short.safeMs)} together, but need ${formatMs(short.safeMs)}`;
+}
+
+function raceIn(request: ModelRequest): string | undefined {
+  if (!request.calls.some((call) => call.effect === "write")) return undefined;
+  // Of the calls with the same effect on the same resource, only the last to end matters.
+  const lastToEnd = new Map<string, TimedCall>();
+  const failed: TimedCall[] = [];
+  for (const call of ranCalls(request)) {
+    const isWrite = call.effect === "write";
+    for (const earlier of lastToEnd.values()) {
+      const [write, other] = isWrite ? [call, earlier] : [earlier, call];
+      if (write.effect !== "write" || call.startMs >= earlier.endMs || !conflicts(call, earlier)) continue;
+      const how = call.endMs <= earlier.startMs ? "ran out of order with" : "overlapped";
+      const where = call.resource !== undefined && earlier.resource !== undefined ? " on the same resource" : "";
+      return `The write ${write.name} ${how} ${other.name}${where}.`;
     }
+    const undone = isWrite && failed.find((write) => conflicts(write, call));
+    if (undone) return `The write ${call.name} ran although the write before it, ${undone.name}, had failed.`;
+    if (isWrite && hasFailed(call)) failed.push(call);
+    const key = call.resource === undefined ? `${isWrite}` : `${isWrite} ${call.resource}`;
+    if (call.endMs >= (lastToEnd.get(key)?.endMs ?? call.endMs)) lastToEnd.set(key, call);
   }
   return undefined;
 }
 
-export function overLimit(steps: readonly Step[], limit: number): TrialFinding | undefined {
-  let max = 0;
-  for (const { request } of steps) {
-    if (request.calls.length <= limit) continue;
-    const ran = ranCalls(request);
-    const starts = Float64Array.from(ran, (call) => call.startMs).sort();
-    const ends = Float64Array.from(ran, (call) => call.endMs).sort();
-    let ended = 0;
-    for (const [index, startMs] of starts.entries()) {
-      while ((ends[ended] ?? Number.POSITIVE_INFINITY) <= startMs) ended++;
-      max = Math.max(max, index + 1 - ended);
-    }
+export function writeRace(steps: readonly Step[], limit: number): TrialFinding | undefined {
+  for (const step of steps) {
+    if (step.request.calls.length < 2) continue;
+    const times = tooQuickFor("order", step, limit);
+    const evidence = raceIn(step.request) ?? (times && `${times} if each write keeps its turn. So a write did not.`);
+    if (evidence) return { kind: "write-race", evidence };
   }
-  if (max <= limit) return undefined;
-  return { kind: "over-limit", evidence: `${max} tools ran at once, and max_concurrency is ${limit}.` };
+  return undefined;
+}
+
+/** The most calls of a response that ran at the same time. */
+export function mostAtOnce(request: ModelRequest): number {
+  const ran = ranCalls(request);
+  const starts = Float64Array.from(ran, (call) => call.startMs).sort();
+  const ends = Float64Array.from(ran, (call) => call.endMs).sort();
+  let [ended, most] = [0, 0];
+  for (const [index, startMs] of starts.entries()) {
+    while ((ends[ended] ?? Number.POSITIVE_INFINITY) <= startMs) ended++;
+    most = Math.max(most, index + 1 - ended);
+  }
+  return most;
+}
+
+export function overLimit(steps: readonly Step[], limit: number): TrialFinding | undefined {
+  let most = 0;
+  for (const step of steps) {
+    if (step.request.calls.length <= limit) continue;
+    most = Math.max(most, mostAtOnce(step.request));
+    const times = tooQuickFor("limit", step, limit);
+    if (times)
+      return { kind: "over-limit", evidence: `${times} with a max_concurrency of ${limit}. So more ran at once.` };
+  }
+  if (most <= limit) return undefined;
+  return { kind: "over-limit", evidence: `${most} tools ran at once, and max_concurrency is ${limit}.` };
 }

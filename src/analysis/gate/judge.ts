@@ -22,6 +22,8 @@ export interface Check {
 export interface ArmVerdict extends ArmName {
   verdict: Verdict;
   checks: Check[];
+  /** What the trials could not show, each with the reason and what to change. The verdict does not cover these. */
+  unchecked: string[];
   /** The first bad trial, counting from 0. */
   badTrial: number | null;
   /** What differs from the baseline's scenario, or `null` if there is no baseline. */
@@ -132,7 +134,7 @@ export function overallVerdict(verdicts: readonly Check["verdict"][]): Verdict {
 
 /** Judges one set-up on the trials it has so far. The same trials always give the same verdict. */
 export function judgeSetup(tally: Tally, setup: number): Judgement {
-  const { setups, gate, clock } = tally.header;
+  const { setups, gate, clock, runners } = tally.header;
   const arm = tally.mainArm(setup);
   const rules = arm.scenario?.gate ?? {};
   const baseline = gate?.baselines?.[setup];
@@ -169,11 +171,11 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
     const message = `The API failed in ${unjudged} of ${plural(trials, "trial")}, which is too many to leave out.`;
     checks.push({ rule: "failed trials", verdict: "inconclusive", estimate: null, message });
   }
-  const serial = tally.arm(setup, REFERENCE);
-  if (arm.name.strategy === "agent" && serial?.length && serial.failures.size === serial.length) {
+  const { hasUntimed, hasTimedBatch, leftOut } = arm.unchecked;
+  if (hasUntimed && !hasTimedBatch && leftOut.size) {
     const message =
-      "Cannot tell whether the agent's tools overlap, because every serial run failed. A serial run has one call " +
-      "in each response, so allow the agent a turn for each call, or have it call ABREAST_TOOLS_URL.";
+      "Cannot tell whether the agent's tools overlap, because the serial runs ended before they had timed any batch. " +
+      "A serial run has one call in each response, so allow the agent more steps, or have it call ABREAST_TOOLS_URL.";
     checks.push({ rule: "serial run", verdict: "inconclusive", estimate: null, message });
   }
 
@@ -183,7 +185,8 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
   const next = openTest ? trials + openTest.nextWave() : (nextLook ?? trials);
   const wanted = verdict === "regressed" || hasTooManyFailed ? trials : Math.min(next, settings.maxTrials);
   const badTrial = runs.find(({ firstBad }) => firstBad)?.firstBad?.trial ?? null;
-  return { result: { ...arm.name, verdict, checks, badTrial, changes: baseline?.changes ?? null }, wanted };
+  const unchecked = arm.unchecked.list(runners.includes(REFERENCE));
+  return { result: { ...arm.name, verdict, checks, unchecked, badTrial, changes: baseline?.changes ?? null }, wanted };
 }
 
 export function gatedSetups({ header }: Tally): number[] {

@@ -1,0 +1,60 @@
+import { analyseTrial } from "../analysis/trial.js";
+import { ONE_AT_A_TIME, type Pacing } from "../mock/pacing.js";
+import type { Scenario } from "../scenario/schema.js";
+import { REFERENCE } from "../trace/strategies.js";
+import type { Trace } from "../trace/trace.js";
+import { ranOwnToolsInBatch, SoloTimes } from "./own-tools.js";
+import { waitsIn } from "./timed-waits.js";
+
+/** Under a step limit, each run times only a few calls. Runs make real writes, so there is an end to them. */
+const MAX_FURTHER_RUNS = 16;
+
+type RunPaced = (pacing: Pacing) => Promise<Trace>;
+
+/** Why a serial run says nothing about an agent whose ordinary run went better. */
+function whyLeftOut(serial: Trace, agent: Trace, scenario: Scenario): Trace["serialLeftOut"] {
+  if (agent.failure) return undefined;
+  if (serial.failure) return "failed";
+  const signs: ((trace: Trace) => number | boolean)[] = [
+    (trace) => waitsIn(trace).filter(({ isInterrupted }) => isInterrupted).length,
+    (trace) => trace.requests.some(({ faults }) => faults),
+    (trace) => Boolean(analyseTrial(trace, REFERENCE, scenario).mistake),
+  ];
+  return signs.some((sign) => sign(serial) > sign(agent)) ? "cut short" : undefined;
+}
+
+/** Decides which serial runs the trials of one set-up need, makes them, and shares their times among the trials. */
+export class SerialRuns {
+  private readonly times: SoloTimes;
+  private hasRun = false;
+  private furtherRuns = 0;
+
+  constructor(private readonly scenario: Scenario) {
+    this.times = new SoloTimes(scenario);
+  }
+
+  /** `needsWholeRun` asks for a serial run for this very trial. `canTime` allows runs that only time own tools. */
+  async complete(
+    ordinary: Trace,
+    run: RunPaced,
+    { needsWholeRun, canTime }: { needsWholeRun: boolean; canTime: boolean },
+  ): Promise<{ agent: Trace; [REFERENCE]?: Trace }> {
+    const { times } = this;
+    const isTimed = canTime && ranOwnToolsInBatch(ordinary);
+    const isFirst = isTimed && !this.hasRun;
+    const serial = needsWholeRun || isFirst ? await run(ONE_AT_A_TIME) : undefined;
+    let agent = ordinary;
+    if (isTimed) {
+      this.hasRun = true;
+      if (serial) times.learn(serial);
+      for (let plan = times.plan(agent); plan && this.furtherRuns < MAX_FURTHER_RUNS; plan = times.plan(agent)) {
+        this.furtherRuns++;
+        times.learn(await run(plan), plan);
+      }
+      agent = times.annotate(agent);
+    }
+    const serialLeftOut = serial && whyLeftOut(serial, ordinary, this.scenario);
+    if (serialLeftOut) return { agent: { ...agent, serialLeftOut } };
+    return serial ? { agent, [REFERENCE]: serial } : { agent };
+  }
+}

@@ -1,0 +1,80 @@
+import { listOf } from "../base/format.js";
+import { getOrAdd } from "../base/lists.js";
+import type { Scenario } from "../scenario/schema.js";
+import { stepsOf } from "../trace/conversations.js";
+import { concurrencyOf } from "../trace/strategies.js";
+import type { ToolCall, Trace } from "../trace/trace.js";
+import { MIN_DETECTABLE_MS } from "./overlap.js";
+import { judgeOwnBatch, type Unclear } from "./own-batch.js";
+
+const SERVE_THEM = "have the agent call ABREAST_TOOLS_URL";
+
+const QUESTIONS = {
+  reads: (tools: string) => `whether the agent's own ${tools} overlap`,
+  order: (tools: string) => `whether writes keep their turn among the agent's own ${tools}`,
+  limit: (tools: string) => `whether the agent's own ${tools} keep to max_concurrency`,
+};
+type Question = keyof typeof QUESTIONS;
+
+const REASONS: Record<Unclear, string> = {
+  "too quick": `overlap would change their time too little to measure (it takes ${MIN_DETECTABLE_MS} ms or more). To check it, ${SERVE_THEM}.`,
+  "too varied": `their times vary too much. To check it, make their times steadier, or ${SERVE_THEM}.`,
+  streamed:
+    "a loop that starts calls while the response streams could take the same time either way. To check it, set mock.per_call to 0.",
+};
+
+type Doubt = "untimed" | "guessed" | `${Question}: ${Unclear}`;
+
+/** Collects what an agent's trials could not show. The result does not depend on the order of the trials. */
+export class Unchecked {
+  /** Whether the own tools of any batch were all timed. */
+  hasTimedBatch = false;
+  /** Why serial runs were left out of the serial row. */
+  readonly leftOut = new Set<Trace["serialLeftOut"]>();
+  private readonly tools = new Map<Doubt, Set<string>>();
+
+  get hasUntimed(): boolean {
+    return this.tools.has("untimed");
+  }
+
+  add(trace: Trace, scenario: Scenario | null): void {
+    const limit = concurrencyOf("agent", scenario?.max_concurrency);
+    const unsure = new Set(scenario?.tools.filter((tool) => tool.unsure).map(({ name }) => name));
+    const isGuessed = ({ name }: ToolCall): boolean => unsure.has(name);
+    if (trace.serialLeftOut) this.leftOut.add(trace.serialLeftOut);
+    for (const step of stepsOf(trace)) {
+      const { calls } = step.request;
+      if (calls.length < 2) continue;
+      this.note("guessed", calls.filter(isGuessed));
+      const batch = judgeOwnBatch(step, limit);
+      if (!batch) continue;
+      this.note("untimed", batch.untimed);
+      this.hasTimedBatch ||= !batch.untimed.length;
+      for (const question of Object.keys(QUESTIONS) as Question[]) {
+        const part = batch[question];
+        if (part && part.verdict in REASONS) this.note(`${question}: ${part.verdict as Unclear}`, part.calls);
+      }
+    }
+  }
+
+  /** Each entry begins with "whether". `canTime` says whether the run was able to make serial runs. */
+  list(canTime: boolean): string[] {
+    return [...this.tools.keys()].sort().map((doubt) => {
+      const tools = listOf([...(this.tools.get(doubt) ?? [])].sort());
+      if (doubt === "guessed")
+        return `whether ${tools} ran safely beside other calls, because the scenario only guesses what is a read and what is a write. For each, set "effect" and remove "unsure".`;
+      if (doubt === "untimed") {
+        const why = canTime
+          ? `no serial run timed them. Allow the agent a step for each call, or ${SERVE_THEM}.`
+          : "only a serial run can time them. Use the mock, and include the serial strategy.";
+        return `whether the batches with the agent's own ${tools} overlap reads and keep writes in turn, because ${why}`;
+      }
+      const [question, reason] = doubt.split(": ") as [Question, Unclear];
+      return `${QUESTIONS[question](tools)}, because ${REASONS[reason]}`;
+    });
+  }
+
+  private note(doubt: Doubt, calls: readonly ToolCall[]): void {
+    for (const { name } of calls) getOrAdd(this.tools, doubt, () => new Set()).add(name);
+  }
+}

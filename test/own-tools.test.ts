@@ -1,0 +1,191 @@
+import { readFileSync } from "node:fs";
+import { describe, expect, it } from "vitest";
+import { SerialRuns } from "../src/agent/serial-runs.js";
+import { analyseTrial } from "../src/analysis/trial.js";
+import { Unchecked } from "../src/analysis/unchecked.js";
+import { gate } from "../src/index.js";
+import { agentCommand } from "./support/agent-cases.js";
+import { abreast, scratch } from "./support/cli.js";
+import { quickOrder, uniforms } from "./support/scenarios.js";
+import { atOnce, inTurn, ordered, simulatedApp } from "./support/simulated-app.js";
+
+/** Gates a simulated app, and returns what was found, what was not checked and how many serial runs that took. */
+async function judge(app, trials = 1) {
+  const { scenario, run } = simulatedApp(app);
+  const [serialRuns, unchecked] = [new SerialRuns(scenario), new Unchecked()];
+  const result = { kinds: [], runs: 0, rows: 0 };
+  const runPaced = async (pacing) => {
+    result.runs++;
+    return run(pacing);
+  };
+  for (let trial = 0; trial < trials; trial++) {
+    const { agent, serial } = await serialRuns.complete(run(), runPaced, { needsWholeRun: false, canTime: true });
+    // The verdict must follow from what a run file holds.
+    const { findings, trace } = analyseTrial(JSON.parse(JSON.stringify(agent)), "agent", scenario);
+    result.kinds = [...new Set([...result.kinds, ...findings.map(({ kind }) => kind)])];
+    result.rows += serial ? 1 : 0;
+    unchecked.add(trace, scenario);
+  }
+  return { ...result, unchecked: unchecked.list(true), leftOut: [...unchecked.leftOut] };
+}
+
+const reads = (...times) => times.map((ms) => ({ effect: "read", ms }));
+const writes = (...times) => times.map((ms) => ({ effect: "write", ms }));
+const SUPPORT = [reads(700, 500, 600), writes(600, 300)];
+const doubt = (pattern) => [expect.stringMatching(pattern)];
+
+describe("an agent's own tools", () => {
+  const onFiles = (...files) => files.map((file) => ({ effect: "write", ms: 400, file }));
+  it.each([
+    ["pass with one serial run when all is clear", { rounds: SUPPORT, loop: ordered }, [], [], 1],
+    ["need no serial run when no batch ran", { rounds: [reads(500), writes(500)], loop: ordered }, [], [], 0],
+    ["race", { rounds: SUPPORT, loop: atOnce }, ["write-race"], [], 2],
+    ["take turns", { rounds: SUPPORT, loop: inTurn }, ["ran-serially"], [], 2],
+    ["break the limit", { rounds: [reads(400, 400, 400)], loop: atOnce, limit: 2 }, ["over-limit"], [], 3],
+    [
+      "keep the limit in another order",
+      { rounds: [reads(300, 300, 600)], loop: () => 600, limit: 2 },
+      [],
+      doubt(/max_conc/),
+      1,
+    ],
+    ["write different files at once", { rounds: [onFiles("a", "b")], loop: atOnce }, [], [], 1],
+    ["write different files in turn", { rounds: [onFiles("a", "b")], loop: inTurn }, [], [], 1],
+    ["write one file at once", { rounds: [onFiles("a", "b", "a")], loop: atOnce }, ["write-race"], [], 3],
+    ["are too quick", { rounds: [reads(30, 20, 10)], loop: inTurn }, [], doubt(/overlap, because .* too little/), 1],
+    [
+      "have an instant write, in a slow loop",
+      { rounds: [writes(600, 0)], loop: ordered, stepMs: 300 },
+      [],
+      doubt(/writes keep/),
+      4,
+    ],
+    ["write in turn, in a slow loop", { rounds: [writes(600, 300)], loop: ordered, stepMs: 300 }, [], [], 2],
+    ["race, in a slow loop", { rounds: [writes(600, 300)], loop: atOnce, stepMs: 300 }, ["write-race"], [], 3],
+    [
+      "race, in a loop that the probe crashes",
+      { rounds: SUPPORT, loop: atOnce, isFragile: true },
+      ["write-race"],
+      [],
+      3,
+    ],
+    [
+      "start in turn while the response streams",
+      { rounds: [writes(600, 300)], loop: () => 700, leadMs: 200 },
+      [],
+      [],
+      1,
+    ],
+    [
+      "race while the response streams",
+      { rounds: [writes(600, 300)], loop: () => 400, leadMs: 200 },
+      ["write-race"],
+      [],
+      3,
+    ],
+    ["could have done either", { rounds: [writes(600, 300)], loop: () => 600, leadMs: 300 }, [], doubt(/streams/), 1],
+  ])("%s", async (_, app, kinds, unchecked, runs) => {
+    expect(await judge(app, 7)).toMatchObject({ kinds, unchecked, runs });
+  });
+
+  it.each([
+    ["write", atOnce],
+    ["read", inTurn],
+  ])("get no finding from a guess that they %s", async (effect, loop) => {
+    const rounds = [[600, 300].map((ms) => ({ effect, ms, unsure: true }))];
+    expect(await judge({ rounds, loop })).toMatchObject({
+      kinds: [],
+      unchecked: doubt(/t0_0 and t0_1 .*remove "unsure"/),
+    });
+  });
+
+  it.each([
+    [atOnce, "next turn", ["write-race"], "cut short"],
+    [ordered, "next turn", [], "cut short"],
+    [atOnce, "exit", ["write-race"], "failed"],
+    [ordered, "exit", [], "failed"],
+  ])("are all timed under a step limit (%#)", async (loop, atLimit, kinds, why) => {
+    const result = await judge({ rounds: SUPPORT, loop, maxSteps: 4, atLimit }, 3);
+    expect(result).toMatchObject({ kinds, unchecked: [], rows: 0, leftOut: [why] });
+  });
+
+  it("are named if no run can time them, and are not tried in every trial", async () => {
+    const result = await judge({ rounds: [reads(400, 400, 400)], loop: inTurn, maxSteps: 2, atLimit: "exit" }, 7);
+    expect(result).toMatchObject({ kinds: [], unchecked: doubt(/own t0_1 and t0_2 .*no serial run timed/), runs: 2 });
+  });
+
+  describe.each([true, false])("with a sub-agent (linked: %s)", (isLinked) => {
+    // Alone in a serial run it takes 1,700 ms, and in an ordinary run 900 ms.
+    const sub = { effect: "read", ms: 900, serialMs: 1700, isLinked };
+    const besideLock = (calls) => Math.max(inTurn(calls.slice(0, 3)), calls[3]?.ms ?? 0);
+    it.each([
+      ["overlap", [...reads(700, 500, 600), sub], ordered, []],
+      ["take turns beside it", [...reads(700, 500, 600), sub], besideLock, ["ran-serially"]],
+      ["write after it", [sub, ...writes(300)], ordered, []],
+      ["write during it", [sub, ...writes(300)], atOnce, ["write-race"]],
+    ])("%s", async (_, calls, loop, kinds) => {
+      expect(await judge({ rounds: [calls], loop })).toMatchObject({ kinds, unchecked: [] });
+    });
+  });
+
+  const noisy = (seed, sigma) => {
+    const random = uniforms(seed);
+    return (ms) => ms * Math.exp(sigma * random.normal());
+  };
+  const shareOfGates = async (count, app, test) => {
+    let found = 0;
+    for (let index = 0; index < count; index++) if (test((await judge(app, 7)).kinds)) found++;
+    return found / count;
+  };
+
+  it.each([0.1, 0.25, 0.56])(
+    "get a false finding in under 1 gate of 100 if their logarithms vary by %f",
+    async (sigma) => {
+      const app = { rounds: SUPPORT, loop: ordered, vary: noisy(8, sigma) };
+      expect(await shareOfGates(400, app, (kinds) => kinds.length)).toBeLessThan(0.01);
+    },
+  );
+
+  it("get a false finding in under 1 gate of 100 if only one write varies", async () => {
+    const vary = noisy(9, 0.4);
+    const app = { rounds: [writes(900, 200)], loop: ordered, vary: (ms) => (ms === 900 ? vary(ms) : ms) };
+    expect(await shareOfGates(1500, app, (kinds) => kinds.length)).toBeLessThan(0.01);
+  });
+
+  it.each([
+    [atOnce, "write-race"],
+    [inTurn, "ran-serially"],
+  ])("are still caught if they vary by 1 in 100 (%#)", async (loop, kind) => {
+    const app = { rounds: SUPPORT, loop, vary: noisy(10, 0.01) };
+    expect(await shareOfGates(100, app, (kinds) => kinds.includes(kind))).toBeGreaterThan(0.95);
+  });
+});
+
+describe("a verdict", () => {
+  const flags = ["--agent", agentCommand("anthropic"), "--pass-rate", "100%", "--drop-to", "0%"];
+
+  it("names what it could not check in every output, and so does its saved run", async () => {
+    const { path, write } = scratch();
+    const file = write("s.json", quickOrder({ tools: { send_email: { unsure: true } } }));
+    const { code, stdout } = await abreast("gate", file, ...flags, "--out", path("run.jsonl"));
+    expect([code, stdout]).toEqual([
+      0,
+      expect.stringMatching(/could not check: whether send_email.*but could not check 1 thing\.\n$/s),
+    ]);
+    expect((await abreast("report", path("run.jsonl"), "--json")).json.gate[0].unchecked).toEqual(
+      doubt(/^whether send_email/),
+    );
+    for (const name of ["a.md", "a.xml", "a.csv", "a.html"]) {
+      await abreast("report", path("run.jsonl"), "--out", path(name));
+      expect(readFileSync(path(name), "utf8"), name).toContain("whether send_email");
+    }
+  });
+
+  it("has a serial run for each trial only if a rule needs it", async () => {
+    const serialTrials = async (rules) => {
+      const scenarios = [quickOrder({ gate: { ...rules, max_trials: 2 } })];
+      return (await gate({ scenarios, agent: agentCommand("anthropic", "own=0") })).results[0].trials;
+    };
+    expect(await Promise.all([serialTrials({}), serialTrials({ overlap: ">= 50%" })])).toEqual([1, 2]);
+  });
+});
