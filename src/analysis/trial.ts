@@ -7,6 +7,7 @@ import type { Trace } from "../trace/trace.js";
 import { inspect } from "./findings/index.js";
 import type { PlacedFinding } from "./findings/kinds.js";
 import { measureTrace, type Scored, type TrialMetrics } from "./metrics.js";
+import { withResources } from "./overlap.js";
 import { neverMade, scoreConversation } from "./score.js";
 
 export interface TrialAnalysis {
@@ -37,7 +38,7 @@ function leftOut(main: Scored[], scenario: Scenario): string | undefined {
 
 /** A log has no scenario, and so no answer key. */
 export function analyseTrial(recorded: Trace, kind: ArmKind, scenario: Scenario | null): TrialAnalysis {
-  const trace = withoutPauses(recorded);
+  const trace = withResources(withoutPauses(recorded), scenario);
   const all = conversationsOf(trace).map((conversation): Scored => {
     const isScored = scenario && conversation.role === "main";
     const score = isScored ? scoreConversation(conversation, scriptOf(scenario, conversation.name).key) : null;

@@ -5,8 +5,8 @@ import { appendFileSync } from "node:fs";
 import { createServer } from "node:http";
 
 const has = (word) => process.argv.includes(word);
-const valueOf = (name) => process.argv.find((word) => word.startsWith(`${name}=`))?.slice(name.length + 1);
-const log = (line) => valueOf("log") && appendFileSync(valueOf("log"), `${line}\n`);
+const setting = (name) => process.argv.find((word) => word.startsWith(`${name}=`))?.slice(name.length + 1);
+const log = (line) => setting("log") && appendFileSync(setting("log"), `${line}\n`);
 
 async function ask(body) {
   const headers = { "anthropic-version": "2026-10-21", "x-api-key": process.env.ANTHROPIC_API_KEY };
@@ -99,12 +99,12 @@ async function session() {
   if (has("three-turns")) await turn("Thanks!");
 }
 
-if (valueOf("port")) {
+if (setting("port")) {
   log("started");
   const server = createServer(async ({ url }, response) => {
     if (url === "/later") response.end();
     if (url !== "/health") await session();
     response.end();
   });
-  server.listen(Number(valueOf("port")), "127.0.0.1");
-} else for (let count = Number(valueOf("sessions") ?? 1); count > 0; count--) await session();
+  server.listen(Number(setting("port")), "127.0.0.1");
+} else for (let count = Number(setting("sessions") ?? 1); count > 0; count--) await session();
