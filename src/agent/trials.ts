@@ -22,11 +22,8 @@ export function agentTrials(context: RunContext, shared: Omit<AgentOptions, "bud
 
   const runTrial = async (setup: Setup, trial: number, armKinds: ArmKind[], trialBudget?: TrialBudget) => {
     const options = { ...shared, budget: trialBudget };
-    const runPaced = async (pacing: Pacing): Promise<Trace> => {
-      // An app need not survive the probe, so its error there is no news.
-      const notify = (text: string): void => (pacing.hasProbe ? undefined : context.notify(`In a serial run: ${text}`));
-      return (await runAgent({ ...context, notify }, options, setup, trial, pacing)).trace;
-    };
+    const runPaced = async (pacing: Pacing): Promise<Trace> =>
+      (await runAgent(context, options, setup, trial, pacing)).trace;
     if (!armKinds.includes("agent")) return { [REFERENCE]: await runPaced(ONE_AT_A_TIME) };
     const { trace: agent, wouldFailAgain } = await runAgent(context, options, setup, trial);
     if (!agent.failure) hasWorked.add(setup);

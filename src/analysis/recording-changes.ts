@@ -5,7 +5,7 @@ import { coveredMs } from "../trace/intervals.js";
 import type { ToolCall, Trace } from "../trace/trace.js";
 import { starterOf, subAgentSpans } from "./inferred.js";
 import type { Candidate, LogFacts, Saved } from "./log/facts.js";
-import { MIN_DETECTABLE_SAVING_MS } from "./overlap.js";
+import { MIN_DETECTABLE_MS } from "./overlap.js";
 import { type Activity, isSide, lengthOf } from "./recording-activity.js";
 
 /** A change to the app that would save time. */
@@ -148,6 +148,6 @@ export function changesFor(facts: LogFacts, trace: Trace, activities: Activity[]
   const fromTiming = [subAgentsInTurn, awaitedSideRequests, idleStart].map((find) => find(trace, activities));
   return present([...batching(facts, trace), ...fromTiming])
     .map((change) => ({ ...change, savedMs: Math.round(change.savedMs) }))
-    .filter(({ savedMs }) => savedMs >= MIN_DETECTABLE_SAVING_MS)
+    .filter(({ savedMs }) => savedMs >= MIN_DETECTABLE_MS)
     .sort((a, b) => b.savedMs - a.savedMs);
 }
