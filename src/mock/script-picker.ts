@@ -16,7 +16,8 @@ const MIN_LIKENESS = 0.3;
 type Words = ReadonlySet<string>;
 
 /** Scripts that use no spaces count each character as a word. */
-const vocabulary = (text: string): Words => new Set([...wordsOf(text), ...(text.match(/[^\p{ASCII}]/gu) ?? [])]);
+const vocabulary = (text: string): Words =>
+  new Set([...wordsOf(text.toLowerCase()), ...(text.match(/[^\p{ASCII}]/gu) ?? [])]);
 
 /** The Jaccard index. */
 function likeness(a: Words, b: Words): number {
@@ -66,10 +67,12 @@ export class ScriptPicker {
       const bySystem = getOrAdd(systems, entry.system, () => likeness(entry.system, system));
       const byPrompt = likeness(entry.prompt, prompt);
       if (!tools.size && Math.max(byPrompt, system.size && bySystem) < MIN_LIKENESS) continue;
+      // A conversation that is written by hand may name only the tools that it calls.
+      const byTools = [...entry.tools].every((name) => tools.has(name)) ? 1 : likeness(entry.tools, tools);
       const { scenario, turns } = entry.script;
       const byForm =
         Number(scenario.model === request.model) + Number(!request.answerSchema === isText(turns[0]?.answer));
-      const score = 2 * (byPrompt + bySystem + likeness(entry.tools, tools)) + byForm / 4 + 0.1 / (1 + entry.plays);
+      const score = 2 * (byPrompt + bySystem + byTools) + byForm / 4 + 0.1 / (1 + entry.plays);
       if (!best || score > best.score) best = { entry, score };
     }
     if (best) best.entry.plays++;

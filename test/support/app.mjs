@@ -35,7 +35,7 @@ async function converse(system, tools, messages) {
     if (!calls.length) return textOf(content);
     if (has("crash") && calls[0].name === "issue_refund") throw new Error("The refund service is gone.");
     const results = [];
-    for (const { id, name, input } of has("drop-result") ? calls.slice(1) : calls) {
+    for (const { id, name, input } of has("drop-result") ? calls.slice(-1) : calls) {
       const output = await (async () => tools[name].run(input[tools[name].field]))().catch((error) => error);
       log(`${name} ${output instanceof Error ? "failed" : "ok"}`);
       results.push({
