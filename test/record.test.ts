@@ -1,12 +1,13 @@
 import { exec } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { promisify } from "node:util";
-import { describe, expect, it, vi } from "vitest";
+import Anthropic from "@anthropic-ai/sdk";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { parse, stringify } from "yaml";
-import { record } from "../src/index.js";
+import { record, serve } from "../src/index.js";
 import { appCommand, appModel, freePort, QUESTION } from "./support/app-model.js";
 import { abreast, kindsOf, scratch, start } from "./support/cli.js";
-import { apiError, KEY, withKeys } from "./support/stub.js";
+import { apiError, KEY, stub, withKeys } from "./support/stub.js";
 
 const ONE_TRIAL = ["--pass-rate", "100%", "--drop-to", "0%"];
 const PASSWORD = "hunter2-hunter2";
@@ -285,5 +286,65 @@ describe("an agent that is a server", () => {
       code: 2,
       stderr: expect.stringContaining("already answers"),
     });
+  });
+});
+
+describe("a recording", () => {
+  /** Records one conversation, with a request for each of the system prompts. */
+  async function recordRaw(tools, replies, systems) {
+    const model = await stub((_, number) => replies[number]);
+    const [file, interrupt] = [scratch().path("raw.yaml"), new AbortController()];
+    const onListening = ({ url }) => talk(url, tools, systems).finally(() => interrupt.abort());
+    await record({ port: 0, baseUrl: model.url, out: [file], signal: interrupt.signal, onListening });
+    return file;
+  }
+
+  async function talk(baseURL, tools, systems) {
+    const client = new Anthropic({ baseURL, apiKey: KEY });
+    const [messages, inputs] = [[{ role: "user", content: "Go." }], []];
+    for (const system of systems) {
+      const { content } = await client.messages
+        .stream({ model: "claude-haiku-4-5", max_tokens: 999, system, tools, messages })
+        .finalMessage();
+      inputs.push(...content.flatMap(({ input }) => input ?? []));
+      messages.push(
+        { role: "assistant", content },
+        {
+          role: "user",
+          content: content.map(({ id }) => ({ type: "tool_result", tool_use_id: id, content: "Done." })),
+        },
+      );
+    }
+    return inputs;
+  }
+
+  it("follows an id in the system prompt that a handoff brings", async () => {
+    const tools = [{ name: "transfer_to_billing" }, { name: "get_case" }];
+    const replies = [
+      { calls: [{ name: "transfer_to_billing", input: {} }] },
+      { calls: [{ name: "get_case", input: { id: "case-1234" } }] },
+      {},
+    ];
+    const systems = (id) => ["You route.", `You bill. The open case is ${id}.`, `You bill. The open case is ${id}.`];
+    const server = await serve(await recordRaw(tools, replies, systems("case-1234")));
+    onTestFinished(server.close);
+    expect(await talk(server.url, tools, systems("case-9876"))).toEqual([{}, { id: "case-9876" }]);
+  });
+
+  it("guesses effects from names and descriptions, and says when it cannot", async () => {
+    const cases = [
+      ["issue_voucher", "Issue a meal voucher.", "write"],
+      ["flight_status", "Returns the status of a flight.", "read"],
+      ["refund_policy", "Get the rules for refunds.", "write?"],
+      ["issue_status", "Issue status by number.", "write?"],
+      ["guest", "Check in the guest.", "write?"],
+      ["return_item", "Return the item.", "write?"],
+      ["transfer_to_savings", "", "write"],
+    ];
+    const tools = cases.map(([name, description]) => ({ name, description }));
+    const file = await recordRaw(tools, [{ calls: tools.map(({ name }) => ({ name, input: {} })) }, {}], ["", ""]);
+    expect(parse(read(file)).tools.map(({ effect, unsure }) => effect + (unsure ? "?" : ""))).toEqual(
+      cases.map((each) => each[2]),
+    );
   });
 });

@@ -160,3 +160,12 @@ export const decodeStream: Reader["decodeStream"] = (onEvent) => {
     end: () => parser.feed("\n\n"),
   };
 };
+
+/** The text of each turn, and of each result in it. */
+export function textsSent(turns: readonly Turn[]): string[] {
+  const texts = turns.flatMap(({ role, parts }) => [
+    textIn([{ role, parts }], role),
+    ...partsOf(parts, "result").map(({ content }) => content),
+  ]);
+  return texts.filter(Boolean);
+}

@@ -1,9 +1,11 @@
+import { valuesOf } from "../analysis/log/origins.js";
 import { quantile } from "../analysis/statistics.js";
 import { clip } from "../base/format.js";
 import { isRecord, nestsDeeperThan, parseJson, textOrJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { getOrAdd, present } from "../base/lists.js";
 import type { Secrets } from "../base/secrets.js";
+import { isGenerated, wordsOf } from "../mock/words.js";
 import type { Scenario, ScenarioInput } from "../scenario/schema.js";
 import { hasFailed, type ModelRequest, type ToolCall } from "../trace/trace.js";
 import { ASSUMED_LATENCY, commented, nameMaker, type Remark } from "./draft.js";
@@ -49,6 +51,21 @@ function dataIn(text: string): unknown {
 
 const duration = (ms: number): string => `${Math.max(0, Math.round(ms))}ms`;
 const responseMs = ({ startMs, endMs, pausedMs = 0 }: ModelRequest): number => (endMs ?? 0) - (startMs ?? 0) - pausedMs;
+
+/** The texts that the ids in the calls came from, where the turns do not hold those texts, or not all of them. */
+function contextFor(turns: Turn[], texts: string[], system = ""): string[] {
+  const calls = turns.flatMap((turn) => turn.calls ?? []);
+  const shown = [system, ...turns.map(({ prompt = "" }) => prompt)];
+  const context = new Set<string>();
+  for (const { input, raw_input, returns } of calls) {
+    for (const id of wordsOf(valuesOf(input ?? raw_input)).filter((word) => word.length > 3 && isGenerated(word))) {
+      const source = !shown.some((text) => text.includes(id)) && texts.find((text) => text.includes(id));
+      if (source) context.add(source);
+    }
+    shown.push(textOrJson(returns));
+  }
+  return [...context];
+}
 
 class ScenarioDraft {
   readonly remarks: Remark[] = [];
@@ -112,7 +129,15 @@ class ScenarioDraft {
       tools: tools.size ? [...tools].map(this.nameOf) : undefined,
     };
     const like = getOrAdd(this.firstWith, JSON.stringify(setting), () => name);
-    return { name, ...(like === name ? setting : { like }), ...(turns.length === 1 ? turns[0] : { turns }) };
+    const context = contextFor(turns, [...conversation.texts], setting.system).filter(
+      (text) => text.length <= this.lengths.prompt,
+    );
+    return {
+      name,
+      ...(like === name ? setting : { like }),
+      context: context.length ? context : undefined,
+      ...(turns.length === 1 ? turns[0] : { turns }),
+    };
   }
 
   private turns(steps: TranscriptStep[]): Turn[] {

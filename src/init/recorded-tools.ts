@@ -1,4 +1,5 @@
 import type { EffectGuesser } from "../analysis/log/effects.js";
+import { asText } from "../base/json.js";
 import { getOrAdd } from "../base/lists.js";
 import { carriesAnswer, effectFromName } from "../scenario/effects.js";
 import type { Effect } from "../scenario/schema.js";
@@ -23,6 +24,23 @@ interface Use {
 }
 
 const HANDOFF = /^(transfer|hand_?off|delegate)_?(back_?)?to/i;
+
+/** These are too often nouns to judge a name by, as in issue_status. At the start of a sentence they are verbs. */
+const ALSO_WRITING = new Set(
+  `adjust archive change close credit debit disable email enable escalate file forward invite issue log mark open place
+  promote rebook record release reply reschedule schedule sign start store subscribe tag unsubscribe`.split(/\s+/),
+);
+const ALSO_READING = /^(calculate|check(?! (in|out)\b)|compute|estimate|query|return|track)s?\b/;
+
+function effectFromDescription(name: string, description: unknown): Effect | null {
+  const text = asText(description).trim().toLowerCase();
+  const [, word = "", article] = /^([a-z]+)( (?:an?|the|one|this|some)\b)?/.exec(text) ?? [];
+  const effect =
+    effectFromName(word, ALSO_WRITING) ?? effectFromName(word.replace(/(?<=[cs]h)es$|s$/, ""), ALSO_WRITING);
+  // Without an article, the word may be a noun, as in "Refund rules for an order".
+  if (effect) return effect === "read" || article ? effect : null;
+  return ALSO_READING.test(text) && !/return/i.test(name) ? "read" : null;
+}
 
 export function usesByTool({ conversations }: Transcript): Map<string, Use[]> {
   const uses = new Map<ToolCall, Use>();
@@ -76,18 +94,20 @@ export function guessEffects(
     const guessed = guesses.find(({ effect }) => effect !== "read") ?? guesses[0];
     if (guessed?.isKnown && guessed.effect) return { effect: guessed.effect };
     const always = (test: (use: Use) => unknown): boolean => own.length > 0 && own.every(test);
-    if (HANDOFF.test(name) && own.every(({ step }) => step.next?.hasNewSetting))
-      return { effect: "read", why: "it hands the conversation to another agent" };
+    const isHandoff = own.length ? always(({ step }) => step.next?.hasNewSetting) : /agent$/i.test(name);
+    if (HANDOFF.test(name) && isHandoff) return { effect: "read", why: "it hands the conversation to another agent" };
     const byName = effectFromName(name);
     if (carriesAnswer(name) || (byName !== "write" && always(({ call, step }) => finals.has(call) && step.isForced)))
       return { effect: "read", why: "it carries the model's answer" };
+    const described = effectFromDescription(name, transcript.tools.get(name)?.description);
+    if (byName === "write" && described === "read")
+      return { effect: "write", unsure: true, why: "its name suggests a write, and its description a read" };
     if (byName === "write") return { effect: "write", why: "its name says so" };
+    if (described === "write") return { effect: "write", why: "its description says so" };
     if (own.some(({ subCalls }) => subCalls?.some((call) => effectOf(call.name).effect === "write")))
       return { effect: "write", unsure: true, why: "it starts a sub-agent that may write" };
     if (guessed?.effect === "read") return { effect: "read", why: "its name says so" };
     if (always(({ subCalls }) => subCalls)) return { effect: "read", why: "it starts a sub-agent that only reads" };
-    const [firstWord = ""] = /[a-z]+/i.exec(String(transcript.tools.get(name)?.description ?? "")) ?? [];
-    const described = effectFromName(firstWord) ?? effectFromName(firstWord.replace(/(?<=ch)es$|s$/, ""));
     if (described) return { effect: described, why: "its description says so" };
     return { effect: "write", unsure: true, why: "nothing shows that it only reads" };
   };

@@ -1,4 +1,4 @@
-import { isForced, lastUserText, textIn } from "../api/shared.js";
+import { isForced, lastUserText, textIn, textsSent } from "../api/shared.js";
 import { toolsOnOffer } from "../api/tools-on-offer.js";
 import type { ApiRequest, Reply, ToolDefinition } from "../api/wire.js";
 import { getOrAdd } from "../base/lists.js";
@@ -26,6 +26,8 @@ export interface TranscriptConversation {
   system: string;
   /** All that any of its requests offered. */
   tools: Set<string>;
+  /** The texts that its requests have brought, each once: system prompts, messages and results. */
+  texts: Set<string>;
   /** Its first request that got a usable response. */
   first?: TranscriptStep;
 }
@@ -55,6 +57,7 @@ export class Transcript {
       recorded: recorded.conversation,
       system,
       tools: new Set<string>(),
+      texts: new Set<string>(),
     }));
     for (const tool of offered) {
       conversation.tools.add(tool.name);
@@ -64,6 +67,8 @@ export class Transcript {
       if (results[index] && !this.results.has(call)) this.results.set(call, results[index].content);
     }
     const before = recorded.traced.parent === null ? undefined : parent && this.steps.get(parent.owner.traced);
+    const news = before ? added.filter(({ role }) => role !== "assistant") : request.turns;
+    for (const text of [system, ...textsSent(news)]) conversation.texts.add(text);
     const setting = this.shared(system + offered.map(({ name }) => name));
     this.steps.set(recorded.traced, {
       request: recorded.traced,

@@ -1,16 +1,11 @@
 import { isRecord } from "../base/json.js";
+import { isGenerated, likeness, vocabulary, wordsOf } from "./words.js";
 
-const WORD = /[\w./:@~+-]*[\w/]/g;
 /** A shorter value, such as the 2 in "January 2", would be replaced in many places where it means something else. */
 const MIN_LENGTH = 4;
+/** Below this likeness, a text is not the one that the scenario has. */
+const MIN_LIKENESS = 0.3;
 const DATE_OF_TIME = /^\d{4}-\d\d-\d\d(?=T)/;
-
-export function wordsOf(text: string): string[] {
-  // The length is bounded before matching, because a long run of punctuation would take quadratic time.
-  return text.replace(/\\[nrt]|[.:@~+-]{8,}/g, " ").match(WORD) ?? [];
-}
-
-const isGenerated = (word: string): boolean => /[\d/]|[a-z][A-Z]/.test(word);
 
 /** Lists the words that `other` lacks, each by its place: the shared word before it, and how far back that is. */
 function wordsNotIn(words: string[], other: Set<string>): Map<string, string> {
@@ -56,6 +51,15 @@ export class FreshValues {
         if (to && from !== to && from.length >= MIN_LENGTH) this.changes.set(from, to);
       }
     }
+  }
+
+  /** Compares a text that the agent has sent with the most similar of some texts in the scenario. */
+  learnAmong(listed: readonly string[], sent: string): void {
+    const words = vocabulary(sent);
+    const [best] = listed
+      .map((text) => ({ text, score: likeness(vocabulary(text), words) }))
+      .sort((a, b) => b.score - a.score);
+    if (best && best.score >= MIN_LIKENESS) this.learn(best.text, sent);
   }
 
   applyTo(value: unknown): unknown {

@@ -5,32 +5,19 @@ import { AnswerKey } from "../scenario/answer-key.js";
 import type { Scenario } from "../scenario/schema.js";
 import { isSideScript, type Script, scriptsOf } from "../scenario/scripts.js";
 import { offeredTools } from "../scenario/tool-names.js";
-import { wordsOf } from "./fresh-values.js";
 import { offersSearch } from "./search.js";
+import { likeness, type Vocabulary, vocabulary } from "./words.js";
 
 /** Only this many unplayed scripts, and as many played ones, are compared with a request. */
 const MAX_CANDIDATES = 24;
 /** A request with no tools has only its text to go by. Below this likeness, it is not in the scenario. */
 const MIN_LIKENESS = 0.3;
 
-type Words = ReadonlySet<string>;
-
-/** Scripts that use no spaces count each character as a word. */
-const vocabulary = (text: string): Words =>
-  new Set([...wordsOf(text.toLowerCase()), ...(text.match(/[^\p{ASCII}]/gu) ?? [])]);
-
-/** The Jaccard index. */
-function likeness(a: Words, b: Words): number {
-  let shared = 0;
-  for (const word of a) if (b.has(word)) shared++;
-  return a.size + b.size ? shared / (a.size + b.size - shared) : 1;
-}
-
 interface Entry {
   script: Script;
-  prompt: Words;
-  system: Words;
-  tools: Words;
+  prompt: Vocabulary;
+  system: Vocabulary;
+  tools: Vocabulary;
   plays: number;
 }
 
@@ -44,7 +31,7 @@ export class ScriptPicker {
     private readonly scenario: Scenario,
     private readonly playsEachOnce: boolean,
   ) {
-    const systems = new Map<string, Words>();
+    const systems = new Map<string, Vocabulary>();
     this.entries = scriptsOf(scenario).map((script) => {
       const { prompt, system = "" } = script.scenario;
       const words = { prompt: vocabulary(prompt), system: getOrAdd(systems, system, () => vocabulary(system)) };
@@ -61,7 +48,7 @@ export class ScriptPicker {
     const fits = (entry: Entry): boolean =>
       !(this.playsEachOnce && entry.plays && !isSideScript(entry.script)) &&
       (entry.tools.size ? canSearch || likeness(entry.tools, tools) > 0 : !tools.size);
-    const systems = new Map<Words, number>();
+    const systems = new Map<Vocabulary, number>();
     let best: { entry: Entry; score: number } | undefined;
     for (const entry of this.candidates(prompt, fits)) {
       const bySystem = getOrAdd(systems, entry.system, () => likeness(entry.system, system));
@@ -80,7 +67,7 @@ export class ScriptPicker {
   }
 
   /** Those that share the prompt's rarest words come first, which keeps the work small in a large scenario. */
-  private candidates(prompt: Words, fits: (entry: Entry) => boolean): Entry[] {
+  private candidates(prompt: Vocabulary, fits: (entry: Entry) => boolean): Entry[] {
     const lists = [...prompt].map((word) => this.byWord.get(word) ?? []).sort((a, b) => a.length - b.length);
     const [unplayed, played] = [new Set<Entry>(), new Set<Entry>()];
     for (const list of [...lists.filter(({ length }) => length).slice(0, MAX_CANDIDATES), this.entries]) {

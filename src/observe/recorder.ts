@@ -94,7 +94,7 @@ export class Recorder {
     }
     const previous = parent?.owner ?? summarised;
     const positionBefore = previous
-      ? scripting?.advance(previous, added)
+      ? scripting?.advance(previous, request, added)
       : attempt
         ? attempt.positionBefore
         : scripting?.start(request);

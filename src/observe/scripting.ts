@@ -1,4 +1,4 @@
-import { lastUserText, textIn } from "../api/shared.js";
+import { lastUserText, textIn, textsSent } from "../api/shared.js";
 import type { ApiRequest, Turn } from "../api/wire.js";
 import { FreshValues } from "../mock/fresh-values.js";
 import { type Position, positionIn } from "../mock/position.js";
@@ -8,6 +8,14 @@ import { isSideScript, scriptOf } from "../scenario/scripts.js";
 import { offeredTools } from "../scenario/tool-names.js";
 import { type ConversationInfo, endsTurn } from "../trace/trace.js";
 import type { RecordedRequest } from "./conversation.js";
+
+function followContext(
+  { script: { context }, freshValues }: Pick<Position, "script" | "freshValues">,
+  { system }: ApiRequest,
+  added: Turn[],
+): void {
+  if (context) for (const text of [system, ...textsSent(added)]) freshValues?.learnAmong(context, text);
+}
 
 /** Keeps track of where each conversation stands in the scenario. */
 export class Scripting {
@@ -28,14 +36,16 @@ export class Scripting {
     const freshValues = new FreshValues();
     freshValues.learn(script.scenario.system ?? "", request.system);
     freshValues.learn(script.scenario.prompt, lastUserText(request.turns));
+    followContext({ script, freshValues }, request, request.turns);
     // Any history in the request comes from before the listed conversation began.
     return { ...positionIn(script, { turns: [] }), freshValues };
   }
 
   /** The position of a request that continues `parent`, and adds these turns to its history. */
-  advance({ position, traced }: RecordedRequest, added: Turn[]): Position | undefined {
+  advance({ position, traced }: RecordedRequest, request: ApiRequest, added: Turn[]): Position | undefined {
     if (!position) return undefined;
     const { script, responses, turn, responsesInTurn, freshValues } = position;
+    followContext(position, request, added);
     if (!endsTurn(traced)) return { ...position, responses: responses + 1, responsesInTurn: responsesInTurn + 1 };
     freshValues?.learn(script.turns[turn + 1]?.prompt ?? "", textIn(added, "user"));
     return { ...position, responses: responses + 1, turn: turn + 1, responsesInTurn: 0 };

@@ -114,6 +114,10 @@ const conversation = keys({
   model: trimmed.min(1).optional(),
   system: prose.optional(),
   tools: z.array(trimmed).optional().describe("The tools that it offers. Default: those that its calls use"),
+  context: z
+    .array(prose)
+    .optional()
+    .describe("Other texts from which the calls take ids, such as a handoff's system prompt"),
   ...turn,
   turns: z.array(keys(turn)).min(1).optional().describe("Several user turns, each with a prompt, calls and an answer"),
 });

@@ -11,6 +11,7 @@ export interface Script {
   scenario: Scenario;
   key: AnswerKey;
   turns: UserTurn[];
+  context?: string[];
   /** For each call of the key, the index of its user turn. */
   turnOfCall: number[];
 }
@@ -30,7 +31,14 @@ function listedScript(whole: Scenario, conversation: ListedConversation): Script
     calls,
   };
   const turnOfCall = inTurns.flatMap((inTurn, turn) => inTurn.map(() => turn));
-  return { name: conversation.name, scenario, key: AnswerKey.of(scenario), turns, turnOfCall };
+  return {
+    name: conversation.name,
+    scenario,
+    key: AnswerKey.of(scenario),
+    turns,
+    context: conversation.context,
+    turnOfCall,
+  };
 }
 
 const built = new WeakMap<Scenario, Map<string | undefined, Script>>();
