@@ -14,7 +14,7 @@ export class Activity {
 
   /** A response with no end counts as lasting `maxResponseMs`. */
   constructor(
-    private readonly clock: Clock,
+    private readonly clock: Clock & { realMsSince?(ms: number): number },
     private readonly maxResponseMs: number,
   ) {
     this.startMs = clock.now();
@@ -24,11 +24,11 @@ export class Activity {
     this.latest.set(recorded.conversation.number, recorded);
   }
 
-  /** The time since the latest response ended. It is negative while one is on its way. */
+  /** The real time since the latest response ended. It is negative while one is on its way. */
   quietMs(): number {
     let lastMs = this.startMs;
     for (const { traced } of this.latest.values()) lastMs = Math.max(lastMs, this.endOf(traced));
-    return this.clock.now() - lastMs;
+    return this.clock.realMsSince?.(lastMs) ?? this.clock.now() - lastMs;
   }
 
   /** Stops a run in which the agent has been quiet for too long. */

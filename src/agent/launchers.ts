@@ -11,10 +11,10 @@ import { errorIn } from "./stderr.js";
 
 const READY = { withinMs: 60_000, everyMs: 50, answerMs: 2_000 };
 
-function runOnce(command: string, launch: Launch, gateway: Server): Promise<AgentExit> {
+function runOnce(command: string, launch: Launch, gateway: Server, onStart?: Launch["onStart"]): Promise<AgentExit> {
   const { stop } = launch;
   const onTooMuchOutput = (): void => stop.abort(`printed over ${MAX_OUTPUT_BYTES / MIB} MiB, and was stopped`);
-  return runCommand(command, launch.environment(gateway), stop.signal, onTooMuchOutput);
+  return runCommand(command, launch.environment(gateway), stop.signal, onTooMuchOutput, onStart);
 }
 
 function programLauncher(command: string): Launcher {
@@ -22,7 +22,7 @@ function programLauncher(command: string): Launcher {
     async run(launch) {
       const gateway = await startServer(0, launch.begin());
       try {
-        const exit = await runOnce(command, launch, gateway);
+        const exit = await runOnce(command, launch, gateway, launch.onStart);
         await launch.finish(false);
         return exit;
       } finally {

@@ -21,8 +21,10 @@ export async function runCommand(
   env: NodeJS.ProcessEnv,
   signal: AbortSignal,
   onTooMuchOutput?: () => void,
+  onStart?: (pid: number | undefined) => void,
 ): Promise<AgentExit> {
   const child = spawn(command, { shell: true, detached: true, env, stdio: ["ignore", "pipe", "pipe"] });
+  onStart?.(child.pid);
   const killGroup = (name: NodeJS.Signals): void => {
     try {
       if (child.pid) process.kill(-child.pid, name);

@@ -1,8 +1,11 @@
 import { WIRES } from "../api/index.js";
 import { toolsOnOffer } from "../api/tools-on-offer.js";
-import { RealClock } from "../base/clock.js";
+import { isProcessBusy } from "../base/busy.js";
+import { type Clock, RealClock } from "../base/clock.js";
 import { InputError } from "../base/errors.js";
 import { listOf } from "../base/format.js";
+import { present } from "../base/lists.js";
+import { SkippingClock } from "../base/skipping-clock.js";
 import type { TrialBudget } from "../budget/budget.js";
 import { type Backend, whenAllKnown } from "../gateway/backend.js";
 import { Gateway } from "../gateway/gateway.js";
@@ -23,18 +26,26 @@ import { endTrial } from "./failure.js";
 import { missingPart, offeredNoTools, unplayedScripts } from "./fit.js";
 import type { AgentCommand, Launch, Launcher } from "./launcher.js";
 import { BASE_TIMEOUT_MS, longMockResponseMs, longToolsMs, requestLimits } from "./limits.js";
+import { SkipPolicy, type Skipping, type Skips } from "./skipping.js";
 import { errorIn } from "./stderr.js";
 
 export interface AgentOptions extends AgentCommand {
   launcher: Launcher;
   /** If this is set, requests go to the live model. */
   budget?: TrialBudget;
+  /** If this is set, abreast skips its own waits where the policy allows. */
+  skipping?: Skipping;
+  /** Stops this run alone, which then throws the signal's reason. */
+  giveUp?: AbortSignal;
+  /** Takes the place of real time, for an agent that is simulated. */
+  clock?: Clock;
 }
 
 export interface AgentRun {
   trace: Trace;
   /** The agent hung, looped, printed too much or never called the API, and would probably do so again. */
   wouldFailAgain: boolean;
+  skips?: Skips;
 }
 
 /** After its trigger, a server gets this long to send a further request: if its work seems done, and if it does not. */
@@ -43,13 +54,15 @@ const SERVER_QUIET_MS = { done: 100, unfinished: 5_000 };
 /** One run of an agent, against the mock or through the proxy. */
 class AgentTrial implements Launch {
   readonly stop = new AbortController();
-  private readonly clock = new RealClock(this.stop.signal);
+  private readonly clock: Clock & Partial<Pick<SkippingClock, "noteEvent" | "skippedMs">>;
+  private readonly policy: SkipPolicy | undefined;
   private readonly backend: Backend;
   private readonly gateway: Gateway;
   private readonly exceededLimit: ReturnType<typeof requestLimits>;
   /** The tools of the requests that offered none of the scenario's. */
   private readonly otherTools = new Set<string>();
-  private activity = new Activity(this.clock, 0);
+  private activity: Activity;
+  private pid: number | undefined;
   private watchdog: NodeJS.Timeout | undefined;
   private stoppedBy: unknown;
   private mismatch: string | undefined;
@@ -62,9 +75,16 @@ class AgentTrial implements Launch {
     private readonly pacing: Pacing | undefined,
   ) {
     const { header, prices, secrets, stalls } = context;
-    const { clock, onStopped } = this;
+    const { onStopped, stop } = this;
     const { scenario } = setup;
-    const { budget } = options;
+    const { budget, skipping } = options;
+    const isAgentBusy = (): boolean | undefined => (this.pid === undefined ? undefined : isProcessBusy(this.pid));
+    const policy = skipping && new SkipPolicy(skipping, () => this.clock.now(), isAgentBusy);
+    const real = options.clock ?? new RealClock(stop.signal);
+    const clock = policy ? new SkippingClock(real, policy, stop.signal) : real;
+    this.policy = policy;
+    this.clock = clock;
+    this.activity = new Activity(clock, 0);
     const draws = { seed: header.seed, trial };
     const upstream = upstreamOf(header.baseUrl, WIRES[setup.api].provider);
     const onMismatch = (difference: string): void => {
@@ -73,11 +93,13 @@ class AgentTrial implements Launch {
     };
     this.backend = budget
       ? new ProxyBackend({ clock, budget, secrets, stalls, upstream, onStopped })
-      : new MockBackend(scenario, clock, { ...draws, pacing, onMismatch });
+      : new MockBackend(scenario, clock, { ...draws, pacing, onMismatch, onSilence: policy?.noteSilence });
     this.gateway = new Gateway(this.backend, clock, {
       scenario,
       prices,
       ...draws,
+      isAgentBusy,
+      onToolRun: policy?.noteToolRun,
       onRequest: (each) => this.onRequest(each),
     });
     this.exceededLimit = requestLimits(scenario, pacing !== undefined);
@@ -86,6 +108,10 @@ class AgentTrial implements Launch {
   environment(gateway: Server): NodeJS.ProcessEnv {
     return agentEnvironment(gateway, Boolean(this.options.budget), this.setup.scenario);
   }
+
+  readonly onStart = (pid: number | undefined): void => {
+    this.pid = pid;
+  };
 
   startUp(): Handler {
     const { context, setup, clock, trial } = this;
@@ -99,7 +125,10 @@ class AgentTrial implements Launch {
     const { budget, timeoutMs = BASE_TIMEOUT_MS + longToolsMs(scenario) } = this.options;
     this.activity = new Activity(this.clock, 2 * (budget ? REQUEST_TIMEOUT_MS : longMockResponseMs(scenario)));
     this.watchdog = this.activity.watch(timeoutMs, this.stop);
-    return (http) => this.gateway.handle(http);
+    return (http) => {
+      this.clock.noteEvent?.();
+      return this.gateway.handle(http);
+    };
   }
 
   async finish(isServer: boolean): Promise<boolean> {
@@ -115,10 +144,11 @@ class AgentTrial implements Launch {
 
   async run(): Promise<AgentRun> {
     const { context, stop, pacing } = this;
-    const interrupt = (): void => this.onStopped(context.signal.reason);
-    context.signal.addEventListener("abort", interrupt);
+    const signals = present([context.signal, this.options.giveUp]);
+    const interrupt = (): void => this.onStopped(signals.find(({ aborted }) => aborted)?.reason);
+    for (const signal of signals) signal.addEventListener("abort", interrupt);
     try {
-      context.signal.throwIfAborted();
+      for (const signal of signals) signal.throwIfAborted();
       const exit = await this.options.launcher.run(this);
       if (this.stoppedBy) throw this.stoppedBy;
       const stopReason = stop.signal.aborted ? String(stop.signal.reason) : undefined;
@@ -127,11 +157,13 @@ class AgentTrial implements Launch {
       const error = trace.failure && !pacing && !this.mismatch && errorIn(context.secrets.redact(exit.stderr));
       if (error) context.notify(`The agent failed, and its stderr says:\n${error}`);
       if (!pacing) this.checkFit(trace);
-      return { trace, wouldFailAgain: stopReason !== undefined || !trace.requests.length };
+      const { skippedMs } = this.clock;
+      const wouldFailAgain = stopReason !== undefined || !trace.requests.length;
+      return { trace: skippedMs ? { ...trace, skippedMs } : trace, wouldFailAgain, skips: this.policy?.skips };
     } finally {
       stop.abort();
       clearInterval(this.watchdog);
-      context.signal.removeEventListener("abort", interrupt);
+      for (const signal of signals) signal.removeEventListener("abort", interrupt);
     }
   }
 
@@ -144,6 +176,7 @@ class AgentTrial implements Launch {
     this.activity.note(recorded);
     if (recorded.conversation.info.role === "side")
       for (const { name } of toolsOnOffer(request)) this.otherTools.add(name);
+    if (this.policy?.noteRequest(recorded.traced)) this.stop.abort("has tools of its own, and was stopped");
     const limit = this.exceededLimit(recorded);
     if (limit) this.stop.abort(`${limit}, and was stopped`);
     return this.stop.signal.aborted ? "abreast has ended this trial." : undefined;

@@ -7,7 +7,7 @@ import type { RunHeader } from "../trace/run.js";
 import { type ArmKind, REFERENCE } from "../trace/strategies.js";
 import type { Trace } from "../trace/trace.js";
 import { ranOwnToolsInBatch } from "./own-tools.js";
-import { type AgentOptions, runAgent } from "./run-agent.js";
+import { AgentRunner, type RunnerOptions } from "./runner.js";
 import { SerialRuns } from "./serial-runs.js";
 
 /** An interval over trials would miss the error of solo times that all the trials share. */
@@ -15,17 +15,17 @@ function needsFreshTimes({ gate }: RunHeader, { scenario }: Setup): boolean {
   return Boolean(gate?.baselines || scenario.gate?.overlap);
 }
 
-export function agentTrials(context: RunContext, shared: Omit<AgentOptions, "budget">, budget?: Budget): RunTrial {
+export function agentTrials(context: RunContext, options: RunnerOptions, budget?: Budget): RunTrial {
+  const runner = new AgentRunner(context, options);
   const streaks = new Streaks();
   const serialRuns = new Map<Setup, SerialRuns>();
   const hasWorked = new Set<Setup>();
 
   const runTrial = async (setup: Setup, trial: number, armKinds: ArmKind[], trialBudget?: TrialBudget) => {
-    const options = { ...shared, budget: trialBudget };
     const runPaced = async (pacing: Pacing): Promise<Trace> =>
-      (await runAgent(context, options, setup, trial, pacing)).trace;
+      (await runner.run(setup, trial, trialBudget, pacing)).trace;
     if (!armKinds.includes("agent")) return { [REFERENCE]: await runPaced(ONE_AT_A_TIME) };
-    const { trace: agent, wouldFailAgain } = await runAgent(context, options, setup, trial);
+    const { trace: agent, wouldFailAgain } = await runner.run(setup, trial, trialBudget);
     if (!agent.failure) hasWorked.add(setup);
     // A failure that comes from a fault in the loop is a result, and the gate needs several such trials.
     const hasFaults = agent.requests.some((request) => request.faults);

@@ -29,6 +29,8 @@ export interface Summary extends Partial<LogFacts> {
   seed: number | null;
   /** Where the numbers came from, in a sentence or two. */
   provenance: string;
+  /** For an agent: how much waiting for the mock and its tools was skipped. The times include it. */
+  skippedMs?: number;
   /** Token counts, and so costs, are the mock's estimates. */
   estimatedTokens: boolean;
   results: Row[];

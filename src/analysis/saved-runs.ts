@@ -16,7 +16,7 @@ export function headerDifferences(a: RunHeader, b: RunHeader): string[] {
   const settings = (header: RunHeader): Record<string, unknown> => ({
     command: header.gate ? "gate" : "run",
     source: header.source,
-    clock: header.clock,
+    clock: header.skipping === "unguarded" ? "virtual" : header.clock,
     seed: header.seed,
     trials: header.trials,
     strategies: header.runners.join(),

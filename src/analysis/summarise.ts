@@ -10,10 +10,18 @@ import { type Entry, type Row, rowOf } from "./row.js";
 import { savingOf } from "./saving.js";
 import type { Tally } from "./tally.js";
 
-export function provenanceOf(header: RunHeader): string {
+/** `skippedMs` is unset if it is not known how much the run skipped. */
+function agentTimes({ skipping }: RunHeader, skippedMs: number | undefined): string {
+  if (skippedMs)
+    return `Times are your agent's, on the real clock plus ${formatMs(skippedMs)} in all that abreast skipped of its own waits.`;
+  const maybe = skipping && skippedMs === undefined ? " plus what abreast skipped of its own waits" : "";
+  return `Times are your agent's, on the real clock${maybe}.`;
+}
+
+export function provenanceOf(header: RunHeader, skippedMs?: number): string {
   const { source, clock, baseUrl } = header;
   const tools = header.setups.some(usesRealTools) ? "real" : "simulated";
-  const times = hasAgent(header) ? "Times are your agent's, on the real clock." : "";
+  const times = hasAgent(header) ? agentTimes(header, skippedMs) : "";
   if (source === "live") {
     const model = `The model was live${baseUrl ? `, at ${baseUrl}` : ""}, and tokens are as it reported them.`;
     return `${model} ${times || `Request times were measured; tool times are ${tools}.`}`;
@@ -66,6 +74,12 @@ function notesOn(tally: Tally, entries: Entry[]): string[] {
           `The baseline of ${name} has no token counts, so tokens were not compared with it.`,
       ];
     }),
+    ...[...tally.whyRealTime]
+      .sort(([a], [b]) => a - b)
+      .map(([setup, why]) => `${setupName(header.setups[setup] as Setup)} ran in real time, because ${why}.`),
+    header.skipping === "unguarded" &&
+      tally.skippedMs > 0 &&
+      "With --clock virtual, no trial was checked for the agent's own timers. A timeout that would fire in real time is not seen, and a rate limit can look like lost time. To check for these, leave out --clock.",
     missing > 0 && `${plural(missing, "planned trial")} did not run, so these figures are based on fewer trials.`,
     retries > 0 &&
       `${plural(retries, "retry", "retries")} of failed requests took ${formatMs(waitedMs)}. The reported times exclude this.`,
@@ -116,6 +130,8 @@ export function summarise(tally: Tally): Report {
   const { header } = tally;
   const entries = entriesOf(tally);
   const summary: Summary = { ...summaryOf(header, entries), notes: notesOn(tally, entries) };
+  summary.provenance = provenanceOf(header, tally.skippedMs);
+  if (tally.skippedMs) summary.skippedMs = tally.skippedMs;
   summary.savings = present(
     groupBy(entries, ({ setup }) => setup).map((group) => savingOf(group.map(({ row }) => row))),
   );

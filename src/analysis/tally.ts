@@ -20,6 +20,10 @@ export class Tally {
   private readonly setups: Map<ArmKind, Arm>[];
   /** For each trial, the strategies that a later line may replace, as when a run is resumed with a key that works. */
   readonly retriedOnResume = new Map<string, Set<ArmKind>>();
+  /** How much waiting abreast skipped in an agent's runs, in whole milliseconds for each. */
+  skippedMs = 0;
+  /** For each set-up that went back to real time, the reason. */
+  readonly whyRealTime = new Map<number, string>();
 
   constructor(readonly header: RunHeader) {
     this.setups = header.setups.map(({ scenario, variant }) => {
@@ -42,6 +46,8 @@ export class Tally {
       if (isRetriedOnResume(trace)) replaceable.add(kind);
       if (arm) noteModels(arm.name, trace);
       arm?.add(trial, trace);
+      if (typeof trace.skippedMs === "number") this.skippedMs += Math.round(trace.skippedMs);
+      if (typeof trace.whyRealTime === "string") this.whyRealTime.set(setup, trace.whyRealTime);
     }
     if (replaceable.size) this.retriedOnResume.set(key, replaceable);
     else this.retriedOnResume.delete(key);

@@ -44,7 +44,7 @@ export const AGENT_FLAGS = {
 
 export const MEASURE_FLAGS = {
   seed: whole("Seed for latencies and failures (default 1)"),
-  clock: single("virtual (default) or real", normalise<ClockKind>),
+  clock: single("virtual (default) or real; real makes an agent wait in full", normalise<ClockKind>),
   shard: parsed("Run one part of the work, as i/n", parseShard, "Give i/n, such as 2/4."),
   ...WRITE_FLAGS,
   ...OUTPUT_FLAGS,
@@ -57,7 +57,7 @@ export const MEASURE_FLAGS = {
     live: { type: "boolean", describe: "Call the real model. Nothing else spends money" },
     api: single(`${APIS.join(", ")} (default: from the model)`, normalise<Api>),
     ...BUDGET_FLAGS,
-    concurrency: whole("Trials at once (default 4; 1 with an agent or real tools)"),
+    concurrency: whole("Trials at once (default 4; agents only while they wait)"),
     resume: single("Run file to finish", String),
     replay: single("Run file to replay, at no cost", String),
   }),

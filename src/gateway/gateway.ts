@@ -11,13 +11,13 @@ import { Scripting } from "../observe/scripting.js";
 import type { Scenario } from "../scenario/schema.js";
 import { TraceBuilder } from "../trace/builder.js";
 import { type Backend, errorResponse, type HttpRequest, type HttpResponse } from "./backend.js";
-import { ServedTools } from "./served-tools.js";
+import { ServedTools, type ToolListeners } from "./served-tools.js";
 
 /** A request wraps a call's input, or a tool's schema, in a few levels of its own. */
 const MAX_NESTING = LIMITS.nesting + 8;
 const TOOLS_PATH = /^\/tools(?:\/+([^/]*))?$/;
 
-export interface Observation extends Pick<RecorderOptions, "onEnd"> {
+export interface Observation extends Pick<RecorderOptions, "onEnd">, ToolListeners {
   /** A recording has none. */
   scenario?: Scenario;
   prices: PriceList;
@@ -57,7 +57,8 @@ export class Gateway {
       traceFor: trial === undefined ? ownTrace : ({ number }) => [this.trial, number],
       onEnd,
     });
-    this.tools = scenario && new ServedTools({ scenario, seed, trial }, this.recorder.runs, clock, backend);
+    this.tools =
+      scenario && new ServedTools({ ...observation, scenario, seed }, this.recorder.runs, clock, backend);
   }
 
   handle(http: HttpRequest): HttpResponse | Promise<HttpResponse> {

@@ -13,6 +13,7 @@ import { batchesInTrial, type Draws, listedStageTimes, stageTimes } from "../moc
 import type { Exchange } from "../observe/recorder.js";
 import type { Scenario } from "../scenario/schema.js";
 import { scriptOf } from "../scenario/scripts.js";
+import type { ModelRequest } from "../trace/trace.js";
 import {
   type Backend,
   errorResponse,
@@ -32,6 +33,8 @@ export interface MockOptions {
   isInstant?: boolean;
   /** Gets what differs, when the agent has left the scenario's conversations. That request is then rejected. */
   onMismatch?(difference: string): void;
+  /** Gets the longest time for which a response will send nothing. */
+  onSilence?(request: ModelRequest, ms: number): void;
 }
 
 function historyRejection(
@@ -119,7 +122,12 @@ export class MockBackend implements Backend {
     return jsonResponse(200, wire.mock.counter.render(estimateUsage(wire.reader.readRequest(sent), 0).inputTokens));
   }
 
-  private deliver({ http, recording }: ModelCall, type: string, chunks: string[], dueMs: number[]): HttpResponse {
+  private deliver(
+    { http, recording, startMs }: ModelCall,
+    type: string,
+    chunks: string[],
+    dueMs: number[],
+  ): HttpResponse {
     const { clock, options } = this;
     const isDue = (index: number): boolean => options.isInstant || (dueMs[index] ?? 0) <= clock.now();
     const end = (text: string): string => {
@@ -129,6 +137,9 @@ export class MockBackend implements Backend {
     const headers = { "content-type": type };
     if (isDue(chunks.length - 1)) return { status: 200, headers, body: end(chunks.join("")) };
 
+    const longestGap = (longest: number, ms: number, index: number): number =>
+      Math.max(longest, ms - (dueMs[index - 1] ?? startMs));
+    if (recording) options.onSilence?.(recording.exchange.recorded.traced, dueMs.reduce(longestGap, 0));
     const signal = http.signal();
     signal.addEventListener("abort", () => recording?.recorder.expectAgain(recording.exchange, true));
     async function* paced(): AsyncGenerator<string> {

@@ -1,4 +1,5 @@
 import { EventEmitter, once } from "node:events";
+import { isMachineBusy } from "../base/busy.js";
 import { type Clock, roundMs } from "../base/clock.js";
 import { nestsDeeperThan, parseJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
@@ -17,9 +18,12 @@ import { jsonResponse } from "./backend.js";
 
 /**
  * A quick tool can finish before a busy machine has sent the next call, which would make a concurrent loop look
- * serial. So the result of a call that would finish alone is delayed for up to this long, to let a sibling arrive.
+ * serial. So a call that would finish alone lasts at least this long, to let a sibling arrive.
  */
-const MAX_DELAY_MS = 400;
+const MIN_LONE_MS = 50;
+/** It lasts longer only while the agent is kept from running, because the agent may have a timeout of its own. */
+const MAX_LONE_MS = 400;
+const LOOK_EVERY_MS = 5;
 const MAX_DELAYS_PER_RESPONSE = 3;
 
 interface Running extends ToolRun {
@@ -27,6 +31,13 @@ interface Running extends ToolRun {
   /** When the tool's own work was done. */
   finishedMs?: number;
   isReleased?: boolean;
+}
+
+export interface ToolListeners {
+  /** Whether the agent is computing, or waiting for a processor. It gives `undefined` if that is unknown. */
+  isAgentBusy?(): boolean | undefined;
+  /** Gets the length of each run of a call. */
+  onToolRun?(name: string, ms: number): void;
 }
 
 /** Serves a scenario's tools to someone else's loop, and records when each call started and ended. */
@@ -38,7 +49,7 @@ export class ServedTools {
   private readonly changes = new EventEmitter().setMaxListeners(0);
 
   constructor(
-    private readonly options: { scenario: Scenario; seed: number; trial?: number },
+    private readonly options: { scenario: Scenario; seed: number; trial?: number } & ToolListeners,
     private readonly runs: ToolRuns,
     private readonly clock: Clock,
     private readonly backend: Backend,
@@ -93,8 +104,10 @@ export class ServedTools {
     runs.update(run);
     this.running.add(run);
     this.changes.emit("change");
+    const attemptMs = clock.now();
     const output = await runCall(runnable, clock);
     run.finishedMs = clock.now();
+    this.options.onToolRun?.(name, run.finishedMs - attemptMs);
     const wasNeedless = await this.delayForSiblings(run, run.finishedMs);
     this.running.delete(run);
     const endMs = clock.now();
@@ -121,13 +134,21 @@ export class ServedTools {
     const awaitsSibling = (request: ModelRequest): boolean =>
       left(request) > 0 && request.endMs !== null && request.calls.some((call) => call.startMs === null);
     const isEqual = ({ label, startMs }: Running): boolean =>
-      label === run.label && Math.abs(startMs - run.startMs) < MAX_DELAY_MS;
+      label === run.label && Math.abs(startMs - run.startMs) < MAX_LONE_MS;
     const delayFromMs = (other: Running): number =>
       other.finishedMs === undefined ? finishedMs : Math.max(other.startMs, requestOf(other).endMs ?? 0);
-    while (!run.isReleased) {
+    for (let idleLooks = 0; !run.isReleased; ) {
       const equals = [...this.running].filter(isEqual);
       if (!equals.map(requestOf).some(awaitsSibling)) return false;
-      if (await this.changesBefore(Math.max(...equals.map(delayFromMs)) + MAX_DELAY_MS)) continue;
+      const fromMs = Math.max(...equals.map(delayFromMs));
+      const nowMs = this.clock.now();
+      // An agent can fall idle because it has just sent a call, which is read before the second look.
+      if (nowMs < fromMs + MAX_LONE_MS && idleLooks < 2) {
+        const lookMs = Math.max(fromMs + MIN_LONE_MS, nowMs + LOOK_EVERY_MS);
+        const isIdle = !(await this.changesBefore(lookMs)) && !this.maySendSibling(run);
+        idleLooks = isIdle ? idleLooks + 1 : 0;
+        continue;
+      }
       for (const each of equals) {
         const wasDelayed = this.clock.now() - (each.finishedMs ?? Number.POSITIVE_INFINITY) > 1;
         if (wasDelayed) this.delaysLeft.set(requestOf(each), left(requestOf(each)) - 1);
@@ -136,6 +157,14 @@ export class ServedTools {
       this.changes.emit("change");
     }
     return true;
+  }
+
+  /** A sound loop waits for a write, and may time out, so the load of the whole machine counts only among reads. */
+  private maySendSibling({ asked: { call, recorded } }: Running): boolean {
+    const { scenario, isAgentBusy } = this.options;
+    const next = recorded.traced.calls.find(({ startMs }) => startMs === null);
+    const couldOverlap = call.effect === "read" && next?.effect === "read" && scenario.max_concurrency !== 1;
+    return isAgentBusy?.() ?? (couldOverlap && isMachineBusy());
   }
 
   /** Waits until that time, or until a run starts or is released. Gives whether that came first. */

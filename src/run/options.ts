@@ -33,6 +33,7 @@ export interface RunListeners {
 export interface MeasureOptions extends MatrixOptions, RunListeners {
   scenarios?: ScenarioSource[];
   seed?: number;
+  /** An agent's waits for the mock are skipped, with checks. "real" skips none, and "virtual" drops the checks. */
   clock?: ClockKind;
   /** Calls the real model. Nothing else can spend money. */
   live?: boolean;
@@ -170,8 +171,8 @@ export function checkOptions(options: MeasureCommand): void {
   if (live && replay) throw new InputError("--live and --replay cannot be used together. Give only one.");
   if (mock && (live || replay)) throw new InputError("--mock cannot be used with --live or --replay. Give only one.");
   if (agent && replay) throw new InputError("--replay works only with the built-in loop. Remove --replay or --agent.");
-  if (agent && options.clock === "virtual")
-    throw new InputError("An agent runs on the real clock. Leave out --clock virtual.");
+  if (agent && live && options.clock === "virtual")
+    throw new InputError("A live agent runs on the real clock. Leave out --clock virtual.");
   if (agent && client) throw new InputError("An agent makes its own client. Leave out the client option.");
   if (!live && (baseUrl ?? client))
     throw new InputError("--base-url or a client is for a live model. Add --live, or leave it out.");

@@ -13,7 +13,7 @@ import { type Recording, readRecording, recordedIndex, replayableArmKinds } from
 import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
 import { refuseRealWrites } from "../scenario/real-writes.js";
 import { absentFunction } from "../trace/file/read.js";
-import { armKindsFor, FORMAT, isFree, originOf, type RunHeader } from "../trace/run.js";
+import { armKindsFor, type ClockKind, FORMAT, isFree, originOf, type RunHeader } from "../trace/run.js";
 import { type ArmKind, liveStrategiesFor, mainArmKind, REFERENCE, STRATEGY_NAMES } from "../trace/strategies.js";
 import { agentCommandOf, checkOptions, type MeasureCommand } from "./options.js";
 import { chooseSetups } from "./setups.js";
@@ -26,7 +26,7 @@ const DEFAULT_CONCURRENCY = 4;
 export interface Plan {
   header: RunHeader;
   /** Whose loop is measured. */
-  subject: { kind: "loop" } | ({ kind: "agent" } & AgentCommand);
+  subject: { kind: "loop" } | ({ kind: "agent"; maxAtOnce?: number } & AgentCommand);
   /** Where the model's responses come from. */
   model: { kind: "mock" } | { kind: "live"; client?: object } | { kind: "replay"; recording: Recording };
   concurrency: number;
@@ -51,6 +51,11 @@ function chooseArmKinds(
   if (agent) return !live && (!strategies.length || strategies.includes(REFERENCE)) ? [REFERENCE, "agent"] : ["agent"];
   if (command === "gate") return timed ? [REFERENCE, mainArmKind(STRATEGY_NAMES)] : [mainArmKind(STRATEGY_NAMES)];
   return strategies.length ? STRATEGY_NAMES.filter((name) => strategies.includes(name)) : [...usual];
+}
+
+function skippingFor(clock: ClockKind | undefined, resumed: RunHeader | undefined): RunHeader["skipping"] {
+  if (clock) return clock === "virtual" ? "unguarded" : undefined;
+  return resumed ? resumed.skipping : "guarded";
 }
 
 function checkFeasible({ setups, trials, shard, gate }: RunHeader, options: MeasureCommand): void {
@@ -119,6 +124,7 @@ export async function makePlan(options: MeasureCommand): Promise<Plan> {
     source: live ? "live" : recording ? "replay" : "mock",
     recordedFrom: recording && (originOf(recording.header) as RunHeader["recordedFrom"]),
     clock,
+    skipping: agent && !live ? skippingFor(options.clock, before) : undefined,
     seed: options.seed ?? earlier?.seed ?? baseline?.header.seed ?? DEFAULT_SEED,
     trials: isGate
       ? Math.max(...setups.map(({ scenario }) => testSettings(scenario.gate).maxTrials))
@@ -154,7 +160,9 @@ export async function makePlan(options: MeasureCommand): Promise<Plan> {
   const systemFiles = systems.flatMap((text) => [text, ...text.split("+")]);
   return {
     header,
-    subject: agent ? { kind: "agent", ...agentCommandOf({ ...options, agent }) } : { kind: "loop" },
+    subject: agent
+      ? { kind: "agent", maxAtOnce: options.concurrency, ...agentCommandOf({ ...options, agent }) }
+      : { kind: "loop" },
     model: live ? { kind: "live", client } : recording ? { kind: "replay", recording } : { kind: "mock" },
     concurrency: isFree(header) ? 1 : (options.concurrency ?? usualConcurrency),
     inputs: [...files, ...systemFiles, options.replay, options.baseline, options.prices],

@@ -93,11 +93,15 @@ export class Session {
     for (let trial = 0; trial < header.trials; trial++) {
       for (const turn of header.setups.keys()) {
         const setup = (turn + trial) % header.setups.length;
-        const isMissing = !this.tally.has(setup, trial) || this.toRetry.has(trialKey(setup, trial));
-        const isDue = trial < wanted(setup) && isInShard(header, setup, trial) && isMissing;
+        const isDue = trial < wanted(setup) && this.isMissing(setup, trial);
         if (isDue && !this.halted.has(header.setups[setup] as Setup)) yield [setup, trial];
       }
     }
+  }
+
+  private isMissing(setup: number, trial: number): boolean {
+    if (!isInShard(this.plan.header, setup, trial)) return false;
+    return !this.tally.has(setup, trial) || this.toRetry.has(trialKey(setup, trial));
   }
 
   private async prepare(): Promise<RunTrial> {
@@ -116,7 +120,8 @@ export class Session {
     if (subject.kind === "agent") {
       const launcher = (await import("../agent/launchers.js")).launcherFor(subject);
       this.launcher = launcher;
-      return (await import("../agent/trials.js")).agentTrials(context, { ...subject, launcher }, budget);
+      const isDue = (setup: Setup, trial: number): boolean => this.isMissing(header.setups.indexOf(setup), trial);
+      return (await import("../agent/trials.js")).agentTrials(context, { ...subject, launcher, isDue }, budget);
     }
     if (model.kind === "replay") return replayTrials(context, model.recording);
     const client = model.kind === "live" ? model.client : undefined;

@@ -35,6 +35,8 @@ export const headerSchema = z.object({
   /** For a replay: where the recording came from. */
   recordedFrom: z.enum(["mock", "live"]).optional(),
   clock: z.enum(["virtual", "real"]),
+  /** For an agent against the mock: abreast may skip its own waits. `unguarded` leaves out the checks for timeouts. */
+  skipping: z.enum(["guarded", "unguarded"]).optional(),
   seed: z.int(),
   /** The number of trials for each set-up. A gate may stop sooner. */
   trials: z.int().min(1).max(LIMITS.trials),

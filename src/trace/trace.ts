@@ -135,6 +135,10 @@ export interface Trace {
   readonly isPartial?: true;
   /** For an agent: why this trial's serial run is not in the serial row. */
   readonly serialLeftOut?: "failed" | "cut short";
+  /** For an agent: how much of its time abreast skipped, and did not wait for. The times include it. */
+  readonly skippedMs?: number;
+  /** For an agent: why its set-up went back to waiting in real time. It finishes a sentence after "because". */
+  readonly whyRealTime?: string;
   /** How many requests were sent again, and the time that this took. All other times exclude it. */
   readonly retries: number;
   readonly retryWaitMs: number;
