@@ -1,11 +1,15 @@
-// Gates each faulty and each sound test agent 50 times over, while every core is kept busy. It takes a quarter of an hour.
+// Gates each faulty and each sound test agent 50 times over, while every core is kept busy. It takes 20 minutes.
+// With ONLY=lost-time, it gates only the loops that lose time and their sound twins.
 import { spawn } from "node:child_process";
 import { availableParallelism } from "node:os";
 import { createJiti } from "jiti";
 import { gate } from "../dist/lib/index.js";
 import { row } from "./support/measure.mjs";
 
-const { AGENT_CASES } = await createJiti(import.meta.url, { fsCache: false }).import("../test/support/agent-cases.ts");
+const jiti = createJiti(import.meta.url, { fsCache: false });
+const { AGENT_CASES } = await jiti.import("../test/support/agent-cases.ts");
+const { poolCases } = await jiti.import("../test/support/pool-cases.ts");
+const CASES = [...poolCases(), ...(process.env.ONLY === "lost-time" ? [] : AGENT_CASES)];
 const REPEATS = Number(process.env.REPEATS ?? 50);
 const AT_ONCE = 6;
 
@@ -13,7 +17,7 @@ const spinners = Array.from({ length: availableParallelism() }, () => spawn(proc
 process.on("exit", () => spinners.map((spinner) => spinner.kill()));
 
 let wrong = 0;
-const queue = AGENT_CASES.values();
+const queue = CASES.values();
 async function work() {
   for (const { api, words, kind, command, scenario } of queue) {
     for (let repeat = 0; repeat < REPEATS; repeat++) {
@@ -35,8 +39,8 @@ async function work() {
 }
 await Promise.all(Array.from({ length: AT_ONCE }, work));
 row(
-  `${AGENT_CASES.length} agents, each gated ${REPEATS} times on a busy machine`,
-  `${AGENT_CASES.length * REPEATS} gates`,
+  `${CASES.length} agents, each gated ${REPEATS} times on a busy machine`,
+  `${CASES.length * REPEATS} gates`,
   "",
   `${wrong} wrong`,
   "None wrong",

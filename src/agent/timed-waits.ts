@@ -1,3 +1,4 @@
+import { interruptedSteps } from "../analysis/losses.js";
 import { Nesting, type Span } from "../analysis/nesting.js";
 import { gapAfter } from "../analysis/overlap.js";
 import { conversationsOf, type Step, withoutPauses } from "../trace/conversations.js";
@@ -33,10 +34,10 @@ export function waitsIn(recorded: Trace): Wait[] {
   const indexes = new Map(trace.requests.map((request, index) => [request, index]));
   return conversations.flatMap(({ role, name: script, steps }) => {
     const answered = role === "main" ? steps.filter(({ request, next }) => request.calls.length && next) : [];
-    const alwaysAddsText = answered.every(({ next }) => next?.hasUserText);
+    const interrupted = interruptedSteps(steps);
     const attempts = new Map<string, number>();
     return answered.flatMap((step) => {
-      const { request, next } = step;
+      const { request } = step;
       const keys = new Map<ToolCall, string>();
       for (const call of request.calls) {
         if (call.expected === null || call.isFinal) continue;
@@ -55,7 +56,7 @@ export function waitsIn(recorded: Trace): Wait[] {
         keys,
         gapMs,
         endMs,
-        isInterrupted: !alwaysAddsText && !!next?.hasUserText,
+        isInterrupted: interrupted.has(step),
         nesting,
       };
     });

@@ -1,3 +1,4 @@
+import { monitorEventLoopDelay } from "node:perf_hooks";
 import { getOrAdd } from "../base/lists.js";
 import type { Budget, TrialBudget } from "../budget/budget.js";
 import { type RunContext, type RunTrial, Streaks } from "../loop/trials.js";
@@ -7,12 +8,23 @@ import type { RunHeader } from "../trace/run.js";
 import { type ArmKind, REFERENCE } from "../trace/strategies.js";
 import type { Trace } from "../trace/trace.js";
 import { ranOwnToolsInBatch } from "./own-tools.js";
-import { type AgentOptions, runAgent } from "./run-agent.js";
+import { type AgentOptions, type AgentRun, runAgent } from "./run-agent.js";
 import { SerialRuns } from "./serial-runs.js";
 
 /** An interval over trials would miss the error of solo times that all the trials share. */
 function needsFreshTimes({ gate }: RunHeader, { scenario }: Setup): boolean {
-  return Boolean(gate?.baselines || scenario.gate?.overlap);
+  return Boolean(gate?.baselines || scenario.gate?.overlap || scenario.gate?.efficiency);
+}
+
+const STALL_SAMPLE_MS = 10;
+
+/** Notes in the trace how busy the machine was, so that the agent is not blamed for delays that it could not help. */
+async function watchingStalls(run: () => Promise<AgentRun>): Promise<AgentRun> {
+  const delays = monitorEventLoopDelay({ resolution: STALL_SAMPLE_MS });
+  delays.enable();
+  const result = await run().finally(() => delays.disable());
+  const stallMs = Math.max(0, Math.round(delays.max / 1e6 - STALL_SAMPLE_MS));
+  return { ...result, trace: { ...result.trace, stallMs } };
 }
 
 export function agentTrials(context: RunContext, shared: Omit<AgentOptions, "budget">, budget?: Budget): RunTrial {
@@ -28,7 +40,7 @@ export function agentTrials(context: RunContext, shared: Omit<AgentOptions, "bud
       return (await runAgent({ ...context, notify }, options, setup, trial, pacing)).trace;
     };
     if (!armKinds.includes("agent")) return { [REFERENCE]: await runPaced(ONE_AT_A_TIME) };
-    const { trace: agent, wouldFailAgain } = await runAgent(context, options, setup, trial);
+    const { trace: agent, wouldFailAgain } = await watchingStalls(() => runAgent(context, options, setup, trial));
     if (!agent.failure) hasWorked.add(setup);
     // A failure that comes from a fault in the loop is a result, and the gate needs several such trials.
     const hasFaults = agent.requests.some((request) => request.faults);

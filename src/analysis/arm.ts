@@ -1,7 +1,8 @@
 import type { SetupId } from "../scenario/matrix.js";
 import type { Scenario } from "../scenario/schema.js";
-import type { ArmKind } from "../trace/strategies.js";
+import { type ArmKind, concurrencyOf } from "../trace/strategies.js";
 import type { Failure, Trace } from "../trace/trace.js";
+import { EfficiencyTally } from "./efficiency.js";
 import { ALL_KINDS, FINDING_KINDS, type FindingKind } from "./findings/kinds.js";
 import { FindingTally } from "./findings/tally.js";
 import { METRICS, type Metric } from "./metrics.js";
@@ -28,6 +29,9 @@ function trialsToKeep(scenario: Scenario | null): number {
 /** Stores the trials of one arm as a few numbers each. The results do not depend on the order of adding. */
 export class Arm {
   readonly findings = new FindingTally();
+  readonly efficiency = new EfficiencyTally();
+  /** Why completed trials were not correct, with the first such trial and their number. */
+  readonly mistakes = new Map<string, { trial: number; trials: number }>();
   readonly failures = new Map<number, Failure>();
   readonly kept = new Map<number, Trace>();
   slowest: { trial: number; trace: Trace; wallMs: number } | undefined;
@@ -40,7 +44,6 @@ export class Arm {
   readonly unchecked = new Unchecked();
   /** Whether a failed write kept an expected call from ever running, in a trial that completed. */
   hasUnrunCalls = false;
-  firstMistake: { trial: number; text: string } | undefined;
   private readonly pages: Float64Array[] = [];
 
   constructor(
@@ -51,7 +54,7 @@ export class Arm {
 
   add(trial: number, recorded: Trace): void {
     const { name, scenario } = this;
-    const { trace, metrics, findings, mistake, hasUnrunCalls } = analyseTrial(recorded, name.strategy, scenario);
+    const { trace, metrics, ideal, findings, mistake, hasUnrunCalls } = analyseTrial(recorded, name.strategy, scenario);
     const cells = this.cellsFor(trial);
     for (let index = 0; index < STATE; index++) cells[index] = metrics[METRICS[index] as Metric];
     cells[STATE] = trace.failure ? FAILED : COMPLETED;
@@ -71,7 +74,11 @@ export class Arm {
     this.completed++;
     if (metrics.correct) this.correct++;
     this.hasUnrunCalls ||= hasUnrunCalls;
-    if (mistake && trial < (this.firstMistake?.trial ?? this.length)) this.firstMistake = { trial, text: mistake };
+    if (ideal) this.efficiency.add(metrics, ideal, concurrencyOf("agent", scenario?.max_concurrency));
+    if (mistake) {
+      const before = this.mistakes.get(mistake) ?? { trial, trials: 0 };
+      this.mistakes.set(mistake, { trial: Math.min(trial, before.trial), trials: before.trials + 1 });
+    }
     const lead = metrics.wallMs - (this.slowest?.wallMs ?? -1);
     if (lead > 0 || (lead === 0 && trial < (this.slowest?.trial ?? 0)))
       this.slowest = { trial, trace, wallMs: metrics.wallMs };

@@ -6,6 +6,7 @@ import { directCalls, type Score } from "./score.js";
 
 export const METRICS = [
   "wallMs",
+  "idealMs",
   "modelMs",
   "toolMs",
   "savedMs",
@@ -48,6 +49,7 @@ export function measureTrace(
   const startMs = spans.reduce((first, span) => Math.min(first, span.startMs), spans[0]?.startMs ?? UNKNOWN);
   const metrics: TrialMetrics = {
     wallMs: spans.reduce((latest, span) => Math.max(latest, span.endMs), startMs) - startMs,
+    idealMs: UNKNOWN,
     modelMs: spans.length ? coveredMs(spans, startMs) : UNKNOWN,
     toolMs: 0,
     savedMs: 0,

@@ -61,6 +61,8 @@ export interface Drawing {
   slowest: number | null;
   /** The wall times of all completed trials, sorted. */
   walls: Float64Array;
+  /** The scenario's limit on calls at once, which `idealSpans` needs. */
+  maxConcurrency?: number;
 }
 
 export interface Report<S extends Summary = Summary> {
@@ -89,5 +91,11 @@ export function drawingOf({ arm, row }: Entry): Drawing {
   const distance = ({ wallMs }: DrawnTrial): number =>
     wallMs === null ? Number.MAX_VALUE : Math.abs(wallMs - (row.wallMs?.p50 ?? 0));
   const [typical] = trials.toSorted((a, b) => distance(a) - distance(b));
-  return { trials, typical: typical?.trial ?? null, slowest: arm.slowest?.trial ?? null, walls: known(walls).sort() };
+  return {
+    trials,
+    typical: typical?.trial ?? null,
+    slowest: arm.slowest?.trial ?? null,
+    walls: known(walls).sort(),
+    maxConcurrency: arm.scenario?.max_concurrency,
+  };
 }

@@ -2,12 +2,13 @@ import { groupBy } from "../base/lists.js";
 import { AnswerKey } from "../scenario/answer-key.js";
 import type { Failure } from "../trace/trace.js";
 import type { Arm, ArmName } from "./arm.js";
+import type { Efficiency } from "./efficiency.js";
 import type { Finding } from "./findings/kinds.js";
 import type { Metric } from "./metrics.js";
 import { type Estimate, known, meanOf, pairedRatio, quantile, roundNoise, timeInterval } from "./statistics.js";
 
 /** One arm's results. docs/metrics.md defines each field. `null` is unknown. */
-export interface Row extends ArmName {
+export interface Row extends ArmName, Efficiency {
   /** The file that the row came from, in a comparison of saved runs. */
   run?: string;
   trials: number;
@@ -32,6 +33,8 @@ export interface Row extends ArmName {
   retries: number;
   retryWaitMs: number;
   failures: (Failure & { trials: number })[];
+  /** Why trials that completed were not correct. `trial` is the first of them. */
+  mistakes: { message: string; trial: number; trials: number }[];
   findings: Finding[];
 }
 
@@ -58,6 +61,12 @@ function failuresOf(arm: Arm): Row["failures"] {
     .slice(0, MAX_FAILURES_LISTED);
 }
 
+function mistakesOf({ mistakes }: Arm): Row["mistakes"] {
+  return Array.from(mistakes, ([text, count]) => ({ message: `${text.replace(/^it/, "It")}.`, ...count }))
+    .sort((a, b) => b.trials - a.trials || a.trial - b.trial)
+    .slice(0, MAX_FAILURES_LISTED);
+}
+
 /** The times of such a row describe only a few of its trials, or a task that was not done. */
 export function isMostlyBad({ trials, failed, incorrect }: Row): boolean {
   return 2 * (failed + (incorrect ?? 0)) > trials + failed;
@@ -79,6 +88,7 @@ export function rowOf(arm: Arm, serial?: Arm): Row {
     failed: arm.failures.size,
     incorrect: arm.scenario && arm.completed - correct,
     wallMs: wallOf(wall),
+    ...arm.efficiency.result(arm.name.strategy),
     modelMs: mean("modelMs"),
     toolMs: mean("toolMs"),
     speedup: serial ? pairedRatio(serial.sample("wallMs"), wall) : null,
@@ -96,6 +106,7 @@ export function rowOf(arm: Arm, serial?: Arm): Row {
     retries: arm.retries,
     retryWaitMs: Math.round(arm.retryWaitMs),
     failures: failuresOf(arm),
+    mistakes: mistakesOf(arm),
     findings: arm.findings.findings(total, arm.scenario ? "trial" : "conversation"),
   };
 }

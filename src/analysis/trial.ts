@@ -5,6 +5,7 @@ import { type ArmKind, concurrencyOf } from "../trace/strategies.js";
 import type { Trace } from "../trace/trace.js";
 import { inspect } from "./findings/index.js";
 import type { PlacedFinding } from "./findings/kinds.js";
+import { type Ideal, idealFor } from "./ideal.js";
 import { measureTrace, type Scored, type TrialMetrics } from "./metrics.js";
 import { withResources } from "./overlap.js";
 import { neverMade, scoreConversation } from "./score.js";
@@ -13,6 +14,7 @@ export interface TrialAnalysis {
   /** The trace without its pauses, which is what the figures describe. */
   trace: Trace;
   metrics: TrialMetrics;
+  ideal: Ideal | undefined;
   /** At most one finding of each kind, from the first conversation that has it. */
   findings: PlacedFinding[];
   /** Why the trial is not correct. */
@@ -42,9 +44,10 @@ export function analyseTrial(recorded: Trace, kind: ArmKind, scenario: Scenario 
     ? [wrong.score?.mistake, where(wrong.number)].filter(Boolean).join(", in ")
     : missed && neverMade(missed);
 
+  const ideal = idealFor(trace, all, kind, scenario);
   const findings: PlacedFinding[] = [];
   for (const conversation of all) {
-    for (const finding of inspect(conversation, kind, scenario)) {
+    for (const finding of inspect(conversation, kind, scenario, ideal)) {
       if (findings.some((other) => other.kind === finding.kind)) continue;
       const place = where(conversation.number);
       const evidence = place ? `In ${place}: ${finding.evidence}` : finding.evidence;
@@ -53,5 +56,6 @@ export function analyseTrial(recorded: Trace, kind: ArmKind, scenario: Scenario 
   }
   const isCorrect = key && !mistake && !trace.failure;
   const metrics = measureTrace(trace, main, isCorrect, concurrencyOf("agent", scenario?.max_concurrency));
-  return { trace, metrics, findings, mistake, hasUnrunCalls: main.some(({ score }) => score?.hasUnrunCalls) };
+  if (ideal) metrics.idealMs = metrics.wallMs - ideal.savedMs;
+  return { trace, metrics, ideal, findings, mistake, hasUnrunCalls: main.some(({ score }) => score?.hasUnrunCalls) };
 }

@@ -25,7 +25,7 @@ export interface Item {
   text: string;
   /** A second line, such as the fix. */
   more?: string;
-  /** For a finding: the first trial that shows it. */
+  /** For a finding or a mistake: the first trial that shows it. */
   trial?: number;
 }
 
@@ -40,6 +40,14 @@ export const heading = (text: string): Block => ({ type: "heading", text });
 export const paragraph = (text: string, tone?: Tone): Block => ({ type: "text", text, tone });
 export const itemBlocks = (items: Item[]): Block[] => (items.length ? [{ type: "items", items }] : []);
 export const noteItem = (text: string): Item => ({ label: "Note", tone: "warn", text });
+
+/** Says how the agent, or each model of a log, compares with the ideal. */
+export function idealBlocks(rows: readonly Row[]): Block[] {
+  const compared = rows.filter(({ strategy }) => strategy === "agent" || strategy === "log");
+  return compared.flatMap(({ model, idealMessage }) =>
+    idealMessage ? paragraph(compared.length > 1 ? `${model}: ${idealMessage}` : idealMessage, "strong") : [],
+  );
+}
 
 export function gateItems({ checks, unchecked, changes }: ArmVerdict): Item[] {
   const items = checks.map(({ rule, verdict, message }): Item => {
@@ -56,13 +64,21 @@ export function findingItem({ kind, layer, message, fix }: Pick<Finding, "kind" 
   return { label: `${kind} (${layer})`, tone: "warn", text: message, more: `Fix: ${fix}` };
 }
 
-/** Lists each failure and finding once, and names the strategies that share it. */
+/** Lists each failure, mistake and finding once, and names the strategies that share it. */
 export function findingItems(rows: readonly Row[]): Item[] {
-  const entries = rows.flatMap(({ strategy, findings, failures, trials, failed }) => {
+  const entries = rows.flatMap(({ strategy, findings, failures, mistakes, trials, failed }) => {
     const total = plural(trials + failed, strategy === "log" ? "conversation" : "trial");
     const items: Item[] = [
       ...failures.map(
         (each): Item => ({ label: `${each.trials} of ${total} failed`, tone: "bad", text: each.message }),
+      ),
+      ...mistakes.map(
+        (each): Item => ({
+          label: `${each.trials} of ${total} not correct`,
+          tone: "bad",
+          text: each.message,
+          trial: each.trial,
+        }),
       ),
       ...findings.map((finding) => ({ ...findingItem(finding), trial: finding.trial })),
     ];

@@ -49,6 +49,8 @@ export function renderCsv({ summary }: Report): string {
     verdict: (row) => gateOf(row)?.verdict,
     incorrect: (row) => row.incorrect,
     modelsCalled: (row) => row.modelsCalled?.join(" "),
+    idealMs: (row) => row.idealMs,
+    efficiency: (row) => row.efficiency,
     unchecked: (row) =>
       gateOf(row)
         ?.unchecked.map((text) => `Could not check ${text}`)

@@ -7,6 +7,7 @@ import {
   findingItems,
   gateItems,
   heading,
+  idealBlocks,
   itemBlocks,
   noteItem,
   paragraph,
@@ -54,6 +55,7 @@ function setupBlocks(panel: Panel, { results }: Summary): TextBlock[] {
     ...itemBlocks(gate ? gateItems(gate) : []),
     ...(isDrawn ? timelineBlocks(panel) : []),
     isOnlySetup && saving && paragraph(saving.message, "strong"),
+    ...idealBlocks(rows),
     ...itemBlocks(findingItems(rows)),
   ]);
 }

@@ -177,6 +177,7 @@ export const RULE_LIMITS = {
   wall: [parseDuration, "<= 12s"],
   speedup: [parseAmount, ">= 1.5"],
   overlap: [parseShare, ">= 90%"],
+  efficiency: [parseShare, ">= 80%"],
   tokens: [parseAmount, "<= 5000"],
   cost: [parseAmount, "<= $0.01"],
 } as const;

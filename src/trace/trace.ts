@@ -132,6 +132,8 @@ export interface Trace {
   readonly failure: Failure | null;
   /** It holds only some of what the agent did, so it need not have every call of the answer key. */
   readonly isPartial?: true;
+  /** For an agent: the longest that the machine kept abreast waiting while it ran, which shows how busy that was. */
+  readonly stallMs?: number;
   /** For an agent: why this trial's serial run is not in the serial row. */
   readonly serialLeftOut?: "failed" | "cut short";
   /** How many requests were sent again, and the time that this took. All other times exclude it. */

@@ -4,10 +4,12 @@ import type { Scenario } from "../../scenario/schema.js";
 import type { Step } from "../../trace/conversations.js";
 import { ARM_KINDS, type ArmKind } from "../../trace/strategies.js";
 import type { Fault } from "../../trace/trace.js";
+import type { Ideal } from "../ideal.js";
 import type { Scored } from "../metrics.js";
 import { directCalls } from "../score.js";
 import { FINDING_KINDS, type TrialFinding } from "./kinds.js";
-import { overLimit, ranSerially, writeRace } from "./loop.js";
+import { executedTwice, overLimit, ranSerially, writeRace } from "./loop.js";
+import { lostTime } from "./lost-time.js";
 import { duplicateCall, earlyCall, notBatched } from "./model.js";
 
 function flagFindings(steps: readonly Step[], isMeantOff: boolean): (TrialFinding | false | undefined)[] {
@@ -27,7 +29,12 @@ function flagFindings(steps: readonly Step[], isMeantOff: boolean): (TrialFindin
 }
 
 /** Finds what is wrong in one conversation. An arm is not blamed for what its strategy is meant to do. */
-export function inspect({ steps, role, score }: Scored, kind: ArmKind, scenario: Scenario | null): TrialFinding[] {
+export function inspect(
+  { steps, role, score }: Scored,
+  kind: ArmKind,
+  scenario: Scenario | null,
+  ideal?: Ideal,
+): TrialFinding[] {
   const { prompting, concurrency } = ARM_KINDS[kind];
   const limit = scenario?.max_concurrency ?? Number.POSITIVE_INFINITY;
   const faults: Fault[] = [];
@@ -39,6 +46,8 @@ export function inspect({ steps, role, score }: Scored, kind: ArmKind, scenario:
     concurrency !== "one" && ranSerially(steps, limit),
     writeRace(steps, limit),
     overLimit(steps, limit),
+    executedTwice(steps),
+    ...(ideal && concurrency !== "one" ? lostTime(steps, ideal, limit) : []),
   ];
   if (scenario && score) {
     // If the loop loses results, the model asks again. The model is not blamed for those rounds.

@@ -21,6 +21,11 @@ export const FINDING_KINDS = {
     "parallel-disabled":
       "Remove disable_parallel_tool_use, or parallel_tool_calls: false. To keep writes in order, order them in the loop.",
     "ran-serially": `Start all the reads of a response before awaiting any. ${EXECUTOR}`,
+    "partly-serial": `Start the next read as soon as any ends, allow 8 or more at once, and let no tool block the others. ${EXECUTOR}`,
+    "dead-time":
+      "Remove sleeps and polling from the loop, and move slow work such as saving or logging out of the way of the next request.",
+    "executed-twice":
+      "Keep each call's result under its id, and use that result when the loop resumes or retries a batch.",
     "write-race": `Run each write alone, in the order asked, and run nothing after one that fails. ${EXECUTOR}`,
     "over-limit": `Limit how many tools run at once. ${EXECUTOR}`,
     "split-history":

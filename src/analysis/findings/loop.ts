@@ -128,3 +128,13 @@ export function overLimit(steps: readonly Step[], limit: number): TrialFinding |
   if (most <= limit) return undefined;
   return { kind: "over-limit", evidence: `${most} tools ran at once, and max_concurrency is ${limit}.` };
 }
+
+export function executedTwice(steps: readonly Step[]): TrialFinding | undefined {
+  for (const { request } of steps) {
+    if (!request.calls.some((call) => call.wasRepeated)) continue;
+    const repeated = request.calls.filter((call) => call.wasRepeated);
+    const evidence = `The model asked once for ${namesOf(repeated)}, and the loop ran ${repeated.length > 1 ? "each" : "it"} again although it had not failed.`;
+    return { kind: "executed-twice", evidence };
+  }
+  return undefined;
+}

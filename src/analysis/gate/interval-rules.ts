@@ -44,24 +44,28 @@ function clamp(estimate: Estimate | null, max = Number.POSITIVE_INFINITY): Estim
   return estimate && mapEstimate(estimate, (value) => Math.min(max, Math.max(0, value)));
 }
 
+/** The trials with no value could be the worst ones, so a sample with such gaps gives no estimate. */
+function wholeSample(arm: Arm, measure: Measure, trials: number): Sample {
+  const sample = arm.sample(measure, trials);
+  return sample.some((value, trial) => Number.isNaN(value) && arm.isCompleted(trial)) ? [] : sample;
+}
+
 function meanEstimator(arm: Arm, measure: Measure): Estimator {
-  return (trials, tail) => {
-    const sample = arm.sample(measure, trials);
-    // The trials that report no usage could be the expensive ones.
-    const hasGaps = sample.some((value, trial) => Number.isNaN(value) && arm.isCompleted(trial));
-    return hasGaps ? null : clamp(meanInterval(sample, tail));
-  };
+  return (trials, tail) => clamp(meanInterval(wholeSample(arm, measure, trials), tail));
 }
 
 export function ownRules(rules: GateRules, arm: Arm, serial: Arm | undefined): IntervalRule[] {
   const overlap: Estimator = (trials, tail) =>
     clamp(ratioOfMeans(arm.sample("savedMs", trials), arm.sample("possibleMs", trials), tail), 1);
+  const efficiency: Estimator = (trials, tail) =>
+    clamp(ratioOfMeans(wholeSample(arm, "idealMs", trials), arm.sample("wallMs", trials), tail), 1);
   const speedup: Estimator = (trials, tail) =>
     serial ? pairedRatio(serial.sample("wallMs", trials), arm.sample("wallMs"), tail) : null;
   const all: [RuleName, string, Estimator, IntervalRule["format"]][] = [
     ["wall", "Wall time", meanEstimator(arm, "wallMs"), (ms) => formatMs(ms)],
     ["speedup", "Speed-up", speedup, formatTimes],
     ["overlap", "Overlap", overlap, formatShare],
+    ["efficiency", "Efficiency", efficiency, formatShare],
     ["tokens", "The token count", meanEstimator(arm, "tokens"), formatCount],
     ["cost", "Cost", meanEstimator(arm, "costUsd"), formatUsd],
   ];

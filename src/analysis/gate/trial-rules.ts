@@ -21,7 +21,7 @@ export function trialJudge(rules: GateRules, arm: Arm, tookMinRounds = true): Tr
     const failure = arm.failures.get(trial);
     if (failure) return `it failed. ${failure.message.replace(/\.$/, "")}`;
     if (!arm.value("correct", trial))
-      return arm.firstMistake?.trial === trial ? arm.firstMistake.text : "it was not correct";
+      return [...arm.mistakes].find(([, first]) => first.trial === trial)?.[0] ?? "it was not correct";
     const [rounds, tools] = [arm.value("rounds", trial), arm.value("usefulPerResponse", trial) || 0];
     if (perResponse && !meets(tools, perResponse))
       return `it had ${tools.toFixed(1)} tools per response apart from repeated and invalid calls, and the rule is tools_per_response ${rules.tools_per_response}`;

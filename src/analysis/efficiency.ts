@@ -1,0 +1,67 @@
+import { formatMs } from "../base/format.js";
+import { present } from "../base/lists.js";
+import type { ArmKind } from "../trace/strategies.js";
+import { ownPool } from "./findings/lost-time.js";
+import type { Ideal } from "./ideal.js";
+import { idleMsOf } from "./losses.js";
+import type { TrialMetrics } from "./metrics.js";
+import { roundNoise } from "./statistics.js";
+
+export interface Efficiency {
+  idealMs: number | null;
+  efficiency: number | null;
+  /** Says in words where the rest of the time went. */
+  idealMessage: string | null;
+}
+
+/** A smaller part of the wall time is not worth naming. */
+const MIN_NAMED_SHARE = 0.02;
+
+/** Adds up how an arm's trials compare with the ideal. Sums are in whole microseconds, so their order is no matter. */
+export class EfficiencyTally {
+  private readonly us = { wall: 0, ideal: 0, idle: 0, queued: 0 };
+  private trials = 0;
+  private pool = 0;
+
+  add({ wallMs, idealMs }: TrialMetrics, { losses }: Ideal, limit: number): void {
+    if (Number.isNaN(idealMs)) return;
+    let [idleMs, queuedMs] = [0, 0];
+    for (const loss of losses.values()) {
+      idleMs += idleMsOf(loss);
+      if (!loss.step.request.calls.some((call) => call.wasRepeated))
+        queuedMs += Math.max(0, loss.busyMs - loss.idealMs);
+      this.pool = Math.max(this.pool, ownPool(loss, limit) ?? 0);
+    }
+    // Concurrent conversations can lose more between them than the trial does.
+    const share = Math.min(1, Math.max(0, wallMs - idealMs) / (idleMs + queuedMs) || 0);
+    this.trials++;
+    this.us.wall += Math.round(wallMs * 1000);
+    this.us.ideal += Math.round(idealMs * 1000);
+    this.us.idle += Math.round(idleMs * share * 1000);
+    this.us.queued += Math.round(queuedMs * share * 1000);
+  }
+
+  result(kind: ArmKind): Efficiency {
+    const { us, trials, pool } = this;
+    if (!trials) return { idealMs: null, efficiency: null, idealMessage: null };
+    const mean = (sum: number): number => roundNoise(sum / trials / 1000);
+    const time = (sum: number): string => formatMs(mean(sum), mean(us.wall));
+    const isNamed = (sum: number): boolean => sum > MIN_NAMED_SHARE * us.wall;
+    const who = kind === "agent" ? "The agent" : kind === "log" ? "A conversation" : `The ${kind} strategy`;
+    const took = `${who} took ${time(us.wall)}${kind === "log" && trials > 1 ? " on average" : ""}`;
+    const parts = present([
+      `${time(us.ideal)} would do`,
+      isNamed(us.idle) && `${time(us.idle)} passed with nothing running`,
+      isNamed(us.queued) && `${time(us.queued)} went to calls that could have started sooner`,
+    ]);
+    const ownLimit = pool ? ` It runs at most ${pool} calls at once. That is its own limit, and no fault.` : "";
+    return {
+      idealMs: mean(us.ideal),
+      efficiency: us.ideal >= us.wall ? 1 : roundNoise(us.ideal / us.wall),
+      idealMessage:
+        us.ideal >= us.wall
+          ? `${took}, which is no more than the ideal of ${time(us.ideal)}.`
+          : `${took}; ${parts.join("; ")}.${ownLimit}`,
+    };
+  }
+}

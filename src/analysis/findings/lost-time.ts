@@ -1,0 +1,94 @@
+import { formatMs, listOf } from "../../base/format.js";
+import type { Step } from "../../trace/conversations.js";
+import type { Ideal } from "../ideal.js";
+import { idleMsOf, type Loss, lengthMs } from "../losses.js";
+import { FAIR_POOL, fairMs, judgeOwnBatch, MIN_LOSS_MS } from "../own-batch.js";
+import type { TrialFinding } from "./kinds.js";
+import { mostAtOnce, namesOf, serialReads } from "./loop.js";
+
+/** Finds time that a loop lost. Unlike the order of calls, times also depend on how busy the machine is. */
+
+/** A loss counts if it is over this share of the conversation's ideal time. */
+const MIN_LOSS_SHARE = 0.1;
+/** The time allowed for each hand-over between abreast and an agent: on an idle machine, and on an unknown one. */
+const HAND_OVER_MS = { idle: 50, unknown: 150 };
+/** A hand-over wakes both processes, and a busy machine can keep each of them waiting. */
+const STALLS_PER_HAND_OVER = 2;
+/** Calls that start together still start one after another, and this many of them take as long as a hand-over. */
+const STARTS_PER_HAND_OVER = 20;
+
+interface Cost {
+  ms: number;
+  /** The part that a busy machine does not explain. */
+  beyondMs: number;
+  evidence(): string;
+}
+
+function queuing({ step, lengths, busyMs }: Loss, limit: number, allowedMs: number): Cost | undefined {
+  const { request } = step;
+  if (request.calls.some((call) => call.wasRepeated) || serialReads(step, limit)) return undefined;
+  const reads = request.calls.filter((call) => call.effect === "read");
+  const describe = (ms: number, more: string): string =>
+    `The calls to ${listOf([...new Set(reads.map(({ name }) => name))])} overlapped only in part. Their batch took ${formatMs(busyMs)} where ${formatMs(busyMs - ms, busyMs)} would do${more}.`;
+  if (!lengths) {
+    const own = judgeOwnBatch(step, limit)?.reads;
+    if (own?.verdict !== "partly") return undefined;
+    return { ms: own.lostMs, beyondMs: own.lostMs - allowedMs, evidence: () => describe(own.lostMs, "") };
+  }
+  const most = mostAtOnce(request);
+  const pool = Math.max(most, FAIR_POOL);
+  const ms = busyMs - fairMs(lengths, limit, pool);
+  // Each call on the longest chain may have started a hand-over late.
+  const padded = lengths.map((length) => ({ ...length, ms: length.ms + allowedMs }));
+  const beyondMs = busyMs - fairMs(padded, limit, pool) - (lengths.length * allowedMs) / STARTS_PER_HAND_OVER;
+  const cause = most < Math.min(limit, FAIR_POOL, reads.length) ? `at most ${most} ran at once` : "some started late";
+  return reads.length > 1 ? { ms, beyondMs, evidence: () => describe(ms, `, because ${cause}`) } : undefined;
+}
+
+function idling({ step: { request }, idle, startMs, endMs }: Loss, allowedMs: number): Cost[] {
+  return idle.map((stretch) => {
+    const ms = lengthMs(stretch);
+    const evidence = (): string => {
+      const next = request.calls.find((call) => call.startMs === stretch.endMs);
+      const isLast = stretch.endMs === endMs || !next;
+      const where = isLast
+        ? `before the results of ${namesOf(request.calls)} were sent`
+        : `${stretch.startMs === startMs ? "between the response and the start of" : "before the start of"} ${next.name}`;
+      return `${formatMs(ms)} passed with nothing running, ${where}.`;
+    };
+    return { ms, beyondMs: ms - allowedMs, evidence };
+  });
+}
+
+export function lostTime(steps: readonly Step[], ideal: Ideal, limit: number): TrialFinding[] {
+  const { stallMs } = ideal;
+  const allowedMs = stallMs === undefined ? HAND_OVER_MS.unknown : HAND_OVER_MS.idle + STALLS_PER_HAND_OVER * stallMs;
+  const [queued, idle]: [Cost[], Cost[]] = [[], []];
+  let idealMs = 0;
+  for (const { request } of steps) {
+    const loss = ideal.losses.get(request);
+    idealMs += (request.endMs ?? 0) - (request.startMs ?? request.endMs ?? 0);
+    if (!loss) continue;
+    idealMs += Number.isNaN(loss.idealMs) ? loss.busyMs : loss.idealMs;
+    const cost = loss.busyMs - loss.idealMs > allowedMs && queuing(loss, limit, allowedMs);
+    if (cost) queued.push(cost);
+    if (idleMsOf(loss) > allowedMs) idle.push(...idling(loss, allowedMs));
+  }
+  const finding = (kind: TrialFinding["kind"], all: Cost[]): TrialFinding[] => {
+    const costs = all.filter(({ beyondMs }) => beyondMs > 0).sort((a, b) => b.ms - a.ms);
+    const total = (field: "ms" | "beyondMs"): number => costs.reduce((sum, cost) => sum + cost[field], 0);
+    if (!costs[0] || total("beyondMs") <= Math.max(MIN_LOSS_MS, MIN_LOSS_SHARE * idealMs)) return [];
+    return [{ kind, evidence: costs[0].evidence(), costMs: total("ms") }];
+  };
+  return queued.length || idle.length ? [...finding("partly-serial", queued), ...finding("dead-time", idle)] : [];
+}
+
+/** The size of the agent's own pool, if that is what kept calls of this wait from starting. */
+export function ownPool({ step: { request }, lengths, busyMs, idealMs }: Loss, limit: number): number | undefined {
+  if (!lengths || lengths.length <= FAIR_POOL) return undefined;
+  const most = mostAtOnce(request);
+  if (most < FAIR_POOL || most >= limit) return undefined;
+  const pooledMs = fairMs(lengths, limit, most);
+  const byPoolMs = pooledMs - fairMs(lengths, limit, limit);
+  return byPoolMs > (busyMs - idealMs) / 2 && byPoolMs > HAND_OVER_MS.idle ? most : undefined;
+}
