@@ -41,6 +41,8 @@ describe("an agent's own tools", () => {
     ["need no serial run when no batch ran", { rounds: [reads(500), writes(500)], loop: ordered }, [], [], 0],
     ["race", { rounds: SUPPORT, loop: atOnce }, ["write-race"], [], 2],
     ["take turns", { rounds: SUPPORT, loop: inTurn }, ["ran-serially"], [], 2],
+    ["have a small pool", { rounds: [reads(500, 500, 500, 500)], loop: () => 1000 }, ["partly-serial"], [], 2],
+    ["have a pool of 8", { rounds: [reads(...Array(16).fill(500))], loop: () => 1000 }, [], [], 1],
     ["break the limit", { rounds: [reads(400, 400, 400)], loop: atOnce, limit: 2 }, ["over-limit"], [], 3],
     [
       "keep the limit in another order",
