@@ -146,11 +146,11 @@ describe("the ideal of an app", () => {
 
 describe("the ideal of a log", () => {
   const logRow = (rounds) => rowFor(chain(rounds, { isLog: true }), { strategy: "log" });
-  const after = (...pauses) => pauses.map((ms) => [[[ms, ms + 100]], ms + 100]);
+  const paused = (...pauses) => pauses.map((ms) => [[[ms, ms + 100]], ms + 100]);
 
   it("takes uneven pauses for a person's, and equal ones for a sleep", () => {
-    expect(logRow(after(1000, 2300, 1500))).toMatchObject({ efficiency: 1, kinds: [] });
-    expect(logRow(after(1000, 1004, 1002))).toMatchObject({ idealMs: 700, kinds: ["dead-time"] });
+    expect(logRow(paused(1000, 2300, 1500))).toMatchObject({ efficiency: 1, kinds: [] });
+    expect(logRow(paused(1000, 1004, 1002))).toMatchObject({ idealMs: 700, kinds: ["dead-time"] });
   });
 
   it("is unknown unless every call has times", () => {

@@ -41,11 +41,15 @@ export const paragraph = (text: string, tone?: Tone): Block => ({ type: "text", 
 export const itemBlocks = (items: Item[]): Block[] => (items.length ? [{ type: "items", items }] : []);
 export const noteItem = (text: string): Item => ({ label: "Note", tone: "warn", text });
 
-/** Says how the agent, or each model of a log, compares with the ideal. */
+/** Says how the agent compares with the ideal, or each model of a log that falls short of it. */
 export function idealBlocks(rows: readonly Row[]): Block[] {
-  const compared = rows.filter(({ strategy }) => strategy === "agent" || strategy === "log");
-  return compared.flatMap(({ model, idealMessage }) =>
-    idealMessage ? paragraph(compared.length > 1 ? `${model}: ${idealMessage}` : idealMessage, "strong") : [],
+  const compared = rows.filter(
+    ({ strategy, efficiency }) => strategy === "agent" || (strategy === "log" && efficiency !== 1),
+  );
+  return compared.flatMap(({ model, strategy, idealMessage }) =>
+    idealMessage
+      ? paragraph(rows.length > 1 && strategy === "log" ? `${model}: ${idealMessage}` : idealMessage, "strong")
+      : [],
   );
 }
 
