@@ -14,8 +14,17 @@ import { timedLoop } from "./support/timed-loop.mjs";
 /** Plays three reads and two writes on a fake clock. `lateMs` says how long the machine keeps each call from being sent. */
 async function play(habits, latency, lateMs = {}) {
   const data = quickOrder();
-  const scenario = checkScenario(documentOf({ ...data, tools: data.tools.map((tool) => ({ ...tool, latency })) }, "s"), "s");
-  const clock = new VirtualClock();
+  const scenario = checkScenario(
+    documentOf({ ...data, tools: data.tools.map((tool) => ({ ...tool, latency })) }, "s"),
+    "s",
+  );
+  const time = new VirtualClock();
+  // As in real time, no two readings are the same.
+  let readings = 0;
+  const clock = {
+    now: () => time.now() + readings++ / 1000,
+    sleepUntil: (ms, signal) => time.sleepUntil(ms - readings / 1000, signal),
+  };
   let busyUntilMs = 0;
   const isAgentBusy = () => clock.now() < busyUntilMs;
   const observation = { scenario, prices: priceList(), trial: 0, isAgentBusy, onRequest() {} };
@@ -32,7 +41,7 @@ async function play(habits, latency, lateMs = {}) {
     post: postTo((http) => gateway.handle(http), clock, delayMs),
   });
   const { findings, metrics } = analyseTrial(gateway.trial.build(), "agent", scenario);
-  return { findings: findings.map(({ kind }) => kind), requests: metrics.requests, wallMs: metrics.wallMs };
+  return { findings: findings.map(({ kind }) => kind), requests: metrics.requests, wallMs: Math.floor(metrics.wallMs) };
 }
 
 it("keeps a lone call within an agent's short timeout, and leaves the delay out of its time", async () => {
@@ -40,7 +49,11 @@ it("keeps a lone call within an agent's short timeout, and leaves the delay out 
 });
 
 it("catches a serial loop, also one with a short timeout", async () => {
-  expect(await play({ serial: true, timeout: 150 }, 20)).toEqual({ findings: ["ran-serially"], requests: 3, wallMs: 5 * 20 });
+  expect(await play({ serial: true, timeout: 150 }, 20)).toEqual({
+    findings: ["ran-serially"],
+    requests: 3,
+    wallMs: 5 * 20,
+  });
 });
 
 it("waits for the next call for as long as a busy machine holds it up", async () => {

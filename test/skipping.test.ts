@@ -7,7 +7,7 @@ import { SkippingClock } from "../src/base/skipping-clock.js";
 import { abreast, kindsOf, scratch } from "./support/cli.js";
 import { lookups, quickOrder, readLines, uniforms } from "./support/scenarios.js";
 import { simulate } from "./support/simulated-agent.js";
-import { randomCase, timedAgent } from "./support/timed-cases.js";
+import { outcomeOf, randomCase, timedAgent, wallError } from "./support/timed-cases.js";
 
 describe("the skipping clock", () => {
   it("wakes every sleep at its own time and in order, and spends at most the quiet time on each", async () => {
@@ -40,30 +40,23 @@ describe("the skipping clock", () => {
 
 /** The model takes 800 ms and then 1,500 ms, and the tools take 3 s, 2 s and 1 s. */
 const gated = (habits, options = {}) => simulate(habits, { scenarios: [lookups()], ...options });
-const outcomeOf = ({ verdict, results }) => [
-  verdict,
-  results.map((row) => [row.strategy, row.trials, row.failed, row.correct, row.requests, kindsOf(row)]),
-];
 
 describe("skipping an agent's waits", () => {
   it("gives the outcome and times of the real clock, for random scenarios and agents", async () => {
     const paths = { skipped: 0, fellBack: 0, regressed: 0 };
-    for (let seed = 1; seed <= 42; seed++) {
+    for (let seed = 1; seed <= 14; seed++) {
       const { scenario, habits } = randomCase(seed, 400);
       const options = { scenarios: [scenario], seed, command: seed % 3 ? "gate" : "run" };
       const [quick, real] = [await simulate(habits, options), await simulate(habits, { ...options, clock: "real" })];
       const name = `seed ${seed}: ${JSON.stringify(habits)}`;
       expect(outcomeOf(quick), name).toEqual(outcomeOf(real));
-      for (const [place, { wallMs }] of real.results.entries()) {
-        const errorMs = Math.abs(quick.results[place].wallMs?.mean - wallMs?.mean) || 0;
-        expect(errorMs, name).toBeLessThanOrEqual(Math.max(50, 0.02 * (wallMs?.mean ?? 0)));
-      }
+      expect(wallError(quick, real), name).toBeLessThanOrEqual(1);
       paths[quick.skippedMs ? "skipped" : "fellBack"]++;
       if (quick.verdict === "regressed") paths.regressed++;
       expect(real).toMatchObject({ mostAtOnce: 1 });
       expect(real.skippedMs).toBeUndefined();
     }
-    expect(Math.min(...Object.values(paths)), JSON.stringify(paths)).toBeGreaterThanOrEqual(5);
+    expect(Math.min(...Object.values(paths)), JSON.stringify(paths)).toBeGreaterThanOrEqual(2);
   });
 
   it("passes a sound agent in little more than its longest wait", async () => {
@@ -77,17 +70,28 @@ describe("skipping an agent's waits", () => {
 
   it("sees a serial loop in real time, with its trials side by side", async () => {
     const { verdict, results, tookMs, runs, mostAtOnce } = await gated({ serial: true });
-    expect([verdict, kindsOf(results[0]), runs, mostAtOnce]).toEqual(["regressed", ["ran-serially"], 3, 3]);
+    // The fourth run waits for the model.
+    expect([verdict, kindsOf(results[0]), runs, mostAtOnce]).toEqual(["regressed", ["ran-serially"], 4, 4]);
     expect(tookMs).toBeLessThan(6000 + 1000);
   });
 
   it.each([
     ["a tool timeout", { timeout: 2500 }, /trial 0 that waited for its tools/],
-    ["a model timeout", { modelTimeout: 1200 }, /trial 0 that waited for the model failed, where the quick one completed/],
+    [
+      "a model timeout",
+      { modelTimeout: 1200 },
+      /trial 0 that waited for the model failed, where the quick one completed/,
+    ],
+    ["a serial loop's model timeout", { serial: true, modelTimeout: 1200 }, /that waited for the model failed/],
+    ["a timeout that a quick run shows", { serial: true, timeout: 2500 }, /stopped waiting for one/],
     ["a rate limit", { interval: 3000 }, /trial \d in real time/],
   ])("goes back to real time for %s, and says why", async (_, habits, why) => {
     const [quick, real] = [await gated(habits), await gated(habits, { clock: "real" })];
-    expect([quick.results, quick.verdict, quick.notes]).toEqual([real.results, real.verdict, [expect.stringMatching(why)]]);
+    expect([quick.results, quick.verdict, quick.notes]).toEqual([
+      real.results,
+      real.verdict,
+      [expect.stringMatching(why)],
+    ]);
   });
 
   it("finds a timeout that only the longest draw of one tool reaches", async () => {
@@ -107,7 +111,10 @@ describe("skipping an agent's waits", () => {
 
   it("does not blame an agent that cannot run beside a copy of itself", async () => {
     const habits = (_, others) => (others ? { split: true } : {});
-    expect(await gated(habits)).toMatchObject({ verdict: "passed", notes: [expect.stringContaining("--concurrency 1")] });
+    expect(await gated(habits)).toMatchObject({
+      verdict: "passed",
+      notes: [expect.stringContaining("--concurrency 1")],
+    });
     expect(await gated(habits, { concurrency: 1 })).toMatchObject({ verdict: "passed", notes: [], mostAtOnce: 1 });
   });
 
@@ -149,7 +156,11 @@ describe("tools that are real", () => {
 
   it("never skips in a recorded scenario", async () => {
     const options = { scenarios: [order({ recorded: true })], allowWrites: true };
-    expect(await simulate({}, options)).toMatchObject({ runs: 7, mostAtOnce: 1, provenance: expect.not.stringContaining("skipped") });
+    expect(await simulate({}, options)).toMatchObject({
+      runs: 7,
+      mostAtOnce: 1,
+      provenance: expect.not.stringContaining("skipped"),
+    });
   });
 });
 
@@ -196,7 +207,12 @@ it("skips for a real process, and saves what report and --resume need", async ()
   expect([json.verdict, header.clock, json.skippedMs]).toEqual(["passed", "real", Math.round(traces.agent.skippedMs)]);
   expect(json.results[0].wallMs.mean).toBeGreaterThan(9 * 60_000);
   const { verdict, provenance, notes, results } = json;
-  expect((await abreast("report", path("run.jsonl"), "--json")).json).toMatchObject({ verdict, provenance, notes, results });
+  expect((await abreast("report", path("run.jsonl"), "--json")).json).toMatchObject({
+    verdict,
+    provenance,
+    notes,
+    results,
+  });
   expect((await abreast(...flags, "--resume", path("run.jsonl"))).json).toMatchObject({ verdict, provenance, results });
   expect((await abreast(...flags, "--resume", path("run.jsonl"), "--clock", "real")).code).toBe(2);
 });

@@ -5,7 +5,7 @@ import { formatMs, listOf, plural } from "../base/format.js";
 import { present } from "../base/lists.js";
 import type { Scenario } from "../scenario/schema.js";
 import type { ArmKind } from "../trace/strategies.js";
-import { isTimed, type Trace } from "../trace/trace.js";
+import { isTimed, type ToolCall, type Trace } from "../trace/trace.js";
 import type { RealWaits, Skips } from "./skipping.js";
 
 /** Says what a quick run leaves in doubt, and whether its twin in real time went the same way. */
@@ -60,6 +60,15 @@ export function behaviourOf(recorded: Trace, kind: ArmKind, scenario: Scenario):
   };
 }
 
+/** Whether the agent gave up waiting for a tool or a response. Any wait that was skipped may then have hidden the same. */
+export function hasTimedOut({ requests, retries }: Trace): boolean {
+  const wasLeft = (
+    { startMs, endMs, sentBack, wasRepeated }: ToolCall,
+    answeredMs = Number.POSITIVE_INFINITY,
+  ): boolean => Boolean(wasRepeated || (startMs !== null && sentBack && (endMs === null || endMs > answeredMs)));
+  return retries > 0 || requests.some(({ calls, answeredMs }) => calls.some((call) => wasLeft(call, answeredMs)));
+}
+
 export const isSound = ({ findings, wentWrong }: Behaviour): boolean => !findings.length && !wentWrong;
 const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
 
@@ -89,7 +98,10 @@ export function timeoutDoubts({ trace }: Behaviour, skips: Skips | undefined): D
     ];
   });
   const tools = [...(skips?.longestRuns ?? [])];
-  return [...ofRequests, ...tools.map(([name, ms]): Doubt => ({ topic: `tool ${name}`, ms, slackMs, realWaits: "tools" }))];
+  return [
+    ...ofRequests,
+    ...tools.map(([name, ms]): Doubt => ({ topic: `tool ${name}`, ms, slackMs, realWaits: "tools" })),
+  ];
 }
 
 /**

@@ -7,6 +7,7 @@ import {
   behaviourOf,
   type Doubt,
   differenceOf,
+  hasTimedOut,
   isSound,
   ownMs,
   timeoutDoubts,
@@ -28,7 +29,8 @@ export interface QuickRun {
   wasAlone: boolean;
 }
 
-export const OWN_TOOLS = "the agent runs tools of its own, so its trials cannot be repeated as a check. To skip its waits for the model unchecked, add --clock virtual";
+export const OWN_TOOLS =
+  "the agent runs tools of its own, so its trials cannot be repeated as a check. To skip its waits for the model unchecked, add --clock virtual";
 
 /** The runs of one set-up in which waits are skipped, and the twins that check them. */
 export class QuickRuns {
@@ -44,11 +46,15 @@ export class QuickRuns {
   /** For each topic of a doubt, the longest wait that has been made in real time, or is about to be. */
   private readonly settled = new Map<string, number>();
   private hasSoundRun = false;
+  private hasEndedRun = false;
+  /** The run that tries the model's long responses while a slow first trial is still waiting for its tools. */
+  earlyTry: Promise<void> | undefined;
 
   constructor(
     private readonly scenario: Scenario,
     private readonly start: StartRun,
     maxAtOnce: number,
+    private readonly isGuarded: boolean,
   ) {
     this.lane = new Lane(maxAtOnce);
     setMaxListeners(0, this.stop.signal);
@@ -85,13 +91,14 @@ export class QuickRuns {
       for (const request of run.trace.requests) this.habits.learn(request);
       if (run.trace.requests.some((request) => this.habits.ranOwnTool(request))) this.giveUp(OWN_TOOLS);
       else if (run.wouldFailAgain) this.giveUp(isOrdinary ? undefined : `a quick run of trial ${trial} broke down`);
+      else if (hasTimedOut(run.trace))
+        this.giveUp(`in trial ${trial} the agent repeated a call, or stopped waiting for one`);
       else this.hasSoundRun ||= isSound(behaviour);
-      const isReal = ({ realWaits }: Doubt): boolean =>
-        realWaits === "tools" ? !run.skips?.hasSkippedTools : !run.skips?.requests.has(Number(realWaits));
-      this.settle(timeoutDoubts(behaviour, run.skips).filter(isReal));
+      this.settleRealWaits(quick);
       if (isOrdinary) this.settle(this.doubtsOf(quick));
       // The same fault beside other runs is then not their doing.
       if (wasAlone) this.settle([{ topic: `${kind} faults ${behaviour.findings}`, ms: 0, realWaits: "all" }]);
+      this.hasEndedRun = true;
       onEnd(quick);
     });
   }
@@ -140,6 +147,19 @@ export class QuickRuns {
     return ms > settledMs + slackMs;
   }
 
+  private settleRealWaits({ run: { skips }, behaviour }: QuickRun): void {
+    const wasReal = ({ realWaits }: Doubt): boolean =>
+      realWaits === "tools" ? !skips?.hasSkippedTools : !skips?.requests.has(Number(realWaits));
+    this.settle(timeoutDoubts(behaviour, skips).filter(wasReal));
+  }
+
+  /** It shows nothing if it goes wrong, and then the usual twins find out why. */
+  private tryModel(trial: number): Promise<void> {
+    return this.launch(trial, "agent", "model", (tried) => {
+      if (!tried.run.trace.failure && !tried.run.trace.retries) this.settleRealWaits(tried);
+    });
+  }
+
   private settle(doubts: Doubt[]): void {
     for (const { topic, ms } of doubts) this.settled.set(topic, Math.max(ms, this.settled.get(topic) ?? 0));
   }
@@ -148,7 +168,11 @@ export class QuickRuns {
     const { habits, stop } = this;
     const work = async (stepAside: () => void, wasAlone: () => boolean): Promise<void> => {
       if (this.isStopped) return;
-      const onWait = (): void => void (realWaits !== "all" && this.isHarmless && stepAside());
+      const onWait = (): void => {
+        if (realWaits === "all" || !this.isHarmless) return;
+        if (this.isGuarded && !this.hasEndedRun) this.earlyTry ??= this.tryModel(trial);
+        stepAside();
+      };
       try {
         const run = await this.start(trial, kind, { habits, realWaits, isTentative: true, onWait }, stop.signal);
         onEnd({ trial, kind, run, behaviour: behaviourOf(run.trace, kind, this.scenario), wasAlone: wasAlone() });

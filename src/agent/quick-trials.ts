@@ -35,8 +35,8 @@ export class QuickTrials {
     private readonly setup: Setup,
     private readonly options: QuickOptions,
   ) {
-    this.runs = new QuickRuns(setup.scenario, options.start, options.maxAtOnce);
     this.isGuarded = header.skipping === "guarded";
+    this.runs = new QuickRuns(setup.scenario, options.start, options.maxAtOnce, this.isGuarded);
   }
 
   /** Why the set-up went back to real time, if it did. */
@@ -98,14 +98,9 @@ export class QuickTrials {
       done = judgement.wanted;
     }
     const { verdict } = judgement.result;
-    const faulty = made.filter(({ behaviour }) => behaviour.findings.length).map(({ behaviour }) => behaviour);
-    // A timeout that had fired would not have mended a faulty loop, so it is looked for only where that is cheap.
-    const isNeeded = ({ realWaits }: Doubt): boolean =>
-      realWaits === "all" ||
-      verdict !== "regressed" ||
-      !faulty.length ||
-      (realWaits === "tools" && !faulty.some(({ hasFaults }) => hasFaults));
-    await this.check(made, isNeeded);
+    // A timeout would not mend a fault in the messages.
+    const isSettled = verdict === "regressed" && made.every(({ behaviour }) => behaviour.hasFaults);
+    await this.check(made, ({ realWaits }) => realWaits === "all" || !isSettled);
     if (verdict === "passed") this.repeatSound(made);
   }
 
@@ -124,6 +119,7 @@ export class QuickTrials {
     const { runs, isGuarded } = this;
     const isWhole = ({ realWaits, isFailure }: Doubt): boolean =>
       realWaits === "all" && (isGuarded || Boolean(isFailure));
+    await runs.earlyTry;
     const hasWhole = runs.hasDoubt(made, isWhole);
     if (hasWhole) await runs.whenChecked();
     runs.check(made, isWhole);
@@ -137,7 +133,7 @@ export class QuickTrials {
       const isFirst = made.push(quick) === 1;
       const isPlain = isSound(quick.behaviour) && runs.doubtsOf(quick).every(({ realWaits }) => realWaits !== "all");
       // These twins take longest, so they begin at once. With fixed latencies, no others are needed.
-      if (isFirst && isPlain && this.isGuarded) runs.check([quick], () => true);
+      if (isFirst && isPlain && this.isGuarded && !runs.earlyTry) runs.check([quick], () => true);
       if (!runs.isHarmless && !quick.behaviour.hasFaults)
         runs.giveUp(`trial ${quick.trial} did not show whether the agent runs tools of its own`);
     };

@@ -93,7 +93,7 @@ class AgentTrial implements Launch {
     };
     this.backend = budget
       ? new ProxyBackend({ clock, budget, secrets, stalls, upstream, onStopped })
-      : new MockBackend(scenario, clock, { ...draws, pacing, onMismatch, onSilence: policy?.noteSilence });
+      : new MockBackend(scenario, clock, { ...draws, pacing, onMismatch, onPaced: policy?.noteResponse });
     this.gateway = new Gateway(this.backend, clock, {
       scenario,
       prices,

@@ -1,3 +1,4 @@
+import { monitorEventLoopDelay } from "node:perf_hooks";
 import { getOrAdd } from "../base/lists.js";
 import type { RunContext } from "../loop/trials.js";
 import { ONE_AT_A_TIME, type Pacing } from "../mock/pacing.js";
@@ -13,6 +14,17 @@ import { AgentHabits } from "./skipping.js";
 const MAX_AT_ONCE = 8;
 /** The checks start the agent several more times, which takes longer than waits that add up to less than this. */
 const MIN_WAITING_MS = 1000;
+const STALL_SAMPLE_MS = 10;
+
+/** Notes in the trace how busy the machine was, so that the agent is not blamed for delays that it could not help. */
+const runWatchingStalls: typeof runAgent = async (context, options, ...rest) => {
+  if (options.clock) return runAgent(context, options, ...rest);
+  const delays = monitorEventLoopDelay({ resolution: STALL_SAMPLE_MS });
+  delays.enable();
+  const result = await runAgent(context, options, ...rest).finally(() => delays.disable());
+  const stallMs = Math.max(0, Math.round(delays.max / 1e6 - STALL_SAMPLE_MS));
+  return { ...result, trace: { ...result.trace, stallMs } };
+};
 
 export interface RunnerOptions extends Omit<AgentOptions, "budget" | "skipping"> {
   /** Whether a trial is still to be run. */
@@ -45,7 +57,8 @@ export class AgentRunner {
     const skipping = canSkip
       ? { habits: getOrAdd(this.habits, setup, () => new AgentHabits()), isTentative: false }
       : undefined;
-    const run = taken || (await runAgent(context, { ...this.options, budget, skipping }, setup, trial, pacing));
+    const run =
+      taken || (await runWatchingStalls(context, { ...this.options, budget, skipping }, setup, trial, pacing));
     const whyRealTime = !pacing && !canSkip && quick?.whyRealTime;
     return whyRealTime ? { ...run, trace: { ...run.trace, whyRealTime } } : run;
   }
@@ -59,7 +72,7 @@ export class AgentRunner {
       const notices: string[] = [];
       const own = { ...context, notify: (text: string) => void notices.push(text) };
       const pacing = kind === REFERENCE ? ONE_AT_A_TIME : undefined;
-      const run = await runAgent(own, { ...options, skipping, giveUp }, setup, trial, pacing);
+      const run = await runWatchingStalls(own, { ...options, skipping, giveUp }, setup, trial, pacing);
       this.notices.set(run, notices);
       return run;
     };

@@ -68,8 +68,11 @@ export function quietMsFor({ calls, endMs }: ModelRequest, nowMs: number, served
   return first && isHeldBack(first) && owed.every(({ name }) => served.has(name)) ? LONG_QUIET_MS : NEVER;
 }
 
-/** The waits of a run that take real time: all of them, those for tools, or those for the request with that index. */
-export type RealWaits = "all" | "tools" | number | undefined;
+/**
+ * The waits of a run that take real time: all of them, those for tools, or those for the request with that index. With
+ * "model", it is each response that is the longest so far. That run hurries through its tools, so its times are wrong.
+ */
+export type RealWaits = "all" | "tools" | "model" | number | undefined;
 
 export interface Skipping {
   habits: AgentHabits;
@@ -96,6 +99,7 @@ export class SkipPolicy implements SkipRule {
   readonly skips: Skips = { hasSkippedTools: false, requests: new Set(), silences: new Map(), longestRuns: new Map() };
   private readonly latest = new Map<number, ModelRequest>();
   private readonly indexes = new Map<ModelRequest, number>();
+  private readonly longest = { ms: 0, silenceMs: 0, requests: new Set<ModelRequest>() };
   private hasOwnTools = false;
 
   constructor(
@@ -116,8 +120,11 @@ export class SkipPolicy implements SkipRule {
     return this.skips.requests.size > 0 && !habits.mayHaveWritten({ requests: [...this.indexes.keys()] });
   }
 
-  readonly noteSilence = (request: ModelRequest, ms: number): void => {
-    this.skips.silences.set(this.indexes.get(request) ?? 0, ms);
+  readonly noteResponse = (request: ModelRequest, ms: number, silenceMs: number): void => {
+    const { longest } = this;
+    this.skips.silences.set(this.indexes.get(request) ?? 0, silenceMs);
+    if (ms > longest.ms + 1 || silenceMs > longest.silenceMs + 1) longest.requests.add(request);
+    [longest.ms, longest.silenceMs] = [Math.max(ms, longest.ms), Math.max(silenceMs, longest.silenceMs)];
   };
 
   readonly noteToolRun = (name: string, ms: number): void => {
@@ -135,6 +142,8 @@ export class SkipPolicy implements SkipRule {
     // Another conversation can begin at any moment.
     const leastMs = habits.hasSeveralConversations ? LONG_QUIET_MS : MIN_QUIET_MS;
     const nowMs = this.nowMs();
+    if (realWaits === "model")
+      return requests.some((each) => each.endMs === null && this.longest.requests.has(each)) ? NEVER : leastMs;
     return Math.max(leastMs, ...requests.map((request) => quietMsFor(request, nowMs, habits.served)));
   }
 

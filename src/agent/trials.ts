@@ -12,7 +12,7 @@ import { SerialRuns } from "./serial-runs.js";
 
 /** An interval over trials would miss the error of solo times that all the trials share. */
 function needsFreshTimes({ gate }: RunHeader, { scenario }: Setup): boolean {
-  return Boolean(gate?.baselines || scenario.gate?.overlap);
+  return Boolean(gate?.baselines || scenario.gate?.overlap || scenario.gate?.efficiency);
 }
 
 export function agentTrials(context: RunContext, options: RunnerOptions, budget?: Budget): RunTrial {

@@ -57,8 +57,7 @@ export class Gateway {
       traceFor: trial === undefined ? ownTrace : ({ number }) => [this.trial, number],
       onEnd,
     });
-    this.tools =
-      scenario && new ServedTools({ ...observation, scenario, seed }, this.recorder.runs, clock, backend);
+    this.tools = scenario && new ServedTools({ ...observation, scenario, seed }, this.recorder.runs, clock, backend);
   }
 
   handle(http: HttpRequest): HttpResponse | Promise<HttpResponse> {

@@ -33,8 +33,8 @@ export interface MockOptions {
   isInstant?: boolean;
   /** Gets what differs, when the agent has left the scenario's conversations. That request is then rejected. */
   onMismatch?(difference: string): void;
-  /** Gets the longest time for which a response will send nothing. */
-  onSilence?(request: ModelRequest, ms: number): void;
+  /** Gets how long a response will take, and the longest time for which it will send nothing. */
+  onPaced?(request: ModelRequest, ms: number, silenceMs: number): void;
 }
 
 function historyRejection(
@@ -139,7 +139,8 @@ export class MockBackend implements Backend {
 
     const longestGap = (longest: number, ms: number, index: number): number =>
       Math.max(longest, ms - (dueMs[index - 1] ?? startMs));
-    if (recording) options.onSilence?.(recording.exchange.recorded.traced, dueMs.reduce(longestGap, 0));
+    const traced = recording?.exchange.recorded.traced;
+    if (traced) options.onPaced?.(traced, (dueMs.at(-1) ?? startMs) - startMs, dueMs.reduce(longestGap, 0));
     const signal = http.signal();
     signal.addEventListener("abort", () => recording?.recorder.expectAgain(recording.exchange, true));
     async function* paced(): AsyncGenerator<string> {

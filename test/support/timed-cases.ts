@@ -31,7 +31,10 @@ export function randomCase(seed, unitMs) {
     name: `random-${seed}`,
     prompt: "Go.",
     tools: [...reads, ...writes],
-    calls: [...reads.map(({ name }) => ({ tool: name })), ...writes.map(({ name }) => ({ tool: name, after: ["read_0"] }))],
+    calls: [
+      ...reads.map(({ name }) => ({ tool: name })),
+      ...writes.map(({ name }) => ({ tool: name, after: ["read_0"] })),
+    ],
     mock: { first_token: latency(1, 3), per_call: between(0, 1) * unitMs, answer: latency(1, 4) },
   };
   const timers = [
@@ -45,4 +48,20 @@ export function randomCase(seed, unitMs) {
   ];
   const habits = Object.assign({}, ...timers.filter((_, place) => place === seed % timers.length || next() < 0.2));
   return { scenario: JSON.parse(JSON.stringify(scenario)), habits };
+}
+
+export const outcomeOf = ({ verdict, results }) => [
+  verdict,
+  results.map(({ strategy, trials, failed, correct, requests, findings }) => [
+    [strategy, trials, failed, correct, requests],
+    findings.map(({ kind, trials }) => [kind, trials]),
+  ]),
+];
+
+/** The largest difference in a row's mean wall time, as a share of what is allowed: 2%, or 50 ms if that is more. */
+export function wallError(quick, real) {
+  const errors = real.results.map(({ wallMs }, place) =>
+    wallMs ? Math.abs(quick.results[place].wallMs?.mean - wallMs.mean) / Math.max(50, 0.02 * wallMs.mean) : 0,
+  );
+  return Math.max(...errors);
 }

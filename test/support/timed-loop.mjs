@@ -54,7 +54,8 @@ export async function timedLoop(habits, { env, now, sleep, post, onOwnTool }) {
         const block = content.at(-1);
         if (content_block) content.push(content_block);
         json += delta?.partial_json ?? "";
-        for (const key of ["text", "thinking", "signature"]) if (delta?.[key]) block[key] = (block[key] ?? "") + delta[key];
+        for (const key of ["text", "thinking", "signature"])
+          if (delta?.[key]) block[key] = (block[key] ?? "") + delta[key];
         if (type !== "content_block_stop" || block.type !== "tool_use") continue;
         [block.input, json] = [JSON.parse(json || "{}"), ""];
         onCall(block);
