@@ -83,7 +83,7 @@ describe("skipping an agent's waits", () => {
       /trial 0 that waited for the model failed, where the quick one completed/,
     ],
     ["a serial loop's model timeout", { serial: true, modelTimeout: 1200 }, /that waited for the model failed/],
-    ["a timeout that a quick run shows", { serial: true, timeout: 2500 }, /stopped waiting for one/],
+    ["a timeout that a quick run shows", { serial: true, timeout: 2500 }, /did not use its result/],
     ["a rate limit", { interval: 3000 }, /trial \d in real time/],
   ])("goes back to real time for %s, and says why", async (_, habits, why) => {
     const [quick, real] = [await gated(habits), await gated(habits, { clock: "real" })];

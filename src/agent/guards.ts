@@ -62,10 +62,11 @@ export function behaviourOf(recorded: Trace, kind: ArmKind, scenario: Scenario):
 
 /** Whether the agent gave up waiting for a tool or a response. Any wait that was skipped may then have hidden the same. */
 export function hasTimedOut({ requests, retries }: Trace): boolean {
-  const wasLeft = (
-    { startMs, endMs, sentBack, wasRepeated }: ToolCall,
-    answeredMs = Number.POSITIVE_INFINITY,
-  ): boolean => Boolean(wasRepeated || (startMs !== null && sentBack && (endMs === null || endMs > answeredMs)));
+  const wasLeft = (call: ToolCall, answeredMs = Number.POSITIVE_INFINITY): boolean => {
+    const { startMs, endMs, outcome, sentBack, wasRepeated } = call;
+    if (startMs === null || !sentBack) return false;
+    return Boolean(wasRepeated) || endMs === null || endMs > answeredMs || (outcome === "ok" && sentBack === "error");
+  };
   return retries > 0 || requests.some(({ calls, answeredMs }) => calls.some((call) => wasLeft(call, answeredMs)));
 }
 

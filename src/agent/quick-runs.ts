@@ -92,7 +92,7 @@ export class QuickRuns {
       if (run.trace.requests.some((request) => this.habits.ranOwnTool(request))) this.giveUp(OWN_TOOLS);
       else if (run.wouldFailAgain) this.giveUp(isOrdinary ? undefined : `a quick run of trial ${trial} broke down`);
       else if (hasTimedOut(run.trace))
-        this.giveUp(`in trial ${trial} the agent repeated a call, or stopped waiting for one`);
+        this.giveUp(`in trial ${trial} the agent repeated a call, or did not use its result`);
       else this.hasSoundRun ||= isSound(behaviour);
       this.settleRealWaits(quick);
       if (isOrdinary) this.settle(this.doubtsOf(quick));

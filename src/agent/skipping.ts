@@ -35,7 +35,7 @@ export class AgentHabits {
 
   private unserved({ calls }: ModelRequest): ToolCall[] {
     // A sound loop runs nothing after a failed write, and may run no write after any failure.
-    const failed = calls.findIndex((call) => call.startMs !== null && hasFailed(call));
+    const failed = calls.findIndex((call) => call.startMs !== null && call.sentBack === "error");
     return calls.filter(
       ({ name, expected, isFinal, startMs, sentBack }, place) =>
         expected !== null &&
@@ -136,7 +136,7 @@ export class SkipPolicy implements SkipRule {
     const requests = [...this.latest.values()];
     for (const request of requests) habits.learn(request);
     if (realWaits === "all" || this.hasOwnTools) return NEVER;
-    if (realWaits === "tools" ? this.isRunningTools() : this.inFlight().includes(realWaits ?? -1)) return NEVER;
+    if (realWaits === "tools" ? this.isRunningTools() : this.inFlight().includes(Number(realWaits))) return NEVER;
     // If this write turns out to be the agent's own, the run has to be kept, and so must be a real one.
     if (isTentative && !habits.served.size && habits.mayHaveWritten({ requests })) return NEVER;
     // Another conversation can begin at any moment.
