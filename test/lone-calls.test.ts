@@ -1,6 +1,10 @@
-import { expect, it } from "vitest";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createServer } from "node:net";
+import { expect, it, onTestFinished, vi } from "vitest";
 import { analyseTrial } from "../src/analysis/trial.js";
 import { priceList } from "../src/api/prices.js";
+import { clientsOf, isProcessBusy } from "../src/base/busy.js";
 import { VirtualClock } from "../src/base/clock.js";
 import { documentOf } from "../src/base/document.js";
 import { taskVariables } from "../src/gateway/environment.js";
@@ -59,4 +63,18 @@ it("catches a serial loop, also one with a short timeout", async () => {
 it("waits for the next call for as long as a busy machine holds it up", async () => {
   const { findings } = await play({}, 5, { get_customer: 350, get_quote: 700 });
   expect(findings).not.toContain("ran-serially");
+});
+
+it.runIf(process.platform === "linux")("finds the process that is connected, and tells work from sleep", async () => {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  const source = `require("node:net").connect(${port}, "127.0.0.1").on("data", () => { for (;;); })`;
+  const child = spawn(process.execPath, ["-e", source]);
+  const [socket] = await once(server, "connection");
+  onTestFinished(() => void [child.kill("SIGKILL"), socket.destroy(), server.close()]);
+  expect(clientsOf(port)).toEqual([child.pid]);
+  await vi.waitUntil(() => isProcessBusy(child.pid) !== true, 60_000);
+  socket.write("Go.");
+  await vi.waitUntil(() => isProcessBusy(child.pid), 60_000);
 });

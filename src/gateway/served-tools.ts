@@ -1,5 +1,5 @@
 import { EventEmitter, once } from "node:events";
-import { isMachineBusy } from "../base/busy.js";
+import { clientsOf, isMachineBusy, isProcessBusy } from "../base/busy.js";
 import { type Clock, roundMs } from "../base/clock.js";
 import { nestsDeeperThan, parseJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
@@ -31,6 +31,9 @@ interface Running extends ToolRun {
   /** When the tool's own work was done. */
   finishedMs?: number;
   isReleased?: boolean;
+  /** The port that it came to, and the processes that were connected there. */
+  port?: number;
+  clients?: number[];
 }
 
 export interface ToolListeners {
@@ -57,7 +60,7 @@ export class ServedTools {
     this.key = AnswerKey.of(options.scenario);
   }
 
-  async handle({ method, body }: HttpRequest, name: string | undefined): Promise<HttpResponse> {
+  async handle({ method, body, headers: { host } }: HttpRequest, name: string | undefined): Promise<HttpResponse> {
     const headers = { "content-type": "text/plain; charset=utf-8" };
     const text = (status: number, body: string): HttpResponse => ({ status, headers, body });
     if (!name && method === "GET") {
@@ -71,11 +74,11 @@ export class ServedTools {
     const input = body.length ? parseJson(body.toString()) : {};
     if (input === undefined || nestsDeeperThan(input, LIMITS.nesting))
       return text(400, `Send the tool's input as JSON, nested at most ${LIMITS.nesting} levels deep.`);
-    const { outcome, content } = await this.call(name, input);
+    const { outcome, content } = await this.call(name, input, Number(host?.split(":").at(-1)));
     return text(outcome === "ok" ? 200 : this.key.tools.has(resolveName(this.key.tools, name)) ? 500 : 404, content);
   }
 
-  async call(givenName: string, input: unknown): Promise<ToolOutput> {
+  async call(givenName: string, input: unknown, port?: number): Promise<ToolOutput> {
     const { clock, runs } = this;
     const name = resolveName(this.key.tools, givenName);
     let asked = runs.find(name, input, clock.now());
@@ -100,7 +103,7 @@ export class ServedTools {
 
     const startMs = call.startMs ?? clock.now();
     if (isRunningAny(recorded.traced)) this.delaysLeft.set(recorded.traced, 0);
-    const run: Running = { label: callLabel(call), asked, event: { startMs }, startMs };
+    const run: Running = { label: callLabel(call), asked, event: { startMs }, startMs, port };
     runs.update(run);
     this.running.add(run);
     this.changes.emit("change");
@@ -159,12 +162,17 @@ export class ServedTools {
     return true;
   }
 
-  /** A sound loop waits for a write, and may time out, so the load of the whole machine counts only among reads. */
-  private maySendSibling({ asked: { call, recorded } }: Running): boolean {
+  /** Without the agent's process, this is a guess. So it is made only among reads, where a sound loop is not waiting. */
+  private maySendSibling(run: Running): boolean {
     const { scenario, isAgentBusy } = this.options;
+    const { call, recorded } = run.asked;
+    const isBusy = isAgentBusy?.();
+    if (isBusy !== undefined) return isBusy;
     const next = recorded.traced.calls.find(({ startMs }) => startMs === null);
     const couldOverlap = call.effect === "read" && next?.effect === "read" && scenario.max_concurrency !== 1;
-    return isAgentBusy?.() ?? (couldOverlap && isMachineBusy());
+    if (!couldOverlap || !isMachineBusy()) return false;
+    run.clients ??= run.port ? clientsOf(run.port) : [];
+    return !run.clients.length || run.clients.some((pid) => isProcessBusy(pid) !== false);
   }
 
   /** Waits until that time, or until a run starts or is released. Gives whether that came first. */
