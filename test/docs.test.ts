@@ -7,6 +7,7 @@ import { FINDING_KINDS } from "../src/analysis/findings/kinds.js";
 import { serve } from "../src/index.js";
 import { loadOneScenario } from "../src/scenario/load.js";
 import { scenarioJsonSchema } from "../src/scenario/schema.js";
+import { appCommand, appModel } from "./support/app-model.js";
 import { abreast, BIN, ROOT, scratch } from "./support/cli.js";
 import { INSTANT } from "./support/scenarios.js";
 import { KEY, MERIDIAN_CALLS, messageFrames } from "./support/stub.js";
@@ -44,8 +45,12 @@ async function follow(page) {
   symlinkSync(ROOT, path("node_modules/abreast"));
   copyFileSync(join(ROOT, "examples/agent.py"), path("examples/agent.py"));
   write("traffic.har", TRAFFIC);
+  write("package.json", { type: "module", scripts: { start: appCommand() } });
   const shell = (command) =>
-    promisify(exec)(command, { cwd: folder, env: { PATH: process.env.PATH, HOME: folder, ANTHROPIC_API_KEY: KEY } });
+    promisify(exec)(command, {
+      cwd: folder,
+      env: { PATH: process.env.PATH, HOME: folder, npm_config_update_notifier: "false", ANTHROPIC_API_KEY: KEY },
+    });
   let live;
   let ran = 0;
   for (const { language, text } of blocksOf(page)) {
@@ -61,6 +66,7 @@ async function follow(page) {
         live ??= await serve({ ...(await loadOneScenario(path(line.split(" ")[2]))), mock: INSTANT });
         command += ` --base-url ${live.url}`;
       }
+      if (line.startsWith("abreast record")) command += ` --base-url ${(await appModel()).url}`;
       // An agent waits in real time, so one trial has to settle its gate.
       if (/gate .*--agent/.test(line)) command += " --pass-rate 100% --drop-to 0%";
       await shell(command);
@@ -72,12 +78,17 @@ async function follow(page) {
 }
 
 describe("the docs", () => {
-  it.each(["README.md", "docs/scenarios.md", "docs/live.md", "docs/gate.md", "docs/agent.md", "docs/library.md"])(
-    "have examples that work as written: %s",
-    async (page) => {
-      expect(await follow(page)).toBeGreaterThan(1);
-    },
-  );
+  it.each([
+    "README.md",
+    "docs/scenarios.md",
+    "docs/live.md",
+    "docs/gate.md",
+    "docs/agent.md",
+    "docs/record.md",
+    "docs/library.md",
+  ])("have examples that work as written: %s", async (page) => {
+    expect(await follow(page)).toBeGreaterThan(1);
+  });
 
   it("open with the real output", async () => {
     expect(blocksOf("README.md").find(({ language }) => language === "text").text).toBe((await abreast("run")).stdout);
@@ -104,8 +115,8 @@ describe("the docs", () => {
     const missing = (names, ...pages) =>
       names.filter((name) => !pages.some((page) => read(`docs/${page}.md`).includes(`\`${name}\``)));
     const { $schema: _, ...keys } = scenarioJsonSchema().properties;
-    const inner = [keys.tools.items, keys.calls.items, keys.mock, keys.gate].flatMap(({ properties }) =>
-      Object.keys(properties),
+    const inner = [keys.tools.items, keys.calls.items, keys.conversations.items, keys.mock, keys.gate].flatMap(
+      ({ properties }) => Object.keys(properties),
     );
     expect(missing([...Object.keys(keys), ...inner], "scenarios", "gate")).toEqual([]);
     expect(missing(Object.keys(FINDING_KINDS), "findings")).toEqual([]);
