@@ -62,8 +62,11 @@ describe("run --agent", () => {
     });
     expect(summary.gate[0]).toMatchObject({
       verdict: "regressed",
-      checks: [{ message: expect.stringContaining("ran the write create_invoice twice") }],
+      checks: [{ message: expect.stringContaining("executed-twice") }],
     });
+    expect(summary.results[0].mistakes).toEqual([
+      { message: "It ran the write create_invoice twice.", trial: 0, trials: 1 },
+    ]);
   });
 
   it("is not upset by a password that is also a word of the scenario's or the trace's", async () => {

@@ -29,9 +29,11 @@ describe("CSV", () => {
       ["parallel", 5300],
       ["eager", 5100],
     ]);
-    const { wallMs, speedup, failures: _, findings: __, ...plain } = summary.results[2];
+    const { wallMs, speedup, failures: _, findings: __, mistakes: _m, idealMessage: _i, ...plain } = summary.results[2];
     expect(rows[2]).toMatchObject({
       ...plain,
+      idealMs: "",
+      efficiency: "",
       modelsCalled: "claude-sonnet-5",
       wallP95Ms: wallMs.p95,
       speedup: speedup.value,

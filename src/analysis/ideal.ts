@@ -122,7 +122,11 @@ export function idealFor(
 ): Ideal | undefined {
   const limit = concurrencyOf("agent", scenario?.max_concurrency);
   if (kind !== "log") return kind === "agent" || scenario?.gate?.efficiency ? idealOf(trace, all, limit) : undefined;
-  if (!trace.requests.some(({ calls }) => calls.some(isTimed))) return undefined;
+  const withCalls = trace.requests.filter(({ calls }, index) => calls.length && index < trace.requests.length - 1);
+  const timed = withCalls.filter(({ calls }) => calls.every((call) => isTimed(call) || call.outcome === "skipped"));
+  // A batch with times can show a fault, even if other calls have none.
+  const isUseful = timed.length === withCalls.length ? timed.length : timed.some(({ calls }) => calls.length > 1);
+  if (!isUseful) return undefined;
   const ideal = idealOf(trace, all, limit);
   for (const { lengths } of ideal.losses.values()) if (!lengths) ideal.savedMs = Number.NaN;
   return ideal;

@@ -10,10 +10,12 @@ import { mostAtOnce, namesOf, serialReads } from "./loop.js";
 
 /** A loss counts if it is over this share of the conversation's ideal time. */
 const MIN_LOSS_SHARE = 0.1;
-/** The time allowed for each hand-over between abreast and an agent: on an idle machine, and on an unknown one. */
-const HAND_OVER_MS = { idle: 50, unknown: 150 };
-/** A hand-over wakes both processes, and a busy machine can keep each of them waiting. */
-const STALLS_PER_HAND_OVER = 2;
+/** The time allowed for each hand-over between abreast and an agent, on an idle machine. */
+const HAND_OVER_MS = 50;
+/** The stall to assume where abreast did not measure how busy the machine was. */
+const USUAL_STALL_MS = 50;
+/** A hand-over wakes two processes, so at worst it meets the longest stall twice. Most meet a small part of it. */
+const STALLS_PER_HAND_OVER = { worst: 2, usual: 0.25 };
 /** Calls that start together still start one after another, and this many of them take as long as a hand-over. */
 const STARTS_PER_HAND_OVER = 20;
 
@@ -24,7 +26,8 @@ interface Cost {
   evidence(): string;
 }
 
-function queuing({ step, lengths, busyMs }: Loss, limit: number, allowedMs: number): Cost | undefined {
+function queuing({ step, lengths, busyMs }: Loss, limit: number, stallMs: number): Cost | undefined {
+  const allowedMs = HAND_OVER_MS + STALLS_PER_HAND_OVER.usual * stallMs;
   const { request } = step;
   if (request.calls.some((call) => call.wasRepeated) || serialReads(step, limit)) return undefined;
   const reads = request.calls.filter((call) => call.effect === "read");
@@ -33,14 +36,14 @@ function queuing({ step, lengths, busyMs }: Loss, limit: number, allowedMs: numb
   if (!lengths) {
     const own = judgeOwnBatch(step, limit)?.reads;
     if (own?.verdict !== "partly") return undefined;
-    return { ms: own.lostMs, beyondMs: own.lostMs - allowedMs, evidence: () => describe(own.lostMs, "") };
+    return { ms: own.lostMs, beyondMs: own.lostMs - allowedMs - stallMs, evidence: () => describe(own.lostMs, "") };
   }
   const most = mostAtOnce(request);
   const pool = Math.max(most, FAIR_POOL);
   const ms = busyMs - fairMs(lengths, limit, pool);
-  // Each call on the longest chain may have started a hand-over late.
+  // Each call on the longest chain may have started a hand-over late, and one may have met the longest stall.
   const padded = lengths.map((length) => ({ ...length, ms: length.ms + allowedMs }));
-  const beyondMs = busyMs - fairMs(padded, limit, pool) - (lengths.length * allowedMs) / STARTS_PER_HAND_OVER;
+  const beyondMs = busyMs - stallMs - fairMs(padded, limit, pool) - (lengths.length * allowedMs) / STARTS_PER_HAND_OVER;
   const cause = most < Math.min(limit, FAIR_POOL, reads.length) ? `at most ${most} ran at once` : "some started late";
   return reads.length > 1 ? { ms, beyondMs, evidence: () => describe(ms, `, because ${cause}`) } : undefined;
 }
@@ -61,8 +64,8 @@ function idling({ step: { request }, idle, startMs, endMs }: Loss, allowedMs: nu
 }
 
 export function lostTime(steps: readonly Step[], ideal: Ideal, limit: number): TrialFinding[] {
-  const { stallMs } = ideal;
-  const allowedMs = stallMs === undefined ? HAND_OVER_MS.unknown : HAND_OVER_MS.idle + STALLS_PER_HAND_OVER * stallMs;
+  const { stallMs = USUAL_STALL_MS } = ideal;
+  const allowedMs = HAND_OVER_MS + STALLS_PER_HAND_OVER.worst * stallMs;
   const [queued, idle]: [Cost[], Cost[]] = [[], []];
   let idealMs = 0;
   for (const { request } of steps) {
@@ -70,7 +73,7 @@ export function lostTime(steps: readonly Step[], ideal: Ideal, limit: number): T
     idealMs += (request.endMs ?? 0) - (request.startMs ?? request.endMs ?? 0);
     if (!loss) continue;
     idealMs += Number.isNaN(loss.idealMs) ? loss.busyMs : loss.idealMs;
-    const cost = loss.busyMs - loss.idealMs > allowedMs && queuing(loss, limit, allowedMs);
+    const cost = loss.busyMs - loss.idealMs > HAND_OVER_MS && queuing(loss, limit, stallMs);
     if (cost) queued.push(cost);
     if (idleMsOf(loss) > allowedMs) idle.push(...idling(loss, allowedMs));
   }
@@ -90,5 +93,5 @@ export function ownPool({ step: { request }, lengths, busyMs, idealMs }: Loss, l
   if (most < FAIR_POOL || most >= limit) return undefined;
   const pooledMs = fairMs(lengths, limit, most);
   const byPoolMs = pooledMs - fairMs(lengths, limit, limit);
-  return byPoolMs > (busyMs - idealMs) / 2 && byPoolMs > HAND_OVER_MS.idle ? most : undefined;
+  return byPoolMs > (busyMs - idealMs) / 2 && byPoolMs > HAND_OVER_MS ? most : undefined;
 }
