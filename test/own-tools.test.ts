@@ -157,8 +157,8 @@ describe("an agent's own tools", () => {
   it.each([
     [atOnce, "write-race"],
     [inTurn, "ran-serially"],
-  ])("are still caught if they vary by 1 in 100 (%#)", async (loop, kind) => {
-    const app = { rounds: SUPPORT, loop, vary: noisy(10, 0.01) };
+  ])("are still caught if they vary by 4 in 100 (%#)", async (loop, kind) => {
+    const app = { rounds: SUPPORT, loop, vary: noisy(10, 0.04) };
     expect(await shareOfGates(100, app, (kinds) => kinds.includes(kind))).toBeGreaterThan(0.95);
   });
 });

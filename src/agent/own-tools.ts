@@ -21,15 +21,15 @@ import { callKey, type Sample, sampleOf, timesWith, twinFinder, type Wait, waits
 /** The chance that sound tools get a finding in a gate, and the number of trials that such a gate has. */
 const FALSE_FINDING_RATE = 0.01;
 const TRIALS_IN_GATE = 7;
-/** A call is timed up to this many times to learn how much its time varies. */
-const MAX_RUNS_TO_DECIDE = 4;
+/** To learn how much its time varies, a call is timed up to this many times: by the first trial, and by all. */
+const RUNS_TO_DECIDE = { first: 4, most: 10 };
 /** A busy machine can make the loop look slower than it is, so a probe that excuses a batch is repeated. */
 const MAX_PROBES = 3;
 const MAX_SAMPLES = 50;
 
 /** Trials, batches and looks share the rate. The last look gets most, as the looks at 2 and 3 runs seldom decide. */
 function tailFor(runs: number, batches: number): number {
-  return ((runs < MAX_RUNS_TO_DECIDE ? 0.1 : 0.8) * FALSE_FINDING_RATE) / TRIALS_IN_GATE / batches;
+  return ((runs < RUNS_TO_DECIDE.first ? 0.1 : 0.8) * FALSE_FINDING_RATE) / TRIALS_IN_GATE / batches;
 }
 
 function hasShortfall(batch: OwnBatch | undefined, ...verdicts: Shortfall["verdict"][]): boolean {
@@ -108,8 +108,12 @@ export class SoloTimes {
     return { ...trace, requests };
   }
 
-  /** The next serial run that could decide something about a trace. It sends alone only the calls that need it. */
-  plan(trace: Trace): Plan | undefined {
+  /**
+   * The next serial run that could decide something about a trace. It sends alone only the calls that need it. A batch
+   * that stays unclear gets one more run for each earlier trial, since a single slow run widens the bounds a lot.
+   */
+  plan(trace: Trace, earlierTrials: number): Plan | undefined {
+    const maxRuns = Math.min(RUNS_TO_DECIDE.first + earlierTrials, RUNS_TO_DECIDE.most);
     const [wanted, alone] = [new Set<string>(), new Set<string>()];
     let hasProbe = false;
     for (const [wait, timed] of this.timedWaits(trace)) {
@@ -127,7 +131,7 @@ export class SoloTimes {
       const counts = keys.map((key) => this.samples.get(key)?.length ?? 0);
       const fewest = counts.reduce((least, count) => Math.min(least, count));
       // More runs cannot help a call that has samples, and still has no time.
-      if (fewest >= (batch.untimed.length ? 1 : MAX_RUNS_TO_DECIDE)) continue;
+      if (fewest >= (batch.untimed.length ? 1 : maxRuns)) continue;
       for (const [place, call] of calls.entries()) {
         if (counts[place] !== fewest) continue;
         wanted.add(keys[place] as string);

@@ -3,7 +3,7 @@ import { ONE_AT_A_TIME, type Pacing } from "../mock/pacing.js";
 import type { Scenario } from "../scenario/schema.js";
 import { REFERENCE } from "../trace/strategies.js";
 import type { Trace } from "../trace/trace.js";
-import { ranOwnToolsInBatch, SoloTimes } from "./own-tools.js";
+import { type Plan, ranOwnToolsInBatch, SoloTimes } from "./own-tools.js";
 import { waitsIn } from "./timed-waits.js";
 
 /** Under a step limit, each run times only a few calls. Runs make real writes, so there is an end to them. */
@@ -26,7 +26,7 @@ function whyLeftOut(serial: Trace, agent: Trace, scenario: Scenario): Trace["ser
 /** Decides which serial runs the trials of one set-up need, makes them, and shares their times among the trials. */
 export class SerialRuns {
   private readonly times: SoloTimes;
-  private hasRun = false;
+  private timedTrials = 0;
   private furtherRuns = 0;
 
   constructor(private readonly scenario: Scenario) {
@@ -41,13 +41,15 @@ export class SerialRuns {
   ): Promise<{ agent: Trace; [REFERENCE]?: Trace }> {
     const { times } = this;
     const isTimed = canTime && ranOwnToolsInBatch(ordinary);
-    const isFirst = isTimed && !this.hasRun;
+    const isFirst = isTimed && !this.timedTrials;
     const serial = needsWholeRun || isFirst ? await run(ONE_AT_A_TIME) : undefined;
     let agent = ordinary;
     if (isTimed) {
-      this.hasRun = true;
+      const earlier = this.timedTrials++;
+      const nextPlan = (): Plan | undefined =>
+        this.furtherRuns < MAX_FURTHER_RUNS ? times.plan(ordinary, earlier) : undefined;
       if (serial) times.learn(serial);
-      for (let plan = times.plan(agent); plan && this.furtherRuns < MAX_FURTHER_RUNS; plan = times.plan(agent)) {
+      for (let plan = nextPlan(); plan; plan = nextPlan()) {
         this.furtherRuns++;
         times.learn(await run(plan), plan);
       }
