@@ -190,14 +190,19 @@ describe("the scheduler", () => {
   it("gives every strategy that batches the ideal that parallel takes", async () => {
     const call = fc.record({
       latency: ms,
+      path: resource,
       effect,
       round: fc.constantFrom(1, 2, 3),
       fails: fc.constantFrom(0, 0, "once"),
     });
     const property = fc.asyncProperty(fc.array(call, { minLength: 1, maxLength: 8 }), limits, async (calls, limit) => {
       const scenario = lookups({
-        tools: calls.map(({ round: _, ...tool }, index) => ({ name: `t${index}`, ...tool })),
-        calls: calls.map(({ round }, index) => ({ tool: `t${index}`, round })),
+        tools: calls.map(({ round: _, path: __, ...tool }, index) => ({
+          name: `t${index}`,
+          resource: "path",
+          ...tool,
+        })),
+        calls: calls.map(({ round, path }, index) => ({ tool: `t${index}`, round, input: path ? { path } : {} })),
         max_concurrency: limit,
         gate: { efficiency: ">= 90%" },
       });

@@ -26,7 +26,12 @@ async function judge(app, trials = 1) {
     result.rows += serial ? 1 : 0;
     unchecked.add(trace, scenario);
   }
-  return { ...result, unchecked: unchecked.list(true), leftOut: [...unchecked.leftOut] };
+  return {
+    ...result,
+    unchecked: unchecked.list(true),
+    leftOut: [...unchecked.leftOut],
+    suspect: unchecked.suspectTrials,
+  };
 }
 
 const reads = (...times) => times.map((ms) => ({ effect: "read", ms }));
@@ -43,7 +48,7 @@ describe("an agent's own tools", () => {
     ["take turns", { rounds: SUPPORT, loop: inTurn }, ["ran-serially"], [], 2],
     ["have a small pool", { rounds: [reads(500, 500, 500, 500)], loop: () => 1000 }, ["partly-serial"], [], 2],
     ["have a pool of 8", { rounds: [reads(...Array(16).fill(500))], loop: () => 1000 }, [], [], 1],
-    ["break the limit", { rounds: [reads(400, 400, 400)], loop: atOnce, limit: 2 }, ["over-limit"], [], 3],
+    ["break the limit", { rounds: [reads(400, 400, 400)], loop: atOnce, limit: 2 }, ["over-limit"], [], 2],
     [
       "keep the limit in another order",
       { rounds: [reads(300, 300, 600)], loop: () => 600, limit: 2 },
@@ -53,7 +58,7 @@ describe("an agent's own tools", () => {
     ],
     ["write different files at once", { rounds: [onFiles("a", "b")], loop: atOnce }, [], [], 1],
     ["write different files in turn", { rounds: [onFiles("a", "b")], loop: inTurn }, [], [], 1],
-    ["write one file at once", { rounds: [onFiles("a", "b", "a")], loop: atOnce }, ["write-race"], [], 3],
+    ["write one file at once", { rounds: [onFiles("a", "b", "a")], loop: atOnce }, ["write-race"], [], 2],
     ["are too quick", { rounds: [reads(30, 20, 10)], loop: inTurn }, [], doubt(/overlap, because .* too little/), 1],
     [
       "have an instant write, in a slow loop",
@@ -63,7 +68,7 @@ describe("an agent's own tools", () => {
       4,
     ],
     ["write in turn, in a slow loop", { rounds: [writes(600, 300)], loop: ordered, stepMs: 300 }, [], [], 2],
-    ["race, in a slow loop", { rounds: [writes(600, 300)], loop: atOnce, stepMs: 300 }, ["write-race"], [], 3],
+    ["race, in a slow loop", { rounds: [writes(600, 300)], loop: atOnce, stepMs: 300 }, ["write-race"], [], 2],
     [
       "race, in a loop that the probe crashes",
       { rounds: SUPPORT, loop: atOnce, isFragile: true },
@@ -83,7 +88,7 @@ describe("an agent's own tools", () => {
       { rounds: [writes(600, 300)], loop: () => 400, leadMs: 200 },
       ["write-race"],
       [],
-      3,
+      2,
     ],
     ["could have done either", { rounds: [writes(600, 300)], loop: () => 600, leadMs: 300 }, [], doubt(/streams/), 1],
   ])("%s", async (_, app, kinds, unchecked, runs) => {
@@ -189,5 +194,40 @@ describe("a verdict", () => {
       return (await gate({ scenarios, agent: agentCommand("anthropic", "own=0") })).results[0].trials;
     };
     expect(await Promise.all([serialTrials({}), serialTrials({ overlap: ">= 50%" })])).toEqual([1, 2]);
+  });
+});
+
+describe("a slow loop that crashes on the probe", () => {
+  it.each([
+    [inTurn, [600, 300], 150, []],
+    [inTurn, [600, 60], 250, []],
+    [atOnce, [600, 300], 150, ["write-race"]],
+  ])("%o with writes of %j ms and %i ms a step gets %j", async (loop, times, stepMs, kinds) => {
+    expect((await judge({ rounds: [writes(...times)], loop, stepMs, isFragile: true }, 3)).kinds).toEqual(kinds);
+  });
+});
+
+describe("a gate on a noisy machine", () => {
+  /** How many of 100 gates find a fault, and how many more are kept from passing. */
+  async function outcomes(loop, vary) {
+    const counts = { found: 0, suspect: 0 };
+    for (let gate = 0; gate < 100; gate++) {
+      const { kinds, suspect } = await judge({ rounds: SUPPORT, loop, vary }, 7);
+      if (kinds.length) counts.found++;
+      else if (suspect >= 5) counts.suspect++;
+    }
+    return counts;
+  }
+  const random = uniforms(21);
+  const stalls = (ms) => ms + (random() < 0.15 ? 500 * random() : 10 * random());
+
+  it("seldom passes a race that it cannot prove", async () => {
+    const { found, suspect } = await outcomes(atOnce, stalls);
+    expect([found + suspect > 90, suspect > 0]).toEqual([true, true]);
+  });
+
+  it.each([stalls, (ms) => ms * Math.exp(0.3 * random.normal())])("seldom holds up a sound app: %#", async (vary) => {
+    const { found, suspect } = await outcomes(ordered, vary);
+    expect(found + suspect).toBeLessThan(3);
   });
 });

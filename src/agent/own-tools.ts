@@ -1,7 +1,8 @@
-import { lengthOf, withResources } from "../analysis/overlap.js";
+import { lengthOf, MIN_DETECTABLE_MS, withResources } from "../analysis/overlap.js";
 import {
   fairMs,
   judgeOwnBatch,
+  MIN_LOSS_MS,
   type OwnBatch,
   ownBatchIn,
   type Restraint,
@@ -25,6 +26,8 @@ const TRIALS_IN_GATE = 7;
 const RUNS_TO_DECIDE = { first: 4, most: 10 };
 /** A busy machine can make the loop look slower than it is, so a probe that excuses a batch is repeated. */
 const MAX_PROBES = 3;
+/** Calls that all ran at once take no longer than the longest of them, give or take this. */
+const AT_ONCE = { withinMs: 30, withinShare: 0.05 };
 const MAX_SAMPLES = 50;
 
 /** Trials, batches and looks share the rate. The last look gets most, as the looks at 2 and 3 runs seldom decide. */
@@ -72,16 +75,13 @@ export class SoloTimes {
   learn(trace: Trace, plan?: Plan): void {
     if (plan?.hasProbe) this.probes++;
     let isUseful = false;
-    const waits = waitsIn(trace);
-    for (const [place, wait] of waits.entries()) {
+    for (const wait of waitsIn(trace)) {
       const [call, other] = directCalls(wait.step.request);
       if (!call || other || wait.isInterrupted || !call.sentBack) continue;
       // A loop that answers the probe without an error may have run something.
       if (call.name === PROBE_TOOL && call.sentBack === "error") keepLeast(this.loopMs, wait.script, wait.gapMs);
       const key = wait.keys.get(call);
-      // An app's first step is slow. A call that a probe has spared that would seem to vary more than it does.
-      const before = waits[place - 1]?.step.request;
-      if (!key || (before?.parent === null && before.calls[0]?.name === PROBE_TOOL)) continue;
+      if (!key) continue;
       const [samples, sample] = [getOrAdd(this.samples, key, () => []), sampleOf(wait, call)];
       if (samples.unshift(sample) > MAX_SAMPLES) samples.pop();
       const nestedMs = wait.nesting.startedBy(call).length ? (sample.nested?.ms ?? 0) : 0;
@@ -102,8 +102,8 @@ export class SoloTimes {
         const { soloMs, endedEarlyMs } = timed.calls[place] as ToolCall;
         return soloMs === undefined ? call : { ...call, soloMs, endedEarlyMs };
       });
-      const { togetherAtMostMs, safeAtLeastMs, loopMs } = timed;
-      requests[index] = { ...request, calls, togetherAtMostMs, safeAtLeastMs, loopMs };
+      const { togetherAtMostMs, safeAtLeastMs, loopMs, looksFaulty } = timed;
+      requests[index] = { ...request, calls, togetherAtMostMs, safeAtLeastMs, loopMs, looksFaulty };
     }
     return { ...trace, requests };
   }
@@ -177,15 +177,35 @@ export class SoloTimes {
       const ms = nextValueBetween(runs.map(msOf), tail, spread)[end];
       return ms === null ? undefined : roundMs(ms);
     };
-    const lengthsIn = (times: number[]) => batch.map(({ effect }, place) => ({ effect, ms: times[place] as number }));
-    request.togetherAtMostMs = bound("high", (times) => fairMs(lengthsIn(times), this.limit));
+    const togetherMs = (times: number[]): number =>
+      fairMs(
+        batch.map(({ effect }, place) => ({ effect, ms: times[place] as number })),
+        this.limit,
+      );
+    request.togetherAtMostMs = bound("high", togetherMs);
+    /** Whether three quarters of the runs say that the wait is wrong, which a few slow runs cannot change. */
+    const isBeyondMost = (isWrong: (times: number[]) => boolean): boolean =>
+      count >= RUNS_TO_DECIDE.first && runs.filter(isWrong).length > 0.75 * count;
+    if (isBeyondMost((times) => wait.gapMs > togetherMs(times) + MIN_LOSS_MS)) request.looksFaulty = true;
     // Until the probe has been tried, the loop's own time could explain a quick batch.
     if (!this.probes) return request;
-    const probedMs = this.loopMs.get(wait.script) ?? this.usualLoopMs;
-    request.loopMs = roundMs(Math.min(probedMs, this.quickestMs.get(wait.script) ?? probedMs));
-    const least = (restraint: Restraint): number | undefined =>
-      bound("low", (times) => safeMs(restraint, request, batch, times, this.limit));
-    request.safeAtLeastMs = { order: least("order"), limit: least("limit") };
+    request.loopMs = roundMs(this.loopMsIn(wait, request, batch));
+    const leastMs = (restraint: Restraint) => (times: number[]) => safeMs(restraint, request, batch, times, this.limit);
+    const [order, limit] = [leastMs("order"), leastMs("limit")];
+    request.safeAtLeastMs = { order: bound("low", order), limit: bound("low", limit) };
+    if (isBeyondMost((times) => wait.gapMs < Math.max(order(times), limit(times)) - MIN_DETECTABLE_MS))
+      request.looksFaulty = true;
     return request;
+  }
+
+  /** The loop's own time for a step. If the probe told nothing, it is taken for zero only where that is the plain reading. */
+  private loopMsIn({ script, gapMs, step }: Wait, request: ModelRequest, batch: ToolCall[]): number {
+    const quickestMs = this.quickestMs.get(script);
+    const probedMs = this.loopMs.get(script) ?? this.usualLoopMs;
+    if (this.loopMs.size) return Math.min(probedMs, quickestMs ?? probedMs);
+    const longestMs = batch.reduce((longest, call) => Math.max(longest, lengthOf(call).ms), 0);
+    const isAllAtOnce = gapMs <= longestMs + Math.max(AT_ONCE.withinMs, AT_ONCE.withinShare * longestMs);
+    const isShort = hasShortfall(judgeOwnBatch({ ...step, request }, this.limit), "too varied");
+    return isShort && !isAllAtOnce ? (quickestMs ?? 0) : 0;
   }
 }

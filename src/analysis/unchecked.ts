@@ -29,6 +29,8 @@ type Doubt = "untimed" | "guessed" | `${Question}: ${Unclear}`;
 export class Unchecked {
   /** Whether the own tools of any batch were all timed. */
   hasTimedBatch = false;
+  /** The number of trials with a batch that looks faulty, although chance could explain it. */
+  suspectTrials = 0;
   /** Why serial runs were left out of the serial row. */
   readonly leftOut = new Set<Trace["serialLeftOut"]>();
   private readonly tools = new Map<Doubt, Set<string>>();
@@ -42,6 +44,7 @@ export class Unchecked {
     const unsure = new Set(scenario?.tools.filter((tool) => tool.unsure).map(({ name }) => name));
     const isGuessed = ({ name }: ToolCall): boolean => unsure.has(name);
     if (trace.serialLeftOut) this.leftOut.add(trace.serialLeftOut);
+    let isSuspect = false;
     for (const step of stepsOf(trace)) {
       const { calls } = step.request;
       if (calls.length < 2) continue;
@@ -53,8 +56,10 @@ export class Unchecked {
       for (const question of Object.keys(QUESTIONS) as Question[]) {
         const part = batch[question];
         if (part && part.verdict in REASONS) this.note(`${question}: ${part.verdict as Unclear}`, part.calls);
+        isSuspect ||= part?.verdict === "too varied" && step.request.looksFaulty === true;
       }
     }
+    if (isSuspect) this.suspectTrials++;
   }
 
   /** Each entry begins with "whether". `canTime` says whether the run was able to make serial runs. */

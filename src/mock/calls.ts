@@ -112,6 +112,8 @@ export function chooseCalls(position: Position | undefined, request: ApiRequest,
     const advice = 'If it may, give the call "may_fail: true"';
     throw mismatchIn(script, `the call "${failed.id}" failed, and it had worked in the recording. ${advice}`);
   }
+  const isProbeDue = options.pacing?.hasProbe && position.responses === 1 && position.turn === 0;
+  if (isProbeDue && allowed.size) return [{ name: PROBE_TOOL, input: {} }];
   const due = dueCalls(position);
   const missing = [...new Set(due.map(({ tool }) => tool.name).filter((name) => !allowed.has(name)))];
   const search = missing.length && request.toolChoice === "auto" ? searchCall(request, missing) : undefined;
@@ -124,7 +126,6 @@ export function chooseCalls(position: Position | undefined, request: ApiRequest,
 
   const possible = missing.length ? due.filter(({ tool }) => allowed.has(tool.name)) : due;
   if (!possible.length) return forced();
-  if (options.pacing?.hasProbe && !position.responses) return [{ name: PROBE_TOOL, input: {} }];
   return inTurn(possible, position, request, options.pacing).map((call) =>
     callOf(position, call, allowed.get(call.tool.name) as ToolDefinition, options),
   );

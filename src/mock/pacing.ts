@@ -2,7 +2,10 @@
 export interface Pacing {
   /** Whether a call must be the only one in its response. The other calls are batched, and all keep their order. */
   isAlone(script: string | undefined, callId: string): boolean;
-  /** The first response with calls asks only for `PROBE_TOOL`, so that the gap after it is the loop's own time. */
+  /**
+   * The second response asks only for `PROBE_TOOL`, so that the gap after it is the loop's own time. An app's first step
+   * would include its warming up.
+   */
   hasProbe?: boolean;
 }
 

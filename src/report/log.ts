@@ -4,7 +4,16 @@ import type { Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import { clip, formatCount, formatMs, formatShare, formatUsd, listOf, plural } from "../base/format.js";
 import { groupBy, present } from "../base/lists.js";
-import { type Block, findingItems, heading, type Item, itemBlocks, paragraph, type TextBlock } from "./blocks.js";
+import {
+  type Block,
+  findingItems,
+  heading,
+  type Item,
+  idealBlocks,
+  itemBlocks,
+  paragraph,
+  type TextBlock,
+} from "./blocks.js";
 import { type Column, formatPerResponse, shown, tableOf, tokensCell, UNKNOWN } from "./tables.js";
 
 /** The sections of a report on logs. */
@@ -131,6 +140,7 @@ export function trafficBlocks(summary: LogSummary): TextBlock[] {
     ...modelBlocks(summary),
     ...batchSizeBlocks(summary),
     ...conversationBlocks(summary),
+    ...idealBlocks(summary.results),
     ...findingBlocks(summary.results),
     ...(summary.totals.toolCalls ? [heading(CANDIDATES_TITLE), ...candidateBlocks(summary)] : []),
   ];

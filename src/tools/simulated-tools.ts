@@ -8,6 +8,7 @@ import { drawLatency } from "../scenario/latency.js";
 import type { Scenario, Tool } from "../scenario/schema.js";
 import { callLabel } from "../trace/trace.js";
 import { invalidCall, type RunnableCall, type ToolOutput, unknownTool } from "./batch.js";
+import { resourceIn } from "./schedule.js";
 
 export function errorTextOf(tool: Tool): string {
   return tool.error ?? `${tool.name} failed.`;
@@ -39,10 +40,11 @@ export class SimulatedTools {
   runnableFor(name: string, input: unknown, expected: KeyCall | null): RunnableCall {
     const tool = this.key.tools.get(name);
     if (!tool) return unknownTool(name, this.key.tools.keys());
+    const resource = resourceIn(input, tool.resource);
     const problem = expected ? null : inputProblem(this.key, name, input);
-    if (problem) return invalidCall(name, tool.effect, `Invalid arguments for ${name}: ${problem}`);
+    if (problem) return { ...invalidCall(name, tool.effect, `Invalid arguments for ${name}: ${problem}`), resource };
     const run: RunnableCall["run"] = (signal) => this.run(tool, input, expected, signal);
-    return { name, effect: tool.effect, timeoutMs: tool.timeout, run };
+    return { name, effect: tool.effect, resource, timeoutMs: tool.timeout, run };
   }
 
   private async run(tool: Tool, input: unknown, call: KeyCall | null, signal?: AbortSignal): Promise<ToolOutput> {

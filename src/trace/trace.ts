@@ -93,6 +93,8 @@ export interface ModelRequest {
   readonly safeAtLeastMs?: { readonly order?: number; readonly limit?: number };
   /** The part of each call's `soloMs` that is the loop's own time for a step. */
   readonly loopMs?: number;
+  /** For an agent's own tools: most serial runs say that this batch was too slow or too quick to be sound. */
+  readonly looksFaulty?: true;
   readonly faults?: readonly Fault[];
   /** A log says that the response had calls, but does not list them. */
   readonly hasUnlistedCalls?: true;

@@ -29,13 +29,14 @@ export function simulatedApp({ rounds, loop, limit, stepMs = 2, leadMs = 0, vary
   const scenario = checkScenario(documentOf(JSON.parse(JSON.stringify(data)), "app"), "app");
 
   function responses(pacing) {
-    const batches = pacing?.hasProbe ? [[{ id: PROBE_TOOL, ms: 0 }]] : [];
+    const batches = [];
     for (const due of named.map((calls) => [...calls])) {
       while (due.length) {
         const alone = due.findIndex(({ id }) => pacing?.isAlone(undefined, id));
         batches.push(due.splice(0, alone < 0 ? due.length : alone || 1));
       }
     }
+    if (pacing?.hasProbe) batches.splice(1, 0, [{ id: PROBE_TOOL, ms: 0 }]);
     return [...batches, []];
   }
 

@@ -63,5 +63,7 @@ function resultSentence(summary: Summary, panels: Panel[]): string {
 export function headlineOf(summary: Summary, panels: Panel[]): string {
   const [verdict, failures] = [verdictSentence(summary), failureSentence(summary)];
   const sentences = verdict ? [verdict, failures] : [failures, resultSentence(summary, panels)];
+  const agents = summary.results.filter(({ strategy }) => strategy === "agent");
+  if (agents.length === 1) sentences.push(agents[0]?.idealMessage ?? "");
   return clip(sentences.filter(Boolean).join(" "), MAX_LENGTH);
 }
