@@ -174,7 +174,7 @@ describe("a recorded scenario", () => {
     const { code, json } = await gate(`reworded log=${path("log")}`, "--json");
     expect([code, json.results.at(-1)]).toMatchObject([
       0,
-      { strategy: "agent", requests: 10, correct: 1, findings: [] },
+      { strategy: "agent", requests: 10, rounds: 3, minRounds: 3, correct: 1, findings: [] },
     ]);
     expect([model.requests.length, new Set(read(path("log")).match(/\w+$/gm))]).toEqual([10, new Set(["ok"])]);
   });

@@ -39,6 +39,8 @@ export class Arm {
   length = 0;
   completed = 0;
   correct = 0;
+  /** Whether its trials are an agent's, which plays all the conversations that a scenario lists. */
+  playsConversations = false;
   retries = 0;
   retryWaitMs = 0;
   readonly unchecked = new Unchecked();
@@ -62,6 +64,7 @@ export class Arm {
     cells[LOOP_FINDING] = loopFinding ? ALL_KINDS.indexOf(loopFinding.kind) : -1;
 
     this.findings.add(trial, trace, findings);
+    this.playsConversations ||= trace.conversations !== undefined;
     this.retries += trace.retries;
     this.retryWaitMs += trace.retryWaitMs;
     if (name.strategy === "agent") this.unchecked.add(trace, scenario);

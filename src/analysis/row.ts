@@ -1,5 +1,6 @@
 import { groupBy } from "../base/lists.js";
-import { AnswerKey } from "../scenario/answer-key.js";
+import type { Scenario } from "../scenario/schema.js";
+import { scriptOf, scriptsOf } from "../scenario/scripts.js";
 import type { Failure } from "../trace/trace.js";
 import type { Arm, ArmName } from "./arm.js";
 import type { Efficiency } from "./efficiency.js";
@@ -67,6 +68,12 @@ function mistakesOf({ mistakes }: Arm): Row["mistakes"] {
     .slice(0, MAX_FAILURES_LISTED);
 }
 
+/** Like `rounds`, it is that of the conversation with the most. */
+function minRoundsOf(scenario: Scenario, isAgent: boolean): number {
+  const scripts = isAgent ? scriptsOf(scenario) : [scriptOf(scenario)];
+  return scripts.reduce((most, { key }) => Math.max(most, key.minRounds), 0);
+}
+
 /** The times of such a row describe only a few of its trials, or a task that was not done. */
 export function isMostlyBad({ trials, failed, incorrect }: Row): boolean {
   return 2 * (failed + (incorrect ?? 0)) > trials + failed;
@@ -88,14 +95,14 @@ export function rowOf(arm: Arm, serial?: Arm): Row {
     failed: arm.failures.size,
     incorrect: arm.scenario && arm.completed - correct,
     wallMs: wallOf(wall),
-    ...arm.efficiency.result(arm.name.strategy),
+    ...arm.efficiency.result(arm.playsConversations),
     modelMs: mean("modelMs"),
     toolMs: mean("toolMs"),
     speedup: serial ? pairedRatio(serial.sample("wallMs"), wall) : null,
     toolsPerResponse: pooled("toolCalls", "toolResponses"),
     requests: mean("requests"),
     rounds: mean("rounds"),
-    minRounds: arm.scenario && AnswerKey.of(arm.scenario).minRounds,
+    minRounds: arm.scenario && minRoundsOf(arm.scenario, arm.name.strategy),
     overlap: overlap && Math.min(1, Math.max(0, overlap)),
     correct: arm.scenario && judged ? roundNoise(correct / judged) : null,
     inputTokens: mean("inputTokens"),

@@ -40,7 +40,7 @@ export class SubAgents {
     if (this.topSettings.has(conversation.setting)) return undefined;
     const prompt = conversation.prompt.trim();
     const isPromptPhrase = isPhrase(prompt);
-    const [best] = this.inputs
+    const [best, ...others] = this.inputs
       .filter(({ recorded, call }) => this.open.has(recorded) && (call.readyMs ?? 0) <= startMs && call.endMs === null)
       .filter(
         ({ text, isPhrase }) =>
@@ -49,6 +49,8 @@ export class SubAgents {
       .sort(
         (a, b) => b.text.length - a.text.length || Number(this.parents.has(a.call)) - Number(this.parents.has(b.call)),
       );
+    // If two tools were given the same text, only the answer can tell which of them started it.
+    if (others.some(({ text, call }) => text === best?.text && call.name !== best.call.name)) return undefined;
     if (best) this.parents.add(best.call);
     else if (this.topSettings.add(conversation.setting).size > MAX_TEXTS) this.topSettings.clear();
     return best;
