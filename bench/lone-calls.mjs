@@ -21,7 +21,7 @@ const withLatency = (latency, more) => ({
   tools: quickOrder().tools.map((tool) => ({ ...tool, latency })),
 });
 /** The long answer makes the waits worth skipping. */
-const slowAnswer = { mock: { first_token: 0, per_call: 0, answer: 1000 } };
+const slowAnswer = { mock: { first_token: 0, per_call: 0, answer: 1500 } };
 
 async function gated(scenario, agent, clock) {
   const { results } = await gate({ scenarios: [scenario], agent, clock, rules: { pass_rate: "100%", drop_to: "0%" } });

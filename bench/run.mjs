@@ -8,6 +8,7 @@ const USUAL = [
   "serve",
   "record",
   "real-clock",
+  "skipping",
   "scale",
   "interfaces",
   "limits",

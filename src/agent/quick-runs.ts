@@ -1,6 +1,8 @@
 import { setMaxListeners } from "node:events";
 import { RunStopped } from "../base/errors.js";
 import type { Scenario } from "../scenario/schema.js";
+import { scriptsOf } from "../scenario/scripts.js";
+import { knownEffect } from "../tools/traced-call.js";
 import type { ArmKind } from "../trace/strategies.js";
 import {
   type Behaviour,
@@ -67,8 +69,8 @@ export class QuickRuns {
   /** Whether the agent is known to leave its writes to abreast. Until then, no run is repeated or has company. */
   get isHarmless(): boolean {
     const { served } = this.habits;
-    const isServed = this.scenario.tools.every(
-      ({ name, effect, unsure }) => served.has(name) || (effect === "read" && !unsure),
+    const isServed = scriptsOf(this.scenario).every(({ key }) =>
+      key.calls.every(({ tool }) => served.has(tool.name) || knownEffect(tool) === "read"),
     );
     return this.hasSoundRun || (served.size > 0 && isServed);
   }

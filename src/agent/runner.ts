@@ -13,7 +13,7 @@ import { AgentHabits } from "./skipping.js";
 /** Runs that only wait can be this many at once. Each is a process, with its memory. */
 const MAX_AT_ONCE = 8;
 /** The checks start the agent several more times, which takes longer than waits that add up to less than this. */
-const MIN_WAITING_MS = 1000;
+const MIN_WAITING_MS = 1500;
 const STALL_SAMPLE_MS = 10;
 
 /** Notes in the trace how busy the machine was, so that the agent is not blamed for delays that it could not help. */
