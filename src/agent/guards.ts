@@ -12,7 +12,7 @@ import type { RealWaits, Skips } from "./skipping.js";
 
 /** Times count as equal to within this, or this share if that is more. */
 const TOLERANCE = { ms: 50, share: 0.02 };
-/** Two of abreast's own waits of the same length can measure this far apart. */
+/** Two of abreast's own waits of the same length can measure this far apart, and further if abreast stalled. */
 const TIMER_JITTER_MS = 10;
 /** These show in the order of calls, and no skip is made while a read is owed, so they were seen in real time. */
 const SEEN_IN_ORDER: readonly string[] = ["ran-serially", "partly-serial", "write-race", "over-limit"];
@@ -86,8 +86,10 @@ export interface Doubt {
 }
 
 /** An agent's timeout cannot fire in a wait that is skipped. Each tool, and each kind of conversation, may have its own. */
-export function timeoutDoubts({ trace }: Behaviour, skips: Skips | undefined): Doubt[] {
-  const slackMs = TIMER_JITTER_MS;
+export function timeoutDoubts(behaviour: Behaviour, skips: Skips | undefined): Doubt[] {
+  const { trace } = behaviour;
+  const slackMs = TIMER_JITTER_MS + (trace.stallMs ?? 0);
+  const batchSlackMs = TOLERANCE.ms + Math.min(ownMs(behaviour), toleranceMs(behaviour.wallMs));
   const ofRequests = trace.requests.flatMap((request, index): Doubt[] => {
     const { role, name } = trace.conversations?.[request.conversation] ?? {};
     const responseMs = isTimed(request) ? request.endMs - request.startMs : 0;
@@ -95,7 +97,12 @@ export function timeoutDoubts({ trace }: Behaviour, skips: Skips | undefined): D
     return [
       { topic: `response ${role} ${name}`, ms: responseMs, slackMs, realWaits: index },
       { topic: `silence ${role} ${name}`, ms: skips?.silences.get(index) ?? 0, slackMs, realWaits: index },
-      { topic: "batch", ms: Math.max(0, lastEndMs - (request.endMs ?? lastEndMs)), realWaits: "tools" },
+      {
+        topic: "batch",
+        ms: Math.max(0, lastEndMs - (request.endMs ?? lastEndMs)),
+        slackMs: batchSlackMs,
+        realWaits: "tools",
+      },
     ];
   });
   const tools = [...(skips?.longestRuns ?? [])];
