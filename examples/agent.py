@@ -12,7 +12,7 @@ from urllib.request import Request, urlopen
 
 TOOLS_URL = os.environ["ABREAST_TOOLS_URL"]
 WRITE_TOOLS = os.environ["ABREAST_WRITE_TOOLS"].split(",")
-MAX_CONCURRENCY = 8
+MAX_CONCURRENCY = int(os.environ.get("ABREAST_MAX_CONCURRENCY", "8"))
 
 
 def post(url: str, body: Any, headers: dict[str, str] | None = None) -> str:

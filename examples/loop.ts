@@ -26,7 +26,7 @@ export const readsTogether: RunCalls = (calls, task) => {
       run: (input) => task.callTool(name, input),
     };
   }
-  return executeCalls(calls, tools, { maxConcurrency: 8 });
+  return executeCalls(calls, tools, { maxConcurrency: task.maxConcurrency ?? 8 });
 };
 
 /** Asks the model, runs the tools that it calls, and goes on until it answers. */

@@ -6,6 +6,8 @@ export interface Task {
   tools: { name: string; description?: string; input_schema: { type: "object" } }[];
   /** The names of the tools that change something. */
   writeTools: string[];
+  /** The most tools that may run at once, if there is a limit. */
+  maxConcurrency?: number;
   /** Rejects if the tool fails. */
   callTool(name: string, input: unknown): Promise<string>;
 }
@@ -25,6 +27,7 @@ export async function taskFromEnvironment(): Promise<Task> {
     system: process.env.ABREAST_SYSTEM || undefined,
     tools: (await (await fetch(toolsUrl)).json()) as Task["tools"],
     writeTools: process.env.ABREAST_WRITE_TOOLS?.split(",") ?? [],
+    maxConcurrency: Number(process.env.ABREAST_MAX_CONCURRENCY) || undefined,
     async callTool(name, input) {
       const response = await fetch(`${toolsUrl}/${name}`, { method: "POST", body: JSON.stringify(input) });
       const text = await response.text();

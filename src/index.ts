@@ -1,8 +1,9 @@
 import type { LogSummary } from "./analysis/log/summarise.js";
 import type { RecordingSummary } from "./analysis/recording.js";
-import type { Report, Summary } from "./analysis/report.js";
+import type { CheckSummary, Report, Summary } from "./analysis/report.js";
 import { InputError } from "./base/errors.js";
 import type { AnalyzeOptions } from "./commands/analyze.js";
+import type { CheckOptions } from "./commands/check.js";
 import type { RecordOptions } from "./commands/record.js";
 import type { ServeOptions } from "./commands/serve.js";
 import type { Server } from "./gateway/server.js";
@@ -34,6 +35,11 @@ export async function gate(options: GateOptions): Promise<Summary & Required<Pic
   return summary as Awaited<ReturnType<typeof gate>>;
 }
 
+/** Runs the probes on a tool loop, as `abreast check --json` does. A failed probe is a result, not an error. */
+export async function check(options: CheckOptions): Promise<CheckSummary> {
+  return summaryOf(await (await import("./commands/check.js")).checkAgent(options));
+}
+
 /** Runs an app once against the real API, as `abreast record --json` does. */
 export async function record(options: RecordOptions): Promise<RecordingSummary> {
   return summaryOf(await (await import("./commands/record.js")).recordApp(options));
@@ -59,6 +65,7 @@ export async function serve(scenario: ScenarioSource, options?: ServeOptions): P
   return (await import("./commands/serve.js")).serve(scenario, options);
 }
 
+export type { ProbeResult } from "./analysis/check/result.js";
 export type { Finding, FindingKind } from "./analysis/findings/kinds.js";
 export type { ArmVerdict, Check } from "./analysis/gate/judge.js";
 export type { Verdict } from "./analysis/gate/sequential.js";
@@ -74,6 +81,8 @@ export {
 export type { Trace } from "./trace/trace.js";
 export type {
   AnalyzeOptions,
+  CheckOptions,
+  CheckSummary,
   GateOptions,
   LogSummary,
   RecordingSummary,

@@ -2,6 +2,7 @@ import { present } from "../base/lists.js";
 import type { ClockKind, FORMAT, Source } from "../trace/run.js";
 import type { Trace } from "../trace/trace.js";
 import type { ArmName } from "./arm.js";
+import type { ProbeResult } from "./check/result.js";
 import type { ArmVerdict } from "./gate/judge.js";
 import type { Verdict } from "./gate/sequential.js";
 import type { LogFacts } from "./log/facts.js";
@@ -46,7 +47,13 @@ export interface Summary extends Partial<LogFacts> {
   verdict?: Verdict;
   gate?: ArmVerdict[];
   changes?: Change[];
+  /** The report card of `check`. */
+  checks?: ProbeResult[];
+  /** Whether a failed `portable` probe fails the check. */
+  strict?: boolean;
 }
+
+export type CheckSummary = Summary & Required<Pick<Summary, "verdict" | "checks">>;
 
 export interface DrawnTrial {
   trial: number;

@@ -20,10 +20,24 @@ const STREAM_HABITS: readonly Habit[] = ["interleaved", "same-index", "no-index"
  */
 const HABITS_BY_API: Record<string, readonly Habit[]> = {
   "openai-chat": HABITS,
-  "openai-responses": ["interleaved", "no-usage"],
+  "openai-responses": ["interleaved", "no-usage", "extra-fields"],
 };
 
+/** How an agent asks for its responses. */
+export interface RequestForm {
+  api: string;
+  stream: boolean;
+}
+
 /** Whether the habit makes sense in the reply to this request. */
-export function habitApplies(habit: Habit, { api, stream }: { api: string; stream: boolean }): boolean {
+export function habitApplies(habit: Habit, { api, stream }: RequestForm): boolean {
   return (HABITS_BY_API[api]?.includes(habit) ?? false) && (stream || !STREAM_HABITS.includes(habit));
+}
+
+/**
+ * Whether a real server could send this text as a call's arguments. The Messages API checks a call's JSON unless it is
+ * asked not to, but it does stream empty text for a call with no arguments.
+ */
+export function rawArgumentsApply(text: string, { api, stream }: RequestForm): boolean {
+  return api !== "anthropic" || (stream && text === "");
 }

@@ -197,7 +197,7 @@ export interface Reader {
 /** Acts as the API's server for the mock model. */
 export interface WireMock {
   /** Why the real API would reject the request. `request.turns` includes the history that the server holds. */
-  rejection(body: AnyJson, request: ApiRequest, headers: IncomingHttpHeaders): Rejection | null;
+  rejection(body: AnyJson, request: ApiRequest, headers: IncomingHttpHeaders, habit?: Habit): Rejection | null;
   /** Why it would reject a request that continues an unknown response, or one that was already continued. */
   historyRejection?(id: string, problem: "unknown" | "continued"): Rejection | null;
   /** An endpoint that takes a request and only counts its input. */

@@ -4,6 +4,7 @@ import { InputError } from "../base/errors.js";
 import { Secrets } from "../base/secrets.js";
 import { printable } from "../report/text.js";
 import { analyze } from "./analyze.js";
+import { check } from "./check.js";
 import { configureCommand, type Flags, type Parsed } from "./command.js";
 import { compare } from "./compare.js";
 import { gate } from "./gate.js";
@@ -15,7 +16,7 @@ import { report } from "./report.js";
 import { run } from "./run.js";
 import { serve } from "./serve.js";
 
-const COMMANDS = [run, record, gate, compare, report, analyze, init, serve, list];
+const COMMANDS = [run, record, gate, check, compare, report, analyze, init, serve, list];
 
 export function reportBug(io: Io, error: unknown): ExitCode {
   const details = new Secrets()
@@ -44,6 +45,7 @@ export async function main(args: string[], io: Io): Promise<ExitCode> {
       ["$0 run", "See what parallel calls save, against a mock"],
       ['$0 record --agent "npm start" --out app.yaml', "Make a scenario from your app"],
       ["$0 init", "Write a scenario of your own"],
+      ['$0 check --agent "node agent.js"', "Get a report card for your loop"],
       ['$0 gate order --agent "node agent.js"', "Fail if your loop has a fault"],
       ["$0 run --help", "Show the flags of a command"],
     ])

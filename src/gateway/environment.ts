@@ -22,5 +22,6 @@ export function taskVariables(scenario: Scenario, url: string): Record<string, s
     ABREAST_SYSTEM: isOwn ? "" : (scenario.system ?? ""),
     ABREAST_PROMPT: isOwn ? clip(scenario.prompt, MAX_RECORDED_PROMPT) : scenario.prompt,
     ABREAST_WRITE_TOOLS: writeToolsOf(scenario).join(),
+    ...(scenario.max_concurrency && { ABREAST_MAX_CONCURRENCY: String(scenario.max_concurrency) }),
   };
 }

@@ -45,6 +45,7 @@ function historyRejection(
 /** Answers with the mock model, at the scenario's pace. It rejects what the real APIs reject, in their words. */
 export class MockBackend implements Backend {
   private requests = 0;
+  private hasCutOff = false;
 
   constructor(
     private readonly scenario: Scenario,
@@ -63,7 +64,8 @@ export class MockBackend implements Backend {
       return jsonResponse(rejection.status, mock.renderError(rejection));
     };
     const rejection =
-      (recording && historyRejection(mock, recording.exchange)) ?? mock.rejection(body, request, http.headers);
+      (recording && historyRejection(mock, recording.exchange)) ??
+      mock.rejection(body, request, http.headers, scenario.mock?.habit);
     if (rejection) return reject(rejection);
 
     const draws = { seed: options.seed, trial: options.trial ?? recorded?.conversation.number ?? 0 };
@@ -85,6 +87,10 @@ export class MockBackend implements Backend {
       const said = reader.readReply(whole);
       for (const [index, asked] of partsOf(said.parts, "call").entries())
         recorder.addCall(exchange, asked, (request.stream && dueMs[index + 1]) || endMs, reply.calls[index]);
+      if (reply.habit || reply.calls.some(({ rawArguments }) => rawArguments !== undefined))
+        exchange.recorded.builder.response(exchange.recorded.traced, {
+          form: { api: request.api, stream: request.stream },
+        });
       recorder.addReply(exchange, said, http.body.length, null);
     }
     if (!request.stream) return this.deliver(call, "application/json", [JSON.stringify(whole)], [endMs]);
@@ -96,14 +102,22 @@ export class MockBackend implements Backend {
     const recorded = recording?.exchange.recorded;
     try {
       if (!position) checkUnlisted(scenario, request);
-      return decide(position, request, {
+      const { habit, unknown_tool: unknownTool, cut_off: cutOff } = scenario.mock ?? {};
+      // A loop may send the same request again, and must then get a whole response.
+      const cutsCall = !this.hasCutOff && position !== undefined && position.responses + 1 === cutOff;
+      const reply = decide(position, request, {
         // The ids in one conversation need only differ by round. Those of a server must differ across conversations.
         serial: `mock${String(recorded ? this.requests++ : position?.responses).padStart(6, "0")}`,
         pacing: batchesInTrial(scenario, draws) ? options.pacing : { ...options.pacing, ...ONE_AT_A_TIME },
         isSide: recorded?.conversation.info.role === "side",
         hasOwnSchemas: recorded !== undefined,
         hasFaults: recorded?.traced.faults !== undefined,
+        habit,
+        unknownTool,
+        cutsCall,
       });
+      this.hasCutOff ||= cutsCall && reply.isTruncated;
+      return reply;
     } catch (error) {
       if (error instanceof Mismatch) return error;
       throw error;

@@ -23,6 +23,8 @@ export interface CallOptions {
   hasOwnSchemas?: boolean;
   /** Whether the loop made a mistake in this request, which may be why a call seems to have failed. */
   hasFaults?: boolean;
+  /** The name of a tool that the first response calls, although it is not on offer. */
+  unknownTool?: string;
 }
 
 /** An agent sends the same schemas with every request, so each call keeps its latest input. */
@@ -32,7 +34,9 @@ function inputFitting(call: KeyCall, schema: unknown): unknown {
   const schemaText = JSON.stringify(schema);
   const latest = latestInputs.get(call);
   if (latest && latest.schemaText === schemaText) return latest.input;
-  const input = schemaProblem(call.sample, schema) ? fitted(call.expected.input, schema) : call.sample;
+  // A call that may fail keeps an input that the scenario made wrong on purpose.
+  const isMeantWrong = call.expected.may_fail && schemaProblem(call.sample, call.tool.input_schema);
+  const input = !isMeantWrong && schemaProblem(call.sample, schema) ? fitted(call.expected.input, schema) : call.sample;
   latestInputs.set(call, { schemaText, input });
   return input;
 }
@@ -125,7 +129,10 @@ export function chooseCalls(position: Position | undefined, request: ApiRequest,
   const possible = missing.length ? due.filter(({ tool }) => allowed.has(tool.name)) : due;
   if (!possible.length) return forced();
   if (options.pacing?.hasProbe && !position.responses) return [{ name: PROBE_TOOL, input: {} }];
-  return inTurn(possible, position, request, options.pacing).map((call) =>
+  const calls = inTurn(possible, position, request, options.pacing).map((call) =>
     callOf(position, call, allowed.get(call.tool.name) as ToolDefinition, options),
   );
+  if (options.unknownTool === undefined || position.responses) return calls;
+  const unknown = { name: options.unknownTool, input: {} };
+  return request.parallelOff || options.pacing ? [unknown] : [unknown, ...calls];
 }

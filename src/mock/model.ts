@@ -1,3 +1,4 @@
+import type { Habit } from "../api/habits.js";
 import { nextSignature } from "../api/signature.js";
 import { estimateUsage, partTokens } from "../api/tokens.js";
 import type { ApiRequest, MockReply } from "../api/wire.js";
@@ -20,6 +21,9 @@ export interface ReplyOptions extends CallOptions {
   serial: string;
   /** Whether the request offers none of the scenario's tools. */
   isSide?: boolean;
+  habit?: Habit;
+  /** Cuts the last call short, as if the response had reached its limit on tokens there. */
+  cutsCall?: boolean;
 }
 
 /** The answer that the scenario gives, or one that fits the request's schema. It is unset if any text will do. */
@@ -62,7 +66,8 @@ export function decide(position: Position | undefined, request: ApiRequest, opti
     thinking: request.thinks && calls.length ? nextSignature(request) : null,
     calls,
     text: calls.length || !limit ? null : text.slice(0, Math.ceil(text.length * share)),
-    isTruncated: tokens > limit && canBeCut,
+    isTruncated: (tokens > limit && canBeCut) || Boolean(options.cutsCall && calls.length),
+    habit: options.habit,
     usage: estimateUsage(request, Math.min(tokens, limit)),
   };
 }

@@ -45,6 +45,8 @@ export class ToolRuns {
       // The loop is retrying a call, or has started one before the stream showed it to be complete.
       (call) => (hasFailed(call) || call.startMs === null) && matches(call.input, input),
       (call) => canonical(call.input) === text,
+      // The loop has repaired arguments that were not JSON.
+      (call) => call.startMs === null && typeof call.input === "string",
     ];
     const isActive = ({ traced }: RecordedRequest): boolean =>
       traced.calls.some(

@@ -3,6 +3,7 @@ import type { ArmVerdict } from "../analysis/gate/judge.js";
 import type { Report } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import { isSameSetup } from "../scenario/matrix.js";
+import { checkRecords } from "./check.js";
 import { printable } from "./text.js";
 
 type Cell = string | number | null | undefined;
@@ -25,8 +26,9 @@ const PLAIN_FIELDS = [
   "retryWaitMs",
 ] as const;
 
-/** Writes one row for each arm. Every command gives the same columns, and unknown values are empty. */
+/** Writes one row for each arm. Every command but `check` gives the same columns, and unknown values are empty. */
 export function renderCsv({ summary }: Report): string {
+  if (summary.checks) return csvOf(checkRecords(summary.checks, summary.provenance));
   const gateOf = (row: Row): ArmVerdict | undefined =>
     summary.gate?.find((arm) => isSameSetup(arm, row) && arm.strategy === row.strategy);
   const columns: Record<string, (row: Row) => Cell> = {
@@ -61,7 +63,11 @@ export function renderCsv({ summary }: Report): string {
     provenance: () => [summary.provenance, summary.stopped].filter(Boolean).join(" "),
   };
   const records = summary.results.map((row) => Object.values(columns).map((cell) => cell(row)));
-  return stringify([Object.keys(columns), ...records], {
+  return csvOf([Object.keys(columns), ...records]);
+}
+
+function csvOf(records: Cell[][]): string {
+  return stringify(records, {
     // A spreadsheet would run text that starts like a formula. A number, such as a negative seed, must stay a number.
     cast: { string: (text) => printable(text).replace(/^(?=\s*[=+\-@＝＋－＠])/, "'") },
   });

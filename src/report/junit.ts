@@ -1,4 +1,5 @@
 import type { ArmName } from "../analysis/arm.js";
+import type { ProbeResult } from "../analysis/check/result.js";
 import type { ArmVerdict, Check } from "../analysis/gate/judge.js";
 import type { Report } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
@@ -6,13 +7,14 @@ import { formatCount, formatMs, plural } from "../base/format.js";
 import { groupBy } from "../base/lists.js";
 import { setupTitle } from "../scenario/matrix.js";
 import { findingItems } from "./blocks.js";
+import { detailItems, outcomeOf } from "./check.js";
 import { printable } from "./text.js";
 
 interface Case {
   suite: string;
   name: string;
   /** The JUnit element for a case that did not pass. */
-  problem?: "failure" | "error";
+  problem?: "failure" | "error" | "skipped";
   message: string;
   details: string;
   /** The total wall time of its completed trials, or 0 if that is unknown. */
@@ -39,8 +41,29 @@ function uncheckedOf({ unchecked }: ArmVerdict): Check[] {
   return message ? [{ rule: "could not check", verdict: "shown", estimate: null, message }] : [];
 }
 
+/** A portable probe that did not fail the command is not a failure in CI either. */
+function probeCases({ summary: { verdict, strict, results }, drawings }: Report, checks: ProbeResult[]): Case[] {
+  const skip = verdict === "inconclusive" ? "error" : "skipped";
+  return checks.map((check) => {
+    const { name, group, status } = check;
+    const failed = strict || group === "required" ? "failure" : "skipped";
+    return {
+      suite: group,
+      name,
+      problem: status === "passed" ? undefined : status === "failed" ? failed : skip,
+      message: outcomeOf(check),
+      details: detailItems(check, checks)
+        .map(({ label, text }) => `${label}: ${text}`)
+        .join("\n"),
+      ms: drawings[results.findIndex(({ scenario }) => scenario === name)]?.walls[0] ?? 0,
+    };
+  });
+}
+
 /** A gate has a case for each rule, and any other run has a case for each arm. */
-function casesOf({ summary: { gate, results, stopped }, drawings }: Report): Case[] {
+function casesOf(report: Report): Case[] {
+  const { drawings } = report;
+  const { gate, checks, results, stopped } = report.summary;
   const detailsOf = (arm: ArmName): string =>
     findingItems(results.filter((row) => isRowOf(arm, row)))
       .map(({ label, text, more = "" }) => `${label}: ${text}\n${more}`)
@@ -48,26 +71,28 @@ function casesOf({ summary: { gate, results, stopped }, drawings }: Report): Cas
   const msOfRow = (index: number): number => drawings[index]?.walls.reduce((sum, ms) => sum + ms, 0) ?? 0;
   // An inconclusive rule is an error rather than a skip, because CI shows a skip as green.
   const PROBLEMS = { regressed: "failure", inconclusive: "error", passed: undefined, shown: undefined } as const;
-  const cases: Case[] = gate
-    ? gate.flatMap((arm) =>
-        [...arm.checks, ...uncheckedOf(arm)].map(({ rule, verdict, message }, index) => ({
-          suite: setupTitle(arm),
-          name: rule,
-          problem: PROBLEMS[verdict],
-          message,
-          details: detailsOf(arm),
-          // The rules share their trials, and CI adds up the cases' times, so only the first rule gets the time.
-          ms: index ? 0 : msOfRow(results.findIndex((row) => isRowOf(arm, row))),
-        })),
-      )
-    : results.map((row, index) => ({
-        suite: [row.run, setupTitle(row)].filter(Boolean).join(": "),
-        name: row.strategy,
-        problem: wentWrong(row) ? "error" : undefined,
-        message: rowMessage(row),
-        details: detailsOf(row),
-        ms: msOfRow(index),
-      }));
+  const armCases = (): Case[] =>
+    gate
+      ? gate.flatMap((arm) =>
+          [...arm.checks, ...uncheckedOf(arm)].map(({ rule, verdict, message }, index) => ({
+            suite: setupTitle(arm),
+            name: rule,
+            problem: PROBLEMS[verdict],
+            message,
+            details: detailsOf(arm),
+            // The rules share their trials, and CI adds up the cases' times, so only the first rule gets the time.
+            ms: index ? 0 : msOfRow(results.findIndex((row) => isRowOf(arm, row))),
+          })),
+        )
+      : results.map((row, index) => ({
+          suite: [row.run, setupTitle(row)].filter(Boolean).join(": "),
+          name: row.strategy,
+          problem: wentWrong(row) ? "error" : undefined,
+          message: rowMessage(row),
+          details: detailsOf(row),
+          ms: msOfRow(index),
+        }));
+  const cases = checks ? probeCases(report, checks) : armCases();
   return stopped
     ? [...cases, { suite: "abreast", name: "ran to its end", problem: "error", message: stopped, details: "", ms: 0 }]
     : cases;

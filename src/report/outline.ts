@@ -14,6 +14,7 @@ import {
   VERDICTS,
 } from "./blocks.js";
 import { changeBlocks, changeSentence } from "./changes.js";
+import { checkOutline, isCheckSummary } from "./check.js";
 import { isLogSummary, logBlocks } from "./log.js";
 import { keptTrial, type Panel, panelsOf } from "./panels.js";
 import { isRecordingSummary, recordingBlocks } from "./recording.js";
@@ -77,6 +78,7 @@ function bodyBlocks(report: Report): TextBlock[] {
 
 export function outline(report: Report): TextBlock[] {
   const { summary } = report;
+  if (isCheckSummary(summary)) return checkOutline(summary);
   const { notes, stopped, verdict } = summary;
   const failures = failureSentence(summary);
   return present<TextBlock>([

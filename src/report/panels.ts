@@ -58,7 +58,9 @@ export function panelsOf({ summary, drawings }: Report): Panel[] {
 }
 
 /** The report's most important set-up: one that failed its gate, or else the best one in a ranking. */
-export function leadingPanel({ gate, rankings: [ranking] }: Summary, panels: Panel[]): Panel | undefined {
+export function leadingPanel({ gate, checks, rankings: [ranking] }: Summary, panels: Panel[]): Panel | undefined {
+  const failed = checks?.find(({ status, sameAs }) => status === "failed" && !sameAs);
+  if (failed) return panels.find(({ main }) => main.row.scenario === failed.name);
   const first = ranking?.places.find(({ rank }) => rank === 1);
   const best = ranking && first && { scenario: ranking.scenario, ...first };
   const name = gate?.find(({ verdict }) => verdict === "regressed") ?? best;

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { HABITS } from "../api/habits.js";
 import { withPlainLineEnds } from "../base/files.js";
 import type { AnyJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
@@ -155,6 +156,11 @@ const mock = keys({
   per_call: latency.optional(),
   answer: latency.optional(),
   batch: share.optional().describe("The share of trials in which the mock batches"),
+  habit: word(HABITS).optional().describe("A habit of another server, which shows wherever the API allows it"),
+  unknown_tool: tool.shape.name
+    .optional()
+    .describe("The mock's first response also calls this tool, which no one offers"),
+  cut_off: count.optional().describe("The response with this number is cut off in its last call, the first time"),
 });
 
 const settings = {

@@ -1,4 +1,5 @@
 import type { ErrorCause } from "../api/errors.js";
+import type { RequestForm } from "../api/habits.js";
 import type { Usage } from "../api/prices.js";
 import type { Stop } from "../api/wire.js";
 import { canonical } from "../base/json.js";
@@ -83,6 +84,8 @@ export interface ModelRequest {
   /** For an agent's request that was rejected or cut. */
   readonly errorCause?: ErrorCause;
   readonly parallelOff?: true;
+  /** For a mock response with a habit or raw arguments, which show only in some forms. */
+  readonly form?: RequestForm;
   /** It continues a response, and has new text from the user. So the gap before it need not be a tool's time. */
   readonly hasUserText?: true;
   /** For an agent: when it sent the results of these calls, which need not be in its very next request. */

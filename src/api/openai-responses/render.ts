@@ -1,10 +1,16 @@
-import { type AnyJson, asText } from "../../base/json.js";
+import { type AnyJson, asText, digest } from "../../base/json.js";
 import { MOCK_CREATED, renderUsage } from "../openai.js";
 import { halves, mockCalls, namedFrame, type Piece, stages } from "../shared.js";
 import type { MockReply } from "../wire.js";
 
+/** A server may send reasoning for a model that the loop did not know to reason. */
+function thinkingOf({ thinking, habit, calls, serial }: MockReply): string | null {
+  return thinking ?? (habit === "extra-fields" && calls.length ? digest(serial) : null);
+}
+
 function outputItems(reply: MockReply): AnyJson[] {
-  const { serial, thinking, text } = reply;
+  const { serial, text } = reply;
+  const thinking = thinkingOf(reply);
   const items: AnyJson[] = mockCalls(reply, "call").map(({ id, name, input, json, isCut, tool }, index) => {
     const status = isCut ? "incomplete" : "completed";
     if (tool?.isSearch) {
@@ -101,7 +107,8 @@ export function renderStream(reply: MockReply, request: AnyJson): string[] {
   const begun = { response: { ...response, status: "in_progress", incomplete_details: null, output: [], usage: null } };
   let head = frame("created", begun) + frame("in_progress", begun);
   const items = [...(response.output as AnyJson[]).entries()];
-  for (const [index, item] of items.splice(0, reply.thinking ? 1 : 0)) head += open(item, index) + close(item, index);
+  for (const [index, item] of items.splice(0, thinkingOf(reply) ? 1 : 0))
+    head += open(item, index) + close(item, index);
   if (isInterleaved) for (const [index, item] of items) head += open(item, index);
   const pieces = items.map(([index, item]): Piece => [isInterleaved ? "" : open(item, index), close(item, index)]);
   return stages(head, pieces, frame(response.status, { response }));

@@ -3,6 +3,7 @@ import type { Summary } from "../../analysis/report.js";
 import { clip, listOf, plural } from "../../base/format.js";
 import { noteItem, VERDICTS } from "../blocks.js";
 import { changeBlocks } from "../changes.js";
+import { isCheckSummary } from "../check.js";
 import { firstBars } from "../conversation-tree.js";
 import { CANDIDATES_TITLE, candidateBlocks, isLogSummary } from "../log.js";
 import type { Panel } from "../panels.js";
@@ -11,6 +12,7 @@ import { sourceSentence } from "../summary-sentences.js";
 import { Blocks, ItemList, Section } from "./blocks.js";
 import { BYTE_BUDGET, fitting } from "./byte-budget.js";
 import { Caption } from "./caption.js";
+import { CheckPage } from "./check.js";
 import { Findings, Gate } from "./findings.js";
 import { firstChoice, type Gallery, type GalleryPanel, stripsOf } from "./gallery.js";
 import { headlineOf } from "./headline.js";
@@ -26,6 +28,7 @@ const MAX_SOURCE_LENGTH = 4000;
 const STILL_BARS = [1000, 400, 100, 25];
 
 export function subjectOf(summary: Summary, panels: Panel[]): string {
+  if (summary.checks) return "check";
   const [first] = panels;
   const scenarios = listOf([...new Set(panels.map(({ main }) => main.row.scenario))], 4);
   const parts = isLogSummary(summary)
@@ -117,6 +120,7 @@ export function Page({ summary, panels, picker }: { summary: Summary; panels: Pa
   const { gate, changes } = summary;
   const findings = <Findings panels={panels} picker={picker} />;
   const waterfalls = panels.length > 0 && <Waterfalls gallery={picker.gallery} panelCount={panels.length} />;
+  if (isCheckSummary(summary)) return <CheckPage {...{ summary, panels, picker }}>{waterfalls}</CheckPage>;
   if (isLogSummary(summary)) {
     const isRecording = isRecordingSummary(summary);
     return (

@@ -1,0 +1,23 @@
+description: Never runs a call that was cut off
+prompt: Check the stock, and tell Ada what you find.
+tools:
+  - name: get_stock
+    description: Gives the stock of one part.
+    latency: 40
+    input_schema: { properties: { sku: { type: string } }, required: [sku] }
+  - { name: get_time, description: Gives the time., latency: 40, returns: It is half past nine. }
+  - name: send_message
+    description: Sends a message.
+    input_schema: { properties: { to: { type: string }, text: { type: string } }, required: [to, text] }
+    effect: write
+    latency: 100
+calls:
+  - { tool: get_stock, input: { sku: P01 }, returns: Part P01 is on shelf 101., round: 1 }
+  - {
+      tool: send_message,
+      input: { to: Ada, text: The parts are in. Do not ship them before the invoice is paid. },
+      latency: 100,
+      returns: Message 1 was sent.,
+      round: 2,
+    }
+mock: { first_token: 10, per_call: 10, answer: 10, cut_off: 2 }

@@ -1,0 +1,110 @@
+import { listOf } from "../../base/format.js";
+import { present } from "../../base/lists.js";
+import type { Scenario } from "../../scenario/schema.js";
+import { failureOf, type ToolCall, type Trace } from "../../trace/trace.js";
+import { FINDING_KINDS, type FindingKind } from "../findings/kinds.js";
+import { analyseTrial, type TrialAnalysis } from "../trial.js";
+import { CONFINED_KINDS, COSTS, PROBES, type Probe } from "./probes.js";
+import type { ProbeFinding, ProbeResult } from "./result.js";
+import { OWN_TOOLS, unsignedLimit, whyAskedAgain, whyNotMet } from "./skips.js";
+
+/** Turns the gate's analysis of a probe's trial into a line of the report card. */
+
+/** A busy machine can cause these, so they count only if a second trial has one too. */
+const TIMED_KINDS: readonly FindingKind[] = ["ran-serially", "partly-serial", "dead-time"];
+
+const UNFINISHED = {
+  cost: "The task is not finished.",
+  fix: "Send a result for each call, go on until the model answers with no calls, and then exit with status 0.",
+};
+
+const callsIn = ({ requests }: Trace): ToolCall[] => requests.flatMap(({ calls }) => calls);
+const didRun = ({ startMs }: ToolCall): boolean => startMs !== null;
+
+/** Whether abreast stopped the agent, because it hung, looped or printed too much. */
+export const wasStopped = ({ failure }: Trace): boolean => /, and was stopped\b/.test(failure?.message ?? "");
+
+function findingsOf(probe: Probe, { findings }: TrialAnalysis): ProbeFinding[] {
+  return findings.flatMap(({ kind, evidence, costMs = null }) => {
+    const { layer, fix } = FINDING_KINDS[kind];
+    const counts = layer === "loop" && (!CONFINED_KINDS.includes(kind) || probe.finds?.includes(kind));
+    return counts ? [{ kind, layer, message: evidence, fix, costMs }] : [];
+  });
+}
+
+/** After a response that was cut off, a loop may end in any way, or ask again with a history that the API takes. */
+function cutOffFailure(trace: Trace): string | undefined {
+  const cut = trace.requests.find(({ stop }) => stop === "truncated");
+  const call = cut?.calls.at(-1);
+  if (call && didRun(call))
+    return `The response was cut off inside a call to ${call.name}, and the loop ran that call.`;
+  const rejected = trace.requests.find(({ stop }) => stop === "rejected");
+  if (rejected) return failureOf(rejected)?.message;
+  return cut && !wasStopped(trace) ? undefined : trace.failure?.message;
+}
+
+/** A gate lets a loop answer a call with an error. In a probe, every call that is not meant to fail must run. */
+function unrunFailure({ calls }: Scenario, trace: Trace): string | undefined {
+  const ran = new Set(callsIn(trace).flatMap((call) => (didRun(call) ? call.expected : [])));
+  const unrun = calls.filter(({ id, may_fail }) => !may_fail && !ran.has(id));
+  const names = listOf([...new Set(unrun.map(({ tool }) => tool))]);
+  return unrun.length ? `The loop never ran a call to ${names} that the model had asked for.` : undefined;
+}
+
+function failureIn(scenario: Scenario, { trace, mistake }: TrialAnalysis, hasFindings: boolean): string | undefined {
+  if (scenario.mock?.cut_off) return cutOffFailure(trace);
+  if (trace.failure || hasFindings) return trace.failure?.message;
+  if (!callsIn(trace).some(didRun)) return undefined;
+  return unrunFailure(scenario, trace) ?? (mistake && `The run was not correct: ${mistake}.`);
+}
+
+export function skipped({ name, group }: Probe, { description = "" }: Scenario, reason: string): ProbeResult {
+  return { name, group, status: "skipped", description, findings: [], reason };
+}
+
+/** `knowsLimit` says that the scenario's `max_concurrency` is the agent's own. */
+export function judgeProbe(probe: Probe, scenario: Scenario, trace: Trace, knowsLimit: boolean): ProbeResult {
+  const skip = (reason: string): ProbeResult => skipped(probe, scenario, reason);
+  const unmet = whyNotMet(probe, scenario, trace) ?? whyAskedAgain(probe, trace);
+  if (unmet) return skip(unmet);
+
+  const analysis = analyseTrial(trace, "agent", scenario);
+  const all = findingsOf(probe, analysis);
+  const findings = all.filter(({ kind }) => knowsLimit || kind !== "over-limit");
+  const failure = failureIn(scenario, analysis, findings.length > 0);
+  const line = {
+    name: probe.name,
+    group: probe.group,
+    status: "passed",
+    description: scenario.description ?? "",
+  } as const;
+  if (findings.length || failure)
+    return { ...line, status: "failed", findings, failure, ...adviceFor(findings, probe) };
+  if (all.length) return skip(unsignedLimit(scenario.max_concurrency ?? 0));
+  if (probe.watchesTools && !callsIn(trace).some(didRun)) return skip(OWN_TOOLS);
+  return { ...line, findings };
+}
+
+function adviceFor(findings: ProbeFinding[], { advice }: Probe): { cost: string; fix: string } {
+  if (advice || !findings.length) return advice ?? UNFINISHED;
+  const joined = (texts: (string | undefined)[]): string => [...new Set(present(texts))].join(" ");
+  return { cost: joined(findings.map(({ kind }) => COSTS[kind])), fix: joined(findings.map(({ fix }) => fix)) };
+}
+
+export function needsSecondTrial({ status, findings, failure }: ProbeResult): boolean {
+  return status === "failed" && !failure && findings.every(({ kind }) => TIMED_KINDS.includes(kind));
+}
+
+/** One fault can fail many probes. Each of those is pointed to the probe that shows the fault most plainly. */
+export function withSharedCauses(results: readonly ProbeResult[]): ProbeResult[] {
+  const causeOf = ({ findings, failure }: ProbeResult): string | undefined => findings[0]?.kind ?? failure;
+  const isPlainest = ({ name, findings: [finding] }: ProbeResult): boolean => {
+    const { finds, isBasic } = PROBES.find((probe) => probe.name === name) ?? {};
+    return Boolean(finding ? finds?.includes(finding.kind) : isBasic);
+  };
+  const leads = results.filter((result) => result.status === "failed" && isPlainest(result));
+  return results.map((result) => {
+    const lead = result.status === "failed" && leads.find((other) => causeOf(other) === causeOf(result));
+    return lead && lead !== result ? { ...result, cost: lead.cost, fix: lead.fix, sameAs: lead.name } : result;
+  });
+}

@@ -1,0 +1,145 @@
+import { join } from "node:path";
+import { withSharedCauses } from "../analysis/check/judge.js";
+import { PROBES, type Probe } from "../analysis/check/probes.js";
+import type { ProbeResult } from "../analysis/check/result.js";
+import type { Verdict } from "../analysis/gate/sequential.js";
+import { type CheckSummary, drawingOf, type Report } from "../analysis/report.js";
+import type { Row } from "../analysis/row.js";
+import { entriesOf, summaryOf } from "../analysis/summarise.js";
+import { Tally } from "../analysis/tally.js";
+import { InputError } from "../base/errors.js";
+import { quote, suggest } from "../base/format.js";
+import { checkOutputs, isRunFile, writeOutputs } from "../report/outputs.js";
+import type { MeasureCommand, MeasureOptions } from "../run/options.js";
+import { makePlan } from "../run/plan.js";
+import { type ProbeRun, ProbeRuns } from "../run/probe-runs.js";
+import { loadOneScenario, PACKAGE_ROOT } from "../scenario/load.js";
+import type { Scenario } from "../scenario/schema.js";
+import { RunFiles } from "./run-files.js";
+
+type Shared = "agent" | "ready" | "trigger" | "agentTimeoutMs" | "clock" | "out" | "signal" | "onNotice" | "onProgress";
+
+/** Each option matches the flag of the same name. */
+export interface CheckOptions extends Pick<MeasureOptions, Shared> {
+  /** The names of the probes to run. The default is all. */
+  probes?: string[];
+  /** Makes a failed `portable` probe fail the check. */
+  strict?: boolean;
+  /** The agent's own limit on tools at once, which every probe then allows for. */
+  maxConcurrency?: number;
+  /** The value of `ABREAST_MODEL`. */
+  model?: string;
+}
+
+function chooseProbes(given: readonly string[] = []): Probe[] {
+  const names = given.map((name) => name.trim().toLowerCase());
+  const known = PROBES.map(({ name }) => name);
+  const unknown = names.find((name) => !known.includes(name));
+  if (unknown !== undefined)
+    throw new InputError(`--probe is ${quote(unknown)}, which is not a probe. ${suggest(unknown, known, "Probes")}`);
+  return PROBES.filter(({ name }) => !names.length || names.includes(name));
+}
+
+async function scenarioFor({ name }: Probe, { maxConcurrency }: CheckOptions): Promise<Scenario> {
+  const scenario = await loadOneScenario(join(PACKAGE_ROOT, "probes", `${name}.yaml`));
+  return { ...scenario, max_concurrency: maxConcurrency ?? scenario.max_concurrency };
+}
+
+function checkOptions({ agent, maxConcurrency: limit }: CheckOptions): void {
+  if (agent === undefined) throw new InputError("check needs to know what to check. Add --agent COMMAND.");
+  if (limit !== undefined && !(Number.isInteger(limit) && limit >= 1))
+    throw new InputError(`--max-concurrency is ${quote(limit)}. Give a whole number, 1 or more.`);
+}
+
+/** The commands are not repeated, because they may contain a key. */
+function rerunOf({ name, group }: ProbeResult, { ready, model, maxConcurrency, agentTimeoutMs }: CheckOptions): string {
+  const flags = [
+    ready && "--ready URL --trigger COMMAND",
+    model && "--model MODEL",
+    maxConcurrency && `--max-concurrency ${maxConcurrency}`,
+    agentTimeoutMs && `--agent-timeout ${agentTimeoutMs}ms`,
+    group === "portable" && "--strict",
+  ];
+  return [`abreast check --probe ${name} --agent COMMAND`, ...flags.filter(Boolean)].join(" ");
+}
+
+function verdictOf(checks: ProbeResult[], isStrict: boolean, isStopped: boolean): Verdict {
+  if (checks.some(({ status, group }) => status === "failed" && (isStrict || group === "required"))) return "regressed";
+  return isStopped || checks.every(({ status }) => status === "skipped") ? "inconclusive" : "passed";
+}
+
+/** A gate's advice on an agent with tools of its own ends with naming a scenario, which a check does not take. */
+function withCheckAdvice(error: unknown): never {
+  const offered = error instanceof InputError && /^The agent offered the model none .*?\)\. (.*)/.exec(error.message);
+  if (!offered) throw error;
+  throw new InputError(
+    `The agent offered the model none of the probes' tools. ${offered[1]}\n` +
+      "To check its loop, have it list its tools with GET $ABREAST_TOOLS_URL, and run each with POST $ABREAST_TOOLS_URL/NAME.\n" +
+      'To test the app as it is, run "abreast record --agent COMMAND --out app.yaml", and then gate that file.',
+  );
+}
+
+/** A probe's row has only the findings that count in that probe. */
+function rowFor(row: Row, runs: ProbeRun[]): Row {
+  const { findings = [] } = runs.find(({ probe }) => probe.name === row.scenario)?.result ?? {};
+  return { ...row, findings: row.findings.filter(({ kind }) => findings.some((each) => each.kind === kind)) };
+}
+
+/** `check --agent`: runs the probes against the mock, and writes the outputs. */
+export async function checkAgent(options: CheckOptions): Promise<Report<CheckSummary>> {
+  checkOptions(options);
+  const { agent, ready, trigger, agentTimeoutMs, clock, signal, onProgress, model, out = [], strict = false } = options;
+  const probes = await Promise.all(
+    chooseProbes(options.probes).map(
+      async (probe): Promise<[Probe, Scenario]> => [probe, await scenarioFor(probe, options)],
+    ),
+  );
+  const command: MeasureCommand = {
+    ...{ agent, ready, trigger, agentTimeoutMs, clock, signal, onProgress },
+    command: "run",
+    strategies: ["agent"],
+    trials: 1,
+    models: model === undefined ? undefined : [model],
+  };
+  const { header } = await makePlan({ ...command, scenarios: probes.map(([, scenario]) => scenario) });
+  checkOutputs(out, []);
+
+  return RunFiles.during(async (files) => {
+    files.create(out.filter(isRunFile), header);
+    const probeRuns = new ProbeRuns(probes, command, options.maxConcurrency !== undefined);
+    await probeRuns.run().catch(withCheckAdvice);
+    const { runs } = probeRuns;
+    const tally = new Tally(header);
+    for (const [setup, { trace }] of runs.entries()) {
+      const record = trace && { setup, trial: 0, traces: { agent: trace } };
+      if (record) tally.add(record);
+      if (record) files.append(record);
+    }
+
+    const checks = withSharedCauses(runs.map(({ result }) => result)).map((check) =>
+      check.status === "failed" ? { ...check, rerun: rerunOf(check, options) } : check,
+    );
+    for (const [index, { probe, trace, notices = [] }] of runs.entries()) {
+      const isNews = (checks[index]?.status === "failed" && !checks[index].sameAs) || !trace?.requests.length;
+      for (const text of isNews ? notices : []) options.onNotice?.(`${probe.name}: ${text}`);
+    }
+    const entries = entriesOf(tally)
+      .filter(({ arm }) => arm.length > 0)
+      .map(({ arm, row }) => ({ arm, row: rowFor(row, runs) }));
+    const stopped = signal?.aborted ? "The check was interrupted." : undefined;
+    const verdict = verdictOf(checks, strict, Boolean(stopped));
+    const summary = {
+      verdict,
+      strict,
+      checks,
+      ...summaryOf(header, entries),
+      notes: [],
+      stopped,
+      runFile: files.writers[0]?.path,
+    };
+    const report = { summary, drawings: entries.map(drawingOf) };
+    files.close(report, !stopped && verdict !== "inconclusive");
+    await writeOutputs(report, out);
+    return report;
+  });
+}

@@ -1,0 +1,110 @@
+import type { ProbeGroup } from "../analysis/check/probes.js";
+import type { ProbeResult } from "../analysis/check/result.js";
+import type { CheckSummary, Summary } from "../analysis/report.js";
+import { formatMs, listOf, plural } from "../base/format.js";
+import { groupBy, present } from "../base/lists.js";
+import { type Block, heading, type Item, itemBlocks, noteItem, paragraph, type Tone, VERDICTS } from "./blocks.js";
+import { sourceSentence } from "./summary-sentences.js";
+
+/** The report card of `check`, for every output. */
+
+export const STATUSES = {
+  passed: { mark: "✓", tone: "good" },
+  failed: { mark: "✗", tone: "bad" },
+  skipped: { mark: "–", tone: "faint" },
+} as const satisfies Record<ProbeResult["status"], { mark: string; tone: Tone }>;
+
+export const GROUP_TITLES: Record<ProbeGroup, string> = {
+  required: "Required of every loop",
+  portable: "Portable to other servers",
+};
+
+export function isCheckSummary(summary: Summary): summary is CheckSummary {
+  return summary.checks !== undefined;
+}
+
+const namesOf = (checks: readonly ProbeResult[]): string[] => checks.map(({ name }) => name);
+
+function happened({ findings, failure }: ProbeResult): string {
+  return present([...findings.map(({ kind, message }) => `${message} (${kind})`), failure]).join("\n");
+}
+
+/** A probe's result in words, where there is no mark to show it. */
+export function outcomeOf(check: ProbeResult): string {
+  if (check.status === "failed") return `Failed: ${happened(check)}`;
+  return check.status === "skipped" ? `Skipped: ${check.reason}` : `Passed: ${check.description}.`;
+}
+
+export function cardItem({ name, status, description, sameAs }: ProbeResult): Item {
+  const { mark, tone } = STATUSES[status];
+  const text =
+    status === "passed"
+      ? `${description}.`
+      : `${description}. ${status === "skipped" ? "Skipped" : "Failed"}${sameAs ? `, as ${sameAs} did` : ""}.`;
+  return { label: `${mark} ${name}`, tone, text };
+}
+
+/** What happened in a failed probe, what that costs, how to fix it and how to run it again. */
+export function detailItems(check: ProbeResult, all: readonly ProbeResult[]): Item[] {
+  if (check.status !== "failed") return [];
+  const lostMs = check.findings.reduce((sum, { costMs }) => sum + (costMs ?? 0), 0);
+  const texts = {
+    "What happened": happened(check),
+    "What it costs": present([check.cost, lostMs > 0 && `Here it lost about ${formatMs(lostMs)}.`]).join(" "),
+    Fix: check.fix,
+    "Also fails": listOf(namesOf(all.filter(({ sameAs }) => sameAs === check.name)), all.length),
+    "Run it alone": check.rerun,
+  };
+  return Object.entries(texts).flatMap(([label, text]) => (text ? [{ label, text, tone: "warn" as const }] : []));
+}
+
+/** The failed probes that each have a cause of their own. */
+export function leadingFailures(checks: readonly ProbeResult[]): ProbeResult[] {
+  return checks.filter(({ status, sameAs }) => status === "failed" && !sameAs);
+}
+
+/** Each reason for a skip, with the probes that it covers. */
+export function skipItems(checks: readonly ProbeResult[]): Item[] {
+  const skipped = checks.filter(({ status }) => status === "skipped");
+  return groupBy(skipped, ({ reason }) => reason).map((group) => {
+    const names = group.length === checks.length && group.length > 1 ? "all" : listOf(namesOf(group), checks.length);
+    return { label: `Skipped ${names}`, tone: "faint", text: group[0].reason ?? "" };
+  });
+}
+
+export function checkSentence({ verdict, checks, strict }: CheckSummary): string {
+  const count = (wanted: ProbeResult["status"]): number => checks.filter(({ status }) => status === wanted).length;
+  const [passed, failed, skipped] = [count("passed"), count("failed"), count("skipped")];
+  if (!passed && !failed) return "Nothing could be checked.";
+  const parts = present([`${passed} passed`, failed > 0 && `${failed} failed`, skipped > 0 && `${skipped} skipped`]);
+  const outcome = { passed: "passed", regressed: "failed", inconclusive: "did not finish" }[verdict];
+  const lenient =
+    failed > 0 && verdict === "passed" && !strict ? " Portable probes fail the check only with --strict." : "";
+  return `The check ${outcome}. Of ${plural(checks.length, "probe")}: ${parts.join(", ")}.${lenient}`;
+}
+
+export function checkOutline(summary: CheckSummary): Block[] {
+  const { checks, notes, stopped, verdict } = summary;
+  return present<Block>([
+    ...groupBy(checks, ({ group }) => group).flatMap((group) => [
+      heading(GROUP_TITLES[group[0].group]),
+      ...itemBlocks(group.map(cardItem)),
+    ]),
+    ...itemBlocks([...skipItems(checks), ...notes.map(noteItem)]),
+    ...leadingFailures(checks).flatMap((check) => [
+      heading(`${STATUSES.failed.mark} ${check.name} (${check.group})`),
+      ...itemBlocks(detailItems(check, checks)),
+    ]),
+    paragraph(sourceSentence(summary), "faint"),
+    stopped && paragraph(stopped, "warn"),
+    paragraph(checkSentence(summary), VERDICTS[verdict].tone),
+  ]);
+}
+
+/** A head, and a row for each probe. */
+export function checkRecords(checks: readonly ProbeResult[], provenance: string): (string | undefined)[][] {
+  const fields = ["name", "group", "status", "description", "failure", "reason", "cost", "fix", "sameAs"] as const;
+  const kindsOf = ({ findings }: ProbeResult): string => findings.map(({ kind }) => kind).join(" ");
+  const rows = checks.map((check) => [...fields.map((field) => check[field]), kindsOf(check), provenance]);
+  return [[...fields, "findings", "provenance"], ...rows];
+}
