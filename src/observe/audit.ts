@@ -41,17 +41,20 @@ function queues<Value>(values: readonly Value[], keyOf: (value: Value) => string
   return (key) => byKey.get(key)?.pop();
 }
 
+const hasRepeatedIds = (calls: SentCall[]): boolean => new Set(calls.map((call) => call.id)).size < calls.length;
+
 /** Finds each asked call among those sent back: by id, or else by name and input. */
 function pairEchoes(asked: SentCall[], echoed: SentCall[]): (SentCall | undefined)[] {
-  const takeById = queues(echoed, (call) => call.id);
-  const byId = asked.map((call) => takeById(call.id));
-  const taken = new Set(byId);
-  const spare = echoed.filter((call) => !taken.has(call));
-  return asked.map((call, index) => {
-    if (byId[index]) return byId[index];
-    const place = spare.findIndex((other) => other.name === call.name && matches(call.input, other.input));
-    return place < 0 ? undefined : spare.splice(place, 1)[0];
-  });
+  const spare = new Set(echoed);
+  const take = (echo: SentCall | undefined): SentCall | undefined => (echo && spare.delete(echo) ? echo : undefined);
+  const byInput = (call: SentCall): SentCall | undefined =>
+    take([...spare].find((other) => other.name === call.name && matches(call.input, other.input)));
+  // If the server reused an id, the loop may have left it on any one of those calls.
+  const surest = hasRepeatedIds(asked) ? asked.map(byInput) : [];
+  const takeById = queues([...spare], (call) => call.id);
+  return asked
+    .map((call, index) => surest[index] ?? take(takeById(call.id)))
+    .map((echo, index) => echo ?? byInput(asked[index] as SentCall));
 }
 
 function alteration(asked: SentCall[], echoes: (SentCall | undefined)[]): string | null {
@@ -59,7 +62,7 @@ function alteration(asked: SentCall[], echoes: (SentCall | undefined)[]): string
   if (dropped.length) {
     return `The model asked for ${plural(asked.length, "call")}, and the history sent back lacks ${namesOf(dropped)}.`;
   }
-  const hasRepeats = new Set(asked.map((call) => call.id)).size < asked.length;
+  const hasRepeats = hasRepeatedIds(asked);
   for (const [index, call] of asked.entries()) {
     const echo = echoes[index] ?? call;
     // The Responses API gives a call two ids, and takes either back.
