@@ -103,8 +103,10 @@ export function withSharedCauses(results: readonly ProbeResult[]): ProbeResult[]
     return Boolean(finding ? finds?.includes(finding.kind) : isBasic);
   };
   const leads = results.filter((result) => result.status === "failed" && isPlainest(result));
+  const explained = new Set(leads.map(causeOf));
   return results.map((result) => {
-    const lead = result.status === "failed" && leads.find((other) => causeOf(other) === causeOf(result));
+    const isExplained = result.status === "failed" && result.findings.every(({ kind }) => explained.has(kind));
+    const lead = isExplained && leads.find((other) => causeOf(other) === causeOf(result));
     return lead && lead !== result ? { ...result, cost: lead.cost, fix: lead.fix, sameAs: lead.name } : result;
   });
 }
