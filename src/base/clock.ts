@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { hrtimeNow } from "tinybench";
 import TinyQueue from "tinyqueue";
 
@@ -22,7 +23,10 @@ export class RealClock implements Clock {
   private readonly origin = hrtimeNow();
 
   /** `interrupt` ends every sleep at once, so that a stopped run does not wait for its trials. */
-  constructor(private readonly interrupt?: AbortSignal) {}
+  constructor(private readonly interrupt?: AbortSignal) {
+    // Each sleep listens, and a wide batch has more of them than Node expects.
+    if (interrupt) setMaxListeners(0, interrupt);
+  }
 
   now(): number {
     return roundMs(hrtimeNow() - this.origin);

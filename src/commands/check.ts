@@ -112,8 +112,9 @@ export async function checkAgent(options: CheckOptions): Promise<Report<CheckSum
     const tally = new Tally(header);
     for (const [setup, { trace }] of runs.entries()) {
       const record = trace && { setup, trial: 0, traces: { agent: trace } };
-      if (record) tally.add(record);
-      if (record) files.append(record);
+      if (!record) continue;
+      tally.add(record);
+      files.append(record);
     }
 
     const checks = withSharedCauses(runs.map(({ result }) => result)).map((check) =>

@@ -87,10 +87,8 @@ export class MockBackend implements Backend {
       const said = reader.readReply(whole);
       for (const [index, asked] of partsOf(said.parts, "call").entries())
         recorder.addCall(exchange, asked, (request.stream && dueMs[index + 1]) || endMs, reply.calls[index]);
-      if (reply.habit || reply.calls.some(({ rawArguments }) => rawArguments !== undefined))
-        exchange.recorded.builder.response(exchange.recorded.traced, {
-          form: { api: request.api, stream: request.stream },
-        });
+      const { builder, traced } = exchange.recorded;
+      if (reply.calls.length) builder.response(traced, { form: { api: request.api, stream: request.stream } });
       recorder.addReply(exchange, said, http.body.length, null);
     }
     if (!request.stream) return this.deliver(call, "application/json", [JSON.stringify(whole)], [endMs]);

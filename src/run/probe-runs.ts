@@ -1,6 +1,7 @@
 import { judgeProbe, needsSecondTrial, skipped, wasStopped } from "../analysis/check/judge.js";
 import type { Probe } from "../analysis/check/probes.js";
 import type { ProbeResult } from "../analysis/check/result.js";
+import { whyNotApplicable } from "../analysis/check/skips.js";
 import { groupBy } from "../base/lists.js";
 import type { Scenario } from "../scenario/schema.js";
 import type { Trace } from "../trace/trace.js";
@@ -23,7 +24,7 @@ export interface ProbeRun {
   notices?: string[];
 }
 
-/** Runs the trials of a check: the first probe alone, to learn whether and how fast the agent starts, and then the rest. */
+/** Runs the trials of a check: the first probe alone, to learn how the agent starts and calls the API, and then the rest. */
 export class ProbeRuns {
   readonly runs: ProbeRun[];
   private finished = 0;
@@ -53,8 +54,14 @@ export class ProbeRuns {
     const timeoutMs = wasStopped(trace)
       ? PATIENCE_MS.afterHang + Math.max(0, elapsedMs - PATIENCE_MS.first)
       : PATIENCE_MS.later + 2 * elapsedMs;
+    const applicable = rest.filter((each) => {
+      const reason = whyNotApplicable(each.scenario, trace);
+      if (reason) each.result = skipped(each.probe, each.scenario, reason);
+      return !reason;
+    });
+    this.finished += rest.length - applicable.length;
     // A server reads its variables only as it starts, so it is started again for another limit.
-    for (const group of groupBy(rest, ({ scenario }) => scenario.max_concurrency))
+    for (const group of groupBy(applicable, ({ scenario }) => scenario.max_concurrency))
       await this.runTrials(group, timeoutMs);
     const doubtful = this.runs.filter(({ result }) => needsSecondTrial(result));
     for (const each of doubtful) await this.runTrials([each], timeoutMs);

@@ -84,7 +84,7 @@ export interface ModelRequest {
   /** For an agent's request that was rejected or cut. */
   readonly errorCause?: ErrorCause;
   readonly parallelOff?: true;
-  /** For a mock response with a habit or raw arguments, which show only in some forms. */
+  /** For the mock's response with calls to an agent. It decides which habits of servers can show. */
   readonly form?: RequestForm;
   /** It continues a response, and has new text from the user. So the gap before it need not be a tool's time. */
   readonly hasUserText?: true;

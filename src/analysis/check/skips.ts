@@ -13,7 +13,8 @@ export function unsignedLimit(limit: number): string {
   return `The agent showed no sign of reading ABREAST_MAX_CONCURRENCY, which was ${limit}. If it has a limit of its own, give --max-concurrency.`;
 }
 
-function formReason({ mock, calls }: Scenario, { requests }: Trace): string | undefined {
+/** Says why the scenario's oddity cannot reach an agent that makes its requests as in this trace. */
+export function whyNotApplicable({ mock, calls }: Scenario, { requests }: Trace): string | undefined {
   const forms = requests.flatMap(({ form }) => form ?? []);
   const applies = (form: RequestForm): boolean =>
     (!mock?.habit || habitApplies(mock.habit, form)) &&
@@ -42,7 +43,7 @@ export function whyNotMet(probe: Probe, scenario: Scenario, trace: Trace): strin
     return "The agent turns parallel tool use off, so it never got several calls at once.";
   if (probe.finds?.includes("over-limit") && limit >= calls.length)
     return `The probe's ${calls.length} calls cannot exceed a limit of ${limit}.`;
-  return formReason(scenario, trace);
+  return whyNotApplicable(scenario, trace);
 }
 
 /** A loop may throw a bad response away and ask again. A real model would then do better, but the mock repeats itself. */
