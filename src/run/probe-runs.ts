@@ -52,7 +52,7 @@ export class ProbeRuns {
     }
     const elapsedMs = performance.now() - startMs;
     const timeoutMs = wasStopped(trace)
-      ? PATIENCE_MS.afterHang + Math.max(0, elapsedMs - PATIENCE_MS.first)
+      ? PATIENCE_MS.afterHang + (elapsedMs % PATIENCE_MS.first)
       : PATIENCE_MS.later + 2 * elapsedMs;
     const applicable = rest.filter((each) => {
       const reason = whyNotApplicable(each.scenario, trace);

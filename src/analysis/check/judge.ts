@@ -97,7 +97,9 @@ export function needsSecondTrial({ status, findings, failure }: ProbeResult): bo
 
 /** One fault can fail many probes. Each of those is pointed to the probe that shows the fault most plainly. */
 export function withSharedCauses(results: readonly ProbeResult[]): ProbeResult[] {
-  const causeOf = ({ findings, failure }: ProbeResult): string | undefined => findings[0]?.kind ?? failure;
+  // The first probe has a longer timeout than the others, and a hang is the same fault in both.
+  const causeOf = ({ findings, failure }: ProbeResult): string | undefined =>
+    findings[0]?.kind ?? failure?.replace(/ for [\d.]+ m?s\b/, "");
   const isPlainest = ({ name, findings: [finding] }: ProbeResult): boolean => {
     const { finds, isBasic } = PROBES.find((probe) => probe.name === name) ?? {};
     return Boolean(finding ? finds?.includes(finding.kind) : isBasic);
