@@ -5,6 +5,7 @@ import { present } from "../base/lists.js";
 import { stepsOf } from "../trace/conversations.js";
 import { ARM_KINDS, type ArmKind } from "../trace/strategies.js";
 import { hasFailed, isTimed, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
+import type { Needless } from "./needless.js";
 import { shortText } from "./text.js";
 
 export type Fact = [label: string, text: string];
@@ -35,6 +36,8 @@ export interface Plot {
   bars: Bar[];
   /** Indexed by number, if the plot is drawn by conversation. `startedBy` is the index of a call's bar. */
   conversations?: { label: string; startedBy?: number }[];
+  /** The stretches that the ideal would not have needed. */
+  needless?: Needless[];
   /** What was cut from its end for lack of room. */
   leftOut?: { bars: number; conversations: number };
 }
