@@ -1,4 +1,4 @@
-// Whether skipping gives what the real clock gives, for seeded random scenarios and agents. It takes about five minutes.
+// Whether skipping gives what the real clock gives, for seeded random scenarios and agents. It takes about ten minutes.
 import { createJiti } from "jiti";
 import { gate, run } from "../dist/lib/index.js";
 import { row } from "./support/measure.mjs";
@@ -35,7 +35,7 @@ async function compare(work, count, atOnce, measure) {
   if (count) row(`${count} random ${work}`, ours, "`--clock real`", result, "The same, within 2% or 50 ms", !wrong);
 }
 
-await compare("agents, as processes", PROCESS_CASES, 3, (habits, { command, ...options }) =>
+await compare("agents, as processes", PROCESS_CASES, 7, (habits, { command, ...options }) =>
   ({ gate, run })[command]({ ...options, agent: timedAgent(habits) }),
 );
 await compare("agents, on a fake clock", SIMULATED_CASES, 1, simulate);

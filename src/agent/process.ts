@@ -8,6 +8,12 @@ export const MAX_OUTPUT_BYTES = 16 * MIB;
 const KEPT_LENGTH = 256 * 1024;
 const GRACE_MS = 1000;
 
+/** One listener serves all the commands that are running, since Node warns of more than ten. */
+const killers = new Set<() => void>();
+function killAll(): void {
+  for (const kill of killers) kill();
+}
+
 export interface AgentExit {
   /** Such as "status 1" or "SIGSEGV"; `null` for status 0. */
   failedWith: string | null;
@@ -53,7 +59,7 @@ export async function runCommand(
     if (stderr.length > 2 * KEPT_LENGTH) stderr = stderr.slice(-KEPT_LENGTH).replace(/^\S{0,512}/, "");
   });
 
-  process.once("exit", kill);
+  if (killers.add(kill).size === 1) process.once("exit", killAll);
   signal.addEventListener("abort", stop, { once: true });
   if (signal.aborted) stop();
   try {
@@ -67,7 +73,8 @@ export async function runCommand(
     return { failedWith: status === 0 ? null : (killedBy ?? `status ${status}`), stderr };
   } finally {
     clearTimeout(escalation);
-    process.off("exit", kill);
+    killers.delete(kill);
+    if (!killers.size) process.off("exit", killAll);
     signal.removeEventListener("abort", stop);
   }
 }
