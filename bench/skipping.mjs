@@ -6,7 +6,7 @@ import { BIN, ROOT, row, sideBySide, temporary, time, times } from "./support/me
 
 const sound = join(ROOT, "examples/agent.py");
 const serial = temporary("serial.py");
-writeFileSync(serial, readFileSync(sound, "utf8").replace("MAX_CONCURRENCY = 8", "MAX_CONCURRENCY = 1"));
+writeFileSync(serial, readFileSync(sound, "utf8").replace(/^MAX_CONCURRENCY = .*/m, "MAX_CONCURRENCY = 1"));
 
 async function compare(file, verdict) {
   const gate = (flags) => async () => {
