@@ -67,6 +67,7 @@ async function follow(page) {
         command += ` --base-url ${live.url}`;
       }
       if (line.startsWith("abreast record")) command += ` --base-url ${(await appModel()).url}`;
+      if (line.startsWith("abreast check") && !line.includes("--probe")) command += " --probe one-call";
       // An agent waits in real time, so one trial has to settle its gate.
       if (/gate .*--agent/.test(line)) command += " --pass-rate 100% --drop-to 0%";
       await shell(command);

@@ -63,8 +63,8 @@ function rerunOf({ name, group }: ProbeResult, { ready, model, maxConcurrency, a
   return [`abreast check --probe ${name} --agent COMMAND`, ...flags.filter(Boolean)].join(" ");
 }
 
-function verdictOf(checks: ProbeResult[], isStrict: boolean, isStopped: boolean): Verdict {
-  if (checks.some(({ status, group }) => status === "failed" && (isStrict || group === "required"))) return "regressed";
+function verdictOf(checks: ProbeResult[], isStopped: boolean): Verdict {
+  if (checks.some(({ counts }) => counts)) return "regressed";
   return isStopped || checks.every(({ status }) => status === "skipped") ? "inconclusive" : "passed";
 }
 
@@ -117,8 +117,9 @@ export async function checkAgent(options: CheckOptions): Promise<Report<CheckSum
       files.append(record);
     }
 
+    const counts = { required: true, advised: Boolean(options.probes?.length), portable: strict };
     const checks = withSharedCauses(runs.map(({ result }) => result)).map((check) =>
-      check.status === "failed" ? { ...check, rerun: rerunOf(check, options) } : check,
+      check.status === "failed" ? { ...check, counts: counts[check.group], rerun: rerunOf(check, options) } : check,
     );
     for (const [index, { probe, trace, notices = [] }] of runs.entries()) {
       const isNews = (checks[index]?.status === "failed" && !checks[index].sameAs) || !trace?.requests.length;
@@ -128,7 +129,7 @@ export async function checkAgent(options: CheckOptions): Promise<Report<CheckSum
       .filter(({ arm }) => arm.length > 0)
       .map(({ arm, row }) => ({ arm, row: rowFor(row, runs) }));
     const stopped = signal?.aborted ? "The check was interrupted." : undefined;
-    const verdict = verdictOf(checks, strict, Boolean(stopped));
+    const verdict = verdictOf(checks, Boolean(stopped));
     const summary = {
       verdict,
       strict,

@@ -16,6 +16,7 @@ export const STATUSES = {
 
 export const GROUP_TITLES: Record<ProbeGroup, string> = {
   required: "Required of every loop",
+  advised: "Advised",
   portable: "Portable to other servers",
 };
 
@@ -72,14 +73,17 @@ export function skipItems(checks: readonly ProbeResult[]): Item[] {
   });
 }
 
-export function checkSentence({ verdict, checks, strict }: CheckSummary): string {
+export function checkSentence({ verdict, checks }: CheckSummary): string {
   const count = (wanted: ProbeResult["status"]): number => checks.filter(({ status }) => status === wanted).length;
   const [passed, failed, skipped] = [count("passed"), count("failed"), count("skipped")];
   if (!passed && !failed) return "Nothing could be checked.";
   const parts = present([`${passed} passed`, failed > 0 && `${failed} failed`, skipped > 0 && `${skipped} skipped`]);
   const outcome = { passed: "passed", regressed: "failed", inconclusive: "did not finish" }[verdict];
-  const lenient =
-    failed > 0 && verdict === "passed" && !strict ? " Portable probes fail the check only with --strict." : "";
+  const excused = new Set(checks.flatMap(({ status, counts, group }) => (status === "failed" && !counts ? group : [])));
+  const lenient = present([
+    excused.has("advised") && " An advised probe fails the check only if --probe names it.",
+    excused.has("portable") && " Portable probes fail the check only with --strict.",
+  ]).join("");
   return `The check ${outcome}. Of ${plural(checks.length, "probe")}: ${parts.join(", ")}.${lenient}`;
 }
 

@@ -41,12 +41,12 @@ function uncheckedOf({ unchecked }: ArmVerdict): Check[] {
   return message ? [{ rule: "could not check", verdict: "shown", estimate: null, message }] : [];
 }
 
-/** A portable probe that did not fail the command is not a failure in CI either. */
-function probeCases({ summary: { verdict, strict, results }, drawings }: Report, checks: ProbeResult[]): Case[] {
+/** A probe that did not fail the command is not a failure in CI either. */
+function probeCases({ summary: { verdict, results }, drawings }: Report, checks: ProbeResult[]): Case[] {
   const skip = verdict === "inconclusive" ? "error" : "skipped";
   return checks.map((check) => {
-    const { name, group, status } = check;
-    const failed = strict || group === "required" ? "failure" : "skipped";
+    const { name, group, status, counts } = check;
+    const failed = counts ? "failure" : "skipped";
     return {
       suite: group,
       name,

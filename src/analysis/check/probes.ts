@@ -2,7 +2,7 @@ import type { FindingKind } from "../findings/kinds.js";
 
 /** What `check --agent` asks of a loop. Each probe's scenario is the file of the same name in probes/. */
 
-export type ProbeGroup = "required" | "portable";
+export type ProbeGroup = "required" | "advised" | "portable";
 
 export interface Probe {
   name: string;
@@ -38,7 +38,6 @@ const REQUIRED: Omit<Probe, "group">[] = [
   { name: "no-waiting", finds: ["dead-time"], watchesTools: true },
   { name: "limit", finds: ["over-limit"], watchesTools: true },
   { name: "writes-in-order", finds: ["write-race"], watchesTools: true },
-  { name: "failed-write", finds: ["write-race"], watchesTools: true },
   { name: "run-once", finds: ["executed-twice"], watchesTools: true },
   { name: "failing-tool", finds: ["lost-siblings"], watchesTools: true },
   {
@@ -66,14 +65,6 @@ const REQUIRED: Omit<Probe, "group">[] = [
     advice: {
       cost: lostWhen("when the model gets one argument wrong"),
       fix: `If a call's arguments are refused, ${SEND_ERROR}`,
-    },
-  },
-  {
-    name: "broken-arguments",
-    hasBadCall: true,
-    advice: {
-      cost: lostWhen("when the model writes one call badly"),
-      fix: `Parse each call's arguments separately. If they are not JSON, keep the call in the history and ${SEND_ERROR}`,
     },
   },
   {
@@ -131,8 +122,22 @@ const PORTABLE: Record<string, [servers: string, fix: string]> = {
   ],
 };
 
+/** Most loops that are otherwise sound fail these, and the APIs do not oblige them to pass. */
+const ADVISED: Omit<Probe, "group">[] = [
+  { name: "failed-write", finds: ["write-race"], watchesTools: true },
+  {
+    name: "broken-arguments",
+    hasBadCall: true,
+    advice: {
+      cost: lostWhen("when the model writes one call badly"),
+      fix: `Parse each call's arguments separately. If they are not JSON, keep the call in the history and ${SEND_ERROR}`,
+    },
+  },
+];
+
 export const PROBES: readonly Probe[] = [
   ...REQUIRED.map((probe): Probe => ({ ...probe, group: "required" })),
+  ...ADVISED.map((probe): Probe => ({ ...probe, group: "advised" })),
   ...Object.entries(PORTABLE).map(
     ([name, [servers, fix]]): Probe => ({
       name,

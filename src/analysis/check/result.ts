@@ -15,6 +15,8 @@ export interface ProbeResult {
   failure?: string;
   /** Why it was skipped. */
   reason?: string;
+  /** Whether a failed probe fails the command. */
+  counts?: boolean;
   cost?: string;
   fix?: string;
   /** Another probe that failed for the same cause, and is the one to fix first. */
