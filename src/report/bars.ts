@@ -29,12 +29,18 @@ export interface Bar {
   facts: Fact[];
 }
 
+/** A stretch that the ideal would not have needed, in the wait after `request`. */
+export interface Needless extends Pick<Bar, "request" | "startMs" | "endMs"> {
+  kind: "idle" | "queued";
+}
+
 export interface Plot {
   /** If false, the bars only show the order: each request, and each round of calls, is one unit long. */
   hasTimes: boolean;
   bars: Bar[];
   /** Indexed by number, if the plot is drawn by conversation. `startedBy` is the index of a call's bar. */
   conversations?: { label: string; startedBy?: number }[];
+  needless?: Needless[];
   /** What was cut from its end for lack of room. */
   leftOut?: { bars: number; conversations: number };
 }

@@ -2,9 +2,10 @@ import stringWidth from "string-width";
 import { clip, formatMs } from "../base/format.js";
 import { groupBy, present } from "../base/lists.js";
 import type { Trace } from "../trace/trace.js";
-import { type Bar, type Plot, plotOf } from "./bars.js";
+import { type Bar, type Needless, type Plot, plotOf } from "./bars.js";
 import { firstBars, leftOutPhrase, partsOf } from "./conversation-tree.js";
 import { packLanes } from "./lanes.js";
+import { NEEDLESS_LABEL, needlessAfter, needlessLegend, needlessRow } from "./needless-marks.js";
 import { oneLine } from "./text.js";
 
 const WIDTH = 62;
@@ -17,9 +18,17 @@ const MAX_ROWS = 48;
 /** More bars than this could not be told apart in so few rows and columns. */
 const MAX_BARS = 400;
 
+export interface TimelineArm {
+  label: string;
+  trace: Trace;
+  needless?: Needless[];
+}
+
 interface Row {
   label: string;
   bars: Bar[];
+  /** A row of needless stretches has no bars. */
+  needless?: Needless[];
 }
 
 const endOf = ({ bars }: Plot): number => bars.reduce((latest, { endMs }) => Math.max(latest, endMs), 0);
@@ -27,7 +36,13 @@ const endOf = ({ bars }: Plot): number => bars.reduce((latest, { endMs }) => Mat
 function rowsOf(plot: Plot): Row[] {
   return partsOf(plot, MAX_NAMED_ROWS).flatMap((part): Row[] => {
     const indent = " ".repeat(Math.min(MAX_INDENT, 4 * part.depth));
-    if (part.kind === "conversation") return [{ label: indent + part.label, bars: part.bars }];
+    if (part.kind === "conversation") {
+      const needless = needlessAfter(part.bars, plot.needless);
+      return present<Row>([
+        { label: indent + part.label, bars: part.bars },
+        needless.length > 0 && { label: `${indent}  (${NEEDLESS_LABEL})`, bars: [], needless },
+      ]);
+    }
     if (part.isNamed) return [{ label: `${indent}  ${part.bars[0]?.name}`, bars: part.bars }];
     // The untimed calls of a batch all cover the same stretch, so one of them stands for the rest.
     const distinct = groupBy(part.bars, (bar) => (bar.isTimed ? bar : bar.request)).map(([first]) => first);
@@ -58,15 +73,19 @@ function glyphs({ kind, isTimed, isInferred, isFailed }: Bar, width: number): st
 }
 
 /** Draws traces as text on one time axis, with a row for each conversation and its calls below it. */
-export function conversationTimeline(arms: { label: string; trace: Trace }[]): string[] {
-  const drawn = arms.map(({ label, trace }) => {
-    const whole = plotOf(trace, "agent", true);
+export function conversationTimeline(arms: TimelineArm[]): string[] {
+  const drawn = arms.map(({ label, trace, needless }) => {
+    const whole = { ...plotOf(trace, "agent", true), needless };
     return { label, wallMs: endOf(whole), ...fitted(whole, MAX_ROWS / arms.length) };
   });
   const longestMs = Math.max(...drawn.map(({ plot }) => (plot.hasTimes ? endOf(plot) : 0)));
   if (!(longestMs > 0)) return [];
   const column = (ms: number): number => Math.min(WIDTH, Math.max(0, Math.round((ms / longestMs) * WIDTH)));
-  const draw = ({ label, bars }: Row): string => {
+  const draw = ({ label, bars, needless }: Row): string => {
+    if (needless) {
+      const marks = needlessRow(needless, column);
+      return marks && labelCell(label) + marks;
+    }
     const cells: string[] = Array(WIDTH + 1).fill(" ");
     for (const bar of bars) {
       const width = Math.max(1, column(bar.endMs) - column(bar.startMs));
@@ -87,5 +106,6 @@ export function conversationTimeline(arms: { label: string; trace: Trace }[]): s
     ]),
     `${labelCell("")}0${formatMs(longestMs).padStart(WIDTH - 1)}`,
     legend.join(", "),
+    needlessLegend(drawn.flatMap(({ rows }) => rows.map((row) => needlessRow(row.needless ?? [], column)))).join(", "),
   ]);
 }

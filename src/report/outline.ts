@@ -16,6 +16,7 @@ import {
 } from "./blocks.js";
 import { changeBlocks, changeSentence } from "./changes.js";
 import { isLogSummary, logBlocks } from "./log.js";
+import { needlessIn } from "./needless.js";
 import { keptTrial, type Panel, panelsOf } from "./panels.js";
 import { isRecordingSummary, recordingBlocks } from "./recording.js";
 import { failureSentence, sourceSentence, verdictSentence } from "./summary-sentences.js";
@@ -27,7 +28,7 @@ function timelineBlocks({ arms, main, gate }: Panel): TextBlock[] {
   const lines = timeline(
     arms.flatMap((arm) => {
       const kept = keptTrial(arm, trial);
-      return kept ? [{ label: arm.row.strategy, trace: kept.trace }] : [];
+      return kept ? [{ label: arm.row.strategy, trace: kept.trace, needless: needlessIn(kept.trace, arm) }] : [];
     }),
   );
   const caption = `Trial ${trial}${trial === gate?.badTrial ? ", a bad one" : ""} (${TIMELINE_LEGEND}):`;

@@ -1,6 +1,8 @@
 import type { Report } from "../analysis/report.js";
-import { type Bar, plotOf } from "./bars.js";
+import { type Bar, type Needless, type Plot, plotOf } from "./bars.js";
 import { packLanes } from "./lanes.js";
+import { needlessIn } from "./needless.js";
+import { meaningOf, NEEDLESS_LABEL } from "./needless-marks.js";
 import { keptTrial, notableTrials, panelsOf, trialNoun } from "./panels.js";
 import { failureSentence } from "./summary-sentences.js";
 import { oneLine } from "./text.js";
@@ -38,7 +40,12 @@ function eventOf(bar: Bar, pid: number, tid: number): TraceEvent {
     : { ph: "i", ...shared, s: "t", args };
 }
 
-function processEvents(pid: number, name: string, bars: Bar[]): TraceEvent[] {
+function needlessEvent({ kind, request, startMs, endMs }: Needless, pid: number, tid: number): TraceEvent {
+  const [ts, dur] = [micros(startMs), micros(endMs) - micros(startMs)];
+  return { ph: "X", name: meaningOf(kind), cat: NEEDLESS_LABEL, pid, tid, ts, dur, args: { request, kind } };
+}
+
+function processEvents(pid: number, name: string, { bars, needless = [] }: Plot): TraceEvent[] {
   const lanes = (kind: Bar["kind"], isInferred = false): Bar[][] =>
     packLanes(bars.filter((bar) => bar.kind === kind && bar.isTimed && bar.isInferred === isInferred));
   const threads = [
@@ -46,6 +53,7 @@ function processEvents(pid: number, name: string, bars: Bar[]): TraceEvent[] {
     ...lanes("call").map((lane, index) => ({ name: `tools ${index + 1}`, lane })),
     ...lanes("call", true).map((lane, index) => ({ name: `inferred tools ${index + 1}`, lane })),
     { name: "not timed", lane: bars.filter((bar) => !bar.isTimed) },
+    ...packLanes(needless).map((lane, index) => ({ name: `${NEEDLESS_LABEL} ${index + 1}`, lane })),
   ].filter(({ lane }) => lane.length);
   return [
     { ph: "M", name: "process_name", pid, args: { name: oneLine(name) } },
@@ -55,7 +63,7 @@ function processEvents(pid: number, name: string, bars: Bar[]): TraceEvent[] {
       return [
         { ph: "M", name: "thread_name", pid, tid, args: { name } },
         { ph: "M", name: "thread_sort_index", pid, tid, args: { sort_index: index } },
-        ...lane.map((bar) => eventOf(bar, pid, tid)),
+        ...lane.map((each) => ("facts" in each ? eventOf(each, pid, tid) : needlessEvent(each, pid, tid))),
       ];
     }),
   ];
@@ -78,7 +86,7 @@ export function renderPerfetto(report: Report): string {
         if (!kept || !reasons.length) return [];
         const which = noun === "recording" ? noun : `${noun} ${trial} (${reasons.join(", ")})`;
         const name = [...new Set([arm.label, panel.title]), which].join(" · ");
-        return [{ name, ...plotOf(kept.trace, arm.row.strategy) }];
+        return [{ name, ...plotOf(kept.trace, arm.row.strategy), needless: needlessIn(kept.trace, arm) }];
       }),
     ),
   );
@@ -86,8 +94,8 @@ export function renderPerfetto(report: Report): string {
   let nextId = 1;
   const events = plots
     .filter(({ hasTimes }) => hasTimes)
-    .flatMap(({ name, bars }) => {
-      const own = processEvents(nextId, name, bars);
+    .flatMap((plot) => {
+      const own = processEvents(nextId, plot.name, plot);
       nextId = (own.at(-1)?.tid ?? nextId) + 1;
       return own;
     });

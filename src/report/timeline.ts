@@ -1,8 +1,10 @@
 import { formatMs } from "../base/format.js";
+import { present } from "../base/lists.js";
 import { hasFailed, isTimed, type Trace } from "../trace/trace.js";
 import { hasSeveralConversations } from "./bars.js";
-import { conversationTimeline } from "./conversation-timeline.js";
+import { conversationTimeline, type TimelineArm } from "./conversation-timeline.js";
 import { packLanes } from "./lanes.js";
+import { NEEDLESS_LABEL, needlessLegend, needlessRow } from "./needless-marks.js";
 
 const WIDTH = 72;
 const LABEL_WIDTH = 10;
@@ -14,7 +16,7 @@ function endOf({ requests }: Trace): number {
 }
 
 /** Draws traces as text, on one time axis. */
-export function timeline(arms: { label: string; trace: Trace }[]): string[] {
+export function timeline(arms: TimelineArm[]): string[] {
   if (arms.some(({ trace }) => hasSeveralConversations(trace))) return conversationTimeline(arms);
   const longestMs = Math.max(...arms.map(({ trace }) => endOf(trace)));
   if (!(longestMs > 0)) return [];
@@ -30,7 +32,8 @@ export function timeline(arms: { label: string; trace: Trace }[]): string[] {
     }
     return cells.join("").trimEnd();
   };
-  return arms.flatMap(({ label, trace }) => {
+  const needlessRows = arms.map(({ needless = [] }) => needlessRow(needless, column));
+  const drawn = arms.flatMap(({ label, trace }, arm) => {
     const lanes = packLanes(trace.requests.flatMap(({ calls }) => calls.filter(isTimed)));
     const tools = lanes.slice(0, MAX_LANES).map((lane) =>
       draw(lane, (call, width) => {
@@ -42,8 +45,10 @@ export function timeline(arms: { label: string; trace: Trace }[]): string[] {
     const requests = packLanes(trace.requests.filter(isTimed)).slice(0, MAX_LANES);
     const [model = "", ...others] = requests.map((lane) => draw(lane, (_, width) => "█".repeat(width)));
     const lines = [`${model} ${formatMs(endOf(trace), longestMs)}`, ...others, ...tools];
-    return lines.map((line, index) => (index ? "" : label).padEnd(LABEL_WIDTH) + line);
+    const labelled = lines.map((line, index) => (index ? "" : label).padEnd(LABEL_WIDTH) + line);
+    return present([...labelled, needlessRows[arm] && ` ${NEEDLESS_LABEL}`.padEnd(LABEL_WIDTH) + needlessRows[arm]]);
   });
+  return present([...drawn, needlessLegend(needlessRows).join(", ")]);
 }
 
 export const TIMELINE_LEGEND = "█ model request, ├─┤ tool call, x failed";

@@ -63,6 +63,11 @@ export function packBar(bar: Bar, label: number): PackedBar {
   return packed;
 }
 
+export function packNeedless(spans: Plot["needless"] = []): Plot["needless"] {
+  const packed = spans.map((span) => ({ ...span, startMs: rounded(span.startMs), endMs: rounded(span.endMs) }));
+  return packed.length ? packed : undefined;
+}
+
 function unpackBar(
   [label, request, startMs, endMs, waitedMs, flags, conversation = 0]: PackedBar,
   labels: Label[],

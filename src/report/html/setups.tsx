@@ -19,6 +19,7 @@ import { shortText } from "../text.js";
 import { Section, TableView } from "./blocks.js";
 import { BYTE_BUDGET, Fitted } from "./byte-budget.js";
 import { MAX_CHARTED, SavingChart, SpreadChart, UsageCharts } from "./charts.js";
+import { IdealTable } from "./ideal.js";
 import { Scatter } from "./scatter.js";
 
 interface Props {
@@ -101,6 +102,7 @@ function SetupFigures({ panel, summary }: { panel: Panel; summary: Summary }): V
         name={`Arms of ${panel.title}`}
         table={main.row.run ? withFirstColumn(table, "run", (row) => arms[row]?.row.run ?? "") : table}
       />
+      <IdealTable arms={arms} />
       {arms.some(({ row }) => row.trials) && (
         <div class="charts">
           {saving && serialMs !== undefined && <SavingChart saving={saving} serialMs={serialMs} />}

@@ -1,10 +1,12 @@
 import type { Report } from "../../analysis/report.js";
 import { plotOf } from "../bars.js";
 import { firstBars } from "../conversation-tree.js";
+import { needlessIn } from "../needless.js";
+import { needlessAfter } from "../needless-marks.js";
 import { keptTrial, leadingPanel, notableTrials, type Panel, trialNoun } from "../panels.js";
 import { shortText } from "../text.js";
 import { BYTE_BUDGET } from "./byte-budget.js";
-import { type Gallery, type GalleryPanel, type Label, type PackedTrace, packBar } from "./gallery.js";
+import { type Gallery, type GalleryPanel, type Label, type PackedTrace, packBar, packNeedless } from "./gallery.js";
 
 /** The start of a trial is not worth drawing with fewer bars than this. */
 const MIN_BARS = 50;
@@ -62,7 +64,14 @@ export class TrialPicker {
       const { failure } = kept.trace;
       const plot = firstBars(plotOf(kept.trace, arm.row.strategy, this.gallery.noun === "recording"), maxBars);
       const bars = plot.bars.map((bar) => packBar(bar, labelOf(bar)));
-      return { wallMs: kept.wallMs, failure: failure ? shortText(failure.message) : undefined, ...plot, bars };
+      const needless = packNeedless(needlessAfter(plot.bars, needlessIn(kept.trace, arm)));
+      return {
+        wallMs: kept.wallMs,
+        failure: failure ? shortText(failure.message) : undefined,
+        ...plot,
+        bars,
+        needless,
+      };
     });
     const embedded = this.embedded.get(panel) ?? emptyPanel(panel);
     const bytes = Buffer.byteLength(

@@ -1,7 +1,8 @@
 import type { ComponentChildren, VNode } from "preact";
 import { formatCount, formatMs } from "../../base/format.js";
-import type { Bar } from "../bars.js";
+import type { Bar, Needless } from "../bars.js";
 import { packLanes } from "../lanes.js";
+import { meaningOf, NEEDLESS_LABEL } from "../needless-marks.js";
 import { percent, type Scale, spanning } from "./axis.js";
 
 const LANE = { px: 20, allPx: 280, minWithGapPx: 5, minWithTextPx: 14 };
@@ -84,6 +85,23 @@ export function NamedRow({ call, frame }: { call: Bar; frame: Frame }): VNode {
       <BarView bar={call} frame={frame} text={lengthOf(call) || "not timed"} />
     </Line>
   );
+}
+
+/** Marks the stretches of a conversation that the ideal would not have needed. */
+export function NeedlessRow({ spans, frame: { scale, zoom } }: { spans: Needless[]; frame: Frame }): VNode | null {
+  const mark = ({ kind, startMs, endMs }: Needless): VNode => {
+    const length = formatMs(endMs - startMs);
+    return (
+      <div
+        class={`bar needless ${kind}`}
+        style={spanning(scale, startMs, endMs)}
+        title={`${length}: ${meaningOf(kind)}`}
+      >
+        {(scale(endMs) - scale(startMs)) * zoom >= MIN_WITH_TEXT && <span>{length}</span>}
+      </div>
+    );
+  };
+  return spans.length ? <Line label={NEEDLESS_LABEL}>{spans.map(mark)}</Line> : null;
 }
 
 /** Charts how many calls are waiting over time. */

@@ -3,9 +3,10 @@ import type { VNode } from "preact";
 import { formatMs, plural } from "../../base/format.js";
 import type { Bar } from "../bars.js";
 import { leftOutPhrase, type Part, partsOf } from "../conversation-tree.js";
+import { kindsIn, meaningOf, NEEDLESS_LABEL, needlessAfter } from "../needless-marks.js";
 import { Axis, Grid, Legend, scaleTo, timeTicks } from "./axis.js";
 import type { Strip } from "./gallery.js";
-import { type Frame, Lanes, ModelRows, NamedRow } from "./waterfall-rows.js";
+import { type Frame, Lanes, ModelRows, NamedRow, NeedlessRow } from "./waterfall-rows.js";
 
 /** With up to this many calls, each gets a named row. More calls share lanes, above a chart of the queue. */
 const MAX_NAMED_ROWS = 12;
@@ -21,7 +22,7 @@ interface WaterfallProps extends Pick<Frame, "picking"> {
 
 const endOfStrip = ({ bars }: Strip): number => max(bars, (bar) => bar.endMs) ?? 0;
 
-function PartView({ part, frame }: { part: Part; frame: Frame }): VNode {
+function PartView({ part, strip, frame }: { part: Part; strip: Strip; frame: Frame }): VNode {
   const { bars, depth } = part;
   return (
     <div class="part" style={depth ? `--depth:${Math.min(depth, MAX_INDENTS)}` : undefined}>
@@ -29,6 +30,7 @@ function PartView({ part, frame }: { part: Part; frame: Frame }): VNode {
         <>
           <p class="conversation">{depth ? `↳ ${part.label}` : part.label}</p>
           <ModelRows requests={bars} frame={frame} />
+          <NeedlessRow spans={needlessAfter(bars, strip.needless)} frame={frame} />
         </>
       ) : part.isNamed ? (
         bars.map((call) => <NamedRow call={call} frame={frame} />)
@@ -53,10 +55,11 @@ function StripView({ strip, note, frame }: { strip: Strip; note: string; frame: 
         {failure && <span class="bad">✕ {failure}</span>}
       </p>
       {strip.conversations ? (
-        partsOf(strip, MAX_NAMED_ROWS).map((part) => <PartView part={part} frame={frame} />)
+        partsOf(strip, MAX_NAMED_ROWS).map((part) => <PartView part={part} strip={strip} frame={frame} />)
       ) : (
         <>
           <ModelRows requests={requests} frame={frame} />
+          <NeedlessRow spans={strip.needless ?? []} frame={frame} />
           {frame.isNamed && calls.map((call) => <NamedRow call={call} frame={frame} />)}
           {!frame.isNamed && calls.length > 0 && <Lanes calls={calls} frame={frame} />}
         </>
@@ -81,6 +84,7 @@ export function Waterfall({ strips, noun, zoom = 1, picking }: WaterfallProps): 
       .filter((part) => part.bars.some((bar) => bar.waitedMs > 0))
       .map((part) => (part.isNamed ? "wait" : "queue")),
   );
+  const needless = kindsIn(strips.flatMap((strip) => needlessAfter(strip.bars, strip.needless)));
   const isOneTrial = new Set(strips.map(({ trial }) => trial)).size === 1;
   const noteOn = ({ trial, isEmbedded, hasTimes }: Strip): string => {
     if (trial === null) return `no ${noun} completed`;
@@ -123,6 +127,7 @@ export function Waterfall({ strips, noun, zoom = 1, picking }: WaterfallProps): 
             "inferred from the requests around it, not measured",
           ],
           ...[...waitLooks].map((look): [string, string] => [look, "waiting for a slot or its turn"]),
+          ...needless.map((kind): [string, string] => [`needless ${kind}`, `${NEEDLESS_LABEL}: ${meaningOf(kind)}`]),
           bars.some((bar) => bar.isFailed) && ["call failed", "failed"],
           bars.some((bar) => !bar.isTimed) && [
             "call untimed",

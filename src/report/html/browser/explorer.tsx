@@ -58,11 +58,11 @@ function barAfterKey(key: string, bar: HTMLElement): HTMLElement | null | undefi
   const sheet = bar.closest(".sheet");
   const step = key === "ArrowRight" || key === "ArrowDown" ? 1 : -1;
   if (key === "ArrowRight" || key === "ArrowLeft") {
-    const bars = [...(sheet?.querySelectorAll<HTMLElement>(".bar") ?? [])];
+    const bars = [...(sheet?.querySelectorAll<HTMLElement>("button.bar") ?? [])];
     return bars[bars.indexOf(bar) + step];
   }
-  const strips = [...(sheet?.querySelectorAll(".strip") ?? [])].filter((strip) => strip.querySelector(".bar"));
-  return strips[strips.findIndex((strip) => strip.contains(bar)) + step]?.querySelector<HTMLElement>(".bar");
+  const strips = [...(sheet?.querySelectorAll(".strip") ?? [])].filter((strip) => strip.querySelector("button.bar"));
+  return strips[strips.findIndex((strip) => strip.contains(bar)) + step]?.querySelector<HTMLElement>("button.bar");
 }
 
 export function Explorer({ gallery }: { gallery: Gallery }): VNode {
