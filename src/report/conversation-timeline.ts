@@ -2,10 +2,9 @@ import stringWidth from "string-width";
 import { clip, formatMs } from "../base/format.js";
 import { groupBy, present } from "../base/lists.js";
 import type { Trace } from "../trace/trace.js";
-import { type Bar, type Plot, plotOf } from "./bars.js";
+import { type Bar, type Needless, type Plot, plotOf } from "./bars.js";
 import { firstBars, leftOutPhrase, partsOf } from "./conversation-tree.js";
 import { packLanes } from "./lanes.js";
-import type { Needless } from "./needless.js";
 import { NEEDLESS_LABEL, needlessAfter, needlessLegend, needlessRow } from "./needless-marks.js";
 import { oneLine } from "./text.js";
 

@@ -1,10 +1,8 @@
-import { idealSpans, type NeedlessSpan } from "../analysis/ideal.js";
+import { idealSpans } from "../analysis/ideal.js";
 import type { Drawing } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import type { Trace } from "../trace/trace.js";
-
-/** A stretch that the ideal would not have needed. Its `request` is counted from 1, like that of a bar. */
-export type Needless = NeedlessSpan;
+import type { Needless } from "./bars.js";
 
 /** Every loop takes a moment to start a call and to send its result. */
 const MIN_STRETCH_MS = 20;

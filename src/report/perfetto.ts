@@ -1,7 +1,7 @@
 import type { Report } from "../analysis/report.js";
-import { type Bar, type Plot, plotOf } from "./bars.js";
+import { type Bar, type Needless, type Plot, plotOf } from "./bars.js";
 import { packLanes } from "./lanes.js";
-import { type Needless, needlessIn } from "./needless.js";
+import { needlessIn } from "./needless.js";
 import { meaningOf, NEEDLESS_LABEL } from "./needless-marks.js";
 import { keptTrial, notableTrials, panelsOf, trialNoun } from "./panels.js";
 import { failureSentence } from "./summary-sentences.js";

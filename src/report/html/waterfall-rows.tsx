@@ -1,8 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { formatCount, formatMs } from "../../base/format.js";
-import type { Bar } from "../bars.js";
+import type { Bar, Needless } from "../bars.js";
 import { packLanes } from "../lanes.js";
-import type { Needless } from "../needless.js";
 import { meaningOf, NEEDLESS_LABEL } from "../needless-marks.js";
 import { percent, type Scale, spanning } from "./axis.js";
 
