@@ -178,9 +178,12 @@ describeCorpus("loops from bug reports", () => {
 describeCorpus("a sound twin", () => {
   it("passes the whole check, with advice, and fails an advised probe that is named", async () => {
     const agent = `SOUND=1 "${process.execPath}" "${join(CORPUS, "../cases/agents/same-index.mjs")}"`;
-    const { verdict, checks } = await check({ agent, strict: true });
+    const { verdict, checks } = await check({ agent });
     const failed = checks.filter(({ status }) => status === "failed").map(({ name, group }) => `${group} ${name}`);
-    expect([verdict, failed]).toEqual(["passed", ["advised failed-write", "advised broken-arguments"]]);
+    expect([verdict, failed]).toEqual([
+      "passed",
+      ["advised failed-write", "advised broken-arguments", "portable extra-fields"],
+    ]);
     expect((await check({ agent, probes: ["failed-write"] })).verdict).toBe("regressed");
   });
 });

@@ -2,9 +2,11 @@ import { exec } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { promisify } from "node:util";
 import Anthropic from "@anthropic-ai/sdk";
+import fc from "fast-check";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { parse, stringify } from "yaml";
 import { record, serve } from "../src/index.js";
+import { commented } from "../src/init/draft.js";
 import { appCommand, appModel, freePort, QUESTION } from "./support/app-model.js";
 import { abreast, kindsOf, scratch, start } from "./support/cli.js";
 import { apiError, KEY, stub, withKeys } from "./support/stub.js";
@@ -311,7 +313,9 @@ describe("a recording", () => {
         { role: "assistant", content },
         {
           role: "user",
-          content: content.map(({ id }) => ({ type: "tool_result", tool_use_id: id, content: "Done." })),
+          content: content[0].id
+            ? content.map(({ id }) => ({ type: "tool_result", tool_use_id: id, content: "Done." }))
+            : "More.",
         },
       );
     }
@@ -331,6 +335,70 @@ describe("a recording", () => {
     expect(await talk(server.url, tools, systems("case-9876"))).toEqual([{}, { id: "case-9876" }]);
   });
 
+  const say = (input) => [{ calls: [{ name: "get_case", input }] }, {}];
+  const GET_CASE = [{ name: "get_case" }];
+
+  it("leaves out credentials in any text, also one that is cut, but not a page's token", async () => {
+    vi.stubEnv("STRIPE_KEY", `LEAK${"7".repeat(40)}`);
+    withKeys();
+    const system = [
+      "{'passwd': 'LEAK-one'} DB_PASSWORD=LEAK-two",
+      JSON.stringify({ n: "1".repeat(20), text: JSON.stringify({ private_key: "LEAK-three" }) }),
+      "-----BEGIN RSA PRIVATE KEY-----\nLEAK+four\n-----END RSA PRIVATE KEY-----",
+    ].join("\n");
+    const long = `${system.padEnd(49_980, " x")} ${process.env.STRIPE_KEY}${" y".repeat(40_000)}`;
+    const file = await recordRaw(GET_CASE, say({ page_token: "CgVwYWdlMg", token: "ethereum" }), [long, long]);
+    expect(read(file)).not.toContain("LEAK");
+    expect(parse(read(file)).conversations[0].calls[0].input).toEqual({ page_token: "CgVwYWdlMg", token: "ethereum" });
+  });
+
+  it.each([
+    ["get_case", { api_key: "abc-123-def" }, "has redacted-1 in place of a credential"],
+    ["delete_case", { id: 2 ** 60 }, "too long to keep exactly"],
+  ])("never gives %s an input that the model did not give", async (name, input, message) => {
+    const server = await serve(await recordRaw([{ name }], [{ calls: [{ name, input }] }, {}], ["", ""]), {
+      allowWrites: true,
+    });
+    onTestFinished(server.close);
+    await expect(talk(server.url, [{ name }], [""])).rejects.toThrow(message);
+  });
+
+  it("plays a name that the recorded server allowed, and an answer that was cut off", async () => {
+    const tools = [{ name: "案件.get" }];
+    const replies = [{ calls: [{ name: "案件.get", input: { n: 1 } }] }, { stop: "max_tokens" }, {}];
+    const file = await recordRaw(tools, replies, ["", "", ""]);
+    const stops = [];
+    const server = await serve(file, { allowWrites: true, onTurn: ({ turn }) => stops.push(turn) });
+    onTestFinished(server.close);
+    expect([
+      await talk(server.url, tools, ["", "", ""]),
+      stops,
+      parse(read(file)).conversations[0].turns[0].truncated,
+    ]).toEqual([[{ n: 1 }], [0, 1], true]);
+  });
+
+  it("writes any input so that it reads back the same", () => {
+    const text = fc.string({
+      unit: fc.constantFrom(" ", "\n", "\t", "\r", "<", "#", ":", "a", "'", '"', "-", "\u0085", "東"),
+    });
+    const inputs = fc.dictionary(
+      fc.oneof(text, fc.constant("<<")),
+      fc.oneof(
+        text,
+        text.map((each) => each.repeat(30)),
+        fc.jsonValue({ maxDepth: 2 }),
+      ),
+      {
+        noNullPrototype: true,
+      },
+    );
+    const property = fc.property(inputs, (given) => {
+      const input = JSON.parse(JSON.stringify(given));
+      expect(parse(commented([], { calls: [{ input }] }), { merge: true }).calls[0].input).toEqual(input);
+    });
+    fc.assert(property, { seed: 13, numRuns: 3000 });
+  });
+
   it("guesses effects from names and descriptions, and says when it cannot", async () => {
     const cases = [
       ["issue_voucher", "Issue a meal voucher.", "write"],
@@ -339,6 +407,7 @@ describe("a recording", () => {
       ["issue_status", "Issue status by number.", "write?"],
       ["guest", "Check in the guest.", "write?"],
       ["return_item", "Return the item.", "write?"],
+      ["search_replace", "", "write?"],
       ["transfer_to_savings", "", "write"],
     ];
     const tools = cases.map(([name, description]) => ({ name, description }));

@@ -1,6 +1,7 @@
 import { exec } from "node:child_process";
 import { promisify } from "node:util";
 import fc from "fast-check";
+import OpenAI from "openai";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { serve } from "../src/index.js";
 import { FreshValues } from "../src/mock/fresh-values.js";
@@ -271,4 +272,23 @@ it("replaces the ids, dates and paths that have changed, and nothing else", () =
     expect(fresh.applyTo(input(before))).toEqual(input(after));
   });
   fc.assert(property, { seed: 13, numRuns: 300 });
+});
+
+it("answers the other requests that apps make, as the SDK expects", async () => {
+  const { env, close } = await serve(CHAIN);
+  onTestFinished(close);
+  const sdk = new OpenAI({ baseURL: env.OPENAI_BASE_URL, apiKey: "mock" });
+  const { data } = await sdk.embeddings.create({ model: "text-embedding-3-small", input: ["a", "b", "a"] });
+  const [a, b, again] = data.map(({ embedding }) => embedding);
+  expect([a.length, Math.hypot(...a).toFixed(4), again, b]).toEqual([
+    1536,
+    "1.0000",
+    a,
+    expect.not.objectContaining(a),
+  ]);
+  expect((await sdk.moderations.create({ input: ["x", "y"] })).results.map(({ flagged }) => flagged)).toEqual([
+    false,
+    false,
+  ]);
+  expect((await sdk.models.list()).data.map(({ id }) => id)).toEqual(["claude-sonnet-5-6"]);
 });

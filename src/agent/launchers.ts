@@ -9,7 +9,7 @@ import type { AgentCommand, Launch, Launcher } from "./launcher.js";
 import { type AgentExit, MAX_OUTPUT_BYTES, runCommand } from "./process.js";
 import { errorIn } from "./stderr.js";
 
-const READY = { withinMs: 60_000, everyMs: 50, answerMs: 2_000 };
+const READY = { withinMs: 60_000, everyMs: 50, otherServerMs: 2_000 };
 
 function runOnce(command: string, launch: Launch, gateway: Server): Promise<AgentExit> {
   const { stop } = launch;
@@ -33,13 +33,12 @@ function programLauncher(command: string): Launcher {
   };
 }
 
-/** The status with which a URL answers, or `null` if nothing does. */
-async function statusAt(url: string): Promise<number | null> {
-  const response = await fetch(url, { redirect: "manual", signal: AbortSignal.timeout(READY.answerMs) }).catch(
-    () => null,
-  );
-  await response?.body?.cancel();
-  return response?.status ?? null;
+/** The status with which a URL answers, "slow" if it takes too long, or `null` if nothing is there. */
+async function statusAt(url: string, withinMs: number, stop: AbortSignal): Promise<number | "slow" | null> {
+  const signal = AbortSignal.any([AbortSignal.timeout(Math.ceil(withinMs)), stop]);
+  const response = await fetch(url, { redirect: "manual", signal }).catch(() => null);
+  await response?.body?.cancel().catch(() => {});
+  return response?.status ?? (signal.aborted && !stop.aborted ? "slow" : null);
 }
 
 interface Running {
@@ -90,7 +89,7 @@ class ServerLauncher implements Launcher {
   private async start(launch: Launch, gateway: Server): Promise<Running> {
     const { command, server, timeoutMs = 0 } = this.agent;
     // The trigger would reach that other server, which may have real keys.
-    if ((await statusAt(server.ready)) !== null) {
+    if ((await statusAt(server.ready, READY.otherServerMs, launch.stop.signal)) !== null) {
       throw new InputError(
         "Something already answers at the --ready URL, and abreast did not start it. Stop it, or give your server another port.",
       );
@@ -102,8 +101,8 @@ class ServerLauncher implements Launcher {
     this.running = running;
     const withinMs = Math.max(READY.withinMs, timeoutMs);
     for (const startMs = performance.now(); !running.exit && performance.now() - startMs < withinMs; ) {
-      const status = await statusAt(server.ready);
-      if (launch.stop.signal.aborted || (status !== null && status < 500)) return running;
+      const status = await statusAt(server.ready, withinMs, launch.stop.signal);
+      if (launch.stop.signal.aborted || (typeof status === "number" && status < 500)) return running;
       await delay(READY.everyMs);
     }
     const what = running.exit

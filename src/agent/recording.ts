@@ -34,7 +34,7 @@ export interface RecordingOptions extends Pick<ProxyOptions, "onResponse"> {
 }
 
 /** After its trigger, a server gets this long to send a further request: if all is answered, and if it is not. */
-const SERVER_QUIET_MS = { done: 1_000, unfinished: 15_000 };
+const SERVER_QUIET_MS = { done: 3_000, unfinished: 15_000 };
 
 /** Passes an app's traffic on to the real API, and makes one trace of all its conversations. */
 export class Recording implements Launch {
@@ -134,7 +134,8 @@ export class Recording implements Launch {
   async finish(isServer: boolean): Promise<boolean> {
     const { done, unfinished } = SERVER_QUIET_MS;
     clearInterval(this.watchdog);
-    if (isServer) await this.activity.settled(() => true, done, this.timeoutMs ?? unfinished, this.stop.signal);
+    if (isServer)
+      await this.activity.settled(() => true, this.timeoutMs ?? done, this.timeoutMs ?? unfinished, this.stop.signal);
     await whenAllKnown(this.backend);
     return true;
   }

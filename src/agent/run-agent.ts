@@ -49,6 +49,7 @@ class AgentTrial implements Launch {
   private readonly exceededLimit: ReturnType<typeof requestLimits>;
   /** The tools of the requests that offered none of the scenario's. */
   private readonly otherTools = new Set<string>();
+  private readonly unanswered = new Set<string>();
   private activity = new Activity(this.clock, 0);
   private watchdog: NodeJS.Timeout | undefined;
   private stoppedBy: unknown;
@@ -73,7 +74,12 @@ class AgentTrial implements Launch {
     };
     this.backend = budget
       ? new ProxyBackend({ clock, budget, secrets, stalls, upstream, onStopped })
-      : new MockBackend(scenario, clock, { ...draws, pacing, onMismatch });
+      : new MockBackend(scenario, clock, {
+          ...draws,
+          pacing,
+          onMismatch,
+          onUnanswered: (endpoint) => this.unanswered.add(endpoint),
+        });
     this.gateway = new Gateway(this.backend, clock, {
       scenario,
       prices,
@@ -159,6 +165,12 @@ class AgentTrial implements Launch {
     const { secrets, notify } = this.context;
     const latest = [...this.activity.latest.values()];
     const hasFaults = requests.some(({ faults }) => faults);
+    if (scenario.recorded && this.unanswered.size) {
+      const text = secrets.redact(`The agent sent ${listOf([...this.unanswered])}, which the mock cannot answer.`);
+      const advice = "Have the app send that request elsewhere, or skip it, while it is gated.";
+      if (failure && !hasFaults) throw new InputError(`${text} Then it failed. ${advice}`);
+      notify(`${text} It went on without an answer.`);
+    }
     // A live model decides for itself which sub-agents to start.
     const isComplete = !failure && !hasFaults && !this.options.budget;
     const difference = this.mismatch ?? (isComplete ? missingPart(scenario, latest) : undefined);

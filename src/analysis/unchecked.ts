@@ -71,7 +71,7 @@ export class Unchecked {
       if (doubt === "untimed") {
         const why = canTime
           ? `no serial run timed them. Allow the agent a step for each call, or ${SERVE_THEM}.`
-          : "only a serial run can time them. Use the mock, and include the serial strategy.";
+          : "only a serial run can time them. Use run or gate against the mock, and include the serial strategy.";
         return `whether the batches with the agent's own ${tools} overlap reads and keep writes in turn, because ${why}`;
       }
       const [question, reason] = doubt.split(": ") as [Question, Unclear];

@@ -1,4 +1,5 @@
-import { type AnyJson, asCount, asText } from "../base/json.js";
+import { createHash } from "node:crypto";
+import { type AnyJson, asCount, asText, canonical, isRecord } from "../base/json.js";
 import { plainUsage, type Usage } from "./prices.js";
 
 /** An agent may also send a provider requests that are not model requests, such as for images or embeddings. */
@@ -14,4 +15,61 @@ export function readOtherResponse(body: AnyJson): { model: string; usage: Usage 
   const input = asCount(body?.usage?.input_tokens ?? body?.usage?.prompt_tokens);
   const output = asCount(body?.usage?.output_tokens ?? body?.usage?.completion_tokens) ?? 0;
   return { model: asText(body?.model), usage: input === null ? null : plainUsage(input, output) };
+}
+
+const DIMENSIONS = { usual: 1536, large: 3072, max: 16_384 };
+const MAX_INPUTS = 2048;
+const MODERATED =
+  "harassment harassment/threatening hate hate/threatening illicit illicit/violent self-harm self-harm/instructions self-harm/intent sexual sexual/minors violence violence/graphic";
+
+/** A list of numbers is one input, given as tokens. */
+function inputsIn({ input }: AnyJson): unknown[] {
+  return Array.isArray(input) && typeof input[0] !== "number" ? input.slice(0, MAX_INPUTS) : [input];
+}
+
+/** Equal inputs get equal vectors of length 1. The vectors mean nothing. */
+function embeddings(body: AnyJson): AnyJson {
+  const usual = /large/.test(asText(body.model)) ? DIMENSIONS.large : DIMENSIONS.usual;
+  const length = Math.min(Math.floor(asCount(body.dimensions) || usual), DIMENSIONS.max);
+  const data = inputsIn(body).map((input, index) => {
+    const signs = createHash("shake128", { outputLength: length }).update(canonical(input)).digest();
+    const vector = Float32Array.from(signs, (byte) => (byte & 1 ? 1 : -1) / Math.sqrt(length));
+    const embedding = body.encoding_format === "base64" ? Buffer.from(vector.buffer).toString("base64") : [...vector];
+    return { object: "embedding", index, embedding };
+  });
+  return { object: "list", model: body.model, data, usage: { prompt_tokens: data.length, total_tokens: data.length } };
+}
+
+function moderations(body: AnyJson): AnyJson {
+  const each = (value: unknown): AnyJson => Object.fromEntries(MODERATED.split(" ").map((name) => [name, value]));
+  const result = {
+    flagged: false,
+    categories: each(false),
+    category_scores: each(0),
+    category_applied_input_types: each([]),
+  };
+  // The parts of one input, such as a text and an image, get one result.
+  const count = inputsIn(body).filter((input) => typeof input === "string").length || 1;
+  return { id: "modr-mock", model: body.model ?? "omni-moderation-latest", results: Array(count).fill(result) };
+}
+
+/** The fields of both providers' entries. */
+const modelEntry = (id: string): AnyJson => ({
+  id,
+  object: "model",
+  type: "model",
+  display_name: id,
+  created: 0,
+  created_at: "1970-01-01T00:00:00Z",
+  owned_by: "mock",
+});
+
+/** The mock's answer to a request that apps commonly make beside their model requests, if this is one. */
+export function mockOtherResponse(method: string, path: string, body: AnyJson, models: readonly string[]): AnyJson {
+  const [isModels, model] = /\/models(?:\/(.+))?$/.exec(path) ?? [];
+  if (method === "GET" && isModels)
+    return model ? modelEntry(model) : { object: "list", data: models.map(modelEntry), has_more: false };
+  if (method !== "POST" || !isRecord(body)) return undefined;
+  if (path.endsWith("/embeddings")) return embeddings(body);
+  return path.endsWith("/moderations") ? moderations(body) : undefined;
 }

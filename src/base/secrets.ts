@@ -1,9 +1,19 @@
-const SECRET_NAME = /API_?KEY|ADMIN_KEY|ACCESS_KEY|TOKEN$|SECRET|PASSWORD|^authorization$|^cookie$|-key$|-token$/i;
+const SECRET_NAME =
+  /(API|PRIVATE|SIGNING)[_-]?KEY|ADMIN_KEY|ACCESS_KEY|TOKEN$|SECRET|PASS(WORD|WD|PHRASE)|^authorization$|^cookie$|-key$/i;
+/** A variable such as STRIPE_KEY holds a credential. A field such as sort_key does not. */
+const SECRET_VARIABLE = /^[A-Z\d_]+_KEY$/;
+/** A name and its value, as JSON, Python, YAML or a file of variables writes them. */
+const ASSIGNMENT =
+  /(?<![\w-])([\w-]{3,64})\\?["']?\s?[:=] ?(?:\\?"([^"\\\n]{1,4096})|'([^'\n]{1,4096})|((?:Bearer |Basic )?[^\s"',;&)}\]]{1,4096}))/g;
+/** In traffic, a token is often a page's cursor, a coin or a word of a text. */
+const isOtherToken = (name: string, value: string): boolean =>
+  /token$/i.test(name) && (/page|next|cursor|continu|sync/i.test(name) || (/^token$/i.test(name) && value.length < 16));
 /** Shorter values are placeholders for local servers, and would match ordinary words. */
 const MIN_SECRET_LENGTH = 7;
 const KEY_SHAPES = [
   // Providers echo a wrong key with asterisks in its middle, so this pattern allows them.
   /\bsk-[\w*-]{16,}/,
+  /-----BEGIN [A-Z ]*PRIVATE KEY-----[\w\s+/=\\:,]*(?:-----END [A-Z ]*PRIVATE KEY-----)?/,
   // The tokens of Stripe, GitHub, Slack, AWS and Google, JSON Web Tokens, and any bearer token.
   /\b(?:[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|xox[abps]-|AIza)[\w-]{16,}|\bA[KS]IA[A-Z\d]{16}\b/,
   /(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+|(?<=\bBearer )[\w.~+/=-]{20,}/,
@@ -24,18 +34,24 @@ export class Secrets {
   /** Takes environment variables or HTTP headers. */
   learn(entries: Iterable<[string, unknown]>): this {
     for (const [name, value] of entries) {
-      if (typeof value !== "string" || !SECRET_NAME.test(name)) continue;
+      if (typeof value !== "string" || !(SECRET_NAME.test(name) || SECRET_VARIABLE.test(name))) continue;
       const secret = value.replace(/^(Bearer|Basic) /i, "").trim();
       if (secret.length >= MIN_SECRET_LENGTH && !this.publicText.includes(secret)) this.known.add(secret);
     }
     return this;
   }
 
-  /** Takes JSON, such as a tool's input, in which a field at any depth may be named like a credential. */
-  learnFields(value: unknown): void {
-    if (typeof value !== "object" || value === null) return;
-    this.learn(Object.entries(value));
-    for (const child of Object.values(value)) this.learnFields(child);
+  /** Takes text in which a value may follow a name that marks it as a credential. */
+  learnIn(text: string): void {
+    const pattern = new RegExp(ASSIGNMENT);
+    for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
+      const [, name = "", double, single, bare] = match;
+      const value = double ?? single ?? bare ?? "";
+      // In prose, an ordinary word may follow, as in "Password: required".
+      if (!isOtherToken(name, value) && !/^[A-Z]?[a-z]+\.?$/.test(bare ?? "")) this.learn([[name, value]]);
+      // The value may hold assignments of its own.
+      pattern.lastIndex = match.index + name.length;
+    }
   }
 
   redact(text: string, standIn: StandIn = () => "[redacted]"): string {

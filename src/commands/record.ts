@@ -16,7 +16,7 @@ import type { ProxyOptions } from "../gateway/proxy-backend.js";
 import type { Server } from "../gateway/server.js";
 import { draftFromRecording, type RecordedApp } from "../init/from-recording.js";
 import { finalCalls, guessEffects, usesByTool } from "../init/recorded-tools.js";
-import { Transcript } from "../init/transcript.js";
+import { stepsIn, Transcript } from "../init/transcript.js";
 import { OpenConversations } from "../logs/conversation.js";
 import { HttpLogReader } from "../logs/http-log.js";
 import { checkOutputs, checkWritable, writeOutputs } from "../report/outputs.js";
@@ -69,8 +69,13 @@ function statedEffects({ read = [], write = [] }: StatedEffects, earlier: Scenar
 function saveScenario(file: string, app: RecordedApp, report: Report<RecordingSummary>): void {
   const { summary } = report;
   const called = [...usesByTool(app.transcript).keys()].filter((name) => app.effects.has(name));
-  if (!called.length || !app.conversations.length) {
-    summary.stopped = present([summary.stopped, `${file} was not written, because no tool was called.`]).join("\n");
+  const hasRound = app.conversations.some((each) =>
+    stepsIn(each).some(({ request }) => request.calls.some((call) => !call.indirect && !app.finals.has(call))),
+  );
+  if (!hasRound) {
+    const why = called.length ? "the app sent no tool's result to the model" : "no tool was called";
+    const text = `${file} was not written, because ${why}. So there is no tool loop to gate.`;
+    summary.stopped = present([summary.stopped, text]).join("\n");
     return;
   }
   try {

@@ -1,6 +1,6 @@
 import { constants, copyFileSync, existsSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
-import { fileError, InputError } from "../base/errors.js";
+import { fileError, InputError, messageOf } from "../base/errors.js";
 import { replaceFile } from "../base/files.js";
 import { loadOneScenario, PACKAGE_ROOT } from "../scenario/load.js";
 import type { Scenario } from "../scenario/schema.js";
@@ -26,9 +26,14 @@ export function withSchemaLine(file: string, yaml: string): string {
 /** Loads the recording that a new one is to replace. Throws if the file holds anything else. */
 export async function earlierRecording(file: string): Promise<Scenario | undefined> {
   if (!existsSync(file)) return undefined;
-  const scenario = await loadOneScenario(file).catch(() => undefined);
-  if (scenario?.recorded) return scenario;
-  throw new InputError(`${file} exists, and is not a valid recorded scenario. Name another file, or remove it.`);
+  const refuse = (error?: unknown): never => {
+    const why = error ? `\n${messageOf(error)}` : "";
+    throw new InputError(
+      `${file} exists, and is not a valid recorded scenario. Name another file, or remove it.${why}`,
+    );
+  };
+  const scenario = await loadOneScenario(file).catch(refuse);
+  return scenario.recorded ? scenario : refuse();
 }
 
 /** Writes a recorded scenario. If the file exists, it returns the name of the copy that it has kept of it. */

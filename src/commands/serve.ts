@@ -85,7 +85,7 @@ async function serveScenario(scenario: Scenario, options: ServeOptions, trials?:
     }
   };
   const onEnd = (recorded: RecordedRequest): void => {
-    if (onTurn && (endsTurn(recorded.traced) || recorded.traced.stop === "truncated")) onTurn(endedTurn(recorded));
+    if (onTurn && endsTurn(recorded.traced)) onTurn(endedTurn(recorded));
   };
   const onMismatch = (difference: string): void => onNotice?.(describeMismatch(scenario, difference));
   const closing = new AbortController();

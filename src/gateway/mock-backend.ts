@@ -1,4 +1,5 @@
 import { ALL_WIRES, APIS } from "../api/index.js";
+import { mockOtherResponse } from "../api/other-endpoints.js";
 import { badRequest, partsOf } from "../api/shared.js";
 import { estimateUsage } from "../api/tokens.js";
 import type { Rejection, WireMock } from "../api/wire.js";
@@ -12,7 +13,8 @@ import { type Position, positionIn } from "../mock/position.js";
 import { batchesInTrial, type Draws, listedStageTimes, stageTimes } from "../mock/timing.js";
 import type { Exchange } from "../observe/recorder.js";
 import type { Scenario } from "../scenario/schema.js";
-import { scriptOf } from "../scenario/scripts.js";
+import { scriptOf, scriptsOf } from "../scenario/scripts.js";
+import { portableName } from "../scenario/tool-names.js";
 import {
   type Backend,
   errorResponse,
@@ -32,6 +34,8 @@ export interface MockOptions {
   isInstant?: boolean;
   /** Gets what differs, when the agent has left the scenario's conversations. That request is then rejected. */
   onMismatch?(difference: string): void;
+  /** Gets the method and path of a request to an endpoint that the mock does not have. */
+  onUnanswered?(endpoint: string): void;
 }
 
 function historyRejection(
@@ -63,9 +67,12 @@ export class MockBackend implements Backend {
       recording?.recorder.reject(recording.exchange, `${rejection.status} ${rejection.message}`, startMs);
       return jsonResponse(rejection.status, mock.renderError(rejection));
     };
+    // The server that an app was recorded on may allow more in a tool's name than the providers do.
+    const hasOddNames = scenario.recorded && request.tools.some(({ name }) => portableName(name) !== name);
+    const checked = hasOddNames ? { ...body, tools: undefined } : body;
     const rejection =
       (recording && historyRejection(mock, recording.exchange)) ??
-      mock.rejection(body, request, http.headers, scenario.mock?.habit);
+      mock.rejection(checked, request, http.headers, scenario.mock?.habit);
     if (rejection) return reject(rejection);
 
     const draws = { seed: options.seed, trial: options.trial ?? recorded?.conversation.number ?? 0 };
@@ -124,9 +131,15 @@ export class MockBackend implements Backend {
 
   respondToOther({ method, path, body }: HttpRequest): HttpResponse {
     const wire = ALL_WIRES.find(({ mock }) => mock?.counter && path.endsWith(mock.counter.endpoint));
-    const message = `The mock does not answer ${method} ${path}. It answers the model requests of ${listOf(APIS)}, and serves /tools.`;
-    if (!wire?.mock?.counter) return errorResponse(wire, 404, message);
     const sent = parseJson(body.toString());
+    if (!wire?.mock?.counter) {
+      const models = [...new Set(scriptsOf(this.scenario).map(({ scenario }) => scenario.model))];
+      const answer = mockOtherResponse(method, path, sent, models);
+      if (answer) return jsonResponse(200, answer);
+      this.options.onUnanswered?.(`${method} ${path}`);
+      const message = `The mock does not answer ${method} ${path}. It answers the model requests of ${listOf(APIS)}, and serves /tools.`;
+      return errorResponse(wire, 404, message);
+    }
     if (!isRecord(sent)) return errorResponse(wire, 400, "The request body is not a JSON object.");
     return jsonResponse(200, wire.mock.counter.render(estimateUsage(wire.reader.readRequest(sent), 0).inputTokens));
   }

@@ -1,4 +1,4 @@
-import { Document, isMap, isScalar, visit } from "yaml";
+import { Document, isMap, isScalar, isSeq, visit } from "yaml";
 import type { Path } from "../base/document.js";
 import { getOrAdd } from "../base/lists.js";
 import type { ScenarioInput } from "../scenario/schema.js";
@@ -15,6 +15,8 @@ export type Remark = [path: Path, text: string];
 
 /** For a tool whose time is not known. */
 export const ASSUMED_LATENCY = "1s";
+/** A bare << merges keys, and a block of text loses the spaces of its blank lines. */
+const NEEDS_QUOTES = /^<<$|^[ \t]+$/m;
 const MAX_FLOW_LENGTH = 90;
 /** The values of these keys are written on one line, in YAML's flow style, if they are short enough. */
 const FLOW_KEYS = [
@@ -44,12 +46,19 @@ export function commented(heading: string[], scenario: ScenarioInput, remarks: R
     if (isScalar(key)) key.commentBefore = comment(text);
   }
   visit(document, {
+    Scalar(place, scalar) {
+      const text = typeof scalar.value === "string" ? scalar.value : "";
+      if (NEEDS_QUOTES.test(text)) scalar.type = "QUOTE_DOUBLE";
+      else if (text.includes("\n"))
+        scalar.type = place !== "key" && text.length > MAX_FLOW_LENGTH ? "BLOCK_LITERAL" : "QUOTE_DOUBLE";
+    },
     Pair(_, { key, value }) {
+      if (isSeq(value) && value.items.some(isMap) && isScalar(key) && key.value === "tools") return;
       if (!isScalar(key) || !FLOW_KEYS.includes(String(key.value)) || isScalar(value)) return;
       if (JSON.stringify(value).length <= MAX_FLOW_LENGTH) Object.assign(value as object, { flow: true });
     },
   });
-  return document.toString({ lineWidth: 120 });
+  return document.toString({ lineWidth: 120, doubleQuotedAsJSON: true });
 }
 
 /** Returns a function that turns any name into a unique tool name that the APIs accept. */

@@ -5,6 +5,7 @@ import { isRecord, nestsDeeperThan, parseJson, textOrJson } from "../base/json.j
 import { LIMITS } from "../base/limits.js";
 import { getOrAdd, present } from "../base/lists.js";
 import type { Secrets } from "../base/secrets.js";
+import { standInFor } from "../mock/fresh-values.js";
 import { isGenerated, wordsOf } from "../mock/words.js";
 import type { Scenario, ScenarioInput } from "../scenario/schema.js";
 import { hasFailed, type ModelRequest, type ToolCall } from "../trace/trace.js";
@@ -36,13 +37,6 @@ const LENGTHS = [
 ];
 type Lengths = (typeof LENGTHS)[number];
 
-/** Keeps both ends, because the part of a prompt that varies may be at either. */
-function shortened(text: string, length: number): string | undefined {
-  const trimmed = text.trim();
-  if (trimmed.length <= length) return trimmed || undefined;
-  return `${clip(trimmed, length / 2)} ${trimmed.slice(-length / 2).replace(/^[\udc00-\udfff]/, "")}`;
-}
-
 /** JSON is easier to read as YAML, but only if that changes nothing in it. */
 function dataIn(text: string): unknown {
   const data = /^\s*[[{]/.test(text) ? parseJson(text) : undefined;
@@ -56,11 +50,12 @@ const responseMs = ({ startMs, endMs, pausedMs = 0 }: ModelRequest): number => (
 function contextFor(turns: Turn[], texts: string[], system = ""): string[] {
   const calls = turns.flatMap((turn) => turn.calls ?? []);
   const shown = [system, ...turns.map(({ prompt = "" }) => prompt)];
+  const results = new Set(calls.map(({ returns }) => textOrJson(returns)));
   const context = new Set<string>();
   for (const { input, raw_input, returns } of calls) {
     for (const id of wordsOf(valuesOf(input ?? raw_input)).filter((word) => word.length > 3 && isGenerated(word))) {
       const source = !shown.some((text) => text.includes(id)) && texts.find((text) => text.includes(id));
-      if (source) context.add(source);
+      if (source && !results.has(textOrJson(dataIn(source)))) context.add(source);
     }
     shown.push(textOrJson(returns));
   }
@@ -78,6 +73,8 @@ class ScenarioDraft {
   constructor(
     private readonly app: RecordedApp,
     private readonly lengths: Lengths,
+    /** It is applied before a text is cut, because half of a credential would not be recognised. */
+    private readonly redact: (text: string) => string,
   ) {}
 
   tools(): ScenarioInput["tools"] {
@@ -99,7 +96,7 @@ class ScenarioDraft {
       }
       return {
         name: this.nameOf(name),
-        description: typeof description === "string" ? shortened(description, this.lengths.prompt) : undefined,
+        description: typeof description === "string" ? this.shortened(description) : undefined,
         effect,
         unsure,
         resource: earlier?.tools.find((tool) => tool.name === this.nameOf(name))?.resource,
@@ -125,7 +122,7 @@ class ScenarioDraft {
     }
     const setting = {
       model: first?.request.model || undefined,
-      system: shortened(system, this.lengths.prompt),
+      system: this.shortened(system),
       tools: tools.size ? [...tools].map(this.nameOf) : undefined,
     };
     const like = getOrAdd(this.firstWith, JSON.stringify(setting), () => name);
@@ -140,13 +137,21 @@ class ScenarioDraft {
     };
   }
 
+  /** Keeps both ends, because the part of a prompt that varies may be at either. */
+  private shortened(text: string): string | undefined {
+    const [trimmed, length] = [text.trim(), this.lengths.prompt];
+    if (trimmed.length <= length) return trimmed || undefined;
+    const clean = this.redact(trimmed);
+    return `${clip(clean, length / 2)} ${clean.slice(-length / 2).replace(/^[\udc00-\udfff]/, "")}`;
+  }
+
   private turns(steps: TranscriptStep[]): Turn[] {
     const { finals, transcript } = this.app;
     const turns: Turn[] = [];
     let turn: (Turn & Required<Pick<Turn, "response_times">>) | undefined;
-    for (const { request, userText, text, wantsJson } of steps) {
+    for (const { request, userText, text, wantsJson, next } of steps) {
       if (!turn) {
-        const prompt = shortened(userText, this.lengths.prompt);
+        const prompt = this.shortened(userText);
         turn = { prompt, calls: undefined, answer: undefined, response_times: [] };
         turns.push(turn);
       }
@@ -156,6 +161,7 @@ class ScenarioDraft {
       const round = turn.response_times.push(duration(responseMs(request)));
       if (calls.length) turn.calls = [...(turn.calls ?? []), ...calls.map((call) => this.call(call, round))];
       else turn.answer = wantsJson ? dataIn(text) : text.trim() || undefined;
+      if (!calls.length && next && request.stop === "truncated") turn.truncated = true;
       if (!calls.length || calls.some((call) => finals.has(call))) turn = undefined;
     }
     return turns;
@@ -169,7 +175,7 @@ class ScenarioDraft {
       round,
       tool: this.nameOf(name),
       ...(isRecord(input) ? { input } : { raw_input: textOrJson(input) }),
-      returns: result ? dataIn(clip(result, this.lengths.result)) : undefined,
+      returns: result ? dataIn(clip(this.redact(result), this.lengths.result)) : undefined,
       may_fail: hasFailed(call) || undefined,
       final: isFinal || undefined,
     };
@@ -178,14 +184,17 @@ class ScenarioDraft {
 
 /** The YAML of a scenario that plays a recorded app's conversations. */
 export function draftFromRecording(app: RecordedApp): string {
-  const { conversations, transcript, secrets, stopped, earlier } = app;
-  for (const call of [...usesByTool(transcript).values()].flat()) {
-    secrets.learnFields(call.call.input);
-    secrets.learnFields(dataIn(transcript.results.get(call.call) ?? ""));
-  }
+  const { conversations, secrets, stopped, earlier } = app;
+  const steps = conversations.flatMap(stepsIn);
+  for (const text of [
+    ...conversations.flatMap(({ texts }) => [...texts]),
+    ...steps.flatMap(({ text, request }) => [text, ...request.calls.map(({ input }) => textOrJson(input))]),
+  ])
+    secrets.learnIn(text);
   // Each credential gets a word of its own. Like any id, the mock replaces that with the value that the app sends.
   const standIns = new Map<string, string>();
-  const standIn = (secret: string): string => getOrAdd(standIns, secret, () => `redacted-${standIns.size + 1}`);
+  const standIn = (secret: string): string => getOrAdd(standIns, secret, () => standInFor(standIns.size + 1));
+  const redact = (text: string): string => secrets.redact(text, standIn);
   const heading = present([
     'Written by "abreast record". It holds text from the traffic: prompts, answers, tool inputs and results.',
     "The credentials that abreast could recognise are left out. Read it before you share or commit it.",
@@ -193,7 +202,7 @@ export function draftFromRecording(app: RecordedApp): string {
   ]);
   let yaml = "";
   for (const lengths of LENGTHS) {
-    const draft = new ScenarioDraft(app, lengths);
+    const draft = new ScenarioDraft(app, lengths, redact);
     const scenario: ScenarioInput = {
       recorded: true,
       description: earlier?.description,

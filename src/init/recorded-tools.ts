@@ -30,6 +30,9 @@ const ALSO_WRITING = new Set(
   `adjust archive change close credit debit disable email enable escalate file forward invite issue log mark open place
   promote rebook record release reply reschedule schedule sign start store subscribe tag unsubscribe`.split(/\s+/),
 );
+/** These are seldom nouns, so they count anywhere in a name, as in search_replace. */
+const ONLY_A_VERB =
+  /(^|[^a-z])(add|append|create|delete|destroy|erase|insert|modify|purge|remove|rename|replace|save|send|set|update|upsert|write)($|[^a-z])/;
 const ALSO_READING = /^(calculate|check(?! (in|out)\b)|compute|estimate|query|return|track)s?\b/;
 
 function effectFromDescription(name: string, description: unknown): Effect | null {
@@ -97,13 +100,17 @@ export function guessEffects(
     const isHandoff = own.length ? always(({ step }) => step.next?.hasNewSetting) : /agent$/i.test(name);
     if (HANDOFF.test(name) && isHandoff) return { effect: "read", why: "it hands the conversation to another agent" };
     const byName = effectFromName(name);
-    if (carriesAnswer(name) || (byName !== "write" && always(({ call, step }) => finals.has(call) && step.isForced)))
-      return { effect: "read", why: "it carries the model's answer" };
     const described = effectFromDescription(name, transcript.tools.get(name)?.description);
+    // Frameworks name the tool for a structured answer after its class.
+    const isSchema = /^[A-Z]/.test(name) && !effectFromName(name, ALSO_WRITING) && described !== "write";
+    if (carriesAnswer(name) || (isSchema && always(({ call, step }) => finals.has(call) && step.isForced)))
+      return { effect: "read", why: "it carries the model's answer" };
     if (byName === "write" && described === "read")
       return { effect: "write", unsure: true, why: "its name suggests a write, and its description a read" };
     if (byName === "write") return { effect: "write", why: "its name says so" };
     if (described === "write") return { effect: "write", why: "its description says so" };
+    if (ONLY_A_VERB.test(name.replace(/[A-Z]/g, "_$&").toLowerCase()))
+      return { effect: "write", unsure: true, why: "a word in its name suggests a write" };
     if (own.some(({ subCalls }) => subCalls?.some((call) => effectOf(call.name).effect === "write")))
       return { effect: "write", unsure: true, why: "it starts a sub-agent that may write" };
     if (guessed?.effect === "read") return { effect: "read", why: "its name says so" };

@@ -70,6 +70,8 @@ export class Transcript {
     const news = before ? added.filter(({ role }) => role !== "assistant") : request.turns;
     for (const text of [system, ...textsSent(news)]) conversation.texts.add(text);
     const setting = this.shared(system + offered.map(({ name }) => name));
+    // A retry takes the place of the first attempt, and is the same step.
+    if (this.steps.has(recorded.traced)) return;
     this.steps.set(recorded.traced, {
       request: recorded.traced,
       userText: before ? textIn(added, "user") : lastUserText(request.turns),
@@ -83,7 +85,10 @@ export class Transcript {
 
   addReply({ recorded }: Exchange, { parts }: Reply): void {
     const [step, conversation] = [this.steps.get(recorded.traced), this.conversations.get(recorded.conversation)];
-    if (!step || !conversation || !USABLE_STOPS.includes(recorded.traced.stop)) return;
+    const { stop, errorCause } = recorded.traced;
+    // An app may stop reading a stream once it has what it needs.
+    if (!step || !conversation || !(USABLE_STOPS.includes(stop) || (stop === "cut" && !errorCause && parts.length)))
+      return;
     step.text = textIn([{ role: "assistant", parts }], "assistant");
     if (step.parent) step.parent.next ??= step;
     else conversation.first ??= step;

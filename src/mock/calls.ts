@@ -5,6 +5,7 @@ import { listOf } from "../base/format.js";
 import type { KeyCall } from "../scenario/answer-key.js";
 import { carriesAnswer } from "../scenario/effects.js";
 import { offeredTools } from "../scenario/tool-names.js";
+import { STAND_IN } from "./fresh-values.js";
 import { fitted, schemaProblem } from "./made-up.js";
 import { mismatchIn } from "./mismatch.js";
 import { type Pacing, PROBE_TOOL } from "./pacing.js";
@@ -58,7 +59,32 @@ function callOf(position: Position, expected: KeyCall, tool: ToolDefinition, opt
       : inputFitting(expected, tool.input_schema);
   }
   const fresh = <Value>(value: Value): Value => (position.freshValues?.applyTo(value) as Value) ?? value;
-  return { name: tool.name, input: fresh(input), rawArguments: fresh(expected.expected.raw_input), tool, expected };
+  const call = {
+    name: tool.name,
+    input: fresh(input),
+    rawArguments: fresh(expected.expected.raw_input),
+    tool,
+    expected,
+  };
+  if (options.hasOwnSchemas && position.script.scenario.recorded) checkFaithful(position, call, expected);
+  return call;
+}
+
+const hasRoundedNumber = (value: unknown): boolean =>
+  typeof value === "object" && value !== null
+    ? Object.values(value).some(hasRoundedNumber)
+    : Number.isInteger(value) && !Number.isSafeInteger(value);
+
+/** A real tool must not get an input that the model never gave. */
+function checkFaithful({ script }: Position, { input, rawArguments }: ChosenCall, { id, tool }: KeyCall): void {
+  const [standIn] = STAND_IN.exec(rawArguments ?? JSON.stringify(input)) ?? [];
+  if (standIn)
+    throw mismatchIn(script, `the call "${id}" has ${standIn} in place of a credential. Put a test value there`);
+  if (tool.effect === "write" && rawArguments === undefined && hasRoundedNumber(input))
+    throw mismatchIn(
+      script,
+      `the write "${id}" has a number that was too long to keep exactly. Give its JSON as "raw_input"`,
+    );
 }
 
 function allowedTools(request: ApiRequest, offered: Map<string, ToolDefinition>): Map<string, ToolDefinition> {

@@ -7,6 +7,10 @@ const MIN_LENGTH = 4;
 const MIN_LIKENESS = 0.3;
 const DATE_OF_TIME = /^\d{4}-\d\d-\d\d(?=T)/;
 
+/** What a recorded scenario has in place of a credential. */
+export const standInFor = (number: number): string => `redacted-${number}`;
+export const STAND_IN = /\bredacted-\d+\b/;
+
 /** Lists the words that `other` lacks, each by its place: the shared word before it, and how far back that is. */
 function wordsNotIn(words: string[], other: Set<string>): Map<string, string> {
   const found = new Map<string, string>();

@@ -66,7 +66,9 @@ export function decide(position: Position | undefined, request: ApiRequest, opti
     thinking: request.thinks && calls.length ? nextSignature(request) : null,
     calls,
     text: calls.length || !limit ? null : text.slice(0, Math.ceil(text.length * share)),
-    isTruncated: (tokens > limit && canBeCut) || Boolean(options.cutsCall && calls.length),
+    isTruncated:
+      (tokens > limit && canBeCut) ||
+      Boolean(calls.length ? options.cutsCall : isListed && position.script.turns[position.turn]?.truncated),
     habit: options.habit,
     usage: estimateUsage(request, Math.min(tokens, limit)),
   };

@@ -21,9 +21,8 @@ function contains(sent: string, answer: string): boolean {
 type Result = PartOf<"result"> | undefined;
 
 function swapFault(calls: ToolCall[], results: Result[], { key, scenario }: Script, runs: ToolRuns): Fault[] {
-  // A real tool may now give what another call gave when it was recorded, such as the next number of a counter.
   const answerOf = (call: ToolCall): string | undefined =>
-    runs.answerTo(call) ?? (scenario.recorded ? undefined : key.byId.get(call.expected ?? "")?.result);
+    runs.answerTo(call) ?? key.byId.get(call.expected ?? "")?.result;
   const mismatches = calls.flatMap((call, index) => {
     const [answer, result] = [answerOf(call), results[index]];
     if (answer === undefined || !result || result.content === answer) return [];
@@ -39,7 +38,9 @@ function swapFault(calls: ToolCall[], results: Result[], { key, scenario }: Scri
   for (const { call, sent, isError } of mismatches) {
     // If one failure's text has replaced all the other results, the fault is lost-siblings.
     if (isError && mismatches.every((mismatch) => mismatch.isError)) continue;
-    const isOther = (other: ToolCall): boolean => callLabel(other) !== callLabel(call);
+    // A real tool may now give what another of its calls gave in the recording, such as the next number of a counter.
+    const isOther = (other: ToolCall): boolean =>
+      scenario.recorded ? other.name !== call.name : callLabel(other) !== callLabel(call);
     const owner = answers.find((other) => contains(sent, other.answer) && isOther(other.call))?.call;
     if (!owner) continue;
     const evidence = `The result of ${owner.expected ?? owner.name} was sent under the id of ${call.expected ?? call.name}.`;

@@ -119,7 +119,7 @@ function* callProblems(
   yield* problems.length ? problems : cycleProblems(calls, places);
 }
 
-const TURN_KEYS = ["prompt", "calls", "answer", "response_times"] as const;
+const TURN_KEYS = ["prompt", "calls", "answer", "truncated", "response_times"] as const;
 
 function* conversationProblems(scenario: Scenario): Generator<Problem> {
   const conversations = completeConversations(scenario.conversations);

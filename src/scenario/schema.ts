@@ -106,6 +106,7 @@ const turn = {
   prompt: prose.optional().describe("The user's message"),
   calls: calls.optional(),
   answer,
+  truncated: z.boolean().optional().describe("The answer ends at the token limit, and the agent asks for more"),
   response_times: z.array(duration).optional().describe("How long the mock takes for each round, and for the answer"),
 };
 

@@ -1,5 +1,6 @@
 import { toolsOnOffer } from "../api/tools-on-offer.js";
 import type { ApiRequest, ToolDefinition } from "../api/wire.js";
+import { digest } from "../base/json.js";
 
 /** Clients put the name of an MCP server before its tools: mcp__s__get_stock, mcp_s_get_stock or s.get_stock. */
 const SERVER_PREFIX = /^(mcp[_-].*[_-]|abreast[_-]|.+(__|[.:]))$/;
@@ -8,6 +9,9 @@ type Names = { has(name: string): boolean };
 
 /** The form of a name that every API, and so a scenario, accepts. */
 export function portableName(name: string): string {
+  // A name in another script would be nothing but underscores.
+  if (/[^\p{ASCII}]/u.test(name))
+    return `${name.replace(/[^\w-]/g, "").slice(0, 40) || "tool"}_${digest(name).slice(0, 8)}`;
   return name.replace(/[^\w-]/g, "_").slice(0, 64) || "tool";
 }
 

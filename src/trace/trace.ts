@@ -174,7 +174,9 @@ export function hasFailed({ outcome }: Pick<ToolCall, "outcome">): boolean {
 
 /** Whether a response ends a user turn: with an answer, or with a call that takes the place of one. */
 export function endsTurn({ stop, calls }: ModelRequest): boolean {
-  return stop === "end" || stop === "empty" || calls.some((call) => call.isFinal);
+  return (
+    stop === "end" || stop === "empty" || (stop === "truncated" && !calls.length) || calls.some((call) => call.isFinal)
+  );
 }
 
 export type TimedCall = ToolCall & { startMs: number; endMs: number };
