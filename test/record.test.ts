@@ -377,6 +377,36 @@ describe("a recording", () => {
     ]).toEqual([[{ n: 1 }], [0, 1], true]);
   });
 
+  it.each([
+    ["its input", (id) => `Case ${id} is open.`, ["swapped-result"]],
+    ["a counter", (id) => `Your number is ${id === "red" ? 1 : 2}.`, []],
+  ])("judges results in another order by whether they hold %s", async (_, resultOf, kinds) => {
+    const calls = ["red", "blue"].map((id) => ({ tool: "get_case", input: { id }, returns: resultOf(id) }));
+    const scenario = {
+      recorded: true,
+      tools: [{ name: "get_case", latency: 1 }],
+      conversations: [{ calls, response_times: [0] }],
+    };
+    const found = [];
+    const server = await serve(scenario, { onFinding: ({ kind }) => found.push(kind) });
+    onTestFinished(server.close);
+    const ask = (...messages) =>
+      new Anthropic({ baseURL: server.url, apiKey: KEY }).messages.create({
+        model: "claude-haiku-4-5",
+        max_tokens: 99,
+        tools: GET_CASE,
+        messages: [{ role: "user", content: "Go." }, ...messages],
+      });
+    const { content } = await ask();
+    const results = content.map(({ id }, at) => ({
+      type: "tool_result",
+      tool_use_id: id,
+      content: calls[1 - at].returns,
+    }));
+    await ask({ role: "assistant", content }, { role: "user", content: results });
+    expect(found).toEqual(kinds);
+  });
+
   it("writes any input so that it reads back the same", () => {
     const text = fc.string({
       unit: fc.constantFrom(" ", "\n", "\t", "\r", "<", "#", ":", "a", "'", '"', "-", "\u0085", "東"),

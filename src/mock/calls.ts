@@ -101,7 +101,10 @@ function inTurn(due: KeyCall[], { script }: Position, request: ApiRequest, pacin
   if (request.parallelOff) return due.slice(0, 1);
   // A final call ends the turn, so no call could follow it.
   const alone = pacing ? due.findIndex(({ id, expected }) => !expected.final && pacing.isAlone(script.name, id)) : -1;
-  return alone < 0 ? due : due.slice(0, alone || 1);
+  if (alone < 0) return due;
+  // Reads may come in any order. The one to time goes first, so that even an app with one round of tools can show it.
+  const leading = due.slice(0, alone + 1);
+  return leading.every(({ tool }) => tool.effect === "read") ? leading.slice(-1) : due.slice(0, alone || 1);
 }
 
 /** A forced tool choice requires a call, even if no expected call is left. */

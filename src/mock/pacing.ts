@@ -1,6 +1,6 @@
 /** How the mock asks for calls in a serial run, which times an agent's own tools. */
 export interface Pacing {
-  /** Whether a call must be the only one in its response. The other calls are batched, and all keep their order. */
+  /** Whether a call must be the only one in its response. The other calls are batched, and writes keep their place. */
   isAlone(script: string | undefined, callId: string): boolean;
   /**
    * The second response asks only for `PROBE_TOOL`, so that the gap after it is the loop's own time. An app's first step

@@ -1,5 +1,6 @@
 import type { PartOf } from "../api/wire.js";
 import { listOf } from "../base/format.js";
+import { canonical, isRecord } from "../base/json.js";
 import type { Script } from "../scenario/scripts.js";
 import { reportsFailure } from "../tools/traced-call.js";
 import { mainConversationsOf } from "../trace/conversations.js";
@@ -35,12 +36,19 @@ function swapFault(calls: ToolCall[], results: Result[], { key, scenario }: Scri
     ...new Set([...calls.filter((call) => runs.answerTo(call) !== undefined), ...mismatches.map(({ call }) => call)]),
   ];
   const answers = owners.map((call) => ({ call, answer: normalized(answerOf(call) ?? "") }));
+  // A real tool may now give what another of its calls gave in the recording, such as the next number of a counter.
+  // That cannot be so for a result that repeats its input.
+  const echoesInput = ({ input, expected }: ToolCall): boolean =>
+    Object.values(isRecord(input) ? input : {}).some((value) => {
+      const text = typeof value === "string" ? value : "";
+      const isOwn = calls.filter((each) => canonical(each.input).includes(text)).length === 1;
+      return text.length > 2 && isOwn && key.byId.get(expected ?? "")?.result.includes(text);
+    });
   for (const { call, sent, isError } of mismatches) {
     // If one failure's text has replaced all the other results, the fault is lost-siblings.
     if (isError && mismatches.every((mismatch) => mismatch.isError)) continue;
-    // A real tool may now give what another of its calls gave in the recording, such as the next number of a counter.
     const isOther = (other: ToolCall): boolean =>
-      scenario.recorded ? other.name !== call.name : callLabel(other) !== callLabel(call);
+      callLabel(other) !== callLabel(call) && (!scenario.recorded || other.name !== call.name || echoesInput(other));
     const owner = answers.find((other) => contains(sent, other.answer) && isOther(other.call))?.call;
     if (!owner) continue;
     const evidence = `The result of ${owner.expected ?? owner.name} was sent under the id of ${call.expected ?? call.name}.`;
