@@ -5,6 +5,7 @@ import { listOf } from "../base/format.js";
 import type { KeyCall } from "../scenario/answer-key.js";
 import { carriesAnswer } from "../scenario/effects.js";
 import { offeredTools } from "../scenario/tool-names.js";
+import { STAND_IN } from "./fresh-values.js";
 import { fitted, schemaProblem } from "./made-up.js";
 import { mismatchIn } from "./mismatch.js";
 import { type Pacing, PROBE_TOOL } from "./pacing.js";
@@ -58,7 +59,32 @@ function callOf(position: Position, expected: KeyCall, tool: ToolDefinition, opt
       : inputFitting(expected, tool.input_schema);
   }
   const fresh = <Value>(value: Value): Value => (position.freshValues?.applyTo(value) as Value) ?? value;
-  return { name: tool.name, input: fresh(input), rawArguments: fresh(expected.expected.raw_input), tool, expected };
+  const call = {
+    name: tool.name,
+    input: fresh(input),
+    rawArguments: fresh(expected.expected.raw_input),
+    tool,
+    expected,
+  };
+  if (options.hasOwnSchemas && position.script.scenario.recorded) checkFaithful(position, call, expected);
+  return call;
+}
+
+const hasRoundedNumber = (value: unknown): boolean =>
+  typeof value === "object" && value !== null
+    ? Object.values(value).some(hasRoundedNumber)
+    : Number.isInteger(value) && !Number.isSafeInteger(value);
+
+/** A real tool must not get an input that the model never gave. */
+function checkFaithful({ script }: Position, { input, rawArguments }: ChosenCall, { id, tool }: KeyCall): void {
+  const [standIn] = STAND_IN.exec(rawArguments ?? JSON.stringify(input)) ?? [];
+  if (standIn)
+    throw mismatchIn(script, `the call "${id}" has ${standIn} in place of a credential. Put a test value there`);
+  if (tool.effect === "write" && rawArguments === undefined && hasRoundedNumber(input))
+    throw mismatchIn(
+      script,
+      `the write "${id}" has a number that was too long to keep exactly. Give its JSON as "raw_input"`,
+    );
 }
 
 function allowedTools(request: ApiRequest, offered: Map<string, ToolDefinition>): Map<string, ToolDefinition> {
@@ -75,7 +101,10 @@ function inTurn(due: KeyCall[], { script }: Position, request: ApiRequest, pacin
   if (request.parallelOff) return due.slice(0, 1);
   // A final call ends the turn, so no call could follow it.
   const alone = pacing ? due.findIndex(({ id, expected }) => !expected.final && pacing.isAlone(script.name, id)) : -1;
-  return alone < 0 ? due : due.slice(0, alone || 1);
+  if (alone < 0) return due;
+  // Reads may come in any order. The one to time goes first, so that even an app with one round of tools can show it.
+  const leading = due.slice(0, alone + 1);
+  return leading.every(({ tool }) => tool.effect === "read") ? leading.slice(-1) : due.slice(0, alone || 1);
 }
 
 /** A forced tool choice requires a call, even if no expected call is left. */
