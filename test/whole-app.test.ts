@@ -3,8 +3,10 @@ import { promisify } from "node:util";
 import fc from "fast-check";
 import OpenAI from "openai";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { fetchFrom } from "../src/gateway/msw.js";
 import { serve } from "../src/index.js";
 import { FreshValues } from "../src/mock/fresh-values.js";
+import { createMock } from "../src/msw.js";
 import { resolveName } from "../src/scenario/tool-names.js";
 import { appCommand, QUESTION } from "./support/app-model.js";
 import { abreast, scratch, start } from "./support/cli.js";
@@ -291,4 +293,28 @@ it("answers the other requests that apps make, as the SDK expects", async () => 
     false,
   ]);
   expect((await sdk.models.list()).data.map(({ id }) => id)).toEqual(["claude-sonnet-5-6"]);
+});
+
+it.each([
+  ["read", []],
+  ["write", ["executed-twice"]],
+])("a %s that the loop tries again while it still runs gives %j", async (effect, kinds) => {
+  const waiting = [];
+  const run = () => new Promise((resolve) => waiting.push(resolve) === 2 && waiting.map((each) => each("Done.")));
+  const mock = await createMock(
+    { prompt: "Go.", tools: [{ name: "a", effect, run }], mock: INSTANT },
+    { allowWrites: true },
+  );
+  const sdk = new OpenAI({ baseURL: "http://mock.invalid/v1", apiKey: "mock", fetch: fetchFrom(mock.handlers) });
+  const ask = (messages) =>
+    sdk.chat.completions.create({ model: "m", messages, tools: [{ type: "function", function: { name: "a" } }] });
+  const { message } = (await ask([user("Go.")])).choices[0];
+  const [content] = await Promise.all([mock.callTool("a", {}), mock.callTool("a", {})]);
+  await ask([user("Go."), message, { role: "tool", tool_call_id: message.tool_calls[0].id, content }]);
+  expect(
+    mock
+      .findings()
+      .map(({ kind }) => kind)
+      .filter((kind) => kind !== "dead-time"),
+  ).toEqual(kinds);
 });

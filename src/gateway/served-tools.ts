@@ -12,7 +12,7 @@ import { resolveName } from "../scenario/tool-names.js";
 import { runCall, type ToolOutput } from "../tools/batch.js";
 import { inputProblem, SimulatedTools } from "../tools/simulated-tools.js";
 import { toolEndEvent } from "../tools/traced-call.js";
-import { callLabel, hasFailed, type ModelRequest } from "../trace/trace.js";
+import { callLabel, hasFailed, type ModelRequest, type ToolCall } from "../trace/trace.js";
 import type { Backend, HttpRequest, HttpResponse } from "./backend.js";
 import { jsonResponse } from "./backend.js";
 
@@ -48,6 +48,7 @@ export class ServedTools {
   private readonly key: AnswerKey;
   private readonly simulated = new WeakMap<object, SimulatedTools>();
   private readonly delaysLeft = new WeakMap<ModelRequest, number>();
+  private readonly abandoned = new WeakSet<ToolCall>();
   private readonly running = new Set<Running>();
   private readonly changes = new EventEmitter().setMaxListeners(0);
 
@@ -60,7 +61,10 @@ export class ServedTools {
     this.key = AnswerKey.of(options.scenario);
   }
 
-  async handle({ method, body, headers: { host } }: HttpRequest, name: string | undefined): Promise<HttpResponse> {
+  async handle(
+    { method, body, headers: { host }, signal }: HttpRequest,
+    name: string | undefined,
+  ): Promise<HttpResponse> {
     const headers = { "content-type": "text/plain; charset=utf-8" };
     const text = (status: number, body: string): HttpResponse => ({ status, headers, body });
     if (!name && method === "GET") {
@@ -74,11 +78,12 @@ export class ServedTools {
     const input = body.length ? parseJson(body.toString()) : {};
     if (input === undefined || nestsDeeperThan(input, LIMITS.nesting))
       return text(400, `Send the tool's input as JSON, nested at most ${LIMITS.nesting} levels deep.`);
-    const { outcome, content } = await this.call(name, input, Number(host?.split(":").at(-1)));
+    const { outcome, content } = await this.call(name, input, Number(host?.split(":").at(-1)), signal());
     return text(outcome === "ok" ? 200 : this.key.tools.has(resolveName(this.key.tools, name)) ? 500 : 404, content);
   }
 
-  async call(givenName: string, input: unknown, port?: number): Promise<ToolOutput> {
+  /** `hangUp` aborts if the agent stops waiting for the result. */
+  async call(givenName: string, input: unknown, port?: number, hangUp?: AbortSignal): Promise<ToolOutput> {
     const { clock, runs } = this;
     const name = resolveName(this.key.tools, givenName);
     let asked = runs.find(name, input, clock.now());
@@ -97,7 +102,9 @@ export class ServedTools {
     if (!asked) return runCall(runnable, clock);
     const { call, recorded } = asked;
     if (call.startMs !== null && !hasFailed(call)) {
-      recorded.builder.tool(call, { wasRepeated: true });
+      // A loop that has given up waiting for a read is right to try it again.
+      const isRetry = call.effect === "read" && (call.endMs === null || this.abandoned.has(call));
+      recorded.builder.tool(call, { wasRepeated: true, wasGivenUp: isRetry || undefined });
       return runCall(runnable, clock);
     }
 
@@ -115,6 +122,7 @@ export class ServedTools {
     this.running.delete(run);
     const endMs = clock.now();
     run.content = output.content;
+    if (hangUp?.aborted) this.abandoned.add(run.asked.call);
     runs.update(run, toolEndEvent({ ...output, startMs, endMs }));
     // If the loop was waiting only for this call, the delay is no part of its time.
     if (wasNeedless && !isRunningAny(run.asked.recorded.traced))

@@ -37,7 +37,7 @@ export type CallDescription = Pick<ToolCall, "input" | "expected" | "effect" | "
 
 /** An update to a call: its tool started or ended, or the model was sent its result. */
 export type CallEvent = Partial<
-  Pick<ToolCall, "startMs" | "endMs" | "outcome" | "error" | "pausedMs" | "wasRepeated" | "sentBack">
+  Pick<ToolCall, "startMs" | "endMs" | "outcome" | "error" | "pausedMs" | "wasRepeated" | "wasGivenUp" | "sentBack">
 >;
 
 const writable = <T>(value: T): Mutable<T> => value;

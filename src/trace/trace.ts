@@ -37,6 +37,8 @@ export interface ToolCall {
   readonly resource?: string;
   /** An agent ran it again, though the model had asked once. */
   readonly wasRepeated?: true;
+  /** It did so because it had stopped waiting for this read. */
+  readonly wasGivenUp?: true;
   /** What someone else's loop told the model about it. */
   readonly sentBack?: "result" | "error";
   /** The call was made by the model's code, or only waits for other calls, so it says nothing about batching. */

@@ -129,10 +129,12 @@ export function overLimit(steps: readonly Step[], limit: number): TrialFinding |
   return { kind: "over-limit", evidence: `${most} tools ran at once, and max_concurrency is ${limit}.` };
 }
 
+const isRepeat = ({ wasRepeated, wasGivenUp }: ToolCall): boolean => Boolean(wasRepeated && !wasGivenUp);
+
 export function executedTwice(steps: readonly Step[]): TrialFinding | undefined {
   for (const { request } of steps) {
-    if (!request.calls.some((call) => call.wasRepeated)) continue;
-    const repeated = request.calls.filter((call) => call.wasRepeated);
+    if (!request.calls.some(isRepeat)) continue;
+    const repeated = request.calls.filter(isRepeat);
     const evidence = `The model asked once for ${namesOf(repeated)}, and the loop ran ${repeated.length > 1 ? "each" : "it"} again although it had not failed.`;
     return { kind: "executed-twice", evidence };
   }
