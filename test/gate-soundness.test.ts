@@ -226,7 +226,9 @@ it("finds that an agent runs its own tools serially, even if max_requests leaves
 });
 
 it("is inconclusive, with no finding, if an agent's limit on turns leaves its own tools untimed", async () => {
-  const scenario = { ...bundled("meridian"), mock: { first_token: 0, per_call: 0, answer: 0 } };
+  // Writes keep their order, so with one round of tools only the first can ever be sent alone.
+  const tools = bundled("meridian").tools.map((tool) => ({ ...tool, effect: "write" }));
+  const scenario = { ...bundled("meridian"), tools, mock: { first_token: 0, per_call: 0, answer: 0 } };
   const summary = await gate({
     scenarios: [scenario],
     agent: agentCommand("anthropic", "ran-serially own=5 two-turns"),
