@@ -1,4 +1,4 @@
-// Builds dist/: the command, the library, the HTML report's script and styles, and the licences of what is bundled.
+// Builds dist/: the command, the library, the MCP relay, the HTML report's script and styles, and their licences.
 import { appendFileSync, chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
@@ -19,7 +19,8 @@ const shared = {
   },
 };
 
-for (const folder of ["dist/cli", "dist/lib", "dist/page"]) rmSync(folder, { recursive: true, force: true });
+for (const folder of ["dist/cli", "dist/lib", "dist/mcp", "dist/page"])
+  rmSync(folder, { recursive: true, force: true });
 const [page, ...programs] = await Promise.all([
   // What every HTML report carries inside it.
   build({
@@ -48,6 +49,8 @@ const [page, ...programs] = await Promise.all([
     outdir: "dist/lib",
     external: Object.keys(dependencies),
   }),
+  // An MCP client starts this, for the command and for the library alike.
+  build({ ...shared, entryPoints: ["src/gateway/mcp/relay.ts"], outdir: "dist/mcp", banner: {} }),
 ]);
 chmodSync("dist/cli/abreast.js", 0o755);
 

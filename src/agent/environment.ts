@@ -1,10 +1,10 @@
 import { PROVIDERS } from "../api/providers.js";
 import { DUMMY_KEYS, taskVariables } from "../gateway/environment.js";
-import type { Server } from "../gateway/server.js";
+import type { GatewayServer } from "../gateway/server.js";
 import type { Scenario } from "../scenario/schema.js";
 
 /** Against the mock, the agent gets dummy keys, and none of the user's variables for the providers. */
-export function agentEnvironment(gateway: Server, isLive: boolean, scenario?: Scenario): NodeJS.ProcessEnv {
+export function agentEnvironment(gateway: GatewayServer, isLive: boolean, scenario?: Scenario): NodeJS.ProcessEnv {
   const isWithheld = (name: string): boolean =>
     !isLive && PROVIDERS.some(({ variablePrefix }) => name.startsWith(variablePrefix));
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !isWithheld(name)));
@@ -15,6 +15,6 @@ export function agentEnvironment(gateway: Server, isLive: boolean, scenario?: Sc
     ...gateway.env,
     NO_PROXY: noProxy,
     no_proxy: noProxy,
-    ...(scenario && taskVariables(scenario, gateway.url)),
+    ...(scenario && { ...taskVariables(scenario, gateway.url), ...gateway.offerMcp() }),
   };
 }

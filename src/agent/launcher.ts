@@ -1,4 +1,4 @@
-import type { Handler, Server } from "../gateway/server.js";
+import type { GatewayServer, Handler } from "../gateway/server.js";
 import type { AgentExit } from "./process.js";
 
 /** How the user's agent is started. */
@@ -12,7 +12,7 @@ export interface AgentCommand {
 
 /** One run of an agent, as a launcher sees it. */
 export interface Launch {
-  environment(gateway: Server): NodeJS.ProcessEnv;
+  environment(gateway: GatewayServer): NodeJS.ProcessEnv;
   /** Returns the handler for the requests that a server makes as it starts. They belong to no trial. */
   startUp(): Handler;
   /** Returns the handler for the run itself, which begins now. */

@@ -4,14 +4,14 @@ import { formatMs } from "../base/format.js";
 import { MIB } from "../base/limits.js";
 import { Secrets } from "../base/secrets.js";
 import { errorResponse } from "../gateway/backend.js";
-import { type Handler, type Server, startServer } from "../gateway/server.js";
+import { type GatewayServer, type Handler, startServer } from "../gateway/server.js";
 import type { AgentCommand, Launch, Launcher } from "./launcher.js";
 import { type AgentExit, MAX_OUTPUT_BYTES, runCommand } from "./process.js";
 import { errorIn } from "./stderr.js";
 
 const READY = { withinMs: 60_000, everyMs: 50, answerMs: 2_000 };
 
-function runOnce(command: string, launch: Launch, gateway: Server): Promise<AgentExit> {
+function runOnce(command: string, launch: Launch, gateway: GatewayServer): Promise<AgentExit> {
   const { stop } = launch;
   const onTooMuchOutput = (): void => stop.abort(`printed over ${MAX_OUTPUT_BYTES / MIB} MiB, and was stopped`);
   return runCommand(command, launch.environment(gateway), stop.signal, onTooMuchOutput);
@@ -53,7 +53,7 @@ const BETWEEN_TRIALS: Handler = () =>
 
 /** Starts a server once, and runs the trigger in each trial. A server that has crashed or hung is started again. */
 class ServerLauncher implements Launcher {
-  private gateway: Server | undefined;
+  private gateway: GatewayServer | undefined;
   private handle = BETWEEN_TRIALS;
   private running: Running | undefined;
 
@@ -87,7 +87,7 @@ class ServerLauncher implements Launcher {
     return exited;
   }
 
-  private async start(launch: Launch, gateway: Server): Promise<Running> {
+  private async start(launch: Launch, gateway: GatewayServer): Promise<Running> {
     const { command, server, timeoutMs = 0 } = this.agent;
     // The trigger would reach that other server, which may have real keys.
     if ((await statusAt(server.ready)) !== null) {

@@ -11,7 +11,7 @@ import { Stalls } from "../budget/stalls.js";
 import { whenAllKnown } from "../gateway/backend.js";
 import { Gateway } from "../gateway/gateway.js";
 import { ProxyBackend, type ProxyOptions } from "../gateway/proxy-backend.js";
-import { type Handler, type Server, startServer } from "../gateway/server.js";
+import { type GatewayServer, type Handler, startServer } from "../gateway/server.js";
 import { type Upstream, upstreamOf } from "../gateway/upstream.js";
 import { REQUEST_TIMEOUT_MS } from "../loop/live/model.js";
 import type { Exchange } from "../observe/recorder.js";
@@ -96,7 +96,7 @@ export class Recording implements Launch {
   }
 
   /** Records whatever comes to a port, until it is interrupted. */
-  async atPort(port: number, onListening: (server: Server) => void): Promise<void> {
+  async atPort(port: number, onListening: (server: GatewayServer) => void): Promise<void> {
     const server = await startServer(port, this.begin());
     try {
       const own = new RegExp(`^http://(127\\.0\\.0\\.1|localhost):${new URL(server.url).port}(/|$)`, "i");
@@ -115,7 +115,7 @@ export class Recording implements Launch {
     }
   }
 
-  environment(gateway: Server): NodeJS.ProcessEnv {
+  environment(gateway: GatewayServer): NodeJS.ProcessEnv {
     return agentEnvironment(gateway, true);
   }
 

@@ -8,7 +8,7 @@ import { type Backend, whenAllKnown } from "../gateway/backend.js";
 import { Gateway } from "../gateway/gateway.js";
 import { MockBackend } from "../gateway/mock-backend.js";
 import { ProxyBackend } from "../gateway/proxy-backend.js";
-import type { Handler, Server } from "../gateway/server.js";
+import type { GatewayServer, Handler } from "../gateway/server.js";
 import { upstreamOf } from "../gateway/upstream.js";
 import { REQUEST_TIMEOUT_MS } from "../loop/live/model.js";
 import type { RunContext } from "../loop/trials.js";
@@ -83,7 +83,7 @@ class AgentTrial implements Launch {
     this.exceededLimit = requestLimits(scenario, pacing !== undefined);
   }
 
-  environment(gateway: Server): NodeJS.ProcessEnv {
+  environment(gateway: GatewayServer): NodeJS.ProcessEnv {
     return agentEnvironment(gateway, Boolean(this.options.budget), this.setup.scenario);
   }
 

@@ -94,7 +94,7 @@ async function serveScenario(scenario: Scenario, options: ServeOptions, trials?:
   const server = await startServer(port, (http) => gateway.handle(http));
   return {
     url: server.url,
-    env: { ...server.env, ...DUMMY_KEYS, ...taskVariables(scenario, server.url) },
+    env: { ...server.env, ...DUMMY_KEYS, ...taskVariables(scenario, server.url), ...server.offerMcp() },
     close: () => server.close().finally(() => closing.abort()),
   };
 }

@@ -14,6 +14,8 @@ export interface HttpRequest {
   body: Buffer;
   /** The signal aborts if the client hangs up. It is made on demand, since most requests are answered at once. */
   signal(): AbortSignal;
+  /** It stands for a message to the MCP endpoint. `client` is the coding agent that sent that, if it is a known one. */
+  mcp?: { client?: string };
 }
 
 export interface HttpResponse {
@@ -21,6 +23,8 @@ export interface HttpResponse {
   headers: OutgoingHttpHeaders;
   body: string | AsyncIterable<string | Buffer>;
 }
+
+export type Handler = (http: HttpRequest) => HttpResponse | Promise<HttpResponse>;
 
 export interface ModelCall {
   http: HttpRequest;

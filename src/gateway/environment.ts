@@ -1,3 +1,4 @@
+import { fileURLToPath } from "node:url";
 import { PROVIDERS } from "../api/providers.js";
 import { clip } from "../base/format.js";
 import type { Scenario } from "../scenario/schema.js";
@@ -6,6 +7,11 @@ const MAX_RECORDED_PROMPT = 20_000;
 
 export const DUMMY_KEY = "mock";
 export const DUMMY_KEYS = Object.fromEntries(PROVIDERS.map(({ keyVariable }) => [keyVariable, DUMMY_KEY]));
+
+/** The built stdio relay. The path works because this file and the bundles are all two folders deep. */
+export function mcpRelayPath(): string {
+  return fileURLToPath(new URL("../../dist/mcp/relay.js", import.meta.url));
+}
 
 /** A tool's definition has no place for its effect, and the APIs reject further fields. */
 export function writeToolsOf({ tools }: Scenario): string[] {

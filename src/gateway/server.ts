@@ -1,10 +1,12 @@
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
+import type { Duplex } from "node:stream";
 import { pathOf, wireAt } from "../api/index.js";
 import { PROVIDERS } from "../api/providers.js";
 import { codeOf, InputError, messageOf } from "../base/errors.js";
 import { LIMITS, MIB } from "../base/limits.js";
-import { errorResponse, type HttpRequest, type HttpResponse } from "./backend.js";
+import { errorResponse, type Handler, type HttpResponse } from "./backend.js";
+import { MCP_PATH, McpEndpoint } from "./mcp/endpoint.js";
 
 export interface Server {
   url: string;
@@ -13,9 +15,19 @@ export interface Server {
   close(): Promise<void>;
 }
 
-export type Handler = (http: HttpRequest) => HttpResponse | Promise<HttpResponse>;
+export interface GatewayServer extends Server {
+  /** Begins to offer the handler's tools over MCP, and returns the variables for that. A recording has no tools. */
+  offerMcp(): Record<string, string>;
+}
+
+export type { Handler };
 
 const LOOPBACK = /^(https?:\/\/)?(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
+
+/** Without this, any web page could reach the server through the user's browser. */
+function isLocal({ headers: { host = "", origin } }: IncomingMessage): boolean {
+  return LOOPBACK.test(host) && (origin === undefined || LOOPBACK.test(origin));
+}
 
 async function send(response: ServerResponse, { status, headers, body }: HttpResponse): Promise<void> {
   response.statusCode = status;
@@ -30,8 +42,7 @@ function route(request: IncomingMessage, response: ServerResponse, handle: Handl
   const path = pathOf(url);
   const reject = (status: number, message: string): Promise<void> =>
     send(response.setHeader("connection", "close"), errorResponse(wireAt(path), status, message));
-  // Without this, any web page could reach the server through the user's browser.
-  if (!LOOPBACK.test(headers.host ?? "") || (headers.origin !== undefined && !LOOPBACK.test(headers.origin))) {
+  if (!isLocal(request)) {
     void reject(403, "This server answers only this machine. Use 127.0.0.1 or localhost.");
     return;
   }
@@ -61,9 +72,20 @@ function route(request: IncomingMessage, response: ServerResponse, handle: Handl
 }
 
 /** Serves on loopback. Port 0 takes any free port. */
-export async function startServer(port: number, handle: Handler): Promise<Server> {
+export async function startServer(port: number, handle: Handler): Promise<GatewayServer> {
+  let mcp: McpEndpoint | undefined;
+  const handleAny: Handler = (http) => (mcp && http.path === MCP_PATH ? mcp.respond(http) : handle(http));
   // An agent's tools may keep it away for long, and a connection that closes just as it is reused fails a request.
-  const server = createServer({ keepAliveTimeout: 600_000 }, (request, response) => route(request, response, handle));
+  const server = createServer({ keepAliveTimeout: 600_000 }, (request, response) =>
+    route(request, response, handleAny),
+  );
+  // The stdio relay asks for a tunnel to this server itself. A listener for "upgrade" would catch offers of HTTP/2.
+  server.on("connect", (request: IncomingMessage, socket: Duplex) => {
+    const drop = (): unknown => socket.destroy();
+    socket.on("error", drop);
+    if (mcp && request.url === request.headers.host && isLocal(request)) mcp.connect(socket).catch(drop);
+    else socket.end("HTTP/1.1 403 Forbidden\r\n\r\n", drop);
+  });
   await new Promise<void>((resolve, reject) => {
     server.once("error", (error) => {
       const why = codeOf(error) === "EADDRINUSE" ? "it is in use" : messageOf(error);
@@ -78,6 +100,12 @@ export async function startServer(port: number, handle: Handler): Promise<Server
   return {
     url,
     env: Object.fromEntries(baseUrls),
-    close: () => new Promise((resolve) => server.close(() => resolve()).closeAllConnections()),
+    offerMcp() {
+      mcp ??= new McpEndpoint(url, handle);
+      return mcp.env;
+    },
+    async close() {
+      await Promise.all([mcp?.close(), new Promise((resolve) => server.close(resolve).closeAllConnections())]);
+    },
   };
 }

@@ -1,0 +1,90 @@
+import { randomUUID } from "node:crypto";
+import type { Duplex } from "node:stream";
+import { createMcpHandler, type McpHttpHandler } from "@modelcontextprotocol/server";
+import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
+import { codingAgentNamed } from "../../api/coding-agents.js";
+import { parseJson } from "../../base/json.js";
+import { LIMITS } from "../../base/limits.js";
+import type { Handler, HttpRequest, HttpResponse } from "../backend.js";
+import { toolServer } from "./tool-server.js";
+
+const SESSION = "mcp-session-id";
+
+/** Serves one client of the stdio relay. The SDK picks the era from its first message. */
+export function serveSocket(socket: Duplex, handle: Handler): void {
+  const transport = new StdioServerTransport(socket, socket, { maxBufferSize: LIMITS.bodyBytes });
+  serveStdio(() => toolServer(handle), { transport });
+  // The transport only pauses the socket when it gives up, which would leave the client waiting.
+  socket.once("pause", () => socket.destroy());
+}
+
+/**
+ * Streamable HTTP in both eras. The SDK serves the old era without sessions, so it cannot match a cancellation to its
+ * request. That is done here, by a session id for which nothing is stored. The id ends with the client's name.
+ */
+export class HttpTransport {
+  private readonly running = new Map<string, AbortController>();
+  private readonly handler: McpHttpHandler;
+
+  constructor(handle: Handler) {
+    this.handler = createMcpHandler(({ requestInfo }) =>
+      toolServer(handle, requestInfo?.headers.get(SESSION)?.split(":")[1]),
+    );
+  }
+
+  async respond({ method, url, headers, body, signal }: HttpRequest): Promise<HttpResponse> {
+    const message = parseJson(body.toString());
+    const session = headers[SESSION];
+    const keyOf = (id: unknown): string => JSON.stringify([session, id]);
+    if (session && message?.method === "notifications/cancelled")
+      this.running.get(keyOf(message.params?.requestId))?.abort();
+
+    const cancel = new AbortController();
+    signal().addEventListener("abort", () => cancel.abort());
+    const key = session && message?.method === "tools/call" ? keyOf(message.id) : "";
+    if (key) this.running.set(key, cancel);
+    try {
+      const request = new Request(new URL(url, "http://127.0.0.1"), {
+        method,
+        headers: headers as Record<string, string>,
+        body: method === "POST" ? new Uint8Array(body) : undefined,
+        signal: cancel.signal,
+      });
+      const response = await this.handler.fetch(request, { parsedBody: message });
+      const answer = { status: response.status, headers: Object.fromEntries(response.headers) };
+      if (message?.method === "initialize")
+        answer.headers[SESSION] = `${randomUUID()}:${codingAgentNamed(message.params?.clientInfo?.name)?.id ?? ""}`;
+      return { ...answer, body: this.chunksOf(response, key, request) };
+    } catch (error) {
+      this.running.delete(key);
+      throw error;
+    }
+  }
+
+  /** The request is held until the end, because its signal stops following ours once it has been collected. */
+  private async *chunksOf({ body }: Response, key: string, request: Request): AsyncGenerator<Buffer> {
+    try {
+      for await (const chunk of body ?? []) if (!request.signal.aborted) yield Buffer.from(chunk);
+    } finally {
+      this.running.delete(key);
+    }
+  }
+
+  close(): Promise<void> {
+    return this.handler.close();
+  }
+}
+
+/** The SDK builds its schemas when they are first used, which would make an agent's first call look slow. */
+export async function warmUp(): Promise<void> {
+  const transport = new HttpTransport(() => ({ status: 200, headers: {}, body: "" }));
+  const { body } = await transport.respond({
+    method: "POST",
+    url: "/",
+    path: "/",
+    headers: { accept: "application/json, text/event-stream", "content-type": "application/json" },
+    body: Buffer.from(JSON.stringify({ jsonrpc: "2.0", id: 0, method: "tools/call", params: { name: "none" } })),
+    signal: () => new AbortController().signal,
+  });
+  for await (const _ of body);
+}
