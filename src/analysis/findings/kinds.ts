@@ -1,6 +1,6 @@
 const EXECUTOR = 'In JavaScript, executeCalls from "abreast" does this.';
 
-type Layer = "model" | "loop" | "server";
+type Layer = "model" | "loop" | "tools" | "server";
 type Advice = { layer: Layer; fix: string };
 
 function fixesIn<Kind extends string>(layer: Layer, fixes: Record<Kind, string>): Record<Kind, Advice> {
@@ -38,6 +38,14 @@ export const FINDING_KINDS = {
     "swapped-result": "Keep each call's id with its result, instead of pairing them by the order in which they finish.",
     "text-before-results": "Put the results first, and any text after them.",
     "lost-siblings": `Catch each tool's failure separately, and send it as that call's result beside the others. ${EXECUTOR}`,
+  }),
+  ...fixesIn("tools", {
+    "server-serial":
+      "Let the MCP server work on several calls at once: hold no lock while a tool waits, and move blocking work to a thread or make it async.",
+    "server-busy":
+      "Have the MCP server accept calls that overlap. If it has a limit, it should queue the calls beyond it, and not refuse them.",
+    "missing-hint":
+      "If the tool changes nothing, give it the annotation readOnlyHint: true. Without it, Claude Code and Codex run the tool alone.",
   }),
   ...fixesIn("server", {
     "flag-ignored":
