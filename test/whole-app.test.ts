@@ -1,9 +1,12 @@
 import { exec } from "node:child_process";
 import { promisify } from "node:util";
 import fc from "fast-check";
+import OpenAI from "openai";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { fetchFrom } from "../src/gateway/msw.js";
 import { serve } from "../src/index.js";
 import { FreshValues } from "../src/mock/fresh-values.js";
+import { createMock } from "../src/msw.js";
 import { resolveName } from "../src/scenario/tool-names.js";
 import { appCommand, QUESTION } from "./support/app-model.js";
 import { abreast, scratch, start } from "./support/cli.js";
@@ -271,4 +274,47 @@ it("replaces the ids, dates and paths that have changed, and nothing else", () =
     expect(fresh.applyTo(input(before))).toEqual(input(after));
   });
   fc.assert(property, { seed: 13, numRuns: 300 });
+});
+
+it("answers the other requests that apps make, as the SDK expects", async () => {
+  const { env, close } = await serve(CHAIN);
+  onTestFinished(close);
+  const sdk = new OpenAI({ baseURL: env.OPENAI_BASE_URL, apiKey: "mock" });
+  const { data } = await sdk.embeddings.create({ model: "text-embedding-3-small", input: ["a", "b", "a"] });
+  const [a, b, again] = data.map(({ embedding }) => embedding);
+  expect([a.length, Math.hypot(...a).toFixed(4), again, b]).toEqual([
+    1536,
+    "1.0000",
+    a,
+    expect.not.objectContaining(a),
+  ]);
+  expect((await sdk.moderations.create({ input: ["x", "y"] })).results.map(({ flagged }) => flagged)).toEqual([
+    false,
+    false,
+  ]);
+  expect((await sdk.models.list()).data.map(({ id }) => id)).toEqual(["claude-sonnet-5-6"]);
+});
+
+it.each([
+  ["read", []],
+  ["write", ["executed-twice"]],
+])("a %s that the loop tries again while it still runs gives %j", async (effect, kinds) => {
+  const waiting = [];
+  const run = () => new Promise((resolve) => waiting.push(resolve) === 2 && waiting.map((each) => each("Done.")));
+  const mock = await createMock(
+    { prompt: "Go.", tools: [{ name: "a", effect, run }], mock: INSTANT },
+    { allowWrites: true },
+  );
+  const sdk = new OpenAI({ baseURL: "http://mock.invalid/v1", apiKey: "mock", fetch: fetchFrom(mock.handlers) });
+  const ask = (messages) =>
+    sdk.chat.completions.create({ model: "m", messages, tools: [{ type: "function", function: { name: "a" } }] });
+  const { message } = (await ask([user("Go.")])).choices[0];
+  const [content] = await Promise.all([mock.callTool("a", {}), mock.callTool("a", {})]);
+  await ask([user("Go."), message, { role: "tool", tool_call_id: message.tool_calls[0].id, content }]);
+  expect(
+    mock
+      .findings()
+      .map(({ kind }) => kind)
+      .filter((kind) => kind !== "dead-time"),
+  ).toEqual(kinds);
 });

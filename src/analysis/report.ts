@@ -2,6 +2,7 @@ import { present } from "../base/lists.js";
 import type { ClockKind, FORMAT, Source } from "../trace/run.js";
 import type { Trace } from "../trace/trace.js";
 import type { ArmName } from "./arm.js";
+import type { ProbeResult } from "./check/result.js";
 import type { ArmVerdict } from "./gate/judge.js";
 import type { Verdict } from "./gate/sequential.js";
 import type { LogFacts } from "./log/facts.js";
@@ -29,6 +30,8 @@ export interface Summary extends Partial<LogFacts> {
   seed: number | null;
   /** Where the numbers came from, in a sentence or two. */
   provenance: string;
+  /** For an agent: how much waiting for the mock and its tools was skipped. The times include it. */
+  skippedMs?: number;
   /** Token counts, and so costs, are the mock's estimates. */
   estimatedTokens: boolean;
   results: Row[];
@@ -46,7 +49,13 @@ export interface Summary extends Partial<LogFacts> {
   verdict?: Verdict;
   gate?: ArmVerdict[];
   changes?: Change[];
+  /** The report card of `check`. */
+  checks?: ProbeResult[];
+  /** Whether a failed `portable` probe fails the check. */
+  strict?: boolean;
 }
+
+export type CheckSummary = Summary & Required<Pick<Summary, "verdict" | "checks">>;
 
 export interface DrawnTrial {
   trial: number;

@@ -1,4 +1,5 @@
 import { ALL_WIRES, APIS } from "../api/index.js";
+import { mockOtherResponse } from "../api/other-endpoints.js";
 import { badRequest, partsOf } from "../api/shared.js";
 import { estimateUsage } from "../api/tokens.js";
 import type { Rejection, WireMock } from "../api/wire.js";
@@ -12,7 +13,9 @@ import { type Position, positionIn } from "../mock/position.js";
 import { batchesInTrial, type Draws, listedStageTimes, stageTimes } from "../mock/timing.js";
 import type { Exchange } from "../observe/recorder.js";
 import type { Scenario } from "../scenario/schema.js";
-import { scriptOf } from "../scenario/scripts.js";
+import { scriptOf, scriptsOf } from "../scenario/scripts.js";
+import { portableName } from "../scenario/tool-names.js";
+import type { ModelRequest } from "../trace/trace.js";
 import {
   type Backend,
   errorResponse,
@@ -32,6 +35,10 @@ export interface MockOptions {
   isInstant?: boolean;
   /** Gets what differs, when the agent has left the scenario's conversations. That request is then rejected. */
   onMismatch?(difference: string): void;
+  /** Gets how long a response will take, and the longest time for which it will send nothing. */
+  onPaced?(request: ModelRequest, ms: number, silenceMs: number): void;
+  /** Gets the method and path of a request to an endpoint that the mock does not have. */
+  onUnanswered?(endpoint: string): void;
 }
 
 function historyRejection(
@@ -45,6 +52,7 @@ function historyRejection(
 /** Answers with the mock model, at the scenario's pace. It rejects what the real APIs reject, in their words. */
 export class MockBackend implements Backend {
   private requests = 0;
+  private hasCutOff = false;
 
   constructor(
     private readonly scenario: Scenario,
@@ -62,8 +70,12 @@ export class MockBackend implements Backend {
       recording?.recorder.reject(recording.exchange, `${rejection.status} ${rejection.message}`, startMs);
       return jsonResponse(rejection.status, mock.renderError(rejection));
     };
+    // The server that an app was recorded on may allow more in a tool's name than the providers do.
+    const hasOddNames = scenario.recorded && request.tools.some(({ name }) => portableName(name) !== name);
+    const checked = hasOddNames ? { ...body, tools: undefined } : body;
     const rejection =
-      (recording && historyRejection(mock, recording.exchange)) ?? mock.rejection(body, request, http.headers);
+      (recording && historyRejection(mock, recording.exchange)) ??
+      mock.rejection(checked, request, http.headers, scenario.mock?.habit);
     if (rejection) return reject(rejection);
 
     const draws = { seed: options.seed, trial: options.trial ?? recorded?.conversation.number ?? 0 };
@@ -85,6 +97,8 @@ export class MockBackend implements Backend {
       const said = reader.readReply(whole);
       for (const [index, asked] of partsOf(said.parts, "call").entries())
         recorder.addCall(exchange, asked, (request.stream && dueMs[index + 1]) || endMs, reply.calls[index]);
+      const { builder, traced } = exchange.recorded;
+      if (reply.calls.length) builder.response(traced, { form: { api: request.api, stream: request.stream } });
       recorder.addReply(exchange, said, http.body.length, null);
     }
     if (!request.stream) return this.deliver(call, "application/json", [JSON.stringify(whole)], [endMs]);
@@ -96,14 +110,22 @@ export class MockBackend implements Backend {
     const recorded = recording?.exchange.recorded;
     try {
       if (!position) checkUnlisted(scenario, request);
-      return decide(position, request, {
+      const { habit, unknown_tool: unknownTool, cut_off: cutOff } = scenario.mock ?? {};
+      // A loop may send the same request again, and must then get a whole response.
+      const cutsCall = !this.hasCutOff && position !== undefined && position.responses + 1 === cutOff;
+      const reply = decide(position, request, {
         // The ids in one conversation need only differ by round. Those of a server must differ across conversations.
         serial: `mock${String(recorded ? this.requests++ : position?.responses).padStart(6, "0")}`,
         pacing: batchesInTrial(scenario, draws) ? options.pacing : { ...options.pacing, ...ONE_AT_A_TIME },
         isSide: recorded?.conversation.info.role === "side",
         hasOwnSchemas: recorded !== undefined,
         hasFaults: recorded?.traced.faults !== undefined,
+        habit,
+        unknownTool,
+        cutsCall,
       });
+      this.hasCutOff ||= cutsCall && reply.isTruncated;
+      return reply;
     } catch (error) {
       if (error instanceof Mismatch) return error;
       throw error;
@@ -112,14 +134,25 @@ export class MockBackend implements Backend {
 
   respondToOther({ method, path, body }: HttpRequest): HttpResponse {
     const wire = ALL_WIRES.find(({ mock }) => mock?.counter && path.endsWith(mock.counter.endpoint));
-    const message = `The mock does not answer ${method} ${path}. It answers the model requests of ${listOf(APIS)}, and serves /tools.`;
-    if (!wire?.mock?.counter) return errorResponse(wire, 404, message);
     const sent = parseJson(body.toString());
+    if (!wire?.mock?.counter) {
+      const models = [...new Set(scriptsOf(this.scenario).map(({ scenario }) => scenario.model))];
+      const answer = mockOtherResponse(method, path, sent, models);
+      if (answer) return jsonResponse(200, answer);
+      this.options.onUnanswered?.(`${method} ${path}`);
+      const message = `The mock does not answer ${method} ${path}. It answers the model requests of ${listOf(APIS)}, and serves /tools.`;
+      return errorResponse(wire, 404, message);
+    }
     if (!isRecord(sent)) return errorResponse(wire, 400, "The request body is not a JSON object.");
     return jsonResponse(200, wire.mock.counter.render(estimateUsage(wire.reader.readRequest(sent), 0).inputTokens));
   }
 
-  private deliver({ http, recording }: ModelCall, type: string, chunks: string[], dueMs: number[]): HttpResponse {
+  private deliver(
+    { http, recording, startMs }: ModelCall,
+    type: string,
+    chunks: string[],
+    dueMs: number[],
+  ): HttpResponse {
     const { clock, options } = this;
     const isDue = (index: number): boolean => options.isInstant || (dueMs[index] ?? 0) <= clock.now();
     const end = (text: string): string => {
@@ -129,6 +162,10 @@ export class MockBackend implements Backend {
     const headers = { "content-type": type };
     if (isDue(chunks.length - 1)) return { status: 200, headers, body: end(chunks.join("")) };
 
+    const longestGap = (longest: number, ms: number, index: number): number =>
+      Math.max(longest, ms - (dueMs[index - 1] ?? startMs));
+    const traced = recording?.exchange.recorded.traced;
+    if (traced) options.onPaced?.(traced, (dueMs.at(-1) ?? startMs) - startMs, dueMs.reduce(longestGap, 0));
     const signal = http.signal();
     signal.addEventListener("abort", () => recording?.recorder.expectAgain(recording.exchange, true));
     async function* paced(): AsyncGenerator<string> {

@@ -1,4 +1,5 @@
 import { EventEmitter, once } from "node:events";
+import { clientsOf, isMachineBusy, isProcessBusy } from "../base/busy.js";
 import { type Clock, roundMs } from "../base/clock.js";
 import { nestsDeeperThan, parseJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
@@ -11,15 +12,18 @@ import { resolveName } from "../scenario/tool-names.js";
 import { runCall, type ToolOutput } from "../tools/batch.js";
 import { inputProblem, SimulatedTools } from "../tools/simulated-tools.js";
 import { toolEndEvent } from "../tools/traced-call.js";
-import { callLabel, hasFailed, type ModelRequest } from "../trace/trace.js";
+import { callLabel, hasFailed, type ModelRequest, type ToolCall } from "../trace/trace.js";
 import type { Backend, HttpRequest, HttpResponse } from "./backend.js";
 import { jsonResponse } from "./backend.js";
 
 /**
  * A quick tool can finish before a busy machine has sent the next call, which would make a concurrent loop look
- * serial. So the result of a call that would finish alone is delayed for up to this long, to let a sibling arrive.
+ * serial. So a call that would finish alone lasts at least this long, to let a sibling arrive.
  */
-const MAX_DELAY_MS = 400;
+const MIN_LONE_MS = 50;
+/** It lasts longer only while the agent is kept from running, because the agent may have a timeout of its own. */
+const MAX_LONE_MS = 400;
+const LOOK_EVERY_MS = 5;
 const MAX_DELAYS_PER_RESPONSE = 3;
 
 interface Running extends ToolRun {
@@ -27,6 +31,16 @@ interface Running extends ToolRun {
   /** When the tool's own work was done. */
   finishedMs?: number;
   isReleased?: boolean;
+  /** The port that it came to, and the processes that were connected there. */
+  port?: number;
+  clients?: number[];
+}
+
+export interface ToolListeners {
+  /** Whether the agent is computing, or waiting for a processor. It gives `undefined` if that is unknown. */
+  isAgentBusy?(): boolean | undefined;
+  /** Gets the length of each run of a call. */
+  onToolRun?(name: string, ms: number): void;
 }
 
 /** Serves a scenario's tools to someone else's loop, and records when each call started and ended. */
@@ -34,11 +48,12 @@ export class ServedTools {
   private readonly key: AnswerKey;
   private readonly simulated = new WeakMap<object, SimulatedTools>();
   private readonly delaysLeft = new WeakMap<ModelRequest, number>();
+  private readonly abandoned = new WeakSet<ToolCall>();
   private readonly running = new Set<Running>();
   private readonly changes = new EventEmitter().setMaxListeners(0);
 
   constructor(
-    private readonly options: { scenario: Scenario; seed: number; trial?: number },
+    private readonly options: { scenario: Scenario; seed: number; trial?: number } & ToolListeners,
     private readonly runs: ToolRuns,
     private readonly clock: Clock,
     private readonly backend: Backend,
@@ -46,7 +61,10 @@ export class ServedTools {
     this.key = AnswerKey.of(options.scenario);
   }
 
-  async handle({ method, body }: HttpRequest, name: string | undefined): Promise<HttpResponse> {
+  async handle(
+    { method, body, headers: { host }, signal }: HttpRequest,
+    name: string | undefined,
+  ): Promise<HttpResponse> {
     const headers = { "content-type": "text/plain; charset=utf-8" };
     const text = (status: number, body: string): HttpResponse => ({ status, headers, body });
     if (!name && method === "GET") {
@@ -60,11 +78,12 @@ export class ServedTools {
     const input = body.length ? parseJson(body.toString()) : {};
     if (input === undefined || nestsDeeperThan(input, LIMITS.nesting))
       return text(400, `Send the tool's input as JSON, nested at most ${LIMITS.nesting} levels deep.`);
-    const { outcome, content } = await this.call(name, input);
+    const { outcome, content } = await this.call(name, input, Number(host?.split(":").at(-1)), signal());
     return text(outcome === "ok" ? 200 : this.key.tools.has(resolveName(this.key.tools, name)) ? 500 : 404, content);
   }
 
-  async call(givenName: string, input: unknown): Promise<ToolOutput> {
+  /** `hangUp` aborts if the agent stops waiting for the result. */
+  async call(givenName: string, input: unknown, port?: number, hangUp?: AbortSignal): Promise<ToolOutput> {
     const { clock, runs } = this;
     const name = resolveName(this.key.tools, givenName);
     let asked = runs.find(name, input, clock.now());
@@ -83,22 +102,27 @@ export class ServedTools {
     if (!asked) return runCall(runnable, clock);
     const { call, recorded } = asked;
     if (call.startMs !== null && !hasFailed(call)) {
-      recorded.builder.tool(call, { wasRepeated: true });
+      // A loop that has given up waiting for a read is right to try it again.
+      const isRetry = call.effect === "read" && (call.endMs === null || this.abandoned.has(call));
+      recorded.builder.tool(call, { wasRepeated: true, wasGivenUp: isRetry || undefined });
       return runCall(runnable, clock);
     }
 
     const startMs = call.startMs ?? clock.now();
     if (isRunningAny(recorded.traced)) this.delaysLeft.set(recorded.traced, 0);
-    const run: Running = { label: callLabel(call), asked, event: { startMs }, startMs };
+    const run: Running = { label: callLabel(call), asked, event: { startMs }, startMs, port };
     runs.update(run);
     this.running.add(run);
     this.changes.emit("change");
+    const attemptMs = clock.now();
     const output = await runCall(runnable, clock);
     run.finishedMs = clock.now();
+    this.options.onToolRun?.(name, run.finishedMs - attemptMs);
     const wasNeedless = await this.delayForSiblings(run, run.finishedMs);
     this.running.delete(run);
     const endMs = clock.now();
     run.content = output.content;
+    if (hangUp?.aborted) this.abandoned.add(run.asked.call);
     runs.update(run, toolEndEvent({ ...output, startMs, endMs }));
     // If the loop was waiting only for this call, the delay is no part of its time.
     if (wasNeedless && !isRunningAny(run.asked.recorded.traced))
@@ -121,13 +145,21 @@ export class ServedTools {
     const awaitsSibling = (request: ModelRequest): boolean =>
       left(request) > 0 && request.endMs !== null && request.calls.some((call) => call.startMs === null);
     const isEqual = ({ label, startMs }: Running): boolean =>
-      label === run.label && Math.abs(startMs - run.startMs) < MAX_DELAY_MS;
+      label === run.label && Math.abs(startMs - run.startMs) < MAX_LONE_MS;
     const delayFromMs = (other: Running): number =>
       other.finishedMs === undefined ? finishedMs : Math.max(other.startMs, requestOf(other).endMs ?? 0);
-    while (!run.isReleased) {
+    for (let idleLooks = 0; !run.isReleased; ) {
       const equals = [...this.running].filter(isEqual);
       if (!equals.map(requestOf).some(awaitsSibling)) return false;
-      if (await this.changesBefore(Math.max(...equals.map(delayFromMs)) + MAX_DELAY_MS)) continue;
+      const fromMs = Math.max(...equals.map(delayFromMs));
+      const nowMs = this.clock.now();
+      // An agent can fall idle because it has just sent a call, which is read before the second look.
+      if (nowMs < fromMs + MAX_LONE_MS && idleLooks < 2) {
+        const lookMs = Math.max(fromMs + MIN_LONE_MS, nowMs + LOOK_EVERY_MS);
+        const isIdle = !(await this.changesBefore(lookMs)) && !this.maySendSibling(run);
+        idleLooks = isIdle ? idleLooks + 1 : 0;
+        continue;
+      }
       for (const each of equals) {
         const wasDelayed = this.clock.now() - (each.finishedMs ?? Number.POSITIVE_INFINITY) > 1;
         if (wasDelayed) this.delaysLeft.set(requestOf(each), left(requestOf(each)) - 1);
@@ -136,6 +168,19 @@ export class ServedTools {
       this.changes.emit("change");
     }
     return true;
+  }
+
+  /** Without the agent's process, this is a guess. So it is made only among reads, where a sound loop is not waiting. */
+  private maySendSibling(run: Running): boolean {
+    const { scenario, isAgentBusy } = this.options;
+    const { call, recorded } = run.asked;
+    const isBusy = isAgentBusy?.();
+    if (isBusy !== undefined) return isBusy;
+    const next = recorded.traced.calls.find(({ startMs }) => startMs === null);
+    const couldOverlap = call.effect === "read" && next?.effect === "read" && scenario.max_concurrency !== 1;
+    if (!couldOverlap || !isMachineBusy()) return false;
+    run.clients ??= run.port ? clientsOf(run.port) : [];
+    return !run.clients.length || run.clients.some((pid) => isProcessBusy(pid) !== false);
   }
 
   /** Waits until that time, or until a run starts or is released. Gives whether that came first. */

@@ -1,5 +1,6 @@
 import type { PartOf } from "../api/wire.js";
 import { listOf } from "../base/format.js";
+import { canonical, isRecord } from "../base/json.js";
 import type { Script } from "../scenario/scripts.js";
 import { reportsFailure } from "../tools/traced-call.js";
 import { mainConversationsOf } from "../trace/conversations.js";
@@ -21,9 +22,8 @@ function contains(sent: string, answer: string): boolean {
 type Result = PartOf<"result"> | undefined;
 
 function swapFault(calls: ToolCall[], results: Result[], { key, scenario }: Script, runs: ToolRuns): Fault[] {
-  // A real tool may now give what another call gave when it was recorded, such as the next number of a counter.
   const answerOf = (call: ToolCall): string | undefined =>
-    runs.answerTo(call) ?? (scenario.recorded ? undefined : key.byId.get(call.expected ?? "")?.result);
+    runs.answerTo(call) ?? key.byId.get(call.expected ?? "")?.result;
   const mismatches = calls.flatMap((call, index) => {
     const [answer, result] = [answerOf(call), results[index]];
     if (answer === undefined || !result || result.content === answer) return [];
@@ -36,10 +36,19 @@ function swapFault(calls: ToolCall[], results: Result[], { key, scenario }: Scri
     ...new Set([...calls.filter((call) => runs.answerTo(call) !== undefined), ...mismatches.map(({ call }) => call)]),
   ];
   const answers = owners.map((call) => ({ call, answer: normalized(answerOf(call) ?? "") }));
+  // A real tool may now give what another of its calls gave in the recording, such as the next number of a counter.
+  // That cannot be so for a result that repeats its input.
+  const echoesInput = ({ input, expected }: ToolCall): boolean =>
+    Object.values(isRecord(input) ? input : {}).some((value) => {
+      const text = typeof value === "string" ? value : "";
+      const isOwn = calls.filter((each) => canonical(each.input).includes(text)).length === 1;
+      return text.length > 2 && isOwn && key.byId.get(expected ?? "")?.result.includes(text);
+    });
   for (const { call, sent, isError } of mismatches) {
     // If one failure's text has replaced all the other results, the fault is lost-siblings.
     if (isError && mismatches.every((mismatch) => mismatch.isError)) continue;
-    const isOther = (other: ToolCall): boolean => callLabel(other) !== callLabel(call);
+    const isOther = (other: ToolCall): boolean =>
+      callLabel(other) !== callLabel(call) && (!scenario.recorded || other.name !== call.name || echoesInput(other));
     const owner = answers.find((other) => contains(sent, other.answer) && isOther(other.call))?.call;
     if (!owner) continue;
     const evidence = `The result of ${owner.expected ?? owner.name} was sent under the id of ${call.expected ?? call.name}.`;

@@ -25,7 +25,7 @@ export interface RequestEvent extends Pick<ModelRequest, "startMs" | "model"> {
 }
 
 export type ResponseEvent = Partial<
-  Pick<ModelRequest, "endMs" | "stop" | "detail" | "errorCause" | "usage" | "costUsd">
+  Pick<ModelRequest, "endMs" | "stop" | "detail" | "errorCause" | "usage" | "costUsd" | "form">
 > & {
   /** The model that the response names. */
   model?: string | null;
@@ -37,7 +37,7 @@ export type CallDescription = Pick<ToolCall, "input" | "expected" | "effect" | "
 
 /** An update to a call: its tool started or ended, or the model was sent its result. */
 export type CallEvent = Partial<
-  Pick<ToolCall, "startMs" | "endMs" | "outcome" | "error" | "pausedMs" | "wasRepeated" | "sentBack">
+  Pick<ToolCall, "startMs" | "endMs" | "outcome" | "error" | "pausedMs" | "wasRepeated" | "wasGivenUp" | "sentBack">
 >;
 
 const writable = <T>(value: T): Mutable<T> => value;
@@ -127,6 +127,7 @@ export class TraceBuilder {
     request.costUsd = costUsd ?? request.costUsd;
     if (detail) request.detail = detail;
     if (errorCause) request.errorCause = errorCause;
+    if (event.form) request.form = event.form;
     if (hasUnlistedCalls !== undefined) request.hasUnlistedCalls = hasUnlistedCalls || undefined;
     if (!model || model === request.model) return;
     if (request.model === "") request.model = model;

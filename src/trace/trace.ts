@@ -1,4 +1,5 @@
 import type { ErrorCause } from "../api/errors.js";
+import type { RequestForm } from "../api/habits.js";
 import type { Usage } from "../api/prices.js";
 import type { Stop } from "../api/wire.js";
 import { canonical } from "../base/json.js";
@@ -36,6 +37,8 @@ export interface ToolCall {
   readonly resource?: string;
   /** An agent ran it again, though the model had asked once. */
   readonly wasRepeated?: true;
+  /** It did so because it had stopped waiting for this read. */
+  readonly wasGivenUp?: true;
   /** What someone else's loop told the model about it. */
   readonly sentBack?: "result" | "error";
   /** The call was made by the model's code, or only waits for other calls, so it says nothing about batching. */
@@ -83,6 +86,8 @@ export interface ModelRequest {
   /** For an agent's request that was rejected or cut. */
   readonly errorCause?: ErrorCause;
   readonly parallelOff?: true;
+  /** For the mock's response with calls to an agent. It decides which habits of servers can show. */
+  readonly form?: RequestForm;
   /** It continues a response, and has new text from the user. So the gap before it need not be a tool's time. */
   readonly hasUserText?: true;
   /** For an agent: when it sent the results of these calls, which need not be in its very next request. */
@@ -139,6 +144,10 @@ export interface Trace {
   readonly stallMs?: number;
   /** For an agent: why this trial's serial run is not in the serial row. */
   readonly serialLeftOut?: "failed" | "cut short";
+  /** For an agent: how much of its time abreast skipped, and did not wait for. The times include it. */
+  readonly skippedMs?: number;
+  /** For an agent: why its set-up went back to waiting in real time. It finishes a sentence after "because". */
+  readonly whyRealTime?: string;
   /** How many requests were sent again, and the time that this took. All other times exclude it. */
   readonly retries: number;
   readonly retryWaitMs: number;
@@ -171,7 +180,9 @@ export function hasFailed({ outcome }: Pick<ToolCall, "outcome">): boolean {
 
 /** Whether a response ends a user turn: with an answer, or with a call that takes the place of one. */
 export function endsTurn({ stop, calls }: ModelRequest): boolean {
-  return stop === "end" || stop === "empty" || calls.some((call) => call.isFinal);
+  return (
+    stop === "end" || stop === "empty" || (stop === "truncated" && !calls.length) || calls.some((call) => call.isFinal)
+  );
 }
 
 export type TimedCall = ToolCall & { startMs: number; endMs: number };
