@@ -15,7 +15,8 @@ export function offeredNoTools({ name, tools }: Scenario, offered: ReadonlySet<s
   const own = offered.size ? `It offered ${listOf([...offered], 40)}` : "It offered no tool at all";
   return new InputError(
     `The agent offered the model none of the tools of the scenario ${name} (${wanted}). ${own}.\n` +
-      'To make a scenario from your own app, run "abreast record --agent COMMAND --out app.yaml". Then name that file.',
+      'To make a scenario from your own app, run "abreast record --agent COMMAND --out app.yaml". Then name that file. ' +
+      "To give an MCP client this scenario's tools, pass it the file that ABREAST_MCP_CONFIG names.",
   );
 }
 

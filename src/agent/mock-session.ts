@@ -1,4 +1,5 @@
-import { FINDING_KINDS, type Finding } from "../analysis/findings/kinds.js";
+import { advised } from "../analysis/findings/advice.js";
+import type { Finding } from "../analysis/findings/kinds.js";
 import { analyseTrial } from "../analysis/trial.js";
 import { priceList } from "../api/prices.js";
 import { RealClock } from "../base/clock.js";
@@ -30,10 +31,8 @@ export function findingsIn(
   scenario: Scenario,
   numberOf: (inTrace: number) => number,
 ): ConversationFinding[] {
-  return analyseTrial({ ...trace, isPartial: true }, "agent", scenario).findings.map(
-    ({ kind, evidence, conversation }) => {
-      const { layer, fix } = FINDING_KINDS[kind];
-      return { kind, layer, message: evidence, fix, conversation: numberOf(conversation) };
-    },
-  );
+  return analyseTrial({ ...trace, isPartial: true }, "agent", scenario).findings.map((finding) => ({
+    ...advised(finding, trace),
+    conversation: numberOf(finding.conversation),
+  }));
 }

@@ -1,5 +1,5 @@
 import { WIRES } from "../api/index.js";
-import { toolsOnOffer } from "../api/tools-on-offer.js";
+import { toolsOnOffer, whyBehindScripts } from "../api/tools-on-offer.js";
 import { isProcessBusy } from "../base/busy.js";
 import { type Clock, RealClock } from "../base/clock.js";
 import { InputError } from "../base/errors.js";
@@ -66,6 +66,7 @@ class AgentTrial implements Launch {
   private readonly unanswered = new Set<string>();
   private watchdog: NodeJS.Timeout | undefined;
   private stoppedBy: unknown;
+  private whyHidden: string | undefined;
   private mismatch: string | undefined;
 
   constructor(
@@ -181,8 +182,10 @@ class AgentTrial implements Launch {
 
   private onRequest({ recorded, request }: Exchange): string | undefined {
     this.activity.note(recorded);
-    if (recorded.conversation.info.role === "side")
+    if (recorded.conversation.info.role === "side") {
       for (const { name } of toolsOnOffer(request)) this.otherTools.add(name);
+      this.whyHidden ??= whyBehindScripts(request);
+    }
     if (this.policy?.noteRequest(recorded.traced)) this.stop.abort("has tools of its own, and was stopped");
     const limit = this.exceededLimit(recorded);
     if (limit) this.stop.abort(`${limit}, and was stopped`);
@@ -210,7 +213,7 @@ class AgentTrial implements Launch {
     const difference = this.mismatch ?? (isComplete ? missingPart(scenario, latest) : undefined);
     if (difference) throw new InputError(secrets.redact(describeMismatch(scenario, difference)));
     if (requests.length && !this.hasMain() && (this.otherTools.size || !failure))
-      throw offeredNoTools(scenario, this.otherTools);
+      throw this.whyHidden ? new InputError(this.whyHidden) : offeredNoTools(scenario, this.otherTools);
     const unplayed = isComplete ? unplayedScripts(scenario, latest).map(({ name }) => `"${name}"`) : [];
     if (unplayed.length)
       notify(`The agent left out ${listOf(unplayed)} of ${scenario.name}. No tool call depends on that.`);

@@ -1,3 +1,4 @@
+import { isMcpTool } from "./coding-agents.js";
 import type { ApiRequest, Call, ToolDefinition, ToolReference } from "./wire.js";
 
 export function refersTo({ name, namespace }: ToolReference, tool: ToolDefinition): boolean {
@@ -23,6 +24,19 @@ export function toolsOnOffer({ tools, turns }: Pick<ApiRequest, "tools" | "turns
     }
   }
   return known ? [...known.values()].filter(({ isOn }) => isOn).map(({ tool }) => tool) : tools;
+}
+
+/** A call does not keep its namespace. Only coding agents are known to name one after an MCP server. */
+export function callsMcpTool(call: Call, request: ApiRequest): boolean {
+  const isCalled = (tool: ToolDefinition): boolean => tool.name === call.name && isMcpTool(tool);
+  return isMcpTool(call) || (request.sender !== undefined && toolsOnOffer(request).some(isCalled));
+}
+
+/** Says why the mock cannot reach a request's MCP tools, if they may be behind a tool that runs scripts. */
+export function whyBehindScripts(request: ApiRequest): string | undefined {
+  const { name, scripts } = request.sender?.agent ?? {};
+  if (!scripts || !toolsOnOffer(request).some((tool) => tool.name === scripts.tool)) return undefined;
+  return `With these settings, ${name} lets the model call MCP tools only from scripts, in its ${scripts.tool} tool. abreast cannot drive or judge that, because the script decides what runs together. ${scripts.advice}.`;
 }
 
 /** Whether a call's result may come in any later request. A loop may resend the call without its async flag. */

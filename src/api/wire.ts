@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { AnyJson } from "../base/json.js";
+import type { CodingAgent } from "./coding-agents.js";
 import type { Habit } from "./habits.js";
 import type { Usage } from "./prices.js";
 import type { Provider } from "./providers.js";
@@ -95,6 +96,8 @@ export interface ApiRequest {
   isStored: boolean;
   /** The name of the tool that waits for results which come later, if the request has one. */
   waitTool: string | null;
+  /** The gateway sets this if a coding agent sent the request. Only a recording may call its built-in tools. */
+  sender?: { agent: CodingAgent; allowsBuiltIns: boolean };
 }
 
 export interface Reply {

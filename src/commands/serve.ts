@@ -3,6 +3,7 @@ import { type ConversationFinding, findingsIn, mockGateway } from "../agent/mock
 import { ServedTrials } from "../agent/served-trials.js";
 import type { Report } from "../analysis/report.js";
 import { directCalls } from "../analysis/score.js";
+import { whyBehindScripts } from "../api/tools-on-offer.js";
 import { getOrAdd } from "../base/lists.js";
 import { DEFAULT_SEED } from "../base/random.js";
 import { DUMMY_KEYS, taskVariables } from "../gateway/environment.js";
@@ -72,7 +73,9 @@ function endedTurn({ conversation, builder, traced, position }: RecordedRequest)
 async function serveScenario(scenario: Scenario, options: ServeOptions, trials?: ServedTrials): Promise<Server> {
   const { port = 0, onFinding, onTurn, onNotice } = options;
   const seen = new WeakMap<TraceBuilder, { numbers: number[]; reported: Set<string> }>();
-  const onRequest = ({ recorded: { conversation, builder, traced } }: Exchange): undefined => {
+  const onRequest = ({ request, recorded: { conversation, builder, traced } }: Exchange): undefined => {
+    const whyHidden = conversation.info.role === "side" && conversation.requests === 1 && whyBehindScripts(request);
+    if (whyHidden) onNotice?.(whyHidden);
     trials?.note(builder);
     if (!onFinding) return;
     const { numbers, reported } = getOrAdd(seen, builder, () => ({ numbers: [], reported: new Set<string>() }));

@@ -1,3 +1,4 @@
+import { codingAgentNamed } from "../api/coding-agents.js";
 import { wireAt } from "../api/index.js";
 import type { PriceList } from "../api/prices.js";
 import type { Clock } from "../base/clock.js";
@@ -75,6 +76,9 @@ export class Gateway {
       return errorResponse(wire, 400, `The request nests over ${MAX_NESTING} levels deep.`);
     const sent = wire.reader.readRequest(body, http.path);
     if (!recorder) return backend.respond({ http, wire, body, request: sent, startMs });
+    const agent = codingAgentNamed(http.headers["user-agent"]);
+    const scenario = this.observation?.scenario;
+    if (agent) sent.sender = { agent, allowsBuiltIns: !scenario || scenario.recorded === true };
     const exchange = recorder.begin(sent, startMs);
     const objection = this.observation?.onRequest(exchange);
     if (objection) return errorResponse(wire, 400, objection);

@@ -10,6 +10,7 @@ import { checkUnlisted, describeMismatch, Mismatch } from "../mock/mismatch.js";
 import { type Decision, decide } from "../mock/model.js";
 import { ONE_AT_A_TIME, type Pacing } from "../mock/pacing.js";
 import { type Position, positionIn } from "../mock/position.js";
+import { searchesIn } from "../mock/search.js";
 import { batchesInTrial, type Draws, listedStageTimes, stageTimes } from "../mock/timing.js";
 import type { Exchange } from "../observe/recorder.js";
 import type { Scenario } from "../scenario/schema.js";
@@ -112,7 +113,8 @@ export class MockBackend implements Backend {
       if (!position) checkUnlisted(scenario, request);
       const { habit, unknown_tool: unknownTool, cut_off: cutOff } = scenario.mock ?? {};
       // A loop may send the same request again, and must then get a whole response.
-      const cutsCall = !this.hasCutOff && position !== undefined && position.responses + 1 === cutOff;
+      const cutsCall =
+        !this.hasCutOff && cutOff !== undefined && position?.responses === cutOff - 1 + searchesIn(request);
       const reply = decide(position, request, {
         // The ids in one conversation need only differ by round. Those of a server must differ across conversations.
         serial: `mock${String(recorded ? this.requests++ : position?.responses).padStart(6, "0")}`,

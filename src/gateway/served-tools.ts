@@ -15,6 +15,7 @@ import { toolEndEvent } from "../tools/traced-call.js";
 import { callLabel, hasFailed, type ModelRequest, type ToolCall } from "../trace/trace.js";
 import type { Backend, HttpRequest, HttpResponse } from "./backend.js";
 import { jsonResponse } from "./backend.js";
+import { cancellable } from "./cancellable.js";
 
 /**
  * A quick tool can finish before a busy machine has sent the next call, which would make a concurrent loop look
@@ -34,6 +35,20 @@ interface Running extends ToolRun {
   /** The port that it came to, and the processes that were connected there. */
   port?: number;
   clients?: number[];
+}
+
+interface Caller {
+  port?: number;
+  mcpClient?: string;
+  /** Aborts if the agent stops waiting for the result. Over MCP, that cancels the call. */
+  hangUp?: AbortSignal;
+}
+
+/** An MCP client may be a relay, so the processes at the port say nothing about the agent. */
+function callerOf({ mcp, headers, signal }: HttpRequest): Caller {
+  return mcp
+    ? { mcpClient: mcp.client ?? "other", hangUp: signal() }
+    : { port: Number(headers.host?.split(":").at(-1)), hangUp: signal() };
 }
 
 export interface ToolListeners {
@@ -61,29 +76,31 @@ export class ServedTools {
     this.key = AnswerKey.of(options.scenario);
   }
 
-  async handle(
-    { method, body, headers: { host }, signal }: HttpRequest,
-    name: string | undefined,
-  ): Promise<HttpResponse> {
+  async handle(http: HttpRequest, name: string | undefined): Promise<HttpResponse> {
+    const { method, body, mcp } = http;
     const headers = { "content-type": "text/plain; charset=utf-8" };
     const text = (status: number, body: string): HttpResponse => ({ status, headers, body });
     if (!name && method === "GET") {
       const { tools } = this.options.scenario;
       return jsonResponse(
         200,
-        tools.map(({ name, description = "", input_schema }) => ({ name, description, input_schema })),
+        tools.map(({ name, description = "", input_schema, effect }) => ({
+          name,
+          description,
+          input_schema,
+          ...(mcp && { effect }),
+        })),
       );
     }
     if (!name || method !== "POST") return text(405, "GET /tools lists the tools. POST /tools/NAME runs one.");
     const input = body.length ? parseJson(body.toString()) : {};
     if (input === undefined || nestsDeeperThan(input, LIMITS.nesting))
       return text(400, `Send the tool's input as JSON, nested at most ${LIMITS.nesting} levels deep.`);
-    const { outcome, content } = await this.call(name, input, Number(host?.split(":").at(-1)), signal());
+    const { outcome, content } = await this.call(name, input, callerOf(http));
     return text(outcome === "ok" ? 200 : this.key.tools.has(resolveName(this.key.tools, name)) ? 500 : 404, content);
   }
 
-  /** `hangUp` aborts if the agent stops waiting for the result. */
-  async call(givenName: string, input: unknown, port?: number, hangUp?: AbortSignal): Promise<ToolOutput> {
+  async call(givenName: string, input: unknown, { port, mcpClient, hangUp }: Caller = {}): Promise<ToolOutput> {
     const { clock, runs } = this;
     const name = resolveName(this.key.tools, givenName);
     let asked = runs.find(name, input, clock.now());
@@ -98,7 +115,8 @@ export class ServedTools {
     // The mock's input fits the agent's schema, which need not be the scenario's.
     const isAsAsked = asked && callLabel(asked.call) === callLabel({ name, input });
     const expected = guess || isAsAsked ? (credited ?? guess) : undefined;
-    const runnable = this.simulatedFor(asked?.recorded.conversation).runnableFor(name, input, expected ?? null);
+    const simulated = this.simulatedFor(asked?.recorded.conversation).runnableFor(name, input, expected ?? null);
+    const runnable = mcpClient && hangUp ? cancellable(simulated, hangUp) : simulated;
     if (!asked) return runCall(runnable, clock);
     const { call, recorded } = asked;
     if (call.startMs !== null && !hasFailed(call)) {
@@ -110,7 +128,13 @@ export class ServedTools {
 
     const startMs = call.startMs ?? clock.now();
     if (isRunningAny(recorded.traced)) this.delaysLeft.set(recorded.traced, 0);
-    const run: Running = { label: callLabel(call), asked, event: { startMs }, startMs, port };
+    const run: Running = {
+      label: callLabel(call),
+      asked,
+      event: mcpClient ? { startMs, mcpClient } : { startMs },
+      startMs,
+      port,
+    };
     runs.update(run);
     this.running.add(run);
     this.changes.emit("change");
@@ -118,7 +142,7 @@ export class ServedTools {
     const output = await runCall(runnable, clock);
     run.finishedMs = clock.now();
     this.options.onToolRun?.(name, run.finishedMs - attemptMs);
-    const wasNeedless = await this.delayForSiblings(run, run.finishedMs);
+    const wasNeedless = output.outcome !== "cancelled" && (await this.delayForSiblings(run, run.finishedMs));
     this.running.delete(run);
     const endMs = clock.now();
     run.content = output.content;

@@ -1,3 +1,4 @@
+import { isMcpTool } from "../api/coding-agents.js";
 import { isForced } from "../api/shared.js";
 import { refersTo } from "../api/tools-on-offer.js";
 import type { ApiRequest, ChosenCall, ToolDefinition } from "../api/wire.js";
@@ -10,7 +11,7 @@ import { fitted, schemaProblem } from "./made-up.js";
 import { mismatchIn } from "./mismatch.js";
 import { type Pacing, PROBE_TOOL } from "./pacing.js";
 import { dueCalls, type Position } from "./position.js";
-import { searchCall } from "./search.js";
+import { searchCall, searchesIn } from "./search.js";
 
 export interface MockCall extends ChosenCall {
   expected?: KeyCall;
@@ -107,19 +108,26 @@ function inTurn(due: KeyCall[], { script }: Position, request: ApiRequest, pacin
   return leading.every(({ tool }) => tool.effect === "read") ? leading.slice(-1) : due.slice(0, alone || 1);
 }
 
+/** A client would really run such a tool, with an input that the mock has made up. */
+const ACTS_ON_MACHINE =
+  /(^|[_.-])(bash|(power)?shell|terminal|exec(ute)?|(multi)?edit|patch|str_replace|run_(command|code)|(write|delete)_?file)($|[_.-])|^write$/i;
+
 /** A forced tool choice requires a call, even if no expected call is left. */
 function forcedCall(
   position: Position | undefined,
-  allowed: Map<string, ToolDefinition>,
+  permitted: Map<string, ToolDefinition>,
   options: CallOptions,
 ): MockCall[] {
+  const isSafe = ([name, tool]: [string, ToolDefinition]): boolean =>
+    position?.script.key.tools.has(name) || carriesAnswer(name) || !(isMcpTool(tool) || ACTS_ON_MACHINE.test(name));
+  const allowed = new Map([...permitted].filter(isSafe));
   const others = [...allowed].flatMap(([name, tool]) =>
     tool.isSearch || position?.script.key.tools.has(name) ? [] : tool,
   );
   const repeat = position?.script.key.calls.find(({ tool }) => allowed.has(tool.name));
   const [anyTool] = repeat ? [] : others.length ? others : allowed.values();
   const tool = others.find(({ name }) => carriesAnswer(name)) ?? anyTool;
-  if (position?.script.name !== undefined && position.script.scenario.recorded && allowed.size)
+  if (position?.script.name !== undefined && position.script.scenario.recorded && permitted.size)
     throw mismatchIn(position.script, "the agent required a call where the model had answered");
   if (tool)
     return [
@@ -145,7 +153,7 @@ export function chooseCalls(position: Position | undefined, request: ApiRequest,
     const advice = 'If it may, give the call "may_fail: true"';
     throw mismatchIn(script, `the call "${failed.id}" failed, and it had worked in the recording. ${advice}`);
   }
-  const isProbeDue = options.pacing?.hasProbe && position.responses === 1 && position.turn === 0;
+  const isProbeDue = options.pacing?.hasProbe && position.responses - searchesIn(request) === 1 && position.turn === 0;
   if (isProbeDue && allowed.size) return [{ name: PROBE_TOOL, input: {} }];
   const due = dueCalls(position);
   const missing = [...new Set(due.map(({ tool }) => tool.name).filter((name) => !allowed.has(name)))];
@@ -162,7 +170,7 @@ export function chooseCalls(position: Position | undefined, request: ApiRequest,
   const calls = inTurn(possible, position, request, options.pacing).map((call) =>
     callOf(position, call, allowed.get(call.tool.name) as ToolDefinition, options),
   );
-  if (options.unknownTool === undefined || position.responses) return calls;
+  if (options.unknownTool === undefined || position.responses > searchesIn(request)) return calls;
   const unknown = { name: options.unknownTool, input: {} };
   return request.parallelOff || options.pacing ? [unknown] : [unknown, ...calls];
 }

@@ -68,7 +68,11 @@ export function decide(position: Position | undefined, request: ApiRequest, opti
     text: calls.length || !limit ? null : text.slice(0, Math.ceil(text.length * share)),
     isTruncated:
       (tokens > limit && canBeCut) ||
-      Boolean(calls.length ? options.cutsCall : isListed && position.script.turns[position.turn]?.truncated),
+      Boolean(
+        calls.length
+          ? options.cutsCall && !calls[0]?.tool?.isSearch
+          : isListed && position.script.turns[position.turn]?.truncated,
+      ),
     habit: options.habit,
     usage: estimateUsage(request, Math.min(tokens, limit)),
   };

@@ -20,10 +20,22 @@ export function offersSearch(request: ApiRequest): boolean {
   return searchTool(request) !== undefined;
 }
 
+/** How many of a history's responses only searched for tools. A scenario counts its responses without those. */
+export function searchesIn(request: ApiRequest): number {
+  const tool = searchTool(request);
+  return tool ? partsOf(partsIn(request.turns), "call").filter(({ name }) => name === tool.name).length : 0;
+}
+
 /** Returns the names such as `mcp__s__get_stock` that the request mentions. */
 function mentionedNames({ system, turns }: ApiRequest, tool: ToolDefinition): string[] {
   const texts = partsOf(partsIn(turns), "text").map(({ text }) => text);
   return [system, tool.description, ...texts].join(" ").match(FULL_NAME) ?? [];
+}
+
+/** Another server may have a tool of the same name. */
+function fullName(name: string, mentioned: string[]): string {
+  const fitting = mentioned.filter((full) => full.endsWith(`__${name}`));
+  return fitting.find((full) => full.startsWith("mcp__abreast__")) ?? fitting[0] ?? name;
 }
 
 function searchedWords({ turns }: ApiRequest, tool: ToolDefinition): Set<string> {
@@ -47,9 +59,7 @@ export function searchCall(request: ApiRequest, wanted: readonly string[]): Chos
   const tool = wanted.length ? searchTool(request) : undefined;
   if (!tool) return undefined;
   const [mentioned, searched] = [mentionedNames(request, tool), searchedWords(request, tool)];
-  const names = [...new Set(wanted)]
-    .map((name) => mentioned.find((full) => full.endsWith(`__${name}`)) ?? name)
-    .filter((name) => !searched.has(name));
+  const names = [...new Set(wanted)].map((name) => fullName(name, mentioned)).filter((name) => !searched.has(name));
   if (!names.length) return undefined;
   // Claude Code loads tools by their exact names after "select:". Any other query is a list of keywords.
   const isExact = tool.description?.includes("select:") && names.some((name) => mentioned.includes(name));

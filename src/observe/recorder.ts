@@ -1,6 +1,7 @@
 import type { ErrorCause } from "../api/errors.js";
 import { stopOf } from "../api/response.js";
 import { lastUserText, partsIn, partsOf, textIn } from "../api/shared.js";
+import { callsMcpTool } from "../api/tools-on-offer.js";
 import type { ApiRequest, Call, PartOf, Reply } from "../api/wire.js";
 import { digest } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
@@ -111,6 +112,7 @@ export class Recorder {
       parent: previous?.traced ?? null,
       startMs,
       model,
+      codingAgent: request.sender?.agent.id,
       parallelOff,
       hasUserText,
       faults,
@@ -130,6 +132,7 @@ export class Recorder {
         ? describeCall(position.progress, name, input, chosen?.expected)
         : { input, expected: null, effect: null, isFinal: chosen?.isAnswer };
     const added = this.options.addCall?.(recorded, asked) ?? builder.call(traced, asked, readyMs, describe);
+    if (callsMcpTool(call, request)) builder.tool(added, { isMcp: true });
     if (!this.options.isLog) this.subAgents.addCall({ call: added, recorded });
     this.runs.open.add(recorded);
   }

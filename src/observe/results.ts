@@ -150,7 +150,7 @@ export function withAbandonedCalls(trace: Trace, didExitCleanly: boolean): Trace
   const lastRequests = new Set(mainConversationsOf(trace).map(({ steps }) => steps.at(-1)?.request));
   const requests = trace.requests.map((request) => {
     if (!lastRequests.has(request) || request.stop !== "tool_use" || endsTurn(request)) return request;
-    const failed = request.calls.find(hasFailed);
+    const failed = request.calls.find((call) => hasFailed(call) && call.outcome !== "cancelled");
     const expected = request.calls.filter((call) => call.expected).map((call) => call.name);
     const fault: Fault = failed
       ? { kind: "lost-siblings", evidence: `${failed.name} failed, and the run ended with no result sent.` }

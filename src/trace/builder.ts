@@ -15,7 +15,7 @@ import {
   withTimes,
 } from "./trace.js";
 
-export interface RequestEvent extends Pick<ModelRequest, "startMs" | "model"> {
+export interface RequestEvent extends Pick<ModelRequest, "startMs" | "model" | "codingAgent"> {
   conversation?: number;
   /** The default is the latest request that was not rejected. */
   parent?: ModelRequest | null;
@@ -37,7 +37,19 @@ export type CallDescription = Pick<ToolCall, "input" | "expected" | "effect" | "
 
 /** An update to a call: its tool started or ended, or the model was sent its result. */
 export type CallEvent = Partial<
-  Pick<ToolCall, "startMs" | "endMs" | "outcome" | "error" | "pausedMs" | "wasRepeated" | "wasGivenUp" | "sentBack">
+  Pick<
+    ToolCall,
+    | "startMs"
+    | "endMs"
+    | "outcome"
+    | "error"
+    | "pausedMs"
+    | "wasRepeated"
+    | "wasGivenUp"
+    | "sentBack"
+    | "isMcp"
+    | "mcpClient"
+  >
 >;
 
 const writable = <T>(value: T): Mutable<T> => value;
@@ -76,7 +88,8 @@ export class TraceBuilder {
     return index < 0 ? undefined : { request: this.taken + index, call: request.calls.indexOf(call) };
   }
 
-  request({ conversation = 0, parent, startMs, model, parallelOff, hasUserText, faults }: RequestEvent): ModelRequest {
+  request(event: RequestEvent): ModelRequest {
+    const { conversation = 0, parent, startMs, model, codingAgent, parallelOff, hasUserText, faults } = event;
     const index =
       parent === null
         ? -1
@@ -92,6 +105,7 @@ export class TraceBuilder {
       calls: [],
     };
     if (model !== undefined) request.model = model;
+    if (codingAgent) request.codingAgent = codingAgent;
     if (parallelOff) request.parallelOff = true;
     if (hasUserText) request.hasUserText = true;
     if (faults?.length) request.faults = faults;

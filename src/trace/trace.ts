@@ -10,8 +10,8 @@ import type { Effect } from "../scenario/schema.js";
  * milliseconds from its first request, and `null` means unknown.
  */
 
-/** `invalid`: an unknown tool or bad arguments. `skipped`: not executed. */
-export type Outcome = "ok" | "error" | "timeout" | "invalid" | "skipped";
+/** `invalid`: an unknown tool or bad arguments. `skipped`: not executed. `cancelled`: stopped by an MCP client. */
+export type Outcome = "ok" | "error" | "timeout" | "invalid" | "skipped" | "cancelled";
 
 export interface ToolCall {
   readonly id: string;
@@ -39,6 +39,10 @@ export interface ToolCall {
   readonly wasRepeated?: true;
   /** It did so because it had stopped waiting for this read. */
   readonly wasGivenUp?: true;
+  /** The agent offered it as an MCP server's tool. */
+  readonly isMcp?: true;
+  /** It came to abreast's MCP server, from the coding agent with this id or from an "other" client. */
+  readonly mcpClient?: string;
   /** What someone else's loop told the model about it. */
   readonly sentBack?: "result" | "error";
   /** The call was made by the model's code, or only waits for other calls, so it says nothing about batching. */
@@ -86,6 +90,8 @@ export interface ModelRequest {
   /** For an agent's request that was rejected or cut. */
   readonly errorCause?: ErrorCause;
   readonly parallelOff?: true;
+  /** The id of the coding agent that sent it. */
+  readonly codingAgent?: string;
   /** For the mock's response with calls to an agent. It decides which habits of servers can show. */
   readonly form?: RequestForm;
   /** It continues a response, and has new text from the user. So the gap before it need not be a tool's time. */

@@ -2,6 +2,7 @@ import { listOf } from "../../base/format.js";
 import { present } from "../../base/lists.js";
 import type { Scenario } from "../../scenario/schema.js";
 import { failureOf, type ToolCall, type Trace } from "../../trace/trace.js";
+import { advised, codingAgentIn, notYourLoop } from "../findings/advice.js";
 import { FINDING_KINDS, type FindingKind } from "../findings/kinds.js";
 import { analyseTrial, type TrialAnalysis } from "../trial.js";
 import { CONFINED_KINDS, COSTS, PROBES, type Probe } from "./probes.js";
@@ -24,11 +25,12 @@ const didRun = ({ startMs }: ToolCall): boolean => startMs !== null;
 /** Whether abreast stopped the agent, because it hung, looped or printed too much. */
 export const wasStopped = ({ failure }: Trace): boolean => /, and was stopped\b/.test(failure?.message ?? "");
 
-function findingsOf(probe: Probe, { findings }: TrialAnalysis): ProbeFinding[] {
-  return findings.flatMap(({ kind, evidence, costMs = null }) => {
-    const { layer, fix } = FINDING_KINDS[kind];
+function findingsOf(probe: Probe, { findings, trace }: TrialAnalysis): ProbeFinding[] {
+  return findings.flatMap((finding) => {
+    const { kind, costMs = null } = finding;
+    const { layer } = FINDING_KINDS[kind];
     const counts = layer === "loop" && (!CONFINED_KINDS.includes(kind) || probe.finds?.includes(kind));
-    return counts ? [{ kind, layer, message: evidence, fix, costMs }] : [];
+    return counts ? [{ ...advised(finding, trace), costMs }] : [];
   });
 }
 
@@ -79,16 +81,19 @@ export function judgeProbe(probe: Probe, scenario: Scenario, trace: Trace, knows
     description: scenario.description ?? "",
   } as const;
   if (findings.length || failure)
-    return { ...line, status: "failed", findings, failure, ...adviceFor(findings, probe) };
+    return { ...line, status: "failed", findings, failure, ...adviceFor(findings, probe, trace) };
   if (all.length) return skip(unsignedLimit(scenario.max_concurrency ?? 0));
   if (probe.watchesTools && !callsIn(trace).some(didRun)) return skip(OWN_TOOLS);
   return { ...line, findings };
 }
 
-function adviceFor(findings: ProbeFinding[], { advice }: Probe): { cost: string; fix: string } {
-  if (advice || !findings.length) return advice ?? UNFINISHED;
+function adviceFor(findings: ProbeFinding[], { advice }: Probe, trace: Trace): { cost: string; fix: string } {
   const joined = (texts: (string | undefined)[]): string => [...new Set(present(texts))].join(" ");
-  return { cost: joined(findings.map(({ kind }) => COSTS[kind])), fix: joined(findings.map(({ fix }) => fix)) };
+  const fix = joined(findings.map((finding) => finding.fix));
+  const usual =
+    advice ?? (findings.length ? { cost: joined(findings.map(({ kind }) => COSTS[kind])), fix } : UNFINISHED);
+  const agent = codingAgentIn(trace);
+  return agent ? { ...usual, fix: fix || notYourLoop(agent) } : usual;
 }
 
 export function needsSecondTrial({ status, findings, failure }: ProbeResult): boolean {

@@ -1,6 +1,7 @@
 import { formatMs, plural } from "../../base/format.js";
 import type { Trace } from "../../trace/trace.js";
-import { ALL_KINDS, FINDING_KINDS, type Finding, type FindingKind, type PlacedFinding } from "./kinds.js";
+import { advised } from "./advice.js";
+import { ALL_KINDS, type Finding, type FindingKind, type PlacedFinding } from "./kinds.js";
 
 interface Count extends Pick<PlacedFinding, "conversation" | "evidence"> {
   /** The first trial that has the finding. */
@@ -36,12 +37,12 @@ export class FindingTally {
     return ALL_KINDS.flatMap((kind) => {
       const count = this.counts.get(kind);
       if (!count) return [];
-      const { trial, conversation, trials, evidence } = count;
+      const { trial, conversation, trials, evidence, trace } = count;
       const costMs = count.costed ? Math.round(count.costUs / count.costed) / 1000 : null;
       const cost = costMs ? `, costing about ${formatMs(costMs)}${trials > 1 ? " each" : ""}` : "";
-      const message = `${evidence} Seen in ${trials} of ${plural(total, noun)}${cost}.`;
-      const { layer, fix } = FINDING_KINDS[kind];
-      return [{ kind, layer, message, fix, trials, trial, conversation, costMs }];
+      const advice = advised({ kind, evidence, conversation }, trace);
+      const message = `${advice.message} Seen in ${trials} of ${plural(total, noun)}${cost}.`;
+      return [{ ...advice, message, trials, trial, conversation, costMs }];
     });
   }
 }

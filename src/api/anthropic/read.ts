@@ -4,12 +4,12 @@ import { type Usage, withTier } from "../prices.js";
 import { errorMessage, textOf, textParts, withAnswerFormat } from "../shared.js";
 import type { ApiRequest, Part, PartOf, Reply, Stop, ToolChange, ToolChoice, ToolDefinition, Turn } from "../wire.js";
 
-/** Claude Code's search for tools is an ordinary client tool, and only its name sets it apart. */
-const SEARCH_TOOL = "ToolSearch";
+/** Claude Code and pi search for tools with an ordinary client tool, and only its name sets it apart. */
+const SEARCH_TOOLS = ["ToolSearch", "tool_search"];
 
 export function readCall(block: AnyJson): PartOf<"call"> {
   const call = { type: "call", id: asText(block.id), name: asText(block.name), input: block.input ?? {} } as const;
-  const isIndirect = call.name === SEARCH_TOOL || asText(block.caller?.type).startsWith("code_execution");
+  const isIndirect = SEARCH_TOOLS.includes(call.name) || asText(block.caller?.type).startsWith("code_execution");
   return isIndirect ? { ...call, indirect: true } : call;
 }
 
@@ -18,7 +18,7 @@ const isClientTool = (tool: AnyJson): boolean => !tool.type || tool.type === "cu
 function readTool({ name, description, input_schema, defer_loading }: AnyJson): ToolDefinition {
   const tool: ToolDefinition = { name: asText(name), description, input_schema };
   if (defer_loading === true) tool.isDeferred = true;
-  if (name === SEARCH_TOOL) tool.isSearch = true;
+  if (SEARCH_TOOLS.includes(name)) tool.isSearch = true;
   return tool;
 }
 

@@ -1,6 +1,12 @@
 import { randomUUID } from "node:crypto";
-import type { Duplex } from "node:stream";
-import { createMcpHandler, type McpHttpHandler } from "@modelcontextprotocol/server";
+import { once } from "node:events";
+import { type Duplex, PassThrough } from "node:stream";
+import {
+  CLIENT_CAPABILITIES_META_KEY,
+  createMcpHandler,
+  type McpHttpHandler,
+  PROTOCOL_VERSION_META_KEY,
+} from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
 import { codingAgentNamed } from "../../api/coding-agents.js";
 import { parseJson } from "../../base/json.js";
@@ -75,16 +81,20 @@ export class HttpTransport {
   }
 }
 
-/** The SDK builds its schemas when they are first used, which would make an agent's first call look slow. */
+/** The SDK builds each era's schemas when they are first used, which would make an agent's first call look slow. */
 export async function warmUp(): Promise<void> {
-  const transport = new HttpTransport(() => ({ status: 200, headers: {}, body: "" }));
-  const { body } = await transport.respond({
-    method: "POST",
-    url: "/",
-    path: "/",
-    headers: { accept: "application/json, text/event-stream", "content-type": "application/json" },
-    body: Buffer.from(JSON.stringify({ jsonrpc: "2.0", id: 0, method: "tools/call", params: { name: "none" } })),
-    signal: () => new AbortController().signal,
-  });
-  for await (const _ of body);
+  const newEra = { [PROTOCOL_VERSION_META_KEY]: "2026-07-28", [CLIENT_CAPABILITIES_META_KEY]: {} };
+  for (const _meta of [undefined, newEra]) {
+    const [input, output] = [new PassThrough(), new PassThrough()];
+    const server = serveStdio(() => toolServer(() => ({ status: 200, headers: {}, body: "" })), {
+      transport: new StdioServerTransport(input, output),
+    });
+    input.write(
+      `${JSON.stringify({ jsonrpc: "2.0", id: 0, method: "tools/call", params: { name: "none", _meta } })}\n`,
+    );
+    await once(output, "data");
+    await server.close();
+  }
+  // Node loads its web classes when they are first used.
+  await new Response("").text();
 }
