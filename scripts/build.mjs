@@ -19,6 +19,23 @@ const shared = {
   },
 };
 
+/**
+ * Gives the MCP SDK a copy of zod to itself. With one copy, every run would load the parts that only the SDK uses.
+ * A suffix makes a file another module, and each file of the copy passes it on to those that it imports.
+ */
+const zodForMcp = {
+  name: "zod-for-mcp",
+  setup({ onResolve, onLoad, resolve }) {
+    onResolve({ filter: /^zod(\/|$)|^\./ }, async ({ path, importer, resolveDir, kind, pluginData }) => {
+      const isForCopy = pluginData === "copy" || (path.startsWith("zod") && importer.includes("@modelcontextprotocol"));
+      return isForCopy ? { ...(await resolve(path, { resolveDir, kind })), suffix: "?mcp" } : undefined;
+    });
+    onLoad({ filter: /[\\/]zod[\\/]/ }, ({ path, suffix }) =>
+      suffix ? { contents: readFileSync(path), pluginData: "copy" } : undefined,
+    );
+  },
+};
+
 for (const folder of ["dist/cli", "dist/lib", "dist/mcp", "dist/page"])
   rmSync(folder, { recursive: true, force: true });
 const [page, ...programs] = await Promise.all([
@@ -39,6 +56,7 @@ const [page, ...programs] = await Promise.all([
     entryPoints: { abreast: "src/cli/bin.ts" },
     outdir: "dist/cli",
     external: ["openai", "jiti"],
+    plugins: [zodForMcp],
     minifyWhitespace: true,
     minifySyntax: true,
   }),

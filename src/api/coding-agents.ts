@@ -1,5 +1,3 @@
-import type { ToolDefinition } from "./wire.js";
-
 /** A program whose users can change its settings and its MCP servers, but not its loop. */
 export interface CodingAgent {
   /** Traces store this. */
@@ -47,6 +45,8 @@ export const CODING_AGENTS: readonly CodingAgent[] = [
   },
 ];
 
+type NamedTool = { name: string; namespace?: string };
+
 /** Takes a User-Agent header, the name of an MCP client, or an id. */
 export function codingAgentNamed(name: unknown): CodingAgent | undefined {
   return typeof name === "string"
@@ -55,10 +55,10 @@ export function codingAgentNamed(name: unknown): CodingAgent | undefined {
 }
 
 /** Clients show that a tool comes from an MCP server in its name, or in that of its namespace. */
-export function isMcpTool({ name, namespace = "" }: Pick<ToolDefinition, "name" | "namespace">): boolean {
+export function isMcpTool({ name, namespace = "" }: NamedTool): boolean {
   return /^mcp(__|[_-].+[_-])/.test(name) || namespace.startsWith("mcp__");
 }
 
-export function isBuiltIn({ builtIn }: CodingAgent, tool: ToolDefinition): boolean {
+export function isBuiltIn({ builtIn }: CodingAgent, tool: NamedTool): boolean {
   return !isMcpTool(tool) && (builtIn?.test(tool.name) ?? true);
 }

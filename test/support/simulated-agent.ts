@@ -38,7 +38,10 @@ export async function simulate(habits, { delayMs, ...options }) {
       seen.runs++;
       seen.mostAtOnce = Math.max(seen.mostAtOnce, ++seen.running);
       const url = "http://127.0.0.1";
-      const [env, handle] = [launch.environment({ url, env: { ANTHROPIC_BASE_URL: url } }), launch.begin()];
+      const [env, handle] = [
+        launch.environment({ url, env: { ANTHROPIC_BASE_URL: url }, offerMcp: () => ({}) }),
+        launch.begin(),
+      ];
       const sleep = (ms, signal = launch.stop.signal) => clock.sleepUntil(clock.now() + ms, signal);
       const onOwnTool = ({ name }) => seen.ownTools.push(name);
       const surroundings = { env, now: () => clock.now(), sleep, post: postTo(handle, clock, delayMs), onOwnTool };
