@@ -8,7 +8,7 @@ import type { ServeOptions } from "./commands/serve.js";
 import type { Server } from "./gateway/server.js";
 import type { GateOptions, RunOptions } from "./run/options.js";
 import type { ScenarioSource } from "./scenario/load.js";
-import type { ScenarioInput } from "./scenario/schema.js";
+import type { WrittenScenario } from "./scenario/schema.js";
 
 // Each command is loaded when it is first called, so that importing `executeCalls` into an agent stays cheap.
 
@@ -19,7 +19,7 @@ function summaryOf<S extends Summary>({ summary, outputErrors }: Report<S>): S {
 }
 
 /** Gives a scenario its type, for a module's default export. It is checked when it is run. */
-export function defineScenario(scenario: ScenarioInput): ScenarioInput {
+export function defineScenario(scenario: WrittenScenario): WrittenScenario {
   return scenario;
 }
 
@@ -79,10 +79,10 @@ export type {
   RecordingSummary,
   RecordOptions,
   RunOptions,
-  ScenarioInput as Scenario,
   ScenarioSource,
   ServeOptions,
   Server,
   Summary,
+  WrittenScenario as Scenario,
 };
 export { InputError };

@@ -5,9 +5,13 @@ import { type Access, resourceIn, Schedule } from "../tools/schedule.js";
 import type { Step } from "../trace/conversations.js";
 import { coveredMs } from "../trace/intervals.js";
 import { isTimed, type ToolCall, type Trace } from "../trace/trace.js";
+import { wasTurnedAway } from "./server-calls.js";
 
 /** An agent's own tools are timed by gaps between requests. A difference smaller than this is lost in their noise. */
 export const MIN_DETECTABLE_MS = 100;
+
+/** The same for a server's calls, which are timed directly but compared with another run. */
+export const MIN_SERVER_SAVING_MS = 50;
 
 export interface Waiting {
   /** The time from the end of the response until its results were sent, or `null` if that is unknown. */
@@ -96,6 +100,21 @@ export function gapAfter({ request: { endMs, answeredMs }, next }: Step): number
   return endMs === null || sentMs === null ? null : Math.max(0, sentMs - endMs);
 }
 
+/** A server's call may have waited in a queue, so only its time alone counts. A call that was refused saved nothing. */
+function serverSaving(calls: readonly ToolCall[], busyMs: number, limit: number): Omit<Waiting, "waitMs"> | undefined {
+  let refusedMs = 0;
+  const lengths = calls.map((call) => {
+    const [length, aloneMs] = [lengthOf(call), call.alone?.ms ?? Number.NaN];
+    if (!call.server) return length;
+    if (!wasTurnedAway(call, calls)) return { ...length, ms: Math.min(length.ms, aloneMs) };
+    refusedMs += aloneMs;
+    return { ...length, ms: aloneMs };
+  });
+  const possibleMs = totalMs(lengths) - parallelMs(lengths, limit);
+  if (!(possibleMs >= MIN_SERVER_SAVING_MS)) return undefined;
+  return { possibleMs, savedMs: Math.min(possibleMs, Math.max(0, totalMs(lengths) - refusedMs - busyMs)) };
+}
+
 export function waitingAfter(step: Step, limit: number): Waiting {
   const { request } = step;
   const ran = request.calls.filter((call) => call.outcome !== "skipped");
@@ -107,6 +126,8 @@ export function waitingAfter(step: Step, limit: number): Waiting {
   const nothing = { waitMs, savedMs: 0, possibleMs: 0 };
   if (ran.length < 2 || waitMs === null) return nothing;
 
+  if (busyMs !== null && ran.some((call) => call.server))
+    return { ...nothing, ...serverSaving(request.calls, busyMs, limit) };
   const lengths = request.calls.map(lengthOf);
   const oneByOneMs = totalMs(lengths);
   const possibleMs = oneByOneMs - parallelMs(lengths, limit);

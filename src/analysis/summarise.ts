@@ -1,8 +1,8 @@
 import { formatMs, listOf, plural } from "../base/format.js";
 import { groupBy, present } from "../base/lists.js";
-import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
+import { type Setup, setupName, usesRealTools, usesServers } from "../scenario/matrix.js";
 import { FORMAT, hasAgent, isInShard, originOf, type RunHeader } from "../trace/run.js";
-import { mainArmKind, REFERENCE } from "../trace/strategies.js";
+import { ARM_KINDS, mainArmKind, REFERENCE } from "../trace/strategies.js";
 import { gatedSetups, judgeSetup, overallVerdict } from "./gate/judge.js";
 import { rank } from "./ranking.js";
 import { drawingOf, type Report, type Summary } from "./report.js";
@@ -23,7 +23,10 @@ export function provenanceOf(header: RunHeader): string {
     return `The responses were replayed from a ${header.recordedFrom} run, with ${tools} tool times. Tokens and cost are ${tokens}.`;
   }
   const mocked =
-    times || `Times follow from the scenario's latencies${clock === "real" ? ", which ran on the real clock" : ""}.`;
+    times ||
+    (header.setups.some(usesServers)
+      ? "Its times follow from the scenario. The MCP servers' tools really ran, on the real clock."
+      : `Times follow from the scenario's latencies${clock === "real" ? ", which ran on the real clock" : ""}.`);
   return `The model was a mock. ${mocked} Tokens and cost are estimates.`;
 }
 
@@ -69,6 +72,9 @@ function notesOn(tally: Tally, entries: Entry[]): string[] {
     missing > 0 && `${plural(missing, "planned trial")} did not run, so these figures are based on fewer trials.`,
     retries > 0 &&
       `${plural(retries, "retry", "retries")} of failed requests took ${formatMs(waitedMs)}. The reported times exclude this.`,
+    header.setups.some(usesServers) &&
+      header.runners.every((kind) => ARM_KINDS[kind].concurrency !== "one") &&
+      'No arm ran the calls one at a time, so whether an MCP server overlaps them is unknown. "abreast check --mcp" shows that.',
     unpriced && `${unpriced}: unpriced, so cost is unknown. Add a price with --prices FILE.`,
     silent && `${silent}: the server reported no usage, so tokens and cost are unknown.`,
     header.source === "live" &&

@@ -3,6 +3,7 @@ import { isRetriedOnResume, type RunHeader, type TrialRecord } from "../trace/ru
 import { type ArmKind, mainArmKind } from "../trace/strategies.js";
 import type { Trace } from "../trace/trace.js";
 import { Arm, type ArmName } from "./arm.js";
+import { withAloneTimes } from "./server-calls.js";
 
 export const trialKey = (setup: number, trial: number): string => `${setup} ${trial}`;
 
@@ -32,7 +33,10 @@ export class Tally {
   add({ setup, trial, traces }: TrialRecord, place = "The run"): void {
     const key = trialKey(setup, trial);
     const replaceable = this.retriedOnResume.get(key) ?? new Set();
-    for (const [kind, trace] of Object.entries(traces) as [ArmKind, Trace][]) {
+    for (const [kind, trace] of Object.entries(withAloneTimes(traces, this.header.setups[setup]?.scenario)) as [
+      ArmKind,
+      Trace,
+    ][]) {
       const arm = this.arm(setup, kind);
       if (arm?.has(trial) && !replaceable.delete(kind)) {
         throw new InputError(

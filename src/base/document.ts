@@ -96,13 +96,14 @@ export function invalidDocument(document: SourceDocument, problems: readonly Pro
   return new InputError(lines.join("\n"));
 }
 
-export function parseWith<T>(schema: z.ZodType<T>, document: SourceDocument): T {
+/** `hidesValues` keeps values out of the messages, for data that may hold credentials. */
+export function parseWith<T>(schema: z.ZodType<T>, document: SourceDocument, { hidesValues = false } = {}): T {
   const result = schema.safeParse(document.data, { reportInput: true, error: defaultAdvice });
   if (result.success) return result.data;
   // A misspelt key also causes a "missing key" error. The unknown key is more useful, so it comes first.
   const isUnknownKey = (issue: z.core.$ZodIssue): number => Number(issue.code === "unrecognized_keys");
   const issues = result.error.issues.toSorted((a, b) => isUnknownKey(b) - isUnknownKey(a));
-  const problems = issues.flatMap((issue) => problemsOf(issue, []));
+  const problems = issues.flatMap((issue) => problemsOf(issue, [], hidesValues));
   throw invalidDocument(document, problems);
 }
 
@@ -123,7 +124,7 @@ function defaultAdvice(issue: z.core.$ZodRawIssue): string | undefined {
   return issue.code === "too_big" ? `The limit is ${issue.maximum}${unit}.` : undefined;
 }
 
-function problemsOf(issue: z.core.$ZodIssue, parent: Path): Problem[] {
+function problemsOf(issue: z.core.$ZodIssue, parent: Path, hidesValues: boolean): Problem[] {
   const path = [...parent, ...issue.path];
   if (issue.code === "unrecognized_keys") {
     const advice = issue.message.split("\n");
@@ -134,8 +135,8 @@ function problemsOf(issue: z.core.$ZodIssue, parent: Path): Problem[] {
       !inner.path.length &&
       (inner.code === "invalid_type" || (inner.code === "invalid_union" && isRecord(inner.input)));
     const meant = issue.errors.find((branch) => !branch.some(wrongKind));
-    if (meant) return meant.flatMap((inner) => problemsOf(inner, path));
+    if (meant) return meant.flatMap((inner) => problemsOf(inner, path, hidesValues));
   }
-  const value = issue.input === undefined ? "missing" : quote(issue.input);
+  const value = issue.input === undefined ? "missing" : hidesValues ? "not valid" : quote(issue.input);
   return [{ path, text: `is ${value}. ${issue.message}` }];
 }

@@ -69,8 +69,13 @@ export function repeatable(describe: string) {
 export const WRITE_FLAGS = {
   "allow-writes": {
     type: "boolean",
-    describe: "Let write tools really run: run functions, or those of a recorded app",
+    describe: "Let write tools really run: run functions, or those of a server or a recorded app",
   },
+} as const satisfies Flags;
+
+export const MCP_FLAGS = {
+  mcp: single("The command or URL of an MCP server", String),
+  header: repeatable('For an MCP URL: a header, as "Name: value"'),
 } as const satisfies Flags;
 
 export const OUTPUT_FLAGS = {

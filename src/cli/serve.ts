@@ -50,13 +50,19 @@ export const serve = defineCommand({
       },
     };
     const { serveAndReport } = await import("../commands/serve.js");
-    const report = await serveAndReport(scenario, { ...flags, ...listeners }, async ({ url, env }) => {
-      const interrupts = io.interrupts();
-      const outlook = "Conversations and findings appear here. Ctrl-C stops it, and prints a summary.";
-      stdout.write(`The mock is listening on ${url}\nSet these for your agent:\n\n${exportLines(env)}\n\n${outlook}\n`);
-      if (!interrupts.aborted) await once(interrupts, "abort");
-      stdout.write("\n");
-    });
+    const interrupts = io.interrupts();
+    const report = await serveAndReport(
+      scenario,
+      { ...flags, ...listeners, signal: interrupts },
+      async ({ url, env }) => {
+        const outlook = "Conversations and findings appear here. Ctrl-C stops it, and prints a summary.";
+        stdout.write(
+          `The mock is listening on ${url}\nSet these for your agent:\n\n${exportLines(env)}\n\n${outlook}\n`,
+        );
+        if (!interrupts.aborted) await once(interrupts, "abort");
+        stdout.write("\n");
+      },
+    );
     // Ctrl-C is the ordinary way to end it, however few conversations there were.
     return finish(io, report, flags) === EXIT.badInput ? EXIT.badInput : EXIT.done;
   },

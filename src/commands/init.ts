@@ -7,20 +7,31 @@ import { fileError, InputError } from "../base/errors.js";
 import { tooLarge } from "../base/files.js";
 import { LIMITS } from "../base/limits.js";
 import { type Drafts, draftsFrom } from "../init/drafts.js";
+import { draftFromServer } from "../init/from-server.js";
 import { STARTER } from "../init/starter.js";
+import { toolsOf } from "../mcp/servers.js";
+import { targetOf } from "../mcp/target.js";
 import { checkScenario } from "../scenario/check.js";
 import { stem } from "../scenario/load.js";
+import { type Connect, withServerTools } from "../scenario/servers.js";
 import { schemaPath, withSchemaLine } from "./scenario-file.js";
 
 export interface InitOptions extends StatedEffects {
   from?: string;
+  /** The command or URL of an MCP server, and headers for a URL. */
+  mcp?: string;
+  header?: string[];
+  signal?: AbortSignal;
   /** A scenario file, or a folder for one or several. */
   path?: string;
   answers?: string;
   conversation?: string;
 }
 
-export interface Written extends Omit<Drafts, "drafts"> {
+/** `unset` names the variables that stand for credentials in the scenario, and that the user has still to set. */
+type Source = Drafts & { connect?: Connect; unset?: string[] };
+
+export interface Written extends Omit<Source, "drafts" | "connect"> {
   files: string[];
   /** The only file, or the folder if there are several files. */
   path: string;
@@ -43,29 +54,47 @@ function filesFor({ drafts }: Drafts, { path, from = "" }: InitOptions): Pick<Wr
 }
 
 /** Checks the scenario as `run` will, so that init never writes one that cannot run. */
-function textFor(file: string, yaml: string, from: string | undefined): string {
+async function textFor(file: string, yaml: string, from: string | undefined, connect?: Connect): Promise<string> {
   const data = parse(yaml);
-  checkScenario(documentOf(data, `The scenario made from ${from}`), stem(file));
+  const name = `The scenario made from ${from}`;
+  // The server has been listed already, and the variables in its entry need not be set yet.
+  const listed =
+    connect && (await withServerTools(documentOf({ ...data, mcp: { server: { command: "-" } } }, name), connect));
+  checkScenario(listed ?? documentOf(data, name), stem(file));
   const text = /\.json$/i.test(file)
     ? `${JSON.stringify({ $schema: schemaPath(file), ...data }, null, 2)}\n`
     : withSchemaLine(file, yaml);
   if (Buffer.byteLength(text) > LIMITS.scenarioBytes)
-    throw tooLarge(`The scenario made from ${from}`, LIMITS.scenarioBytes, "Give it fewer tools.");
+    throw tooLarge(name, LIMITS.scenarioBytes, "Give it fewer tools.");
   return text;
+}
+
+/** Lists a server's tools, and calls none of them. */
+async function sourceFromServer({ mcp = "", header, signal, ...effects }: InitOptions): Promise<Source> {
+  const { withConnection } = await import("../mcp/connection.js");
+  const target = targetOf(mcp, header);
+  return withConnection(target, { signal }, (connection) => {
+    const { draft, unset } = draftFromServer(target, connection.tools, effectGuesser(effects));
+    return { kind: "server", drafts: [draft], unset, connect: async () => toolsOf(connection) };
+  });
 }
 
 /** `init`: writes scenarios, or nothing at all if one of their files exists. */
 export async function initScenarios(options: InitOptions): Promise<Written> {
-  const { from } = options;
-  const source: Drafts = from
-    ? await draftsFrom(from, { ...options, guessEffect: effectGuesser(options) })
-    : { kind: "starter", drafts: [STARTER] };
+  const from = options.mcp ? "the MCP server" : options.from;
+  const source: Source = options.mcp
+    ? await sourceFromServer(options)
+    : from
+      ? await draftsFrom(from, { ...options, guessEffect: effectGuesser(options) })
+      : { kind: "starter", drafts: [STARTER] };
   const { files, path } = filesFor(source, options);
   const taken = files.find((file) => existsSync(file));
   if (taken) throw new InputError(`${taken} exists, and init overwrites nothing. Name another path, or remove it.`);
   const duplicate = files.find((file, index) => files.indexOf(file) < index);
   if (duplicate) throw new InputError(`${from} has two cases with the id ${stem(duplicate)}. Rename one.`);
-  const texts = source.drafts.map(({ yaml }, index) => textFor(files[index] as string, yaml, from));
+  const texts = await Promise.all(
+    source.drafts.map(({ yaml }, index) => textFor(files[index] as string, yaml, from, source.connect)),
+  );
   for (const [index, file] of files.entries()) {
     try {
       mkdirSync(dirname(file), { recursive: true });
@@ -74,5 +103,5 @@ export async function initScenarios(options: InitOptions): Promise<Written> {
       throw fileError("write", file, error);
     }
   }
-  return { kind: source.kind, skipped: source.skipped, files, path };
+  return { kind: source.kind, skipped: source.skipped, unset: source.unset, files, path };
 }

@@ -5,6 +5,8 @@ import { roundNoise } from "../analysis/statistics.js";
 import { summarise } from "../analysis/summarise.js";
 import { InputError, RunStopped } from "../base/errors.js";
 import { canonical } from "../base/json.js";
+import { present } from "../base/lists.js";
+import { Servers } from "../mcp/servers.js";
 import { checkOutputs, checkWritable, isRunFile, REPORTS_FOLDER, writeOutputs } from "../report/outputs.js";
 import type { MeasureCommand, RunListeners } from "../run/options.js";
 import { makePlan, type Plan } from "../run/plan.js";
@@ -33,12 +35,13 @@ function openRunFiles({ header, inputs, outputs, resumed, model }: Plan, files: 
   files.writers.push(RunWriter.reopen(resumed.file, header, resumed.tornAt, isHeaderNew));
 }
 
-async function runPlan(plan: Plan, listeners: RunListeners, files: RunFiles): Promise<Report> {
+async function runPlan(plan: Plan, listeners: RunListeners, files: RunFiles, servers: Servers): Promise<Report> {
   const { header } = plan;
   const { writers } = files;
   const onPlan = (text: string): void =>
     listeners.onPlan?.(`${text}\nTrials are saved to ${writers[0]?.path} as they end.`);
-  const session = new Session(plan, { ...listeners, onPlan }, (record) => {
+  const signal = AbortSignal.any(present([listeners.signal, servers.lost]));
+  const session = new Session(plan, { ...listeners, onPlan, signal }, (record) => {
     files.append(record);
     if (header.budget && writers.every(({ error }) => error))
       throw new RunStopped("The run was stopped, because further trials would be paid for and not saved.");
@@ -48,7 +51,9 @@ async function runPlan(plan: Plan, listeners: RunListeners, files: RunFiles): Pr
   const report = summarise(session.tally);
   const { summary } = report;
   const { budget, stops } = session;
-  summary.stopped = stops.join("\n") || undefined;
+  const { failure } = servers;
+  if (failure?.output) listeners.onNotice?.(failure.message);
+  summary.stopped = present([failure?.summary, ...stops]).join("\n") || undefined;
   summary.notes.push(...plan.notes, ...(budget?.notes() ?? []));
   files.close(report, hasAnswer(summary));
   const runFile = writers[0]?.path;
@@ -68,11 +73,13 @@ async function runPlan(plan: Plan, listeners: RunListeners, files: RunFiles): Pr
 
 /** `run` and `gate`: checks everything, measures, and writes the outputs. */
 export function measure(command: MeasureCommand): Promise<Report> {
-  return RunFiles.during(async (files) => {
-    // Lock the file before the plan reads it, so that no other run can add trials in between.
-    if (command.resume) files.lock(command.resume);
-    const plan = await makePlan(command);
-    openRunFiles(plan, files);
-    return runPlan(plan, command, files);
-  });
+  return RunFiles.during((files) =>
+    Servers.during(command, async (servers) => {
+      // Lock the file before the plan reads it, so that no other run can add trials in between.
+      if (command.resume) files.lock(command.resume);
+      const plan = await makePlan({ ...command, connect: servers.connect });
+      openRunFiles(plan, files);
+      return runPlan(plan, command, files, servers);
+    }),
+  );
 }

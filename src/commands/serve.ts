@@ -7,6 +7,7 @@ import { getOrAdd } from "../base/lists.js";
 import { DEFAULT_SEED } from "../base/random.js";
 import { DUMMY_KEYS, taskVariables } from "../gateway/environment.js";
 import { type Server, startServer } from "../gateway/server.js";
+import { Servers } from "../mcp/servers.js";
 import { describeMismatch } from "../mock/mismatch.js";
 import type { RecordedRequest } from "../observe/conversation.js";
 import type { Exchange } from "../observe/recorder.js";
@@ -99,25 +100,42 @@ async function serveScenario(scenario: Scenario, options: ServeOptions, trials?:
   };
 }
 
-function load(source: ScenarioSource, { port, seed }: ServeOptions): Promise<Scenario> {
+function load(source: ScenarioSource, { port, seed }: ServeOptions, servers: Servers): Promise<Scenario> {
   checkPort(port);
   checkSeed(seed);
-  return loadOneScenario(source);
+  return loadOneScenario(source, servers.connect);
 }
 
 /** Serves the mock API and a scenario's tools on loopback. */
 export async function serve(source: ScenarioSource, options: ServeOptions = {}): Promise<Server> {
-  return serveScenario(await load(source, options), options);
+  const servers = new Servers();
+  try {
+    const server = await serveScenario(await load(source, options, servers), options);
+    return { ...server, close: () => server.close().finally(() => servers.close()) };
+  } catch (error) {
+    await servers.close();
+    throw error;
+  }
 }
 
 /** Serves for as long as `use` takes, and then reports on the conversations. */
-export async function serveAndReport(
+export function serveAndReport(
+  source: string,
+  options: ServeOptions & { out?: string[]; signal?: AbortSignal },
+  use: (server: Server) => Promise<unknown>,
+): Promise<Report> {
+  return Servers.during(options, async (servers) =>
+    reportOn(await load(source, options, servers), source, options, use),
+  );
+}
+
+function reportOn(
+  scenario: Scenario,
   source: string,
   options: ServeOptions & { out?: string[] },
   use: (server: Server) => Promise<unknown>,
 ): Promise<Report> {
   const { out = [], seed = DEFAULT_SEED } = options;
-  const scenario = await load(source, options);
   const runFiles = out.filter(isRunFile);
   const trials = new ServedTrials(scenario, seed, runFiles.length > 0);
   checkOutputs(out, [source]);

@@ -1,7 +1,7 @@
 import { Document, isMap, isScalar, visit } from "yaml";
 import type { Path } from "../base/document.js";
 import { getOrAdd } from "../base/lists.js";
-import type { ScenarioInput } from "../scenario/schema.js";
+import type { WrittenScenario } from "../scenario/schema.js";
 import { portableName } from "../scenario/tool-names.js";
 
 /** A scenario that is about to be written. */
@@ -19,6 +19,7 @@ const MAX_FLOW_LENGTH = 90;
 /** The values of these keys are written on one line, in YAML's flow style, if they are short enough. */
 const FLOW_KEYS = [
   "after",
+  "args",
   "samples",
   "latency",
   "first_token",
@@ -34,7 +35,7 @@ const FLOW_KEYS = [
 ];
 
 /** The YAML of a scenario, under a heading and with a remark above each key that has one. */
-export function commented(heading: string[], scenario: ScenarioInput, remarks: Remark[] = []): string {
+export function commented(heading: string[], scenario: WrittenScenario, remarks: Remark[] = []): string {
   const document = new Document(scenario, { aliasDuplicateObjects: false });
   const comment = (text: string): string => ` ${text.replace(/\p{Cc}/gu, " ")}`;
   document.commentBefore = heading.map(comment).join("\n");

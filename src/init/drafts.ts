@@ -28,7 +28,7 @@ export interface DraftOptions {
 }
 
 export interface Drafts {
-  kind: "starter" | "log" | "tools" | "bfcl";
+  kind: "starter" | "log" | "tools" | "bfcl" | "server";
   drafts: Draft[];
   skipped?: ReadStats["skipped"];
 }

@@ -10,7 +10,7 @@ import { digest } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { DEFAULT_SEED } from "../base/random.js";
 import { type Recording, readRecording, recordedIndex, replayableArmKinds } from "../loop/replay/trials.js";
-import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
+import { type Setup, setupName, usesRealTools, usesServers } from "../scenario/matrix.js";
 import { refuseRealWrites } from "../scenario/real-writes.js";
 import { absentFunction } from "../trace/file/read.js";
 import { armKindsFor, FORMAT, isFree, originOf, type RunHeader } from "../trace/run.js";
@@ -49,14 +49,20 @@ function chooseArmKinds(
       `${setupName(timed)} has a speedup rule, and a live agent has no serial run. Remove the rule, or --live.`,
     );
   if (agent) return !live && (!strategies.length || strategies.includes(REFERENCE)) ? [REFERENCE, "agent"] : ["agent"];
-  if (command === "gate") return timed ? [REFERENCE, mainArmKind(STRATEGY_NAMES)] : [mainArmKind(STRATEGY_NAMES)];
+  if (command === "gate") {
+    // A server's calls must also be timed alone. batched does that on the same responses, so it costs no tokens.
+    const others: ArmKind[] = timed ? [REFERENCE] : setups.some(usesServers) ? ["batched"] : [];
+    return [...others, mainArmKind(STRATEGY_NAMES)];
+  }
   return strategies.length ? STRATEGY_NAMES.filter((name) => strategies.includes(name)) : [...usual];
 }
 
 function checkFeasible({ setups, trials, shard, gate }: RunHeader, options: MeasureCommand): void {
   const real = setups.find(usesRealTools);
   if (real && options.clock === "virtual")
-    throw new InputError(`${setupName(real)} has a tool with "run", which needs the real clock. Remove --clock.`);
+    throw new InputError(
+      `${setupName(real)} has ${usesServers(real) ? "an MCP server" : 'a tool with "run"'}, which needs the real clock. Remove --clock.`,
+    );
   if (setups.some(({ scenario }) => scenario.tools.some((tool) => tool.run === absentFunction))) absentFunction();
   const total = trials * setups.length;
   if (total > LIMITS.trials) {

@@ -74,7 +74,11 @@ export async function chooseSetups(
     return { setups, files: [], notes: [] };
   }
   const notes: string[] = [];
-  const loaded = await loadScenarios(scenarios.length ? scenarios : [DEFAULT_SCENARIO], (note) => notes.push(note));
+  const loaded = await loadScenarios(
+    scenarios.length ? scenarios : [DEFAULT_SCENARIO],
+    (note) => notes.push(note),
+    options.connect,
+  );
   checkVariantNames(loaded, variants);
   const setups = loaded.flatMap((entry) =>
     setupsOf({ ...entry, scenario: withRules(entry.scenario, entry.document) }, options),

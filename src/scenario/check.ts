@@ -79,6 +79,11 @@ function* toolProblems({ tools }: Scenario): Generator<Problem> {
     if (!tool.run && tool.latency === undefined) {
       yield { path: ["tools", index, "latency"], text: "is missing. Give a duration such as 1.5s." };
     }
+    if (tool.server !== undefined && !tool.run)
+      yield {
+        path: ["tools", index, "server"],
+        text: 'is filled in by abreast. Remove it, and list servers under "mcp".',
+      };
     for (const key of tool.run ? (["latency", "returns"] as const) : []) {
       if (tool[key] === undefined) continue;
       yield { path: ["tools", index, key], text: `is ${quote(tool[key])}, but "run" replaces it. Remove one.` };

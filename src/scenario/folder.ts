@@ -20,7 +20,7 @@ function mayBeScenario(file: string): boolean {
   if (statSync(file).size > LIMITS.scenarioBytes) return false;
   const text = readFileSync(file, "utf8");
   const hasKeys = (end: string): boolean =>
-    ["prompt", "tools"].every((key) => new RegExp(`\\b${key}${end}`, "i").test(text));
+    ["prompt", "(tools|mcp)"].every((key) => new RegExp(`\\b${key}${end}`, "i").test(text));
   if (MODULE.test(file)) return EXPORTS_SCENARIO.test(text) && (text.includes("defineScenario") || hasKeys("\\b"));
   return DATA.test(file) && hasKeys(`["']?\\s*:`) && !/\.schema\.json$/i.test(file);
 }

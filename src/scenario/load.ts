@@ -9,10 +9,11 @@ import { LIMITS } from "../base/limits.js";
 import { groupBy } from "../base/lists.js";
 import { checkScenario, settingsOf } from "./check.js";
 import { MODULE, scenarioFilesIn } from "./folder.js";
-import type { Scenario, ScenarioInput } from "./schema.js";
+import type { Scenario, WrittenScenario } from "./schema.js";
+import { type Connect, hasServers, withServerTools } from "./servers.js";
 
 /** A file, a folder, the name of a bundled scenario, or the scenario itself. */
-export type ScenarioSource = string | ScenarioInput;
+export type ScenarioSource = string | WrittenScenario;
 
 export interface LoadedScenario {
   scenario: Scenario;
@@ -72,7 +73,8 @@ export function readSystemPrompt(source: string, folder = "."): string {
   return withPlainLineEnds(text).trim();
 }
 
-function scenarioFrom(document: SourceDocument, file?: string): LoadedScenario {
+async function scenarioFrom(written: SourceDocument, connect?: Connect, file?: string): Promise<LoadedScenario> {
+  const document = hasServers(written) ? await withServerTools(written, connect, file) : written;
   const scenario = checkScenario(document, file ? stem(file) : "scenario");
   const systemFiles: string[] = [];
   for (const [path, settings] of settingsOf(scenario)) {
@@ -92,13 +94,14 @@ function scenarioFrom(document: SourceDocument, file?: string): LoadedScenario {
 export async function loadScenarios(
   sources: readonly ScenarioSource[],
   onNote?: (note: string) => void,
+  connect?: Connect,
 ): Promise<LoadedScenario[]> {
   const loaded: LoadedScenario[] = [];
   for (const source of sources) {
-    if (typeof source !== "string") loaded.push(scenarioFrom(documentOf(source, "scenario")));
+    if (typeof source !== "string") loaded.push(await scenarioFrom(documentOf(source, "scenario"), connect));
     for (const file of typeof source === "string" ? filesOf(source, sources, onNote) : []) {
       if (loaded.some((other) => other.file && resolve(other.file) === resolve(file))) continue;
-      loaded.push(scenarioFrom(MODULE.test(file) ? await importModule(file) : readDocument(file), file));
+      loaded.push(await scenarioFrom(MODULE.test(file) ? await importModule(file) : readDocument(file), connect, file));
     }
   }
   for (const [first, second] of groupBy(loaded, ({ scenario }) => scenario.name)) {
@@ -110,8 +113,8 @@ export async function loadScenarios(
 }
 
 /** Loads a source that must hold exactly one scenario. */
-export async function loadOneScenario(source: ScenarioSource): Promise<Scenario> {
-  const [first, ...others] = await loadScenarios([source]);
+export async function loadOneScenario(source: ScenarioSource, connect?: Connect): Promise<Scenario> {
+  const [first, ...others] = await loadScenarios([source], undefined, connect);
   if (!first || others.length) throw new InputError(`${quote(source)} holds several scenarios. Name one file.`);
   return first.scenario;
 }

@@ -63,6 +63,10 @@ export function usesRealTools({ scenario }: Setup): boolean {
   return scenario.tools.some((tool) => tool.run);
 }
 
+export function usesServers({ scenario }: Pick<Setup, "scenario">): boolean {
+  return scenario.tools.some((tool) => tool.server);
+}
+
 export function checkVariantNames(loaded: LoadedScenario[], wanted: string[] = []): void {
   const known = new Set(loaded.flatMap(({ scenario }) => Object.keys(scenario.variants ?? {})));
   for (const name of wanted) {

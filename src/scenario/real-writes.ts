@@ -9,17 +9,27 @@ interface PlannedRuns {
   times?: number;
 }
 
-/** Throws if a tool would really write: a `run` function, or an app's own tool if an agent plays a recorded scenario. */
+/**
+ * Throws if a tool would really write: a `run` function, an MCP server's tool, or an app's own tool if an agent plays a
+ * recorded scenario.
+ */
 export function refuseRealWrites(runs: PlannedRuns[], { isAgent = true, isLive = false } = {}): void {
   const counts = new Map<string, number>();
   const ownTools = new Set<string>();
+  let hasServerTools = false;
   for (const { scenario, times = 1 } of runs) {
     const isOwn = isAgent && scenario.recorded;
     const calls = (isAgent ? scriptsOf(scenario) : [scriptOf(scenario)]).flatMap((script) => script.scenario.calls);
-    for (const { name, run } of scenario.tools.filter((tool) => (tool.run || isOwn) && tool.effect === "write")) {
-      const count = calls.filter((call) => call.tool === name && (isOwn || call.returns === undefined)).length;
-      // The mock asks only for the recorded calls.
-      if (count || run || isLive) counts.set(name, (counts.get(name) ?? 0) + count * times);
+    for (const { name, run, server } of scenario.tools.filter(
+      (tool) => (tool.run || isOwn) && tool.effect === "write",
+    )) {
+      const count = calls.filter(
+        (call) => call.tool === name && (isOwn || server || call.returns === undefined),
+      ).length;
+      // The mock asks only for the listed calls.
+      if (!count && !isLive && (server || !run)) continue;
+      counts.set(name, (counts.get(name) ?? 0) + count * times);
+      hasServerTools ||= Boolean(server);
       if (!run) ownTools.add(name);
     }
   }
@@ -33,7 +43,12 @@ export function refuseRealWrites(runs: PlannedRuns[], { isAgent = true, isLive =
         "in your app",
         'Point the app at test data first. If a tool changes nothing, give it "effect: read" in the scenario',
       ]
-    : ["on inputs that a model or the mock makes up", 'To simulate a tool, replace its "run" with a "latency"'];
+    : [
+        "on inputs that a model or the mock makes up",
+        hasServerTools
+          ? 'A server\'s tool counts as a write unless it has readOnlyHint. If one changes nothing, list it under "tools" with "effect: read". To leave tools out, list the others under the server\'s own "tools"'
+          : 'To simulate a tool, replace its "run" with a "latency"',
+      ];
   throw new InputError(
     `This would really run ${listOf(tools, 20)}, ${inputs}. ${counts.size > 1 ? "These tools write" : "That tool writes"}. ` +
       `To go ahead, add --allow-writes (in the library, allowWrites). ${advice}.`,

@@ -80,6 +80,33 @@ const tool = keys({
     )
     .optional()
     .describe("The real function, which replaces latency and returns. Only a module can give one"),
+  server: z.string().optional().describe("The MCP server that runs it. abreast fills this in"),
+});
+
+const text = z.union([z.string(), z.number().transform(String), z.boolean().transform(String)], {
+  error: "Give text.",
+});
+
+const server = keys({
+  type: word(["stdio", "http", "streamable-http"]).optional(),
+  command: trimmed.min(1).optional().describe("The program that serves MCP on stdio"),
+  args: z.array(text).optional(),
+  env: z.record(z.string(), text).optional(),
+  cwd: trimmed
+    .min(1)
+    .optional()
+    .describe("The folder in which it starts, relative to this file. Default: the current one"),
+  url: trimmed
+    .refine((url) => /^https?:\/\//i.test(url) && URL.canParse(url), "Give a URL that begins with http:// or https://.")
+    .optional()
+    .describe("The address of a server that speaks Streamable HTTP"),
+  headers: z.record(z.string(), text).optional(),
+  tools: z.array(trimmed).optional().describe("Which of its tools to use. Default: all"),
+}).refine(({ command, url }) => Boolean(command) !== Boolean(url), 'Give either "command" or "url".');
+
+/** This key is parsed apart from the others, and replaced by the servers' tools before they are. */
+export const serversSchema = z.object({
+  mcp: z.record(z.string().min(1), server).describe("MCP servers, as in mcpServers, whose real tools are used"),
 });
 
 const call = keys({
@@ -232,7 +259,15 @@ export const scenarioSchema = keys({
   gate: gateSchema.optional(),
 });
 
+/** A scenario as it is written. With `mcp`, it needs no `tools`. */
+const writtenSchema = scenarioSchema.extend({
+  ...serversSchema.partial().shape,
+  tools: scenarioSchema.shape.tools.optional(),
+});
+
 export type ScenarioInput = z.input<typeof scenarioSchema>;
+export type WrittenScenario = z.input<typeof writtenSchema>;
+export type ServerEntry = z.output<typeof server>;
 export type ParsedScenario = z.output<typeof scenarioSchema>;
 export type GateRules = z.output<typeof gateSchema>;
 export type Tool = z.output<typeof tool>;
@@ -252,5 +287,5 @@ export interface Scenario extends Omit<ParsedScenario, "name" | "model" | "promp
 }
 
 export function scenarioJsonSchema(): object {
-  return { title: "abreast scenario", ...z.toJSONSchema(scenarioSchema, { io: "input", unrepresentable: "any" }) };
+  return { title: "abreast scenario", ...z.toJSONSchema(writtenSchema, { io: "input", unrepresentable: "any" }) };
 }

@@ -3,7 +3,7 @@ import { isRecord } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 
 /** The values of these keys are the user's own data, and are left exactly as written. */
-const OWN_DATA = new Set(["input", "input_schema", "returns", "run"]);
+const OWN_DATA = new Set(["input", "input_schema", "returns", "run", "mcp"]);
 /** Under these keys, `answer` is a setting. Anywhere else it is the user's own data. */
 const HOLD_OTHER_ANSWERS = new Set<unknown>(["mock", "tool_choice"]);
 

@@ -54,12 +54,14 @@ export class SimulatedTools {
     const label = `${this.seed} ${this.trial} ${attempt} ${id}`;
     const fails = call?.expected.fails ?? tool.fails ?? 0;
     const isFailing = fails === "once" ? attempt === 0 : happens(fails, `fails ${label}`);
-    const latency = call?.expected.latency ?? tool.latency;
+    // Nothing of a server's tool is simulated, so a scenario's mocked calls need no change to use one.
+    const mocked = tool.server && tool.run ? undefined : call?.expected;
+    const latency = mocked?.latency ?? tool.latency;
     if (latency !== undefined)
       await this.clock.sleepUntil(this.clock.now() + drawLatency(latency, `tool ${label}`), signal);
 
     if (isFailing) return { outcome: "error", content: errorTextOf(tool) };
-    if (tool.run && call?.expected.returns === undefined) {
+    if (tool.run && mocked?.returns === undefined) {
       return { outcome: "ok", content: textOrJson(await tool.run(structuredClone(input), { signal })) };
     }
     if (call) return { outcome: "ok", content: call.result };

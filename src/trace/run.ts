@@ -3,7 +3,7 @@ import { APIS } from "../api/index.js";
 import type { Prices } from "../api/prices.js";
 import { isRecord } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
-import type { Setup } from "../scenario/matrix.js";
+import { type Setup, usesServers } from "../scenario/matrix.js";
 import { type ArmKind, REFERENCE, STRATEGY_NAMES } from "./strategies.js";
 import type { Trace } from "./trace.js";
 
@@ -102,7 +102,9 @@ export function hasAgent({ runners }: RunHeader): boolean {
   return runners.includes("agent");
 }
 
-/** A gate runs the reference strategy only for the set-ups whose rules need it. */
+/** A gate runs the reference strategy only for the set-ups whose rules or MCP servers need it. */
 export function armKindsFor({ gate, runners }: RunHeader, { scenario }: Setup): ArmKind[] {
-  return gate && !scenario.gate?.speedup ? runners.filter((kind) => kind !== REFERENCE) : runners;
+  return gate && !scenario.gate?.speedup && !usesServers({ scenario })
+    ? runners.filter((kind) => kind !== REFERENCE)
+    : runners;
 }

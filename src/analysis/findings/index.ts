@@ -1,5 +1,6 @@
 import { plural } from "../../base/format.js";
 import { AnswerKey } from "../../scenario/answer-key.js";
+import { usesServers } from "../../scenario/matrix.js";
 import type { Scenario } from "../../scenario/schema.js";
 import type { Step } from "../../trace/conversations.js";
 import { ARM_KINDS, type ArmKind } from "../../trace/strategies.js";
@@ -11,6 +12,7 @@ import { FINDING_KINDS, type TrialFinding } from "./kinds.js";
 import { executedTwice, overLimit, ranSerially, writeRace } from "./loop.js";
 import { lostTime } from "./lost-time.js";
 import { duplicateCall, earlyCall, notBatched } from "./model.js";
+import { serverBusy, serverSerial } from "./servers.js";
 
 function flagFindings(steps: readonly Step[], isMeantOff: boolean): (TrialFinding | false | undefined)[] {
   const off = steps.filter(({ request }) => request.parallelOff);
@@ -49,6 +51,7 @@ export function inspect(
     executedTwice(steps),
     ...(ideal && concurrency !== "one" ? lostTime(steps, ideal, limit) : []),
   ];
+  if (scenario && usesServers({ scenario })) found.push(serverSerial(steps), serverBusy(steps, scenario));
   if (scenario && score) {
     // If the loop loses results, the model asks again. The model is not blamed for those rounds.
     const isHistoryWhole = faults.every(({ kind }) => kind === "split-history");

@@ -37,6 +37,8 @@ export class FindingTally {
       const count = this.counts.get(kind);
       if (!count) return [];
       const { trial, conversation, trials, evidence } = count;
+      // A real tool is sometimes slow, or fails, by chance. A server's lock shows in most trials.
+      if (FINDING_KINDS[kind].layer === "tools" && 2 * trials <= total) return [];
       const costMs = count.costed ? Math.round(count.costUs / count.costed) / 1000 : null;
       const cost = costMs ? `, costing about ${formatMs(costMs)}${trials > 1 ? " each" : ""}` : "";
       const message = `${evidence} Seen in ${trials} of ${plural(total, noun)}${cost}.`;

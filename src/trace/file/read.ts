@@ -8,7 +8,9 @@ import { FORMAT, headerSchema, type RunHeader, type TrialRecord } from "../run.j
 
 /** Stands in for a tool's real function, which a file cannot hold. */
 export function absentFunction(): never {
-  throw new InputError("A run file does not hold a tool's real function. Name the scenario's module too.");
+  throw new InputError(
+    "A run file does not hold a tool's real function, or the command of an MCP server. Name the scenario's module or file too.",
+  );
 }
 
 function reviveScenario(stored: AnyJson, place: string): Scenario {

@@ -1,0 +1,65 @@
+import type { EffectGuesser } from "../analysis/log/effects.js";
+import { InputError } from "../base/errors.js";
+import { isRecord } from "../base/json.js";
+import { getOrAdd } from "../base/lists.js";
+import type { McpTool } from "../mcp/connection.js";
+import { secretsOf, shellWords, type Target } from "../mcp/target.js";
+import { fitted } from "../mock/made-up.js";
+import type { ServerEntry } from "../scenario/schema.js";
+import { commented, type Draft, nameMaker, type Remark } from "./draft.js";
+
+const ASSIGNMENT = /^([A-Za-z_]\w*)=(.*)$/s;
+
+function entryOf(target: Target): ServerEntry {
+  if ("url" in target)
+    return { url: target.url, headers: Object.keys(target.headers).length ? target.headers : undefined };
+  const words = shellWords(target.command);
+  const start = words?.findIndex((word) => !ASSIGNMENT.test(word)) ?? -1;
+  if (!words || start < 0) return { command: target.command };
+  const env = Object.fromEntries(words.slice(0, start).map((word) => ASSIGNMENT.exec(word)?.slice(1) ?? []));
+  return { command: words[start], args: words.slice(start + 1), env: start ? env : undefined };
+}
+
+/** Replaces each credential with a variable: the one that holds it now, or else a new one, which is listed in `unset`. */
+function withVariables(target: Target): { entry: ServerEntry; unset: string[] } {
+  const unset = new Map<string, string>();
+  const standIn = (secret: string): string => {
+    const holder = Object.keys(process.env).find((name) => process.env[name] === secret);
+    return `\${${holder ?? getOrAdd(unset, secret, () => `MCP_SECRET${unset.size ? `_${unset.size + 1}` : ""}`)}}`;
+  };
+  return { entry: secretsOf(target).redactAll(entryOf(target), standIn), unset: [...unset.values()] };
+}
+
+/** A scenario that calls each read of a server once. It lists the other tools, so that their effects can be stated. */
+export function draftFromServer(
+  target: Target,
+  listed: McpTool[],
+  guessEffect: EffectGuesser,
+): { draft: Draft; unset: string[] } {
+  if (!listed.length)
+    throw new InputError("The MCP server offers no tools, and a scenario needs one. Name another server.");
+  const nameOf = nameMaker();
+  const remarks: Remark[] = [[["prompt"], "Replace this with a real task."]];
+  const tools = listed.map(({ name, annotations, inputSchema }, index) => {
+    const guess = guessEffect(name, {});
+    // The guesser also knows the tools of coding agents, and a server's tool of such a name may do anything.
+    const isStated = guess.isKnown && !/^[A-Z][A-Za-z]*$/.test(name);
+    const hinted = annotations?.readOnlyHint === true ? "read" : "write";
+    if (!isStated && annotations?.readOnlyHint === undefined && guess.effect === "read")
+      remarks.push([["tools", index, "effect"], 'It lacks readOnlyHint. If it changes nothing, make this "read".']);
+    const input = fitted({}, inputSchema);
+    return { name: nameOf(name), effect: (isStated && guess.effect) || hinted, input: isRecord(input) ? input : {} };
+  });
+  const reads = tools.filter(({ effect }) => effect === "read");
+  const called = reads.length ? reads : tools;
+  remarks.push([["calls"], "The calls of a correct run. Their inputs are made up, so put in real ones."]);
+  const { entry, unset } = withVariables(target);
+  const scenario = {
+    prompt: `Use each of your tools${reads.length && reads.length < tools.length ? " that only read" : ""} once, and say what you learned.`,
+    mcp: { server: entry },
+    tools: tools.map(({ name, effect }) => ({ name, effect })),
+    calls: called.map(({ name, input }) => ({ tool: name, input })),
+  };
+  const heading = ["This scenario calls the real tools of an MCP server. A write runs only with --allow-writes."];
+  return { draft: { yaml: commented(heading, scenario, remarks) }, unset };
+}

@@ -1,0 +1,133 @@
+import type { ProbeResult } from "../analysis/check/result.js";
+import { InputError } from "../base/errors.js";
+import { quote, suggest } from "../base/format.js";
+import { type Connection, type McpTool, PING_MS } from "./connection.js";
+import { type Behaviour, type Bench, Examination } from "./examine.js";
+import { ServerFailure } from "./failure.js";
+import { madeUpInputs } from "./inputs.js";
+import { chooseMixed, type Examined, timeMixed } from "./mixed.js";
+import { failed, MIXED, missingHint, mixedResult, skipped, toolResult, withFirstCauses } from "./results.js";
+import { LARGEST_GROUP } from "./timing.js";
+
+const MIN_MS = 50;
+/** With more tools than this, a tool that behaves as an earlier one did gets only one group. */
+const FEW_TOOLS = 4;
+const NOT_CALLED = "Not called";
+const MAY_WRITE =
+  "Without readOnlyHint, a tool may write. To have it called many times over, name it with --call 'NAME={…}'.";
+
+export interface ServerCheckOptions {
+  /** The inputs that the user gave, by tool. */
+  given: ReadonlyMap<string, unknown[]>;
+  /** Check only these tools. */
+  only?: readonly string[];
+  onProgress?: (progress: { done: number; total: number }) => void;
+}
+
+async function timeOf(work: () => Promise<unknown>): Promise<number> {
+  const startMs = performance.now();
+  await work();
+  return performance.now() - startMs;
+}
+
+/** Measures the way to the server and back, and what a group costs with no work in it. This also opens the sockets. */
+async function benchFor(connection: Connection): Promise<Bench> {
+  const ping = (count: number): Promise<number> =>
+    timeOf(() => Promise.all(Array.from({ length: count }, () => connection.ping())));
+  const isIgnored = (await ping(LARGEST_GROUP)) >= PING_MS;
+  const tripMs = isIgnored ? 0 : Math.min(await ping(1), await ping(1), await ping(1));
+  const groupMs = isIgnored ? 0 : Math.min(await ping(LARGEST_GROUP), await ping(LARGEST_GROUP));
+  return {
+    minMs: Math.max(MIN_MS, 2 * (groupMs - tripMs)),
+    send(calls, expectedMs) {
+      const startMs = performance.now();
+      const answers = calls.map(async ({ tool, input }) => {
+        const { isError, text } = await connection.call(tool, input, { extraMs: expectedMs });
+        return { ms: Math.max(0, performance.now() - startMs - tripMs), error: isError ? text : undefined };
+      });
+      return Promise.all(answers);
+    },
+  };
+}
+
+function checkNames(flag: string, names: Iterable<string>, tools: McpTool[]): void {
+  const known = tools.map(({ name }) => name);
+  const unknown = [...names].find((name) => !known.includes(name));
+  if (unknown !== undefined)
+    throw new InputError(
+      `--${flag} names ${quote(unknown)}, which the server lacks. ${suggest(unknown, known, "Tools")}`,
+    );
+}
+
+/** Checks a server's tools one after another, and then some of them together. */
+export class ServerCheck {
+  private readonly examined: Examined[] = [];
+  private current: Examination | undefined;
+  private likely: Behaviour | undefined;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly options: ServerCheckOptions,
+  ) {}
+
+  /** If the server is lost on the way, `connection.lost` says why, and the remaining tools are skipped. */
+  async run(): Promise<ProbeResult[]> {
+    const { given, only = [], onProgress } = this.options;
+    checkNames("call", given.keys(), this.connection.tools);
+    checkNames("probe", only, this.connection.tools);
+    const tools = this.connection.tools.filter(({ name }) => !only.length || only.includes(name));
+    const callable = tools.filter(({ name, annotations }) => annotations?.readOnlyHint === true || given.has(name));
+    let bench: Bench | undefined;
+    const checks: ProbeResult[] = [];
+    for (const tool of tools) {
+      onProgress?.({ done: checks.length, total: tools.length });
+      const result = callable.includes(tool)
+        ? await this.unlessLost(tool.name, async () => {
+            bench ??= await benchFor(this.connection);
+            return this.checkTool(bench, tool, callable.length > FEW_TOOLS);
+          })
+        : skipped(tool.name, NOT_CALLED, MAY_WRITE);
+      checks.push({ ...result, findings: [...result.findings, ...missingHint(tool)] });
+    }
+    const chosen = chooseMixed(this.examined);
+    if (bench && chosen)
+      checks.push(await this.unlessLost(MIXED, async () => mixedResult(await timeMixed(bench as Bench, chosen))));
+    return withFirstCauses(checks);
+  }
+
+  private async checkTool(bench: Bench, { name, inputSchema }: McpTool, mayShortCut: boolean): Promise<ProbeResult> {
+    const given = this.options.given.get(name);
+    const inputs = given ?? madeUpInputs(inputSchema);
+    const examine = async (some: unknown[]): Promise<Examined> => {
+      const examination = new Examination(bench, name, some);
+      this.current = examination;
+      return { examination, behaviour: await examination.run(mayShortCut ? this.likely : undefined) };
+    };
+    let examined = await examine(inputs);
+    // The tool may accept only the plainest input, or do more work for the others.
+    if (!given && inputs.length > 1 && ["flaky", "varied"].includes(examined.behaviour.kind))
+      examined = await examine(inputs.slice(0, 1));
+    this.examined.push(examined);
+    if (["free", "serial", "limited", "busy"].includes(examined.behaviour.kind)) this.likely = examined.behaviour;
+    return toolResult(examined, given ? undefined : inputs[0], bench.minMs);
+  }
+
+  /** A server that answers calls alone, and crashes or hangs when they overlap, has failed. */
+  private async unlessLost(name: string, check: () => Promise<ProbeResult>): Promise<ProbeResult> {
+    if (this.connection.lost.aborted) return skipped(name, NOT_CALLED, "The check had been stopped.");
+    this.current = undefined;
+    try {
+      return await check();
+    } catch (error) {
+      if (!(error instanceof ServerFailure)) throw error;
+      const wereTogether = name === MIXED || ((this.current as Examination | undefined)?.lastSent ?? 0) > 1;
+      return wereTogether && error.isBreakdown
+        ? failed(
+            name,
+            "Broke down when calls overlapped",
+            `A call alone succeeded, and then several were sent together. ${error.summary}`,
+          )
+        : skipped(name, "No answer", `${error.summary} To check only other tools, name them with --probe.`);
+    }
+  }
+}

@@ -1,0 +1,224 @@
+import { setMaxListeners } from "node:events";
+import { setTimeout as delay } from "node:timers/promises";
+import {
+  type CallToolResult,
+  Client,
+  type RequestOptions,
+  StreamableHTTPClientTransport,
+  type Tool,
+} from "@modelcontextprotocol/client";
+import manifest from "../../package.json" with { type: "json" };
+import { errorIn } from "../agent/stderr.js";
+import { messageOf } from "../base/errors.js";
+import { formatMs } from "../base/format.js";
+import type { Secrets } from "../base/secrets.js";
+import { httpStatusOf, lostAccess, ServerFailure } from "./failure.js";
+import { ServerProcess } from "./server-process.js";
+import { secretsOf, type Target } from "./target.js";
+
+export type McpTool = Tool;
+
+export interface Answer {
+  isError: boolean;
+  text: string;
+}
+
+export interface ConnectOptions {
+  /** The subject of a sentence about the server. */
+  title?: string;
+  /** The longest wait for the server to start, or to answer. */
+  timeoutMs?: number;
+  /** How the user can allow more time. */
+  timeoutAdvice?: string;
+  signal?: AbortSignal;
+}
+
+export const DEFAULT_TIMEOUT_MS = 30_000;
+const MAX_TIMER_MS = 2 ** 31 - 1;
+const GOODBYE_MS = 500;
+/** How long a ping may take before it counts as ignored. */
+export const PING_MS = 1000;
+
+/** The SDK's default would compile each tool's output schema. Whether a result fits it does not matter to its time. */
+const ACCEPT_ALL = {
+  getValidator: () => (data: unknown) => ({ valid: true as const, data: data as never, errorMessage: undefined }),
+};
+
+function textOf({ content = [], structuredContent }: CallToolResult): string {
+  const parts = content.map((part) => {
+    if (part.type === "text") return part.text;
+    if (part.type === "resource" && "text" in part.resource) return part.resource.text;
+    return part.type === "resource_link" ? part.uri : `[${part.type}]`;
+  });
+  return parts.length || structuredContent === undefined ? parts.join("\n") : JSON.stringify(structuredContent);
+}
+
+/** A client of one MCP server, on either transport and in either era. Whoever makes one must close it. */
+export class Connection {
+  tools: McpTool[] = [];
+  private readonly failed = new AbortController();
+  /** Aborts with a `ServerFailure` when the server can no longer be used. */
+  readonly lost = this.failed.signal;
+  private readonly secrets: Secrets;
+  private client: Client | undefined;
+  private process: ServerProcess | undefined;
+  private http: StreamableHTTPClientTransport | undefined;
+  private readonly interrupt = (): void => void this.fail("was stopped, because abreast was interrupted.");
+
+  constructor(
+    private readonly target: Target,
+    private readonly options: ConnectOptions = {},
+  ) {
+    this.secrets = secretsOf(target, "url" in target ? [] : Object.values(target.env ?? {}));
+    setMaxListeners(0, this.lost);
+  }
+
+  /** Starts or reaches the server, and lists its tools. */
+  async open(): Promise<void> {
+    const { target, options } = this;
+    options.signal?.addEventListener("abort", this.interrupt);
+    if (options.signal?.aborted) this.interrupt();
+    this.lost.throwIfAborted();
+    try {
+      if (!("url" in target)) this.process = new ServerProcess(target, (...cause) => this.fail(...cause));
+      // Most servers know the older era, and some of them exit if they are first asked about the newer one.
+      await this.connect("legacy").catch((error) => {
+        if (this.lost.aborted || lostAccess(error)) throw error;
+        return this.connect("auto");
+      });
+      const { client } = this;
+      if (!client?.getServerCapabilities()?.tools) return;
+      const { tools } = await this.request("the request for its tools", (each) => client.listTools(undefined, each));
+      this.tools = secretsOf(target).redactAll([...new Map(tools.map((tool) => [tool.name, tool])).values()]);
+    } catch (error) {
+      const status = httpStatusOf(error);
+      const advice = this.process ? "Check its command." : "Check the URL, which must serve Streamable HTTP.";
+      const what = `did not answer as an MCP server does${status ? ` (HTTP ${status})` : ""}. ${advice}`;
+      throw lostAccess(error) ? this.fail(lostAccess(error) as string) : this.fail(what, messageOf(error));
+    }
+  }
+
+  /** Calls a tool. A refusal is an answer. It throws only if the server is lost, or if `signal` aborts. */
+  async call(
+    name: string,
+    input: unknown,
+    { signal, extraMs }: { signal?: AbortSignal; extraMs?: number } = {},
+  ): Promise<Answer> {
+    const params = { name, arguments: input as Record<string, unknown> };
+    try {
+      const send = (each: RequestOptions) => (this.client as Client).callTool(params, { ...each, signal });
+      const result = await this.request(`a call to ${name}`, send, extraMs);
+      const text = textOf(result);
+      return result.isError ? { isError: true, text: this.secrets.redact(text) } : { isError: false, text };
+    } catch (error) {
+      const what = lostAccess(error);
+      if (what) this.fail(what);
+      this.lost.throwIfAborted();
+      signal?.throwIfAborted();
+      const status = httpStatusOf(error);
+      return { isError: true, text: this.secrets.redact(`${status ? `HTTP ${status}: ` : ""}${messageOf(error)}`) };
+    }
+  }
+
+  /** Sends a request that needs no work. Even a refusal shows how long the way there and back takes. */
+  async ping(): Promise<void> {
+    const client = this.client as Client;
+    const send = (each: RequestOptions): Promise<unknown> =>
+      client.getProtocolEra() === "modern" ? client.discover(each) : client.ping(each);
+    // A server that ignores pings is no worse for that.
+    await this.request("a ping", (each) => send({ ...each, timeout: PING_MS + 1 })).catch(() =>
+      this.lost.throwIfAborted(),
+    );
+  }
+
+  async close(): Promise<void> {
+    const wasUsable = !this.lost.aborted;
+    this.options.signal?.removeEventListener("abort", this.interrupt);
+    this.fail("was stopped.");
+    if (wasUsable && this.http?.sessionId)
+      await Promise.race([this.http.terminateSession().catch(() => {}), delay(GOODBYE_MS, undefined, { ref: false })]);
+    await Promise.allSettled([this.client?.close(), this.http?.close(), this.process?.stop()]);
+  }
+
+  private async connect(mode: "legacy" | "auto"): Promise<void> {
+    const { target } = this;
+    await this.client?.close();
+    if ("url" in target) {
+      const url = new URL(target.url);
+      const headers = new Headers(target.headers);
+      // fetch refuses a URL with credentials in it.
+      if (url.username || url.password) {
+        const login = decodeURIComponent(`${url.username}:${url.password}`);
+        if (!headers.has("authorization"))
+          headers.set("authorization", `Basic ${Buffer.from(login).toString("base64")}`);
+        url.username = url.password = "";
+      }
+      this.secrets.learn(headers);
+      this.http = new StreamableHTTPClientTransport(url, { requestInit: { headers } });
+    }
+    const identity = { name: "abreast", version: manifest.version };
+    const client = new Client(identity, {
+      versionNegotiation: { mode },
+      jsonSchemaValidator: ACCEPT_ALL,
+      listMaxPages: 1000,
+    });
+    this.client = client;
+    const transport = (this.process ?? this.http) as ServerProcess;
+    await this.request("the first request", (each) => client.connect(transport, each));
+  }
+
+  /** Waits for an answer. A server that gives none in time is lost, because it may still be at work on the request. */
+  private request<Result>(
+    what: string,
+    send: (options: RequestOptions) => Promise<Result>,
+    extraMs = 0,
+  ): Promise<Result> {
+    const { timeoutMs = DEFAULT_TIMEOUT_MS, timeoutAdvice = "" } = this.options;
+    const { lost } = this;
+    lost.throwIfAborted();
+    const waitMs = Math.min(timeoutMs + extraMs, MAX_TIMER_MS);
+    const giveUp = (): unknown =>
+      this.fail(
+        `did not answer ${what} within ${formatMs(waitMs)}. ${timeoutAdvice}`.trim(),
+        this.process?.stderr,
+        true,
+      );
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(giveUp, waitMs);
+      const onLost = (): void => {
+        clearTimeout(timer);
+        reject(lost.reason);
+      };
+      lost.addEventListener("abort", onLost);
+      send({ timeout: MAX_TIMER_MS })
+        .then(resolve, reject)
+        .finally(() => {
+          clearTimeout(timer);
+          lost.removeEventListener("abort", onLost);
+        });
+    });
+  }
+
+  /** Only the first failure counts, because the later ones follow from it. */
+  private fail(what: string, output = "", isBreakdown = false): ServerFailure {
+    const { title = "The MCP server" } = this.options;
+    if (!this.lost.aborted)
+      this.failed.abort(new ServerFailure(`${title} ${what}`, errorIn(this.secrets.redact(output)), isBreakdown));
+    return this.lost.reason;
+  }
+}
+
+/** Opens a connection for as long as `use` takes. */
+export async function withConnection<Result>(
+  target: Target,
+  options: ConnectOptions,
+  use: (connection: Connection) => Result | Promise<Result>,
+): Promise<Result> {
+  const connection = new Connection(target, options);
+  try {
+    await connection.open();
+    return await use(connection);
+  } finally {
+    await connection.close();
+  }
+}

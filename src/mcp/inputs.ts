@@ -1,0 +1,31 @@
+import { type AnyJson, canonical, isRecord } from "../base/json.js";
+import { fitted, schemaProblem } from "../mock/made-up.js";
+
+/** More than the calls that one tool usually gets. */
+const COUNT = 64;
+/** Another value in such a field would change how long the call takes. */
+const SETS_THE_WORK = /dur|sec|ms$|milli|delay|sleep|wait|time|limit|count|size|step|depth|max|length|^n$|^num/i;
+
+/**
+ * Makes up inputs for a tool that differ where its schema allows, so that a cache cannot answer the later ones. The
+ * first is the plainest. Free text is varied if there is any, because it is the least likely to change the work.
+ */
+export function madeUpInputs(schema: AnyJson): unknown[] {
+  const first = fitted({}, schema);
+  if (!isRecord(first)) return [{}];
+  const ruleOf = (name: string): AnyJson => schema.properties?.[name] ?? {};
+  const free = Object.keys(first).filter((name) => ruleOf(name).default === undefined);
+  const texts = free.filter((name) => typeof first[name] === "string" && !ruleOf(name).enum);
+  const others = free.filter((name) => typeof first[name] !== "boolean" && !SETS_THE_WORK.test(name));
+  const { $defs, definitions } = schema;
+  const columns = (texts.length ? texts : others).map((name) => {
+    const list = { $defs, definitions, type: "array", items: ruleOf(name), minItems: COUNT, uniqueItems: true };
+    const values = fitted(undefined, list);
+    return [name, Array.isArray(values) ? values : []] as const;
+  });
+  const varied = Array.from({ length: COUNT }, (_, index) => ({
+    ...first,
+    ...Object.fromEntries(columns.map(([name, values]) => [name, values[index] ?? first[name]])),
+  })).filter((input) => !schemaProblem(input, schema));
+  return [...new Map([first, ...varied].map((input) => [canonical(input), input])).values()];
+}

@@ -1,0 +1,114 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { createInterface } from "node:readline";
+import { setTimeout as delay } from "node:timers/promises";
+import type { JSONRPCMessage, Transport } from "@modelcontextprotocol/client";
+import { codeOf } from "../base/errors.js";
+import { parseJson } from "../base/json.js";
+import { LIMITS, MIB } from "../base/limits.js";
+import type { ProcessTarget } from "./target.js";
+
+const GRACE_MS = 500;
+const KEPT_LENGTH = 64 * 1024;
+
+/** Says why the server cannot be used, with any words of its own that show it. */
+export type OnFailure = (what: string, output?: string, isBreakdown?: boolean) => void;
+
+/**
+ * An MCP server on stdio. The SDK's own transport would leave the server's children running, and would drop a line
+ * that is not a message without a word.
+ */
+export class ServerProcess implements Transport {
+  onmessage: Transport["onmessage"];
+  onclose: Transport["onclose"];
+  /** The end of its stderr. */
+  stderr = "";
+  private readonly child: ChildProcessWithoutNullStreams;
+  private readonly closed: Promise<unknown>;
+  private readonly kill = (): void => this.signalGroup("SIGKILL");
+
+  constructor({ command, args, env, cwd }: ProcessTarget, onFailure: OnFailure) {
+    const child = spawn(command, args ?? [], { shell: !args, detached: true, cwd, env: { ...process.env, ...env } });
+    this.child = child;
+    this.closed = new Promise((resolve) => child.once("close", resolve));
+    process.once("exit", this.kill);
+    child.on("error", (error) => onFailure(`could not be started (${codeOf(error)}). Check its command and folder.`));
+    child.on("exit", async (status, signal) => {
+      // Its last words may still be in the pipe.
+      await this.closesWithin(GRACE_MS);
+      const advice = "Check that its command works, and serves MCP on stdio.";
+      onFailure(`exited with ${signal ?? `status ${status}`}. ${advice}`, this.stderr, true);
+    });
+    // A write to a server that has gone is reported by its exit.
+    child.stdin.on("error", () => {});
+    child.stderr.setEncoding("utf8").on("data", (text: string) => {
+      this.stderr += text;
+      // The first word after the cut is dropped. It could be the end of a key, which redaction would not recognise.
+      if (this.stderr.length > 2 * KEPT_LENGTH) this.stderr = this.stderr.slice(-KEPT_LENGTH).replace(/^\S{0,512}/, "");
+    });
+    this.readMessages(onFailure);
+  }
+
+  /** With `stderr`, this tells the SDK that the transport is stdio. */
+  get pid(): number | undefined {
+    return this.child.pid;
+  }
+
+  async start(): Promise<void> {}
+
+  async send(message: JSONRPCMessage): Promise<void> {
+    this.child.stdin.write(`${JSON.stringify(message)}\n`);
+  }
+
+  /** Lets go of the client. The process stays, so that another client can try the other era of the protocol. */
+  async close(): Promise<void> {
+    const { onclose } = this;
+    this.onclose = this.onmessage = undefined;
+    onclose?.();
+  }
+
+  /** Ends the server and all that it started: first by closing its stdin, as the protocol asks, and then by force. */
+  async stop(): Promise<void> {
+    this.child.stdin.end();
+    await this.closesWithin(GRACE_MS / 2);
+    this.signalGroup("SIGTERM");
+    await this.closesWithin(GRACE_MS);
+    this.kill();
+    await this.closesWithin(GRACE_MS);
+    process.off("exit", this.kill);
+    for (const stream of this.child.stdio) stream?.destroy();
+  }
+
+  private readMessages(onFailure: OnFailure): void {
+    const { stdout } = this.child;
+    let lineBytes = 0;
+    stdout.on("data", (chunk: Buffer) => {
+      lineBytes = chunk.includes(10) ? 0 : lineBytes + chunk.length;
+      if (lineBytes <= LIMITS.bodyBytes) return;
+      onFailure(
+        `printed a line of over ${LIMITS.bodyBytes / MIB} MiB. Have it send less, with one message on each line.`,
+      );
+      stdout.destroy();
+    });
+    createInterface({ input: stdout }).on("line", (line) => {
+      const message = parseJson(line);
+      if (message?.jsonrpc === "2.0") this.onmessage?.(message);
+      else if (line.trim()) {
+        const advice = "Have it log to stderr. If npm starts it, add --silent.";
+        onFailure(`printed a line on stdout that is not an MCP message. ${advice}`, line);
+      }
+    });
+  }
+
+  private closesWithin(ms: number): Promise<unknown> {
+    return Promise.race([this.closed, delay(ms, undefined, { ref: false })]);
+  }
+
+  private signalGroup(name: NodeJS.Signals): void {
+    try {
+      if (this.child.pid) process.kill(-this.child.pid, name);
+    } catch {
+      // The group is gone, or this system has no groups.
+      this.child.kill(name);
+    }
+  }
+}
