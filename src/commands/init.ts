@@ -13,7 +13,7 @@ import { toolsOf } from "../mcp/servers.js";
 import { targetOf } from "../mcp/target.js";
 import { checkScenario } from "../scenario/check.js";
 import { stem } from "../scenario/load.js";
-import { type Connect, withServerTools } from "../scenario/servers.js";
+import { type Connector, withServerTools } from "../scenario/servers.js";
 import { schemaPath, withSchemaLine } from "./scenario-file.js";
 
 export interface InitOptions extends StatedEffects {
@@ -29,9 +29,9 @@ export interface InitOptions extends StatedEffects {
 }
 
 /** `unset` names the variables that stand for credentials in the scenario, and that the user has still to set. */
-type Source = Drafts & { connect?: Connect; unset?: string[] };
+type Source = Drafts & { servers?: Connector; unset?: string[] };
 
-export interface Written extends Omit<Source, "drafts" | "connect"> {
+export interface Written extends Omit<Source, "drafts" | "servers"> {
   files: string[];
   /** The only file, or the folder if there are several files. */
   path: string;
@@ -54,12 +54,12 @@ function filesFor({ drafts }: Drafts, { path, from = "" }: InitOptions): Pick<Wr
 }
 
 /** Checks the scenario as `run` will, so that init never writes one that cannot run. */
-async function textFor(file: string, yaml: string, from: string | undefined, connect?: Connect): Promise<string> {
+async function textFor(file: string, yaml: string, from: string | undefined, servers?: Connector): Promise<string> {
   const data = parse(yaml);
   const name = `The scenario made from ${from}`;
   // The server has been listed already, and the variables in its entry need not be set yet.
   const listed =
-    connect && (await withServerTools(documentOf({ ...data, mcp: { server: { command: "-" } } }, name), connect));
+    servers && (await withServerTools(documentOf({ ...data, mcp: { server: { command: "-" } } }, name), servers));
   checkScenario(listed ?? documentOf(data, name), stem(file));
   const text = /\.json$/i.test(file)
     ? `${JSON.stringify({ $schema: schemaPath(file), ...data }, null, 2)}\n`
@@ -75,7 +75,7 @@ async function sourceFromServer({ mcp = "", header, signal, ...effects }: InitOp
   const target = targetOf(mcp, header);
   return withConnection(target, { signal }, (connection) => {
     const { draft, unset } = draftFromServer(target, connection.tools, effectGuesser(effects));
-    return { kind: "server", drafts: [draft], unset, connect: async () => toolsOf(connection) };
+    return { kind: "server", drafts: [draft], unset, servers: { connect: async () => toolsOf(connection) } };
   });
 }
 
@@ -93,7 +93,7 @@ export async function initScenarios(options: InitOptions): Promise<Written> {
   const duplicate = files.find((file, index) => files.indexOf(file) < index);
   if (duplicate) throw new InputError(`${from} has two cases with the id ${stem(duplicate)}. Rename one.`);
   const texts = await Promise.all(
-    source.drafts.map(({ yaml }, index) => textFor(files[index] as string, yaml, from, source.connect)),
+    source.drafts.map(({ yaml }, index) => textFor(files[index] as string, yaml, from, source.servers)),
   );
   for (const [index, file] of files.entries()) {
     try {

@@ -77,7 +77,7 @@ export function measure(command: MeasureCommand): Promise<Report> {
     Servers.during(command, async (servers) => {
       // Lock the file before the plan reads it, so that no other run can add trials in between.
       if (command.resume) files.lock(command.resume);
-      const plan = await makePlan({ ...command, connect: servers.connect });
+      const plan = await makePlan({ ...command, servers });
       openRunFiles(plan, files);
       return runPlan(plan, command, files, servers);
     }),

@@ -103,12 +103,12 @@ async function serveScenario(scenario: Scenario, options: ServeOptions, trials?:
 function load(source: ScenarioSource, { port, seed }: ServeOptions, servers: Servers): Promise<Scenario> {
   checkPort(port);
   checkSeed(seed);
-  return loadOneScenario(source, servers.connect);
+  return loadOneScenario(source, servers);
 }
 
 /** Serves the mock API and a scenario's tools on loopback. */
 export async function serve(source: ScenarioSource, options: ServeOptions = {}): Promise<Server> {
-  const servers = new Servers();
+  const servers = new Servers(options);
   try {
     const server = await serveScenario(await load(source, options, servers), options);
     return { ...server, close: () => server.close().finally(() => servers.close()) };

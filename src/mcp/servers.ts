@@ -2,7 +2,7 @@ import { InputError } from "../base/errors.js";
 import { canonical } from "../base/json.js";
 import { getOrAdd } from "../base/lists.js";
 import type { ServerEntry } from "../scenario/schema.js";
-import type { Connect, ServerTool } from "../scenario/servers.js";
+import type { Connector, ServerTool } from "../scenario/servers.js";
 import type { Connection, McpTool } from "./connection.js";
 import type { ServerFailure } from "./failure.js";
 import { shellWords, type Target } from "./target.js";
@@ -11,6 +11,7 @@ import { shellWords, type Target } from "./target.js";
 const TIMEOUT_MS = 60_000;
 
 interface Options {
+  allowWrites?: boolean;
   signal?: AbortSignal;
 }
 
@@ -42,7 +43,7 @@ export function toolsOf(connection: Connection): ServerTool[] {
 }
 
 /** The MCP servers of a command's scenarios. Each starts once, and the SDK is loaded only if there is one. */
-export class Servers {
+export class Servers implements Connector {
   private readonly failed = new AbortController();
   /** Aborts when a server is lost, because no later trial could then be right. */
   readonly lost = this.failed.signal;
@@ -66,11 +67,15 @@ export class Servers {
     return this.lost.reason;
   }
 
-  readonly connect: Connect = async (name, entry) => {
+  get allowsWrites(): boolean | undefined {
+    return this.options.allowWrites;
+  }
+
+  async connect(name: string, entry: ServerEntry): Promise<ServerTool[]> {
     const target = targetOf(entry);
     const connection = await getOrAdd(this.opened, canonical(target), () => this.open(name, target));
     return toolsOf(connection);
-  };
+  }
 
   async close(): Promise<void> {
     this.isClosed = true;

@@ -7,7 +7,7 @@ import { LIMITS } from "../base/limits.js";
 import type { ScenarioSource } from "../scenario/load.js";
 import type { MatrixOptions } from "../scenario/matrix.js";
 import type { ScenarioInput } from "../scenario/schema.js";
-import type { Connect } from "../scenario/servers.js";
+import type { Connector } from "../scenario/servers.js";
 import type { ClockKind, Shard } from "../trace/run.js";
 import { REFERENCE, STRATEGY_NAMES, type StrategyName } from "../trace/strategies.js";
 
@@ -84,7 +84,7 @@ export interface GateOptions extends MeasureOptions {
 }
 
 /** A command with its options. `makePlan` is the only reader of these. */
-export type MeasureCommand = RunOptions & GateOptions & { command: "run" | "gate"; connect?: Connect };
+export type MeasureCommand = RunOptions & GateOptions & { command: "run" | "gate"; servers?: Connector };
 
 function check(flag: string, value: unknown, isValid: boolean, advice: string): void {
   if (value !== undefined && !isValid) throw new InputError(`--${flag} is ${quote(value)}. ${advice}`);

@@ -77,7 +77,7 @@ export async function chooseSetups(
   const loaded = await loadScenarios(
     scenarios.length ? scenarios : [DEFAULT_SCENARIO],
     (note) => notes.push(note),
-    options.connect,
+    options.servers,
   );
   checkVariantNames(loaded, variants);
   const setups = loaded.flatMap((entry) =>

@@ -10,7 +10,7 @@ import { groupBy } from "../base/lists.js";
 import { checkScenario, settingsOf } from "./check.js";
 import { MODULE, scenarioFilesIn } from "./folder.js";
 import type { Scenario, WrittenScenario } from "./schema.js";
-import { type Connect, hasServers, withServerTools } from "./servers.js";
+import { type Connector, hasServers, withServerTools } from "./servers.js";
 
 /** A file, a folder, the name of a bundled scenario, or the scenario itself. */
 export type ScenarioSource = string | WrittenScenario;
@@ -73,8 +73,8 @@ export function readSystemPrompt(source: string, folder = "."): string {
   return withPlainLineEnds(text).trim();
 }
 
-async function scenarioFrom(written: SourceDocument, connect?: Connect, file?: string): Promise<LoadedScenario> {
-  const document = hasServers(written) ? await withServerTools(written, connect, file) : written;
+async function scenarioFrom(written: SourceDocument, servers?: Connector, file?: string): Promise<LoadedScenario> {
+  const document = hasServers(written) ? await withServerTools(written, servers, file) : written;
   const scenario = checkScenario(document, file ? stem(file) : "scenario");
   const systemFiles: string[] = [];
   for (const [path, settings] of settingsOf(scenario)) {
@@ -94,14 +94,14 @@ async function scenarioFrom(written: SourceDocument, connect?: Connect, file?: s
 export async function loadScenarios(
   sources: readonly ScenarioSource[],
   onNote?: (note: string) => void,
-  connect?: Connect,
+  servers?: Connector,
 ): Promise<LoadedScenario[]> {
   const loaded: LoadedScenario[] = [];
   for (const source of sources) {
-    if (typeof source !== "string") loaded.push(await scenarioFrom(documentOf(source, "scenario"), connect));
+    if (typeof source !== "string") loaded.push(await scenarioFrom(documentOf(source, "scenario"), servers));
     for (const file of typeof source === "string" ? filesOf(source, sources, onNote) : []) {
       if (loaded.some((other) => other.file && resolve(other.file) === resolve(file))) continue;
-      loaded.push(await scenarioFrom(MODULE.test(file) ? await importModule(file) : readDocument(file), connect, file));
+      loaded.push(await scenarioFrom(MODULE.test(file) ? await importModule(file) : readDocument(file), servers, file));
     }
   }
   for (const [first, second] of groupBy(loaded, ({ scenario }) => scenario.name)) {
@@ -113,8 +113,8 @@ export async function loadScenarios(
 }
 
 /** Loads a source that must hold exactly one scenario. */
-export async function loadOneScenario(source: ScenarioSource, connect?: Connect): Promise<Scenario> {
-  const [first, ...others] = await loadScenarios([source], undefined, connect);
+export async function loadOneScenario(source: ScenarioSource, servers?: Connector): Promise<Scenario> {
+  const [first, ...others] = await loadScenarios([source], undefined, servers);
   if (!first || others.length) throw new InputError(`${quote(source)} holds several scenarios. Name one file.`);
   return first.scenario;
 }

@@ -16,8 +16,12 @@ export interface ServerTool {
   run: ToolFunction;
 }
 
-/** Starts or reaches a server, and gives its tools. Whoever supplies this function stops the server. */
-export type Connect = (name: string, entry: ServerEntry) => Promise<ServerTool[]>;
+/** Whoever supplies this stops the servers that it has started. */
+export interface Connector {
+  /** Starts or reaches a server, and gives its tools. */
+  connect(name: string, entry: ServerEntry): Promise<ServerTool[]>;
+  allowsWrites?: boolean;
+}
 
 type Listed = ServerTool & { server: string };
 
@@ -63,7 +67,7 @@ function withNames(tools: Listed[]): Map<string, Listed> {
 }
 
 /** What the scenario says of a tool wins over what its server says, but nothing of it is simulated. */
-function mergeTools(stated: AnyJson[], real: Map<string, Listed>, document: SourceDocument): unknown[] {
+function mergeTools(stated: AnyJson[], real: Map<string, Listed>, document: SourceDocument): AnyJson[] {
   const unstated = new Map(real);
   const merged = stated.map((tool, index) => {
     if (typeof tool?.name !== "string" || tool.run) return tool;
@@ -81,24 +85,33 @@ function mergeTools(stated: AnyJson[], real: Map<string, Listed>, document: Sour
   return [...merged, ...unstated.values()];
 }
 
+/** A write that no listed call uses does not stop a run. An agent could still ask for it of its own accord. */
+function withoutWriting(tool: AnyJson): unknown {
+  if (!tool?.server || !tool.run || String(tool.effect).trim().toLowerCase() === "read") return tool;
+  const run = (): never => {
+    throw new Error(`${tool.name} was not run, because it may write. To allow that, add --allow-writes.`);
+  };
+  return { ...tool, run };
+}
+
 export function hasServers({ data }: SourceDocument): boolean {
   return isRecord(data) && Object.entries(data).some(([key, value]) => value && key.trim().toLowerCase() === "mcp");
 }
 
 export async function withServerTools(
   document: SourceDocument,
-  connect?: Connect,
+  servers?: Connector,
   file?: string,
 ): Promise<SourceDocument> {
   const { mcp, tools: stated = [], ...rest } = tidy(document).data as AnyJson;
   const fail = (path: Path, text: string): never => {
     throw invalidDocument(document, [{ path, text }]);
   };
-  if (!connect) return fail(["mcp"], "needs servers, which only run, gate and serve start. Use one of those.");
+  if (!servers) return fail(["mcp"], "needs servers, which only run, gate and serve start. Use one of those.");
   if (!Array.isArray(stated)) fail(["tools"], `is ${quote(stated)}. Give a list.`);
   const entries = entriesIn(document, mcp.mcpServers ?? mcp, file);
   const lists = entries.map(async ([server, entry]) => {
-    const all = await connect(server, entry);
+    const all = await servers.connect(server, entry);
     const names = all.map(({ name }) => name);
     const wanted = !entry.tools || entry.tools.includes("*") ? names : entry.tools;
     const unknown = wanted.find((name) => !names.includes(name));
@@ -111,5 +124,6 @@ export async function withServerTools(
   });
   const real = withNames((await Promise.all(lists)).flat());
   if (!real.size) fail(["mcp"], "has no server that offers a tool. Add one, or remove the key.");
-  return { ...document, data: { ...rest, tools: mergeTools(stated, real, document) } };
+  const tools = mergeTools(stated, real, document);
+  return { ...document, data: { ...rest, tools: servers.allowsWrites ? tools : tools.map(withoutWriting) } };
 }
