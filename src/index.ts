@@ -4,6 +4,7 @@ import type { CheckSummary, Report, Summary } from "./analysis/report.js";
 import { InputError } from "./base/errors.js";
 import type { AnalyzeOptions } from "./commands/analyze.js";
 import type { CheckOptions } from "./commands/check.js";
+import type { McpCheckOptions } from "./commands/check-mcp.js";
 import type { RecordOptions } from "./commands/record.js";
 import type { ServeOptions } from "./commands/serve.js";
 import type { Server } from "./gateway/server.js";
@@ -35,8 +36,9 @@ export async function gate(options: GateOptions): Promise<Summary & Required<Pic
   return summary as Awaited<ReturnType<typeof gate>>;
 }
 
-/** Runs the probes on a tool loop, as `abreast check --json` does. A failed probe is a result, not an error. */
-export async function check(options: CheckOptions): Promise<CheckSummary> {
+/** Runs the probes on a tool loop or MCP server, as `abreast check --json` does. A failure is a result, not an error. */
+export async function check(options: CheckOptions | McpCheckOptions): Promise<CheckSummary> {
+  if ("mcp" in options) return summaryOf(await (await import("./commands/check-mcp.js")).checkMcp(options));
   return summaryOf(await (await import("./commands/check.js")).checkAgent(options));
 }
 
@@ -85,6 +87,7 @@ export type {
   CheckSummary,
   GateOptions,
   LogSummary,
+  McpCheckOptions,
   RecordingSummary,
   RecordOptions,
   RunOptions,

@@ -51,6 +51,8 @@ export interface Summary extends Partial<LogFacts> {
   checks?: ProbeResult[];
   /** Whether a failed `portable` probe fails the check. */
   strict?: boolean;
+  /** Set if the report card is of an MCP server. */
+  subject?: "mcp";
 }
 
 export type CheckSummary = Summary & Required<Pick<Summary, "verdict" | "checks">>;

@@ -7,12 +7,17 @@ const BAR_WIDTH = 24;
 const REDRAW_MS = 100;
 const CLEAR_LINE = "\r\x1b[2K";
 
-export function progressLine({ done, total, spentUsd }: RunProgress, elapsedMs: number, isUpperBound: boolean): string {
+export function progressLine(
+  { done, total, spentUsd }: RunProgress,
+  elapsedMs: number,
+  isUpperBound: boolean,
+  noun = "trials",
+): string {
   const filled = Math.round((done / (total || 1)) * BAR_WIDTH);
   const seconds = Math.ceil(((elapsedMs / done) * (total - done)) / 1000);
   const atMost = isUpperBound ? "at most " : "";
   return present([
-    `${"█".repeat(filled).padEnd(BAR_WIDTH, "░")} ${done} of ${atMost}${total} trials`,
+    `${"█".repeat(filled).padEnd(BAR_WIDTH, "░")} ${done} of ${atMost}${total} ${noun}`,
     spentUsd !== undefined && `${formatUsd(spentUsd)} spent`,
     done && `${atMost}${seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`} left`,
   ]).join(" · ");
@@ -22,6 +27,7 @@ export function progressLine({ done, total, spentUsd }: RunProgress, elapsedMs: 
 export function progressBar(
   stream: Stream,
   isUpperBound: boolean,
+  noun?: string,
 ): { update?: (progress: RunProgress) => void; printAbove(text: string): void; clear(): void } {
   if (!stream.isTTY) return { printAbove: (text) => stream.write(text), clear() {} };
   let line = "";
@@ -34,7 +40,7 @@ export function progressBar(
   return {
     update(progress) {
       startedAt ??= performance.now();
-      line = progressLine(progress, performance.now() - startedAt, isUpperBound);
+      line = progressLine(progress, performance.now() - startedAt, isUpperBound, noun);
     },
     printAbove(text) {
       stream.write(CLEAR_LINE + text);

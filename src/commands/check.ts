@@ -1,8 +1,7 @@
 import { join } from "node:path";
-import { withSharedCauses } from "../analysis/check/judge.js";
+import { verdictOf, withSharedCauses } from "../analysis/check/judge.js";
 import { PROBES, type Probe } from "../analysis/check/probes.js";
 import type { ProbeResult } from "../analysis/check/result.js";
-import type { Verdict } from "../analysis/gate/sequential.js";
 import { type CheckSummary, drawingOf, type Report } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import { entriesOf, summaryOf } from "../analysis/summarise.js";
@@ -46,7 +45,8 @@ async function scenarioFor({ name }: Probe, { maxConcurrency }: CheckOptions): P
 }
 
 function checkOptions({ agent, maxConcurrency: limit }: CheckOptions): void {
-  if (agent === undefined) throw new InputError("check needs to know what to check. Add --agent COMMAND.");
+  if (agent === undefined)
+    throw new InputError("check needs to know what to check. Add --agent COMMAND, or --mcp COMMAND|URL.");
   if (limit !== undefined && !(Number.isInteger(limit) && limit >= 1))
     throw new InputError(`--max-concurrency is ${quote(limit)}. Give a whole number, 1 or more.`);
 }
@@ -61,11 +61,6 @@ function rerunOf({ name, group }: ProbeResult, { ready, model, maxConcurrency, a
     group === "portable" && "--strict",
   ];
   return [`abreast check --probe ${name} --agent COMMAND`, ...flags.filter(Boolean)].join(" ");
-}
-
-function verdictOf(checks: ProbeResult[], isStrict: boolean, isStopped: boolean): Verdict {
-  if (checks.some(({ status, group }) => status === "failed" && (isStrict || group === "required"))) return "regressed";
-  return isStopped || checks.every(({ status }) => status === "skipped") ? "inconclusive" : "passed";
 }
 
 /** A gate's advice on an agent with tools of its own ends with naming a scenario, which a check does not take. */

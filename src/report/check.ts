@@ -3,7 +3,17 @@ import type { ProbeResult } from "../analysis/check/result.js";
 import type { CheckSummary, Summary } from "../analysis/report.js";
 import { formatMs, listOf, plural } from "../base/format.js";
 import { groupBy, present } from "../base/lists.js";
-import { type Block, heading, type Item, itemBlocks, noteItem, paragraph, type Tone, VERDICTS } from "./blocks.js";
+import {
+  type Block,
+  findingItem,
+  heading,
+  type Item,
+  itemBlocks,
+  noteItem,
+  paragraph,
+  type Tone,
+  VERDICTS,
+} from "./blocks.js";
 import { sourceSentence } from "./summary-sentences.js";
 
 /** The report card of `check`, for every output. */
@@ -14,10 +24,14 @@ export const STATUSES = {
   skipped: { mark: "–", tone: "faint" },
 } as const satisfies Record<ProbeResult["status"], { mark: string; tone: Tone }>;
 
-export const GROUP_TITLES: Record<ProbeGroup, string> = {
+const GROUP_TITLES: Record<ProbeGroup, string> = {
   required: "Required of every loop",
   portable: "Portable to other servers",
 };
+
+export function groupTitle({ subject }: CheckSummary, group: ProbeGroup): string {
+  return subject === "mcp" ? "Does the server run calls together?" : GROUP_TITLES[group];
+}
 
 export function isCheckSummary(summary: Summary): summary is CheckSummary {
   return summary.checks !== undefined;
@@ -32,7 +46,8 @@ function happened({ findings, failure }: ProbeResult): string {
 /** A probe's result in words, where there is no mark to show it. */
 export function outcomeOf(check: ProbeResult): string {
   if (check.status === "failed") return `Failed: ${happened(check)}`;
-  return check.status === "skipped" ? `Skipped: ${check.reason}` : `Passed: ${check.description}.`;
+  const outcome = check.status === "skipped" ? `Skipped: ${check.reason}` : `Passed: ${check.description}.`;
+  return [outcome, ...adviceItems([check]).map(({ text }) => text)].join(" ");
 }
 
 export function cardItem({ name, status, description, sameAs }: ProbeResult): Item {
@@ -72,7 +87,17 @@ export function skipItems(checks: readonly ProbeResult[]): Item[] {
   });
 }
 
-export function checkSentence({ verdict, checks, strict }: CheckSummary): string {
+/** A missing hint fails nothing, so it is shown apart from the failures, and once for all the tools. */
+export function adviceItems(checks: readonly ProbeResult[]): Item[] {
+  const hintOf = ({ findings }: ProbeResult) => findings.find(({ kind }) => kind === "missing-hint");
+  const lacking = checks.filter(hintOf);
+  const first = lacking[0] && hintOf(lacking[0]);
+  if (!first) return [];
+  const together = `The names ${listOf(namesOf(lacking), 20)} suggest that they only read, but they lack readOnlyHint.`;
+  return [findingItem(lacking.length > 1 ? { ...first, message: together } : first)];
+}
+
+export function checkSentence({ verdict, checks, strict, subject }: CheckSummary): string {
   const count = (wanted: ProbeResult["status"]): number => checks.filter(({ status }) => status === wanted).length;
   const [passed, failed, skipped] = [count("passed"), count("failed"), count("skipped")];
   if (!passed && !failed) return "Nothing could be checked.";
@@ -80,17 +105,17 @@ export function checkSentence({ verdict, checks, strict }: CheckSummary): string
   const outcome = { passed: "passed", regressed: "failed", inconclusive: "did not finish" }[verdict];
   const lenient =
     failed > 0 && verdict === "passed" && !strict ? " Portable probes fail the check only with --strict." : "";
-  return `The check ${outcome}. Of ${plural(checks.length, "probe")}: ${parts.join(", ")}.${lenient}`;
+  return `The check ${outcome}. Of ${plural(checks.length, subject ? "check" : "probe")}: ${parts.join(", ")}.${lenient}`;
 }
 
 export function checkOutline(summary: CheckSummary): Block[] {
   const { checks, notes, stopped, verdict } = summary;
   return present<Block>([
     ...groupBy(checks, ({ group }) => group).flatMap((group) => [
-      heading(GROUP_TITLES[group[0].group]),
+      heading(groupTitle(summary, group[0].group)),
       ...itemBlocks(group.map(cardItem)),
     ]),
-    ...itemBlocks([...skipItems(checks), ...notes.map(noteItem)]),
+    ...itemBlocks([...skipItems(checks), ...adviceItems(checks), ...notes.map(noteItem)]),
     ...leadingFailures(checks).flatMap((check) => [
       heading(`${STATUSES.failed.mark} ${check.name} (${check.group})`),
       ...itemBlocks(detailItems(check, checks)),

@@ -3,6 +3,7 @@ import { present } from "../../base/lists.js";
 import type { Scenario } from "../../scenario/schema.js";
 import { failureOf, type ToolCall, type Trace } from "../../trace/trace.js";
 import { FINDING_KINDS, type FindingKind } from "../findings/kinds.js";
+import type { Verdict } from "../gate/sequential.js";
 import { analyseTrial, type TrialAnalysis } from "../trial.js";
 import { CONFINED_KINDS, COSTS, PROBES, type Probe } from "./probes.js";
 import type { ProbeFinding, ProbeResult } from "./result.js";
@@ -111,4 +112,9 @@ export function withSharedCauses(results: readonly ProbeResult[]): ProbeResult[]
     const lead = isExplained && leads.find((other) => causeOf(other) === causeOf(result));
     return lead && lead !== result ? { ...result, cost: lead.cost, fix: lead.fix, sameAs: lead.name } : result;
   });
+}
+
+export function verdictOf(checks: ProbeResult[], isStrict: boolean, isStopped: boolean): Verdict {
+  if (checks.some(({ status, group }) => status === "failed" && (isStrict || group === "required"))) return "regressed";
+  return isStopped || checks.every(({ status }) => status === "skipped") ? "inconclusive" : "passed";
 }

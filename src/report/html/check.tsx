@@ -3,7 +3,7 @@ import type { ProbeResult } from "../../analysis/check/result.js";
 import type { CheckSummary } from "../../analysis/report.js";
 import { groupBy } from "../../base/lists.js";
 import { noteItem, VERDICTS } from "../blocks.js";
-import { cardItem, checkSentence, detailItems, GROUP_TITLES, leadingFailures, skipItems } from "../check.js";
+import { adviceItems, cardItem, checkSentence, detailItems, groupTitle, leadingFailures, skipItems } from "../check.js";
 import type { Panel } from "../panels.js";
 import { sourceSentence } from "../summary-sentences.js";
 import { ItemList, Section } from "./blocks.js";
@@ -64,8 +64,8 @@ export function CheckPage({ summary, panels, picker, children }: Props): VNode {
       <Section id="card" title="Report card">
         {groupBy(checks, ({ group }) => group).map((group) => (
           <div class="card checks">
-            <h3>{GROUP_TITLES[group[0].group]}</h3>
-            <ItemList items={[...group.map(cardItem), ...skipItems(group)]} />
+            <h3>{groupTitle(summary, group[0].group)}</h3>
+            <ItemList items={[...group.map(cardItem), ...skipItems(group), ...adviceItems(group)]} />
           </div>
         ))}
       </Section>
