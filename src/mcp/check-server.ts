@@ -35,10 +35,13 @@ async function benchFor(connection: Connection): Promise<Bench> {
   const ping = (count: number): Promise<number> =>
     timeOf(() => Promise.all(Array.from({ length: count }, () => connection.ping())));
   const isIgnored = (await ping(LARGEST_GROUP)) >= PING_MS;
-  const tripMs = isIgnored ? 0 : Math.min(await ping(1), await ping(1), await ping(1));
-  const groupMs = isIgnored ? 0 : Math.min(await ping(LARGEST_GROUP), await ping(LARGEST_GROUP));
+  const quickest = async (count: number, tries: number): Promise<number> =>
+    tries > 1 ? Math.min(await ping(count), await quickest(count, tries - 1)) : ping(count);
+  const groupMs = isIgnored ? 0 : await quickest(LARGEST_GROUP, 2);
+  const tripMs = isIgnored ? 0 : await quickest(1, 6);
   return {
-    minMs: Math.max(MIN_MS, 2 * (groupMs - tripMs)),
+    // On a busy machine, just sending four calls could otherwise look like a queue.
+    minMs: Math.max(MIN_MS, (groupMs - tripMs) / 2),
     send(calls, expectedMs) {
       const startMs = performance.now();
       const answers = calls.map(async ({ tool, input }) => {
@@ -109,7 +112,9 @@ export class ServerCheck {
       examined = await examine(inputs.slice(0, 1));
     this.examined.push(examined);
     if (["free", "serial", "limited", "busy"].includes(examined.behaviour.kind)) this.likely = examined.behaviour;
-    return toolResult(examined, given ? undefined : inputs[0], bench.minMs);
+    const result = toolResult(examined, given ? undefined : inputs[0], bench.minMs);
+    // The input is not repeated, because it may contain a key.
+    return given && result.rerun ? { ...result, rerun: `${result.rerun} --call 'NAME={…}'` } : result;
   }
 
   /** A server that answers calls alone, and crashes or hangs when they overlap, has failed. */

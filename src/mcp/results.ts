@@ -13,7 +13,8 @@ export const MIXED = "different tools";
 const MAX_ERROR_LENGTH = 200;
 
 const round = (value: number): number => Number(value.toFixed(2));
-const quoted = (error = ""): string => `"${clip(error.replace(/\s+/g, " ").trim(), MAX_ERROR_LENGTH)}"`;
+const quoted = (error = ""): string =>
+  `"${clip(error.replace(/\s+/g, " ").trim().replace(/\.$/, ""), MAX_ERROR_LENGTH)}"`;
 const forShell = (text: string): string => (/^[\w.-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 
 export const callFlag = (name: string, input: unknown): string =>
