@@ -194,6 +194,12 @@ describe("a server's overlap", () => {
     expect(rowOf(kind, [together(1000, 2000, 3000)]).findings[0]).toMatchObject({ layer: "tools", costMs: 2000 });
   });
 
+  it("is no saving if a call never succeeded", () => {
+    expect(rowOf("parallel", [together(1000, [5, "error"], 1000)]).mistakes[0].message).toContain(
+      '"shop" for the call "b"',
+    );
+  });
+
   it("still blames a loop that sends the calls one by one", () => {
     expect(kindsOf(rowOf("agent", [ALONE]))).toEqual(["ran-serially"]);
   });
@@ -246,7 +252,7 @@ describe("init --mcp", () => {
       cwd: folder,
       env: { SHOP_LOGIN: SECRET },
     }).done;
-    expect(parse(readFileSync(path("scenario.yaml"), "utf8")).mcp.server).toEqual({
+    expect(parse(readFileSync(path("scenario.yaml"), "utf8")).mcp.main).toEqual({
       url,
       headers: { Authorization: `Bearer \${SHOP_LOGIN}` },
     });

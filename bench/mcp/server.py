@@ -25,7 +25,7 @@ async def find(query: str) -> str:
         raise ToolError("The server is busy.")
     async with slots:
         if options.behaviour == "blocking":
-            time.sleep(options.ms / 1000)
+            time.sleep(options.ms / 1000)  # noqa: ASYNC251 (this is the fault)
         else:
             await asyncio.sleep(options.ms / 1000)
     return f"Found {query}."

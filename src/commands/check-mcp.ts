@@ -70,7 +70,7 @@ export async function checkMcp(options: McpCheckOptions): Promise<Report<CheckSu
   if (failure?.output) options.onNotice?.(secrets.redact(failure.message));
   const stopped = signal?.aborted ? "The check was interrupted." : failure?.summary;
   const summary: CheckSummary = {
-    verdict: verdictOf(checks, false, Boolean(stopped)),
+    verdict: verdictOf(checks, Boolean(stopped)),
     subject: "mcp",
     checks: secrets.redactAll(checks),
     format: FORMAT,

@@ -112,8 +112,9 @@ export async function checkAgent(options: CheckOptions): Promise<Report<CheckSum
       files.append(record);
     }
 
+    const counts = { required: true, advised: Boolean(options.probes?.length), portable: strict };
     const checks = withSharedCauses(runs.map(({ result }) => result)).map((check) =>
-      check.status === "failed" ? { ...check, rerun: rerunOf(check, options) } : check,
+      check.status === "failed" ? { ...check, counts: counts[check.group], rerun: rerunOf(check, options) } : check,
     );
     for (const [index, { probe, trace, notices = [] }] of runs.entries()) {
       const isNews = (checks[index]?.status === "failed" && !checks[index].sameAs) || !trace?.requests.length;
@@ -123,7 +124,7 @@ export async function checkAgent(options: CheckOptions): Promise<Report<CheckSum
       .filter(({ arm }) => arm.length > 0)
       .map(({ arm, row }) => ({ arm, row: rowFor(row, runs) }));
     const stopped = signal?.aborted ? "The check was interrupted." : undefined;
-    const verdict = verdictOf(checks, strict, Boolean(stopped));
+    const verdict = verdictOf(checks, Boolean(stopped));
     const summary = {
       verdict,
       strict,

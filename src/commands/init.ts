@@ -59,7 +59,7 @@ async function textFor(file: string, yaml: string, from: string | undefined, ser
   const name = `The scenario made from ${from}`;
   // The server has been listed already, and the variables in its entry need not be set yet.
   const listed =
-    servers && (await withServerTools(documentOf({ ...data, mcp: { server: { command: "-" } } }, name), servers));
+    servers && (await withServerTools(documentOf({ ...data, mcp: { main: { command: "-" } } }, name), servers));
   checkScenario(listed ?? documentOf(data, name), stem(file));
   const text = /\.json$/i.test(file)
     ? `${JSON.stringify({ $schema: schemaPath(file), ...data }, null, 2)}\n`

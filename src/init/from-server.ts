@@ -56,7 +56,7 @@ export function draftFromServer(
   const { entry, unset } = withVariables(target);
   const scenario = {
     prompt: `Use each of your tools${reads.length && reads.length < tools.length ? " that only read" : ""} once, and say what you learned.`,
-    mcp: { server: entry },
+    mcp: { main: entry },
     tools: tools.map(({ name, effect }) => ({ name, effect })),
     calls: called.map(({ name, input }) => ({ tool: name, input })),
   };

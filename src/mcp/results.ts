@@ -34,7 +34,7 @@ export function skipped(name: string, description: string, reason: string): Prob
 
 export function failed(name: string, description: string, cause: ProbeFinding | string): ProbeResult {
   const rerun = name === MIXED ? undefined : `abreast check --probe ${forShell(name)} --mcp SERVER`;
-  const result = { ...line(name, "failed", description), rerun };
+  const result = { ...line(name, "failed", description), counts: true as const, rerun };
   if (typeof cause === "string") return { ...result, failure: cause, fix: FINDING_KINDS["server-busy"].fix };
   const cost =
     cause.kind === "server-serial"

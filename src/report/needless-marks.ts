@@ -1,5 +1,4 @@
-import type { Bar } from "./bars.js";
-import type { Needless } from "./needless.js";
+import type { Bar, Needless } from "./bars.js";
 
 /** How needless stretches are named and marked. The page's script imports this file too. */
 

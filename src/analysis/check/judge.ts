@@ -114,7 +114,7 @@ export function withSharedCauses(results: readonly ProbeResult[]): ProbeResult[]
   });
 }
 
-export function verdictOf(checks: ProbeResult[], isStrict: boolean, isStopped: boolean): Verdict {
-  if (checks.some(({ status, group }) => status === "failed" && (isStrict || group === "required"))) return "regressed";
+export function verdictOf(checks: ProbeResult[], isStopped: boolean): Verdict {
+  if (checks.some(({ counts }) => counts)) return "regressed";
   return isStopped || checks.every(({ status }) => status === "skipped") ? "inconclusive" : "passed";
 }
