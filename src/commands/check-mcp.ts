@@ -66,7 +66,7 @@ export async function checkMcp(options: McpCheckOptions): Promise<Report<CheckSu
   }
   // A server's error may quote an input from --call.
   const secrets = new Secrets();
-  secrets.learnFields([...given.values()]);
+  secrets.learnIn(JSON.stringify([...given.values()]));
   if (failure?.output) options.onNotice?.(secrets.redact(failure.message));
   const stopped = signal?.aborted ? "The check was interrupted." : failure?.summary;
   const summary: CheckSummary = {

@@ -89,7 +89,13 @@ export class Connection {
       const { client } = this;
       if (!client?.getServerCapabilities()?.tools) return;
       const { tools } = await this.request("the request for its tools", (each) => client.listTools(undefined, each));
-      this.tools = secretsOf(target).redactAll([...new Map(tools.map((tool) => [tool.name, tool])).values()]);
+      // Descriptions are saved in run files. A name must stay as it is, even if a password is the same word.
+      const credentials = secretsOf(target);
+      const clean = tools.map((tool): [string, McpTool] => [
+        tool.name,
+        { ...credentials.redactAll(tool), name: tool.name },
+      ]);
+      this.tools = [...new Map(clean).values()];
     } catch (error) {
       const status = httpStatusOf(error);
       const advice = this.process ? "Check its command." : "Check the URL, which must serve Streamable HTTP.";
