@@ -84,6 +84,13 @@ describe("one tool", () => {
     expect(result.groups).toEqual([2, 4, 8].map((size) => ({ size, ms: 100 * size, speedup: 2 })));
   });
 
+  it.each([
+    [1, { kind: "serial" }],
+    [2, { kind: "limited", limit: 2 }],
+  ])("has a limit of %i found, although every answer comes 60 ms late", async (limit, expected) => {
+    expect(await behaviourOf({ limit, late: () => 60 })).toEqual(expected);
+  });
+
   it("is not blamed for one stall, wherever that falls", async () => {
     for (let at = 0; at < 17; at++)
       expect(await behaviourOf({ late: (number) => (number === at ? 900 : 0) })).toEqual({ kind: "free" });

@@ -64,8 +64,7 @@ for (const behaviour of positionals.length ? positionals : Object.keys(EXPECTED)
       const [expectedCode, expected] = EXPECTED[behaviour];
       const wrong = checks
         .slice(0, TOOLS)
-        .map(outcomeOf)
-        .filter((outcome) => outcome !== expected);
+        .flatMap((each) => (outcomeOf(each) === expected ? [] : (each.reason ?? each.description)));
       if (checks[TOOLS]?.status !== expected.split(",")[0]) console.error(`Different tools: ${checks[TOOLS]?.status}`);
       const isRight = code === expectedCode && checks.length === TOOLS + 1 && !wrong.length;
       const isLate = ms >= TARGET_MS && !Number(values.load);

@@ -27,8 +27,9 @@ export type Behaviour =
   | { kind: "refused" | "flaky"; error: string };
 
 const MAX_ALONE = 7;
+const EXTRA_ROUNDS = 2;
 /** How closely a group must fit a limit: to claim it at all, and to take one group's word for it. */
-const FIT = { claim: 0.5, shortcut: 0.15 };
+const FIT = { claim: 0.4, shortcut: 0.15 };
 const SAYS_BUSY = /busy|concurren|in progress|already|too many|lock|in use|429|overlap|at a time|at once|capacity/i;
 
 /** Ends an examination early. */
@@ -96,15 +97,25 @@ export class Examination {
       await this.timeAlone();
       await this.steady();
     }
+    // An unclear result may be due to a busy moment, and further times can only bring it nearer to the truth.
+    for (let left = EXTRA_ROUNDS; left > 0 && this.judge().kind === "partly"; left--) {
+      await this.timeGroup(LARGEST_GROUP);
+      await this.timeAlone();
+      await this.steady();
+    }
+    return this.judge();
+  }
+
+  private judge(): Behaviour {
     const { groups, lowMs } = this;
     const limit = Math.max(...groups.map((group) => leastAtOnce(group, lowMs)));
     if (limit === LARGEST_GROUP) return { kind: "free" };
     if (limit === 1) return { kind: "serial" };
-    const beyond = groups.filter(({ size }) => size > limit);
-    const fitting = beyond.filter(
-      (group) => leastAtOnce(group, lowMs) === limit && cameInWaves(group, lowMs, limit, FIT.claim),
-    );
-    return fitting.length >= 2 ? { kind: "limited", limit } : { kind: "partly" };
+    const beyond = groups.filter((group) => group.size > limit && leastAtOnce(group, lowMs) === limit);
+    // A busy machine blurs the waves, but it does not make groups of different sizes show the same limit.
+    const sizes = new Set(beyond.map(({ size }) => size));
+    const inWaves = beyond.filter((group) => cameInWaves(group, lowMs, limit, FIT.claim));
+    return sizes.size >= 2 || inWaves.length >= 2 ? { kind: "limited", limit } : { kind: "partly" };
   }
 
   private isFull(group: Group): boolean {

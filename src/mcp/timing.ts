@@ -5,8 +5,11 @@
 
 export const GROUP_SIZES = [2, 4, 8] as const;
 export const LARGEST_GROUP = 8;
-/** A call that waited its turn ends later by at least this share of the time alone, for each call before it. */
-const TURN = 0.8;
+/**
+ * A call that waited its turn ends later by at least this share of the time alone, for each call before it. It is well
+ * below 1, because a busy machine adds to the time alone, and calls in a queue share that delay.
+ */
+const TURN = 0.7;
 /** Times alone are steady if the slower ones exceed the quickest by no more than this share and this time. */
 const STEADY = { share: 0.25, ms: 10 };
 
@@ -40,9 +43,10 @@ export function leastAtOnce({ endsMs }: Group, aloneMs: number): number {
   return count;
 }
 
-/** Whether the calls ended in waves of `limit`, each within `share` of the time alone from when it was due. */
+/** Whether the calls ended in waves of `limit`, each near when it was due. The error allowed grows from `share` of a turn. */
 export function cameInWaves({ endsMs }: Group, aloneMs: number, limit: number, share: number): boolean {
-  const isNear = (endMs: number, wave: number): boolean => Math.abs(endMs - wave * aloneMs) <= share * aloneMs;
+  const isNear = (endMs: number, wave: number): boolean =>
+    Math.abs(endMs - wave * aloneMs) <= (share * aloneMs * (wave + 1)) / 2;
   // A server that blocks may send no answer until it has done all the work.
   const isHeldBack = limit === 1 && endsMs.every((endMs) => isNear(endMs, endsMs.length));
   return isHeldBack || endsMs.every((endMs, index) => isNear(endMs, 1 + Math.floor(index / limit)));
