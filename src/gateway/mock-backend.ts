@@ -15,6 +15,7 @@ import type { Exchange } from "../observe/recorder.js";
 import type { Scenario } from "../scenario/schema.js";
 import { scriptOf, scriptsOf } from "../scenario/scripts.js";
 import { portableName } from "../scenario/tool-names.js";
+import type { ModelRequest } from "../trace/trace.js";
 import {
   type Backend,
   errorResponse,
@@ -34,6 +35,8 @@ export interface MockOptions {
   isInstant?: boolean;
   /** Gets what differs, when the agent has left the scenario's conversations. That request is then rejected. */
   onMismatch?(difference: string): void;
+  /** Gets how long a response will take, and the longest time for which it will send nothing. */
+  onPaced?(request: ModelRequest, ms: number, silenceMs: number): void;
   /** Gets the method and path of a request to an endpoint that the mock does not have. */
   onUnanswered?(endpoint: string): void;
 }
@@ -144,7 +147,12 @@ export class MockBackend implements Backend {
     return jsonResponse(200, wire.mock.counter.render(estimateUsage(wire.reader.readRequest(sent), 0).inputTokens));
   }
 
-  private deliver({ http, recording }: ModelCall, type: string, chunks: string[], dueMs: number[]): HttpResponse {
+  private deliver(
+    { http, recording, startMs }: ModelCall,
+    type: string,
+    chunks: string[],
+    dueMs: number[],
+  ): HttpResponse {
     const { clock, options } = this;
     const isDue = (index: number): boolean => options.isInstant || (dueMs[index] ?? 0) <= clock.now();
     const end = (text: string): string => {
@@ -154,6 +162,10 @@ export class MockBackend implements Backend {
     const headers = { "content-type": type };
     if (isDue(chunks.length - 1)) return { status: 200, headers, body: end(chunks.join("")) };
 
+    const longestGap = (longest: number, ms: number, index: number): number =>
+      Math.max(longest, ms - (dueMs[index - 1] ?? startMs));
+    const traced = recording?.exchange.recorded.traced;
+    if (traced) options.onPaced?.(traced, (dueMs.at(-1) ?? startMs) - startMs, dueMs.reduce(longestGap, 0));
     const signal = http.signal();
     signal.addEventListener("abort", () => recording?.recorder.expectAgain(recording.exchange, true));
     async function* paced(): AsyncGenerator<string> {

@@ -41,6 +41,8 @@ export interface ToolCall {
   readonly alone?: { readonly ms: number; readonly didFail: boolean };
   /** An agent ran it again, though the model had asked once. */
   readonly wasRepeated?: true;
+  /** It did so because it had stopped waiting for this read. */
+  readonly wasGivenUp?: true;
   /** What someone else's loop told the model about it. */
   readonly sentBack?: "result" | "error";
   /** The call was made by the model's code, or only waits for other calls, so it says nothing about batching. */
@@ -146,6 +148,10 @@ export interface Trace {
   readonly stallMs?: number;
   /** For an agent: why this trial's serial run is not in the serial row. */
   readonly serialLeftOut?: "failed" | "cut short";
+  /** For an agent: how much of its time abreast skipped, and did not wait for. The times include it. */
+  readonly skippedMs?: number;
+  /** For an agent: why its set-up went back to waiting in real time. It finishes a sentence after "because". */
+  readonly whyRealTime?: string;
   /** How many requests were sent again, and the time that this took. All other times exclude it. */
   readonly retries: number;
   readonly retryWaitMs: number;
