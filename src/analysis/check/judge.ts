@@ -4,6 +4,7 @@ import type { Scenario } from "../../scenario/schema.js";
 import { failureOf, type ToolCall, type Trace } from "../../trace/trace.js";
 import { advised, codingAgentIn, notYourLoop } from "../findings/advice.js";
 import { FINDING_KINDS, type FindingKind } from "../findings/kinds.js";
+import type { Verdict } from "../gate/sequential.js";
 import { analyseTrial, type TrialAnalysis } from "../trial.js";
 import { CONFINED_KINDS, COSTS, PROBES, type Probe } from "./probes.js";
 import type { ProbeFinding, ProbeResult } from "./result.js";
@@ -116,4 +117,9 @@ export function withSharedCauses(results: readonly ProbeResult[]): ProbeResult[]
     const lead = isExplained && leads.find((other) => causeOf(other) === causeOf(result));
     return lead && lead !== result ? { ...result, cost: lead.cost, fix: lead.fix, sameAs: lead.name } : result;
   });
+}
+
+export function verdictOf(checks: ProbeResult[], isStopped: boolean): Verdict {
+  if (checks.some(({ counts }) => counts)) return "regressed";
+  return isStopped || checks.every(({ status }) => status === "skipped") ? "inconclusive" : "passed";
 }

@@ -1,7 +1,7 @@
 import { formatMs, plural } from "../../base/format.js";
 import type { Trace } from "../../trace/trace.js";
 import { advised } from "./advice.js";
-import { ALL_KINDS, type Finding, type FindingKind, type PlacedFinding } from "./kinds.js";
+import { ALL_KINDS, FINDING_KINDS, type Finding, type FindingKind, type PlacedFinding } from "./kinds.js";
 
 interface Count extends Pick<PlacedFinding, "conversation" | "evidence"> {
   /** The first trial that has the finding. */
@@ -38,6 +38,8 @@ export class FindingTally {
       const count = this.counts.get(kind);
       if (!count) return [];
       const { trial, conversation, trials, evidence, trace } = count;
+      // A real tool is sometimes slow, or fails, by chance. A server's lock shows in most trials.
+      if (FINDING_KINDS[kind].layer === "tools" && 2 * trials <= total) return [];
       const costMs = count.costed ? Math.round(count.costUs / count.costed) / 1000 : null;
       const cost = costMs ? `, costing about ${formatMs(costMs)}${trials > 1 ? " each" : ""}` : "";
       const advice = advised({ kind, evidence, conversation }, trace);
