@@ -1,4 +1,4 @@
-// Builds dist/: the command, the library, the HTML report's script and styles, and the licences of what is bundled.
+// Builds dist/: the command, the library, the MCP relay, the HTML report's script and styles, and their licences.
 import { appendFileSync, chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
@@ -19,7 +19,25 @@ const shared = {
   },
 };
 
-for (const folder of ["dist/cli", "dist/lib", "dist/page"]) rmSync(folder, { recursive: true, force: true });
+/**
+ * Gives the MCP SDK a copy of zod to itself. With one copy, every run would load the parts that only the SDK uses.
+ * A suffix makes a file another module, and each file of the copy passes it on to those that it imports.
+ */
+const zodForMcp = {
+  name: "zod-for-mcp",
+  setup({ onResolve, onLoad, resolve }) {
+    onResolve({ filter: /^zod(\/|$)|^\./ }, async ({ path, importer, resolveDir, kind, pluginData }) => {
+      const isForCopy = pluginData === "copy" || (path.startsWith("zod") && importer.includes("@modelcontextprotocol"));
+      return isForCopy ? { ...(await resolve(path, { resolveDir, kind })), suffix: "?mcp" } : undefined;
+    });
+    onLoad({ filter: /[\\/]zod[\\/]/ }, ({ path, suffix }) =>
+      suffix ? { contents: readFileSync(path), pluginData: "copy" } : undefined,
+    );
+  },
+};
+
+for (const folder of ["dist/cli", "dist/lib", "dist/mcp", "dist/page"])
+  rmSync(folder, { recursive: true, force: true });
 const [page, ...programs] = await Promise.all([
   // What every HTML report carries inside it.
   build({
@@ -38,6 +56,7 @@ const [page, ...programs] = await Promise.all([
     entryPoints: { abreast: "src/cli/bin.ts" },
     outdir: "dist/cli",
     external: ["openai", "jiti"],
+    plugins: [zodForMcp],
     minifyWhitespace: true,
     minifySyntax: true,
   }),
@@ -48,6 +67,8 @@ const [page, ...programs] = await Promise.all([
     outdir: "dist/lib",
     external: Object.keys(dependencies),
   }),
+  // An MCP client starts this, for the command and for the library alike.
+  build({ ...shared, entryPoints: ["src/gateway/mcp/relay.ts"], outdir: "dist/mcp", banner: {} }),
 ]);
 chmodSync("dist/cli/abreast.js", 0o755);
 

@@ -53,9 +53,9 @@ function repeatsIn(steps: readonly Step[]): Set<ToolCall> {
   return repeats;
 }
 
-/** Whether an agent's own tool failed, although the scenario does not say that it does. */
+/** Whether an agent's own tool, or an MCP server's, failed, although the scenario does not say that it does. */
 function isUnplannedFailure({ outcome, startMs }: ToolCall, { expected, tool }: KeyCall): boolean {
-  return outcome === "error" && startMs === null && !(expected.fails ?? tool.fails);
+  return outcome === "error" && (startMs === null || tool.server !== undefined) && !(expected.fails ?? tool.fails);
 }
 
 export const neverMade = ({ id }: KeyCall): string => `it never made the call "${id}"`;
@@ -98,6 +98,8 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
 
   for (const call of refused) {
     if (attempts.get(call)?.doneRound !== undefined) continue;
+    if (call.tool.server)
+      mistake ??= `it got only errors from the server "${call.tool.server}" for the call "${call.id}"`;
     mistake ??= `its own tool ${call.tool.name} failed on the input of the call "${call.id}". Give that call an input that the tool accepts, or "may_fail: true"`;
   }
 

@@ -3,10 +3,12 @@ import { type ConversationFinding, findingsIn, mockGateway } from "../agent/mock
 import { ServedTrials } from "../agent/served-trials.js";
 import type { Report } from "../analysis/report.js";
 import { directCalls } from "../analysis/score.js";
+import { whyBehindScripts } from "../api/tools-on-offer.js";
 import { getOrAdd } from "../base/lists.js";
 import { DEFAULT_SEED } from "../base/random.js";
 import { DUMMY_KEYS, taskVariables } from "../gateway/environment.js";
 import { type Server, startServer } from "../gateway/server.js";
+import { Servers } from "../mcp/servers.js";
 import { describeMismatch } from "../mock/mismatch.js";
 import type { RecordedRequest } from "../observe/conversation.js";
 import type { Exchange } from "../observe/recorder.js";
@@ -72,7 +74,9 @@ function endedTurn({ conversation, builder, traced, position }: RecordedRequest)
 async function serveScenario(scenario: Scenario, options: ServeOptions, trials?: ServedTrials): Promise<Server> {
   const { port = 0, onFinding, onTurn, onNotice } = options;
   const seen = new WeakMap<TraceBuilder, { numbers: number[]; reported: Set<string> }>();
-  const onRequest = ({ recorded: { conversation, builder, traced } }: Exchange): undefined => {
+  const onRequest = ({ request, recorded: { conversation, builder, traced } }: Exchange): undefined => {
+    const whyHidden = conversation.info.role === "side" && conversation.requests === 1 && whyBehindScripts(request);
+    if (whyHidden) onNotice?.(whyHidden);
     trials?.note(builder);
     if (!onFinding) return;
     const { numbers, reported } = getOrAdd(seen, builder, () => ({ numbers: [], reported: new Set<string>() }));
@@ -94,30 +98,47 @@ async function serveScenario(scenario: Scenario, options: ServeOptions, trials?:
   const server = await startServer(port, (http) => gateway.handle(http));
   return {
     url: server.url,
-    env: { ...server.env, ...DUMMY_KEYS, ...taskVariables(scenario, server.url) },
+    env: { ...server.env, ...DUMMY_KEYS, ...taskVariables(scenario, server.url), ...server.offerMcp() },
     close: () => server.close().finally(() => closing.abort()),
   };
 }
 
-function load(source: ScenarioSource, { port, seed }: ServeOptions): Promise<Scenario> {
+function load(source: ScenarioSource, { port, seed }: ServeOptions, servers: Servers): Promise<Scenario> {
   checkPort(port);
   checkSeed(seed);
-  return loadOneScenario(source);
+  return loadOneScenario(source, servers);
 }
 
 /** Serves the mock API and a scenario's tools on loopback. */
 export async function serve(source: ScenarioSource, options: ServeOptions = {}): Promise<Server> {
-  return serveScenario(await load(source, options), options);
+  const servers = new Servers(options);
+  try {
+    const server = await serveScenario(await load(source, options, servers), options);
+    return { ...server, close: () => server.close().finally(() => servers.close()) };
+  } catch (error) {
+    await servers.close();
+    throw error;
+  }
 }
 
 /** Serves for as long as `use` takes, and then reports on the conversations. */
-export async function serveAndReport(
+export function serveAndReport(
+  source: string,
+  options: ServeOptions & { out?: string[]; signal?: AbortSignal },
+  use: (server: Server) => Promise<unknown>,
+): Promise<Report> {
+  return Servers.during(options, async (servers) =>
+    reportOn(await load(source, options, servers), source, options, use),
+  );
+}
+
+function reportOn(
+  scenario: Scenario,
   source: string,
   options: ServeOptions & { out?: string[] },
   use: (server: Server) => Promise<unknown>,
 ): Promise<Report> {
   const { out = [], seed = DEFAULT_SEED } = options;
-  const scenario = await load(source, options);
   const runFiles = out.filter(isRunFile);
   const trials = new ServedTrials(scenario, seed, runFiles.length > 0);
   checkOutputs(out, [source]);

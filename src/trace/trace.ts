@@ -10,8 +10,8 @@ import type { Effect } from "../scenario/schema.js";
  * milliseconds from its first request, and `null` means unknown.
  */
 
-/** `invalid`: an unknown tool or bad arguments. `skipped`: not executed. */
-export type Outcome = "ok" | "error" | "timeout" | "invalid" | "skipped";
+/** `invalid`: an unknown tool or bad arguments. `skipped`: not executed. `cancelled`: stopped by an MCP client. */
+export type Outcome = "ok" | "error" | "timeout" | "invalid" | "skipped" | "cancelled";
 
 export interface ToolCall {
   readonly id: string;
@@ -35,10 +35,18 @@ export interface ToolCall {
   readonly endedEarlyMs?: number;
   /** What it touches, if its tool has a `resource`. The analysis fills this in from the scenario. */
   readonly resource?: string;
+  /** The MCP server that ran it. The analysis fills this in from the scenario. */
+  readonly server?: string;
+  /** How the same call to that server went when it ran alone. The analysis fills this in from the trial's arms. */
+  readonly alone?: { readonly ms: number; readonly didFail: boolean };
   /** An agent ran it again, though the model had asked once. */
   readonly wasRepeated?: true;
   /** It did so because it had stopped waiting for this read. */
   readonly wasGivenUp?: true;
+  /** The agent offered it as an MCP server's tool. */
+  readonly isMcp?: true;
+  /** It came to abreast's MCP server, from the coding agent with this id or from an "other" client. */
+  readonly mcpClient?: string;
   /** What someone else's loop told the model about it. */
   readonly sentBack?: "result" | "error";
   /** The call was made by the model's code, or only waits for other calls, so it says nothing about batching. */
@@ -86,6 +94,8 @@ export interface ModelRequest {
   /** For an agent's request that was rejected or cut. */
   readonly errorCause?: ErrorCause;
   readonly parallelOff?: true;
+  /** The id of the coding agent that sent it. */
+  readonly codingAgent?: string;
   /** For the mock's response with calls to an agent. It decides which habits of servers can show. */
   readonly form?: RequestForm;
   /** It continues a response, and has new text from the user. So the gap before it need not be a tool's time. */
