@@ -45,7 +45,7 @@ async function follow(page) {
   symlinkSync(ROOT, path("node_modules/abreast"));
   copyFileSync(join(ROOT, "examples/agent.py"), path("examples/agent.py"));
   write("traffic.har", TRAFFIC);
-  write("server.js", `await import(${JSON.stringify(join(ROOT, "bench/mcp/server.mjs"))});`);
+  write("server.js", `await import(${JSON.stringify(join(ROOT, "test/support/mcp-server.mjs"))});`);
   write("package.json", { type: "module", scripts: { start: appCommand() } });
   const shell = (command) =>
     promisify(exec)(command, {
@@ -69,7 +69,7 @@ async function follow(page) {
       }
       if (line.startsWith("abreast record")) command += ` --base-url ${(await appModel()).url}`;
       // A server is judged by its times, so this only makes sure that the command reaches it.
-      if (line.includes("--mcp")) command = `${command} --json | grep -q get_0`;
+      if (line.includes("--mcp")) command = `${command} --json | grep -q get_stock`;
       if (line.startsWith("abreast check --agent") && !line.includes("--probe")) command += " --probe one-call";
       // An agent waits in real time, so one trial has to settle its gate.
       if (/gate .*--agent/.test(line)) command += " --pass-rate 100% --drop-to 0%";

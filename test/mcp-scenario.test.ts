@@ -194,6 +194,19 @@ describe("a server's overlap", () => {
     expect(rowOf(kind, [together(1000, 2000, 3000)]).findings[0]).toMatchObject({ layer: "tools", costMs: 2000 });
   });
 
+  it.each([
+    [4, "regressed"],
+    [3, "passed"],
+  ])("that queues its calls in %i of 7 trials has a gate that %s", (queued, verdict) => {
+    const header = { source: "mock", clock: "real", trials: 30, gate: {}, runners: ["batched", "parallel"] };
+    const tally = new Tally({ ...header, setups: [{ scenario, variant: "default" }] });
+    for (let trial = 0; trial < 7; trial++) {
+      const parallel = trial < queued ? together(1000, 2000, 3000) : together(1000, 1000, 1000);
+      tally.add({ setup: 0, trial, traces: { batched: ALONE, parallel } });
+    }
+    expect(summarise(tally).summary.verdict).toBe(verdict);
+  });
+
   it("is no saving if a call never succeeded", () => {
     expect(rowOf("parallel", [together(1000, [5, "error"], 1000)]).mistakes[0].message).toContain(
       '"shop" for the call "b"',

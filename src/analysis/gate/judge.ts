@@ -8,6 +8,7 @@ import { type Estimate, shareInterval, TAIL_95 } from "../statistics.js";
 import type { Tally } from "../tally.js";
 import { baselineRules, type IntervalRule, liesWithin, ownRules } from "./interval-rules.js";
 import { SequentialTest, type TestSettings, testSettings, type Verdict } from "./sequential.js";
+import { toolChecks } from "./tool-checks.js";
 import { extraRoundsJudge, hasRoundRule, type TrialJudge, trialJudge } from "./trial-rules.js";
 
 export interface Check {
@@ -38,8 +39,6 @@ export interface Judgement {
 
 /** The gate gives up on an arm once the API has failed in this many trials, and in over this share of them. */
 const TOO_MANY_FAILED = { trials: 3, share: 0.25 };
-/** A gate does not pass if over this share of its trials look faulty, even though none is proved to be. */
-const SUSPECT_SHARE = 2 / 3;
 const FIRST_LOOK = 7;
 
 /** A look is a trial count at which intervals are judged. Looks are fixed in advance and share the false alarms. */
@@ -173,19 +172,7 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
     const message = `The API failed in ${unjudged} of ${plural(trials, "trial")}, which is too many to leave out.`;
     checks.push({ rule: "failed trials", verdict: "inconclusive", estimate: null, message });
   }
-  const { hasUntimed, hasTimedBatch, leftOut, suspectTrials } = arm.unchecked;
-  if (main.test.verdict === "passed" && suspectTrials > SUSPECT_SHARE * trials) {
-    const message =
-      `In ${suspectTrials} of ${plural(trials, "trial")}, a batch of the agent's own tools took too long or too little time to be sound. ` +
-      "Their times vary too much to prove it. Run the gate on a quieter machine, or make the tools' times steadier.";
-    checks.push({ rule: "own tools", verdict: "inconclusive", estimate: null, message });
-  }
-  if (hasUntimed && !hasTimedBatch && leftOut.size) {
-    const message =
-      "Cannot tell whether the agent's tools overlap, because the serial runs ended before they had timed any batch. " +
-      "A serial run has one call in each response, so allow the agent more steps, or have it call ABREAST_TOOLS_URL.";
-    checks.push({ rule: "serial run", verdict: "inconclusive", estimate: null, message });
-  }
+  checks.push(...toolChecks(arm, main.test.verdict === "passed" ? trials : 0));
 
   const verdict = overallVerdict(checks.map((check) => check.verdict));
   const nextLook = intervals.some(([, isOpen]) => isOpen) ? looks.find((look) => look > trials) : undefined;
