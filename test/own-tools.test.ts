@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
+import { SoloTimes } from "../src/agent/own-tools.js";
 import { SerialRuns } from "../src/agent/serial-runs.js";
 import { analyseTrial } from "../src/analysis/trial.js";
 import { Unchecked } from "../src/analysis/unchecked.js";
@@ -230,4 +231,32 @@ describe("a gate on a noisy machine", () => {
     const { found, suspect } = await outcomes(ordered, vary);
     expect(found + suspect).toBeLessThan(3);
   });
+});
+
+it("times the calls of a sub-agent with no other sub-agent beside it", () => {
+  const call = (id) => ({
+    name: id,
+    expected: id,
+    effect: "read",
+    outcome: "ok",
+    sentBack: "result",
+    startMs: null,
+    endMs: null,
+  });
+  const request = (conversation, parent, startMs, ...ids) => ({
+    conversation,
+    parent,
+    startMs,
+    endMs: startMs + 1,
+    calls: ids.map(call),
+  });
+  const trace = {
+    requests: [request(0, null, 0, "ask"), request(1, null, 10, "a", "b"), request(1, 1, 500), request(0, 0, 600)],
+    conversations: [
+      { role: "main", name: "top" },
+      { role: "main", name: "sub", startedBy: { request: 0, call: 0 } },
+    ],
+  };
+  const { isAlone } = new SoloTimes(null).plan(trace, 0);
+  expect([isAlone("sub", "a"), isAlone("top", "ask"), isAlone("top", "a")]).toEqual([true, true, false]);
 });

@@ -17,7 +17,16 @@ import { type Pacing, PROBE_TOOL } from "../mock/pacing.js";
 import type { Scenario } from "../scenario/schema.js";
 import { concurrencyOf } from "../trace/strategies.js";
 import type { ModelRequest, Mutable, ToolCall, Trace } from "../trace/trace.js";
-import { callKey, type Sample, sampleOf, timesWith, twinFinder, type Wait, waitsIn } from "./timed-waits.js";
+import {
+  callKey,
+  type Sample,
+  sampleOf,
+  starterKeys,
+  timesWith,
+  twinFinder,
+  type Wait,
+  waitsIn,
+} from "./timed-waits.js";
 
 /** The chance that sound tools get a finding in a gate, and the number of trials that such a gate has. */
 const FALSE_FINDING_RATE = 0.01;
@@ -137,6 +146,8 @@ export class SoloTimes {
         wanted.add(keys[place] as string);
         alone.add(callKey(wait.script, call.expected as string));
       }
+      // Sub-agents that run side by side may share a lock, and would then make each other's calls look slow.
+      for (const key of starterKeys(trace, wait.step.request)) alone.add(key);
     }
     if (!wanted.size && !hasProbe) return undefined;
     return { wanted, hasProbe, isAlone: (script, id) => alone.has(callKey(script, id)) };

@@ -3,7 +3,7 @@ import { Nesting, type Span } from "../analysis/nesting.js";
 import { gapAfter } from "../analysis/overlap.js";
 import { conversationsOf, type Step, withoutPauses } from "../trace/conversations.js";
 import { coveredMs } from "../trace/intervals.js";
-import type { ToolCall, Trace } from "../trace/trace.js";
+import type { ModelRequest, ToolCall, Trace } from "../trace/trace.js";
 
 /** The wait after a response with calls. */
 export interface Wait {
@@ -65,6 +65,15 @@ export function waitsIn(recorded: Trace): Wait[] {
 
 /** Call ids are unique only within a script. */
 export const callKey = (script: string | undefined, id: string): string => JSON.stringify([script, id]);
+
+/** The keys of the call that started a request's conversation, of the call that started that one's, and so on. */
+export function starterKeys(trace: Trace, { conversation }: ModelRequest): string[] {
+  const { request = -1, call = -1 } = trace.conversations?.[conversation]?.startedBy ?? {};
+  const starter = trace.requests[request];
+  const id = starter?.calls[call]?.expected;
+  if (!starter || !id) return [];
+  return [callKey(trace.conversations?.[starter.conversation]?.name, id), ...starterKeys(trace, starter)];
+}
 
 /** Conversations of the same kind in two runs are taken for twins. */
 function kindOf({ conversation: { name, role, missingTools, steps } }: Span): string {
