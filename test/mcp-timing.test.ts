@@ -91,6 +91,26 @@ describe("one tool", () => {
     expect(await behaviourOf({ limit, late: () => 60 })).toEqual(expected);
   });
 
+  it.each([100, 120])("has no limit claimed if a lock covers %i of its 200 ms", async (lockedMs) => {
+    expect(await behaviourOf({ limit: 1, work: () => lockedMs, late: () => 200 - lockedMs })).toEqual({
+      kind: "partly",
+    });
+  });
+
+  it("is not called busy for a rate limit, unless that is on calls at once", async () => {
+    const kindFor = async (error) => (await behaviourOf({ refuses: busyBeyond(4, error) })).kind;
+    expect(await kindFor("Too many requests: rate limit exceeded")).toBe("flaky");
+    expect(await kindFor("Rate limit: at most 4 concurrent requests")).toBe("busy");
+  });
+
+  it("says so if it answers at once in a group, as a refusal without isError does", async () => {
+    const bench = {
+      minMs: 50,
+      send: async (calls) => calls.map((_, index) => ({ ms: index ? 2 : 200 })),
+    };
+    expect(toolResult(await examine(bench), {}, 50).reason).toMatch(/only 2(\.0)? ms in a group.*isError/);
+  });
+
   it("is not blamed for one stall, wherever that falls", async () => {
     for (let at = 0; at < 17; at++)
       expect(await behaviourOf({ late: (number) => (number === at ? 900 : 0) })).toEqual({ kind: "free" });
@@ -151,6 +171,7 @@ describe("different tools", () => {
     [{}, { kind: "overlapped", togetherMs: 300 }],
     [{ limit: 1 }, { kind: "serial", togetherMs: 500 }],
     [{ refuses: busyBeyond(1, "Busy") }, { kind: "busy", error: "Busy" }],
+    [{ refuses: busyBeyond(1, "Rate limit exceeded") }, { kind: "unclear" }],
     [{ late: (number) => (number ? 0 : 900) }, { kind: "overlapped", togetherMs: 300 }],
     [{ limit: 1, work: () => 1 }, { kind: "unclear" }],
   ])("are compared with the sum of their times alone: %#", async (settings, expected) => {

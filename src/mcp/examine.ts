@@ -31,6 +31,11 @@ const EXTRA_ROUNDS = 2;
 /** How closely a group must fit a limit: to claim it at all, and to take one group's word for it. */
 const FIT = { claim: 0.4, shortcut: 0.15 };
 const SAYS_BUSY = /busy|concurren|in progress|already|too many|lock|in use|429|overlap|at a time|at once|capacity/i;
+const SAYS_RATE = /rate.?limit|quota|(per |\/)(sec|min|hour|day)/i;
+const SAYS_OVERLAP = /concurren|simultaneous|parallel|in progress|in.flight|overlap|at a time|at once/i;
+
+/** A rate limit also refuses a group and then accepts a call alone, but it counts calls whether or not they overlap. */
+export const isRateLimit = (error = ""): boolean => SAYS_RATE.test(error) && !SAYS_OVERLAP.test(error);
 
 /** Ends an examination early. */
 class Settled {
@@ -111,6 +116,9 @@ export class Examination {
     const limit = Math.max(...groups.map((group) => leastAtOnce(group, lowMs)));
     if (limit === LARGEST_GROUP) return { kind: "free" };
     if (limit === 1) return { kind: "serial" };
+    // A lock around part of the work also makes the calls end in steps. Under a limit, the first ones do not wait.
+    if (!groups.some(({ endsMs }) => isSteady(lowMs, endsMs[limit - 1] ?? Number.POSITIVE_INFINITY)))
+      return { kind: "partly" };
     const beyond = groups.filter((group) => group.size > limit && leastAtOnce(group, lowMs) === limit);
     // A busy machine blurs the waves, but it does not make groups of different sizes show the same limit.
     const sizes = new Set(beyond.map(({ size }) => size));
@@ -156,6 +164,7 @@ export class Examination {
         this.groups.push(group);
         return group;
       }
+      if (isRateLimit(error)) throw new Settled({ kind: "flaky", error });
       refused.push(group);
       const again = calls[answers.findIndex((answer) => answer.error !== undefined)];
       const saysBusy = SAYS_BUSY.test(error);

@@ -1,4 +1,4 @@
-import type { Behaviour, Bench, Examination } from "./examine.js";
+import { type Behaviour, type Bench, type Examination, isRateLimit } from "./examine.js";
 import { isSteady, tookTurns } from "./timing.js";
 
 export interface Examined {
@@ -51,7 +51,8 @@ export async function timeMixed(bench: Bench, chosen: Examined[]): Promise<Mixed
     const refused = answers.findIndex(({ error }) => error !== undefined);
     if (refused >= 0) {
       const [alone] = await bench.send(calls.slice(refused, refused + 1), aloneMs);
-      return { ...facts, kind: alone?.error === undefined ? "busy" : "unclear", error: answers[refused]?.error };
+      const error = answers[refused]?.error;
+      return { ...facts, kind: alone?.error === undefined && !isRateLimit(error) ? "busy" : "unclear", error };
     }
     if (answers.some(({ ms }, index) => !isSteady(ms, times[index] as number))) return { ...facts, kind: "unclear" };
     return { ...facts, kind: tookTurns(times, togetherMs) ? "serial" : "overlapped" };

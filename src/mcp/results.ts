@@ -5,7 +5,7 @@ import { present } from "../base/lists.js";
 import { effectFromName } from "../scenario/effects.js";
 import type { McpTool } from "./connection.js";
 import type { Examined, Mixed } from "./mixed.js";
-import { GROUP_SIZES, LARGEST_GROUP } from "./timing.js";
+import { GROUP_SIZES, isSteady, LARGEST_GROUP } from "./timing.js";
 
 /** Puts what `check --mcp` measured into the lines of a report card. */
 
@@ -16,6 +16,8 @@ const round = (value: number): number => Number(value.toFixed(2));
 const quoted = (error = ""): string =>
   `"${clip(error.replace(/\s+/g, " ").trim().replace(/\.$/, ""), MAX_ERROR_LENGTH)}"`;
 const forShell = (text: string): string => (/^[\w.-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+const unexplained = (error: string): string =>
+  `It failed only some calls, and overlap does not explain which: ${quoted(error)}. If it has a rate limit, raise that and check again.`;
 
 export const callFlag = (name: string, input: unknown): string =>
   `--call ${forShell(`${name}=${JSON.stringify(input)}`)}`;
@@ -75,10 +77,14 @@ function skipReason(
       return `A call takes under ${formatMs(minMs)}, which is too quick to judge. If some input takes longer, give it with --call.`;
     case "cached":
       return `The first call took ${formatMs(firstMs)} and a later one ${formatMs(Math.min(...aloneMs))}. A cache or a slow start would pass for overlap. To get past a cache, give many different inputs with --call.`;
-    case "varied":
-      return `Its time varies too much to judge: ${range} alone, or less in a group. Try a quieter machine, or give a steadier input with --call.`;
+    case "varied": {
+      const soonestMs = Math.min(...examination.groups.flatMap(({ endsMs }) => endsMs));
+      return isSteady(soonestMs, examination.lowMs)
+        ? `Its time varies too much to judge: ${range} alone. Try a quieter machine, or give a steadier input with --call.`
+        : `A call took ${range} alone, but only ${formatMs(soonestMs)} in a group, so that one did less work. If the server refused it, have it set isError. Otherwise give a steadier input with --call.`;
+    }
     case "flaky":
-      return `It failed only some calls, and overlap does not explain which: ${quoted(behaviour.error)}. If it has a rate limit, raise that and check again.`;
+      return unexplained(behaviour.error);
     case "refused":
       return input === undefined
         ? `It refused the input from --call: ${quoted(behaviour.error)}. Give one that it accepts.`
@@ -126,6 +132,7 @@ export function toolResult(examined: Examined, madeUp: unknown, minMs: number): 
 
 export function mixedResult({ kind, tools, aloneMs, togetherMs, error }: Mixed): ProbeResult {
   const names = listOf(tools);
+  if (kind === "unclear" && error !== undefined) return skipped(MIXED, names, unexplained(error));
   if (kind === "unclear")
     return skipped(MIXED, names, "Their results changed from one try to the next. Check again on a quieter machine.");
   if (kind === "busy") {
