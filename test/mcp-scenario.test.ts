@@ -245,6 +245,16 @@ describe("init --mcp", () => {
     expect(server.calls().map(({ name }) => name)).toEqual(["get_stock", "price.get"]);
   });
 
+  it("writes no password that is short, has spaces, or has an abbreviated name", async () => {
+    const path = scratch().path("shop.yaml");
+    const variables = "DB_PASS=hunter2-a MYSQL_PWD=hunter2-b PGPASSWORD=pw123";
+    const flags = "--password 'correct horse battery' --token=abc12 --bypass everything";
+    await abreast("init", path, "--mcp", `${variables} ${shop().command} ${flags}`);
+    const text = readFileSync(path, "utf8");
+    expect(text).not.toMatch(/hunter2|pw123|horse|abc12/);
+    expect(parse(text).mcp.main.args.slice(-2)).toEqual(["--bypass", "everything"]);
+  });
+
   it("refers to the variable that holds a header's token", async () => {
     const url = await listening(shop({ token: SECRET }).args);
     const { folder, path } = scratch();

@@ -6,7 +6,7 @@ import { Examination } from "../src/mcp/examine.js";
 import { madeUpInputs } from "../src/mcp/inputs.js";
 import { chooseMixed, timeMixed } from "../src/mcp/mixed.js";
 import { toolResult } from "../src/mcp/results.js";
-import { shellWords } from "../src/mcp/target.js";
+import { possibleSecretsOf, secretsOf, shellWords } from "../src/mcp/target.js";
 
 const INPUTS = Array.from({ length: 64 }, (_, id) => ({ id }));
 const FREE = Number.POSITIVE_INFINITY;
@@ -206,4 +206,12 @@ it("splits a quoted command line back into its words, and leaves the rest to a s
   fc.assert(property, { seed: 1 });
   for (const line of ["a | b", "a $HOME", 'a "$HOME"', "a 'b", "cd x && y", "a ~/b"])
     expect(shellWords(line)).toBeNull();
+});
+
+it("redacts one cookie, a token without its scheme, and a key in a URL's path", () => {
+  const headers = { Cookie: "sid=cookie-value; theme=dark", Authorization: "Token token-value" };
+  const target = { url: "http://localhost/s/0123456789abcdef/mcp", headers };
+  expect(secretsOf(target, possibleSecretsOf(target)).redact("cookie-value token-value /s/0123456789abcdef/mcp")).toBe(
+    "[redacted] [redacted] /s/[redacted]/mcp",
+  );
 });

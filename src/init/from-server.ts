@@ -3,7 +3,7 @@ import { InputError } from "../base/errors.js";
 import { isRecord } from "../base/json.js";
 import { getOrAdd } from "../base/lists.js";
 import type { McpTool } from "../mcp/connection.js";
-import { secretsOf, shellWords, type Target } from "../mcp/target.js";
+import { passwordsOf, secretsOf, shellWords, type Target } from "../mcp/target.js";
 import { fitted } from "../mock/made-up.js";
 import type { ServerEntry } from "../scenario/schema.js";
 import { commented, type Draft, nameMaker, type Remark } from "./draft.js";
@@ -27,7 +27,14 @@ function withVariables(target: Target): { entry: ServerEntry; unset: string[] } 
     const holder = Object.keys(process.env).find((name) => process.env[name] === secret);
     return `\${${holder ?? getOrAdd(unset, secret, () => `MCP_SECRET${unset.size ? `_${unset.size + 1}` : ""}`)}}`;
   };
-  return { entry: secretsOf(target).redactAll(entryOf(target), standIn), unset: [...unset.values()] };
+  const passwords = new Set(passwordsOf(target));
+  // A short password could be part of any word, so it is replaced only where it is a whole value.
+  const entry = JSON.parse(JSON.stringify(secretsOf(target).redactAll(entryOf(target), standIn)), (_, value) =>
+    typeof value === "string"
+      ? value.replace(/[^\s="'&]+/g, (word) => (passwords.has(word) ? standIn(word) : word))
+      : value,
+  );
+  return { entry, unset: [...unset.values()] };
 }
 
 /** A scenario that calls each read of a server once. It lists the other tools, so that their effects can be stated. */

@@ -14,7 +14,7 @@ import { formatMs } from "../base/format.js";
 import type { Secrets } from "../base/secrets.js";
 import { httpStatusOf, lostAccess, ServerFailure } from "./failure.js";
 import { ServerProcess } from "./server-process.js";
-import { secretsOf, type Target } from "./target.js";
+import { possibleSecretsOf, secretsOf, type Target } from "./target.js";
 
 export type McpTool = Tool;
 
@@ -69,7 +69,7 @@ export class Connection {
     private readonly target: Target,
     private readonly options: ConnectOptions = {},
   ) {
-    this.secrets = secretsOf(target, "url" in target ? [] : Object.values(target.env ?? {}));
+    this.secrets = secretsOf(target, possibleSecretsOf(target));
     setMaxListeners(0, this.lost);
   }
 

@@ -38,18 +38,23 @@ export function shellWords(line: string): string[] | null {
   return (line.match(word) ?? []).map((each) => each.replace(/'([^']*)'|"([^"]*)"/g, "$1$2"));
 }
 
-const CREDENTIAL_NAME = /(key|token|secret|password|passwd|auth|authorization|credentials?|\bpat|_pat|\bsig)$/i;
+/** A value with such a name is a credential, however short it is. */
+const PASSWORD_NAME = /(token|secret|password|passwd|passphrase|(\b|_)pass|[_-]pwd)$/i;
+const KEY_NAME = /(key|auth|authorization|credentials?|\bpat|_pat|\bsig)$|secret[_-]key/i;
 const PUBLIC_HEADER = /^(accept|content-|user-agent|origin|host)/i;
 
-/** The values that are probably credentials: headers, and variables, flags and parameters with such a name. */
-function credentialsOf(target: Target): string[] {
-  const named = (pairs: Iterable<string[]>): string[] =>
-    [...pairs].flatMap(([name = "", value]) => (value && CREDENTIAL_NAME.test(name) ? value : []));
+/** A header's value, and the parts of it that a server might quote alone: a token after its scheme, or one cookie. */
+function headerParts(name: string, value: string): string[] {
+  if (/^cookie$/i.test(name)) return [value, ...value.split(";").map((pair) => pair.replace(/^[^=]*=/, ""))];
+  return [/authorization$/i.test(name) ? value.replace(/^[A-Za-z]+ +/, "") : value];
+}
+
+/** The target's variables, flags and URL parameters, each as a name and a value. */
+function settingsOf(target: Target): string[][] {
   if ("url" in target) {
     const { searchParams, password } = new URL(target.url);
-    const headers = Object.entries(target.headers).flatMap(([name, value]) => (PUBLIC_HEADER.test(name) ? [] : value));
     const encoded = [...target.url.matchAll(/[?&]([^=&]+)=([^&#]+)/g)].map((match) => match.slice(1));
-    return [password, ...headers, ...named(searchParams), ...named(encoded)];
+    return [["password", password], ...searchParams, ...encoded];
   }
   const line = [target.command, ...(target.args ?? [])].join(" ");
   const pairs = [
@@ -58,11 +63,40 @@ function credentialsOf(target: Target): string[] {
     /([\w-]+): *(?:Bearer |Basic )?([^\s"']+)/g,
   ];
   const inLine = pairs.flatMap((pattern) => [...line.matchAll(pattern)].map((match) => match.slice(1)));
-  return named([...inLine, ...Object.entries(target.env ?? {})]).filter((value) => !value.startsWith("$"));
+  // A quoted value may have spaces. It comes first, so that it is replaced before its first word is.
+  const words = target.args ?? shellWords(target.command) ?? [];
+  const whole = words.flatMap((word, index) => {
+    const [, name, value = words[index + 1] ?? ""] = /^(-[\w-]+(?=$)|[\w-]+(?==))(?:=(.*))?$/s.exec(word) ?? [];
+    return name && /^[^-].*\s/s.test(value) ? [[name, value]] : [];
+  });
+  return [...[...whole, ...inLine].filter(([, value]) => !value?.startsWith("$")), ...Object.entries(target.env ?? {})];
+}
+
+function valuesNamed(pattern: RegExp, settings: (string | undefined)[][]): string[] {
+  return settings.flatMap(([name = "", value]) => (value && pattern.test(name) ? value : []));
+}
+
+/** The target's passwords and tokens, with those that are too short for `Secrets` to look for in any text. */
+export function passwordsOf(target: Target): string[] {
+  return valuesNamed(PASSWORD_NAME, settingsOf(target));
 }
 
 /** Knows the credentials of a target and of this process, and any `more` values. */
 export function secretsOf(target: Target, more: string[] = []): Secrets {
-  const values = [...credentialsOf(target), ...more];
+  const headers = Object.entries("url" in target ? target.headers : {});
+  const values = [
+    ...headers.flatMap(([name, value]) => (PUBLIC_HEADER.test(name) ? [] : headerParts(name, value))),
+    ...passwordsOf(target),
+    ...valuesNamed(KEY_NAME, settingsOf(target)),
+    // A server on stdio gets this process's variables too.
+    ...valuesNamed(PASSWORD_NAME, Object.entries(process.env)),
+    ...more,
+  ];
   return new Secrets().learn(Object.entries(process.env)).learn(values.map((value) => ["secret", value]));
+}
+
+/** Values that may or may not be credentials. An error loses little without them. */
+export function possibleSecretsOf(target: Target): string[] {
+  if (!("url" in target)) return Object.values(target.env ?? {});
+  return new URL(target.url).pathname.split("/").filter((part) => part.length >= 16);
 }
