@@ -48,6 +48,7 @@ describe("check --mcp", () => {
     ["no-start", /exited with status 7.*It said:\n {2}Error: the database refused \[redacted\]/s, []],
     ["rubbish", /not an MCP message.*Listening for requests/s, []],
     ["silent", /did not answer the first request within 50 ms/, ["--timeout", "50ms"]],
+    ["null-error", /not valid JSON-RPC.*"error":null/s, []],
     ["crash", /exited with status 9/, []],
   ])("explains a server with the fault %s, and stops it", async (fault, message, flags) => {
     const server = shop({ fault });
@@ -55,6 +56,18 @@ describe("check --mcp", () => {
     expect([code, json.checks.filter(({ status }) => status !== "skipped"), server.alive()]).toEqual([3, [], []]);
     expect(stderr).toMatch(message);
     expect(JSON.stringify(json) + stderr).not.toContain(SECRET);
+  });
+
+  it("says that a server died of a ping, and that no tool ran", async () => {
+    const { json } = await checkOf(shop({ fault: "no-ping" }).command);
+    expect(json.checks[0].reason).toMatch(/sent pings.*status 8/);
+    expect(json.provenance).toContain("No tool was timed");
+  });
+
+  it("does not call a name that is listed both as a write and as a read", async () => {
+    const server = shop({ fault: "twice" });
+    await checkOf(server.command);
+    expect(new Set(server.calls().map(({ name }) => name))).toEqual(new Set(["get_stock", "price.get"]));
   });
 
   it("fails a server that crashes only when calls overlap", async () => {

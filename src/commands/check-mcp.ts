@@ -69,6 +69,7 @@ export async function checkMcp(options: McpCheckOptions): Promise<Report<CheckSu
   secrets.learnIn(JSON.stringify([...given.values()]));
   if (failure?.output) options.onNotice?.(secrets.redact(failure.message));
   const stopped = signal?.aborted ? "The check was interrupted." : failure?.summary;
+  const transport = "url" in target ? "HTTP" : "stdio";
   const summary: CheckSummary = {
     verdict: verdictOf(checks, Boolean(stopped)),
     subject: "mcp",
@@ -77,7 +78,9 @@ export async function checkMcp(options: McpCheckOptions): Promise<Report<CheckSu
     source: "live",
     clock: "real",
     seed: null,
-    provenance: `The server's tools really ran, over ${"url" in target ? "HTTP" : "stdio"}. Times leave out the way to the server and back. No model was used.`,
+    provenance: checks.some(({ aloneMs, status }) => aloneMs !== undefined || status === "failed")
+      ? `The server's tools really ran, over ${transport}. Times leave out the way to the server and back. No model was used.`
+      : `No tool was timed over ${transport}. No model was used.`,
     estimatedTokens: false,
     results: [],
     savings: [],

@@ -91,7 +91,9 @@ export class Connection {
       const { tools } = await this.request("the request for its tools", (each) => client.listTools(undefined, each));
       // Descriptions are saved in run files. A name must stay as it is, even if a password is the same word.
       const credentials = secretsOf(target);
-      const clean = tools.map((tool): [string, McpTool] => [
+      // If a name is listed twice, either tool may be the one that runs. So one that may write comes last, and is kept.
+      const reads = (tool: McpTool): boolean => tool.annotations?.readOnlyHint === true;
+      const clean = [...tools, ...tools.filter((tool) => !reads(tool))].map((tool): [string, McpTool] => [
         tool.name,
         { ...credentials.redactAll(tool), name: tool.name },
       ]);

@@ -1,7 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import { setTimeout as delay } from "node:timers/promises";
-import type { JSONRPCMessage, Transport } from "@modelcontextprotocol/client";
+import { isJSONRPCResponse, type JSONRPCMessage, type Transport } from "@modelcontextprotocol/client";
 import { codeOf } from "../base/errors.js";
 import { parseJson } from "../base/json.js";
 import { LIMITS, MIB } from "../base/limits.js";
@@ -91,7 +91,12 @@ export class ServerProcess implements Transport {
     });
     createInterface({ input: stdout }).on("line", (line) => {
       const message = parseJson(line);
-      if (message?.jsonrpc === "2.0") this.onmessage?.(message);
+      // The SDK would drop such an answer, and the server would seem to hang.
+      if (message?.jsonrpc === "2.0" && message.id != null && !message.method && !isJSONRPCResponse(message)) {
+        const advice =
+          'Beside "jsonrpc" and "id", it must have either a "result" object or an "error", and no other key.';
+        onFailure(`gave an answer that is not valid JSON-RPC. ${advice}`, line);
+      } else if (message?.jsonrpc === "2.0") this.onmessage?.(message);
       else if (line.trim()) {
         const advice = "Have it log to stderr. If npm starts it, add --silent.";
         onFailure(`printed a line on stdout that is not an MCP message. ${advice}`, line);

@@ -15,6 +15,8 @@ const TOOLS = [
   { name: "send_email", annotations: { readOnlyHint: false } },
 ].map((tool) => ({ description: `The real ${tool.name}.`, inputSchema: schema, ...tool }));
 
+if (fault === "twice") TOOLS.push({ ...TOOLS[3], annotations: { readOnlyHint: true } });
+
 note({ pid: process.pid });
 if (fault === "stubborn") {
   const stay = 'process.on("SIGTERM", () => {}); setInterval(() => {}, 1000);';
@@ -45,6 +47,7 @@ async function call({ name, arguments: input }) {
 
 async function answer({ id, method, params }) {
   if (id === undefined || fault === "silent") return undefined;
+  if (fault === "no-ping" && method === "ping") process.exit(8);
   const page = params?.cursor === undefined ? { tools: TOOLS.slice(0, 1), nextCursor: "" } : { tools: TOOLS.slice(1) };
   const results = {
     initialize: () => ({
@@ -58,7 +61,7 @@ async function answer({ id, method, params }) {
   const reply = results[method]
     ? { result: await results[method]() }
     : { error: { code: -32601, message: "Unknown." } };
-  return JSON.stringify({ jsonrpc: "2.0", id, ...reply });
+  return JSON.stringify({ jsonrpc: "2.0", id, ...(fault === "null-error" && { error: null }), ...reply });
 }
 
 if (token) {
