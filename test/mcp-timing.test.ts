@@ -215,3 +215,8 @@ it("redacts one cookie, a token without its scheme, and a key in a URL's path", 
     "[redacted] [redacted] /s/[redacted]/mcp",
   );
 });
+
+it("varies an optional search text if nothing else can vary, but not a cursor", () => {
+  const count = (name) => madeUpInputs({ type: "object", properties: { [name]: { type: "string" } } }).length;
+  expect([count("query") > 8, count("cursor")]).toEqual([true, 1]);
+});

@@ -5,6 +5,8 @@ import { fitted, schemaProblem } from "../mock/made-up.js";
 const COUNT = 64;
 /** Another value in such a field would change how long the call takes. */
 const SETS_THE_WORK = /dur|sec|ms$|milli|delay|sleep|wait|time|limit|count|size|step|depth|max|length|^n$|^num/i;
+/** An optional field that takes any text. Others, such as a cursor, would refuse a made-up value. */
+const SEARCH_TEXT = /^(q|query|search|text|term|keyword)$/i;
 
 /**
  * Makes up inputs for a tool that differ where its schema allows, so that a cache cannot answer the later ones. The
@@ -18,7 +20,8 @@ export function madeUpInputs(schema: AnyJson): unknown[] {
   const texts = free.filter((name) => typeof first[name] === "string" && !ruleOf(name).enum);
   const others = free.filter((name) => typeof first[name] !== "boolean" && !SETS_THE_WORK.test(name));
   const { $defs, definitions } = schema;
-  const columns = (texts.length ? texts : others).map((name) => {
+  const searches = Object.keys(schema?.properties ?? {}).filter((name) => SEARCH_TEXT.test(name) && !ruleOf(name).enum);
+  const columns = ([texts, others].find(({ length }) => length) ?? searches).map((name) => {
     const list = { $defs, definitions, type: "array", items: ruleOf(name), minItems: COUNT, uniqueItems: true };
     const values = fitted(undefined, list);
     return [name, Array.isArray(values) ? values : []] as const;
