@@ -1,8 +1,8 @@
-// How much sooner an agent's gate ends when abreast skips its own waits. It takes about two and a half minutes.
+// How much sooner a gate ends when abreast skips its own waits, and how long `check` takes. It takes three minutes.
 import { spawnSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { BIN, ROOT, row, sideBySide, temporary, time, times } from "./support/measure.mjs";
+import { BIN, node, ROOT, row, sideBySide, temporary, time, times } from "./support/measure.mjs";
 
 const sound = join(ROOT, "examples/agent.py");
 const serial = temporary("serial.py");
@@ -26,3 +26,6 @@ const isQuick = passing.quick <= 8000 && passing.real >= 10 * passing.quick;
 report("Meridian's gate, for a sound agent", passing, "10× and 8 s", isQuick);
 const failing = await compare(serial, "regressed");
 report("Meridian's gate, for a serial agent", failing, "4×", failing.real >= 4 * failing.quick);
+
+const { ms } = await node([BIN, "check", "--agent", `python3 "${sound}"`, "--json"]);
+row("`check`, for the sound agent", time(ms), "", "", "Under 30 s", ms < 30_000);
