@@ -43,7 +43,9 @@ export class QuickRuns {
   soundTwins = 0;
   private readonly habits = new AgentHabits();
   private readonly lane: Lane;
+  /** Ends the runs that are under way. */
   private readonly stop = new AbortController();
+  private hasGivenUp = false;
   private readonly twins: Promise<unknown>[] = [];
   /** For each topic of a doubt, the longest wait that has been made in real time, or is about to be. */
   private readonly settled = new Map<string, number>();
@@ -63,7 +65,7 @@ export class QuickRuns {
   }
 
   get isStopped(): boolean {
-    return this.stop.signal.aborted;
+    return this.hasGivenUp;
   }
 
   /** Whether the agent is known to leave its writes to abreast. Until then, no run is repeated or has company. */
@@ -80,9 +82,14 @@ export class QuickRuns {
     return this.habits.mayHaveWritten(trace) || (isFirst && wasAlone && !trace.skippedMs);
   }
 
+  /**
+   * Starts no more runs. Those under way end by themselves unless they might write for real, because an agent that is
+   * killed can leave a lock file behind, which would fail every later run.
+   */
   giveUp(reason: string | undefined): void {
     if (!this.isStopped) this.distrust = reason;
-    this.stop.abort();
+    this.hasGivenUp = true;
+    if (reason === OWN_TOOLS || !this.isHarmless || this.error) this.stop.abort();
   }
 
   /** Makes a quick run. `onEnd` is called before the next run starts. */
@@ -177,6 +184,7 @@ export class QuickRuns {
       };
       try {
         const run = await this.start(trial, kind, { habits, realWaits, isTentative: true, onWait }, stop.signal);
+        if (this.isStopped && !habits.mayHaveWritten(run.trace)) return;
         onEnd({ trial, kind, run, behaviour: behaviourOf(run.trace, kind, this.scenario), wasAlone: wasAlone() });
       } catch (error) {
         if (error instanceof RunStopped || (wasAlone() && !this.isStopped)) this.error = error;

@@ -31,7 +31,7 @@ export function postTo(handle, clock, delayMs = () => HAND_OVER_MS) {
 export async function simulate(habits, { delayMs, ...options }) {
   const { header } = await makePlan({ command: "gate", agent: "simulated", ...options });
   const clock = new VirtualClock();
-  const seen = { runs: 0, running: 0, mostAtOnce: 0, ownTools: [] };
+  const seen = { runs: 0, running: 0, killed: 0, mostAtOnce: 0, ownTools: [] };
   const launcher = {
     async run(launch) {
       const own = typeof habits === "function" ? habits(seen.runs, seen.running) : habits;
@@ -49,6 +49,7 @@ export async function simulate(habits, { delayMs, ...options }) {
       const stopped = new Promise((_, reject) => launch.stop.signal.addEventListener("abort", reject));
       const failedWith = await Promise.race([loop, stopped]).catch(() => "status 1");
       seen.running--;
+      if (launch.stop.signal.aborted) seen.killed++;
       await launch.finish(false);
       return { failedWith: failedWith ?? null, stderr: "" };
     },
