@@ -94,6 +94,14 @@ describe("skipping an agent's waits", () => {
     ]);
   });
 
+  it("names the agent's own timeout as the reason for a call that was never made", async () => {
+    const scenario = quickOrder({ tools: { get_stock: { latency: 3000 } } });
+    const { results } = await simulate({ timeout: 2500 }, { scenarios: [scenario], clock: "real" });
+    expect(results[0].mistakes[0].message).toBe(
+      'It never made the call "create_invoice", which needs "get_stock". The tool for that did not fail, but the loop sent an error in place of its result. If the loop has a timeout for tools, raise it.',
+    );
+  });
+
   it("finds a timeout that only the longest draw of one tool reaches", async () => {
     const tools = [
       { name: "slow", latency: 900 },
@@ -116,6 +124,15 @@ describe("skipping an agent's waits", () => {
       notes: [expect.stringContaining("--concurrency 1")],
     });
     expect(await gated(habits, { concurrency: 1 })).toMatchObject({ verdict: "passed", notes: [], mostAtOnce: 1 });
+  });
+
+  it("lets its runs end by themselves when it goes back to real time, so that they leave no lock behind", async () => {
+    const habits = (_, others) => (others ? { modelTimeout: 1 } : {});
+    expect(await gated(habits)).toMatchObject({
+      verdict: "passed",
+      notes: [expect.stringContaining("--concurrency 1")],
+      killed: 0,
+    });
   });
 
   it("does not confirm a fault in the messages", async () => {

@@ -60,11 +60,23 @@ function isUnplannedFailure({ outcome, startMs }: ToolCall, { expected, tool }: 
 
 export const neverMade = ({ id }: KeyCall): string => `it never made the call "${id}"`;
 
+/** Whether the model was told of an error that the tool did not give, as after a loop's own timeout. */
+function isWithheld({ startMs, outcome, sentBack }: ToolCall): boolean {
+  return startMs !== null && sentBack === "error" && (outcome === null || outcome === "ok" || outcome === "cancelled");
+}
+
+function whyNeverMade(call: KeyCall, withheld: ReadonlySet<KeyCall>): string {
+  const need = call.needs.find((each) => withheld.has(each));
+  if (!need) return neverMade(call);
+  return `${neverMade(call)}, which needs "${need.id}". The tool for that did not fail, but the loop sent an error in place of its result. If the loop has a timeout for tools, raise it`;
+}
+
 /** Scores a conversation against the answer key. */
 export function scoreConversation({ steps, missingTools }: Conversation, key: AnswerKey): Score {
   const rounds = steps.map(({ request }) => request).filter(({ calls }) => calls.some((call) => !call.indirect));
   const attempts = new Map<KeyCall, Attempts>();
   const refused = new Set<KeyCall>();
+  const withheld = new Set<KeyCall>();
   let mistake: string | null = null;
   for (const [index, request] of rounds.entries()) {
     const round = index + 1;
@@ -91,6 +103,8 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
       state.didRun ||= call.outcome !== "skipped";
       if (!hasFailed(call) || expected.expected.may_fail) state.doneRound ??= round;
       else if (isUnplannedFailure(call, expected)) refused.add(expected);
+      if (isWithheld(call) && !expected.expected.may_fail) withheld.add(expected);
+      else withheld.delete(expected);
       state.wasInOrder ||= expected.needs.every((need) => (attempts.get(need)?.doneRound ?? round) < round);
       attempts.set(expected, state);
     }
@@ -112,7 +126,7 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
     const state = attempts.get(call);
     if (missingTools?.includes(call.tool.name) || (missingTools && call.needs.some((need) => excused.has(need))))
       excused.add(call);
-    if (!state && !excused.has(call)) mistake ??= neverMade(call);
+    if (!state && !excused.has(call)) mistake ??= whyNeverMade(call, withheld);
     else if (state && !state.wasInOrder)
       mistake ??= `it made the call "${call.id}" before it had the results that it needs`;
     hasUnrunCalls ||= state?.didRun === false;
