@@ -94,12 +94,15 @@ describe("skipping an agent's waits", () => {
     ]);
   });
 
-  it("names the agent's own timeout as the reason for a call that was never made", async () => {
-    const scenario = quickOrder({ tools: { get_stock: { latency: 3000 } } });
-    const { results } = await simulate({ timeout: 2500 }, { scenarios: [scenario], clock: "real" });
-    expect(results[0].mistakes[0].message).toBe(
-      'It never made the call "create_invoice", which needs "get_stock". The tool for that did not fail, but the loop sent an error in place of its result. If the loop has a timeout for tools, raise it.',
-    );
+  it.each([
+    ["that a later call needs", quickOrder({ tools: { get_stock: { latency: 3000 } } })],
+    ["that only the answer needs", lookups()],
+  ])("names the agent's own timeout as the reason for losing a result %s", async (_, scenario) => {
+    const [row] = (await simulate({ timeout: 2500 }, { scenarios: [scenario], clock: "real" })).results;
+    expect([row.correct, row.mistakes[0].message]).toEqual([
+      0,
+      'It sent the model an error in place of the result of the call "get_stock", although the tool did not fail. If the loop has a timeout for tools, raise it.',
+    ]);
   });
 
   it("finds a timeout that only the longest draw of one tool reaches", async () => {

@@ -65,12 +65,6 @@ function isWithheld({ startMs, outcome, sentBack }: ToolCall): boolean {
   return startMs !== null && sentBack === "error" && (outcome === null || outcome === "ok" || outcome === "cancelled");
 }
 
-function whyNeverMade(call: KeyCall, withheld: ReadonlySet<KeyCall>): string {
-  const need = call.needs.find((each) => withheld.has(each));
-  if (!need) return neverMade(call);
-  return `${neverMade(call)}, which needs "${need.id}". The tool for that did not fail, but the loop sent an error in place of its result. If the loop has a timeout for tools, raise it`;
-}
-
 /** Scores a conversation against the answer key. */
 export function scoreConversation({ steps, missingTools }: Conversation, key: AnswerKey): Score {
   const rounds = steps.map(({ request }) => request).filter(({ calls }) => calls.some((call) => !call.indirect));
@@ -117,6 +111,9 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
     mistake ??= `its own tool ${call.tool.name} failed on the input of the call "${call.id}". Give that call an input that the tool accepts, or "may_fail: true"`;
   }
 
+  for (const { id } of withheld)
+    mistake ??= `it sent the model an error in place of the result of the call "${id}", although the tool did not fail. If the loop has a timeout for tools, raise it`;
+
   const finish: number[] = [];
   /** The calls that were impossible with the tools that this conversation offered. */
   const excused = new Set<KeyCall>();
@@ -126,7 +123,7 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
     const state = attempts.get(call);
     if (missingTools?.includes(call.tool.name) || (missingTools && call.needs.some((need) => excused.has(need))))
       excused.add(call);
-    if (!state && !excused.has(call)) mistake ??= whyNeverMade(call, withheld);
+    if (!state && !excused.has(call)) mistake ??= neverMade(call);
     else if (state && !state.wasInOrder)
       mistake ??= `it made the call "${call.id}" before it had the results that it needs`;
     hasUnrunCalls ||= state?.didRun === false;
