@@ -94,6 +94,17 @@ describe("skipping an agent's waits", () => {
     ]);
   });
 
+  it.each([
+    ["that a later call needs", quickOrder({ tools: { get_stock: { latency: 3000 } } })],
+    ["that only the answer needs", lookups()],
+  ])("names the agent's own timeout as the reason for losing a result %s", async (_, scenario) => {
+    const [row] = (await simulate({ timeout: 2500 }, { scenarios: [scenario], clock: "real" })).results;
+    expect([row.correct, row.mistakes[0].message]).toEqual([
+      0,
+      'It sent the model an error in place of the result of the call "get_stock", although the tool did not fail. If the loop has a timeout for tools, raise it.',
+    ]);
+  });
+
   it("finds a timeout that only the longest draw of one tool reaches", async () => {
     const tools = [
       { name: "slow", latency: 900 },
@@ -116,6 +127,15 @@ describe("skipping an agent's waits", () => {
       notes: [expect.stringContaining("--concurrency 1")],
     });
     expect(await gated(habits, { concurrency: 1 })).toMatchObject({ verdict: "passed", notes: [], mostAtOnce: 1 });
+  });
+
+  it("lets its runs end by themselves when it goes back to real time, so that they leave no lock behind", async () => {
+    const habits = (_, others) => (others ? { modelTimeout: 1 } : {});
+    expect(await gated(habits)).toMatchObject({
+      verdict: "passed",
+      notes: [expect.stringContaining("--concurrency 1")],
+      killed: 0,
+    });
   });
 
   it("does not confirm a fault in the messages", async () => {

@@ -60,11 +60,17 @@ function isUnplannedFailure({ outcome, startMs }: ToolCall, { expected, tool }: 
 
 export const neverMade = ({ id }: KeyCall): string => `it never made the call "${id}"`;
 
+/** Whether the model was told of an error that the tool did not give, as after a loop's own timeout. */
+function isWithheld({ startMs, outcome, sentBack }: ToolCall): boolean {
+  return startMs !== null && sentBack === "error" && (outcome === null || outcome === "ok" || outcome === "cancelled");
+}
+
 /** Scores a conversation against the answer key. */
 export function scoreConversation({ steps, missingTools }: Conversation, key: AnswerKey): Score {
   const rounds = steps.map(({ request }) => request).filter(({ calls }) => calls.some((call) => !call.indirect));
   const attempts = new Map<KeyCall, Attempts>();
   const refused = new Set<KeyCall>();
+  const withheld = new Set<KeyCall>();
   let mistake: string | null = null;
   for (const [index, request] of rounds.entries()) {
     const round = index + 1;
@@ -91,6 +97,8 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
       state.didRun ||= call.outcome !== "skipped";
       if (!hasFailed(call) || expected.expected.may_fail) state.doneRound ??= round;
       else if (isUnplannedFailure(call, expected)) refused.add(expected);
+      if (isWithheld(call) && !expected.expected.may_fail) withheld.add(expected);
+      else withheld.delete(expected);
       state.wasInOrder ||= expected.needs.every((need) => (attempts.get(need)?.doneRound ?? round) < round);
       attempts.set(expected, state);
     }
@@ -102,6 +110,9 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
       mistake ??= `it got only errors from the server "${call.tool.server}" for the call "${call.id}"`;
     mistake ??= `its own tool ${call.tool.name} failed on the input of the call "${call.id}". Give that call an input that the tool accepts, or "may_fail: true"`;
   }
+
+  for (const { id } of withheld)
+    mistake ??= `it sent the model an error in place of the result of the call "${id}", although the tool did not fail. If the loop has a timeout for tools, raise it`;
 
   const finish: number[] = [];
   /** The calls that were impossible with the tools that this conversation offered. */
