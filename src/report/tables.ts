@@ -67,7 +67,8 @@ export function strategyTable(rows: readonly Row[]): Table {
   const time = timeFormat(rows);
   const varies = rows.some(({ wallMs }) => wallMs && wallMs.low !== wallMs.high);
   const hasBadTrials = rows.some((row) => row.correct !== 1 || row.failed);
-  const perResponseHead = varies && hasBadTrials ? "tools/resp." : "tools/response";
+  const hasAgent = rows.some((row) => row.strategy === "agent");
+  const perResponseHead = varies && (hasBadTrials || hasAgent) ? "tools/resp." : "tools/response";
   return tableOf(rows, [
     ["strategy", (row) => row.strategy, "text"],
     rows.some((row) => row.failed) && ["failed", (row) => `${row.failed} of ${row.trials + row.failed}`],
@@ -80,8 +81,7 @@ export function strategyTable(rows: readonly Row[]): Table {
     ["requests", (row) => shown(row.requests, formatMean)],
     ["tokens in/out", tokensCell],
     ["cost", (row) => shown(row.costUsd, costFormat(rows))],
-    rows.some((row) => row.strategy === "agent") &&
-      !hasBadTrials && ["overlap", (row) => shown(row.overlap, (share) => share.toFixed(2))],
+    hasAgent && !hasBadTrials && ["overlap", (row) => shown(row.overlap, (share) => share.toFixed(2))],
   ]);
 }
 
