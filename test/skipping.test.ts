@@ -157,7 +157,7 @@ describe("tools that are real", () => {
   const writesIn = ({ ownTools }) => ownTools.filter((name) => writes.includes(name));
 
   it.each([
-    ["all its tools", [...reads, ...writes], order(), 0],
+    ["all its tools", [...reads, ...writes], order(), 1],
     ["a first response that writes", writes, order({ calls: writes.map((tool) => ({ tool })) }), 0],
     ["only its writes", writes, order(), 1],
   ])("writes no more than on the real clock, with %s", async (_, own, scenario, keptQuickTrials) => {
@@ -166,6 +166,15 @@ describe("tools that are real", () => {
     expect([writesIn(quick), outcomeOf(quick), quick.mostAtOnce]).toEqual([writesIn(real), outcomeOf(real), 1]);
     expect(quick.traces.filter(({ agent }) => agent.skippedMs)).toHaveLength(keptQuickTrials);
     expect(quick.notes.join().includes("Trial 0 was kept")).toBe(keptQuickTrials > 0);
+  });
+
+  it.each([
+    ["reads", order({ calls: reads.map((tool) => ({ tool })) })],
+    ["reads and writes", order()],
+  ])("does not stop an agent in the middle of its own %s", async (_, scenario) => {
+    const { killed, verdict } = await simulate({ own: [...reads, ...writes] }, { scenarios: [scenario] });
+    const real = await simulate({ own: [...reads, ...writes] }, { scenarios: [scenario], clock: "real" });
+    expect([killed, verdict]).toEqual([0, real.verdict]);
   });
 
   it("skips only the model's time with --clock virtual, so own tools keep theirs", async () => {

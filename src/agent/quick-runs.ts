@@ -183,7 +183,12 @@ export class QuickRuns {
         stepAside();
       };
       try {
-        const run = await this.start(trial, kind, { habits, realWaits, isTentative: true, onWait }, stop.signal);
+        const run = await this.start(
+          trial,
+          kind,
+          { habits, realWaits, isTentative: this.isGuarded, onWait },
+          stop.signal,
+        );
         if (this.isStopped && !habits.mayHaveWritten(run.trace)) return;
         onEnd({ trial, kind, run, behaviour: behaviourOf(run.trace, kind, this.scenario), wasAlone: wasAlone() });
       } catch (error) {

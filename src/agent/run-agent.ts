@@ -186,7 +186,7 @@ class AgentTrial implements Launch {
       for (const { name } of toolsOnOffer(request)) this.otherTools.add(name);
       this.whyHidden ??= whyBehindScripts(request);
     }
-    if (this.policy?.noteRequest(recorded.traced)) this.stop.abort("has tools of its own, and was stopped");
+    this.policy?.noteRequest(recorded.traced);
     const limit = this.exceededLimit(recorded);
     if (limit) this.stop.abort(`${limit}, and was stopped`);
     return this.stop.signal.aborted ? "abreast has ended this trial." : undefined;

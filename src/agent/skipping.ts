@@ -77,7 +77,7 @@ export type RealWaits = "all" | "tools" | "model" | number | undefined;
 export interface Skipping {
   habits: AgentHabits;
   realWaits?: RealWaits;
-  /** Whether the run may be discarded. If so, it stops skipping when the agent turns out to have its own tools. */
+  /** Whether the run is to be checked. If so, it stops skipping when the agent turns out to have its own tools. */
   isTentative: boolean;
   /** Is called when the run is only waiting. */
   onWait?(): void;
@@ -108,16 +108,13 @@ export class SkipPolicy implements SkipRule {
     readonly isBusy?: SkipRule["isBusy"],
   ) {}
 
-  /** Notes a new request, and gives whether the run must be given up before the agent is asked for a real write. */
-  noteRequest(request: ModelRequest): boolean {
+  noteRequest(request: ModelRequest): void {
     const { habits, isTentative } = this.skipping;
     const previous = this.latest.get(request.conversation);
     getOrAdd(this.indexes, request, () => this.indexes.size);
     this.latest.set(request.conversation, request);
     habits.learn(previous ?? request);
-    if (!isTentative || !previous || !habits.ranOwnTool(previous)) return false;
-    this.hasOwnTools = true;
-    return this.skips.requests.size > 0 && !habits.mayHaveWritten({ requests: [...this.indexes.keys()] });
+    if (isTentative && previous && habits.ranOwnTool(previous)) this.hasOwnTools = true;
   }
 
   readonly noteResponse = (request: ModelRequest, ms: number, silenceMs: number): void => {
