@@ -63,6 +63,7 @@ export class Secrets {
   }
 
   redactAll<T>(data: T, standIn?: StandIn): T {
+    if (typeof data === "string") return this.redact(data, standIn) as T;
     return JSON.parse(JSON.stringify(data), (_, value) => {
       if (typeof value === "string") return this.redact(value, standIn);
       if (typeof value !== "object" || value === null || Array.isArray(value)) return value;

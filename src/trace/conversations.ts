@@ -30,8 +30,8 @@ export function conversationsOf(trace: Trace): Conversation[] {
   const hasMain = trace.isPartial || trace.conversations?.some(({ role }) => role === "main");
   for (const step of stepsOf(trace)) {
     const number = step.request.conversation;
-    const info = hasMain ? trace.conversations?.[number] : undefined;
-    conversations[number] ??= { ...info, number, role: info?.role ?? "main", steps: [] };
+    const { role = "main", name, missingTools, startedBy } = (hasMain && trace.conversations?.[number]) || {};
+    conversations[number] ??= { number, role, name, missingTools, startedBy, steps: [] };
     conversations[number].steps.push(step);
   }
   return conversations.length > 1 ? conversations.filter(Boolean) : conversations;
