@@ -18,8 +18,8 @@ answers[0]?.isError satisfies boolean | undefined;
 mock.findings().map(({ kind }) => kind) satisfies FindingKind[];
 setupServer(...mock.handlers);
 
-// @ts-expect-error A scenario needs a prompt.
-defineScenario({ tools: [{ name: "a", latency: "1s" }] });
+// @ts-expect-error A prompt is text.
+defineScenario({ prompt: 1, tools: [{ name: "a", latency: "1s" }] });
 // @ts-expect-error There is no such key.
 defineScenario({ prompt: "p", tools: [{ name: "a", latncy: "1s" }] });
 // @ts-expect-error There is no such effect.
