@@ -1,4 +1,4 @@
-// Gates each faulty and each sound test agent 50 times over, while every core is kept busy. It takes 20 minutes.
+// Gates each faulty and each sound test agent 50 times over, while every core is kept busy. It takes about 12 minutes.
 // With ONLY=lost-time, it gates only the loops that lose time and their sound twins.
 import { spawn } from "node:child_process";
 import { availableParallelism } from "node:os";
