@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
+import { keepEnd, signalGroup } from "../base/child-process.js";
 import { MIB } from "../base/limits.js";
 
 export const MAX_OUTPUT_BYTES = 16 * MIB;
@@ -31,18 +32,10 @@ export async function runCommand(
 ): Promise<AgentExit> {
   const child = spawn(command, { shell: true, detached: true, env, stdio: ["ignore", "pipe", "pipe"] });
   onStart?.(child.pid);
-  const killGroup = (name: NodeJS.Signals): void => {
-    try {
-      if (child.pid) process.kill(-child.pid, name);
-    } catch {
-      // The group is gone, or this system has no groups.
-      child.kill(name);
-    }
-  };
-  const kill = (): void => killGroup("SIGKILL");
+  const kill = (): void => signalGroup(child, "SIGKILL");
   let escalation: NodeJS.Timeout | undefined;
   const stop = (): void => {
-    killGroup("SIGTERM");
+    signalGroup(child, "SIGTERM");
     escalation = setTimeout(kill, GRACE_MS);
   };
 
@@ -54,9 +47,7 @@ export async function runCommand(
   for (const stream of [child.stdout, child.stderr]) stream.on("data", count);
   let stderr = "";
   child.stderr.setEncoding("utf8").on("data", (text: string) => {
-    stderr += text;
-    // The first word after the cut is dropped. It could be the end of a key, which redaction would not recognise.
-    if (stderr.length > 2 * KEPT_LENGTH) stderr = stderr.slice(-KEPT_LENGTH).replace(/^\S{0,512}/, "");
+    stderr = keepEnd(stderr + text, KEPT_LENGTH);
   });
 
   if (killers.add(kill).size === 1) process.once("exit", killAll);

@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import { type ConversationFinding, findingsIn, mockGateway } from "../agent/mock-session.js";
 import { ServedTrials } from "../agent/served-trials.js";
 import type { Report } from "../analysis/report.js";
@@ -93,7 +92,6 @@ async function serveScenario(scenario: Scenario, options: ServeOptions, trials?:
   };
   const onMismatch = (difference: string): void => onNotice?.(describeMismatch(scenario, difference));
   const closing = new AbortController();
-  setMaxListeners(0, closing.signal);
   const gateway = mockGateway(scenario, options, { onRequest, onEnd, onMismatch }, closing.signal);
   const server = await startServer(port, (http) => gateway.handle(http));
   return {

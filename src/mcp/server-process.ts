@@ -2,6 +2,7 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import { setTimeout as delay } from "node:timers/promises";
 import { isJSONRPCResponse, type JSONRPCMessage, type Transport } from "@modelcontextprotocol/client";
+import { keepEnd, signalGroup } from "../base/child-process.js";
 import { codeOf } from "../base/errors.js";
 import { parseJson } from "../base/json.js";
 import { LIMITS, MIB } from "../base/limits.js";
@@ -24,7 +25,7 @@ export class ServerProcess implements Transport {
   stderr = "";
   private readonly child: ChildProcessWithoutNullStreams;
   private readonly closed: Promise<unknown>;
-  private readonly kill = (): void => this.signalGroup("SIGKILL");
+  private readonly kill = (): void => signalGroup(this.child, "SIGKILL");
 
   constructor({ command, args, env, cwd }: ProcessTarget, onFailure: OnFailure) {
     const child = spawn(command, args ?? [], { shell: !args, detached: true, cwd, env: { ...process.env, ...env } });
@@ -41,9 +42,7 @@ export class ServerProcess implements Transport {
     // A write to a server that has gone is reported by its exit.
     child.stdin.on("error", () => {});
     child.stderr.setEncoding("utf8").on("data", (text: string) => {
-      this.stderr += text;
-      // The first word after the cut is dropped. It could be the end of a key, which redaction would not recognise.
-      if (this.stderr.length > 2 * KEPT_LENGTH) this.stderr = this.stderr.slice(-KEPT_LENGTH).replace(/^\S{0,512}/, "");
+      this.stderr = keepEnd(this.stderr + text, KEPT_LENGTH);
     });
     this.readMessages(onFailure);
   }
@@ -70,7 +69,7 @@ export class ServerProcess implements Transport {
   async stop(): Promise<void> {
     this.child.stdin.end();
     await this.closesWithin(GRACE_MS / 2);
-    this.signalGroup("SIGTERM");
+    signalGroup(this.child, "SIGTERM");
     await this.closesWithin(GRACE_MS);
     this.kill();
     await this.closesWithin(GRACE_MS);
@@ -106,14 +105,5 @@ export class ServerProcess implements Transport {
 
   private closesWithin(ms: number): Promise<unknown> {
     return Promise.race([this.closed, delay(ms, undefined, { ref: false })]);
-  }
-
-  private signalGroup(name: NodeJS.Signals): void {
-    try {
-      if (this.child.pid) process.kill(-this.child.pid, name);
-    } catch {
-      // The group is gone, or this system has no groups.
-      this.child.kill(name);
-    }
   }
 }
