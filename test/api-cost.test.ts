@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
+import { costAtMost, costOf } from "../src/api/cost.js";
 import { WIRES } from "../src/api/index.js";
-import { costAtMost, costOf, priceList } from "../src/api/prices.js";
+import { priceList } from "../src/api/prices.js";
 import { ANSWER, analyzeLines, chatPair, messagesPair, responsesPair, spanExport } from "./support/api.js";
 
 const costIn = async (entry, options) => (await analyzeLines([entry], options)).costUsd;

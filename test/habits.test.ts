@@ -3,9 +3,9 @@ import OpenAI from "openai";
 import { describe, expect, it } from "vitest";
 import { HABITS, habitApplies } from "../src/api/habits.js";
 import { APIS, WIRES } from "../src/api/index.js";
-import { plainUsage } from "../src/api/prices.js";
 import { ResponseReader } from "../src/api/response.js";
-import { partsOf } from "../src/api/shared.js";
+import { partsOf } from "../src/api/turns.js";
+import { plainUsage } from "../src/api/usage.js";
 
 const CALLS = [
   { name: "get_stock", input: { sku: "A1" } },

@@ -1,8 +1,8 @@
 import { describe, expect, it } from "vitest";
 import { WIRES } from "../src/api/index.js";
-import { plainUsage } from "../src/api/prices.js";
 import { ResponseReader } from "../src/api/response.js";
 import { toolsOnOffer } from "../src/api/tools-on-offer.js";
+import { plainUsage } from "../src/api/usage.js";
 import { offersSearch, searchCall } from "../src/mock/search.js";
 import { functionTool, PROMPT } from "./support/api.js";
 

@@ -1,9 +1,11 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { costOf } from "../src/api/cost.js";
 import { APIS, pathOf, WIRES, wireAt } from "../src/api/index.js";
-import { costOf, plainUsage, priceList } from "../src/api/prices.js";
+import { priceList } from "../src/api/prices.js";
 import { ResponseReader } from "../src/api/response.js";
 import { estimateUsage } from "../src/api/tokens.js";
+import { plainUsage } from "../src/api/usage.js";
 import { RealClock } from "../src/base/clock.js";
 import { exchange } from "../src/loop/exchange.js";
 import { describeCorpus, readCorpus } from "./support/corpus.js";

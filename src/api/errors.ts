@@ -46,3 +46,8 @@ export function rootCause(error: AnyJson): AnyJson {
 export function neverConnected(error: unknown): boolean {
   return ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"].includes(rootCause(error)?.code);
 }
+
+export function errorMessage(body: AnyJson): string {
+  const error = body?.error ?? body;
+  return asText(error?.message) || asText(error) || JSON.stringify(error) || "no details";
+}

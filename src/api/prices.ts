@@ -1,25 +1,7 @@
 import * as z from "zod";
-import { documentOf, parseWith, readDocument } from "../base/document.js";
-import { keys } from "../base/schema.js";
+import { documentOf, readDocument } from "../base/document.js";
+import { keys, parseWith } from "../base/schema.js";
 import { plainName, withoutDate } from "./models.js";
-
-export interface Usage {
-  /** All input tokens, including cache reads and writes. */
-  inputTokens: number;
-  outputTokens: number;
-  cacheReadTokens: number;
-  cacheWriteTokens: number;
-  /** The part of the cache writes that is kept longer: an hour by Anthropic, and 12 hours by OpenAI. */
-  cacheWrite1hTokens: number;
-  /** Set if the response says that it was billed at a higher rate. */
-  priceFactor?: number;
-  /** The service tier, if it is not the standard one. */
-  tier?: string;
-  /** Work that the counts above exclude, such as a compaction. `model` is set if another model may have done it. */
-  extra?: (Usage & { model?: string })[];
-  /** Set if the response does not say which of its work is billed. */
-  isCostUnknown?: true;
-}
 
 const dollars = z.number().min(0);
 const priceSchema = keys({
@@ -179,72 +161,6 @@ export function priceList(own: string | Prices = {}): PriceList {
   };
 }
 
-function tokenCost(usage: Usage, price: Price): number | null {
-  const inputs: [tokens: number, rate: number | undefined][] = [
-    [usage.inputTokens - usage.cacheReadTokens - usage.cacheWriteTokens, price.input],
-    [usage.cacheReadTokens, price.cache_read],
-    [usage.cacheWriteTokens - usage.cacheWrite1hTokens, price.cache_write],
-    [usage.cacheWrite1hTokens, price.cache_write_1h],
-  ];
-  let input = 0;
-  for (const [tokens, rate] of inputs) {
-    // If input is free, so is the cache.
-    if (tokens <= 0 || (rate === undefined && price.input === 0)) continue;
-    if (rate === undefined) return null;
-    input += tokens * rate;
-  }
-  const long = price.long && usage.inputTokens > price.long.above ? price.long : undefined;
-  const total = input * (long?.input_factor ?? 1) + usage.outputTokens * price.output * (long?.output_factor ?? 1);
-  return total / 1e6;
-}
-
-function tierFactor({ tier }: Usage, { tiers = {} }: Price): number | undefined {
-  if (tier === undefined) return 1;
-  return Object.hasOwn(tiers, tier) ? tiers[tier] : undefined;
-}
-
-/** Returns `null` if the usage or any price it needs is unknown. `prices` is for work done by other models. */
-export function costOf(usage: Usage | null, price: Price | null, prices?: PriceList): number | null {
-  if (!usage || !price || usage.isCostUnknown) return null;
-  const [factor, ownUsd] = [tierFactor(usage, price), tokenCost(usage, price)];
-  if (factor === undefined || ownUsd === null) return null;
-  let usd = ownUsd * factor * (usage.priceFactor ?? 1);
-  for (const work of usage.extra ?? []) {
-    const workUsd = costOf(work, work.model ? (prices?.(work.model) ?? null) : price);
-    if (workUsd === null) return null;
-    usd += workUsd;
-  }
-  return usd;
-}
-
-/** The most expensive tier, OpenAI's ultrafast, costs this many times as much as the standard one. */
-const MAX_TIER_FACTOR = 6;
-
-/** The cost if each unknown price is the highest that providers charge. Use it for budgets, never for reports. */
-export function costAtMost(usage: Usage, price: Price, prices?: PriceList): number {
-  const { input, cache_read = input, cache_write = input * 1.25, cache_write_1h = input * 2.5 } = price;
-  const ownUsd = tokenCost(usage, { ...price, cache_read, cache_write, cache_write_1h }) ?? 0;
-  let usd = ownUsd * (tierFactor(usage, price) ?? MAX_TIER_FACTOR) * (usage.priceFactor ?? 1);
-  for (const work of usage.extra ?? []) {
-    const known = work.model ? prices?.(work.model) : price;
-    // Only Anthropic's responses include work by other models, and those are always Claude models.
-    const possible = known ? [known] : [price, ...CLAUDE_PRICES];
-    usd += Math.max(...possible.map((each) => costAtMost(work, each)));
-  }
-  return usd;
-}
-
-const CLAUDE_PRICES = Object.entries(BUILT_IN).flatMap(([model, price]) => (model.startsWith("claude-") ? price : []));
-
-/** Groq calls its standard tier "on_demand". */
-const STANDARD_TIERS = new Set(["", "auto", "default", "standard", "on_demand"]);
-
-/** Records the response's service tier in the usage, unless it is the standard tier. */
-export function withTier(usage: Usage, tier: unknown): Usage {
-  if (typeof tier === "string" && !STANDARD_TIERS.has(tier)) usage.tier = tier;
-  return usage;
-}
-
-export function plainUsage(inputTokens: number, outputTokens: number): Usage {
-  return { inputTokens, outputTokens, cacheReadTokens: 0, cacheWriteTokens: 0, cacheWrite1hTokens: 0 };
-}
+export const CLAUDE_PRICES = Object.entries(BUILT_IN).flatMap(([model, price]) =>
+  model.startsWith("claude-") ? price : [],
+);

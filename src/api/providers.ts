@@ -134,3 +134,8 @@ export function providerOf({ path, headers }: AgentRequest): Provider {
 
 /** The span attributes for the service tier. OpenTelemetry defines them only under a provider's name. */
 export const TIER_ATTRIBUTES = ["openai.response.service_tier", "gen_ai.openai.response.service_tier"];
+
+/** Whether a base URL ends as OpenAI's SDK wants it. Other providers serve Chat Completions at such URLs. */
+export function isCompatibleUrl(baseUrl = ""): boolean {
+  return /\/(v1|openai|openapi)\/*$/.test(baseUrl);
+}

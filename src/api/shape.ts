@@ -2,7 +2,7 @@ import { type AnyJson, asText, isRecord, parseJson, records } from "../base/json
 import { asMessage } from "./bedrock/as-messages.js";
 import { isModels, readParts } from "./gemini/read.js";
 import { WIRES } from "./index.js";
-import { normalReply, textParts } from "./shared.js";
+import { normalReply, textParts } from "./reading.js";
 import type { Reply, Turn, Wire } from "./wire.js";
 
 /** Identifies the API from the shape of a request or response, for logs that record no URL. */

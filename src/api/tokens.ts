@@ -1,7 +1,6 @@
 import { claudeTraits, hasCacheOptions, isClaude } from "./models.js";
-import { plainUsage, type Usage } from "./prices.js";
-import { isForced } from "./shared.js";
-import { toolsOnOffer } from "./tools-on-offer.js";
+import { isForced, toolsOnOffer } from "./tools-on-offer.js";
+import { plainUsage, type Usage } from "./usage.js";
 import type { ApiRequest, Part } from "./wire.js";
 
 /** Token estimates, for the mock and for budgets. Tests compare them with the usage in recorded traffic. */

@@ -1,5 +1,5 @@
 import { isMcpTool } from "./coding-agents.js";
-import type { ApiRequest, Call, ToolDefinition, ToolReference } from "./wire.js";
+import type { ApiRequest, Call, ToolChoice, ToolDefinition, ToolReference } from "./wire.js";
 
 export function refersTo({ name, namespace }: ToolReference, tool: ToolDefinition): boolean {
   return (name === undefined || name === tool.name) && (namespace === undefined || namespace === tool.namespace);
@@ -42,4 +42,8 @@ export function whyBehindScripts(request: ApiRequest): string | undefined {
 /** Whether a call's result may come in any later request. A loop may resend the call without its async flag. */
 export function isAsyncCall(call: Call, request: ApiRequest): boolean {
   return call.isAsync ?? toolsOnOffer(request).some((tool) => tool.isAsync && tool.name === call.name);
+}
+
+export function isForced(choice: ToolChoice): boolean {
+  return choice !== "auto" && choice !== "none";
 }

@@ -2,8 +2,8 @@ import type { IncomingHttpHeaders } from "node:http";
 import type { AnyJson } from "../base/json.js";
 import type { CodingAgent } from "./coding-agents.js";
 import type { Habit } from "./habits.js";
-import type { Usage } from "./prices.js";
 import type { Provider } from "./providers.js";
+import type { Usage } from "./usage.js";
 
 /** Requests and responses as the rest of abreast sees them. Only code in `api/` knows a wire format. */
 

@@ -1,7 +1,7 @@
 import { isReasoningModel } from "../api/models.js";
-import { plainUsage, type Usage } from "../api/prices.js";
 import type { ReadResponse } from "../api/response.js";
 import { estimateUsage } from "../api/tokens.js";
+import { plainUsage, type Usage } from "../api/usage.js";
 import type { ApiRequest } from "../api/wire.js";
 
 /** What the budget needs to know of a request before it is sent. */

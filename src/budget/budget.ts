@@ -1,5 +1,7 @@
 import { EventEmitter, once } from "node:events";
-import { costAtMost, type Price, type PriceList, plainUsage } from "../api/prices.js";
+import { costAtMost } from "../api/cost.js";
+import type { Price, PriceList } from "../api/prices.js";
+import { plainUsage } from "../api/usage.js";
 import { RunStopped } from "../base/errors.js";
 import { formatUsd, listOf, plural } from "../base/format.js";
 import { getOrAdd, present } from "../base/lists.js";

@@ -6,7 +6,7 @@ import { documentOf } from "../base/document.js";
 import { fileError, InputError } from "../base/errors.js";
 import { tooLarge } from "../base/files.js";
 import { LIMITS } from "../base/limits.js";
-import { type Drafts, draftsFrom } from "../init/drafts.js";
+import { type Drafts, draftsFrom } from "../init/from-file.js";
 import { draftFromServer } from "../init/from-server.js";
 import { STARTER } from "../init/starter.js";
 import { toolsOf } from "../mcp/servers.js";

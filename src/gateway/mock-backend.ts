@@ -1,7 +1,8 @@
 import { ALL_WIRES, APIS } from "../api/index.js";
-import { mockOtherResponse } from "../api/other-endpoints.js";
-import { badRequest, partsOf } from "../api/shared.js";
+import { mockOtherResponse } from "../api/other-endpoints/mock.js";
+import { badRequest } from "../api/rejections.js";
 import { estimateUsage } from "../api/tokens.js";
+import { partsOf } from "../api/turns.js";
 import type { Rejection, WireMock } from "../api/wire.js";
 import type { Clock } from "../base/clock.js";
 import { listOf } from "../base/format.js";

@@ -1,11 +1,10 @@
 import { EventEmitter, once } from "node:events";
 import { PassThrough } from "node:stream";
-import { errorCause, MAX_ERROR_LENGTH, neverConnected } from "../api/errors.js";
+import { errorCause, errorMessage, MAX_ERROR_LENGTH, neverConnected } from "../api/errors.js";
 import { wireAt } from "../api/index.js";
-import { mayBeBilled, readOtherResponse } from "../api/other-endpoints.js";
+import { mayBeBilled, readOtherResponse } from "../api/other-endpoints/billing.js";
 import { providerOf } from "../api/providers.js";
 import { type ReadResponse, ResponseReader } from "../api/response.js";
-import { errorMessage } from "../api/shared.js";
 import type { Clock } from "../base/clock.js";
 import { InputError, messageOf } from "../base/errors.js";
 import { clip } from "../base/format.js";

@@ -1,8 +1,9 @@
 import type { EffectGuesser } from "../analysis/log/effects.js";
 import { asText } from "../base/json.js";
 import { getOrAdd } from "../base/lists.js";
-import { carriesAnswer, effectFromName } from "../scenario/effects.js";
+import { effectFromName } from "../scenario/effects.js";
 import type { Effect } from "../scenario/schema.js";
+import { carriesAnswer } from "../scenario/tool-names.js";
 import type { ToolCall } from "../trace/trace.js";
 import { stepsIn, type Transcript, type TranscriptStep } from "./transcript.js";
 

@@ -1,5 +1,5 @@
-import { isForced, lastUserText, textIn, textsSent } from "../api/shared.js";
-import { toolsOnOffer } from "../api/tools-on-offer.js";
+import { isForced, toolsOnOffer } from "../api/tools-on-offer.js";
+import { lastUserText, textIn, textsSent } from "../api/turns.js";
 import type { ApiRequest, Reply, ToolDefinition } from "../api/wire.js";
 import { getOrAdd } from "../base/lists.js";
 import type { RecordedConversation } from "../observe/conversation.js";

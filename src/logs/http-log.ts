@@ -1,9 +1,10 @@
 import { METHODS } from "node:http";
+import { errorMessage } from "../api/errors.js";
 import { pathOf, wireAt } from "../api/index.js";
 import { ResponseReader } from "../api/response.js";
 import { firstEvent, wireOfRequest, wireOfResponse } from "../api/shape.js";
-import { errorMessage, textIn } from "../api/shared.js";
 import { toolsOnOffer } from "../api/tools-on-offer.js";
+import { textIn } from "../api/turns.js";
 import type { Reply, Wire } from "../api/wire.js";
 import { clip } from "../base/format.js";
 import { type AnyJson, asText, isRecord, parseJson, records } from "../base/json.js";

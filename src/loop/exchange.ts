@@ -1,8 +1,9 @@
+import { costOf } from "../api/cost.js";
 import { WIRES } from "../api/index.js";
 import { plainName } from "../api/models.js";
-import { costOf, type PriceList } from "../api/prices.js";
+import type { PriceList } from "../api/prices.js";
 import { type ReadResponse, ResponseReader, stopOf, withOutputLimit } from "../api/response.js";
-import { partsOf } from "../api/shared.js";
+import { partsOf } from "../api/turns.js";
 import type { Call, Send } from "../api/wire.js";
 import { type Clock, roundMs } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";

@@ -1,4 +1,4 @@
-import type { Usage } from "../api/prices.js";
+import type { Usage } from "../api/usage.js";
 import type { Call, Stop, ToolChoice, ToolResult } from "../api/wire.js";
 import { type Clock, roundMs, VirtualClock } from "../base/clock.js";
 import { AnswerKey } from "../scenario/answer-key.js";

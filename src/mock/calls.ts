@@ -1,11 +1,9 @@
 import { isMcpTool } from "../api/coding-agents.js";
-import { isForced } from "../api/shared.js";
-import { refersTo } from "../api/tools-on-offer.js";
+import { isForced, refersTo } from "../api/tools-on-offer.js";
 import type { ApiRequest, ChosenCall, ToolDefinition } from "../api/wire.js";
 import { listOf } from "../base/format.js";
 import type { KeyCall } from "../scenario/answer-key.js";
-import { carriesAnswer } from "../scenario/effects.js";
-import { offeredTools } from "../scenario/tool-names.js";
+import { carriesAnswer, offeredTools } from "../scenario/tool-names.js";
 import { STAND_IN } from "./fresh-values.js";
 import { fitted, schemaProblem } from "./made-up.js";
 import { mismatchIn } from "./mismatch.js";

@@ -1,5 +1,4 @@
-import { isForced } from "../api/shared.js";
-import { toolsOnOffer } from "../api/tools-on-offer.js";
+import { isForced, toolsOnOffer } from "../api/tools-on-offer.js";
 import type { ApiRequest } from "../api/wire.js";
 import { listOf, plural } from "../base/format.js";
 import type { Scenario } from "../scenario/schema.js";

@@ -1,4 +1,4 @@
-import { lastUserText } from "../api/shared.js";
+import { lastUserText } from "../api/turns.js";
 import type { ApiRequest } from "../api/wire.js";
 import { getOrAdd } from "../base/lists.js";
 import { AnswerKey } from "../scenario/answer-key.js";

@@ -1,5 +1,5 @@
-import { partsIn, partsOf } from "../api/shared.js";
 import { toolsOnOffer } from "../api/tools-on-offer.js";
+import { partsIn, partsOf } from "../api/turns.js";
 import type { ApiRequest, ChosenCall, ToolDefinition } from "../api/wire.js";
 import { isRecord } from "../base/json.js";
 import { fitted } from "./made-up.js";

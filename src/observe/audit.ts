@@ -1,5 +1,5 @@
-import { partsIn, partsOf, textIn } from "../api/shared.js";
 import { isAsyncCall } from "../api/tools-on-offer.js";
+import { partsIn, partsOf, textIn } from "../api/turns.js";
 import type { ApiRequest, PartOf, Reply, Turn } from "../api/wire.js";
 import { listOf, plural } from "../base/format.js";
 import { canonical, isRecord } from "../base/json.js";

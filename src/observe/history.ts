@@ -1,5 +1,5 @@
-import { partsIn, partsOf } from "../api/shared.js";
 import { partText } from "../api/signature.js";
+import { partsIn, partsOf } from "../api/turns.js";
 import type { ApiRequest, Part, Reply, Turn } from "../api/wire.js";
 import { digest } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";

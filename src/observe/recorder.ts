@@ -1,7 +1,7 @@
 import type { ErrorCause } from "../api/errors.js";
 import { stopOf, withOutputLimit } from "../api/response.js";
-import { lastUserText, partsIn, partsOf, textIn } from "../api/shared.js";
 import { callsMcpTool } from "../api/tools-on-offer.js";
+import { lastUserText, partsIn, partsOf, textIn } from "../api/turns.js";
 import type { ApiRequest, Call, PartOf, Reply } from "../api/wire.js";
 import { digest } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";

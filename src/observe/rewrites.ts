@@ -1,4 +1,4 @@
-import { partsOf } from "../api/shared.js";
+import { partsOf } from "../api/turns.js";
 import type { PartOf, Turn } from "../api/wire.js";
 import { listOf } from "../base/format.js";
 import { canonical } from "../base/json.js";

@@ -1,4 +1,4 @@
-import { lastUserText, textIn, textsSent } from "../api/shared.js";
+import { lastUserText, textIn, textsSent } from "../api/turns.js";
 import type { ApiRequest, Turn } from "../api/wire.js";
 import { FreshValues } from "../mock/fresh-values.js";
 import { type Position, positionIn } from "../mock/position.js";

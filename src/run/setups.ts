@@ -1,8 +1,9 @@
 import { SequentialTest, testSettings } from "../analysis/gate/sequential.js";
 import { WIRES } from "../api/index.js";
 import type { Rejection, ToolChoice } from "../api/wire.js";
-import { documentOf, invalidDocument, type Problem, parseWith } from "../base/document.js";
+import { documentOf, invalidDocument, type Problem } from "../base/document.js";
 import { formatShare, quote } from "../base/format.js";
+import { parseWith } from "../base/schema.js";
 import { EMPTY_HISTORY, nextRequest } from "../loop/exchange.js";
 import { type LoadedScenario, loadScenarios } from "../scenario/load.js";
 import { checkVariantNames, type Setup, spanMatrix } from "../scenario/matrix.js";

@@ -1,6 +1,7 @@
 import { DEFAULT_MODEL } from "../api/models.js";
-import { invalidDocument, type Path, type Problem, parseWith, type SourceDocument } from "../base/document.js";
+import { invalidDocument, type Path, type Problem, type SourceDocument } from "../base/document.js";
 import { quote, suggest } from "../base/format.js";
+import { parseWith } from "../base/schema.js";
 import { chainDepths, completeCalls, completeConversations, turnsOf } from "./calls.js";
 import { effectFromName } from "./effects.js";
 import { patternProblem } from "./inputs.js";

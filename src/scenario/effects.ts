@@ -29,8 +29,3 @@ export function effectFromName(name: string, moreWritingVerbs?: ReadonlySet<stri
   const alsoWrites = words.some((word, index) => isWriting(word) && /^(and|or)$/.test(words[index - 1] ?? ""));
   return READING_VERBS.has(verb) && !alsoWrites ? "read" : "write";
 }
-
-/** Frameworks get a structured answer by having the model call a tool such as final_result. */
-export function carriesAnswer(name: string): boolean {
-  return /^(final|structured)_?(result|answer|output|response)|^(json|respond|answer)$/i.test(name);
-}

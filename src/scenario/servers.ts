@@ -1,7 +1,8 @@
 import { dirname, resolve } from "node:path";
-import { invalidDocument, type Path, type Problem, parseWith, type SourceDocument } from "../base/document.js";
+import { invalidDocument, type Path, type Problem, type SourceDocument } from "../base/document.js";
 import { quote, suggest } from "../base/format.js";
 import { type AnyJson, isRecord } from "../base/json.js";
+import { parseWith } from "../base/schema.js";
 import { type Effect, type ServerEntry, serversSchema, type ToolFunction } from "./schema.js";
 import { tidy } from "./tidy.js";
 import { portableName } from "./tool-names.js";

@@ -3,7 +3,6 @@ import { toolsOnOffer } from "../api/tools-on-offer.js";
 import type { ApiRequest, ToolDefinition } from "../api/wire.js";
 import { digest } from "../base/json.js";
 import { getOrAdd } from "../base/lists.js";
-import { carriesAnswer } from "./effects.js";
 
 /** Clients put the name of an MCP server before its tools: mcp__s__get_stock, mcp_s_get_stock or s.get_stock. */
 const SERVER_PREFIX = /^(mcp[_-].*[_-]|abreast[_-]|.+(__|[.:]))$/;
@@ -59,4 +58,9 @@ export function offeredTools(known: Names, request: ApiRequest): Map<string, Too
     if (!rival || isOurs(tool) || (name === tool.name && !isOurs(rival))) offered.set(name, tool);
   }
   return offered;
+}
+
+/** Frameworks get a structured answer by having the model call a tool such as final_result. */
+export function carriesAnswer(name: string): boolean {
+  return /^(final|structured)_?(result|answer|output|response)|^(json|respond|answer)$/i.test(name);
 }

@@ -1,5 +1,7 @@
+import { costOf } from "../api/cost.js";
 import { plainName } from "../api/models.js";
-import { costOf, type PriceList, type Usage } from "../api/prices.js";
+import type { PriceList } from "../api/prices.js";
+import type { Usage } from "../api/usage.js";
 import type { Call } from "../api/wire.js";
 import { roundMs } from "../base/clock.js";
 import { nestsDeeperThan } from "../base/json.js";

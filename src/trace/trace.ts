@@ -1,6 +1,6 @@
 import type { ErrorCause } from "../api/errors.js";
 import type { RequestForm } from "../api/habits.js";
-import type { Usage } from "../api/prices.js";
+import type { Usage } from "../api/usage.js";
 import type { Stop } from "../api/wire.js";
 import { canonical } from "../base/json.js";
 import type { Effect } from "../scenario/schema.js";

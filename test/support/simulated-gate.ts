@@ -1,7 +1,7 @@
 import { matchBaseline } from "../../src/analysis/gate/baseline.js";
 import { judgeSetup, overallVerdict } from "../../src/analysis/gate/judge.js";
 import { Tally } from "../../src/analysis/tally.js";
-import { plainUsage } from "../../src/api/prices.js";
+import { plainUsage } from "../../src/api/usage.js";
 import { makePlan } from "../../src/run/plan.js";
 import { lookups } from "./scenarios.js";
 

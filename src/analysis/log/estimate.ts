@@ -1,4 +1,5 @@
-import { costOf, type PriceList } from "../../api/prices.js";
+import { costOf } from "../../api/cost.js";
+import type { PriceList } from "../../api/prices.js";
 import { isTimed, type ModelRequest, type ToolCall } from "../../trace/trace.js";
 import type { Saved } from "./facts.js";
 import type { LoggedRequest } from "./listener.js";

@@ -1,5 +1,5 @@
 import { ANTHROPIC } from "../providers.js";
-import { decodeStream } from "../shared.js";
+import { decodeStream } from "../reading.js";
 import type { FullWire } from "../wire.js";
 import { assemble } from "./assemble.js";
 import * as client from "./client.js";

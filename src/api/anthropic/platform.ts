@@ -1,6 +1,6 @@
 import { unescape as percentDecode } from "node:querystring";
 import { type AnyJson, asText } from "../../base/json.js";
-import { badRequest } from "../shared.js";
+import { badRequest } from "../rejections.js";
 import type { ConnectOptions, FullWire, Reader, WireClient, WireMock } from "../wire.js";
 import { connect, QUIET } from "./client.js";
 import { anthropic } from "./index.js";

@@ -1,7 +1,8 @@
 import { type AnyJson, asCount, asText, isRecord, records } from "../../base/json.js";
+import { errorMessage } from "../errors.js";
 import { claudeTraits } from "../models.js";
-import { type Usage, withTier } from "../prices.js";
-import { errorMessage, textOf, textParts, withAnswerFormat } from "../shared.js";
+import { textOf, textParts, withAnswerFormat } from "../reading.js";
+import { type Usage, withTier } from "../usage.js";
 import type { ApiRequest, Part, PartOf, Reply, Stop, ToolChange, ToolChoice, ToolDefinition, Turn } from "../wire.js";
 
 /** Claude Code and pi search for tools with an ordinary client tool, and only its name sets it apart. */

@@ -1,7 +1,7 @@
 import { type AnyJson, asText, isRecord, records } from "../../base/json.js";
 import { claudeTraits } from "../models.js";
-import { badRequest, isForced, isResultContent } from "../shared.js";
-import { toolsOnOffer } from "../tools-on-offer.js";
+import { badRequest, isResultContent } from "../rejections.js";
+import { isForced, toolsOnOffer } from "../tools-on-offer.js";
 import type { ApiRequest, Rejection, WireMock } from "../wire.js";
 import { pairingProblem, thinkingProblem } from "./check-history.js";
 

@@ -1,5 +1,5 @@
 import type { AnyJson } from "../../base/json.js";
-import { type MockCall, mockCalls, namedFrame, type Piece, stages } from "../shared.js";
+import { type MockCall, mockCalls, namedFrame, type Piece, stages } from "../rendering.js";
 import type { MockReply, Rejection } from "../wire.js";
 
 const ERROR_TYPES: Record<number, string> = {

@@ -1,5 +1,5 @@
 import { type AnyJson, asText, isRecord, parseJson, records } from "../../base/json.js";
-import { textOf } from "../shared.js";
+import { textOf } from "../reading.js";
 
 /** Converse has the structure of the Messages API under other names, so it is translated, and then read as that. */
 

@@ -1,7 +1,7 @@
 import { type AnyJson, asText, isRecord, records } from "../../base/json.js";
 import { getOrAdd } from "../../base/lists.js";
 import { readCall } from "../anthropic/read.js";
-import { parseArguments } from "../shared.js";
+import { parseArguments } from "../reading.js";
 import type { Assembler, Call } from "../wire.js";
 import { asMessage } from "./as-messages.js";
 

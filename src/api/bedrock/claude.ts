@@ -4,7 +4,7 @@ import { platformClient, platformReader, platformRejection } from "../anthropic/
 import { extraInput } from "../anthropic/rejection.js";
 import { isClaude } from "../models.js";
 import { BEDROCK, BEDROCK_MANTLE } from "../providers.js";
-import { badRequest } from "../shared.js";
+import { badRequest } from "../rejections.js";
 import type { ConnectOptions, FullWire } from "../wire.js";
 import { MOCK_REGION, regionInEnvironment } from "./account.js";
 import { errors } from "./errors.js";

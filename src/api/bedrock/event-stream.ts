@@ -1,6 +1,7 @@
 import { EventStreamCodec } from "@smithy/eventstream-codec";
 import { type AnyJson, asText, parseJson } from "../../base/json.js";
-import { decodeStream as decodeServerSent, errorMessage } from "../shared.js";
+import { errorMessage } from "../errors.js";
+import { decodeStream as decodeServerSent } from "../reading.js";
 import type { Reader, WireMock } from "../wire.js";
 
 /** Bedrock streams binary frames, in AWS's event stream encoding. */

@@ -1,7 +1,6 @@
 import { type AnyJson, asText, parseJson } from "../../base/json.js";
 import { isClaude } from "../models.js";
-import { BEDROCK } from "../providers.js";
-import { isCompatibleUrl } from "../shared.js";
+import { BEDROCK, isCompatibleUrl } from "../providers.js";
 import type { FullWire } from "../wire.js";
 import { AWS_SDK } from "./account.js";
 import { assemble } from "./assemble.js";

@@ -1,4 +1,4 @@
-import { badRequest } from "../shared.js";
+import { badRequest } from "../rejections.js";
 import type { Rejection } from "../wire.js";
 
 /** A model's id is VENDOR.NAME or an ARN. An inference profile's id has a geography before that. */

@@ -1,7 +1,8 @@
 import { type AnyJson, isRecord, records } from "../../base/json.js";
 import { platformRejection } from "../anthropic/platform.js";
 import { isClaude } from "../models.js";
-import { badRequest, partsIn, partsOf } from "../shared.js";
+import { badRequest } from "../rejections.js";
+import { partsIn, partsOf } from "../turns.js";
 import type { ApiRequest, Rejection, WireMock } from "../wire.js";
 import { asMessagesRequest } from "./as-messages.js";
 import { modelRejection } from "./model-id.js";

@@ -1,5 +1,5 @@
 import type { AnyJson } from "../../base/json.js";
-import { mockCalls, type Piece, stages } from "../shared.js";
+import { mockCalls, type Piece, stages } from "../rendering.js";
 import type { MockReply } from "../wire.js";
 
 const stopReasonOf = ({ isTruncated, calls }: MockReply): string =>

@@ -1,5 +1,5 @@
 import { type AnyJson, asText, isRecord, records } from "../../base/json.js";
-import { parseArguments } from "../shared.js";
+import { parseArguments } from "../reading.js";
 import type { Assembler, Call } from "../wire.js";
 import { readCall } from "./read.js";
 

@@ -1,5 +1,5 @@
 import { type AnyJson, records } from "../../base/json.js";
-import { connectGoogle, SHARED_CLIENT } from "../gemini/sdk.js";
+import { connectGoogle, SHARED_CLIENT } from "../gemini/shared-client.js";
 import type { RequestSettings, WireClient } from "../wire.js";
 
 export const connect: WireClient["connect"] = (options) =>

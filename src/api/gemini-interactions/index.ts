@@ -1,6 +1,6 @@
-import { SHARED_CLIENT } from "../gemini/sdk.js";
+import { SHARED_CLIENT } from "../gemini/shared-client.js";
 import { GEMINI, GEMINI_ON_VERTEX } from "../providers.js";
-import { decodeStream } from "../shared.js";
+import { decodeStream } from "../reading.js";
 import type { FullWire, Wire } from "../wire.js";
 import { assemble } from "./assemble.js";
 import * as client from "./client.js";

@@ -1,8 +1,10 @@
 import { type AnyJson, asCount, asText, isRecord, records } from "../../base/json.js";
-import { FIXED_SETTINGS, modelName, readChoice, readResult, usageFrom } from "../gemini/common.js";
+import { errorMessage } from "../errors.js";
 import { listIn } from "../gemini/fields.js";
+import { FIXED_SETTINGS, modelName, readChoice, readResult, usageFrom } from "../gemini/shared-read.js";
 import { geminiTraits } from "../models.js";
-import { addToTurn, errorMessage, normalReply, parseArguments, partsIn, textOf, textParts } from "../shared.js";
+import { normalReply, parseArguments, textOf, textParts } from "../reading.js";
+import { addToTurn, partsIn } from "../turns.js";
 import type { ApiRequest, Call, Part, Reply, Stop, Turn } from "../wire.js";
 
 export function readCall(step: AnyJson): Call {

@@ -1,5 +1,6 @@
-import { toolsRejection, historyRejection as turnsRejection } from "../gemini/history.js";
-import { badRequest, partsIn, partsOf } from "../shared.js";
+import { toolsRejection, historyRejection as turnsRejection } from "../gemini/shared-rules.js";
+import { badRequest } from "../rejections.js";
+import { partsIn, partsOf } from "../turns.js";
 import type { ApiRequest, Rejection, WireMock } from "../wire.js";
 
 /** No recording shows how this API words its refusals, so they are generateContent's wherever it has the rule. */

@@ -1,6 +1,6 @@
 import type { AnyJson } from "../../base/json.js";
-import { signatureOf } from "../gemini/history.js";
-import { mockCalls, type Piece, stages } from "../shared.js";
+import { signatureOf } from "../gemini/shared-rules.js";
+import { mockCalls, type Piece, stages } from "../rendering.js";
 import type { MockReply, Rejection } from "../wire.js";
 
 export function renderError({ status, message }: Rejection): AnyJson {

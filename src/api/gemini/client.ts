@@ -1,6 +1,6 @@
 import { type AnyJson, records } from "../../base/json.js";
 import type { ModelSettings, RequestSettings, WireClient } from "../wire.js";
-import { connectGoogle } from "./sdk.js";
+import { connectGoogle } from "./shared-client.js";
 
 export const connect: WireClient["connect"] = (options) =>
   connectGoogle(options, (sdk, { model, contents, generationConfig, ...rest }, abortSignal) => {

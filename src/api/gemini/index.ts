@@ -1,13 +1,13 @@
 import { field } from "../../base/json.js";
-import { GEMINI, GEMINI_ON_VERTEX } from "../providers.js";
-import { decodeStream, isCompatibleUrl } from "../shared.js";
+import { GEMINI, GEMINI_ON_VERTEX, isCompatibleUrl } from "../providers.js";
+import { decodeStream } from "../reading.js";
 import type { FullWire, Wire, WireMock } from "../wire.js";
 import { assemble } from "./assemble.js";
 import * as client from "./client.js";
 import { readReply, readRequest } from "./read.js";
 import { rejection } from "./rejection.js";
 import * as render from "./render.js";
-import { SHARED_CLIENT } from "./sdk.js";
+import { SHARED_CLIENT } from "./shared-client.js";
 
 const counter: WireMock["counter"] = {
   endpoint: ":countTokens",

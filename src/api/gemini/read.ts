@@ -1,10 +1,12 @@
 import { type AnyJson, asCount, asText, field, isRecord } from "../../base/json.js";
 import { getOrAdd } from "../../base/lists.js";
+import { errorMessage } from "../errors.js";
 import { geminiTraits } from "../models.js";
-import { addToTurn, errorMessage, normalReply, partsOf, textOf } from "../shared.js";
+import { normalReply, textOf } from "../reading.js";
+import { addToTurn, partsOf } from "../turns.js";
 import type { ApiRequest, Call, Part, PartOf, Reply, Stop, ToolDefinition, Turn } from "../wire.js";
-import { FIXED_SETTINGS, modelName, readChoice, readResult, usageFrom } from "./common.js";
 import { enumName, listIn, schemaIn } from "./fields.js";
+import { FIXED_SETTINGS, modelName, readChoice, readResult, usageFrom } from "./shared-read.js";
 
 export function readCall({ id, name, args }: AnyJson): Call {
   return { id: asText(id), name: asText(name), input: args ?? {} };

@@ -1,8 +1,8 @@
 import { type AnyJson, asText, field, isRecord } from "../../base/json.js";
-import { badRequest } from "../shared.js";
+import { badRequest } from "../rejections.js";
 import type { Rejection, WireMock } from "../wire.js";
 import { listIn } from "./fields.js";
-import { historyRejection, toolsRejection } from "./history.js";
+import { historyRejection, toolsRejection } from "./shared-rules.js";
 
 /** The Developer API also takes the roles that other APIs give to results and to the model. */
 const ROLE = /^(user|model|function|tool|assistant|)$/i;

@@ -1,8 +1,8 @@
 import type { AnyJson } from "../../base/json.js";
 import { geminiTraits } from "../models.js";
-import { mockCalls, type Piece, stages } from "../shared.js";
+import { mockCalls, type Piece, stages } from "../rendering.js";
 import type { MockReply, Rejection } from "../wire.js";
-import { signatureOf } from "./history.js";
+import { signatureOf } from "./shared-rules.js";
 
 const STATUSES: Record<number, string> = {
   402: "FAILED_PRECONDITION",

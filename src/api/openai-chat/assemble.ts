@@ -1,5 +1,4 @@
-import { type AnyJson, asText, isRecord, records } from "../../base/json.js";
-import { isWholeObject } from "../shared.js";
+import { type AnyJson, asText, isRecord, parseJson, records } from "../../base/json.js";
 import type { Assembler, Call } from "../wire.js";
 import { readCall, readReply } from "./read.js";
 
@@ -111,4 +110,8 @@ export function assemble(onCall?: (call: Call) => void): Assembler {
     },
     finish: () => ({ body: body(), isComplete: finishReason !== null }),
   };
+}
+
+function isWholeObject(json: string): boolean {
+  return json.trimEnd().endsWith("}") && isRecord(parseJson(json));
 }

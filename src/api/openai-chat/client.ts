@@ -1,7 +1,6 @@
 import { type AnyJson, records } from "../../base/json.js";
 import { isOpenAiModel } from "../models.js";
-import { effortOf, sharedFields, writeResult } from "../openai-client.js";
-import { idRepairer } from "../shared.js";
+import { effortOf, idRepairer, sharedFields, writeResult } from "../openai/client.js";
 import type { RequestSettings, ToolResult } from "../wire.js";
 
 export function buildRequest(settings: RequestSettings, history: readonly AnyJson[]): AnyJson {

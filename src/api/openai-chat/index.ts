@@ -1,7 +1,7 @@
-import { renderError } from "../openai.js";
-import { connectOpenAi, thinkingProblem } from "../openai-client.js";
+import { connectOpenAi, thinkingProblem } from "../openai/client.js";
+import { renderError } from "../openai/render.js";
 import { OPENAI } from "../providers.js";
-import { decodeStream } from "../shared.js";
+import { decodeStream } from "../reading.js";
 import type { FullWire, WireClient } from "../wire.js";
 import { assemble } from "./assemble.js";
 import * as client from "./client.js";

@@ -1,15 +1,8 @@
 import { type AnyJson, asText, records } from "../../base/json.js";
-import { readSettings, readUsage } from "../openai.js";
-import {
-  addToTurn,
-  errorMessage,
-  normalReply,
-  parseArguments,
-  parseFreeText,
-  textOf,
-  textParts,
-  withAnswerFormat,
-} from "../shared.js";
+import { errorMessage } from "../errors.js";
+import { readSettings, readUsage } from "../openai/read.js";
+import { normalReply, parseArguments, parseFreeText, textOf, textParts, withAnswerFormat } from "../reading.js";
+import { addToTurn } from "../turns.js";
 import type { ApiRequest, Call, Part, Reply } from "../wire.js";
 
 export function readCall({ id, function: named, custom }: AnyJson): Call {

@@ -1,8 +1,8 @@
 import { type AnyJson, asText, isRecord, records } from "../../base/json.js";
 import type { Habit } from "../habits.js";
 import { isReasoningModel, rejectsChatTools } from "../models.js";
-import { invalidResult, missingParameter, settingsRejection } from "../openai.js";
-import { badRequest, isResultContent } from "../shared.js";
+import { invalidResult, missingParameter, settingsRejection } from "../openai/rejection.js";
+import { badRequest, isResultContent } from "../rejections.js";
 import type { Rejection, WireMock } from "../wire.js";
 import { signatureRejection } from "./thought-signature.js";
 

@@ -1,6 +1,6 @@
 import type { AnyJson } from "../../base/json.js";
-import { MOCK_CREATED, renderUsage } from "../openai.js";
-import { halves, type MockCall, mockCalls, type Piece, stages } from "../shared.js";
+import { MOCK_CREATED, renderUsage } from "../openai/render.js";
+import { halves, type MockCall, mockCalls, type Piece, stages } from "../rendering.js";
 import type { MockReply } from "../wire.js";
 import { extraContent, SIGNED_MARK } from "./thought-signature.js";
 

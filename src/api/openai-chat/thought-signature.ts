@@ -1,6 +1,6 @@
 import { type AnyJson, asText, digest, records } from "../../base/json.js";
-import { SKIP_SIGNATURES } from "../gemini/history.js";
-import { badRequest } from "../shared.js";
+import { SKIP_SIGNATURES } from "../gemini/shared-rules.js";
+import { badRequest } from "../rejections.js";
 import type { Rejection } from "../wire.js";
 
 /** Gemini signs the first call of a response, and rejects a history that has lost the signature. */

@@ -1,6 +1,5 @@
 import { type AnyJson, records } from "../../base/json.js";
-import { effortOf, sharedFields, writeResult } from "../openai-client.js";
-import { idRepairer } from "../shared.js";
+import { effortOf, idRepairer, sharedFields, writeResult } from "../openai/client.js";
 import type { RequestSettings, ToolResult } from "../wire.js";
 import { isClientCall } from "./read.js";
 

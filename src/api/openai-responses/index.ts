@@ -1,8 +1,8 @@
 import { isOpenAiModel } from "../models.js";
-import { renderError } from "../openai.js";
-import { connectOpenAi, thinkingProblem } from "../openai-client.js";
+import { connectOpenAi, thinkingProblem } from "../openai/client.js";
+import { renderError } from "../openai/render.js";
 import { OPENAI } from "../providers.js";
-import { decodeStream } from "../shared.js";
+import { decodeStream } from "../reading.js";
 import type { FullWire, WireClient, WireMock } from "../wire.js";
 import { assemble } from "./assemble.js";
 import * as client from "./client.js";

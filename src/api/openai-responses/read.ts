@@ -1,16 +1,9 @@
 import { type AnyJson, asText, records } from "../../base/json.js";
+import { errorMessage } from "../errors.js";
 import { isReasoningModel } from "../models.js";
-import { readReferences, readSettings, readTools, readUsage } from "../openai.js";
-import {
-  addToTurn,
-  errorMessage,
-  normalReply,
-  parseArguments,
-  parseFreeText,
-  textOf,
-  textParts,
-  withAnswerFormat,
-} from "../shared.js";
+import { readReferences, readSettings, readTools, readUsage } from "../openai/read.js";
+import { normalReply, parseArguments, parseFreeText, textOf, textParts, withAnswerFormat } from "../reading.js";
+import { addToTurn } from "../turns.js";
 import type { ApiRequest, Call, Part, Reply, Stop, ToolChange, Turn } from "../wire.js";
 
 /** The kinds of call that a client runs. Hosted tools, such as web search, have kinds of their own. */

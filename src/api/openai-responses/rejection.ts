@@ -1,7 +1,8 @@
 import { type AnyJson, records } from "../../base/json.js";
-import { invalidResult, missingParameter, settingsRejection, toolNameRejection } from "../openai.js";
-import { badRequest, isResultContent, partsIn } from "../shared.js";
+import { invalidResult, missingParameter, settingsRejection, toolNameRejection } from "../openai/rejection.js";
+import { badRequest, isResultContent } from "../rejections.js";
 import { isAsyncCall } from "../tools-on-offer.js";
+import { partsIn } from "../turns.js";
 import type { ApiRequest, Call, Rejection, WireMock } from "../wire.js";
 
 /** The id of the mock's first call after a reasoning item has that item's serial, so this check needs no state. */

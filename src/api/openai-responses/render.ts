@@ -1,6 +1,6 @@
 import { type AnyJson, asText, digest } from "../../base/json.js";
-import { MOCK_CREATED, renderUsage } from "../openai.js";
-import { halves, mockCalls, namedFrame, type Piece, stages } from "../shared.js";
+import { MOCK_CREATED, renderUsage } from "../openai/render.js";
+import { halves, mockCalls, namedFrame, type Piece, stages } from "../rendering.js";
 import type { MockReply } from "../wire.js";
 
 /** A server may send reasoning for a model that the loop did not know to reason. */

@@ -1,6 +1,6 @@
 import { BLANK_REQUEST, historyOf, type Message, readMessage, wireOfRequest } from "../../api/shape.js";
-import { partsOf, textIn } from "../../api/shared.js";
 import { toolsOnOffer } from "../../api/tools-on-offer.js";
+import { partsOf, textIn } from "../../api/turns.js";
 import type { Reply, Turn } from "../../api/wire.js";
 import { type AnyJson, asText } from "../../base/json.js";
 import { audit } from "../../observe/audit.js";

@@ -1,4 +1,4 @@
-import { plainUsage, type Usage } from "../../api/prices.js";
+import { plainUsage, type Usage } from "../../api/usage.js";
 import { asCount } from "../../base/json.js";
 
 /** Smaller times are in seconds. As milliseconds, they would be from before 1974. */

@@ -1,7 +1,8 @@
-import { documentOf, parseWith } from "../../base/document.js";
+import { documentOf } from "../../base/document.js";
 import { InputError } from "../../base/errors.js";
 import { eachLine, fileChunks, type Line } from "../../base/files.js";
 import { type AnyJson, isRecord, parseJson } from "../../base/json.js";
+import { parseWith } from "../../base/schema.js";
 import { checkScenario } from "../../scenario/check.js";
 import type { Scenario } from "../../scenario/schema.js";
 import { FORMAT, headerSchema, type RunHeader, type TrialRecord } from "../run.js";

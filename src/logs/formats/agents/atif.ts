@@ -1,4 +1,4 @@
-import { textOf } from "../../../api/shared.js";
+import { textOf } from "../../../api/reading.js";
 import { type AnyJson, asText, records } from "../../../base/json.js";
 import { type LogFileContext, type LogFormat, timeOf } from "../../format.js";
 import { usageOf } from "../numbers.js";

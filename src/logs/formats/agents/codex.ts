@@ -1,6 +1,7 @@
-import { type Usage, withTier } from "../../../api/prices.js";
+import { textOf } from "../../../api/reading.js";
 import { readMessage } from "../../../api/shape.js";
-import { textIn, textOf } from "../../../api/shared.js";
+import { textIn } from "../../../api/turns.js";
+import { type Usage, withTier } from "../../../api/usage.js";
 import type { Part } from "../../../api/wire.js";
 import { type AnyJson, asText, isRecord, parseJson } from "../../../base/json.js";
 import { type LogFileContext, type LogFormat, type LogReader, timeOf } from "../../format.js";

@@ -1,4 +1,4 @@
-import { parseArguments } from "../../../api/shared.js";
+import { parseArguments } from "../../../api/reading.js";
 import { type AnyJson, asText, isRecord, records } from "../../../base/json.js";
 import { getOrAdd } from "../../../base/lists.js";
 import { type LogFileContext, type LogFormat, type LogReader, timeOf } from "../../format.js";

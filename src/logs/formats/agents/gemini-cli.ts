@@ -1,4 +1,4 @@
-import { textOf } from "../../../api/shared.js";
+import { textOf } from "../../../api/reading.js";
 import { type AnyJson, asText, isRecord, records, textOrJson } from "../../../base/json.js";
 import { type LogFileContext, type LogFormat, type LogReader, timeOf } from "../../format.js";
 import { totalOf, usageOf } from "../numbers.js";

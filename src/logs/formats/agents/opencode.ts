@@ -1,4 +1,4 @@
-import type { Usage } from "../../../api/prices.js";
+import type { Usage } from "../../../api/usage.js";
 import type { Stop } from "../../../api/wire.js";
 import { type AnyJson, asText, isRecord, records } from "../../../base/json.js";
 import type { LogFormat } from "../../format.js";

@@ -1,5 +1,5 @@
 import { codingAgentNamed } from "../../../api/coding-agents.js";
-import type { Usage } from "../../../api/prices.js";
+import type { Usage } from "../../../api/usage.js";
 import type { Call, Stop, ToolResult } from "../../../api/wire.js";
 import type { LogFileContext } from "../../format.js";
 

@@ -1,4 +1,4 @@
-import { partsIn, partsOf, textIn } from "../../../api/shared.js";
+import { partsIn, partsOf, textIn } from "../../../api/turns.js";
 import type { Call, ToolResult } from "../../../api/wire.js";
 import { canonical, digest } from "../../../base/json.js";
 import type { Execution, Inference } from "./conventions/index.js";

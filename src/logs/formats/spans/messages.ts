@@ -1,5 +1,5 @@
+import { parseArguments } from "../../../api/reading.js";
 import { readMessage, wireOfResponse } from "../../../api/shape.js";
-import { parseArguments } from "../../../api/shared.js";
 import type { Part, Turn } from "../../../api/wire.js";
 import { type AnyJson, asText, field, isRecord, records, textOrJson } from "../../../base/json.js";
 import { structured } from "./span.js";

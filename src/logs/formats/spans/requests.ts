@@ -1,4 +1,4 @@
-import { partsOf } from "../../../api/shared.js";
+import { partsOf } from "../../../api/turns.js";
 import { getOrAdd, present } from "../../../base/lists.js";
 import { type LogFileContext, Unreadable } from "../../format.js";
 import { type Inference, inferenceOf } from "./conventions/index.js";

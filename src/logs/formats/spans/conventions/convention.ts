@@ -1,4 +1,4 @@
-import type { Usage } from "../../../../api/prices.js";
+import type { Usage } from "../../../../api/usage.js";
 import { type AnyJson, isRecord, parseJson } from "../../../../base/json.js";
 import { usageOf as loggedUsage } from "../../numbers.js";
 import type { Attributes, Span } from "../span.js";

@@ -1,9 +1,10 @@
 import type { Setting } from "../../../../analysis/log/listener.js";
-import { type Usage, withTier } from "../../../../api/prices.js";
 import { TIER_ATTRIBUTES } from "../../../../api/providers.js";
+import { parseArguments } from "../../../../api/reading.js";
 import { wireOfResponse } from "../../../../api/shape.js";
-import { parseArguments, partsIn, textIn } from "../../../../api/shared.js";
 import { readToolList } from "../../../../api/tool-list.js";
+import { partsIn, textIn } from "../../../../api/turns.js";
+import { type Usage, withTier } from "../../../../api/usage.js";
 import type { Call, Part, Stop, Turn } from "../../../../api/wire.js";
 import { type AnyJson, asText } from "../../../../base/json.js";
 import { NOT_CAPTURED, resultText, turnsIn, unwrapped } from "../messages.js";

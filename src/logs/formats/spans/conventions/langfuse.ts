@@ -1,4 +1,4 @@
-import type { Usage } from "../../../../api/prices.js";
+import type { Usage } from "../../../../api/usage.js";
 import { asText } from "../../../../base/json.js";
 import { countOf } from "../../numbers.js";
 import { unwrapped } from "../messages.js";

@@ -1,24 +1,7 @@
 import { createHash } from "node:crypto";
-import { type AnyJson, asCount, asText, canonical, field, isRecord } from "../base/json.js";
-import { MOCK_TOKEN, TOKEN_PATH } from "./gemini/account.js";
-import { listIn } from "./gemini/fields.js";
-import { plainUsage, type Usage } from "./prices.js";
-
-/** An agent may also send a provider requests that are not model requests, such as for images or embeddings. */
-
-/** These are free: token counting, moderation, stored conversations, cancelling, and a client's own /api/ calls. */
-const FREE =
-  /\/(count[_-]tokens(:rawPredict)?|input_tokens|moderations|cancel)$|\/conversations(\/|$)|^\/api\/|:(count|compute)Tokens$/;
-
-export function mayBeBilled(method: string | undefined, path: string): boolean {
-  return method === "POST" && !FREE.test(path);
-}
-
-export function readOtherResponse(body: AnyJson): { model: string; usage: Usage | null } {
-  const input = asCount(body?.usage?.input_tokens ?? body?.usage?.prompt_tokens);
-  const output = asCount(body?.usage?.output_tokens ?? body?.usage?.completion_tokens) ?? 0;
-  return { model: asText(body?.model), usage: input === null ? null : plainUsage(input, output) };
-}
+import { type AnyJson, asCount, asText, canonical, field, isRecord } from "../../base/json.js";
+import { MOCK_TOKEN, TOKEN_PATH } from "../gemini/account.js";
+import { listIn } from "../gemini/fields.js";
 
 const DIMENSIONS = { usual: 1536, large: 3072, max: 16_384 };
 const MAX_INPUTS = 2048;

@@ -1,6 +1,6 @@
-import type { AnyJson } from "../base/json.js";
-import { hasCacheOptions, rejectsNoEffort } from "./models.js";
-import type { ConnectOptions, ModelSettings, RequestSettings, Send, ToolResult } from "./wire.js";
+import { type AnyJson, asText, digest } from "../../base/json.js";
+import { hasCacheOptions, rejectsNoEffort } from "../models.js";
+import type { ConnectOptions, ModelSettings, RequestSettings, Send, ToolResult } from "../wire.js";
 
 /** What the built-in loop's clients for Chat Completions and Responses have in common. */
 
@@ -44,4 +44,16 @@ export function sharedFields(settings: RequestSettings, nameTool: (name: string)
 /** These APIs have no error flag, so the text must say that the call failed. */
 export function writeResult({ content, isError }: ToolResult): string {
   return isError ? `Error: ${content}` : content;
+}
+
+/** Returns a function that replaces a missing or reused call id with a new one. Some compatible servers need it. */
+export function idRepairer(used: Iterable<string>): (id: unknown) => string {
+  const taken = new Set(used);
+  return (given) => {
+    let id = asText(given);
+    // Nine letters and digits is the strictest format that any server requires.
+    while (!id || taken.has(id)) id = digest(`${taken.size}${id}`).replace(/[-_]/g, "0").slice(0, 9);
+    taken.add(id);
+    return id;
+  };
 }

@@ -2,7 +2,8 @@ import { hash } from "node:crypto";
 import type { AnyJson } from "../../base/json.js";
 import type { Habit } from "../habits.js";
 import { geminiTraits } from "../models.js";
-import { badRequest, partsOf } from "../shared.js";
+import { badRequest } from "../rejections.js";
+import { partsOf } from "../turns.js";
 import type { ApiRequest, MockReply, Rejection, Turn } from "../wire.js";
 
 /** The rules for a request's history and tools, which both of Gemini's APIs have. The words are generateContent's. */

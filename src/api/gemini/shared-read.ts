@@ -1,6 +1,6 @@
 import { type AnyJson, asCount, asText, isRecord, records, textOrJson } from "../../base/json.js";
-import { plainUsage, type Usage, withTier } from "../prices.js";
-import { textOf } from "../shared.js";
+import { textOf } from "../reading.js";
+import { plainUsage, type Usage, withTier } from "../usage.js";
 import type { ApiRequest, ToolChoice, ToolResult } from "../wire.js";
 
 /** What the readers of generateContent and of the Interactions API have in common. */
