@@ -29,7 +29,16 @@ describe("CSV", () => {
       ["parallel", 5300],
       ["eager", 5100],
     ]);
-    const { wallMs, speedup, failures: _, findings: __, mistakes: _m, idealMessage: _i, ...plain } = summary.results[2];
+    const {
+      wallMs,
+      speedup,
+      failures: _,
+      findings: __,
+      mistakes: _m,
+      idealMessage: _i,
+      callFailures: _c,
+      ...plain
+    } = summary.results[2];
     expect(rows[2]).toMatchObject({
       ...plain,
       idealMs: "",

@@ -4,6 +4,7 @@ import type { Scenario } from "../scenario/schema.js";
 import { type ArmKind, concurrencyOf } from "../trace/strategies.js";
 import type { Failure, Trace } from "../trace/trace.js";
 import { EfficiencyTally } from "./efficiency.js";
+import { CallTally } from "./failed-calls.js";
 import { ALL_KINDS, FINDING_KINDS, type FindingKind } from "./findings/kinds.js";
 import { FindingTally } from "./findings/tally.js";
 import { METRICS, type Metric } from "./metrics.js";
@@ -31,6 +32,7 @@ function trialsToKeep(scenario: Scenario | null): number {
 export class Arm {
   readonly findings = new FindingTally();
   readonly efficiency = new EfficiencyTally();
+  readonly calls = new CallTally();
   /** Why completed trials were not correct, with the first such trial and their number. */
   readonly mistakes = new Map<string, { trial: number; trials: number }>();
   readonly failures = new Map<number, Failure>();
@@ -76,6 +78,7 @@ export class Arm {
     }
     this.failures.delete(trial);
     this.completed++;
+    this.calls.add(trial, trace);
     if (metrics.correct) this.correct++;
     this.hasUnrunCalls ||= hasUnrunCalls;
     if (ideal) this.efficiency.add(metrics, ideal, concurrencyOf("agent", scenario?.max_concurrency));
@@ -97,6 +100,7 @@ export class Arm {
       this.cellsFor(offset + trial).set(page.subarray(start, start + STRIDE));
     }
     this.findings.append(later.findings, offset);
+    this.calls.append(later.calls, offset);
     this.efficiency.merge(later.efficiency);
     for (const key of ["completed", "retries", "retryWaitMs"] as const) this[key] += later[key];
     for (const [trial, failure] of later.failures) this.failures.set(offset + trial, failure);

@@ -4,12 +4,13 @@ import { scriptOf, scriptsOf } from "../scenario/scripts.js";
 import type { Failure } from "../trace/trace.js";
 import type { Arm, ArmName } from "./arm.js";
 import type { Efficiency } from "./efficiency.js";
+import type { FailedCalls } from "./failed-calls.js";
 import type { Finding } from "./findings/kinds.js";
 import type { Metric } from "./metrics.js";
 import { type Estimate, known, meanOf, pairedRatio, quantile, roundNoise, timeInterval } from "./statistics.js";
 
 /** One arm's results. docs/metrics.md defines each field. `null` is unknown. */
-export interface Row extends ArmName, Efficiency {
+export interface Row extends ArmName, Efficiency, FailedCalls {
   /** The file that the row came from, in a comparison of saved runs. */
   run?: string;
   trials: number;
@@ -120,6 +121,7 @@ export function rowOf(arm: Arm, serial?: Arm): Row {
     costUsd: mean("costUsd"),
     retries: arm.retries,
     retryWaitMs: Math.round(arm.retryWaitMs),
+    ...arm.calls.result(arm.completed),
     failures: failuresOf(arm),
     mistakes: mistakesOf(arm),
     findings: arm.findings.findings(total, arm.scenario ? "trial" : "conversation"),

@@ -1,10 +1,11 @@
 import { criticalCalls } from "../analysis/critical-path.js";
+import { isFailedCall } from "../analysis/failed-calls.js";
 import { inferTimes, starterOf } from "../analysis/inferred.js";
 import { formatCount, formatUsd } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { stepsOf } from "../trace/conversations.js";
 import { ARM_KINDS, type ArmKind } from "../trace/strategies.js";
-import { hasFailed, isTimed, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
+import { isTimed, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
 import { shortText } from "./text.js";
 
 export type Fact = [label: string, text: string];
@@ -144,7 +145,7 @@ export function plotOf(trace: Trace, armKind: ArmKind, isByConversation = false)
         waitedMs: timed && askedMs !== null ? Math.max(0, timed.startMs - askedMs) : 0,
         isTimed: Boolean(timed ?? guess),
         isInferred: Boolean(guess),
-        isFailed: hasFailed(call) || (call.outcome === null && call.sentBack === "error"),
+        isFailed: isFailedCall(call),
         isCritical: Boolean(timed) && critical.has(call),
         facts: [...factsOf({ "inferred from": guess?.basis }), ...placeFacts, ...callFacts(call, armKind)],
       };

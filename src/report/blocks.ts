@@ -1,9 +1,11 @@
+import type { CallFailure } from "../analysis/failed-calls.js";
 import type { Finding } from "../analysis/findings/kinds.js";
 import type { ArmVerdict } from "../analysis/gate/judge.js";
 import type { Row } from "../analysis/row.js";
-import { listOf, plural } from "../base/format.js";
+import { formatCount, listOf, plural } from "../base/format.js";
 import { groupBy } from "../base/lists.js";
 import { mainOf } from "../trace/strategies.js";
+import type { Outcome } from "../trace/trace.js";
 import type { Table } from "./tables.js";
 
 /** A report is a list of blocks. The terminal and Markdown only format the blocks, so both say the same things. */
@@ -68,10 +70,36 @@ export function findingItem({ kind, layer, message, fix }: Pick<Finding, "kind" 
   return { label: `${kind} (${layer})`, tone: "warn", text: message, more: `Fix: ${fix}` };
 }
 
-/** Lists each failure, mistake and finding once, and names the strategies that share it. */
+const HOW_FAILED: Partial<Record<Outcome, string>> = {
+  timeout: "timed out",
+  invalid: "was called wrongly",
+  skipped: "was skipped",
+  cancelled: "was cancelled",
+};
+
+function describeFailure({ tool, outcome, calls, error }: CallFailure): string {
+  const times = calls === 1 ? "once" : `${formatCount(calls)} times`;
+  const why = outcome === "error" || outcome === "invalid" ? error : undefined;
+  return `${tool} ${HOW_FAILED[outcome] ?? "failed"} ${times}${why ? `: ${why}` : "."}`;
+}
+
+function failedCallItems({ strategy, trials, calls, failedCalls, callFailures }: Row): Item[] {
+  if (!failedCalls) return [];
+  const share = `${formatCount(failedCalls * trials)} of ${plural(Math.round((calls ?? 0) * trials), "call")} failed`;
+  const over = trials > 1 ? `, over ${plural(trials, trialNounOf(strategy))}` : "";
+  const text = [`${share}${over}.`, ...callFailures.map(describeFailure)].join("\n");
+  return [
+    { label: "Failed tool calls", tone: "warn", text, trial: Math.min(...callFailures.map(({ trial }) => trial)) },
+  ];
+}
+
+const trialNounOf = (strategy: Row["strategy"]): string => (strategy === "log" ? "conversation" : "trial");
+
+/** Lists failures, mistakes, findings and failed calls once each, and names the strategies that share them. */
 export function findingItems(rows: readonly Row[]): Item[] {
-  const entries = rows.flatMap(({ strategy, findings, failures, mistakes, trials, failed }) => {
-    const total = plural(trials + failed, strategy === "log" ? "conversation" : "trial");
+  const entries = rows.flatMap((row) => {
+    const { strategy, findings, failures, mistakes, trials, failed } = row;
+    const total = plural(trials + failed, trialNounOf(strategy));
     const items: Item[] = [
       ...failures.map(
         (each): Item => ({ label: `${each.trials} of ${total} failed`, tone: "bad", text: each.message }),
@@ -85,6 +113,7 @@ export function findingItems(rows: readonly Row[]): Item[] {
         }),
       ),
       ...findings.map((finding) => ({ ...findingItem(finding), trial: finding.trial })),
+      ...failedCallItems(row),
     ];
     return items.map((item) => ({ strategy, item }));
   });

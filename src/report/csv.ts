@@ -63,6 +63,8 @@ export function renderCsv({ summary }: Report): string {
       (["source", "clock", "seed"] as const).map((field) => [field, (row: Row) => (row.run ? null : summary[field])]),
     ),
     provenance: () => [summary.provenance, summary.stopped].filter(Boolean).join(" "),
+    calls: (row) => row.calls,
+    failedCalls: (row) => row.failedCalls,
   };
   const records = summary.results.map((row) => Object.values(columns).map((cell) => cell(row)));
   return csvOf([Object.keys(columns), ...records]);

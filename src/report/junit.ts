@@ -8,6 +8,7 @@ import { groupBy } from "../base/lists.js";
 import { setupTitle } from "../scenario/matrix.js";
 import { findingItems } from "./blocks.js";
 import { detailItems, outcomeOf } from "./check.js";
+import { failedCallsCell } from "./tables.js";
 import { printable } from "./text.js";
 
 interface Case {
@@ -27,11 +28,13 @@ const isRowOf = (arm: ArmName, row: Row): boolean =>
   setupTitle(row) === setupTitle(arm) && row.strategy === arm.strategy;
 
 /** What went wrong comes first, since a time means little if the trials behind it did not do the task. */
-function rowMessage({ trials, failed, incorrect, wallMs }: Row): string {
+function rowMessage(row: Row): string {
+  const { trials, failed, incorrect, wallMs, failedCalls } = row;
   const total = trials + failed;
   const wrong = incorrect === null ? "" : `, and ${plural(incorrect, "was", "were")} not correct`;
   const time = wallMs ? `, in a mean of ${formatMs(wallMs.mean)}` : "";
-  return `${formatCount(failed)} of ${plural(total, "trial")} failed${wrong}. ${formatCount(trials)} completed${time}.`;
+  const calls = failedCalls ? ` In a trial, ${failedCallsCell(row)} tool calls failed.` : "";
+  return `${formatCount(failed)} of ${plural(total, "trial")} failed${wrong}. ${formatCount(trials)} completed${time}.${calls}`;
 }
 
 const wentWrong = ({ trials, failed, correct }: Row): boolean => !trials || failed > trials || (correct ?? 1) < 0.5;

@@ -48,6 +48,12 @@ export function range(bounds: Omit<Estimate, "value"> | null, format: (value: nu
   return `${format(bounds.low)} … ${format(bounds.high)}`;
 }
 
+/** Both are means for a trial. A rare failure keeps enough digits not to read as none. */
+export function failedCallsCell(row: Row | undefined): string | null {
+  const failed = (mean: number): string => (mean < 1 ? String(Number(mean.toPrecision(1))) : formatMean(mean));
+  return shown(row?.failedCalls, (mean) => `${failed(mean)} of ${formatMean(row?.calls ?? 0)}`);
+}
+
 export function tokensCell({ inputTokens, outputTokens }: Pick<Row, "inputTokens" | "outputTokens">): string | null {
   return shown(inputTokens, (input) => `${formatCount(input)} / ${formatCount(outputTokens ?? 0)}`);
 }
@@ -68,15 +74,15 @@ export function strategyTable(rows: readonly Row[]): Table {
   const varies = rows.some(({ wallMs }) => wallMs && wallMs.low !== wallMs.high);
   const hasBadTrials = rows.some((row) => row.correct !== 1 || row.failed);
   const hasAgent = rows.some((row) => row.strategy === "agent");
-  const perResponseHead = varies && (hasBadTrials || hasAgent) ? "tools/resp." : "tools/response";
   return tableOf(rows, [
     ["strategy", (row) => row.strategy, "text"],
     rows.some((row) => row.failed) && ["failed", (row) => `${row.failed} of ${row.trials + row.failed}`],
     hasBadTrials && ["correct", (row) => shown(row.correct, formatShare)],
+    rows.some((row) => row.failedCalls) && ["failed calls", failedCallsCell],
     ["wall time", (row) => shown(row.wallMs?.mean, time) ?? UNKNOWN],
     varies && ["95% interval", (row) => range(row.wallMs, (ms) => time(ms).replace(/ .*/, ""))],
     ["speed-up", (row) => shown(row.speedup?.value, formatSpeedup)],
-    [perResponseHead, (row) => shown(row.toolsPerResponse, formatPerResponse) ?? UNKNOWN],
+    ["tools/response", (row) => shown(row.toolsPerResponse, formatPerResponse) ?? UNKNOWN],
     rows.length === 1 && ["rounds", (row) => shown(row.rounds, formatMean)],
     ["requests", (row) => shown(row.requests, formatMean)],
     ["tokens in/out", tokensCell],
@@ -95,6 +101,7 @@ export function rankingTable({ places }: Ranking, rows: readonly Row[]): Table {
     ["arm", (place) => contenderName(place, places), "text"],
     ["tools/response", (place) => shown(rowOf(place)?.toolsPerResponse, formatPerResponse)],
     ["correct", (place) => shown(rowOf(place)?.correct, formatShare)],
+    rows.some((row) => row.failedCalls) && ["failed calls", (place) => failedCallsCell(rowOf(place))],
     ["wall time", (place) => shown(rowOf(place)?.wallMs?.mean, time)],
     ["cost", (place) => shown(rowOf(place)?.costUsd, costFormat(rows))],
     ["vs. best (95%)", ({ wallRatio }) => range(wallRatio, formatChange)],

@@ -1,6 +1,7 @@
+import { isFailedCall } from "../analysis/failed-calls.js";
 import { formatMs } from "../base/format.js";
 import { present } from "../base/lists.js";
-import { hasFailed, isTimed, type Trace } from "../trace/trace.js";
+import { isTimed, type Trace } from "../trace/trace.js";
 import { hasSeveralConversations } from "./bars.js";
 import { conversationTimeline, type TimelineArm } from "./conversation-timeline.js";
 import { packLanes } from "./lanes.js";
@@ -37,7 +38,7 @@ export function timeline(arms: TimelineArm[]): string[] {
     const lanes = packLanes(trace.requests.flatMap(({ calls }) => calls.filter(isTimed)));
     const tools = lanes.slice(0, MAX_LANES).map((lane) =>
       draw(lane, (call, width) => {
-        const end = hasFailed(call) ? "x" : "┤";
+        const end = isFailedCall(call) ? "x" : "┤";
         return width === 1 ? end.replace("┤", "│") : `├${"─".repeat(width - 2)}${end}`;
       }),
     );
