@@ -1,3 +1,5 @@
+import { remembered } from "../base/recent.js";
+
 export const DEFAULT_MODEL = "claude-sonnet-5-6";
 
 export function isOpenAiModel(model: string): boolean {
@@ -70,18 +72,11 @@ const CLAUDE = new Map<string, ClaudeTraits>([
   ["haiku-4-5", { ...V4_5, rejectsEffort: true }],
 ]);
 
-let lastAsked = { model: "", traits: UNLISTED };
-
-/** The last result is cached, because checking one request looks up the same model several times. */
-export function claudeTraits(model: string): ClaudeTraits {
-  if (model !== lastAsked.model) {
-    const name = plainName(model)
-      .replace(/^.*claude-/, "")
-      .replace("mythos", "fable");
-    lastAsked = { model, traits: CLAUDE.get(name) ?? UNLISTED };
-  }
-  return lastAsked.traits;
-}
+/** Checking one request looks up the same model several times. */
+export const claudeTraits = remembered((model: string): ClaudeTraits => {
+  const name = plainName(model).replace(/^.*claude-/, "");
+  return CLAUDE.get(name.replace("mythos", "fable")) ?? UNLISTED;
+});
 
 /** A name with no version, such as "gemini-flash-latest", is taken for a current model. */
 export function geminiTraits(model: string): { thinks: boolean; checksSignatures: boolean; sendsIds: boolean } {

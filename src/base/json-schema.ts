@@ -1,7 +1,7 @@
 import { type Context, createContext, Script } from "node:vm";
 import { dereference, type OutputUnit, validate } from "@cfworker/json-schema";
 import { type AnyJson, isRecord } from "./json.js";
-import { TextCache } from "./text-cache.js";
+import { remembered } from "./recent.js";
 
 /** Checks values against JSON schemas that other programs wrote. */
 
@@ -49,12 +49,8 @@ export class JsonSchema {
   }
 }
 
-const schemas = new TextCache<JsonSchema>();
-
 /** Every request brings a freshly parsed schema, so they are kept by their text. Throws if it is unusable. */
-export function schemaFromText(text: string): JsonSchema {
-  return schemas.getOrAdd(text, () => new JsonSchema(text));
-}
+export const schemaFromText = remembered((text: string) => new JsonSchema(text));
 
 /** Returns where and why a value does not fit, or `null` if it fits or if the schema is missing or unusable. */
 export function schemaProblem(value: unknown, schema: AnyJson): string | null {

@@ -1,7 +1,10 @@
-/** A map that keeps at least its latest `size` entries, and at most twice that. */
+const MAX_KEY_CHARACTERS = 4_000_000;
+
+/** A map that keeps its latest `size` entries, and at most twice that. It keeps fewer if their keys are long texts. */
 export class Recent<Value> {
   private newer = new Map<unknown, Value>();
   private older = new Map<unknown, Value>();
+  private keyCharacters = 0;
   private latestKey: unknown;
   private latest: Value | undefined;
 
@@ -14,14 +17,16 @@ export class Recent<Value> {
   }
 
   set(key: unknown, value: Value): void {
-    if (this.newer.size >= this.size) [this.older, this.newer] = [this.newer, new Map()];
+    if (this.newer.size >= this.size || this.keyCharacters > MAX_KEY_CHARACTERS)
+      [this.older, this.newer, this.keyCharacters] = [this.newer, new Map(), 0];
+    if (typeof key === "string") this.keyCharacters += key.length;
     this.newer.set(key, value);
     this.latestKey = key;
     this.latest = value;
   }
 }
 
-/** Keeps a pure function's results for at least its latest `size` arguments. */
+/** Keeps a pure function's results for its latest `size` arguments. */
 export function remembered<Key, Value>(compute: (key: Key) => Value, size?: number): (key: Key) => Value {
   const results = new Recent<[Value]>(size);
   return (key) => {

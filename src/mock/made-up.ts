@@ -1,6 +1,7 @@
 import { type AnyJson, canonical, isRecord, records } from "../base/json.js";
 import { type JsonSchema, schemaFromText } from "../base/json-schema.js";
-import { TextCache } from "../base/text-cache.js";
+import { getOrAdd } from "../base/lists.js";
+import { Recent } from "../base/recent.js";
 import { isAlternatives, matches, sampleInput } from "../scenario/inputs.js";
 import { numbers, wellFirst } from "./made-up-scalars.js";
 import { strings } from "./made-up-strings.js";
@@ -214,7 +215,7 @@ function tryToFit(pattern: unknown, schemaText: string): unknown {
   }
 }
 
-const results = new TextCache<{ value: unknown }>();
+const results = new Recent<{ value: unknown }>();
 
 /**
  * Returns a value that keeps all that the pattern gives, with the other required fields made up to fit the schema.
@@ -223,7 +224,7 @@ const results = new TextCache<{ value: unknown }>();
 export function fitted(pattern: unknown, schema: AnyJson): unknown {
   try {
     const text = JSON.stringify(isRecord(schema) ? schema : {});
-    const { value } = results.getOrAdd(`${JSON.stringify(pattern)} ${text}`, () => ({
+    const { value } = getOrAdd(results, `${JSON.stringify(pattern)} ${text}`, () => ({
       value: tryToFit(pattern, text),
     }));
     return value === undefined ? sampleInput(pattern, schema) : structuredClone(value);

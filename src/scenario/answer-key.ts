@@ -1,5 +1,6 @@
 import { isRecord, textOrJson } from "../base/json.js";
 import { getOrAdd } from "../base/lists.js";
+import { Recent } from "../base/recent.js";
 import { chainDepths } from "./calls.js";
 import { foldValue, matches, sampleInput, specificity } from "./inputs.js";
 import type { ExpectedCall, Scenario, Tool } from "./schema.js";
@@ -16,7 +17,7 @@ export interface KeyCall {
   result: string;
 }
 
-const MAX_CACHED_INPUTS = 20_000;
+const MAX_CACHED_INPUTS = 10_000;
 
 /** A scenario's expected calls, indexed so that a model's call is matched without trying every one. */
 export class AnswerKey {
@@ -30,7 +31,7 @@ export class AnswerKey {
   readonly minRounds: number;
   private readonly samples: ReadonlySet<string>;
   private readonly buckets = new Map<string, KeyCall[]>();
-  private readonly cached = new Map<string, KeyCall[]>();
+  private readonly cached = new Recent<KeyCall[]>(MAX_CACHED_INPUTS);
   private latest = { name: "", input: undefined as unknown, label: "" };
 
   static of(scenario: Scenario): AnswerKey {
@@ -63,17 +64,12 @@ export class AnswerKey {
 
   /** Returns the expected calls that match this one. The most specific come first, and ties are in file order. */
   candidates(name: string, input: unknown): readonly KeyCall[] {
-    const label = this.labelOf(name, input);
-    let found = this.cached.get(label);
-    if (!found) {
-      found = [name, ...bucketNames(name, input)]
+    return getOrAdd(this.cached, this.labelOf(name, input), () =>
+      [name, ...bucketNames(name, input)]
         .flatMap((bucket) => this.buckets.get(bucket) ?? [])
         .filter((call) => matches(call.expected.input, input))
-        .sort((a, b) => specificity(b.expected.input) - specificity(a.expected.input) || a.index - b.index);
-      if (this.cached.size >= MAX_CACHED_INPUTS) this.cached.clear();
-      this.cached.set(label, found);
-    }
-    return found;
+        .sort((a, b) => specificity(b.expected.input) - specificity(a.expected.input) || a.index - b.index),
+    );
   }
 
   /** The last label is cached, because each call is looked up twice in a row and JSON.stringify is the slow part. */
