@@ -1,17 +1,43 @@
 import type { ChildProcess } from "node:child_process";
+import { setTimeout as delay } from "node:timers/promises";
+import { atExitOrSooner } from "./at-exit.js";
 
-/** Signals a detached child and all that it started. */
-export function signalGroup(child: ChildProcess, name: NodeJS.Signals): void {
-  try {
-    if (child.pid) process.kill(-child.pid, name);
-  } catch {
-    // The group is gone, or this system has no groups.
-    child.kill(name);
+/** This much of stderr is kept, because a long dump of its fields can follow an SDK's error. */
+const KEPT_LENGTH = 256 * 1024;
+
+/** A detached child and all that it starts. They are killed when this process exits at the latest. */
+export class ProcessGroup {
+  /** The end of the child's stderr. */
+  stderr = "";
+  private readonly closed: Promise<unknown>;
+  private readonly killNow = atExitOrSooner(() => this.signal("SIGKILL"));
+
+  constructor(private readonly child: ChildProcess) {
+    this.closed = new Promise((resolve) => child.once("close", resolve));
+    child.stderr?.setEncoding("utf8").on("data", (text: string) => {
+      this.stderr += text;
+      // The first word after the cut is dropped. It could be the end of a key, which redaction would not recognise.
+      if (this.stderr.length > 2 * KEPT_LENGTH) this.stderr = this.stderr.slice(-KEPT_LENGTH).replace(/^\S{0,512}/, "");
+    });
   }
-}
 
-/** Cuts a process's output back to its last `length` characters, once it has grown to over twice that. */
-export function keepEnd(output: string, length: number): string {
-  // The first word after the cut is dropped. It could be the end of a key, which redaction would not recognise.
-  return output.length > 2 * length ? output.slice(-length).replace(/^\S{0,512}/, "") : output;
+  signal(name: NodeJS.Signals): void {
+    try {
+      if (this.child.pid) process.kill(-this.child.pid, name);
+    } catch {
+      // The group is gone, or this system has no groups.
+      this.child.kill(name);
+    }
+  }
+
+  closesWithin(ms: number): Promise<unknown> {
+    return Promise.race([this.closed, delay(ms, undefined, { ref: false })]);
+  }
+
+  /** Kills the group, and reads its last output. A process that left the group could hold the pipes open for ever. */
+  async kill(readForMs: number): Promise<void> {
+    this.killNow();
+    await this.closesWithin(readForMs);
+    for (const stream of this.child.stdio) stream?.destroy();
+  }
 }

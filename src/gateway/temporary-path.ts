@@ -2,16 +2,12 @@ import { randomUUID } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
-
-const written = new Set<TemporaryPath>();
-
-function removeAll(): void {
-  for (const file of written) file.remove();
-}
+import { atExitOrSooner } from "../base/at-exit.js";
 
 /** A JSON file or, without content, a free path for a folder. It is removed when the process exits at the latest. */
 export class TemporaryPath {
   readonly path: string;
+  readonly remove = (): void => {};
 
   constructor(content?: unknown) {
     this.path = resolve(tmpdir(), `abreast-${randomUUID()}${content ? ".json" : ""}`);
@@ -21,12 +17,6 @@ export class TemporaryPath {
       // Most agents never read the file, and must work without a temporary folder. A client names the missing path.
       return;
     }
-    if (written.add(this).size === 1) process.on("exit", removeAll);
-  }
-
-  remove(): void {
-    if (!written.delete(this)) return;
-    if (!written.size) process.off("exit", removeAll);
-    rmSync(this.path, { force: true, recursive: true });
+    this.remove = atExitOrSooner(() => rmSync(this.path, { force: true, recursive: true }));
   }
 }

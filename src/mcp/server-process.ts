@@ -1,15 +1,13 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
-import { setTimeout as delay } from "node:timers/promises";
 import { isJSONRPCResponse, type JSONRPCMessage, type Transport } from "@modelcontextprotocol/client";
-import { keepEnd, signalGroup } from "../base/child-process.js";
+import { ProcessGroup } from "../base/child-process.js";
 import { codeOf } from "../base/errors.js";
 import { parseJson } from "../base/json.js";
 import { LIMITS, MIB } from "../base/limits.js";
 import type { ProcessTarget } from "./target.js";
 
 const GRACE_MS = 500;
-const KEPT_LENGTH = 64 * 1024;
 
 /** Says why the server cannot be used, with any words of its own that show it. */
 export type OnFailure = (what: string, output?: string, isBreakdown?: boolean) => void;
@@ -21,30 +19,27 @@ export type OnFailure = (what: string, output?: string, isBreakdown?: boolean) =
 export class ServerProcess implements Transport {
   onmessage: Transport["onmessage"];
   onclose: Transport["onclose"];
-  /** The end of its stderr. */
-  stderr = "";
   private readonly child: ChildProcessWithoutNullStreams;
-  private readonly closed: Promise<unknown>;
-  private readonly kill = (): void => signalGroup(this.child, "SIGKILL");
+  private readonly group: ProcessGroup;
 
   constructor({ command, args, env, cwd }: ProcessTarget, onFailure: OnFailure) {
     const child = spawn(command, args ?? [], { shell: !args, detached: true, cwd, env: { ...process.env, ...env } });
     this.child = child;
-    this.closed = new Promise((resolve) => child.once("close", resolve));
-    process.once("exit", this.kill);
+    this.group = new ProcessGroup(child);
     child.on("error", (error) => onFailure(`could not be started (${codeOf(error)}). Check its command and folder.`));
     child.on("exit", async (status, signal) => {
       // Its last words may still be in the pipe.
-      await this.closesWithin(GRACE_MS);
+      await this.group.closesWithin(GRACE_MS);
       const advice = "Check that its command works, and serves MCP on stdio.";
       onFailure(`exited with ${signal ?? `status ${status}`}. ${advice}`, this.stderr, true);
     });
     // A write to a server that has gone is reported by its exit.
     child.stdin.on("error", () => {});
-    child.stderr.setEncoding("utf8").on("data", (text: string) => {
-      this.stderr = keepEnd(this.stderr + text, KEPT_LENGTH);
-    });
     this.readMessages(onFailure);
+  }
+
+  get stderr(): string {
+    return this.group.stderr;
   }
 
   /** With `stderr`, this tells the SDK that the transport is stdio. */
@@ -68,13 +63,10 @@ export class ServerProcess implements Transport {
   /** Ends the server and all that it started: first by closing its stdin, as the protocol asks, and then by force. */
   async stop(): Promise<void> {
     this.child.stdin.end();
-    await this.closesWithin(GRACE_MS / 2);
-    signalGroup(this.child, "SIGTERM");
-    await this.closesWithin(GRACE_MS);
-    this.kill();
-    await this.closesWithin(GRACE_MS);
-    process.off("exit", this.kill);
-    for (const stream of this.child.stdio) stream?.destroy();
+    await this.group.closesWithin(GRACE_MS / 2);
+    this.group.signal("SIGTERM");
+    await this.group.closesWithin(GRACE_MS);
+    await this.group.kill(GRACE_MS);
   }
 
   private readMessages(onFailure: OnFailure): void {
@@ -101,9 +93,5 @@ export class ServerProcess implements Transport {
         onFailure(`printed a line on stdout that is not an MCP message. ${advice}`, line);
       }
     });
-  }
-
-  private closesWithin(ms: number): Promise<unknown> {
-    return Promise.race([this.closed, delay(ms, undefined, { ref: false })]);
   }
 }
