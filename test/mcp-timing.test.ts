@@ -2,11 +2,12 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { schemaProblem } from "../src/base/json-schema.js";
 import { draw } from "../src/base/random.js";
+import { possibleSecretsOf, secretsOf } from "../src/mcp/credentials.js";
 import { Examination } from "../src/mcp/examine.js";
 import { madeUpInputs } from "../src/mcp/inputs.js";
 import { chooseMixed, timeMixed } from "../src/mcp/mixed.js";
 import { toolResult } from "../src/mcp/results.js";
-import { possibleSecretsOf, secretsOf, shellWords } from "../src/mcp/target.js";
+import { shellWords } from "../src/mcp/target.js";
 
 const INPUTS = Array.from({ length: 64 }, (_, id) => ({ id }));
 const FREE = Number.POSITIVE_INFINITY;

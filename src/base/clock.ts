@@ -17,7 +17,7 @@ export function roundMs(ms: number): number {
 /** A timer can fire this much too late, so the last part of a sleep polls instead. */
 const TIMER_SLACK_MS = 1.5;
 /** Node treats a longer timer as 1 ms. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
+export const MAX_TIMER_MS = 2 ** 31 - 1;
 
 const standstill: { totalMs: number; since?: number } = { totalMs: 0 };
 const realNow = (): number => (standstill.since ?? hrtimeNow()) - standstill.totalMs;

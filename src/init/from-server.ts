@@ -2,8 +2,9 @@ import type { EffectGuesser } from "../analysis/log/effects.js";
 import { InputError } from "../base/errors.js";
 import { isRecord } from "../base/json.js";
 import { getOrAdd } from "../base/lists.js";
-import type { McpTool } from "../mcp/connection.js";
-import { passwordsOf, secretsOf, shellWords, type Target } from "../mcp/target.js";
+import { passwordsOf, secretsOf } from "../mcp/credentials.js";
+import { shellWords, type Target } from "../mcp/target.js";
+import { isReadOnly, type McpTool } from "../mcp/tools.js";
 import { fitted } from "../mock/made-up.js";
 import type { ServerEntry } from "../scenario/schema.js";
 import { commented, type Draft, nameMaker, type Remark } from "./draft.js";
@@ -51,7 +52,7 @@ export function draftFromServer(
     const guess = guessEffect(name, {});
     // The guesser also knows the tools of coding agents, and a server's tool of such a name may do anything.
     const isStated = guess.isKnown && !/^[A-Z][A-Za-z]*$/.test(name);
-    const hinted = annotations?.readOnlyHint === true ? "read" : "write";
+    const hinted = isReadOnly({ annotations }) ? "read" : "write";
     if (!isStated && annotations?.readOnlyHint === undefined && guess.effect === "read")
       remarks.push([["tools", index, "effect"], 'It lacks readOnlyHint. If it changes nothing, make this "read".']);
     const input = fitted({}, inputSchema);

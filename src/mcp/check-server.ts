@@ -1,13 +1,14 @@
 import type { ProbeResult } from "../analysis/check/result.js";
 import { InputError } from "../base/errors.js";
 import { quote, suggest } from "../base/format.js";
-import { type Connection, type McpTool, PING_MS } from "./connection.js";
+import { type Connection, PING_MS } from "./connection.js";
 import { type Behaviour, type Bench, Examination } from "./examine.js";
 import { ServerFailure } from "./failure.js";
 import { madeUpInputs } from "./inputs.js";
 import { chooseMixed, type Examined, timeMixed } from "./mixed.js";
 import { failed, MIXED, missingHint, mixedResult, skipped, toolResult, withFirstCauses } from "./results.js";
 import { LARGEST_GROUP } from "./timing.js";
+import { isReadOnly, type McpTool } from "./tools.js";
 
 const MIN_MS = 50;
 /** With more tools than this, a tool that behaves as an earlier one did gets only one group. */
@@ -79,7 +80,7 @@ export class ServerCheck {
     checkNames("call", given.keys(), this.connection.tools);
     checkNames("probe", only, this.connection.tools);
     const tools = this.connection.tools.filter(({ name }) => !only.length || only.includes(name));
-    const callable = tools.filter(({ name, annotations }) => annotations?.readOnlyHint === true || given.has(name));
+    const callable = tools.filter((tool) => isReadOnly(tool) || given.has(tool.name));
     let bench: Bench | undefined;
     const checks: ProbeResult[] = [];
     for (const tool of tools) {

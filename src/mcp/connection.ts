@@ -1,29 +1,24 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
-import {
-  type CallToolResult,
-  Client,
-  type RequestOptions,
-  StreamableHTTPClientTransport,
-  type Tool,
-} from "@modelcontextprotocol/client";
+import { Client, type RequestOptions, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import manifest from "../../package.json" with { type: "json" };
 import { errorIn } from "../agent/stderr.js";
+import { MAX_TIMER_MS } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { formatMs } from "../base/format.js";
 import type { Secrets } from "../base/secrets.js";
+import { possibleSecretsOf, secretsOf } from "./credentials.js";
 import { httpStatusOf, lostAccess, ServerFailure } from "./failure.js";
 import { ServerProcess } from "./server-process.js";
-import { possibleSecretsOf, secretsOf, type Target } from "./target.js";
+import { requestFor, type Target } from "./target.js";
+import { distinctTools, type McpTool, textOf } from "./tools.js";
 
-export type McpTool = Tool;
-
-export interface Answer {
+interface Answer {
   isError: boolean;
   text: string;
 }
 
-export interface ConnectOptions {
+interface ConnectOptions {
   /** The subject of a sentence about the server. */
   title?: string;
   /** The longest wait for the server to start, or to answer. */
@@ -33,8 +28,7 @@ export interface ConnectOptions {
   signal?: AbortSignal;
 }
 
-export const DEFAULT_TIMEOUT_MS = 30_000;
-const MAX_TIMER_MS = 2 ** 31 - 1;
+const DEFAULT_TIMEOUT_MS = 30_000;
 const GOODBYE_MS = 500;
 /** How long a ping may take before it counts as ignored. */
 export const PING_MS = 1000;
@@ -44,16 +38,7 @@ const ACCEPT_ALL = {
   getValidator: () => (data: unknown) => ({ valid: true as const, data: data as never, errorMessage: undefined }),
 };
 
-function textOf({ content = [], structuredContent }: CallToolResult): string {
-  const parts = content.map((part) => {
-    if (part.type === "text") return part.text;
-    if (part.type === "resource" && "text" in part.resource) return part.resource.text;
-    return part.type === "resource_link" ? part.uri : `[${part.type}]`;
-  });
-  return parts.length || structuredContent === undefined ? parts.join("\n") : JSON.stringify(structuredContent);
-}
-
-/** A client of one MCP server, on either transport and in either era. Whoever makes one must close it. */
+/** A client of one MCP server, on either transport and in either era of the protocol. Whoever makes one must close it. */
 export class Connection {
   tools: McpTool[] = [];
   private readonly failed = new AbortController();
@@ -67,7 +52,7 @@ export class Connection {
 
   constructor(
     private readonly target: Target,
-    private readonly options: ConnectOptions = {},
+    private readonly options: ConnectOptions,
   ) {
     this.secrets = secretsOf(target, possibleSecretsOf(target));
     setMaxListeners(0, this.lost);
@@ -89,20 +74,13 @@ export class Connection {
       const { client } = this;
       if (!client?.getServerCapabilities()?.tools) return;
       const { tools } = await this.request("the request for its tools", (each) => client.listTools(undefined, each));
-      // Descriptions are saved in run files. A name must stay as it is, even if a password is the same word.
-      const credentials = secretsOf(target);
-      // If a name is listed twice, either tool may be the one that runs. So one that may write comes last, and is kept.
-      const reads = (tool: McpTool): boolean => tool.annotations?.readOnlyHint === true;
-      const clean = [...tools, ...tools.filter((tool) => !reads(tool))].map((tool): [string, McpTool] => [
-        tool.name,
-        { ...credentials.redactAll(tool), name: tool.name },
-      ]);
-      this.tools = [...new Map(clean).values()];
+      this.tools = distinctTools(tools, secretsOf(target));
     } catch (error) {
       const status = httpStatusOf(error);
       const advice = this.process ? "Check its command." : "Check the URL, which must serve Streamable HTTP.";
       const what = `did not answer as an MCP server does${status ? ` (HTTP ${status})` : ""}. ${advice}`;
-      throw lostAccess(error) ? this.fail(lostAccess(error) as string) : this.fail(what, messageOf(error));
+      const noAccess = lostAccess(error);
+      throw noAccess ? this.fail(noAccess) : this.fail(what, messageOf(error));
     }
   }
 
@@ -152,15 +130,7 @@ export class Connection {
     const { target } = this;
     await this.client?.close();
     if ("url" in target) {
-      const url = new URL(target.url);
-      const headers = new Headers(target.headers);
-      // fetch refuses a URL with credentials in it.
-      if (url.username || url.password) {
-        const login = decodeURIComponent(`${url.username}:${url.password}`);
-        if (!headers.has("authorization"))
-          headers.set("authorization", `Basic ${Buffer.from(login).toString("base64")}`);
-        url.username = url.password = "";
-      }
+      const { url, headers } = requestFor(target);
       this.secrets.learn(headers);
       this.http = new StreamableHTTPClientTransport(url, { requestInit: { headers } });
     }

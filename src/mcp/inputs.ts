@@ -20,7 +20,7 @@ export function madeUpInputs(schema: AnyJson): unknown[] {
   const texts = free.filter((name) => typeof first[name] === "string" && !ruleOf(name).enum);
   const others = free.filter((name) => typeof first[name] !== "boolean" && !SETS_THE_WORK.test(name));
   const { $defs, definitions } = schema;
-  const searches = Object.keys(schema?.properties ?? {}).filter((name) => SEARCH_TEXT.test(name) && !ruleOf(name).enum);
+  const searches = Object.keys(schema.properties ?? {}).filter((name) => SEARCH_TEXT.test(name) && !ruleOf(name).enum);
   const columns = ([texts, others].find(({ length }) => length) ?? searches).map((name) => {
     const list = { $defs, definitions, type: "array", items: ruleOf(name), minItems: COUNT, uniqueItems: true };
     const values = fitted(undefined, list);

@@ -3,9 +3,9 @@ import { FINDING_KINDS, type FindingKind } from "../analysis/findings/kinds.js";
 import { clip, formatMs, listOf } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { effectFromName } from "../scenario/effects.js";
-import type { McpTool } from "./connection.js";
 import type { Examined, Mixed } from "./mixed.js";
 import { GROUP_SIZES, isSteady, LARGEST_GROUP } from "./timing.js";
+import type { McpTool } from "./tools.js";
 
 /** Puts what `check --mcp` measured into the lines of a report card. */
 
@@ -19,8 +19,7 @@ const forShell = (text: string): string => (/^[\w.-]+$/.test(text) ? text : `'${
 const unexplained = (error: string): string =>
   `It failed only some calls, and overlap does not explain which: ${quoted(error)}. If it has a rate limit, raise that and check again.`;
 
-export const callFlag = (name: string, input: unknown): string =>
-  `--call ${forShell(`${name}=${JSON.stringify(input)}`)}`;
+const callFlag = (name: string, input: unknown): string => `--call ${forShell(`${name}=${JSON.stringify(input)}`)}`;
 
 function finding(kind: FindingKind, message: string, costMs: number | null = null): ProbeFinding {
   return { kind, ...FINDING_KINDS[kind], message, costMs: costMs && round(costMs) };
@@ -64,11 +63,7 @@ function speedUps({ examination: { groups, lowMs } }: Examined): NonNullable<Pro
     });
 }
 
-function skipReason(
-  { examination, behaviour }: Examined,
-  input: unknown | undefined,
-  minMs: number,
-): string | undefined {
+function skipReason({ examination, behaviour }: Examined, input: unknown, minMs: number): string | undefined {
   const { tool, aloneMs } = examination;
   const [firstMs = 0] = aloneMs;
   const range = `${formatMs(Math.min(...aloneMs))} to ${formatMs(Math.max(...aloneMs))}`;

@@ -3,9 +3,10 @@ import { canonical } from "../base/json.js";
 import { getOrAdd } from "../base/lists.js";
 import type { ServerEntry } from "../scenario/schema.js";
 import type { Connector, ServerTool } from "../scenario/servers.js";
-import type { Connection, McpTool } from "./connection.js";
+import type { Connection } from "./connection.js";
 import type { ServerFailure } from "./failure.js";
 import { shellWords, type Target } from "./target.js";
+import { isReadOnly, type McpTool } from "./tools.js";
 
 /** The usual limit of MCP clients. A tool's own `timeout` replaces it. */
 const TIMEOUT_MS = 60_000;
@@ -15,7 +16,7 @@ interface Options {
   signal?: AbortSignal;
 }
 
-function targetOf({ url, headers = {}, command = "", args, env, cwd }: ServerEntry): Target {
+function targetIn({ url, headers = {}, command = "", args, env, cwd }: ServerEntry): Target {
   if (url) return { url, headers };
   // A whole command line with no `args` is left to the shell.
   return { command, args: args ?? (shellWords(command)?.[0] === command ? [] : undefined), env, cwd };
@@ -26,7 +27,7 @@ function serverTool(connection: Connection, { name, description, inputSchema, an
     name,
     description,
     input_schema: inputSchema,
-    effect: annotations?.readOnlyHint === true ? "read" : "write",
+    effect: isReadOnly({ annotations }) ? "read" : "write",
     async run(input, { signal }) {
       const { isError, text } = await connection.call(name, input, {
         signal,
@@ -51,7 +52,7 @@ export class Servers implements Connector {
   private readonly connections: Connection[] = [];
   private isClosed = false;
 
-  constructor(private readonly options: Options = {}) {}
+  constructor(private readonly options: Options) {}
 
   /** Keeps the servers that `use` starts for as long as it takes. */
   static async during<Result>(options: Options, use: (servers: Servers) => Promise<Result>): Promise<Result> {
@@ -72,7 +73,7 @@ export class Servers implements Connector {
   }
 
   async connect(name: string, entry: ServerEntry): Promise<ServerTool[]> {
-    const target = targetOf(entry);
+    const target = targetIn(entry);
     const connection = await getOrAdd(this.opened, canonical(target), () => this.open(name, target));
     return toolsOf(connection);
   }
