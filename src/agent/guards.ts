@@ -5,7 +5,7 @@ import { formatMs, listOf, plural } from "../base/format.js";
 import { present } from "../base/lists.js";
 import type { Scenario } from "../scenario/schema.js";
 import type { ArmKind } from "../trace/strategies.js";
-import { isTimed, type ToolCall, type Trace } from "../trace/trace.js";
+import { hasFaults, isTimed, type ToolCall, type Trace } from "../trace/trace.js";
 import type { RealWaits, Skips } from "./skipping.js";
 
 /** Says what a quick run leaves in doubt, and whether its twin in real time went the same way. */
@@ -54,7 +54,7 @@ export function behaviourOf(recorded: Trace, kind: ArmKind, scenario: Scenario):
     trace,
     wallMs: metrics.wallMs,
     findings: findings.flatMap((each) => (FINDING_KINDS[each.kind].layer === "loop" ? each.kind : [])).sort(),
-    hasFaults: trace.requests.some(({ faults }) => faults),
+    hasFaults: hasFaults(trace),
     wentWrong: Boolean(trace.failure || mistake),
     delays: delaysIn(trace),
   };

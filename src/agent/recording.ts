@@ -1,4 +1,4 @@
-import { once } from "node:events";
+import { addAbortListener, once } from "node:events";
 import type { PriceList } from "../api/prices.js";
 import { PROVIDERS } from "../api/providers.js";
 import { RealClock } from "../base/clock.js";
@@ -147,10 +147,8 @@ export class Recording implements Launch {
 
   private async untilInterrupted<Result>(why: string | undefined, work: () => Promise<Result>): Promise<Result> {
     const { signal } = this.options;
-    const interrupt = (): void => this.end(why);
-    signal?.addEventListener("abort", interrupt);
-    if (signal?.aborted) interrupt();
-    return work().finally(() => signal?.removeEventListener("abort", interrupt));
+    using _ = signal && addAbortListener(signal, () => this.end(why));
+    return await work();
   }
 
   private onRequest(exchange: Exchange): string | undefined {

@@ -1,3 +1,4 @@
+import { addAbortListener } from "node:events";
 import { WIRES } from "../api/index.js";
 import { toolsOnOffer, whyBehindScripts } from "../api/tools-on-offer.js";
 import { isProcessBusy } from "../base/busy.js";
@@ -152,11 +153,10 @@ class AgentTrial implements Launch {
 
   async run(): Promise<AgentRun> {
     const { context, stop, pacing } = this;
-    const signals = present([context.signal, this.options.giveUp]);
-    const interrupt = (): void => this.onStopped(signals.find(({ aborted }) => aborted)?.reason);
-    for (const signal of signals) signal.addEventListener("abort", interrupt);
+    const signal = AbortSignal.any(present([context.signal, this.options.giveUp]));
+    signal.throwIfAborted();
+    using _ = addAbortListener(signal, () => this.onStopped(signal.reason));
     try {
-      for (const signal of signals) signal.throwIfAborted();
       const exit = await this.options.launcher.run(this);
       if (this.stoppedBy) throw this.stoppedBy;
       const stopReason = stop.signal.aborted ? String(stop.signal.reason) : undefined;
@@ -171,7 +171,6 @@ class AgentTrial implements Launch {
     } finally {
       stop.abort();
       clearInterval(this.watchdog);
-      for (const signal of signals) signal.removeEventListener("abort", interrupt);
     }
   }
 

@@ -2,7 +2,7 @@ import { analyseTrial } from "../analysis/trial.js";
 import { ONE_AT_A_TIME, type Pacing } from "../mock/pacing.js";
 import type { Scenario } from "../scenario/schema.js";
 import { REFERENCE } from "../trace/strategies.js";
-import type { Trace } from "../trace/trace.js";
+import { hasFaults, type Trace } from "../trace/trace.js";
 import { type Plan, ranOwnToolsInBatch, SoloTimes } from "./own-tools.js";
 import { waitsIn } from "./timed-waits.js";
 
@@ -17,7 +17,7 @@ function whyLeftOut(serial: Trace, agent: Trace, scenario: Scenario): Trace["ser
   if (serial.failure) return "failed";
   const signs: ((trace: Trace) => number | boolean)[] = [
     (trace) => waitsIn(trace).filter(({ isInterrupted }) => isInterrupted).length,
-    (trace) => trace.requests.some(({ faults }) => faults),
+    hasFaults,
     (trace) => Boolean(analyseTrial(trace, REFERENCE, scenario).mistake),
   ];
   return signs.some((sign) => sign(serial) > sign(agent)) ? "cut short" : undefined;

@@ -1,7 +1,7 @@
 import { getOrAdd } from "../base/lists.js";
 import { MIN_QUIET_MS, type SkipRule } from "../base/skipping-clock.js";
 import { conflicts } from "../tools/schedule.js";
-import { hasFailed, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
+import { hasFailed, isRunning, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
 
 /**
  * When abreast may skip its own waits. From outside, an agent that is blocked looks like one that is asleep, or at work
@@ -46,8 +46,6 @@ export class AgentHabits {
     );
   }
 }
-
-const isRunning = ({ startMs, endMs }: ToolCall): boolean => startMs !== null && endMs === null;
 
 /** The quiet that the latest request of one conversation needs before a skip. */
 export function quietMsFor({ calls, endMs }: ModelRequest, nowMs: number, served: ReadonlySet<string>): number {

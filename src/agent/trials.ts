@@ -5,7 +5,7 @@ import { ONE_AT_A_TIME, type Pacing } from "../mock/pacing.js";
 import type { Setup } from "../scenario/matrix.js";
 import type { RunHeader } from "../trace/run.js";
 import { type ArmKind, REFERENCE } from "../trace/strategies.js";
-import type { Trace } from "../trace/trace.js";
+import { hasFaults, type Trace } from "../trace/trace.js";
 import { ranOwnToolsInBatch } from "./own-tools.js";
 import { AgentRunner, type RunnerOptions } from "./runner.js";
 import { SerialRuns } from "./serial-runs.js";
@@ -28,14 +28,13 @@ export function agentTrials(context: RunContext, options: RunnerOptions, budget?
     const { trace: agent, wouldFailAgain } = await runner.run(setup, trial, trialBudget);
     if (!agent.failure) hasWorked.add(setup);
     // A failure that comes from a fault in the loop is a result, and the gate needs several such trials.
-    const hasFaults = agent.requests.some((request) => request.faults);
-    const failure = hasFaults ? null : agent.failure;
+    const failure = hasFaults(agent) ? null : agent.failure;
     const isBroken = failure?.kind === "agent" || failure?.kind === "rejected" || failure?.kind === "unavailable";
     // A gate counts crashes as bad trials, and stops by itself when it has seen enough of them.
     const isStreakTooLong = streaks.note(setup, isBroken && !(context.header.gate && failure.kind === "agent"));
     if (isBroken && (isStreakTooLong || failure.kind === "rejected" || (wouldFailAgain && !hasWorked.has(setup))))
       context.halt(setup, failure.message);
-    const canTime = context.header.runners.includes(REFERENCE) && !agent.failure && !hasFaults;
+    const canTime = context.header.runners.includes(REFERENCE) && !agent.failure && !hasFaults(agent);
     const needsWholeRun =
       (armKinds.includes(REFERENCE) && !isBroken && !wouldFailAgain) ||
       (canTime && needsFreshTimes(context.header, setup) && ranOwnToolsInBatch(agent));

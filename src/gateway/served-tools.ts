@@ -12,9 +12,8 @@ import { resolveName } from "../scenario/tool-names.js";
 import { runCall, type ToolOutput } from "../tools/batch.js";
 import { inputProblem, SimulatedTools } from "../tools/simulated-tools.js";
 import { toolEndEvent } from "../tools/traced-call.js";
-import { callLabel, hasFailed, type ModelRequest, type ToolCall } from "../trace/trace.js";
-import type { Backend, HttpRequest, HttpResponse } from "./backend.js";
-import { jsonResponse } from "./backend.js";
+import { callLabel, hasFailed, isRunning, type ModelRequest, type ToolCall } from "../trace/trace.js";
+import { type Backend, type HttpRequest, type HttpResponse, jsonResponse } from "./backend.js";
 import { cancellable } from "./cancellable.js";
 
 /**
@@ -127,7 +126,7 @@ export class ServedTools {
     }
 
     const startMs = call.startMs ?? clock.now();
-    if (isRunningAny(recorded.traced)) this.delaysLeft.set(recorded.traced, 0);
+    if (recorded.traced.calls.some(isRunning)) this.delaysLeft.set(recorded.traced, 0);
     const run: Running = {
       label: callLabel(call),
       asked,
@@ -149,7 +148,7 @@ export class ServedTools {
     if (hangUp?.aborted) this.abandoned.add(run.asked.call);
     runs.update(run, toolEndEvent({ ...output, startMs, endMs }));
     // If the loop was waiting only for this call, the delay is no part of its time.
-    if (wasNeedless && !isRunningAny(run.asked.recorded.traced))
+    if (wasNeedless && !run.asked.recorded.traced.calls.some(isRunning))
       runs.update(run, { pausedMs: roundMs(endMs - run.finishedMs) });
     return output;
   }
@@ -215,8 +214,4 @@ export class ServedTools {
       await Promise.race([change, this.clock.sleepUntil(untilMs, wake.signal)]).finally(() => wake.abort()),
     );
   }
-}
-
-function isRunningAny({ calls }: ModelRequest): boolean {
-  return calls.some(({ startMs, endMs }) => startMs !== null && endMs === null);
 }

@@ -4,7 +4,7 @@ import { canonical, isRecord } from "../base/json.js";
 import type { Script } from "../scenario/scripts.js";
 import { reportsFailure } from "../tools/traced-call.js";
 import { mainConversationsOf } from "../trace/conversations.js";
-import { callLabel, endsTurn, type Fault, hasFailed, type ToolCall, type Trace } from "../trace/trace.js";
+import { callLabel, endsTurn, type Fault, hasFailed, isRunning, type ToolCall, type Trace } from "../trace/trace.js";
 import type { RecordedRequest } from "./conversation.js";
 import type { ToolRuns } from "./tool-runs.js";
 
@@ -66,7 +66,7 @@ function unfinishedResultFault(calls: ToolCall[], results: Result[], isServed: b
     const result = results[index];
     if (!result || result.isRunning || call.sentBack === "error") continue;
     // A write may rightly be answered "queued" while it runs.
-    const isStillReading = call.effect === "read" && call.startMs !== null && call.endMs === null;
+    const isStillReading = call.effect === "read" && isRunning(call);
     if (isStillReading || UNAWAITED.test(result.content)) {
       return [
         { kind: "missing-result", evidence: `The result of ${call.name} was sent before the tool had finished.` },

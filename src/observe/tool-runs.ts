@@ -3,7 +3,7 @@ import { canonical } from "../base/json.js";
 import { matches } from "../scenario/inputs.js";
 import { reportsFailure } from "../tools/traced-call.js";
 import type { CallEvent } from "../trace/builder.js";
-import { callLabel, hasFailed, type ToolCall } from "../trace/trace.js";
+import { callLabel, hasFailed, isRunning, type ToolCall } from "../trace/trace.js";
 import type { AskedCall, RecordedRequest } from "./conversation.js";
 
 /** A response with no running tool and no activity for this long has probably been abandoned. */
@@ -50,8 +50,7 @@ export class ToolRuns {
     ];
     const isActive = ({ traced }: RecordedRequest): boolean =>
       traced.calls.some(
-        ({ readyMs, startMs, endMs }) =>
-          (startMs !== null && endMs === null) || nowMs - (endMs ?? readyMs ?? traced.endMs ?? nowMs) < IDLE_MS,
+        (call) => isRunning(call) || nowMs - (call.endMs ?? call.readyMs ?? traced.endMs ?? nowMs) < IDLE_MS,
       );
     const all = [...this.open];
     const ordered = all.length > 1 ? [...all.filter(isActive), ...all.reverse()] : all;

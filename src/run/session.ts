@@ -1,4 +1,4 @@
-import { setMaxListeners } from "node:events";
+import { addAbortListener, setMaxListeners } from "node:events";
 import type { Launcher } from "../agent/launcher.js";
 import { gatedSetups, judgeSetup } from "../analysis/gate/judge.js";
 import { Tally, trialKey } from "../analysis/tally.js";
@@ -74,8 +74,7 @@ export class Session {
   async run(): Promise<void> {
     const { signal } = this.listeners;
     const interrupt = (): void => this.interrupt.abort(new RunStopped("The run was interrupted."));
-    signal?.addEventListener("abort", interrupt);
-    if (signal?.aborted) interrupt();
+    using _ = signal && addAbortListener(signal, interrupt);
     try {
       const runTrial = await this.prepare();
       await (this.plan.header.gate ? this.runGate(runTrial) : this.runSlots(runTrial, this.missing()));
@@ -83,7 +82,6 @@ export class Session {
       if (!(error instanceof RunStopped)) throw error;
       this.stops.push(error.message);
     } finally {
-      signal?.removeEventListener("abort", interrupt);
       await this.launcher?.close();
     }
   }

@@ -5,7 +5,7 @@ import { isRecord } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { type Setup, usesServers } from "../scenario/matrix.js";
 import { type ArmKind, REFERENCE, STRATEGY_NAMES } from "./strategies.js";
-import type { Trace } from "./trace.js";
+import { hasFaults, type Trace } from "./trace.js";
 
 /** The version of the run file and of the JSON output. */
 export const FORMAT = 1;
@@ -87,7 +87,7 @@ export function isInShard({ shard, gate, trials }: RunHeader, setup: number, tri
 /** Whether the API failed through no fault of the loop, so that a resumed run should retry the conversation. */
 export function isRetriedOnResume({ failure, requests }: Trace): boolean {
   const didApiFail = failure?.kind === "rejected" || failure?.kind === "unavailable";
-  return didApiFail && !requests.some((request) => request.faults);
+  return didApiFail && !hasFaults({ requests });
 }
 
 /** The run's source or, for a replay, the source of its recording. */

@@ -195,6 +195,14 @@ export function hasFailed({ outcome }: Pick<ToolCall, "outcome">): boolean {
   return outcome !== null && outcome !== "ok";
 }
 
+export function isRunning({ startMs, endMs }: ToolCall): boolean {
+  return startMs !== null && endMs === null;
+}
+
+export function hasFaults({ requests }: Pick<Trace, "requests">): boolean {
+  return requests.some(({ faults }) => faults);
+}
+
 /** Whether a response ends a user turn: with an answer, or with a call that takes the place of one. */
 export function endsTurn({ stop, calls }: ModelRequest): boolean {
   return (
