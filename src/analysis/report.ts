@@ -82,6 +82,8 @@ export interface Report<S extends Summary = Summary> {
   summary: S;
   /** One for each of the summary's `results`. */
   drawings: Drawing[];
+  /** For logs: the requests of each of the first `candidates`. */
+  excerpts?: Trace[];
   /** An error message for each output that could not be written. */
   outputErrors?: string[];
 }

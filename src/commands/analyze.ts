@@ -55,6 +55,7 @@ export async function analyzeLogs(
   if (options.text) {
     report.summary = secrets.redactAll(report.summary);
     for (const drawing of report.drawings) drawing.trials = secrets.redactAll(drawing.trials);
+    report.excerpts = secrets.redactAll(report.excerpts);
   }
   await writeOutputs(report, out);
   return report;

@@ -64,9 +64,9 @@ export class LogConversation extends TraceBuilder {
 
   /** Call this once everything sent with a request is known. It means that the request before it is complete. */
   sent(request: ModelRequest, place: string, dateMs?: number | null): void {
-    this.flush(request.startMs);
+    this.flush(request);
     const { text: userText, hasNewTools } = this;
-    this.pending = { request, userText, hasNewTools, inputs: [], results: [], nextStartMs: null, place, dateMs };
+    this.pending = { request, userText, hasNewTools, inputs: [], results: [], next: undefined, place, dateMs };
     [this.text, this.hasNewTools] = ["", false];
     if (this.requests.length > LIMITS.requestsInTrace) this.emit(this.requests.length - KEPT_REQUESTS, true);
     this.grow("requests", 1);
@@ -111,7 +111,7 @@ export class LogConversation extends TraceBuilder {
   }
 
   close(): void {
-    this.flush(null);
+    this.flush();
     if (!this.requests.length) return;
     this.emit(this.requests.length, false);
     this.listener.onEnd();
@@ -127,9 +127,9 @@ export class LogConversation extends TraceBuilder {
     }
   }
 
-  private flush(nextStartMs: number | null): void {
+  private flush(next?: ModelRequest): void {
     if (!this.pending) return;
-    this.pending.nextStartMs = nextStartMs;
+    this.pending.next = next;
     this.listener.onRequest(this.pending);
     this.pending = undefined;
   }

@@ -1,12 +1,12 @@
 import stringWidth from "string-width";
-import { clip, formatMs } from "../base/format.js";
+import { formatMs } from "../base/format.js";
 import { groupBy, present } from "../base/lists.js";
 import type { Trace } from "../trace/trace.js";
 import { type Bar, type Needless, type Plot, plotOf } from "./bars.js";
 import { firstBars, leftOutPhrase, partsOf } from "./conversation-tree.js";
 import { packLanes } from "./lanes.js";
 import { NEEDLESS_LABEL, needlessAfter, needlessLegend, needlessRow } from "./needless-marks.js";
-import { oneLine } from "./text.js";
+import { clipMiddle, oneLine } from "./text.js";
 
 const WIDTH = 62;
 const LABEL_WIDTH = 36;
@@ -61,8 +61,8 @@ function fitted(whole: Plot, maxRows: number): { plot: Plot; rows: Row[] } {
 }
 
 function labelCell(label: string): string {
-  let text = clip(oneLine(label), LABEL_WIDTH);
-  while (stringWidth(text) > LABEL_WIDTH) text = clip(text, text.length - 1);
+  let text = clipMiddle(oneLine(label), LABEL_WIDTH);
+  while (stringWidth(text) > LABEL_WIDTH) text = clipMiddle(text, text.length - 1);
   return text + " ".repeat(LABEL_WIDTH + 1 - stringWidth(text));
 }
 

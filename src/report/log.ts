@@ -2,7 +2,7 @@ import { type Candidate, CONFIDENCES, type LogFacts, type Saved, type TrafficTot
 import type { LogSummary } from "../analysis/log/summarise.js";
 import type { Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
-import { clip, formatCount, formatMs, formatShare, formatUsd, listOf, plural } from "../base/format.js";
+import { formatCount, formatMs, formatShare, formatUsd, listOf, plural } from "../base/format.js";
 import { groupBy, present } from "../base/lists.js";
 import {
   type Block,
@@ -16,21 +16,19 @@ import {
 } from "./blocks.js";
 import { answerBlocks } from "./log-answer.js";
 import { type Column, formatPerResponse, shown, tableOf, tokensCell, UNKNOWN } from "./tables.js";
+import { clipAmong } from "./text.js";
 
 /** The sections of a report on logs. */
 
 const LISTED = 10;
 const BAR_WIDTH = 40;
-const PLACE_LENGTH = 36;
 const INPUT_LENGTH = 80;
 
 export const isLogSummary = (summary: Summary): summary is LogSummary => summary.totals !== undefined;
 
-/** Keeps the end of a place, which has the file name and the line. */
-const shortPlace = (place: string): string =>
-  place.length > PLACE_LENGTH ? `…${[...place].slice(1 - PLACE_LENGTH).join("")}` : place;
-
-const PLACE_COLUMN: Column<{ place: string }> = ["starts at", ({ place }) => shortPlace(place), "text"];
+export const PLACE_HEAD = "starts at";
+/** A place is whole, so that it can be opened. It can be long, so it comes last. */
+const PLACE_COLUMN: Column<{ place: string }> = [PLACE_HEAD, ({ place }) => place, "text"];
 const TRAFFIC_COLUMNS: Column<TrafficTotals>[] = [
   ["responses", ({ responses }) => formatCount(responses)],
   ["calls", ({ toolCalls }) => shown(toolCalls, formatCount)],
@@ -72,7 +70,7 @@ export function conversationBlocks({ conversations, conversationCount }: LogFact
   if (conversationCount < 2) return [];
   const title =
     conversationCount > LISTED ? `The ${LISTED} conversations with the most tool responses` : "Conversations";
-  return [heading(title), tableOf(conversations.slice(0, LISTED), [PLACE_COLUMN, ...TRAFFIC_COLUMNS])];
+  return [heading(title), tableOf(conversations.slice(0, LISTED), [...TRAFFIC_COLUMNS, PLACE_COLUMN])];
 }
 
 function savedPhrase({ roundTrips, ms, inputTokens, costUsd }: Saved): string {
@@ -94,8 +92,12 @@ export function toolsPhrase({ tools }: Pick<Candidate, "tools">): string {
 
 function inputItems(candidates: Candidate[]): Item[] {
   return candidates.flatMap(({ place, tools, inputs }): Item[] => {
-    const calls = inputs?.map((input, index) => `\n${tools[index]} ${clip(JSON.stringify(input), INPUT_LENGTH)}`);
-    return calls ? [{ label: place, tone: "faint", text: calls.join("") }] : [];
+    const texts = inputs?.map((input) => JSON.stringify(input)) ?? [];
+    const calls = texts.map((text, index) => {
+      const ofSameTool = texts.filter((_, other) => tools[other] === tools[index]);
+      return `\n${tools[index]} ${clipAmong(text, ofSameTool, INPUT_LENGTH)}`;
+    });
+    return inputs ? [{ label: place, tone: "faint", text: calls.join("") }] : [];
   });
 }
 
@@ -106,12 +108,12 @@ export function candidateBlocks({ candidates, couldSave, source, savingMethod }:
   if (!candidates.length) return [paragraph(`None. ${subject} no run of single, independent reads.`)];
   const listed = candidates.slice(0, LISTED);
   const table = tableOf(listed, [
-    PLACE_COLUMN,
     ["calls", toolsPhrase, "text"],
     ["safe", ({ readOnly }) => readOnly, "text"],
     ["trips", ({ roundTrips }) => formatCount(roundTrips)],
     ["time", ({ ms }) => shown(ms, (time) => formatMs(time, 5000))],
     ["tokens in", ({ inputTokens }) => shown(inputTokens, formatCount)],
+    PLACE_COLUMN,
   ]);
   const sums = CONFIDENCES.filter((key) => couldSave[key].candidates).map(
     (key) =>

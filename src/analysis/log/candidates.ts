@@ -179,6 +179,7 @@ export class CandidateFinder {
       inputs.push(...logged.inputs);
     }
     const candidate = { place: first.place, tools, readOnly, roundTrips, ms, inputTokens, costUsd, inputs };
-    this.onFound({ candidate, habit: { kind: first.request.parallelOff ? "parallel-off" : kind, tool } });
+    const habit: Found["habit"] = { kind: first.request.parallelOff ? "parallel-off" : kind, tool };
+    this.onFound({ candidate, habit, requests: run.map(({ request }) => request), next: run.at(-1)?.next });
   }
 }

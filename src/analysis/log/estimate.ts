@@ -9,9 +9,9 @@ function plus(sum: number | null, amount: number | null | undefined): number | n
   return sum === null || amount == null ? null : sum + amount;
 }
 
-export function waitOf({ request, nextStartMs }: LoggedRequest, call: ToolCall): number | null {
+export function waitOf({ request, next }: LoggedRequest, call: ToolCall): number | null {
   if (isTimed(call)) return call.endMs - call.startMs;
-  const endMs = call.endMs ?? nextStartMs;
+  const endMs = call.endMs ?? next?.startMs ?? null;
   // Most loops start their tools when the response has ended.
   const startMs = (endMs ?? 0) < (request.endMs ?? 0) ? call.readyMs : request.endMs;
   return endMs === null || startMs === null || endMs < startMs ? null : endMs - startMs;

@@ -1,3 +1,4 @@
+import type { ModelRequest } from "../../trace/trace.js";
 import type { Estimate } from "../statistics.js";
 
 /** The fields that only a summary of logs has. docs/log-report.md defines each field. `null` is unknown. */
@@ -49,6 +50,8 @@ export interface Habit extends Saved {
 export interface Found {
   candidate: Candidate;
   habit: Pick<Habit, "kind" | "tool">;
+  requests: ModelRequest[];
+  next: ModelRequest | undefined;
 }
 
 export interface Advice extends Pick<Habit, "file"> {

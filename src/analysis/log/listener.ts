@@ -13,7 +13,8 @@ export interface LoggedRequest {
   results: (string | undefined)[];
   /** Whether it offers other tools than the request before it did. */
   hasNewTools: boolean;
-  nextStartMs: number | null;
+  /** The request after it, whose response may still be to come. */
+  next: ModelRequest | undefined;
   /** When it was sent, in a log that has dates but no durations. */
   dateMs?: number | null;
   /** Its place in the log, such as "session.jsonl:12". */

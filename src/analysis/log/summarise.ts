@@ -175,5 +175,5 @@ export function summariseLogs(tally: LogTally, stats: ReadStats): Report<LogSumm
     rankings: [],
     notes: notesOn(tally, stats, rows),
   };
-  return { summary, drawings: entries.map(drawingOf) };
+  return { summary, drawings: entries.map(drawingOf), excerpts: tally.excerpts() };
 }

@@ -11,6 +11,7 @@ import { Calendar } from "./calendar.js";
 import { CandidateFinder } from "./candidates.js";
 import { Counter } from "./counter.js";
 import type { EffectGuesser } from "./effects.js";
+import { excerptOf } from "./excerpt.js";
 import { addSaved, type Candidate, CONFIDENCES, type ConversationTraffic, type Found, type LogFacts } from "./facts.js";
 import { HabitTally } from "./habits.js";
 import type { ConversationListener, LoggedRequest } from "./listener.js";
@@ -18,7 +19,7 @@ import type { Period } from "./period.js";
 
 const UNKNOWN_MODEL = "unknown";
 /** For each model, the first conversations are kept for drawing. A long one is kept only if it is the very first. */
-const DRAWN = { conversations: 10, requests: 200 };
+const DRAWN = { conversations: 10, requests: 200, candidates: 10 };
 /** A time outside these is on a recording's own clock, or is a converter's placeholder. */
 const DATES = { fromMs: Date.UTC(2000, 0), untilMs: Date.UTC(2200, 0) };
 
@@ -81,6 +82,7 @@ export class LogTally {
     (a, b) => b.toolResponses - a.toolResponses,
   );
   readonly candidates = new Best<Candidate>(LIMITS.listedCandidates, byLargestSaving);
+  readonly drawnCandidates = new Best<Found>(DRAWN.candidates, (a, b) => byLargestSaving(a.candidate, b.candidate));
   readonly couldSave = Object.fromEntries(
     CONFIDENCES.map((key) => [key, { candidates: 0, roundTrips: 0, ms: null, inputTokens: null, costUsd: null }]),
   ) as LogFacts["couldSave"];
@@ -159,8 +161,22 @@ export class LogTally {
   }
 
   data() {
-    const { options, conversations, candidates, ...fields } = this as LogTally;
-    return { ...fields, conversations: conversations.list(), candidates: candidates.list() };
+    const { options, conversations, candidates, drawnCandidates, ...fields } = this as LogTally;
+    return {
+      ...fields,
+      conversations: conversations.list(),
+      candidates: candidates.list(),
+      drawnCandidates: drawnCandidates.list(),
+    };
+  }
+
+  excerpts(): Trace[] {
+    const { prices, keepsText } = this.options;
+    return this.drawnCandidates
+      .list()
+      .map(({ next, ...found }) =>
+        excerptOf({ ...found, next: next && !keepsText ? withoutQuote(next) : next }, prices),
+      );
   }
 
   /** Adds the tally of logs that come after its own. The result is that of reading them all in one pass. */
@@ -175,6 +191,7 @@ export class LogTally {
     for (const [size, responses] of later.batchSizes) this.countBatches(size, responses);
     for (const conversation of later.conversations) this.conversations.add(conversation);
     for (const candidate of later.candidates) this.candidates.add(candidate);
+    for (const found of later.drawnCandidates) this.drawnCandidates.add(found);
     for (const key of CONFIDENCES) {
       addSaved(this.couldSave[key], later.couldSave[key]);
       this.couldSave[key].candidates += later.couldSave[key].candidates;
@@ -234,6 +251,7 @@ export class LogTally {
     addSaved(this.couldSave[readOnly], candidate);
     this.couldSave[readOnly].candidates++;
     this.candidates.add(candidate);
+    this.drawnCandidates.add(found);
     if (readOnly === "unknown") return 0;
     this.habits.add(found, source);
     for (const key of ["ms", "costUsd"] as const) if (candidate[key] === null) this.unmeasured[key] += roundTrips;
