@@ -35,6 +35,8 @@ export interface Provider {
   urlFor(baseUrl: string, path: string): string;
 }
 
+const joinUrl = (baseUrl: string, path: string): string => baseUrl.replace(/\/+$/, "") + path;
+
 export const ANTHROPIC: Provider = {
   name: "Anthropic",
   withheld: /^ANTHROPIC_/,
@@ -53,7 +55,7 @@ export const OPENAI: Provider = {
   urlVariables: ["OPENAI_BASE_URL", "OPENAI_API_BASE"],
   defaultUrl: "https://api.openai.com/v1",
   basePath: "/v1",
-  urlFor: (baseUrl, path) => baseUrl.replace(/\/+$/, "") + path.replace(/^\/v1(?=\/)/, ""),
+  urlFor: (baseUrl, path) => joinUrl(baseUrl, path.replace(/^\/v1(?=\/)/, "")),
 };
 
 export const GEMINI: Provider = {
@@ -81,7 +83,7 @@ export const GEMINI_ON_VERTEX: Provider = {
   defaultUrl: vertexOrigin,
   otherPaths: /^\/v1beta1\/|\/publishers\/google\//,
   basePath: "",
-  urlFor: (baseUrl, path) => baseUrl.replace(/\/+$/, "") + path,
+  urlFor: joinUrl,
 };
 
 export const CLAUDE_ON_VERTEX: Provider = {
@@ -108,7 +110,7 @@ export const BEDROCK: Provider = {
   otherPaths: /^\/(model|guardrail[\w-]*|async-invoke)(\/|$)/,
   authorize: signAgain,
   basePath: "",
-  urlFor: (baseUrl, path) => baseUrl.replace(/\/+$/, "") + path,
+  urlFor: joinUrl,
 };
 
 export const BEDROCK_MANTLE: Provider = {
@@ -120,7 +122,7 @@ export const BEDROCK_MANTLE: Provider = {
   otherPaths: /^\/anthropic\//,
   authorize: signAgain,
   basePath: "/anthropic",
-  urlFor: (baseUrl, path) => baseUrl.replace(/\/+$/, "") + path.replace(/^\/anthropic/, ""),
+  urlFor: (baseUrl, path) => joinUrl(baseUrl, path.replace(/^\/anthropic/, "")),
 };
 
 export const PROVIDERS = [ANTHROPIC, OPENAI, GEMINI, BEDROCK, BEDROCK_MANTLE, CLAUDE_ON_VERTEX, GEMINI_ON_VERTEX];

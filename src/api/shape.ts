@@ -1,11 +1,11 @@
 import { type AnyJson, asText, isRecord, parseJson, records } from "../base/json.js";
 import { asMessage } from "./bedrock/as-messages.js";
-import { isModels, readParts } from "./gemini/read.js";
+import { isFromModel, readParts } from "./gemini/read.js";
 import { WIRES } from "./index.js";
 import { normalReply, textParts } from "./reading.js";
 import type { Reply, Turn, Wire } from "./wire.js";
 
-/** Identifies the API from the shape of a request or response, for logs that record no URL. */
+/** Reads the traffic of logs that record no URL, where only the shape of a body or a message shows its API. */
 
 const {
   anthropic,
@@ -113,7 +113,7 @@ export function readMessage(entry: unknown): Message | undefined {
 /** A call or its result may lack an id, and each message is read alone. So their order pairs them. */
 function readGeminiContent(content: AnyJson): Message {
   const parts = readParts(content, () => "");
-  return { role: isModels(content) ? "assistant" : "user", parts, isPiece: isModels(content) };
+  return { role: isFromModel(content) ? "assistant" : "user", parts, isPiece: isFromModel(content) };
 }
 
 function readAssistant(message: AnyJson): Reply {

@@ -14,8 +14,8 @@ function readTool(entry: AnyJson): ListedTool[] {
   const tool = entry.function ?? entry.custom ?? entry.toolSpec ?? entry;
   const schema = entry.toolSpec?.inputSchema?.json ?? tool.input_schema ?? tool.inputSchema ?? tool.parameters;
   // A tool that the provider runs has a type of its own.
-  const isClients = entry.type ? entry.type === "function" || entry.type === "custom" : schema || tool.description;
-  if (!isClients || !asText(tool.name)) return [];
+  const isClientTool = entry.type ? entry.type === "function" || entry.type === "custom" : schema || tool.description;
+  if (!isClientTool || !asText(tool.name)) return [];
   const { readOnlyHint, destructiveHint } = tool.annotations ?? {};
   const effect = readOnlyHint === true ? "read" : readOnlyHint === false || destructiveHint ? "write" : undefined;
   const description = asText(tool.description) || undefined;

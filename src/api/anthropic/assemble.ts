@@ -26,6 +26,15 @@ function closed({ block, json }: OpenBlock): AnyJson {
   return json ? { ...block, input: parseArguments(json) } : block;
 }
 
+/**
+ * Removes the calls that are known to be complete from the start of `unannounced`. A truncated call is stopped like any
+ * other, so this must wait for a later event: the start of another block, or the response's stop reason.
+ */
+export function takeComplete<Block>(unannounced: Block[], stopped: ReadonlySet<unknown>, isLast: boolean): Block[] {
+  const firstOpen = isLast ? -1 : unannounced.findIndex((block) => !stopped.has(block));
+  return unannounced.splice(0, firstOpen < 0 ? unannounced.length : firstOpen);
+}
+
 export function assemble(onCall?: (call: Call) => void): Assembler {
   let message: AnyJson = {};
   let isComplete = false;
@@ -33,11 +42,8 @@ export function assemble(onCall?: (call: Call) => void): Assembler {
   const stopped = new Set<OpenBlock | undefined>();
   let unannounced: OpenBlock[] = [];
 
-  // A truncated call is closed like any other, so only a later event shows that a call was complete.
   const announce = (isLast: boolean): void => {
-    while (unannounced[0] && (isLast || stopped.has(unannounced[0]))) {
-      onCall?.(readCall(closed(unannounced.shift() as OpenBlock)));
-    }
+    for (const block of takeComplete(unannounced, stopped, isLast)) onCall?.(readCall(closed(block)));
   };
 
   return {

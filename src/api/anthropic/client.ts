@@ -1,4 +1,5 @@
-import { type AnyJson, isRecord, records } from "../../base/json.js";
+import { type AnyJson, records } from "../../base/json.js";
+import { asObjectInput, resultGroups } from "../clients.js";
 import type { ConnectOptions, RequestSettings, Send, WireClient } from "../wire.js";
 
 /** The SDK's log would go to stdout, where the JSON output is. */
@@ -32,9 +33,8 @@ export function buildRequest(settings: RequestSettings, history: readonly AnyJso
 }
 
 export const extend: WireClient["extend"] = (history, body, results, split) => {
-  // The API accepts only an object as input, so text that was not JSON is wrapped in one.
   const content = records(body.content).map((block) =>
-    block.type === "tool_use" && !isRecord(block.input) ? { ...block, input: { INVALID_JSON: block.input } } : block,
+    block.type === "tool_use" ? { ...block, input: asObjectInput(block.input) } : block,
   );
   const blocks = results.map(({ id, content, isError }) => ({
     type: "tool_result",
@@ -51,6 +51,6 @@ export function withResults(
   blocks: AnyJson[],
   split: boolean,
 ): AnyJson[] {
-  const groups = split || !blocks.length ? blocks.map((block) => [block]) : [blocks];
-  return [...history, { role: "assistant", content }, ...groups.map((group) => ({ role: "user", content: group }))];
+  const messages = resultGroups(blocks, split).map((group) => ({ role: "user", content: group }));
+  return [...history, { role: "assistant", content }, ...messages];
 }

@@ -20,6 +20,10 @@ function callBlock({ id, name }: MockCall, input: unknown): AnyJson {
   return { type: "tool_use", id, name, input, caller: { type: "direct" } };
 }
 
+export function stopReasonOf({ isTruncated, calls }: MockReply): string {
+  return isTruncated ? "max_tokens" : calls.length ? "tool_use" : "end_turn";
+}
+
 function message(reply: MockReply, content: AnyJson[]): AnyJson {
   const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, cacheWrite1hTokens } = reply.usage;
   return {
@@ -28,7 +32,7 @@ function message(reply: MockReply, content: AnyJson[]): AnyJson {
     role: "assistant",
     model: reply.model,
     content,
-    stop_reason: reply.isTruncated ? "max_tokens" : reply.calls.length ? "tool_use" : "end_turn",
+    stop_reason: stopReasonOf(reply),
     stop_sequence: null,
     stop_details: null,
     usage: {

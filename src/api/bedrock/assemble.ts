@@ -1,5 +1,6 @@
 import { type AnyJson, asText, isRecord, records } from "../../base/json.js";
 import { getOrAdd } from "../../base/lists.js";
+import { takeComplete } from "../anthropic/assemble.js";
 import { readCall } from "../anthropic/read.js";
 import { parseArguments } from "../reading.js";
 import type { Assembler, Call } from "../wire.js";
@@ -27,10 +28,9 @@ export function assemble(onCall?: (call: Call) => void): Assembler {
   const stopped = new Set<AnyJson>();
   const unannounced: AnyJson[] = [];
 
-  // A truncated call is closed like any other, so only a later event shows that a call was complete.
   const announce = (isLast: boolean): void => {
-    while (unannounced.length && (isLast || stopped.has(unannounced[0]))) {
-      const [block] = asMessage({ content: [closed(unannounced.shift())] }).content;
+    for (const complete of takeComplete(unannounced, stopped, isLast)) {
+      const [block] = asMessage({ content: [closed(complete)] }).content;
       if (block.type === "tool_use") onCall?.(readCall(block));
     }
   };

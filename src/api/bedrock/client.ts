@@ -1,6 +1,7 @@
 import { Readable } from "node:stream";
-import { type AnyJson, isRecord, records } from "../../base/json.js";
+import { type AnyJson, records } from "../../base/json.js";
 import * as messages from "../anthropic/client.js";
+import { asObjectInput, connectionError, sendWith } from "../clients.js";
 import { isClaude } from "../models.js";
 import type { ConnectOptions, ModelSettings, RequestSettings, Send, WireClient } from "../wire.js";
 import { MOCK_REGION } from "./account.js";
@@ -12,7 +13,7 @@ function handlerUsing(send: typeof fetch): AnyJson {
     async handle({ protocol, hostname, port, path, method, headers, body }: AnyJson, options: AnyJson) {
       const url = `${protocol}//${hostname}${port ? `:${port}` : ""}${path}`;
       const response = await send(url, { method, headers, body, signal: options?.abortSignal }).catch((cause) => {
-        throw Object.assign(new Error("Connection error.", { cause }), { status: undefined });
+        throw connectionError(cause);
       });
       if (response.ok && !response.headers.get("content-type")?.includes(STREAM_TYPE)) {
         await response.body?.cancel();
@@ -24,7 +25,7 @@ function handlerUsing(send: typeof fetch): AnyJson {
   };
 }
 
-/** Gives the API's errors the fields that they have in the other SDKs. An error inside a stream has no status. */
+/** An error inside a stream has no status. */
 function inCommonForm(error: AnyJson): unknown {
   if (error?.message === "Region is missing") return new Error("there is no AWS region. Set AWS_REGION.");
   const status = error?.$metadata?.httpStatusCode;
@@ -32,14 +33,6 @@ function inCommonForm(error: AnyJson): unknown {
   const { name: type, message } = error;
   const headers = new Headers(error.$response?.headers);
   return Object.assign(new Error(`${status} ${message}`), { status, headers, error: { type, message } });
-}
-
-async function* eventsOf(stream: AsyncIterable<AnyJson>): AsyncGenerator<AnyJson> {
-  try {
-    yield* stream;
-  } catch (error) {
-    throw inCommonForm(error);
-  }
 }
 
 export async function connect({ baseUrl, dummyKey, fetch: send = fetch, client }: ConnectOptions): Promise<Send> {
@@ -54,14 +47,10 @@ export async function connect({ baseUrl, dummyKey, fetch: send = fetch, client }
   // The defaults mode "auto", which a user's settings could choose, asks the instance metadata service.
   const settings = { endpoint: baseUrl, maxAttempts: 1, defaultsMode: "standard" } as const;
   const sdk = client ?? new BedrockRuntimeClient({ ...settings, ...noAccount, requestHandler: handlerUsing(send) });
-  return async (body, abortSignal) => {
-    try {
-      const { stream } = await sdk.send(new ConverseStreamCommand(body), { abortSignal });
-      return { data: eventsOf(stream), response: new Response() };
-    } catch (error) {
-      throw inCommonForm(error);
-    }
-  };
+  return sendWith(
+    async (body, abortSignal) => (await sdk.send(new ConverseStreamCommand(body), { abortSignal })).stream,
+    inCommonForm,
+  );
 }
 
 export function lacksParallelSwitch(model: string): boolean {
@@ -98,12 +87,11 @@ export function buildRequest(settings: RequestSettings, history: readonly AnyJso
 }
 
 export const extend: WireClient["extend"] = (history, body, results, split) => {
-  // The API refuses blank text, which models do send, and any input but an object.
+  // The API refuses blank text, which models do send.
   const content = records(body.output?.message?.content).flatMap((block) => {
     const { toolUse, text } = block;
     if (text?.trim() === "") return [];
-    const isInvalid = toolUse && !isRecord(toolUse.input);
-    return isInvalid ? { toolUse: { ...toolUse, input: { INVALID_JSON: toolUse.input } } } : block;
+    return toolUse ? { toolUse: { ...toolUse, input: asObjectInput(toolUse.input) } } : block;
   });
   const blocks = results.map(({ id, content: text, isError }) => ({
     toolResult: { toolUseId: id, content: [{ text }], ...(isError && { status: "error" }) },

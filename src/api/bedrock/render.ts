@@ -1,9 +1,7 @@
 import type { AnyJson } from "../../base/json.js";
+import { stopReasonOf } from "../anthropic/render.js";
 import { mockCalls, type Piece, stages } from "../rendering.js";
 import type { MockReply } from "../wire.js";
-
-const stopReasonOf = ({ isTruncated, calls }: MockReply): string =>
-  isTruncated ? "max_tokens" : calls.length ? "tool_use" : "end_turn";
 
 function metadata({ usage }: MockReply): AnyJson {
   const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, cacheWrite1hTokens } = usage;

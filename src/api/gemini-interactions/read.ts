@@ -19,16 +19,16 @@ function partsOfStep(step: AnyJson): Part[] {
   return [{ type: "result", id: asText(step.call_id), content, isError: isError || step.is_error === true }];
 }
 
-const USERS_STEP = /^(user_input|function_result|text|image|audio|video|document)$/;
+const USER_STEP = /^(user_input|function_result|text|image|audio|video|document)$/;
 
 /** An input is a text, pieces of content, or steps. A step may hold content, and results may stand among that. */
 function readSteps(steps: unknown): Turn[] {
   const turns: Turn[] = [];
   for (const step of typeof steps === "string" ? [{ type: "text", text: steps }] : listIn({ steps }, "steps")) {
     const { type, role, content } = step;
-    const isUsers = role ? role === "user" : USERS_STEP.test(asText(type));
+    const isFromUser = role ? role === "user" : USER_STEP.test(asText(type));
     const parts = typeof content === "string" ? textParts(content) : records(content ?? [step]).flatMap(partsOfStep);
-    addToTurn(turns, isUsers ? "user" : "assistant", parts);
+    addToTurn(turns, isFromUser ? "user" : "assistant", parts);
   }
   return turns;
 }

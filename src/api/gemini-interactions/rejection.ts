@@ -1,4 +1,4 @@
-import { toolsRejection, historyRejection as turnsRejection } from "../gemini/shared-rules.js";
+import { toolsRejection, turnsRejection } from "../gemini/shared-rules.js";
 import { badRequest } from "../rejections.js";
 import { partsIn, partsOf } from "../turns.js";
 import type { ApiRequest, Rejection, WireMock } from "../wire.js";
@@ -12,10 +12,10 @@ function unknownCall({ turns }: ApiRequest): Rejection | null {
   return stray ? badRequest(`No function_call has the call_id '${stray.id}' of this function_result.`) : null;
 }
 
-export const rejection: WireMock["rejection"] = (body, request, _headers, habit) => {
+export const rejection: WireMock["rejection"] = (_body, request, _headers, habit) => {
   if (!request.model) return badRequest("Provide a 'model' or 'agent' parameter.");
   if (!request.turns.length) return badRequest("Missing input.");
-  return toolsRejection(body, request) ?? unknownCall(request) ?? turnsRejection(request, habit);
+  return toolsRejection(request) ?? unknownCall(request) ?? turnsRejection(request, habit);
 };
 
 export const historyRejection: WireMock["historyRejection"] = (id, problem) =>

@@ -1,4 +1,5 @@
 import { type AnyJson, records } from "../../base/json.js";
+import { resultGroups } from "../clients.js";
 import type { ModelSettings, RequestSettings, WireClient } from "../wire.js";
 import { connectGoogle } from "./shared-client.js";
 
@@ -44,6 +45,5 @@ export const extend: WireClient["extend"] = (history, body, results, split) => {
     const { id, name } = calls[index];
     return { functionResponse: { id, name, response: isError ? { error: text } : { output: text } } };
   });
-  const groups = split || !parts.length ? parts.map((part) => [part]) : [parts];
-  return [...history, content, ...groups.map((group) => ({ role: "user", parts: group }))];
+  return [...history, content, ...resultGroups(parts, split).map((group) => ({ role: "user", parts: group }))];
 };

@@ -29,7 +29,7 @@ export function readParts(content: AnyJson, idOf = (named: AnyJson, _isCall: boo
   });
 }
 
-export const isModels = (content: AnyJson): boolean => /^(model|assistant)$/i.test(asText(content.role));
+export const isFromModel = (content: AnyJson): boolean => /^(model|assistant)$/i.test(asText(content.role));
 
 /** Ids are optional on both sides. A result that has no call's id belongs to the next open call of its name. */
 function resultPairer(calls: readonly Call[], results: AnyJson[]): (result: AnyJson) => string {
@@ -47,7 +47,7 @@ function readTurns(contents: AnyJson[]): Turn[] {
   const idOf = (named: AnyJson, isCall: boolean): string =>
     isCall ? asText(named.id) || `#${++unnamed}` : pair(named);
   for (const content of contents) {
-    if (isModels(content)) {
+    if (isFromModel(content)) {
       addToTurn(turns, "assistant", readParts(content, idOf));
       continue;
     }

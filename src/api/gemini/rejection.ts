@@ -2,7 +2,7 @@ import { type AnyJson, asText, field, isRecord } from "../../base/json.js";
 import { badRequest } from "../rejections.js";
 import type { Rejection, WireMock } from "../wire.js";
 import { listIn } from "./fields.js";
-import { historyRejection, toolsRejection } from "./shared-rules.js";
+import { toolsRejection, turnsRejection } from "./shared-rules.js";
 
 /** The Developer API also takes the roles that other APIs give to results and to the model. */
 const ROLE = /^(user|model|function|tool|assistant|)$/i;
@@ -34,5 +34,5 @@ export const rejection: WireMock["rejection"] = (body, request, _headers, habit)
   if (!contents.length) return badRequest("* GenerateContentRequest.contents: contents is not specified");
   const problem = contents.map(contentProblem).find(Boolean);
   if (problem) return badRequest(problem);
-  return unknownSwitch(body) ?? toolsRejection(body, request) ?? historyRejection(request, habit);
+  return unknownSwitch(body) ?? toolsRejection(request) ?? turnsRejection(request, habit);
 };

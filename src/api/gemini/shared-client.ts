@@ -1,4 +1,5 @@
 import { type AnyJson, asText, parseJson, records } from "../../base/json.js";
+import { connectionError, sendWith } from "../clients.js";
 import { geminiTraits } from "../models.js";
 import type { ConnectOptions, ModelSettings, Send } from "../wire.js";
 
@@ -30,8 +31,8 @@ async function makeClient({ baseUrl, dummyKey, fetch }: ConnectOptions): Promise
   }
 }
 
-/** For generateContent, the SDK keeps an error's body only in its message. This adds the other SDKs' fields. */
-function withFields(thrown: AnyJson): Error {
+/** For generateContent, the SDK keeps an error's body only in its message. */
+function inCommonForm(thrown: AnyJson): Error {
   const error = parseJson(asText(thrown?.message).replace(/^got status: \w*\. /, ""))?.error;
   if (!error) return thrown;
   const { status } = thrown;
@@ -40,28 +41,18 @@ function withFields(thrown: AnyJson): Error {
   return Object.assign(new Error(`${status} ${error.message}`), { status, error, headers });
 }
 
-async function* events(stream: AsyncIterable<AnyJson>): AsyncGenerator<AnyJson> {
-  try {
-    yield* stream;
-  } catch (error) {
-    throw withFields(error);
-  }
-}
-
 /** `open` starts a streaming request. */
 export async function connectGoogle(
   options: ConnectOptions,
   open: (sdk: AnyJson, body: AnyJson, signal?: AbortSignal) => Promise<AsyncIterable<AnyJson>>,
 ): Promise<Send> {
   const sdk = options.client ?? (await makeClient(options));
-  return async (body, signal) => {
+  const connected = async (body: AnyJson, signal?: AbortSignal): Promise<AsyncIterable<AnyJson>> => {
     try {
-      // The SDK keeps the response to itself, and reads every one as a stream.
-      return { data: events(await open(sdk, body, signal)), response: new Response() };
+      return await open(sdk, body, signal);
     } catch (error) {
-      const gotNoResponse = signal?.aborted || (error instanceof TypeError && error.cause);
-      if (!gotNoResponse) throw withFields(error);
-      throw Object.assign(new Error("Connection error.", { cause: error }), { status: undefined });
+      throw signal?.aborted || (error instanceof TypeError && error.cause) ? connectionError(error) : error;
     }
   };
+  return sendWith(connected, inCommonForm);
 }

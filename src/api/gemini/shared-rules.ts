@@ -1,5 +1,4 @@
 import { hash } from "node:crypto";
-import type { AnyJson } from "../../base/json.js";
 import type { Habit } from "../habits.js";
 import { geminiTraits } from "../models.js";
 import { badRequest } from "../rejections.js";
@@ -60,15 +59,15 @@ function signatureProblem(turns: readonly Turn[]): string | undefined {
   return undefined;
 }
 
-export function historyRejection({ turns, model }: ApiRequest, habit: Habit | undefined): Rejection | null {
+export function turnsRejection({ turns, model }: ApiRequest, habit: Habit | undefined): Rejection | null {
   const checksSignatures = habit === "extra-fields" || geminiTraits(model).checksSignatures;
   const problem = pairingProblem(turns) ?? (checksSignatures && signatureProblem(turns));
   return problem ? badRequest(problem) : null;
 }
 
-export function toolsRejection(body: AnyJson, { tools }: ApiRequest): Rejection | null {
+export function toolsRejection({ tools }: ApiRequest): Rejection | null {
   const index = tools.findIndex(({ name }) => !/^[a-zA-Z_][\w.:-]{0,127}$/.test(name));
-  if (index < 0 || !body.tools) return null;
+  if (index < 0) return null;
   return badRequest(
     `* GenerateContentRequest.tools[0].function_declarations[${index}].name: Invalid function name. Must start with a ` +
       "letter or an underscore. Must be alphameric (a-z, A-Z, 0-9), underscores (_), dots (.), colons (:), or dashes " +

@@ -44,7 +44,7 @@ function readToolChoice(choice: AnyJson): ToolChoice {
   return mode === "required" ? "any" : mode === "none" ? "none" : "auto";
 }
 
-/** Reads what both APIs share. The caller fills in the history, and the settings that only its API has. */
+/** Reads the settings that both APIs have. The caller fills in the history, and the settings that only its API has. */
 export function readSettings(api: string, body: AnyJson, maxTokens: unknown): ApiRequest {
   const allowed = (body.tool_choice?.allowed_tools ?? body.tool_choice)?.tools;
   const hasForeignFlag = (body.disable_parallel_tool_use ?? body.tool_choice?.disable_parallel_tool_use) !== undefined;

@@ -60,8 +60,8 @@ const modelEntry = (id: string): AnyJson => ({
 
 /** The mock's answer to a request that apps commonly make beside their model requests, if this is one. */
 export function mockOtherResponse(method: string, path: string, body: AnyJson, models: readonly string[]): AnyJson {
-  const [isModels, model] = /\/models(?:\/(.+))?$/.exec(path) ?? [];
-  if (method === "GET" && isModels)
+  const [isModelsPath, model] = /\/models(?:\/(.+))?$/.exec(path) ?? [];
+  if (method === "GET" && isModelsPath)
     return model ? modelEntry(model) : { object: "list", data: models.map(modelEntry), has_more: false };
   if (path === TOKEN_PATH) return MOCK_TOKEN;
   if (method !== "POST" || !isRecord(body)) return undefined;

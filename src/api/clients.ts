@@ -1,0 +1,43 @@
+import { type AnyJson, isRecord } from "../base/json.js";
+import type { Send } from "./wire.js";
+
+/** What the built-in loop's clients for several APIs have in common. */
+
+/** The results that go in each message: all in one, or one in each if they are split. */
+export function resultGroups(results: AnyJson[], split: boolean): AnyJson[][] {
+  return split || !results.length ? results.map((result) => [result]) : [results];
+}
+
+/** For an API that accepts only an object as a call's input. Text that was not JSON is wrapped in one. */
+export function asObjectInput(input: unknown): unknown {
+  return isRecord(input) ? input : { INVALID_JSON: input };
+}
+
+/** What the SDKs of Anthropic and OpenAI throw when no response came. */
+export function connectionError(cause: unknown): Error {
+  return Object.assign(new Error("Connection error.", { cause }), { status: undefined });
+}
+
+/**
+ * Adapts an SDK that keeps the HTTP response to itself. `open` starts a streaming request, and `inCommonForm` gives
+ * the SDK's errors the fields that they have in the SDKs of Anthropic and OpenAI.
+ */
+export function sendWith(
+  open: (body: AnyJson, signal?: AbortSignal) => Promise<AsyncIterable<AnyJson>>,
+  inCommonForm: (error: AnyJson) => unknown,
+): Send {
+  async function* eventsOf(stream: AsyncIterable<AnyJson>): AsyncGenerator<AnyJson> {
+    try {
+      yield* stream;
+    } catch (error) {
+      throw inCommonForm(error);
+    }
+  }
+  return async (body, signal) => {
+    try {
+      return { data: eventsOf(await open(body, signal)), response: new Response() };
+    } catch (error) {
+      throw inCommonForm(error);
+    }
+  };
+}
