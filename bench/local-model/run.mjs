@@ -1,6 +1,8 @@
 // node bench/local-model/run.mjs [--serve] [--port N] [--threads N] [--llama-server PATH] [API...]
 // Sets up llama.cpp's server with a small model, and checks run --live, gate --live and record against it.
-// With --serve it only serves, until Ctrl-C.
+// It tries the built-in loop and an app on the official SDKs, plain and streamed. abreast's counts of input, cached and
+// output tokens must equal those in the server's /metrics and log, and a truncated response must be seen as one.
+// With --serve it only serves, until Ctrl-C. The model calls tools only because tools.jinja shows it an example.
 import { execFile } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";

@@ -1,7 +1,7 @@
 import type { ModelRequest } from "../../trace/trace.js";
 import type { Estimate } from "../statistics.js";
 
-/** The fields that only a summary of logs has. docs/log-report.md defines each field. `null` is unknown. */
+/** The fields that only a summary of logs has, as `analyze --json` prints them. `null` is unknown. */
 export interface LogFacts {
   /** The total of the candidates whose tools are known or likely to be safe to batch. `share` is of all responses. */
   saving: Omit<Saved, "inputTokens"> & { share: number | null };
@@ -98,12 +98,16 @@ export interface LeftOutFile {
 }
 
 export interface Totals {
+  /** Those with a 2xx status, even if their stream then reported an error. */
   responses: number;
+  /** Those with a call for the client to run. Tools that the provider runs count neither here nor in `toolCalls`. */
   toolResponses: number;
   /** `null` if the log says that there were calls, but lists none. */
   toolCalls: number | null;
+  /** Of the responses that report usage. Input includes cache reads and writes. */
   inputTokens: number | null;
   outputTokens: number | null;
+  /** The requests that got any other status. */
   errors: number;
 }
 
@@ -113,6 +117,7 @@ export interface TrafficTotals extends Totals {
 }
 
 export interface ConversationTraffic extends TrafficTotals {
+  /** Where it starts in the log. */
   place: string;
   models: string[];
 }
