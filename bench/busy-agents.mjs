@@ -1,5 +1,6 @@
 // Gates each faulty and each sound test agent 50 times over, while every core is kept busy. It takes about 12 minutes.
 // With ONLY=lost-time, it gates only the loops that lose time and their sound twins.
+// The agents cover three APIs. Each gate must give the right verdict and exactly the right finding.
 import { spawn } from "node:child_process";
 import { availableParallelism } from "node:os";
 import { createJiti } from "jiti";

@@ -1,4 +1,6 @@
 // The gate's error rates, from the real judge over 2,000 simulated gates a row.
+// The seeded trials have log-normal noise of 30% in request times, 20% in tool times and 5% in tokens. A baseline's
+// noise is independent of the gate's, as with an agent's own tools. Simulated tools would give both the same latencies.
 import { createJiti } from "jiti";
 import { row } from "./support/measure.mjs";
 

@@ -1,4 +1,5 @@
 // The other commands and the library, on a small input and a large one.
+// Each figure is the median of 3 whole processes.
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { BIN, node, ROOT, row, sideBySide, temporary, time, times } from "./support/measure.mjs";

@@ -1,5 +1,7 @@
 // `analyze` on generated logs, as whole processes. Usage: node bench/logs.mjs [TRANSCRIPT_MB]
 // With 0, it measures only the histories. It needs Linux, to run those on two cores with no network but loopback.
+// The histories have the proportions of real sessions, apart from the last, which does not change the exit code.
+// The first run installs ccusage. Histories are medians of 5 runs, and single transcripts are medians of 3.
 import { execFileSync } from "node:child_process";
 import { chmodSync, closeSync, existsSync, openSync, rmSync, statSync, writeFileSync, writeSync } from "node:fs";
 import { join } from "node:path";

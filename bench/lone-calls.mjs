@@ -1,4 +1,5 @@
 // Quick tools on a busy machine: short timeouts must hold, and only a serial loop may be called serial.
+// Five loops with tools of 5 or 20 ms run 20 times on each clock and under `serve`.
 import { exec, spawn } from "node:child_process";
 import { once } from "node:events";
 import { availableParallelism } from "node:os";

@@ -1,5 +1,6 @@
 // The size of large HTML reports and how long they take to open; and what each output adds to a run.
 // Build first. Usage: node bench/outputs.mjs
+// Chromium is headless, and each figure is the median of 5 runs.
 import { mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";

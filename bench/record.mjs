@@ -1,4 +1,6 @@
 // What the recording proxy adds to a request, and how recording and playing grow with the number of conversations.
+// The same requests go to a loopback server directly and through `record`. The app has instant tools, and holds eight
+// conversations at a time.
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";

@@ -1,4 +1,5 @@
 // What scheduleTools adds to a call, for each way in which a framework passes its context.
+// The tools do nothing, and each figure is the median of 5 runs.
 import { scheduleTools } from "../dist/lib/tools.js";
 import { row, sideBySide } from "./support/measure.mjs";
 

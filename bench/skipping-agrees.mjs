@@ -1,4 +1,6 @@
 // Whether skipping gives what the real clock gives, for seeded random scenarios and agents. It takes about ten minutes.
+// The agents have timeouts, back-off, staggered starts and streaming. One that does not keep its skips went back to
+// real time, or had nothing to skip.
 import { createJiti } from "jiti";
 import { gate, run } from "../dist/lib/index.js";
 import { row } from "./support/measure.mjs";

@@ -1,4 +1,5 @@
 // How much sooner a gate ends when abreast skips its own waits, and how long `check` takes. It takes three minutes.
+// Each whole command runs once, with examples/agent.py. A machine with other work gains less.
 import { spawnSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";

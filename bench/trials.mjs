@@ -1,4 +1,6 @@
 // The default run and a bulk run, as whole processes, beside a hand-written script.
+// The script uses the SDK over a stub fetch. The bulk run has log-normal latencies, and 5% of its tool calls fail.
+// The default run is the median of 21 runs, the bulk run that of 3, and tinybench runs once.
 import { join } from "node:path";
 import { BIN, NOISY, node, row, sideBySide, temporary, time, times } from "./support/measure.mjs";
 

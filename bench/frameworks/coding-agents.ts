@@ -13,7 +13,7 @@ const row = (id: string, name: string, npmName: string, causes: Cause[]): Framew
 
 const unpublished = {
   probes: ["failed-write"],
-  why: "Its source is not published, so this was observed but not confirmed.",
+  why: "The source is not published, so this was observed but not confirmed.",
 };
 
 export const CODING_AGENTS: Framework[] = [

@@ -1,4 +1,6 @@
 // node run.ts [ID...] [--write]: runs `check` on each framework, and prints the tables of docs/frameworks.md.
+// It exits with 1 if a target is missed. --write changes nothing if a probe fails with no listed cause, or if the code
+// that a cause cites is no longer in the framework's source.
 import { readFileSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus } from "node:os";
 import { join } from "node:path";
@@ -8,7 +10,7 @@ import { askPython } from "./installed.ts";
 import { JAVASCRIPT_FRAMEWORKS } from "./javascript/frameworks.ts";
 import { doubtsAbout, measure, missedTargets, type Score } from "./measure.ts";
 import { PYTHON_FRAMEWORKS } from "./python/frameworks.ts";
-import { fixesTable, resultsTable } from "./tables.ts";
+import { scoreboard } from "./tables.ts";
 
 const PAGE = join(import.meta.dirname, "../../docs/frameworks.md");
 const RESULTS = /(?<=<!-- results -->\n).*(?=<!-- end of results -->)/s;
@@ -29,9 +31,7 @@ for (const framework of chosen) {
 }
 
 const results = `
-${resultsTable(scores)}
-
-${fixesTable(scores)}
+${scoreboard(scores)}
 
 These results are from Node ${process.versions.node} and Python ${askPython("platform.python_version()")}, on ${availableParallelism()} cores of ${cpus()[0]?.model}.
 

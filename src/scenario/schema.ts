@@ -52,7 +52,7 @@ const NAMED_SHARES = new Map([
 const fails = parsedText(
   (text) => (text === "once" ? text : (NAMED_SHARES.get(text) ?? parseShare(text))),
   "Give always, once, never or a share such as 20%.",
-).describe("When the call fails: always, once, or a share such as 20%");
+).describe("When the call fails: always, once, or a share such as 20%. It still takes its whole latency");
 
 export type ToolFunction = (input: AnyJson, context: { signal?: AbortSignal }) => unknown;
 
@@ -67,12 +67,15 @@ const tool = keys({
     .default({ type: "object", properties: {} })
     .describe("JSON Schema of the tool's input"),
   latency: latency.optional(),
-  returns: z.unknown().optional().describe("The tool's result: text, or any value to send as JSON"),
+  returns: z
+    .unknown()
+    .optional()
+    .describe("The tool's result: text, or any value to send as JSON. Default: text that names the call"),
   effect: word(["read", "write"]).default("read").describe("Reads may overlap; writes run alone and in order"),
   unsure: z.boolean().optional().describe("The effect is only a guess, so no finding depends on it"),
   resource: trimmed.min(1).optional().describe("The input field that says what a call touches, such as path"),
   fails: fails.optional(),
-  error: prose.min(1).optional().describe("The text of the tool's error"),
+  error: prose.min(1).optional().describe("The text of the tool's error. Default: NAME failed."),
   timeout: duration.optional().describe("A duration after which the call fails"),
   run: z
     .custom<ToolFunction>(
@@ -80,7 +83,9 @@ const tool = keys({
       "Give a function, in a TypeScript or JavaScript file.",
     )
     .optional()
-    .describe("The real function, which replaces latency and returns. Only a module can give one"),
+    .describe(
+      "The real function, which replaces latency and returns. Only a module can give one. It gets the input and {signal}, which aborts at the timeout",
+    ),
   server: z.string().optional().describe("The MCP server that runs it. abreast fills this in"),
 });
 
@@ -113,13 +118,21 @@ export const serversSchema = z.object({
 const call = keys({
   id: name.optional(),
   tool: trimmed,
-  input: z.record(z.string(), z.unknown()).default({}).describe("Matched as a subset of what the model sends"),
+  input: z
+    .record(z.string(), z.unknown())
+    .default({})
+    .describe(
+      "Matched as a subset of what the model sends. Lists are compared item by item. The mock sends the first value of $any_of",
+    ),
   after: z
     .union([z.array(name), name.transform((id) => [id])], { error: "Give a list of call ids." })
     .default([])
-    .describe("Ids of the calls whose results this one needs"),
+    .describe("Ids of the calls whose results this one needs. Writes keep their order even without it"),
   round: count.optional().describe("A call waits for the calls of the round before its own"),
-  raw_input: z.string().optional().describe("Text that the mock sends in place of the input's JSON"),
+  raw_input: z
+    .string()
+    .optional()
+    .describe("Text that the mock sends in place of the input's JSON, where the API sends arguments as text"),
   returns: z.unknown().optional(),
   latency: latency.optional(),
   fails: fails.optional(),
@@ -127,14 +140,22 @@ const call = keys({
   final: z.boolean().optional().describe("The call ends the turn, and the agent need not send its result"),
 });
 const calls = z.array(call).max(LIMITS.calls);
-const answer = z.unknown().optional().describe("The mock's last response: text, or any value to send as JSON");
+const answer = z
+  .unknown()
+  .optional()
+  .describe(
+    "The mock's last response: text, or any value to send as JSON. Default: a made-up one that fits the request's schema",
+  );
 
 const turn = {
   prompt: prose.optional().describe("The user's message"),
   calls: calls.optional(),
   answer,
   truncated: z.boolean().optional().describe("The answer ends at the token limit, and the agent asks for more"),
-  response_times: z.array(duration).optional().describe("How long the mock takes for each round, and for the answer"),
+  response_times: z
+    .array(duration)
+    .optional()
+    .describe("How long the mock takes for each round, and for the answer. Default: the times under mock"),
 };
 
 const conversation = keys({
@@ -181,7 +202,9 @@ export const DEFAULT_MOCK_TIMING = { first_token: 900, per_call: 400, answer: 10
 
 const mock = keys({
   first_token: latency.optional(),
-  per_call: latency.optional(),
+  per_call: latency
+    .optional()
+    .describe("The time to write one call. The i-th is complete at first_token + i × per_call"),
   answer: latency.optional(),
   batch: share.optional().describe("The share of trials in which the mock batches"),
   habit: word(HABITS).optional().describe("A habit of another server, which shows wherever the API allows it"),
@@ -196,15 +219,19 @@ const settings = {
   system: prose.optional().describe("The system prompt"),
   system_file: trimmed.optional().describe("A file that holds the system prompt, relative to this one"),
   tool_choice: toolChoice.optional(),
-  max_tokens: count.optional(),
+  max_tokens: count.optional().describe("Default: 8192, or more if the calls need it, plus any budget_tokens"),
   effort: word(["none", "minimal", "low", "medium", "high", "xhigh", "max"]).optional(),
-  thinking: thinking.optional(),
+  thinking: thinking.optional().describe("Default: the model's. Where an API has only an effort, disabled means none"),
   cache: z
     .union([z.boolean(), word(["5m", "1h"])], { error: "Give true, false, 5m or 1h." })
     .optional()
-    .describe("Prompt caching"),
+    .describe(
+      "Prompt caching. Default: the API's. Some cache only when asked, and some older models cannot turn it off",
+    ),
   max_concurrency: count.optional().describe("The most tools that may run at once"),
-  max_requests: count.optional().describe("The most model requests that one conversation may make"),
+  max_requests: count
+    .optional()
+    .describe("The most model requests that one conversation may make. Each further user turn adds one"),
   results: word(["together", "split"]).optional().describe("split sends each result in its own message"),
   mock: mock.optional().describe("How the mock model behaves"),
 };
@@ -250,7 +277,12 @@ export const scenarioSchema = keys({
   $schema: z.string().optional(),
   name: name.optional().describe("Default: the file's name"),
   description: prose.optional().describe("What the scenario shows; never sent to a model"),
-  recorded: z.boolean().optional().describe("The tools are an app's own, so its writes need --allow-writes"),
+  recorded: z
+    .boolean()
+    .optional()
+    .describe(
+      "The tools are an app's own, so its writes need --allow-writes, and the mock makes up no input and retries no call",
+    ),
   prompt: prose.min(1).optional().describe("The user's message. It is required unless there are conversations"),
   tools: z.array(tool).min(1).max(LIMITS.tools),
   calls: calls.optional().describe("The calls of a correct run. Default: each tool once"),
