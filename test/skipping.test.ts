@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { missRate, repeatsNeeded } from "../src/agent/guards.js";
+import { missRate, repeatsNeeded } from "../src/analysis/gate/restarts.js";
 import { testSettings } from "../src/analysis/gate/sequential.js";
 import { VirtualClock } from "../src/base/clock.js";
 import { SkippingClock } from "../src/base/skipping-clock.js";

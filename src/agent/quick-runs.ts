@@ -1,21 +1,12 @@
 import { setMaxListeners } from "node:events";
+import { hasTimedOut } from "../analysis/timeouts.js";
 import { RunStopped } from "../base/errors.js";
 import type { Scenario } from "../scenario/schema.js";
 import { scriptsOf } from "../scenario/scripts.js";
 import { knownEffect } from "../tools/traced-call.js";
 import type { ArmKind } from "../trace/strategies.js";
-import {
-  type Behaviour,
-  behaviourOf,
-  type Doubt,
-  differenceOf,
-  hasTimedOut,
-  isSound,
-  ownMs,
-  timeoutDoubts,
-  timingDoubts,
-  toleranceMs,
-} from "./guards.js";
+import { type Behaviour, behaviourOf, differenceOf, isSound, ownMs, toleranceMs } from "./behaviour.js";
+import { type Doubt, timeoutDoubts, timingDoubts } from "./doubts.js";
 import { Lane } from "./lane.js";
 import type { AgentRun } from "./run-agent.js";
 import { AgentHabits, type RealWaits, type Skipping } from "./skipping.js";

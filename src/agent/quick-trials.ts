@@ -1,10 +1,12 @@
 import { judgeSetup } from "../analysis/gate/judge.js";
+import { repeatsNeeded } from "../analysis/gate/restarts.js";
 import { testSettings } from "../analysis/gate/sequential.js";
 import { Tally } from "../analysis/tally.js";
 import type { Setup } from "../scenario/matrix.js";
 import { armKindsFor, type RunHeader, type Traces } from "../trace/run.js";
 import { type ArmKind, REFERENCE } from "../trace/strategies.js";
-import { type Doubt, isSound, repeatsNeeded } from "./guards.js";
+import { isSound } from "./behaviour.js";
+import type { Doubt } from "./doubts.js";
 import { OWN_TOOLS, type QuickRun, QuickRuns, type StartRun } from "./quick-runs.js";
 import type { AgentRun } from "./run-agent.js";
 
