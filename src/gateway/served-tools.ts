@@ -1,40 +1,19 @@
-import { EventEmitter, once } from "node:events";
-import { clientsOf, isMachineBusy, isProcessBusy } from "../base/busy.js";
 import { type Clock, roundMs } from "../base/clock.js";
 import { nestsDeeperThan, parseJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { getOrAdd } from "../base/lists.js";
 import type { RecordedConversation } from "../observe/conversation.js";
-import type { ToolRun, ToolRuns } from "../observe/tool-runs.js";
+import type { ToolRuns } from "../observe/tool-runs.js";
 import { AnswerKey } from "../scenario/answer-key.js";
 import type { Scenario } from "../scenario/schema.js";
 import { resolveName } from "../scenario/tool-names.js";
 import { runCall, type ToolOutput } from "../tools/batch.js";
 import { inputProblem, SimulatedTools } from "../tools/simulated-tools.js";
 import { toolEndEvent } from "../tools/traced-call.js";
-import { callLabel, hasFailed, isRunning, type ModelRequest, type ToolCall } from "../trace/trace.js";
+import { callLabel, hasFailed, isRunning, type ToolCall } from "../trace/trace.js";
 import { type Backend, type HttpRequest, type HttpResponse, jsonResponse } from "./backend.js";
 import { cancellable } from "./cancellable.js";
-
-/**
- * A quick tool can finish before a busy machine has sent the next call, which would make a concurrent loop look
- * serial. So a call that would finish alone lasts at least this long, to let a sibling arrive.
- */
-const MIN_LONE_MS = 50;
-/** It lasts longer only while the agent is kept from running, because the agent may have a timeout of its own. */
-const MAX_LONE_MS = 400;
-const LOOK_EVERY_MS = 5;
-const MAX_DELAYS_PER_RESPONSE = 3;
-
-interface Running extends ToolRun {
-  startMs: number;
-  /** When the tool's own work was done. */
-  finishedMs?: number;
-  isReleased?: boolean;
-  /** The port that it came to, and the processes that were connected there. */
-  port?: number;
-  clients?: number[];
-}
+import { LoneCalls, type Running } from "./lone-calls.js";
 
 interface Caller {
   port?: number;
@@ -61,10 +40,8 @@ export interface ToolListeners {
 export class ServedTools {
   private readonly key: AnswerKey;
   private readonly simulated = new WeakMap<object, SimulatedTools>();
-  private readonly delaysLeft = new WeakMap<ModelRequest, number>();
   private readonly abandoned = new WeakSet<ToolCall>();
-  private readonly running = new Set<Running>();
-  private readonly changes = new EventEmitter().setMaxListeners(0);
+  private readonly lone: LoneCalls;
 
   constructor(
     private readonly options: { scenario: Scenario; seed: number; trial?: number } & ToolListeners,
@@ -73,6 +50,7 @@ export class ServedTools {
     private readonly backend: Backend,
   ) {
     this.key = AnswerKey.of(options.scenario);
+    this.lone = new LoneCalls(options, clock);
   }
 
   async handle(http: HttpRequest, name: string | undefined): Promise<HttpResponse> {
@@ -126,7 +104,6 @@ export class ServedTools {
     }
 
     const startMs = call.startMs ?? clock.now();
-    if (recorded.traced.calls.some(isRunning)) this.delaysLeft.set(recorded.traced, 0);
     const run: Running = {
       label: callLabel(call),
       asked,
@@ -134,15 +111,14 @@ export class ServedTools {
       startMs,
       port,
     };
+    this.lone.start(run);
     runs.update(run);
-    this.running.add(run);
-    this.changes.emit("change");
     const attemptMs = clock.now();
     const output = await runCall(runnable, clock);
     run.finishedMs = clock.now();
     this.options.onToolRun?.(name, run.finishedMs - attemptMs);
-    const wasNeedless = output.outcome !== "cancelled" && (await this.delayForSiblings(run, run.finishedMs));
-    this.running.delete(run);
+    const wasNeedless = output.outcome !== "cancelled" && (await this.lone.delayForSiblings(run, run.finishedMs));
+    this.lone.end(run);
     const endMs = clock.now();
     run.content = output.content;
     if (hangUp?.aborted) this.abandoned.add(run.asked.call);
@@ -156,62 +132,5 @@ export class ServedTools {
   private simulatedFor(conversation: RecordedConversation | undefined): SimulatedTools {
     const { scenario, seed, trial = conversation?.number ?? 0 } = this.options;
     return getOrAdd(this.simulated, conversation ?? this, () => new SimulatedTools(scenario, this.clock, seed, trial));
-  }
-
-  /**
-   * Gives whether the result was delayed and no sibling came. Equal runs that began together could be any
-   * conversation's, so they are delayed together and end together.
-   */
-  private async delayForSiblings(run: Running, finishedMs: number): Promise<boolean> {
-    const requestOf = ({ asked }: Running): ModelRequest => asked.recorded.traced;
-    const left = (request: ModelRequest): number => this.delaysLeft.get(request) ?? MAX_DELAYS_PER_RESPONSE;
-    const awaitsSibling = (request: ModelRequest): boolean =>
-      left(request) > 0 && request.endMs !== null && request.calls.some((call) => call.startMs === null);
-    const isEqual = ({ label, startMs }: Running): boolean =>
-      label === run.label && Math.abs(startMs - run.startMs) < MAX_LONE_MS;
-    const delayFromMs = (other: Running): number =>
-      other.finishedMs === undefined ? finishedMs : Math.max(other.startMs, requestOf(other).endMs ?? 0);
-    for (let idleLooks = 0; !run.isReleased; ) {
-      const equals = [...this.running].filter(isEqual);
-      if (!equals.map(requestOf).some(awaitsSibling)) return false;
-      const fromMs = Math.max(...equals.map(delayFromMs));
-      const nowMs = this.clock.now();
-      // An agent can fall idle because it has just sent a call, which is read before the second look.
-      if (nowMs < fromMs + MAX_LONE_MS && idleLooks < 2) {
-        const lookMs = Math.max(fromMs + MIN_LONE_MS, nowMs + LOOK_EVERY_MS);
-        const isIdle = !(await this.changesBefore(lookMs)) && !this.maySendSibling(run);
-        idleLooks = isIdle ? idleLooks + 1 : 0;
-        continue;
-      }
-      for (const each of equals) {
-        const wasDelayed = this.clock.now() - (each.finishedMs ?? Number.POSITIVE_INFINITY) > 1;
-        if (wasDelayed) this.delaysLeft.set(requestOf(each), left(requestOf(each)) - 1);
-        each.isReleased = true;
-      }
-      this.changes.emit("change");
-    }
-    return true;
-  }
-
-  /** Without the agent's process, this is a guess. So it is made only among reads, where a sound loop is not waiting. */
-  private maySendSibling(run: Running): boolean {
-    const { scenario, isAgentBusy } = this.options;
-    const { call, recorded } = run.asked;
-    const isBusy = isAgentBusy?.();
-    if (isBusy !== undefined) return isBusy;
-    const next = recorded.traced.calls.find(({ startMs }) => startMs === null);
-    const couldOverlap = call.effect === "read" && next?.effect === "read" && scenario.max_concurrency !== 1;
-    if (!couldOverlap || !isMachineBusy()) return false;
-    run.clients ??= run.port ? clientsOf(run.port) : [];
-    return !run.clients.length || run.clients.some((pid) => isProcessBusy(pid) !== false);
-  }
-
-  /** Waits until that time, or until a run starts or is released. Gives whether that came first. */
-  private async changesBefore(untilMs: number): Promise<boolean> {
-    const wake = new AbortController();
-    const change = once(this.changes, "change", wake).catch(() => {});
-    return Boolean(
-      await Promise.race([change, this.clock.sleepUntil(untilMs, wake.signal)]).finally(() => wake.abort()),
-    );
   }
 }
