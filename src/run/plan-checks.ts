@@ -1,0 +1,92 @@
+import { headerDifferences, type SavedRun } from "../analysis/saved-runs.js";
+import { WIRES } from "../api/index.js";
+import { requirePeer } from "../api/peers.js";
+import { InputError } from "../base/errors.js";
+import { formatCount } from "../base/format.js";
+import { LIMITS } from "../base/limits.js";
+import { type Recording, recordedIndex, replayableArmKinds } from "../loop/replay/trials.js";
+import { type Setup, setupName, usesRealTools, usesServers } from "../scenario/matrix.js";
+import { refuseRealWrites } from "../scenario/real-writes.js";
+import { absentFunction } from "../trace/file/read.js";
+import { armKindsFor, cannotRunReference, type RunHeader } from "../trace/run.js";
+import { liveStrategiesFor, REFERENCE } from "../trace/strategies.js";
+import type { MeasureCommand } from "./options.js";
+import { checkBudget } from "./spending.js";
+
+function checkFeasible({ setups, trials, shard, gate }: RunHeader, options: MeasureCommand): void {
+  const real = setups.find(usesRealTools);
+  if (real && options.clock === "virtual")
+    throw new InputError(
+      `${setupName(real)} has ${usesServers(real) ? "an MCP server" : 'a tool with "run"'}, which needs the real clock. Remove --clock.`,
+    );
+  if (setups.some(({ scenario }) => scenario.tools.some((tool) => tool.run === absentFunction))) absentFunction();
+  const total = trials * setups.length;
+  if (total > LIMITS.trials) {
+    const limit = formatCount(LIMITS.trials);
+    throw new InputError(`${formatCount(total)} trials in all are over the limit of ${limit}. Lower --trials.`);
+  }
+  const [units, noun] = gate ? [setups.length, "scenarios, models and variants"] : [total, "trials"];
+  if (shard && shard.count > units)
+    throw new InputError(`--shard makes ${shard.count} shards of ${units} ${noun}. Use at most ${units}.`);
+}
+
+function checkReference(header: RunHeader): void {
+  const needsIt = ({ scenario }: Setup): boolean =>
+    header.gate ? Boolean(scenario.gate?.speedup) : header.runners.length === 1;
+  const setup = header.setups.find((each) => needsIt(each) && cannotRunReference(header, each));
+  if (!setup) return;
+  throw new InputError(
+    `${setupName(setup)} cannot run ${REFERENCE}, because its API has no switch that turns parallel calls off. ` +
+      (header.gate ? "Remove its speedup rule, or gate it against the mock." : "Choose another --strategy."),
+  );
+}
+
+function checkPeer({ api, scenario }: Setup): void {
+  const { peer } = WIRES[api].client;
+  if (peer) requirePeer(peer, `The ${api} API of ${scenario.model}`);
+}
+
+function checkReplayable(recording: Recording, header: RunHeader): void {
+  const { file, header: recorded } = recording;
+  for (const setup of header.setups) recordedIndex(setup, recording);
+  const missing = header.runners.find((kind) => !replayableArmKinds(recording).includes(kind));
+  if (missing)
+    throw new InputError(`${file} holds no conversation for ${missing}. Leave it out, or record it with --live.`);
+  if (!header.gate && header.trials > recorded.trials)
+    throw new InputError(`--trials is ${header.trials}, but ${file} holds ${recorded.trials}. Lower --trials.`);
+}
+
+function checkResumable(file: string, before: RunHeader, now: RunHeader): void {
+  const differences = headerDifferences(before, now);
+  const shards = [before, now].map(({ shard }) => (shard ? `${shard.index}/${shard.count}` : "none"));
+  if (shards[0] !== shards[1]) differences.push(`--shard: ${shards.join(" → ")}`);
+  if (!differences.length) return;
+  throw new InputError(
+    `${file} was run with other settings:\n  ${differences.join("\n  ")}\nResume it with the same ones, or start a new run.`,
+  );
+}
+
+function checkWrites(header: RunHeader, { agent, live }: MeasureCommand): void {
+  const runs = header.setups.map((setup) => {
+    const kinds = armKindsFor(header, setup);
+    const liveKinds = live && !agent ? liveStrategiesFor(kinds) : [];
+    return { ...setup, times: header.trials * new Set([...kinds, ...liveKinds]).size };
+  });
+  refuseRealWrites(runs, { isAgent: Boolean(agent), isLive: live });
+}
+
+/** Throws, before anything runs, if the run could not be carried out or would make writes that were not allowed. */
+export function checkPlan(
+  header: RunHeader,
+  options: MeasureCommand,
+  resumed: (SavedRun & { file: string }) | undefined,
+  recording: Recording | undefined,
+): void {
+  if (resumed) checkResumable(resumed.file, resumed.tally.header, header);
+  checkFeasible(header, options);
+  checkReference(header);
+  if (recording) checkReplayable(recording, header);
+  else if (!options.agent) for (const setup of header.setups) checkPeer(setup);
+  checkBudget(header, resumed);
+  if (!options.allowWrites) checkWrites(header, options);
+}
