@@ -10,13 +10,13 @@ import {
   safeMs,
 } from "../analysis/own-batch.js";
 import { directCalls } from "../analysis/score.js";
-import { logSpread, nextValueBetween } from "../analysis/statistics.js";
 import { roundMs } from "../base/clock.js";
 import { getOrAdd } from "../base/lists.js";
 import { type Pacing, PROBE_TOOL } from "../mock/pacing.js";
 import type { Scenario } from "../scenario/schema.js";
 import { concurrencyOf } from "../trace/strategies.js";
 import type { ModelRequest, Mutable, ToolCall, Trace } from "../trace/trace.js";
+import { BatchRuns, MAX_SAMPLES, RUNS_TO_DECIDE } from "./batch-runs.js";
 import {
   callKey,
   type Sample,
@@ -28,21 +28,10 @@ import {
   waitsIn,
 } from "./timed-waits.js";
 
-/** The chance that sound tools get a finding in a gate, and the number of trials that such a gate has. */
-const FALSE_FINDING_RATE = 0.01;
-const TRIALS_IN_GATE = 7;
-/** To learn how much its time varies, a call is timed up to this many times: by the first trial, and by all. */
-const RUNS_TO_DECIDE = { first: 4, most: 10 };
 /** A busy machine can make the loop look slower than it is, so a probe that excuses a batch is repeated. */
 const MAX_PROBES = 3;
 /** Calls that all ran at once take no longer than the longest of them, give or take this. */
 const AT_ONCE = { withinMs: 30, withinShare: 0.05 };
-const MAX_SAMPLES = 50;
-
-/** Trials, batches and looks share the rate. The last look gets most, as the looks at 2 and 3 runs seldom decide. */
-function tailFor(runs: number, batches: number): number {
-  return ((runs < RUNS_TO_DECIDE.first ? 0.1 : 0.8) * FALSE_FINDING_RATE) / TRIALS_IN_GATE / batches;
-}
 
 function hasShortfall(batch: OwnBatch | undefined, ...verdicts: Shortfall["verdict"][]): boolean {
   return [batch?.order, batch?.limit].some((part) => part && verdicts.includes(part.verdict));
@@ -57,7 +46,7 @@ export function ranOwnToolsInBatch({ requests }: Trace): boolean {
 }
 
 /** A serial run that would tell more, and the keys of the calls that it is meant to time. */
-export interface Plan extends Pacing {
+export interface SerialPlan extends Pacing {
   wanted: Set<string>;
 }
 
@@ -81,7 +70,7 @@ export class SoloTimes {
   }
 
   /** Learns from a serial run, also if it failed. `plan` is what the run was made for. */
-  learn(trace: Trace, plan?: Plan): void {
+  learn(trace: Trace, plan?: SerialPlan): void {
     if (plan?.hasProbe) this.probes++;
     let isUseful = false;
     for (const wait of waitsIn(trace)) {
@@ -121,7 +110,7 @@ export class SoloTimes {
    * The next serial run that could decide something about a trace. It sends alone only the calls that need it. A batch
    * that stays unclear gets one more run for each earlier trial, since a single slow run widens the bounds a lot.
    */
-  plan(trace: Trace, earlierTrials: number): Plan | undefined {
+  plan(trace: Trace, earlierTrials: number): SerialPlan | undefined {
     const maxRuns = Math.min(RUNS_TO_DECIDE.first + earlierTrials, RUNS_TO_DECIDE.most);
     const [wanted, alone] = [new Set<string>(), new Set<string>()];
     let hasProbe = false;
@@ -177,34 +166,21 @@ export class SoloTimes {
     const batch = ownBatchIn(request);
     if (!batch?.every((call) => lengthOf(call).ms >= 0)) return request;
 
-    const own = batch.flatMap((call) => (timesOf.has(call) ? [timesOf.get(call) as number[]] : []));
-    const count = own.reduce((least, times) => Math.min(least, times.length), MAX_SAMPLES);
-    const runs = Array.from({ length: count }, (_, run) =>
-      batch.map((call) => timesOf.get(call)?.[run] ?? lengthOf(call).ms),
-    );
-    // The totals of a few runs can agree by luck, even though each call's time varies.
-    const [tail, spread] = [tailFor(count, batches), logSpread(own)];
-    const bound = (end: "low" | "high", msOf: (times: number[]) => number): number | undefined => {
-      const ms = nextValueBetween(runs.map(msOf), tail, spread)[end];
-      return ms === null ? undefined : roundMs(ms);
-    };
+    const runs = new BatchRuns(batch, timesOf, batches);
     const togetherMs = (times: number[]): number =>
       fairMs(
         batch.map(({ effect }, place) => ({ effect, ms: times[place] as number })),
         this.limit,
       );
-    request.togetherAtMostMs = bound("high", togetherMs);
-    /** Whether three quarters of the runs say that the wait is wrong, which a few slow runs cannot change. */
-    const isBeyondMost = (isWrong: (times: number[]) => boolean): boolean =>
-      count >= RUNS_TO_DECIDE.first && runs.filter(isWrong).length > 0.75 * count;
-    if (isBeyondMost((times) => wait.gapMs > togetherMs(times) + MIN_LOSS_MS)) request.looksFaulty = true;
+    request.togetherAtMostMs = runs.bound("high", togetherMs);
+    if (runs.mostlySay((times) => wait.gapMs > togetherMs(times) + MIN_LOSS_MS)) request.looksFaulty = true;
     // Until the probe has been tried, the loop's own time could explain a quick batch.
     if (!this.probes) return request;
     request.loopMs = roundMs(this.loopMsIn(wait, request, batch));
     const leastMs = (restraint: Restraint) => (times: number[]) => safeMs(restraint, request, batch, times, this.limit);
     const [order, limit] = [leastMs("order"), leastMs("limit")];
-    request.safeAtLeastMs = { order: bound("low", order), limit: bound("low", limit) };
-    if (isBeyondMost((times) => wait.gapMs < Math.max(order(times), limit(times)) - MIN_DETECTABLE_MS))
+    request.safeAtLeastMs = { order: runs.bound("low", order), limit: runs.bound("low", limit) };
+    if (runs.mostlySay((times) => wait.gapMs < Math.max(order(times), limit(times)) - MIN_DETECTABLE_MS))
       request.looksFaulty = true;
     return request;
   }

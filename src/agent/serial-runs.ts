@@ -3,7 +3,7 @@ import { ONE_AT_A_TIME, type Pacing } from "../mock/pacing.js";
 import type { Scenario } from "../scenario/schema.js";
 import { REFERENCE } from "../trace/strategies.js";
 import { hasFaults, type Trace } from "../trace/trace.js";
-import { type Plan, ranOwnToolsInBatch, SoloTimes } from "./own-tools.js";
+import { ranOwnToolsInBatch, type SerialPlan, SoloTimes } from "./own-tools.js";
 import { waitsIn } from "./timed-waits.js";
 
 /** Under a step limit, each run times only a few calls. Runs make real writes, so there is an end to them. */
@@ -46,7 +46,7 @@ export class SerialRuns {
     let agent = ordinary;
     if (isTimed) {
       const earlier = this.timedTrials++;
-      const nextPlan = (): Plan | undefined =>
+      const nextPlan = (): SerialPlan | undefined =>
         this.furtherRuns < MAX_FURTHER_RUNS ? times.plan(ordinary, earlier) : undefined;
       if (serial) times.learn(serial);
       for (let plan = nextPlan(); plan; plan = nextPlan()) {
