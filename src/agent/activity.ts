@@ -9,7 +9,7 @@ const WATCH_EVERY_MS = 100;
 
 /** Follows the latest request of each conversation, to tell whether an agent is still at work. */
 export class Activity {
-  readonly latest = new Map<number, RecordedRequest>();
+  private readonly byConversation = new Map<number, RecordedRequest>();
   private readonly startMs: number;
 
   /** A response with no end counts as lasting `maxResponseMs`. */
@@ -20,14 +20,18 @@ export class Activity {
     this.startMs = clock.now();
   }
 
+  get latest(): RecordedRequest[] {
+    return [...this.byConversation.values()];
+  }
+
   note(recorded: RecordedRequest): void {
-    this.latest.set(recorded.conversation.number, recorded);
+    this.byConversation.set(recorded.conversation.number, recorded);
   }
 
   /** The real time since the latest response ended. It is negative while one is on its way. */
-  quietMs(): number {
+  private quietMs(): number {
     let lastMs = this.startMs;
-    for (const { traced } of this.latest.values()) lastMs = Math.max(lastMs, this.endOf(traced));
+    for (const { traced } of this.byConversation.values()) lastMs = Math.max(lastMs, this.endOf(traced));
     return this.clock.realMsSince?.(lastMs) ?? this.clock.now() - lastMs;
   }
 
@@ -40,10 +44,9 @@ export class Activity {
   }
 
   /** Whether there has been a conversation, and none is waiting for tools. */
-  isAnswered(): boolean {
-    return (
-      this.latest.size > 0 && [...this.latest.values()].every(({ traced }) => endsTurn(traced) || failureOf(traced))
-    );
+  private isAnswered(): boolean {
+    const { latest } = this;
+    return latest.length > 0 && latest.every(({ traced }) => endsTurn(traced) || failureOf(traced));
   }
 
   /** Waits until the agent has been quiet for `doneMs` with its work done, or for `giveUpMs`. Gives which it was. */

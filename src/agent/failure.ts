@@ -1,5 +1,4 @@
-import { PROVIDERS } from "../api/providers.js";
-import { listOf } from "../base/format.js";
+import { URL_VARIABLES } from "../gateway/environment.js";
 import { withAbandonedCalls } from "../observe/results.js";
 import { mainConversationsOf, stepsOf } from "../trace/conversations.js";
 import { endsTurn, type Failure, failureOf, type ModelRequest, type Trace } from "../trace/trace.js";
@@ -29,8 +28,7 @@ export function endTrial(recorded: Trace, isSerial: boolean, failedWith: string 
   let what =
     stopReason ?? (failedWith ? `ended with ${failedWith}` : endings.find((ending) => typeof ending === "string"));
   if (!trace.requests.length) {
-    const variables = PROVIDERS.map(({ urlVariables }) => urlVariables[0]);
-    const where = failedWith && !stopReason ? "" : ` at ${listOf(variables, 9, "or")}`;
+    const where = failedWith && !stopReason ? "" : ` at ${URL_VARIABLES}`;
     what = `${what ?? "ended"}, and never called the API${where}`;
   }
   const agentFailure: Failure | null = what ? { kind: "agent", message: `The agent ${what}.` } : null;

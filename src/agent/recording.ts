@@ -21,7 +21,7 @@ import { Activity } from "./activity.js";
 import { agentEnvironment } from "./environment.js";
 import type { AgentCommand, Launch } from "./launcher.js";
 import { launcherFor } from "./launchers.js";
-import { errorIn } from "./stderr.js";
+import { notifyOfStderr } from "./stderr.js";
 
 export interface RecordingOptions extends Pick<ProxyOptions, "onResponse"> {
   baseUrl?: string;
@@ -81,7 +81,6 @@ export class Recording implements Launch {
 
   /** Starts the app, and records until it ends. */
   async ofAgent(agent: AgentCommand): Promise<void> {
-    const { secrets, notify } = this.options;
     const launcher = launcherFor(agent);
     this.timeoutMs = agent.timeoutMs;
     const exit = await this.untilInterrupted("The recording was interrupted.", () => launcher.run(this)).finally(() => {
@@ -91,8 +90,7 @@ export class Recording implements Launch {
     if (this.stopped) return;
     const { aborted, reason } = this.stop.signal;
     if (aborted || exit.failedWith) this.stopped = `The agent ${aborted ? reason : `ended with ${exit.failedWith}`}.`;
-    const error = this.stopped && errorIn(secrets.redact(exit.stderr));
-    if (error) notify(`The agent failed, and its stderr says:\n${error}`);
+    if (this.stopped) notifyOfStderr(exit.stderr, this.options);
   }
 
   /** Records whatever comes to a port, until it is interrupted. */
@@ -125,7 +123,7 @@ export class Recording implements Launch {
 
   begin(): Handler {
     const { timeoutMs } = this;
-    this.startUpConversations = this.activity.latest.size;
+    this.startUpConversations = this.activity.latest.length;
     this.activity = new Activity(this.clock, REQUEST_TIMEOUT_MS);
     if (timeoutMs) this.watchdog = this.activity.watch(timeoutMs, this.stop);
     return this.startUp();

@@ -1,10 +1,7 @@
 import { addAbortListener } from "node:events";
 import { WIRES } from "../api/index.js";
-import { toolsOnOffer, whyBehindScripts } from "../api/tools-on-offer.js";
 import { isProcessBusy } from "../base/busy.js";
 import { type Clock, RealClock } from "../base/clock.js";
-import { InputError } from "../base/errors.js";
-import { listOf } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { SkippingClock } from "../base/skipping-clock.js";
 import type { TrialBudget } from "../budget/budget.js";
@@ -16,7 +13,6 @@ import type { GatewayServer, Handler } from "../gateway/server.js";
 import { upstreamOf } from "../gateway/upstream.js";
 import { REQUEST_TIMEOUT_MS } from "../loop/live/model.js";
 import type { RunContext } from "../loop/trials.js";
-import { describeMismatch } from "../mock/mismatch.js";
 import type { Pacing } from "../mock/pacing.js";
 import type { Exchange } from "../observe/recorder.js";
 import type { Setup } from "../scenario/matrix.js";
@@ -24,11 +20,11 @@ import type { Trace } from "../trace/trace.js";
 import { Activity } from "./activity.js";
 import { agentEnvironment } from "./environment.js";
 import { endTrial } from "./failure.js";
-import { missingPart, offeredNoTools, unplayedScripts } from "./fit.js";
+import { Fit } from "./fit.js";
 import type { AgentCommand, Launch, Launcher } from "./launcher.js";
 import { BASE_TIMEOUT_MS, longMockResponseMs, longToolsMs, requestLimits } from "./limits.js";
 import { SkipPolicy, type Skipping, type Skips } from "./skipping.js";
-import { errorIn } from "./stderr.js";
+import { notifyOfStderr } from "./stderr.js";
 
 export interface AgentOptions extends AgentCommand {
   launcher: Launcher;
@@ -60,15 +56,11 @@ class AgentTrial implements Launch {
   private readonly backend: Backend;
   private readonly gateway: Gateway;
   private readonly exceededLimit: ReturnType<typeof requestLimits>;
-  /** The tools of the requests that offered none of the scenario's. */
-  private readonly otherTools = new Set<string>();
+  private readonly fit: Fit;
   private activity: Activity;
   private pid: number | undefined;
-  private readonly unanswered = new Set<string>();
   private watchdog: NodeJS.Timeout | undefined;
   private stoppedBy: unknown;
-  private whyHidden: string | undefined;
-  private mismatch: string | undefined;
 
   constructor(
     private readonly context: RunContext,
@@ -88,10 +80,11 @@ class AgentTrial implements Launch {
     this.policy = policy;
     this.clock = clock;
     this.activity = new Activity(clock, 0);
+    this.fit = new Fit(scenario, context);
     const draws = { seed: header.seed, trial };
     const upstream = upstreamOf(header.baseUrl, WIRES[setup.api].provider);
     const onMismatch = (difference: string): void => {
-      this.mismatch ??= difference;
+      this.fit.mismatch ??= difference;
       this.stop.abort("left the scenario, and was stopped");
     };
     this.backend = budget
@@ -101,7 +94,7 @@ class AgentTrial implements Launch {
           pacing,
           onMismatch,
           onPaced: policy?.noteResponse,
-          onUnanswered: (endpoint) => this.unanswered.add(endpoint),
+          onUnanswered: (endpoint) => this.fit.unanswered.add(endpoint),
         });
     this.gateway = new Gateway(this.backend, clock, {
       scenario,
@@ -142,7 +135,7 @@ class AgentTrial implements Launch {
 
   async finish(isServer: boolean): Promise<boolean> {
     const { scenario } = this.setup;
-    const isDone = (): boolean => this.hasMain() && !missingPart(scenario, [...this.activity.latest.values()]);
+    const isDone = (): boolean => this.fit.isComplete(this.activity.latest);
     const giveUpMs = this.options.timeoutMs ?? SERVER_QUIET_MS.unfinished + longToolsMs(scenario);
     clearInterval(this.watchdog);
     const isFinished =
@@ -162,9 +155,10 @@ class AgentTrial implements Launch {
       const stopReason = stop.signal.aborted ? String(stop.signal.reason) : undefined;
       const trace = endTrial(this.gateway.trial.build(), pacing !== undefined, exit.failedWith, stopReason);
       // A serial run is abreast's own idea, so whatever goes wrong only there says nothing about the agent.
-      const error = trace.failure && !pacing && !this.mismatch && errorIn(context.secrets.redact(exit.stderr));
-      if (error) context.notify(`The agent failed, and its stderr says:\n${error}`);
-      if (!pacing) this.checkFit(trace);
+      if (!pacing) {
+        if (trace.failure && !this.fit.mismatch) notifyOfStderr(exit.stderr, context);
+        this.fit.check(trace, this.activity.latest);
+      }
       const { skippedMs } = this.clock;
       const wouldFailAgain = stopReason !== undefined || !trace.requests.length;
       return { trace: skippedMs ? { ...trace, skippedMs } : trace, wouldFailAgain, skips: this.policy?.skips };
@@ -179,43 +173,14 @@ class AgentTrial implements Launch {
     this.stop.abort();
   };
 
-  private onRequest({ recorded, request }: Exchange): string | undefined {
+  private onRequest(exchange: Exchange): string | undefined {
+    const { recorded } = exchange;
     this.activity.note(recorded);
-    if (recorded.conversation.info.role === "side") {
-      for (const { name } of toolsOnOffer(request)) this.otherTools.add(name);
-      this.whyHidden ??= whyBehindScripts(request);
-    }
+    this.fit.noteRequest(exchange);
     this.policy?.noteRequest(recorded.traced);
     const limit = this.exceededLimit(recorded);
     if (limit) this.stop.abort(`${limit}, and was stopped`);
     return this.stop.signal.aborted ? "abreast has ended this trial." : undefined;
-  }
-
-  private hasMain(): boolean {
-    return [...this.activity.latest.values()].some(({ conversation }) => conversation.info.role === "main");
-  }
-
-  /** Throws if the scenario is not the right one for this agent. */
-  private checkFit({ requests, failure }: Trace): void {
-    const { scenario } = this.setup;
-    const { secrets, notify } = this.context;
-    const latest = [...this.activity.latest.values()];
-    const hasFaults = requests.some(({ faults }) => faults);
-    if (scenario.recorded && this.unanswered.size) {
-      const text = secrets.redact(`The agent sent ${listOf([...this.unanswered])}, which the mock cannot answer.`);
-      const advice = "Have the app send that request elsewhere, or skip it, while it is gated.";
-      if (failure && !hasFaults) throw new InputError(`${text} Then it failed. ${advice}`);
-      notify(`${text} It went on without an answer.`);
-    }
-    // A live model decides for itself which sub-agents to start.
-    const isComplete = !failure && !hasFaults && !this.options.budget;
-    const difference = this.mismatch ?? (isComplete ? missingPart(scenario, latest) : undefined);
-    if (difference) throw new InputError(secrets.redact(describeMismatch(scenario, difference)));
-    if (requests.length && !this.hasMain() && (this.otherTools.size || !failure))
-      throw this.whyHidden ? new InputError(this.whyHidden) : offeredNoTools(scenario, this.otherTools);
-    const unplayed = isComplete ? unplayedScripts(scenario, latest).map(({ name }) => `"${name}"`) : [];
-    if (unplayed.length)
-      notify(`The agent left out ${listOf(unplayed)} of ${scenario.name}. No tool call depends on that.`);
   }
 }
 

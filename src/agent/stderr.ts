@@ -1,4 +1,5 @@
 import { clip } from "../base/format.js";
+import type { Secrets } from "../base/secrets.js";
 
 const MAX_LINES = 12;
 const MAX_LINE_LENGTH = 400;
@@ -17,4 +18,9 @@ export function errorIn(stderr: string): string {
   const start = lines.findLastIndex((line) => MESSAGE.test(line));
   const shown = start < 0 ? lines.slice(-MAX_LINES) : lines.slice(start, start + MAX_LINES);
   return shown.map((line) => clip(line, MAX_LINE_LENGTH)).join("\n");
+}
+
+export function notifyOfStderr(stderr: string, to: { secrets: Secrets; notify(text: string): void }): void {
+  const error = errorIn(to.secrets.redact(stderr));
+  if (error) to.notify(`The agent failed, and its stderr says:\n${error}`);
 }

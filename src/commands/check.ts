@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { NoToolsOffered } from "../agent/fit.js";
 import { verdictOf, withSharedCauses } from "../analysis/check/judge.js";
 import { PROBES, type Probe } from "../analysis/check/probes.js";
 import type { ProbeResult } from "../analysis/check/result.js";
@@ -65,10 +66,9 @@ function rerunOf({ name, group }: ProbeResult, { ready, model, maxConcurrency, a
 
 /** A gate's advice on an agent with tools of its own ends with naming a scenario, which a check does not take. */
 function withCheckAdvice(error: unknown): never {
-  const offered = error instanceof InputError && /^The agent offered the model none .*?\)\. (.*)/.exec(error.message);
-  if (!offered) throw error;
+  if (!(error instanceof NoToolsOffered)) throw error;
   throw new InputError(
-    `The agent offered the model none of the probes' tools. ${offered[1]}\n` +
+    `The agent offered the model none of the probes' tools. ${error.offered}\n` +
       "To check its loop, have it list its tools with GET $ABREAST_TOOLS_URL, and run each with POST $ABREAST_TOOLS_URL/NAME.\n" +
       'To test the app as it is, run "abreast record --agent COMMAND --out app.yaml", and then gate that file.',
   );

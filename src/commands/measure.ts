@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { hasAnswer, type Report } from "../analysis/report.js";
-import { roundNoise } from "../analysis/statistics.js";
 import { summarise } from "../analysis/summarise.js";
 import { InputError, RunStopped } from "../base/errors.js";
 import { canonical } from "../base/json.js";
@@ -11,6 +10,7 @@ import { checkOutputs, checkWritable, isRunFile, REPORTS_FOLDER, writeOutputs } 
 import type { MeasureCommand, RunListeners } from "../run/options.js";
 import { makePlan, type Plan } from "../run/plan.js";
 import { Session } from "../run/session.js";
+import { spentUsd } from "../run/spending.js";
 import { RunWriter, rewriteHeader } from "../trace/file/write.js";
 import type { RunHeader } from "../trace/run.js";
 import { RunFiles } from "./run-files.js";
@@ -66,7 +66,7 @@ async function runPlan(plan: Plan, listeners: RunListeners, files: RunFiles, ser
   for (const { path, error } of writers)
     if (tooSmall && !error) rewriteHeader(path, { ...header, budget: { ...header.budget, tooSmall } });
   summary.runFile = runFile;
-  summary.spentUsd = budget && (budget.spent.unpriced ? null : roundNoise(budget.spent.usd));
+  summary.spentUsd = budget && spentUsd(budget);
   await writeOutputs(report, plan.outputs);
   return report;
 }

@@ -4,28 +4,26 @@ import { summariseLogs } from "../analysis/log/summarise.js";
 import { LogTally } from "../analysis/log/tally.js";
 import { type RecordingSummary, summariseRecording } from "../analysis/recording.js";
 import type { Report } from "../analysis/report.js";
-import { roundNoise } from "../analysis/statistics.js";
 import { learnCredentials } from "../api/credentials.js";
 import { priceList } from "../api/prices.js";
-import { PROVIDERS } from "../api/providers.js";
-import { InputError, messageOf } from "../base/errors.js";
-import { formatUsd, listOf, plural } from "../base/format.js";
+import { InputError } from "../base/errors.js";
+import { formatUsd } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { Secrets } from "../base/secrets.js";
 import { Budget } from "../budget/budget.js";
+import { URL_VARIABLES } from "../gateway/environment.js";
 import type { ProxyOptions } from "../gateway/proxy-backend.js";
 import type { Server } from "../gateway/server.js";
-import { draftFromRecording, type RecordedApp } from "../init/from-recording.js";
-import { finalCalls, guessEffects, usesByTool } from "../init/recorded-tools.js";
-import { stepsIn, Transcript } from "../init/transcript.js";
+import { finalCalls, guessEffects } from "../init/recorded-tools.js";
+import { Transcript } from "../init/transcript.js";
 import { OpenConversations } from "../logs/conversation.js";
 import { HttpLogReader } from "../logs/http-log.js";
 import { checkOutputs, checkWritable, writeOutputs } from "../report/outputs.js";
 import { agentCommandOf, checkPort, checkValues, type MeasureOptions } from "../run/options.js";
+import { spentUsd } from "../run/spending.js";
 import { stem } from "../scenario/load.js";
-import type { Effect, Scenario } from "../scenario/schema.js";
 import { withoutQuotes } from "../trace/redact.js";
-import { earlierRecording, writeRecording } from "./scenario-file.js";
+import { earlierRecording, saveScenario, statedEffects } from "./recorded-scenario.js";
 
 type Shared = "agent" | "ready" | "trigger" | "agentTimeoutMs" | "baseUrl" | "maxCost" | "requestCap" | "prices";
 
@@ -55,47 +53,6 @@ function check(options: RecordOptions): { scenarioFile?: string; reports: string
   checkOutputs(reports, [scenarioFile, options.prices], "record");
   if (scenarioFile) checkWritable(scenarioFile);
   return { scenarioFile, reports };
-}
-
-/** The effects that the user gave: with flags, or in the scenario that is being recorded again. */
-function statedEffects({ read = [], write = [] }: StatedEffects, earlier: Scenario | undefined): StatedEffects {
-  const guess = effectGuesser({ read, write });
-  const kept = (effect: Effect): string[] =>
-    (earlier?.tools ?? []).flatMap((tool) =>
-      tool.effect === effect && !tool.unsure && !guess(tool.name, {}).isKnown ? tool.name : [],
-    );
-  return { read: [...read, ...kept("read")], write: [...write, ...kept("write")] };
-}
-
-function saveScenario(file: string, app: RecordedApp, report: Report<RecordingSummary>): void {
-  const { summary } = report;
-  const called = [...usesByTool(app.transcript).keys()].filter((name) => app.effects.has(name));
-  const hasRound = app.conversations.some((each) =>
-    stepsIn(each).some(({ request }) => request.calls.some((call) => !call.indirect && !app.finals.has(call))),
-  );
-  if (!hasRound) {
-    const why = called.length ? "the app sent no tool's result to the model" : "no tool was called";
-    const text = `${file} was not written, because ${why}. So there is no tool loop to gate.`;
-    summary.stopped = present([summary.stopped, text]).join("\n");
-    return;
-  }
-  try {
-    const backup = writeRecording(file, draftFromRecording(app));
-    const writes = called.filter((name) => app.effects.get(name)?.effect === "write");
-    const unsure = writes.filter((name) => app.effects.get(name)?.unsure);
-    summary.scenarioFile = file;
-    const notes = [
-      `${file} plays ${plural(app.conversations.length, "conversation")}. It holds their text, so read it before you share it.`,
-      backup && `The scenario that it replaces is kept as ${backup}. Its effects and gate rules were carried over.`,
-      writes.length > 0 && `A gate will really run ${listOf(writes, 20)}, so it needs --allow-writes.`,
-      unsure.length > 0 &&
-        `Nothing shows whether ${listOf(unsure, 20)} only ${unsure.length > 1 ? "read" : "reads"}. Set "effect" in ${file}, so that the gate can judge it.`,
-    ];
-    summary.notes.push(...present(notes));
-  } catch (error) {
-    if (!(error instanceof InputError)) throw error;
-    report.outputErrors = [messageOf(error)];
-  }
 }
 
 /** `record`: runs an app once against the real API, says where its time went, and writes a scenario that plays it. */
@@ -153,15 +110,10 @@ export async function recordApp(options: RecordOptions): Promise<Report<Recordin
   const logReport = summariseLogs(tally, { ...files, logs: [], formats: new Set(), repeats: 0, notes: new Set() });
   const report = summariseRecording(logReport, withoutQuotes(trace, secrets, notify), name);
   const { summary } = report;
-  const variables = listOf(
-    PROVIDERS.map(({ urlVariables }) => urlVariables[0]),
-    9,
-    "or",
-  );
   const silence =
-    !trace.requests.length && `No model request came. The app must take its API's address from ${variables}.`;
+    !trace.requests.length && `No model request came. The app must take its API's address from ${URL_VARIABLES}.`;
   summary.stopped = present([recording.stopped, silence]).join("\n") || undefined;
-  summary.spentUsd = budget.spent.unpriced ? null : roundNoise(budget.spent.usd);
+  summary.spentUsd = spentUsd(budget);
   summary.notes.push(...budget.notes());
   if (scenarioFile) {
     const conversations = [...transcript.conversations.values()].filter(

@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { PROVIDERS } from "../api/providers.js";
-import { clip } from "../base/format.js";
+import { clip, listOf } from "../base/format.js";
 import type { Scenario } from "../scenario/schema.js";
 
 const MAX_RECORDED_PROMPT = 20_000;
@@ -12,6 +12,10 @@ export const DUMMY_KEYS = Object.fromEntries(
     DUMMY_KEY,
   ]),
 );
+
+const urlVariables = PROVIDERS.map((provider) => provider.urlVariables[0]);
+/** For messages: where an agent must take its API's address from. */
+export const URL_VARIABLES = listOf(urlVariables, 9, "or");
 
 /** The built stdio relay. The path works because this file and the bundles are all two folders deep. */
 export function mcpRelayPath(): string {

@@ -27,9 +27,7 @@ export class Summaries {
     if (summarised) summarised.summary = answer;
     unfinished.delete(last.conversation);
     if (hasMoreToDo) unfinished.set(last.conversation, { last, summary: answer });
-    for (const oldest of unfinished.size > MAX_UNFINISHED ? unfinished.keys() : []) {
-      if (unfinished.size > MAX_UNFINISHED) unfinished.delete(oldest);
-    }
+    if (unfinished.size > MAX_UNFINISHED) unfinished.delete(unfinished.keys().next().value as RecordedConversation);
   }
 
   /** Takes what would be a new conversation, and returns the request that it really continues, if any. */

@@ -1,9 +1,10 @@
 import type { SavedRun } from "../analysis/saved-runs.js";
+import { roundNoise } from "../analysis/statistics.js";
 import { priceList } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
 import { formatUsd, plural } from "../base/format.js";
 import { canonical } from "../base/json.js";
-import { DEFAULT_MAX_COST, DEFAULT_REQUEST_CAP, unpricedAdvice } from "../budget/budget.js";
+import { type Budget, DEFAULT_MAX_COST, DEFAULT_REQUEST_CAP, unpricedAdvice } from "../budget/budget.js";
 import type { RunHeader } from "../trace/run.js";
 
 /** Throws if a live run's budget could not be enforced, or would be spent without finishing a trial. */
@@ -31,4 +32,9 @@ export function checkBudget({ budget, setups, prices, agent }: RunHeader, resume
   if (tooSmall?.maxCost && maxCost <= tooSmall.maxCost) throw tooSmallError(formatUsd(tooSmall.maxCost), "--max-cost");
   if (tooSmall?.requestCap && requestCap <= tooSmall.requestCap && canonical(prices) === canonical(tally.header.prices))
     throw tooSmallError(plural(tooSmall.requestCap, "request"), "--request-cap");
+}
+
+/** The amount for a report. It is `null` if some request had no price. */
+export function spentUsd({ spent }: Budget): number | null {
+  return spent.unpriced ? null : roundNoise(spent.usd);
 }
