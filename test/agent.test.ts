@@ -125,6 +125,14 @@ describe("an agent that misbehaves", () => {
     await vi.waitUntil(() => !isAlive(readFileSync(path("pid"), "utf8").trim()), 60_000);
   });
 
+  it.each([
+    ["too long", "x".repeat(2_000_000), "as long as ABREAST_PROMPT, which has 2,000,000 characters"],
+    ["not text", "a\0b", "ABREAST_PROMPT would hold a NUL character"],
+  ])("cannot be given a prompt that is %s for a variable", async (_, prompt, message) => {
+    const scenarios = [{ prompt, tools: [{ name: "a", latency: 1 }], calls: [{ tool: "a" }] }];
+    await expect(run({ scenarios, agent: "true" })).rejects.toThrow(message);
+  });
+
   it("is stopped with all that it started on Ctrl-C", async () => {
     const { folder, path } = scratch();
     const { done } = start(["run", "--agent", "sleep 1000 & echo $! > pid; kill -INT $PPID; wait"], { cwd: folder });

@@ -4,10 +4,10 @@ import { InputError } from "../base/errors.js";
 import { formatMs } from "../base/format.js";
 import { MIB } from "../base/limits.js";
 import { Secrets } from "../base/secrets.js";
-import { errorResponse } from "../gateway/backend.js";
-import { type GatewayServer, type Handler, startServer } from "../gateway/server.js";
+import { errorResponse, type Handler } from "../gateway/backend.js";
+import { type GatewayServer, startServer } from "../gateway/server.js";
 import type { AgentCommand, Launch, Launcher } from "./launcher.js";
-import { type AgentExit, MAX_OUTPUT_BYTES, runCommand } from "./process.js";
+import { type AgentExit, exitOf, MAX_OUTPUT_BYTES, startCommand } from "./process.js";
 import { errorIn } from "./stderr.js";
 
 const READY = { withinMs: 60_000, everyMs: 50, otherServerMs: 2_000 };
@@ -20,7 +20,9 @@ function runOnce(
 ): Promise<AgentExit> {
   const { stop } = launch;
   const onTooMuchOutput = (): void => stop.abort(`printed over ${MAX_OUTPUT_BYTES / MIB} MiB, and was stopped`);
-  return runCommand(command, launch.environment(gateway), stop.signal, onTooMuchOutput, onStart);
+  const child = startCommand(command, launch.environment(gateway));
+  onStart?.(child.pid);
+  return exitOf(child, stop.signal, onTooMuchOutput);
 }
 
 function programLauncher(command: string): Launcher {
@@ -102,7 +104,7 @@ class ServerLauncher implements Launcher {
     }
     this.handle = launch.startUp();
     const stop = new AbortController();
-    const running: Running = { stop, exited: runCommand(command, launch.environment(gateway), stop.signal) };
+    const running: Running = { stop, exited: exitOf(startCommand(command, launch.environment(gateway)), stop.signal) };
     running.exited = running.exited.then((exit) => Object.assign(running, { exit }).exit);
     this.running = running;
     const withinMs = Math.max(READY.withinMs, timeoutMs);

@@ -1,10 +1,15 @@
-import { spawn } from "node:child_process";
+import { type ChildProcessByStdio, spawn } from "node:child_process";
 import { addAbortListener, once } from "node:events";
+import type { Readable } from "node:stream";
 import { ProcessGroup } from "../base/child-process.js";
+import { codeOf, InputError } from "../base/errors.js";
+import { plural } from "../base/format.js";
 import { MIB } from "../base/limits.js";
 
 export const MAX_OUTPUT_BYTES = 16 * MIB;
 const GRACE_MS = 1000;
+
+type Child = ChildProcessByStdio<null, Readable, Readable>;
 
 export interface AgentExit {
   /** Such as "status 1" or "SIGSEGV"; `null` for status 0. */
@@ -13,16 +18,29 @@ export interface AgentExit {
   stderr: string;
 }
 
-/** Runs a shell command in its own process group. The group is stopped when the command ends or the signal aborts. */
-export async function runCommand(
-  command: string,
-  env: NodeJS.ProcessEnv,
-  signal: AbortSignal,
-  onTooMuchOutput?: () => void,
-  onStart?: (pid: number | undefined) => void,
-): Promise<AgentExit> {
-  const child = spawn(command, { shell: true, detached: true, env, stdio: ["ignore", "pipe", "pipe"] });
-  onStart?.(child.pid);
+/** Starts a shell command in its own process group. */
+export function startCommand(command: string, env: NodeJS.ProcessEnv): Child {
+  const variables = Object.entries(env).map(([name, value = ""]) => ({ name, value }));
+  const withNul = variables.find(({ value }) => value.includes("\0"));
+  if (withNul)
+    throw new InputError(
+      `${withNul.name} would hold a NUL character, which no variable can. Remove it from the scenario.`,
+    );
+  try {
+    return spawn(command, { shell: true, detached: true, env, stdio: ["ignore", "pipe", "pipe"] });
+  } catch (error) {
+    if (codeOf(error) !== "E2BIG") throw error;
+    const { name, value } = variables.reduce((longest, each) =>
+      each.value.length > longest.value.length ? each : longest,
+    );
+    throw new InputError(
+      `The agent cannot be started, because this system allows no variable as long as ${name}, which has ${plural(value.length, "character")}. Shorten that text in the scenario.`,
+    );
+  }
+}
+
+/** Waits for a command to end. Its group is stopped when it does, or when the signal aborts. */
+export async function exitOf(child: Child, signal: AbortSignal, onTooMuchOutput?: () => void): Promise<AgentExit> {
   const group = new ProcessGroup(child);
   let printedBytes = 0;
   const count = (chunk: Buffer | string): void => {
