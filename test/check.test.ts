@@ -103,6 +103,11 @@ describe.concurrent("a faulty loop fails its probe", () => {
     expect(kindsIn(line)).toEqual(["calls-as-text"]);
   });
 
+  it("and is told to raise a timeout that is too short", async () => {
+    const agent = `"${process.execPath}" test/support/timed-agent.mjs '{"timeout": 1}'`;
+    expect((await lineOf(agent, "reads-overlap")).fix).toContain("If it has a timeout, raise that.");
+  });
+
   it("and without its fault passes them all", { timeout: 120_000 }, async () => {
     const probes = [...new Set(cases.map(([, , probe]) => probe))];
     const summary = await check({ agent: agentCommand("openai-responses", "reversed"), probes });

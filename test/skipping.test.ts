@@ -3,6 +3,7 @@ import { describe, expect, it } from "vitest";
 import { missRate, repeatsNeeded } from "../src/analysis/gate/restarts.js";
 import { testSettings } from "../src/analysis/gate/sequential.js";
 import { VirtualClock } from "../src/base/clock.js";
+import { RunStopped } from "../src/base/errors.js";
 import { SkippingClock } from "../src/base/skipping-clock.js";
 import { abreast, kindsOf, scratch } from "./support/cli.js";
 import { lookups, quickOrder, readLines, uniforms } from "./support/scenarios.js";
@@ -133,9 +134,24 @@ describe("skipping an agent's waits", () => {
     const habits = (_, others) => (others ? { modelTimeout: 1 } : {});
     expect(await gated(habits)).toMatchObject({
       verdict: "passed",
-      notes: [expect.stringContaining("--concurrency 1")],
+      notes: [expect.stringContaining("ran in real time")],
       killed: 0,
     });
+  });
+
+  it.each([[{ timeout: 2500 }], [{ modelTimeout: 1200 }]])("blames %j, and not the other runs", async (habits) => {
+    const [note] = (await gated(habits)).notes;
+    expect([note.includes("seems to have a timeout"), note.includes("--concurrency")]).toEqual([true, false]);
+  });
+
+  it("says how many unchecked trials an interrupt has dropped", async () => {
+    const interrupt = new AbortController();
+    const habits = (runs) => {
+      if (runs === 1) queueMicrotask(() => interrupt.abort(new RunStopped("Stopped.")));
+      return {};
+    };
+    const options = { concurrency: 1, signal: interrupt.signal };
+    await expect(gated(habits, options)).rejects.toThrow("Stopped. That dropped 1 trial whose");
   });
 
   it("does not confirm a fault in the messages", async () => {

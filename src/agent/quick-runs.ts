@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { hasTimedOut } from "../analysis/timeouts.js";
+import { hasTimedOut, stoppedWaiting } from "../analysis/timeouts.js";
 import { RunStopped } from "../base/errors.js";
 import type { Scenario } from "../scenario/schema.js";
 import { scriptsOf } from "../scenario/scripts.js";
@@ -24,6 +24,9 @@ export interface QuickRun {
 
 export const OWN_TOOLS =
   "the agent runs tools of its own, so its trials cannot be repeated as a check. To skip its waits for the model unchecked, add --clock virtual";
+
+const ONE_AT_ONCE = ". If the agent cannot run beside a copy of itself, add --concurrency 1";
+const OWN_TIMEOUT = ". The agent stopped waiting, so it seems to have a timeout that is too short for this scenario";
 
 /** The runs of one set-up in which waits are skipped, and the twins that check them. */
 export class QuickRuns {
@@ -184,16 +187,16 @@ export class QuickRuns {
         onEnd({ trial, kind, run, behaviour: behaviourOf(run.trace, kind, this.scenario), wasAlone: wasAlone() });
       } catch (error) {
         if (error instanceof RunStopped || (wasAlone() && !this.isStopped)) this.error = error;
-        this.giveUp(`trial ${trial} went wrong beside another trial`);
+        this.giveUp(`trial ${trial} went wrong beside another trial${ONE_AT_ONCE}`);
       }
     };
     return this.lane.run(work, realWaits !== undefined);
   }
 }
 
-function describeTwin({ trial, wasAlone }: QuickRun, realWaits: RealWaits, difference: string): string {
+function describeTwin({ trial, run, wasAlone }: QuickRun, realWaits: RealWaits, difference: string): string {
   const waits = realWaits === "tools" ? "for its tools" : "for the model";
   const how = realWaits === undefined ? "" : realWaits === "all" ? " in real time" : ` that waited ${waits}`;
-  const sharing = wasAlone ? "" : ". If the agent cannot run beside a copy of itself, add --concurrency 1";
-  return `a second run of trial ${trial}${how} ${difference}${sharing}`;
+  const advice = stoppedWaiting(run.trace) ? OWN_TIMEOUT : wasAlone ? "" : ONE_AT_ONCE;
+  return `a second run of trial ${trial}${how} ${difference}${advice}`;
 }

@@ -2,6 +2,8 @@ import { judgeSetup } from "../analysis/gate/judge.js";
 import { repeatsNeeded } from "../analysis/gate/restarts.js";
 import { testSettings } from "../analysis/gate/sequential.js";
 import { Tally } from "../analysis/tally.js";
+import { RunStopped } from "../base/errors.js";
+import { plural } from "../base/format.js";
 import type { Setup } from "../scenario/matrix.js";
 import { armKindsFor, type RunHeader, type Traces } from "../trace/run.js";
 import { type ArmKind, REFERENCE } from "../trace/strategies.js";
@@ -67,7 +69,7 @@ export class QuickTrials {
     if (runs.isStopped) return;
     await (this.header.gate ? this.fillGate(from, made) : this.fillGroup(from, made));
     await runs.whenChecked();
-    if (runs.error) throw runs.error;
+    if (runs.error) throw runs.error instanceof RunStopped ? withDropped(runs.error, made) : runs.error;
     for (const { trial, kind, run } of made.filter((quick, place) => !runs.isStopped || runs.mustKeep(quick, !place))) {
       this.ready.set(`${trial} ${kind}`, run);
       if (runs.isStopped && run.trace.skippedMs) this.uncheckedTrial ??= trial;
@@ -147,4 +149,12 @@ export class QuickTrials {
 
 function tracesOf(made: QuickRun[], trial: number): Traces {
   return Object.fromEntries(made.filter((each) => each.trial === trial).map(({ kind, run }) => [kind, run.trace]));
+}
+
+function withDropped(stop: RunStopped, made: QuickRun[]): RunStopped {
+  const trials = made.filter(({ kind }) => kind === "agent").length;
+  if (!trials) return stop;
+  return new RunStopped(
+    `${stop.message} That dropped ${plural(trials, "trial")} whose skipped waits had not been checked yet. With --clock real, each trial is kept as it ends.`,
+  );
 }

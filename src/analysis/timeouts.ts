@@ -1,4 +1,4 @@
-import type { ToolCall, Trace } from "../trace/trace.js";
+import { isRunning, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
 
 /** Whether the agent gave up waiting for a tool or a response. */
 export function hasTimedOut({ requests, retries }: Trace): boolean {
@@ -9,4 +9,9 @@ export function hasTimedOut({ requests, retries }: Trace): boolean {
     return Boolean(wasRepeated) || endMs === null || endMs > answeredMs || (outcome === "ok" && sentBack === "error");
   };
   return retries > 0 || requests.some(({ calls, answeredMs }) => calls.some((call) => wasLeft(call, answeredMs)));
+}
+/** The same, or else the agent failed while a tool or a response was on its way, as it would if a timeout threw. */
+export function stoppedWaiting(trace: Trace): boolean {
+  const isOnItsWay = ({ endMs, calls }: ModelRequest): boolean => endMs === null || calls.some(isRunning);
+  return hasTimedOut(trace) || (trace.failure !== null && trace.requests.some(isOnItsWay));
 }

@@ -29,7 +29,7 @@ export function postTo(handle, clock, delayMs = () => HAND_OVER_MS) {
  * Measures the loop of timed-loop.mjs with a fake clock in the place of real time. `habits` may be a function of the
  * number of runs so far, and of how many others are running.
  */
-export async function simulate(habits, { delayMs, ...options }) {
+export async function simulate(habits, { delayMs, signal = new AbortController().signal, ...options }) {
   const { header } = await makePlan({ command: "gate", agent: "simulated", ...options });
   const clock = new VirtualClock();
   const seen = { runs: 0, running: 0, killed: 0, mostAtOnce: 0, ownTools: [] };
@@ -60,7 +60,6 @@ export async function simulate(habits, { delayMs, ...options }) {
       return { failedWith: failedWith ?? null, stderr: "" };
     },
   };
-  const { signal } = new AbortController();
   const context = { header, prices: priceList(), secrets: new Secrets(), signal, notify() {}, halt() {} };
   const runTrial = agentTrials(context, { launcher, clock, isDue: () => true, maxAtOnce: options.concurrency });
   const [tally, [setup], traces] = [new Tally(header), header.setups, []];

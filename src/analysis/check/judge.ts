@@ -5,6 +5,7 @@ import { failureOf, type ToolCall, type Trace } from "../../trace/trace.js";
 import { advised, codeFix, codingAgentIn, notYourLoop } from "../findings/advice.js";
 import { FINDING_KINDS, type FindingKind } from "../findings/kinds.js";
 import type { Verdict } from "../gate/sequential.js";
+import { stoppedWaiting } from "../timeouts.js";
 import { analyseTrial, type TrialAnalysis } from "../trial.js";
 import { CONFINED_KINDS, COSTS, PROBES, type Probe } from "./probes.js";
 import type { ProbeFinding, ProbeResult } from "./result.js";
@@ -19,6 +20,13 @@ const UNFINISHED = {
   cost: "The task is not finished.",
   fix: "Send a result for each call, go on until the model answers with no calls, and then exit with status 0.",
 };
+
+const TIMED_OUT = {
+  cost: "The task is lost or done wrongly whenever a tool or the model takes this long.",
+  fix: "The agent stopped waiting for a tool or a response. If it has a timeout, raise that. A probe's waits last at most a few seconds.",
+};
+
+const IF_SLOW = "If the agent is only slow, raise --agent-timeout.";
 
 const callsIn = ({ requests }: Trace): ToolCall[] => requests.flatMap(({ calls }) => calls);
 const didRun = ({ startMs }: ToolCall): boolean => startMs !== null;
@@ -89,13 +97,15 @@ export function judgeProbe(probe: Probe, scenario: Scenario, trace: Trace, knows
 }
 
 function adviceFor(findings: ProbeFinding[], { name, advice }: Probe, trace: Trace): { cost: string; fix: string } {
-  const joined = (texts: (string | undefined)[]): string => [...new Set(present(texts))].join(" ");
+  const joined = (texts: (string | false | undefined)[]): string => [...new Set(present(texts))].join(" ");
   const fix = joined(findings.map((finding) => finding.fix));
+  const unexplained = !wasStopped(trace) && stoppedWaiting(trace) ? TIMED_OUT : UNFINISHED;
   const usual =
-    advice ?? (findings.length ? { cost: joined(findings.map(({ kind }) => COSTS[kind])), fix } : UNFINISHED);
+    advice ?? (findings.length ? { cost: joined(findings.map(({ kind }) => COSTS[kind])), fix } : unexplained);
   const agent = codingAgentIn(trace);
   if (agent) return { ...usual, fix: fix || notYourLoop(agent) };
-  return { ...usual, fix: joined([usual.fix, name === "unknown-tool" ? codeFix(name, trace) : undefined]) };
+  const hasHung = trace.failure?.message.includes("--agent-timeout");
+  return { ...usual, fix: joined([usual.fix, name === "unknown-tool" && codeFix(name, trace), hasHung && IF_SLOW]) };
 }
 
 export function needsSecondTrial({ status, findings, failure }: ProbeResult): boolean {
