@@ -42,6 +42,11 @@ export function quote(value: unknown): string {
   return clip(isPlain ? JSON.stringify(value) : String(value), 80);
 }
 
+/** One word of a command for the user to paste. */
+export function shellQuoted(word: string): string {
+  return /^[\w:/.-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
+
 /** Returns the known name that `given` is probably a typo for. */
 export function nearMiss(given: string, known: readonly string[]): string | undefined {
   if (!known.length) return undefined;

@@ -1,6 +1,6 @@
 import { PROVIDER_NAMES } from "../api/providers.js";
 import { InputError } from "../base/errors.js";
-import { listOf, plural } from "../base/format.js";
+import { listOf, plural, shellQuoted } from "../base/format.js";
 import { present } from "../base/lists.js";
 import type { Written } from "../commands/init.js";
 import { itemBlocks, noteItem, paragraph } from "../report/blocks.js";
@@ -61,8 +61,10 @@ export const init = defineCommand({
       skipped && (await import("../analysis/log/summarise.js")).describeSkipped(skipped),
     ];
     const what = files.length > 1 ? `${plural(files.length, "scenario")} in ${path}` : path;
-    const next = `abreast run ${/^[\w./\\:-]+$/.test(path) ? path : `"${path}"`}`;
-    printBlocks(io, [paragraph(`Wrote ${what}. Next: ${next}`), ...itemBlocks(present(notes).map(noteItem))]);
+    printBlocks(io, [
+      paragraph(`Wrote ${what}. Next: abreast run ${shellQuoted(path)}`),
+      ...itemBlocks(present(notes).map(noteItem)),
+    ]);
     return EXIT.done;
   },
 });

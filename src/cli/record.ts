@@ -1,11 +1,12 @@
 import { InputError } from "../base/errors.js";
+import { shellQuoted } from "../base/format.js";
 import { paragraph } from "../report/blocks.js";
 import { printable } from "../report/text.js";
 import { EFFECT_FLAGS } from "./analyze.js";
 import { defineCommand, OUTPUT_FLAGS, repeatable, single, whole } from "./command.js";
 import { finish, printBlocks } from "./io.js";
 import { AGENT_FLAGS, BUDGET_FLAGS } from "./measuring.js";
-import { exportLines, shellQuoted } from "./variables.js";
+import { exportLines } from "./variables.js";
 
 export const record = defineCommand({
   name: "record",

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { hasAnswer, type Report } from "../analysis/report.js";
 import { summarise } from "../analysis/summarise.js";
 import { InputError, RunStopped } from "../base/errors.js";
+import { shellQuoted } from "../base/format.js";
 import { canonical } from "../base/json.js";
 import { present } from "../base/lists.js";
 import { Servers } from "../mcp/servers.js";
@@ -60,8 +61,8 @@ async function runPlan(plan: Plan, listeners: RunListeners, files: RunFiles, ser
   const tooSmall = session.finished ? undefined : budget?.reached;
   if (summary.stopped && runFile) {
     summary.stopped += tooSmall
-      ? `\nThat was not enough for one trial. To go on, give a higher limit and --resume ${runFile}`
-      : `\nThe finished trials are kept. To go on, give the same command with --resume ${runFile}`;
+      ? `\nThat was not enough for one trial. To go on, give a higher limit and --resume ${shellQuoted(runFile)}`
+      : `\nThe finished trials are kept. To go on, give the same command with --resume ${shellQuoted(runFile)}`;
   }
   for (const { path, error } of writers)
     if (tooSmall && !error) rewriteHeader(path, { ...header, budget: { ...header.budget, tooSmall } });

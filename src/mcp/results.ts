@@ -1,6 +1,6 @@
 import type { ProbeFinding, ProbeResult } from "../analysis/check/result.js";
 import { FINDING_KINDS, type FindingKind } from "../analysis/findings/kinds.js";
-import { clip, formatMs, listOf } from "../base/format.js";
+import { clip, formatMs, listOf, shellQuoted } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { effectFromName } from "../scenario/effects.js";
 import type { Examined, Mixed } from "./mixed.js";
@@ -15,11 +15,10 @@ const MAX_ERROR_LENGTH = 200;
 const round = (value: number): number => Number(value.toFixed(2));
 const quoted = (error = ""): string =>
   `"${clip(error.replace(/\s+/g, " ").trim().replace(/\.$/, ""), MAX_ERROR_LENGTH)}"`;
-const forShell = (text: string): string => (/^[\w.-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 const unexplained = (error: string): string =>
   `It failed only some calls, and overlap does not explain which: ${quoted(error)}. If it has a rate limit, raise that and check again.`;
 
-const callFlag = (name: string, input: unknown): string => `--call ${forShell(`${name}=${JSON.stringify(input)}`)}`;
+const callFlag = (name: string, input: unknown): string => `--call ${shellQuoted(`${name}=${JSON.stringify(input)}`)}`;
 
 function finding(kind: FindingKind, message: string, costMs: number | null = null): ProbeFinding {
   return { kind, ...FINDING_KINDS[kind], message, costMs: costMs && round(costMs) };
@@ -34,7 +33,7 @@ export function skipped(name: string, description: string, reason: string): Prob
 }
 
 export function failed(name: string, description: string, cause: ProbeFinding | string): ProbeResult {
-  const rerun = name === MIXED ? undefined : `abreast check --probe ${forShell(name)} --mcp SERVER`;
+  const rerun = name === MIXED ? undefined : `abreast check --probe ${shellQuoted(name)} --mcp SERVER`;
   const result = { ...line(name, "failed", description), counts: true as const, rerun };
   if (typeof cause === "string") return { ...result, failure: cause, fix: FINDING_KINDS["server-busy"].fix };
   const cost =
