@@ -5,6 +5,8 @@ export default defineConfig({
     include: ["test/**/*.test.ts"],
     globalSetup: "test/support/build.ts",
     isolate: false,
+    // Many tests wait for other processes, so the core that Vitest keeps free by default would be idle.
+    maxWorkers: "100%",
     chaiConfig: { truncateThreshold: 400 },
     // Only a guard against hangs: no test asserts how long anything takes.
     testTimeout: 120_000,

@@ -31,7 +31,8 @@ async function serve(user, onAnswered = () => {}) {
   const messages = [{ role: "user", content: prompt }];
   for (;;) {
     const content = await ask(messages, { tools });
-    onAnswered();
+    // Equal reads that run at the same time could be any user's. So serial ones run beside the others' writes.
+    if (words[0] !== "ran-serially" || messages.length > 1) onAnswered();
     const calls = content.filter((block) => block.type === "tool_use");
     if (!calls.length || fault === "missing-result") return;
     const isWrite = /^(create|send)_/.test(calls[0].name);
