@@ -1,7 +1,7 @@
 import { claudeTraits, hasCacheOptions, isClaude } from "./models.js";
 import { isForced, toolsOnOffer } from "./tools-on-offer.js";
 import { plainUsage, type Usage } from "./usage.js";
-import type { ApiRequest, Part } from "./wire.js";
+import type { ApiRequest, Part, Turn } from "./wire.js";
 
 /** Token estimates, for the mock and for budgets. Tests compare them with the usage in recorded traffic. */
 
@@ -30,26 +30,45 @@ export function partTokens(part: Part, request: ApiRequest, scale: Scale = scale
 }
 
 /** Every request's input includes the hidden tool-use prompt, the tools, the system prompt and the whole history. */
-export function estimateUsage(request: ApiRequest, outputTokens: number): Usage {
-  const { model, turns } = request;
-  const tools = toolsOnOffer(request);
-  const scale = scaleOf(request);
-  const claude = countsAsClaude(request) ? claudeTraits(model) : null;
-  const overhead = claude?.overhead[isForced(request.toolChoice) ? "forced" : "free"] ?? 0;
-  let tokens = textTokens(request.system, scale);
-  if (tools.length) tokens += overhead + tools.length * scale.perTool + textTokens(JSON.stringify(tools), scale);
-  let sentBefore = 0;
-  for (const turn of turns) {
-    if (turn.role === "assistant") sentBefore = Math.round(tokens);
-    tokens += turn.parts.reduce((sum, part) => sum + partTokens(part, request, scale), scale.perTurn);
-  }
-  const usage = plainUsage(Math.round(tokens), Math.round(outputTokens));
+export class InputCounter {
+  private readonly scale: Scale;
+  private readonly claude: ReturnType<typeof claudeTraits> | null;
+  private tokens: number;
+  private sentBefore = 0;
 
-  // Each conversation starts with an empty cache. Each later request reads what the previous one wrote.
-  const minimum = claude?.minCacheTokens ?? OPENAI_MIN_CACHE_TOKENS;
-  if (!request.cache || usage.inputTokens < minimum) return usage;
-  usage.cacheReadTokens = sentBefore >= minimum ? sentBefore : 0;
-  if (claude || hasCacheOptions(model)) usage.cacheWriteTokens = usage.inputTokens - usage.cacheReadTokens;
-  if (request.cache === "1h") usage.cacheWrite1hTokens = usage.cacheWriteTokens;
-  return usage;
+  constructor(private readonly request: ApiRequest) {
+    const [tools, scale] = [toolsOnOffer(request), scaleOf(request)];
+    this.scale = scale;
+    this.claude = countsAsClaude(request) ? claudeTraits(request.model) : null;
+    const overhead = this.claude?.overhead[isForced(request.toolChoice) ? "forced" : "free"] ?? 0;
+    this.tokens = textTokens(request.system, scale);
+    if (tools.length) this.tokens += overhead + tools.length * scale.perTool + textTokens(JSON.stringify(tools), scale);
+    this.add(request.turns);
+  }
+
+  /** Counts turns that follow the request's own, and that do not change its tools. */
+  add(turns: readonly Turn[]): this {
+    const { request, scale } = this;
+    for (const turn of turns) {
+      if (turn.role === "assistant") this.sentBefore = Math.round(this.tokens);
+      this.tokens += turn.parts.reduce((sum, part) => sum + partTokens(part, request, scale), scale.perTurn);
+    }
+    return this;
+  }
+
+  usage(outputTokens: number): Usage {
+    const { request, claude, sentBefore } = this;
+    const usage = plainUsage(Math.round(this.tokens), Math.round(outputTokens));
+    // Each conversation starts with an empty cache. Each later request reads what the previous one wrote.
+    const minimum = claude?.minCacheTokens ?? OPENAI_MIN_CACHE_TOKENS;
+    if (!request.cache || usage.inputTokens < minimum) return usage;
+    usage.cacheReadTokens = sentBefore >= minimum ? sentBefore : 0;
+    if (claude || hasCacheOptions(request.model)) usage.cacheWriteTokens = usage.inputTokens - usage.cacheReadTokens;
+    if (request.cache === "1h") usage.cacheWrite1hTokens = usage.cacheWriteTokens;
+    return usage;
+  }
+}
+
+export function estimateUsage(request: ApiRequest, outputTokens: number): Usage {
+  return new InputCounter(request).usage(outputTokens);
 }

@@ -9,10 +9,10 @@ import { listOf } from "../base/format.js";
 import { isRecord, parseJson } from "../base/json.js";
 import { checkUnlisted, describeMismatch, Mismatch } from "../mock/mismatch.js";
 import { type Decision, decide } from "../mock/model.js";
-import { ONE_AT_A_TIME, type Pacing } from "../mock/pacing.js";
+import type { Pacing } from "../mock/pacing.js";
 import { type Position, positionIn } from "../mock/position.js";
 import { searchesIn } from "../mock/search.js";
-import { batchesInTrial, type Draws, listedStageTimes, stageTimes } from "../mock/timing.js";
+import { type Draws, listedStageTimes, pacingInTrial, stageTimes } from "../mock/timing.js";
 import type { Exchange } from "../observe/recorder.js";
 import type { Scenario } from "../scenario/schema.js";
 import { scriptOf, scriptsOf } from "../scenario/scripts.js";
@@ -124,8 +124,8 @@ export class MockBackend implements Backend {
         !this.hasCutOff && cutOff !== undefined && position?.responses === cutOff - 1 + searchesIn(request);
       const reply = decide(position, request, {
         // The ids in one conversation need only differ by round. Those of a server must differ across conversations.
-        serial: `mock${String(recorded ? this.requests++ : position?.responses).padStart(6, "0")}`,
-        pacing: batchesInTrial(scenario, draws) ? options.pacing : { ...options.pacing, ...ONE_AT_A_TIME },
+        number: recorded ? this.requests++ : (position?.responses ?? 0),
+        pacing: pacingInTrial(scenario, draws, options.pacing),
         isSide: recorded?.conversation.info.role === "side",
         hasOwnSchemas: recorded !== undefined,
         hasFaults: recorded?.traced.faults !== undefined,

@@ -1,10 +1,10 @@
 import { costOf } from "../api/cost.js";
-import { WIRES } from "../api/index.js";
+import { type Api, WIRES } from "../api/index.js";
 import { plainName } from "../api/models.js";
 import type { PriceList } from "../api/prices.js";
 import { type ReadResponse, ResponseReader, stopOf, withOutputLimit } from "../api/response.js";
 import { partsOf } from "../api/turns.js";
-import type { Call, Send } from "../api/wire.js";
+import type { ApiRequest, Call, Rejection, Reply, Send } from "../api/wire.js";
 import { type Clock, roundMs } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import type { AnyJson } from "../base/json.js";
@@ -50,6 +50,13 @@ export function nextRequest({ scenario, api }: Setup, history: LoopHistory, turn
     : history.messages;
   const maxTokens = scenario.max_tokens ?? getOrAdd(maxTokensCache, scenario, () => defaultMaxTokens(scenario));
   return { messages, maxTokens, body: client.buildRequest({ scenario, toolChoice, parallelOff, maxTokens }, messages) };
+}
+
+/** A request of the built-in loop as the API would read it, and why the API would reject it. */
+export function asReceived(api: Api, body: AnyJson): { request: ApiRequest; rejection: Rejection | null } {
+  const { client, reader, mock } = WIRES[api];
+  const request = reader.readRequest(body);
+  return { request, rejection: mock.rejection(client.bodySent?.(body) ?? body, request, client.headers ?? {}) };
 }
 
 export interface Exchanged {
@@ -105,18 +112,28 @@ export async function exchange(
   const received = reader.finish();
   received.reply = withOutputLimit(received.reply, maxTokens);
   if (streamError && received.reply.stop === "cut") received.reply.detail = streamError;
-  const durationMs = elapsedMs();
-  const { model, detail, usage, parts } = received.reply;
-  const stop = stopOf(received.reply);
+  return {
+    reply: timedReply(scenario, received.reply, prices, elapsedMs(), readyAfterMs),
+    received,
+    history: { messages, lastResponse: received.body },
+  };
+}
+
+/** `readyAfterMs` has the calls that the stream showed early. The others are added, as ready at its end. */
+export function timedReply(
+  scenario: Scenario,
+  said: Reply,
+  prices: PriceList,
+  durationMs: number,
+  readyAfterMs: number[],
+): TimedReply {
+  const { model, detail, usage, parts } = said;
+  const stop = stopOf(said);
   const servedModel = model && plainName(model) !== plainName(scenario.model) ? model : undefined;
   const costUsd = stop === "cut" ? null : costOf(usage, prices(scenario.model, model), prices);
   const calls = partsOf(parts, "call");
   while (stop === "tool_use" && readyAfterMs.length < calls.length) readyAfterMs.push(durationMs);
-  return {
-    reply: { durationMs, calls, readyAfterMs, stop, detail, usage, costUsd, servedModel },
-    received,
-    history: { messages, lastResponse: received.body },
-  };
+  return { durationMs, calls, readyAfterMs, stop, detail, usage, costUsd, servedModel };
 }
 
 export function rejectedReply(detail: string): TimedReply {

@@ -1,6 +1,6 @@
 import type { Habit } from "../api/habits.js";
 import { nextSignature } from "../api/signature.js";
-import { estimateUsage, partTokens } from "../api/tokens.js";
+import { InputCounter, partTokens } from "../api/tokens.js";
 import type { ApiRequest, MockReply } from "../api/wire.js";
 import { parseJson, textOrJson } from "../base/json.js";
 import { type CallOptions, chooseCalls, type MockCall } from "./calls.js";
@@ -18,12 +18,14 @@ export interface Decision extends MockReply {
 
 export interface ReplyOptions extends CallOptions {
   /** Makes the ids of the response unique. */
-  serial: string;
+  number: number;
   /** Whether the request offers none of the scenario's tools. */
   isSide?: boolean;
   habit?: Habit;
   /** Cuts the last call short, as if the response had reached its limit on tokens there. */
   cutsCall?: boolean;
+  /** The count of the whole input, if the request leaves out its history. */
+  input?: InputCounter;
 }
 
 /** The answer that the scenario gives, or one that fits the request's schema. It is unset if any text will do. */
@@ -61,7 +63,7 @@ export function decide(position: Position | undefined, request: ApiRequest, opti
   const share = canBeCut || answer === undefined ? Math.min(1, limit / tokens) : 1;
   const text = answer ?? ANSWER;
   return {
-    serial: options.serial,
+    serial: `mock${String(options.number).padStart(6, "0")}`,
     model: request.model,
     thinking: request.thinks && calls.length ? nextSignature(request) : null,
     calls,
@@ -74,6 +76,6 @@ export function decide(position: Position | undefined, request: ApiRequest, opti
           : isListed && position.script.turns[position.turn]?.truncated,
       ),
     habit: options.habit,
-    usage: estimateUsage(request, Math.min(tokens, limit)),
+    usage: (options.input ?? new InputCounter(request)).usage(Math.min(tokens, limit)),
   };
 }

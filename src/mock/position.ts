@@ -1,4 +1,4 @@
-import type { ApiRequest } from "../api/wire.js";
+import type { ApiRequest, Turn } from "../api/wire.js";
 import type { KeyCall } from "../scenario/answer-key.js";
 import { Progress } from "../scenario/progress.js";
 import type { Script } from "../scenario/scripts.js";
@@ -21,11 +21,18 @@ export interface Position {
 
 /** Works out the position from a request's history, for a request that continues no known response. */
 export function positionIn(script: Script, { turns }: Pick<ApiRequest, "turns">): Position {
-  const progress = new Progress(script.key);
+  return advance({ script, progress: new Progress(script.key), responses: 0, turn: 0, responsesInTurn: 0 }, turns);
+}
+
+/** Moves a position past more of its history. The turns must include the calls of the results that they have. */
+export function advance(position: Position, turns: readonly Turn[]): Position {
+  const { script, progress } = position;
   const asked = new Map<string, KeyCall | null>();
-  let responses = 0;
   for (const { role, parts } of turns) {
-    if (role === "assistant") responses++;
+    if (role === "assistant") {
+      position.responses++;
+      position.responsesInTurn++;
+    }
     for (const part of parts) {
       if (part.type === "call")
         asked.set(part.id, progress.claim(resolveName(script.key.tools, part.name), part.input));
@@ -33,7 +40,7 @@ export function positionIn(script: Script, { turns }: Pick<ApiRequest, "turns">)
       if (call) progress.settle(call, !reportsFailure(part, call));
     }
   }
-  return { script, progress, responses, turn: 0, responsesInTurn: responses };
+  return position;
 }
 
 /** The calls that a perfect model would make now. */

@@ -3,6 +3,7 @@ import { happens } from "../base/random.js";
 import type { KeyCall } from "../scenario/answer-key.js";
 import { drawLatency } from "../scenario/latency.js";
 import { DEFAULT_MOCK_TIMING, type Scenario } from "../scenario/schema.js";
+import { ONE_AT_A_TIME, type Pacing } from "./pacing.js";
 import type { Position } from "./position.js";
 
 export interface Draws {
@@ -10,8 +11,10 @@ export interface Draws {
   trial: number;
 }
 
-export function batchesInTrial(scenario: Scenario, { seed, trial }: Draws): boolean {
-  return happens(scenario.mock?.batch ?? 1, `batch ${seed} ${trial}`);
+/** In some trials the mock does not batch at all, whatever pacing it is given. */
+export function pacingInTrial({ mock }: Scenario, { seed, trial }: Draws, pacing?: Pacing): Pacing | undefined {
+  if (happens(mock?.batch ?? 1, `batch ${seed} ${trial}`)) return pacing;
+  return pacing?.hasProbe ? { ...pacing, ...ONE_AT_A_TIME } : ONE_AT_A_TIME;
 }
 
 /** Returns the time of the first token, and then the time at which each call, or the answer, is complete. */

@@ -4,7 +4,7 @@ import type { Rejection, ToolChoice } from "../api/wire.js";
 import { documentOf, invalidDocument, type Problem } from "../base/document.js";
 import { formatShare, quote } from "../base/format.js";
 import { parseWith } from "../base/schema.js";
-import { EMPTY_HISTORY, nextRequest } from "../loop/exchange.js";
+import { asReceived, EMPTY_HISTORY, nextRequest } from "../loop/exchange.js";
 import { type LoadedScenario, loadScenarios } from "../scenario/load.js";
 import { checkVariantNames, type Setup, spanMatrix } from "../scenario/matrix.js";
 import { gateSchema, type Scenario, type Variant } from "../scenario/schema.js";
@@ -16,12 +16,11 @@ export const DEFAULT_SCENARIO = "meridian";
 /** Finds the setting for which the API would reject a set-up's requests, before anything is sent. */
 function requestProblem(setup: Setup): { key: keyof Scenario; text: string } | null {
   const { scenario, api } = setup;
-  const { client, reader, mock } = WIRES[api];
-  const problem = client.thinkingProblem?.(scenario);
+  const problem = WIRES[api].client.thinkingProblem?.(scenario);
   if (problem) return { key: "thinking", text: `is ${quote(scenario.thinking)}, but ${problem}` };
   const rejectionOf = (toolChoice: ToolChoice): Rejection | null => {
     const { body } = nextRequest(setup, EMPTY_HISTORY, { results: [], toolChoice, parallelOff: false });
-    return mock.rejection(client.bodySent?.(body) ?? body, reader.readRequest(body), client.headers ?? {});
+    return asReceived(api, body).rejection;
   };
   const choices = new Set([gatheringChoice(scenario.tool_choice), answeringChoice(scenario.tool_choice)]);
   const rejection = [...choices].map(rejectionOf).find(Boolean);

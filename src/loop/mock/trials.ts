@@ -4,7 +4,8 @@ import type { Setup } from "../../scenario/matrix.js";
 import { lacksParallelSwitch } from "../../trace/run.js";
 import { ARM_KINDS } from "../../trace/strategies.js";
 import { converseEach, type RunContext, type RunTrial } from "../trials.js";
-import { cachedMock, connectToMock, sdkModel } from "./model.js";
+import { cachedMock } from "./cached.js";
+import { connectToMock, sdkModel } from "./model.js";
 
 /** With `skipsCache`, every request goes through the SDK, and the mock itself waits on the clock. */
 export function mockTrials(
@@ -17,9 +18,10 @@ export function mockTrials(
     const cached = getOrAdd(mocks, setup, () => cachedMock(setup, prices));
     const draws = { seed: header.seed, trial };
     return converseEach(context, setup, trial, armKinds, async (clock, strategy) => {
-      if (!skipsCache) return cached(clock, draws);
       const isPaced = ARM_KINDS[strategy].prompting === "one-call" && lacksParallelSwitch(setup);
-      const send = await connectToMock(setup, clock, { ...draws, pacing: isPaced ? ONE_AT_A_TIME : undefined });
+      const pacing = isPaced ? ONE_AT_A_TIME : undefined;
+      if (!skipsCache) return cached(clock, draws, pacing);
+      const send = await connectToMock(setup, clock, { ...draws, pacing });
       return sdkModel(setup, { send, prices, clock });
     });
   };

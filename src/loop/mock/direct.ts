@@ -1,0 +1,71 @@
+import { WIRES } from "../../api/index.js";
+import type { PriceList } from "../../api/prices.js";
+import { withOutputLimit } from "../../api/response.js";
+import { nextSignature } from "../../api/signature.js";
+import { InputCounter } from "../../api/tokens.js";
+import type { ToolChoice, Turn } from "../../api/wire.js";
+import type { AnyJson } from "../../base/json.js";
+import { getOrAdd } from "../../base/lists.js";
+import { decide } from "../../mock/model.js";
+import type { Pacing } from "../../mock/pacing.js";
+import { advance, positionIn } from "../../mock/position.js";
+import type { Setup } from "../../scenario/matrix.js";
+import { scriptOf } from "../../scenario/scripts.js";
+import { asReceived, EMPTY_HISTORY, nextRequest, timedReply } from "../exchange.js";
+import type { NextTurn, TimedReply } from "../loop.js";
+
+/** It gives no reply from the first exchange on that only the SDK shows exactly: a rejection, or arguments as text. */
+type DirectModel = (turn: NextTurn) => TimedReply | undefined;
+
+/**
+ * Starts conversations that have the same replies as through the SDK, but whose work does not grow with their history.
+ * The mock keeps its position and its count of tokens, and reads only the latest response and results. Those still pass
+ * through the API's own format, which decides their ids and how their tokens count.
+ */
+export function directMock(setup: Setup, prices: PriceList): (pacing?: Pacing) => DirectModel {
+  const { scenario, api } = setup;
+  const { client, reader, mock } = WIRES[api];
+  const outline = { ...scenario, system: undefined, prompt: "Go.", tools: scenario.tools.slice(0, 1) };
+
+  /** What all requests with one tool choice have in common. */
+  const openingFor = ({ toolChoice, parallelOff }: NextTurn) => {
+    const { body, maxTokens } = nextRequest(setup, EMPTY_HISTORY, { results: [], toolChoice, parallelOff });
+    const { request, rejection } = asReceived(api, body);
+    const settings = { scenario: outline, toolChoice: "auto", parallelOff, maxTokens } as const;
+    const bare = reader.readRequest(client.buildRequest(settings, []));
+    // A thinking block must be signed for the outline, since that is what it is sent back with.
+    const thinking = request.thinks ? nextSignature(bare) : null;
+    return { body, rejection, request: { ...request, thinks: false }, settings, thinking, turns: bare.turns.length };
+  };
+  const openings = new Map<string, ReturnType<typeof openingFor>>();
+
+  return (pacing) => {
+    const position = positionIn(scriptOf(scenario), { turns: [] });
+    const history: Turn[] = [];
+    let current: { toolChoice: ToolChoice; opening: ReturnType<typeof openingFor>; input: InputCounter } | undefined;
+    let lastResponse: AnyJson;
+    let hasDeclined = false;
+    return (turn) => {
+      if (hasDeclined) return undefined;
+      const { results, toolChoice, parallelOff } = turn;
+      if (current?.toolChoice !== toolChoice) {
+        const opening = getOrAdd(openings, JSON.stringify([toolChoice, parallelOff]), () => openingFor(turn));
+        current = { toolChoice, opening, input: new InputCounter(opening.request).add(history) };
+      }
+      const { opening, input } = current;
+      const messages = lastResponse ? client.extend([], lastResponse, results, scenario.results === "split") : [];
+      const latest = asReceived(api, client.buildRequest(opening.settings, messages));
+      const added = latest.request.turns.slice(opening.turns);
+      history.push(...added);
+      input.add(added);
+      const decision = decide(advance(position, added), opening.request, { number: position.responses, pacing, input });
+      const hasRawText = decision.isTruncated || decision.calls.some(({ rawArguments }) => rawArguments !== undefined);
+      hasDeclined = Boolean(opening.rejection || latest.rejection || hasRawText);
+      if (hasDeclined) return undefined;
+      decision.thinking = opening.thinking;
+      lastResponse = mock.renderBody(decision, opening.body);
+      const said = withOutputLimit(reader.readReply(lastResponse), opening.settings.maxTokens);
+      return timedReply(scenario, said, prices, 0, []);
+    };
+  };
+}
