@@ -28,6 +28,8 @@ type StandIn = (secret: string) => string;
 /** Learns the credentials in use, and removes them from anything that will be saved or shown. */
 export class Secrets {
   private readonly known = new Set<string>();
+  /** If one secret holds another, replacing the shorter first would leave the rest of the longer. */
+  private longestFirst: string[] = [];
 
   /** A value in `publicText` is not secret. For example, the password "postgres" must not hide a tool of that name. */
   constructor(private readonly publicText = "") {}
@@ -62,8 +64,10 @@ export class Secrets {
   }
 
   redact(text: string, standIn: StandIn = () => "[redacted]"): string {
+    if (this.longestFirst.length < this.known.size)
+      this.longestFirst = [...this.known].sort((a, b) => b.length - a.length);
     let clean = text;
-    for (const secret of this.known) clean = clean.replaceAll(secret, standIn);
+    for (const secret of this.longestFirst) clean = clean.replaceAll(secret, standIn);
     return clean
       .replace(URL_PASSWORD, (_, start, password) => start + standIn(password))
       .replace(KEY_SHAPED, (key) => (this.publicText.includes(key) ? key : standIn(key)));

@@ -1,10 +1,12 @@
 import { basename } from "node:path";
 import type { EffectGuesser } from "../analysis/log/effects.js";
 import { quantile } from "../analysis/statistics.js";
+import { learnCredentials } from "../api/credentials.js";
 import { clip, formatCount } from "../base/format.js";
-import type { AnyJson } from "../base/json.js";
+import { type AnyJson, textOrJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { Secrets } from "../base/secrets.js";
+import { FALLBACK_PROMPT } from "../scenario/check.js";
 import type { ScenarioInput } from "../scenario/schema.js";
 import { type ConversationPicker, MAX_CALLS, type PickedConversation } from "./conversation-picker.js";
 import { commented, type Draft, nameMaker, type Remark } from "./draft.js";
@@ -60,21 +62,31 @@ export function draftFromLog(
     remarks.push(...effectRemarks(guess, index), [["tools", index, "latency"], remark]);
     return { ...tool, latency: latency ?? tool.latency };
   });
+  const userText = [...new Set(picked.requests.map((logged) => logged.userText.trim()))].filter(Boolean).join("\n\n");
+  const secrets = learnCredentials(new Secrets(tools.map(({ name }) => name).join()));
+  for (const text of [
+    picked.system,
+    userText,
+    ...calls.flatMap(({ input, result = "" }) => [textOrJson(input), result]),
+  ])
+    secrets.learnIn(text);
+  // Half of a credential would not be recognised, so a text is redacted before it is cut.
+  const shortened = (text: string, length: number): string | undefined =>
+    clip(secrets.redact(text), length) || undefined;
   const idOf = (index: number): string => `${nameOf(calls[index]?.name ?? "")}-${index + 1}`;
   const isShort = ([, value]: [string, unknown]): boolean => JSON.stringify(value).length <= MAX_LENGTH.argument;
-  const key = calls.map(({ name, input, result, after }, index) => ({
+  const key = calls.map(({ name, input, result = "", after }, index) => ({
     id: idOf(index),
     tool: nameOf(name),
     input: Object.fromEntries(Object.entries(input).filter(isShort)),
     after: after.size ? [...after].sort((a, b) => a - b).map(idOf) : undefined,
-    returns: result ? clip(result, MAX_LENGTH.result) : undefined,
+    returns: shortened(result, MAX_LENGTH.result),
   }));
-  const userText = [...new Set(picked.requests.map((logged) => logged.userText.trim()))].filter(Boolean).join("\n\n");
   if (!userText) remarks.push([["prompt"], "The log does not hold the prompt. Put it here."]);
   const scenario = {
     model: picked.requests.find(({ request }) => request.calls.length)?.request.model || undefined,
-    system: clip(picked.system, MAX_LENGTH.prompt) || undefined,
-    prompt: clip(userText, MAX_LENGTH.prompt) || "Use your tools to do the task.",
+    system: shortened(picked.system, MAX_LENGTH.prompt),
+    prompt: shortened(userText, MAX_LENGTH.prompt) ?? FALLBACK_PROMPT,
     tools,
     calls: key.length ? key : undefined,
     mock: mockOf(picker),
@@ -84,6 +96,5 @@ export function draftFromLog(
     "It holds text copied from that log: prompts, tool inputs and results. Read it before you share it.",
     ...(picked.calls > MAX_CALLS ? [`It stops at ${MAX_CALLS} of the ${formatCount(picked.calls)} calls.`] : []),
   ];
-  const secrets = new Secrets(tools.map(({ name }) => name).join()).learn(Object.entries(process.env));
   return { yaml: commented(heading, secrets.redactAll(scenario), remarks) };
 }

@@ -18,6 +18,9 @@ import {
 import { tidy } from "./tidy.js";
 import { gatheringChoice } from "./tool-choice.js";
 
+/** For a conversation whose prompt is not known. */
+export const FALLBACK_PROMPT = "Use your tools to do the task.";
+
 /** Parses a scenario, and then checks that its parts agree with each other, which its schema cannot do. */
 export function checkScenario(document: SourceDocument, defaultName: string): Scenario {
   const tidied = tidy(document);
@@ -27,7 +30,7 @@ export function checkScenario(document: SourceDocument, defaultName: string): Sc
     ...parsed,
     name: parsed.name ?? defaultName,
     model: parsed.model ?? task.model ?? DEFAULT_MODEL,
-    prompt: parsed.prompt ?? (task.prompt || "Use your tools to do the task."),
+    prompt: parsed.prompt ?? (task.prompt || FALLBACK_PROMPT),
     calls: completeCalls([parsed.calls ?? task.calls ?? []]).flat(),
   };
   if (task.system && !parsed.prompt && !parsed.system_file) scenario.system ??= task.system;
