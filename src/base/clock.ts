@@ -75,12 +75,31 @@ interface Timer {
   signal?: AbortSignal;
 }
 
+/** Sleepers, in the order in which they must wake. Those whose signal has aborted are dropped. */
+export class Timers {
+  private added = 0;
+  private readonly queue = new TinyQueue<Timer>([], (a, b) => a.ms - b.ms || a.order - b.order);
+
+  add(ms: number, wake: () => void, signal?: AbortSignal): void {
+    this.queue.push({ ms: roundMs(ms), order: this.added++, wake, signal });
+  }
+
+  /** When the next one is due. */
+  nextMs(): number | undefined {
+    while (this.queue.peek()?.signal?.aborted) this.queue.pop();
+    return this.queue.peek()?.ms;
+  }
+
+  wakeNext(): void {
+    this.queue.pop()?.wake();
+  }
+}
+
 /** A clock that jumps to its next timer as soon as there is no promise callback left to run. */
 export class VirtualClock implements Clock {
   private time = 0;
-  private timersSet = 0;
   private isStepPlanned = false;
-  private readonly timers = new TinyQueue<Timer>([], (a, b) => a.ms - b.ms || a.order - b.order);
+  private readonly timers = new Timers();
 
   now(): number {
     return this.time;
@@ -88,7 +107,7 @@ export class VirtualClock implements Clock {
 
   sleepUntil(ms: number, signal?: AbortSignal): Promise<void> {
     return new Promise((wake) => {
-      this.timers.push({ ms: roundMs(ms), order: this.timersSet++, wake, signal });
+      this.timers.add(ms, wake, signal);
       this.planStep();
     });
   }
@@ -102,11 +121,10 @@ export class VirtualClock implements Clock {
 
   private step(): void {
     this.isStepPlanned = false;
-    let timer = this.timers.pop();
-    while (timer?.signal?.aborted) timer = this.timers.pop();
-    if (!timer) return;
-    this.time = Math.max(this.time, timer.ms);
-    timer.wake();
-    if (this.timers.length) this.planStep();
+    const ms = this.timers.nextMs();
+    if (ms === undefined) return;
+    this.time = Math.max(this.time, ms);
+    this.timers.wakeNext();
+    if (this.timers.nextMs() !== undefined) this.planStep();
   }
 }

@@ -19,6 +19,9 @@ export interface Problem {
   text: string;
 }
 
+/** Finishes a sentence that begins with the place. */
+export const TOO_DEEP = `nests deeper than the limit of ${LIMITS.nesting} levels. Flatten it.`;
+
 export function documentOf(data: unknown, name: string): SourceDocument {
   return { data, locate: () => name };
 }
@@ -30,9 +33,7 @@ export function readDocument(file: string): SourceDocument {
   const lineAt = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`;
   const parsed = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, logLevel: "error" });
   const [error] = parsed.errors;
-  if (error?.code === "RESOURCE_EXHAUSTION") {
-    throw new InputError(`${file} nests deeper than the limit of ${LIMITS.nesting} levels. Flatten it.`);
-  }
+  if (error?.code === "RESOURCE_EXHAUSTION") throw new InputError(`${file} ${TOO_DEEP}`);
   if (error) {
     const line = text.slice(text.lastIndexOf("\n", error.pos[0] - 1) + 1).match(/.*/)?.[0] ?? "";
     const advice =
@@ -79,6 +80,7 @@ function offsetOf(root: unknown, path: Path): number {
   return offset;
 }
 
+/** Keys and words are read in any letter case, and without the spaces around them. */
 export function foldKey(key: string): string {
   return key.trim().toLowerCase();
 }

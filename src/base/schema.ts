@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { invalidDocument, type Path, type Problem, type SourceDocument } from "./document.js";
+import { foldKey, invalidDocument, type Path, type Problem, type SourceDocument } from "./document.js";
 import { quote, suggest } from "./format.js";
 import { isRecord } from "./json.js";
 
@@ -27,14 +27,14 @@ export function keys<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Sha
 
 /** One of a few words, in any letter case. */
 export function word<const Word extends string>(words: readonly [Word, ...Word[]]): z.ZodType<Word, Word> {
-  const fold = (value: unknown): unknown => (typeof value === "string" ? value.trim().toLowerCase() : value);
+  const fold = (value: unknown): unknown => (typeof value === "string" ? foldKey(value) : value);
   return z.preprocess(fold, z.enum(words)) as z.ZodType<Word, Word>;
 }
 
 /** A number or a string that `parse` converts. If `parse` returns `null`, the error message is `advice`. */
 export function parsedText<T>(parse: (text: string) => T | null, advice: string): z.ZodType<T, string | number> {
   return z.union([z.string(), z.number()], { error: advice }).transform((input, context) => {
-    const value = parse(String(input).trim().toLowerCase());
+    const value = parse(foldKey(String(input)));
     if (value === null) context.issues.push({ code: "custom", message: advice, input });
     return value as T;
   });

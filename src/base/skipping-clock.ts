@@ -1,5 +1,4 @@
-import TinyQueue from "tinyqueue";
-import { type Clock, roundMs } from "./clock.js";
+import { type Clock, roundMs, Timers } from "./clock.js";
 
 /** No skip comes sooner than this after the last event. */
 export const MIN_QUIET_MS = 20;
@@ -16,13 +15,6 @@ export interface SkipRule {
   onWait?(): void;
 }
 
-interface Timer {
-  ms: number;
-  order: number;
-  wake: () => void;
-  signal?: AbortSignal;
-}
-
 /**
  * The time of another clock, plus what has been skipped. After a quiet spell it jumps to its next timer, so it shortens
  * only its own sleeps, one at a time. All other time counts in full.
@@ -30,9 +22,8 @@ interface Timer {
 export class SkippingClock implements Clock {
   skippedMs = 0;
   private readonly skips: { toMs: number; ms: number }[] = [];
-  private readonly timers = new TinyQueue<Timer>([], (a, b) => a.ms - b.ms || a.order - b.order);
-  private timersSet = 0;
-  /** These are on the other clock: the last event, when to ask the rule, and when to take the next step. */
+  private readonly timers = new Timers();
+  // These times are on the other clock: the last event, when to ask the rule, and when to take the next step.
   private eventMs = 0;
   private askMs = MIN_QUIET_MS;
   private planned: { ms: number; cancel: AbortController } | undefined;
@@ -58,7 +49,7 @@ export class SkippingClock implements Clock {
 
   sleepUntil(ms: number, signal?: AbortSignal): Promise<void> {
     return new Promise((wake) => {
-      this.timers.push({ ms: roundMs(ms), order: this.timersSet++, wake, signal });
+      this.timers.add(ms, wake, signal);
       this.noteEvent();
     });
   }
@@ -70,15 +61,11 @@ export class SkippingClock implements Clock {
     this.plan();
   }
 
-  private next(): Timer | undefined {
-    while (this.timers.peek()?.signal?.aborted) this.timers.pop();
-    return this.timers.peek();
-  }
-
   private plan(): void {
-    const timer = this.next();
-    const ms = timer && Math.min(timer.ms - this.skippedMs, this.askMs);
-    if (ms === undefined || (this.planned && this.planned.ms <= ms)) return;
+    const dueMs = this.timers.nextMs();
+    if (dueMs === undefined) return;
+    const ms = Math.min(dueMs - this.skippedMs, this.askMs);
+    if (this.planned && this.planned.ms <= ms) return;
     this.planned?.cancel.abort();
     const planned = { ms, cancel: new AbortController() };
     this.planned = planned;
@@ -87,16 +74,17 @@ export class SkippingClock implements Clock {
 
   private step(): void {
     this.planned = undefined;
-    const isDue = (ms: number): boolean => Boolean(this.interrupt?.aborted) || roundMs(ms) <= this.now();
-    let timer = this.next();
-    if (timer && !isDue(timer.ms) && isDue(this.askMs + this.skippedMs)) this.ask(timer);
-    const hasWoken = timer && isDue(timer.ms);
-    for (; timer && isDue(timer.ms); timer = this.next()) this.timers.pop()?.wake();
+    const isDue = (ms: number | undefined): boolean =>
+      ms !== undefined && (Boolean(this.interrupt?.aborted) || roundMs(ms) <= this.now());
+    const dueMs = this.timers.nextMs();
+    if (dueMs !== undefined && !isDue(dueMs) && isDue(this.askMs + this.skippedMs)) this.ask(dueMs);
+    const hasWoken = isDue(dueMs);
+    while (isDue(this.timers.nextMs())) this.timers.wakeNext();
     if (hasWoken) this.noteEvent();
     else this.plan();
   }
 
-  private ask(timer: Timer): void {
+  private ask(dueMs: number): void {
     const { rule, eventMs } = this;
     const realMs = this.real.now();
     const [quietMs, neededMs] = [roundMs(realMs - eventMs), rule.quietMs()];
@@ -107,9 +95,9 @@ export class SkippingClock implements Clock {
     } else if (rule.isBusy?.()) {
       this.askMs = realMs + MIN_QUIET_MS;
     } else {
-      const ms = Math.max(0, timer.ms - this.now());
+      const ms = Math.max(0, dueMs - this.now());
       this.skippedMs = roundMs(this.skippedMs + ms);
-      this.skips.push({ toMs: timer.ms, ms });
+      this.skips.push({ toMs: dueMs, ms });
       rule.onSkip?.();
     }
   }
