@@ -4,10 +4,10 @@ import { textIn } from "../../../api/turns.js";
 import { type Usage, withTier } from "../../../api/usage.js";
 import type { Part } from "../../../api/wire.js";
 import { type AnyJson, asText, isRecord, parseJson } from "../../../base/json.js";
-import { type LogFileContext, type LogFormat, type LogReader, timeOf } from "../../format.js";
+import { type LogFormat, type LogReader, timeOf } from "../../format.js";
 import { abridgeCodexLine } from "../abridge.js";
 import { epochOf, usageOf } from "../numbers.js";
-import { type AgentResponse, AgentSession, isScriptOf, spanOf } from "./session.js";
+import { type AgentResponse, AgentSession, intervalOf, isScriptOf } from "./session.js";
 
 /**
  * Codex's rollout files. They hold items of the Responses API, and no response ids, so a response is a run of the
@@ -32,7 +32,6 @@ function readOutput(text: string): [content: string, isError: boolean] {
 }
 
 class CodexReader implements LogReader {
-  private session: AgentSession;
   private header: AnyJson = {};
   private model = "";
   private tier: unknown;
@@ -48,9 +47,7 @@ class CodexReader implements LogReader {
   private hasUsageRecords = false;
   private totalTokens = "";
 
-  constructor(private readonly reading: LogFileContext) {
-    this.session = new AgentSession(reading);
-  }
+  constructor(private readonly session: AgentSession) {}
 
   take(line: AnyJson, place: string): void {
     const { type, payload } = line;
@@ -81,7 +78,6 @@ class CodexReader implements LogReader {
       return;
     }
     this.end();
-    this.session = new AgentSession(this.reading);
     this.header = header;
     this.model = asText(header.model);
     this.isOpen = this.hasStateLines = this.hasUsageRecords = false;
@@ -103,7 +99,7 @@ class CodexReader implements LogReader {
     else if (type === "item_completed" && item?.type === "McpToolCall") {
       // A command's item has times too, but its start is logged up to 150 ms late.
       const call = this.session.call(item.id);
-      if (call) call.ran = spanOf(epochOf(event.started_at_ms), epochOf(event.completed_at_ms));
+      if (call) call.ran = intervalOf(epochOf(event.started_at_ms), epochOf(event.completed_at_ms));
     } else if (type === "token_count" && info && !this.hasUsageRecords) {
       // The same count is written again whenever the rate limits change.
       const total = JSON.stringify(info.total_token_usage ?? info.last_token_usage);
@@ -180,5 +176,5 @@ export const codex: LogFormat = {
     isOldHeader(line),
   holdsMessages: true,
   abridge: abridgeCodexLine,
-  reader: (reading) => new CodexReader(reading),
+  reader: (reading) => new CodexReader(new AgentSession(reading)),
 };

@@ -3,7 +3,7 @@ import { type AnyJson, asText, isRecord, records } from "../../../base/json.js";
 import { getOrAdd } from "../../../base/lists.js";
 import { type LogFileContext, type LogFormat, type LogReader, timeOf } from "../../format.js";
 import { totalOf } from "../numbers.js";
-import { type AgentCall, AgentSession, spanOf } from "./session.js";
+import { type AgentCall, AgentSession, intervalOf } from "./session.js";
 
 /** Copilot CLI's events. Those of sub-agents are mixed in with the main agent's. */
 
@@ -35,7 +35,7 @@ class CopilotReader implements LogReader {
     else if (type === "tool.execution_complete") {
       const content = asText(data.result?.content ?? data.error?.message);
       session.answer(call, content, data.success === false || FAILED_COMMAND.test(content.slice(-100)), atMs);
-      if (call.ran === undefined) call.ran = spanOf(this.startedAt.get(call), atMs);
+      if (call.ran === undefined) call.ran = intervalOf(this.startedAt.get(call), atMs);
       if (session.latest) session.latest.model ||= asText(data.model);
     }
   }

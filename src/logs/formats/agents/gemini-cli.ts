@@ -15,7 +15,7 @@ const BATCH_SPREAD_MS = 100;
 const isHeader = (value: AnyJson): boolean => typeof value.sessionId === "string" && "projectHash" in value;
 
 class GeminiReader implements LogReader {
-  private session: AgentSession;
+  private readonly session: AgentSession;
   private latestId: unknown;
   private isAnswered = false;
 
@@ -29,7 +29,6 @@ class GeminiReader implements LogReader {
       return;
     }
     this.end();
-    this.session = new AgentSession(this.reading);
     for (const [index, message] of records(value.messages).entries()) {
       const at = `${place} message ${index + 1}`;
       this.reading.attempt(at, () => this.takeMessage(message, at));

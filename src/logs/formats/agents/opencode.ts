@@ -3,7 +3,7 @@ import type { Stop } from "../../../api/wire.js";
 import { type AnyJson, asText, isRecord, records } from "../../../base/json.js";
 import type { LogFormat } from "../../format.js";
 import { countOf, epochOf, totalOf, usageOf } from "../numbers.js";
-import { type AgentCall, AgentSession, spanOf } from "./session.js";
+import { type AgentCall, AgentSession, intervalOf } from "./session.js";
 
 /** What `opencode export` prints. Each step of an assistant's message is a response. */
 
@@ -35,7 +35,7 @@ function takeStep(session: AgentSession, info: AnyJson, parts: AnyJson[], isOnly
   const tools = parts.filter(({ type, metadata }) => type === "tool" && !metadata?.providerExecuted);
   const calls = tools.map(({ callID, tool, state }): AgentCall => {
     // Each update of a running command's output resets its start.
-    const ran = tool === "bash" ? null : spanOf(epochOf(state.time?.start), epochOf(state.time?.end));
+    const ran = tool === "bash" ? null : intervalOf(epochOf(state.time?.start), epochOf(state.time?.end));
     const call: AgentCall = { id: asText(callID), name: asText(tool), input: state.input, ran, readyMs: ran?.startMs };
     // The calls in a batch have parts of their own.
     if (tool === "batch") call.indirect = true;
@@ -61,14 +61,9 @@ function takeStep(session: AgentSession, info: AnyJson, parts: AnyJson[], isOnly
 function takeMessage(session: AgentSession, { info, parts }: AnyJson, place: string): void {
   const createdMs = epochOf(info.time?.created);
   const steps = info.role === "assistant" ? stepsOf(info, records(parts)) : [];
+  const texts = records(parts).map(({ text }) => asText(text));
   if (steps.length) session.ready(createdMs);
-  else
-    session.userSaid(
-      records(parts)
-        .map(({ text }) => asText(text))
-        .join("\n\n"),
-      createdMs,
-    );
+  else session.userSaid(texts.join("\n\n"), createdMs);
   for (const step of steps) takeStep(session, info, step, steps.length === 1, place);
 }
 

@@ -1,9 +1,9 @@
 import { textOf } from "../../../api/reading.js";
 import type { Stop } from "../../../api/wire.js";
 import { type AnyJson, asText, isRecord, records } from "../../../base/json.js";
-import { type LogFileContext, type LogFormat, type LogReader, timeOf } from "../../format.js";
+import { type LogFormat, type LogReader, timeOf } from "../../format.js";
 import { countOf, epochOf, totalOf, usageOf } from "../numbers.js";
-import { AgentSession, isScriptOf, spanOf } from "./session.js";
+import { AgentSession, intervalOf, isScriptOf } from "./session.js";
 
 /** pi's session files. Their entries form a tree. Every branch was really run, and is a conversation of its own. */
 
@@ -13,19 +13,13 @@ const STOPS = new Map<unknown, Stop>([
 ]);
 
 class PiReader implements LogReader {
-  private session: AgentSession;
   private leafId: unknown;
 
-  constructor(private readonly reading: LogFileContext) {
-    this.session = new AgentSession(reading);
-  }
+  constructor(private readonly session: AgentSession) {}
 
   take(entry: AnyJson, place: string): void {
     const { type, parentId, message } = entry;
-    if (type === "session" || (parentId !== undefined && parentId !== this.leafId)) {
-      this.end();
-      this.session = new AgentSession(this.reading);
-    }
+    if (type === "session" || (parentId !== undefined && parentId !== this.leafId)) this.end();
     this.leafId = entry.id;
     const atMs = timeOf(entry.timestamp);
     if (type === "custom_message") this.session.userSaid(textOf(entry.content), atMs);
@@ -70,7 +64,7 @@ class PiReader implements LogReader {
     call.isScript ||= records(result.nestedCalls?.calls).length > 0;
     // The results of a batch are all made once its last tool has ended.
     if (session.latest?.calls.length === 1 && atMs !== null && "durationMs" in result)
-      call.ran = spanOf(atMs - result.durationMs, atMs);
+      call.ran = intervalOf(atMs - result.durationMs, atMs);
   }
 }
 
@@ -81,5 +75,5 @@ export const pi: LogFormat = {
     (entry.type === "session" && "cwd" in entry) ||
     ((entry.type === "message" || "parentId" in entry) && isRecord(entry.message)) ||
     ("parentId" in entry && entry.id && typeof entry.timestamp === "string" && /^[a-z_]+$/.test(entry.type ?? "")),
-  reader: (reading) => new PiReader(reading),
+  reader: (reading) => new PiReader(new AgentSession(reading)),
 };

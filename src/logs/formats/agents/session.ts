@@ -1,6 +1,7 @@
 import { codingAgentNamed } from "../../../api/coding-agents.js";
 import type { Usage } from "../../../api/usage.js";
 import type { Call, Stop, ToolResult } from "../../../api/wire.js";
+import type { Interval } from "../../../trace/intervals.js";
 import type { LogFileContext } from "../../format.js";
 
 /** What the readers of coding agents' logs share. Such a log holds responses and results, but no requests. */
@@ -12,7 +13,7 @@ export interface AgentCall extends Call {
   /** When its result was logged. */
   answeredMs?: number | null;
   /** The tool's own times. `null` means that they cannot be inferred either. */
-  ran?: { startMs: number; endMs: number } | null;
+  ran?: Interval | null;
   /** It runs a script, which can call other tools. */
   isScript?: boolean;
 }
@@ -38,11 +39,11 @@ const MERGED_NOTE = `The log puts some calls of separate responses together, so 
 
 export const isScriptOf = (agent: unknown, tool: string): boolean => codingAgentNamed(agent)?.scripts?.tool === tool;
 
-export function spanOf(startMs: number | null = null, endMs: number | null = null): AgentCall["ran"] {
+export function intervalOf(startMs: number | null = null, endMs: number | null = null): Interval | null {
   return startMs !== null && endMs !== null && startMs <= endMs ? { startMs, endMs } : null;
 }
 
-/** One conversation. Its latest response stays open until the next begins, because later lines add to it. */
+/** One conversation at a time. Its latest response stays open until the next begins, because later lines add to it. */
 export class AgentSession {
   latest: AgentResponse | undefined;
   private before = { place: "", userText: "" };
@@ -82,9 +83,11 @@ export class AgentSession {
     if (call) [call.result, call.answeredMs] = [{ id: call.id, content, isError }, atMs];
   }
 
+  /** Whatever comes after this belongs to a new conversation. */
   end(): void {
     this.flush();
     this.reading.conversations.close(this);
+    [this.userText, this.readyMs] = ["", null];
   }
 
   private flush(): void {
@@ -97,7 +100,7 @@ export class AgentSession {
     const conversation = reading.conversations.get(this, place);
     conversation.userText(userText);
     const request = conversation.impliedRequest(
-      { startMs: spanOf(latest.startMs, endMs)?.startMs ?? null, model },
+      { startMs: intervalOf(latest.startMs, endMs)?.startMs ?? null, model },
       place,
     );
     conversation.response(request, { endMs, usage, outputTokens, stop });
@@ -109,7 +112,7 @@ export class AgentSession {
       const readyMs = call.readyMs ?? endMs;
       const traced = conversation.addCall(request, call, readyMs);
       // Calls that share a response may have waited for each other, so only a lone call's times can be inferred.
-      const ran = call.ran === undefined && calls.length === 1 ? spanOf(readyMs, call.answeredMs) : call.ran;
+      const ran = call.ran === undefined && calls.length === 1 ? intervalOf(readyMs, call.answeredMs) : call.ran;
       if (ran) conversation.tool(traced, ran);
       if (call.result) conversation.result(traced, call.result);
     }

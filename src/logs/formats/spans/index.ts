@@ -1,10 +1,11 @@
 import type { LogFormat } from "../../format.js";
+import { someSpan } from "./envelopes/envelope.js";
 import { flat } from "./envelopes/flat.js";
 import { jaeger } from "./envelopes/jaeger.js";
 import { langfuse } from "./envelopes/langfuse.js";
 import { langsmith } from "./envelopes/langsmith.js";
 import { otlp } from "./envelopes/otlp.js";
-import { SpanReader, someSpan } from "./reader.js";
+import { SpanReader } from "./reader.js";
 
 /** Each envelope is a format, and any of them may hold spans of any convention. */
 export const SPAN_FORMATS = [otlp, jaeger, langfuse, langsmith, flat].map(

@@ -1,23 +1,15 @@
 import { tooLarge } from "../../../base/files.js";
-import { type AnyJson, field, isRecord } from "../../../base/json.js";
+import type { AnyJson } from "../../../base/json.js";
 import { LIMITS } from "../../../base/limits.js";
 import type { LogConversation } from "../../conversation.js";
 import { type LogFileContext, type LogReader, Unreadable } from "../../format.js";
 import { executionOf, inferenceOf } from "./conventions/index.js";
+import { type Envelope, someSpan } from "./envelopes/envelope.js";
 import { type Exchange, Linker } from "./link.js";
 import { NOT_CAPTURED } from "./messages.js";
 import { requestsIn } from "./requests.js";
-import type { Envelope } from "./span.js";
 import { responseEndMs, toolTimes } from "./times.js";
 import { ancestor, type Node, SpanTree, scopeOf } from "./tree.js";
-
-/** Visits the spans in a value until `visit` returns true, and says whether it did. */
-export function someSpan(value: AnyJson, envelope: Envelope, visit: (entry: AnyJson) => boolean): boolean {
-  if (Array.isArray(value)) return value.some((item) => someSpan(item, envelope, visit));
-  if (!isRecord(value)) return false;
-  if (envelope.isSpan(value) && visit(value)) return true;
-  return envelope.lists.some((name) => someSpan(field(value, name), envelope, visit));
-}
 
 const SEVERAL_NOTE =
   "Some model spans each cover several responses, so responses are undercounted. Instrument the API's client, which makes a span for each request.";

@@ -45,6 +45,11 @@ export function operationNamed(kind: unknown, model: RegExp): Operation | undefi
   return model.test(name) ? "model" : /^(embedding|rerank)/.test(name) ? "other" : undefined;
 }
 
+/** For a convention in which every span has a kind, and that of a model request is "llm". */
+export function operationOfKind(kind: unknown): Operation | undefined {
+  return operationNamed(kind, /^llm$/) ?? (kind ? "other" : undefined);
+}
+
 /** Reads a value that may be JSON text or plain text. JSON that was cut short is not captured at all. */
 export function payload(value: unknown): AnyJson {
   if (typeof value !== "string" || !/^\s*["[{]/.test(value)) return value;

@@ -1,12 +1,9 @@
 import { structured } from "../span.js";
-import { type Convention, operationNamed, usageIn } from "./convention.js";
+import { type Convention, operationOfKind, usageIn } from "./convention.js";
 
 /** A LangSmith run. Sent through OpenTelemetry, it has its inputs and outputs in the older GenAI attributes. */
 export const langsmith: Convention = {
-  operation({ attributes }) {
-    const kind = attributes["langsmith.span.kind"];
-    return operationNamed(kind, /^llm$/) ?? (kind ? "other" : undefined);
-  },
+  operation: ({ attributes }) => operationOfKind(attributes["langsmith.span.kind"]),
   model: ({ attributes }) => ({
     model: attributes["langsmith.metadata.ls_model_name"],
     input: structured(attributes["langsmith.inputs"]),

@@ -1,6 +1,6 @@
 import { wireOfResponse } from "../../../../api/shape.js";
 import { type Attributes, structured } from "../span.js";
-import { type Convention, numbered, operationNamed, usageOf } from "./convention.js";
+import { type Convention, numbered, operationOfKind, usageOf } from "./convention.js";
 
 /** OpenInference numbers its messages, and also keeps the request and the response as they were. */
 
@@ -25,10 +25,7 @@ function messagesUnder(attributes: Attributes, name: string): Attributes[] | und
 }
 
 export const openinference: Convention = {
-  operation({ attributes }) {
-    const kind = attributes["openinference.span.kind"];
-    return operationNamed(kind, /^llm$/) ?? (kind ? "other" : undefined);
-  },
+  operation: ({ attributes }) => operationOfKind(attributes["openinference.span.kind"]),
   model({ attributes }) {
     const [request, response] = [structured(attributes["input.value"]), structured(attributes["output.value"])];
     const count = (name: string): unknown => attributes[`llm.token_count.${name}`];

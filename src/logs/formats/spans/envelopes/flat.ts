@@ -1,15 +1,6 @@
 import { type AnyJson, asText, field, isRecord } from "../../../../base/json.js";
-import {
-  type Attributes,
-  attributesOf,
-  type Envelope,
-  errorOf,
-  eventsOf,
-  idsOf,
-  logRecordOf,
-  msOf,
-  timesOf,
-} from "../span.js";
+import { type Attributes, attributesOf } from "../span.js";
+import { type Envelope, errorOf, eventsOf, idsOf, logRecordOf, msOf, timesOf } from "./envelope.js";
 
 /** Phoenix nests attributes, and its data frames have a column for each. This gives them their dotted names again. */
 function flatAttributes(entry: AnyJson): Attributes {

@@ -1,5 +1,6 @@
 import { asText, records } from "../../../../base/json.js";
-import { attributesOf, type Envelope, errorOf, idsOf, timesOf } from "../span.js";
+import { attributesOf } from "../span.js";
+import { type Envelope, errorOf, idsOf, timesOf } from "./envelope.js";
 
 /** The JSON of Jaeger's UI and query API. A span's attributes are its tags, and its events are its logs. */
 export const jaeger: Envelope = {

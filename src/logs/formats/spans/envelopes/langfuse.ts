@@ -1,5 +1,6 @@
 import { type AnyJson, asText, field } from "../../../../base/json.js";
-import { attributesOf, type Envelope, errorOf, idsOf, msOf, structured } from "../span.js";
+import { attributesOf, structured } from "../span.js";
+import { type Envelope, errorOf, idsOf, msOf } from "./envelope.js";
 
 const OBSERVATION_TYPE = /^(GENERATION|SPAN|EVENT|AGENT|TOOL|CHAIN|RETRIEVER|EVALUATOR|EMBEDDING|GUARDRAIL)$/;
 

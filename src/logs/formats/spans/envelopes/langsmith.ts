@@ -1,5 +1,6 @@
 import { asText } from "../../../../base/json.js";
-import { type Envelope, errorOf, msOf, structured } from "../span.js";
+import { structured } from "../span.js";
+import { type Envelope, errorOf, msOf } from "./envelope.js";
 
 /** LangSmith's runs, whole or as a post and a patch. Their ids are UUIDs, and a patch may not name its trace. */
 export const langsmith: Envelope = {

@@ -1,5 +1,6 @@
 import { asText, field } from "../../../../base/json.js";
-import { attributesOf, type Envelope, errorOf, eventsOf, idsOf, logRecordOf, msOf, plain } from "../span.js";
+import { attributesOf, plain } from "../span.js";
+import { type Envelope, errorOf, eventsOf, idsOf, logRecordOf, msOf } from "./envelope.js";
 
 /** OTLP's JSON encoding. Tempo puts it in `batches` or `trace`, and version 3 of Jaeger's API in `result`. */
 export const otlp: Envelope = {
