@@ -63,6 +63,10 @@ export function quantile(sorted: Sample, share: number): number {
   return roundNoise(below + (place % 1) * ((sorted[Math.ceil(place)] ?? below) - below));
 }
 
+export function medianOf(values: readonly number[]): number {
+  return quantile(Float64Array.from(values).sort(), 0.5);
+}
+
 function around(value: number, error: number, freedom: number, tail: number): Estimate {
   if (Number.isNaN(error)) return { value, low: null, high: null };
   const margin = error && error * jstat.studentt.inv(1 - tail, freedom);

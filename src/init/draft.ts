@@ -1,8 +1,9 @@
 import { Document, isMap, isScalar, isSeq, visit } from "yaml";
 import type { Path } from "../base/document.js";
+import { isRecord } from "../base/json.js";
 import { getOrAdd } from "../base/lists.js";
 import type { WrittenScenario } from "../scenario/schema.js";
-import { portableName } from "../scenario/tool-names.js";
+import { unusedName } from "../scenario/tool-names.js";
 
 /** A scenario that is about to be written. */
 export interface Draft {
@@ -36,6 +37,11 @@ const FLOW_KEYS = [
   "$any_of",
 ];
 
+/** A scenario's schema for a tool's input must describe an object. */
+export function inputSchemaOf(given: unknown): { type: "object" } | undefined {
+  return isRecord(given) ? { ...given, type: "object" } : undefined;
+}
+
 /** The YAML of a scenario, under a heading and with a remark above each key that has one. */
 export function commented(heading: string[], scenario: WrittenScenario, remarks: Remark[] = []): string {
   const document = new Document(scenario, { aliasDuplicateObjects: false });
@@ -67,9 +73,7 @@ export function nameMaker(): (name: string) => string {
   const toolNames = new Map<string, string>();
   const taken = new Set<string>();
   const create = (name: string): string => {
-    const base = portableName(name);
-    let unique = base;
-    for (let count = 2; taken.has(unique); count++) unique = `${base.slice(0, 58)}_${count}`;
+    const unique = unusedName(name, taken);
     taken.add(unique);
     return unique;
   };

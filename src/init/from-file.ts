@@ -5,7 +5,7 @@ import type { ReadStats } from "../analysis/log/summarise.js";
 import { priceList } from "../api/prices.js";
 import { PROVIDER_NAMES } from "../api/providers.js";
 import { readToolList } from "../api/tool-list.js";
-import { readDocument } from "../base/document.js";
+import { readDocument, TOO_DEEP } from "../base/document.js";
 import { InputError } from "../base/errors.js";
 import { readText } from "../base/files.js";
 import { quote } from "../base/format.js";
@@ -50,7 +50,7 @@ function entriesIn(file: string): Entry[] {
           .flatMap((line, index) => (line.trim() ? { value: parseJson(line), place: `${file}:${index + 1}` } : []))
       : [whole].flat().map((value, index) => ({ value, place: `${file} entry ${index + 1}` }));
   const deep = entries.find(({ value }) => nestsDeeperThan(value, LIMITS.nesting));
-  if (deep) throw new InputError(`${deep.place} nests deeper than the limit of ${LIMITS.nesting} levels. Flatten it.`);
+  if (deep) throw new InputError(`${deep.place} ${TOO_DEEP}`);
   return entries;
 }
 

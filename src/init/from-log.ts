@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import type { EffectGuesser } from "../analysis/log/effects.js";
-import { quantile } from "../analysis/statistics.js";
+import { medianOf } from "../analysis/statistics.js";
 import { learnCredentials } from "../api/credentials.js";
 import { clip, formatCount } from "../base/format.js";
 import { type AnyJson, textOrJson } from "../base/json.js";
@@ -34,8 +34,7 @@ function latencyOf(samples: number[]): number | { samples: number[] } | undefine
 function mockOf({ callingMs, answeringMs }: ConversationPicker): ScenarioInput["mock"] {
   const first_token = latencyOf(callingMs);
   if (first_token === undefined) return undefined;
-  const median = (samples: number[]): number => quantile(Float64Array.from(samples).sort(), 0.5);
-  const longerMs = Math.round(median(answeringMs) - median(callingMs));
+  const longerMs = Math.round(medianOf(answeringMs) - medianOf(callingMs));
   return { first_token, per_call: 0, answer: latencyOf([longerMs]) ?? 0 };
 }
 

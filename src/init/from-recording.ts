@@ -1,5 +1,5 @@
 import { valuesOf } from "../analysis/log/origins.js";
-import { quantile } from "../analysis/statistics.js";
+import { medianOf } from "../analysis/statistics.js";
 import { clip } from "../base/format.js";
 import { isRecord, nestsDeeperThan, parseJson, textOrJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
@@ -9,7 +9,7 @@ import { standInFor } from "../mock/fresh-values.js";
 import { isGenerated, wordsOf } from "../mock/words.js";
 import type { Scenario, ScenarioInput } from "../scenario/schema.js";
 import { hasFailed, type ModelRequest, type ToolCall } from "../trace/trace.js";
-import { ASSUMED_LATENCY, commented, nameMaker, type Remark } from "./draft.js";
+import { ASSUMED_LATENCY, commented, inputSchemaOf, nameMaker, type Remark } from "./draft.js";
 import { type ToolEffect, usesByTool } from "./recorded-tools.js";
 import { stepsIn, type Transcript, type TranscriptConversation, type TranscriptStep } from "./transcript.js";
 
@@ -87,7 +87,7 @@ class ScenarioDraft {
         return ms >= 0 ? { ms, isAlone: request.calls.length === 1 } : [];
       });
       const alone = waits.filter(({ isAlone }) => isAlone);
-      const samples = Float64Array.from(alone.length ? alone : waits, ({ ms }) => ms).sort();
+      const samples = (alone.length ? alone : waits).map(({ ms }) => ms);
       const advice = unsure ? ' If it does, change this to "read". Either way, then remove "unsure".' : "";
       if (why) this.remarks.push([["tools", index, "effect"], `A guess, because ${why}.${advice}`]);
       if (!alone.length) {
@@ -100,8 +100,8 @@ class ScenarioDraft {
         effect,
         unsure,
         resource: earlier?.tools.find((tool) => tool.name === this.nameOf(name))?.resource,
-        latency: samples.length ? duration(quantile(samples, 0.5)) : ASSUMED_LATENCY,
-        input_schema: isRecord(input_schema) ? { ...input_schema, type: "object" } : undefined,
+        latency: samples.length ? duration(medianOf(samples)) : ASSUMED_LATENCY,
+        input_schema: inputSchemaOf(input_schema),
       };
     });
   }

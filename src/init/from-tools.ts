@@ -1,8 +1,7 @@
 import type { EffectGuess, EffectGuesser } from "../analysis/log/effects.js";
 import type { ListedTool } from "../api/tool-list.js";
-import { isRecord } from "../base/json.js";
 import type { ScenarioInput } from "../scenario/schema.js";
-import { ASSUMED_LATENCY, commented, type Draft, nameMaker, type Remark } from "./draft.js";
+import { ASSUMED_LATENCY, commented, type Draft, inputSchemaOf, nameMaker, type Remark } from "./draft.js";
 
 type DraftTool = ScenarioInput["tools"][number];
 
@@ -10,7 +9,7 @@ export function draftTool({ description, input_schema }: ListedTool, name: strin
   return {
     name,
     description: typeof description === "string" ? description : undefined,
-    input_schema: isRecord(input_schema) ? { ...input_schema, type: "object" } : undefined,
+    input_schema: inputSchemaOf(input_schema),
     effect: effect ?? "read",
     latency: ASSUMED_LATENCY,
   };

@@ -1,11 +1,11 @@
 import { dirname, resolve } from "node:path";
-import { invalidDocument, type Path, type Problem, type SourceDocument } from "../base/document.js";
+import { foldKey, invalidDocument, type Path, type Problem, type SourceDocument } from "../base/document.js";
 import { quote, suggest } from "../base/format.js";
 import { type AnyJson, isRecord } from "../base/json.js";
 import { parseWith } from "../base/schema.js";
 import { type Effect, type ServerEntry, serversSchema, type ToolFunction } from "./schema.js";
 import { tidy } from "./tidy.js";
-import { portableName } from "./tool-names.js";
+import { portableName, unusedName } from "./tool-names.js";
 
 /** Puts the tools of a scenario's MCP servers in place of its `mcp` key, so that nothing later sees a command. */
 
@@ -59,9 +59,7 @@ function withNames(tools: Listed[]): Map<string, Listed> {
   const named = new Map<string, Listed>();
   for (const tool of tools) {
     const isShared = tools.some(({ name, server }) => name === tool.name && server !== tool.server);
-    const base = portableName(isShared ? `${tool.server}__${tool.name}` : tool.name);
-    let name = base;
-    for (let count = 2; named.has(name); count++) name = `${base.slice(0, 58)}_${count}`;
+    const name = unusedName(isShared ? `${tool.server}__${tool.name}` : tool.name, named);
     named.set(name, { ...tool, name });
   }
   return named;
@@ -88,7 +86,7 @@ function mergeTools(stated: AnyJson[], real: Map<string, Listed>, document: Sour
 
 /** A write that no listed call uses does not stop a run. An agent could still ask for it of its own accord. */
 function withoutWriting(tool: AnyJson): unknown {
-  if (!tool?.server || !tool.run || String(tool.effect).trim().toLowerCase() === "read") return tool;
+  if (!tool?.server || !tool.run || foldKey(String(tool.effect)) === "read") return tool;
   const run = (): never => {
     throw new Error(`${tool.name} was not run, because it may write. To allow that, add --allow-writes.`);
   };
@@ -96,7 +94,7 @@ function withoutWriting(tool: AnyJson): unknown {
 }
 
 export function hasServers({ data }: SourceDocument): boolean {
-  return isRecord(data) && Object.entries(data).some(([key, value]) => value && key.trim().toLowerCase() === "mcp");
+  return isRecord(data) && Object.entries(data).some(([key, value]) => value && foldKey(key) === "mcp");
 }
 
 export async function withServerTools(

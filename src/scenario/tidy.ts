@@ -1,4 +1,4 @@
-import { foldKey, invalidDocument, type Path, type SourceDocument } from "../base/document.js";
+import { foldKey, invalidDocument, type Path, type SourceDocument, TOO_DEEP } from "../base/document.js";
 import { isRecord } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 
@@ -23,9 +23,7 @@ export function tidy(document: SourceDocument): SourceDocument {
       fail([], `is over the limit of ${LIMITS.scenarioCharacters} characters with its aliases expanded. Shorten it.`);
     if (typeof value === "bigint") fail(path, "is a BigInt, which JSON cannot hold. Give a number or text.");
     if (typeof value !== "object" || value === null) return;
-    if (path.length >= LIMITS.nesting) {
-      fail(path.slice(0, 3), `nests deeper than the limit of ${LIMITS.nesting} levels. Flatten it.`);
-    }
+    if (path.length >= LIMITS.nesting) fail(path.slice(0, 3), TOO_DEEP);
     for (const [key, child] of Object.entries(value)) measure(child, [...path, Array.isArray(value) ? +key : key]);
   };
 

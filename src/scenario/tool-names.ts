@@ -30,6 +30,14 @@ export function portableName(name: string): string {
   return name.replace(/[^\w-]/g, "_").slice(0, 64) || "tool";
 }
 
+/** The portable form of a name, with a number after it if that form is taken. */
+export function unusedName(name: string, taken: Names): string {
+  const base = portableName(name);
+  let unused = base;
+  for (let count = 2; taken.has(unused); count++) unused = `${base.slice(0, 58)}_${count}`;
+  return unused;
+}
+
 /** Returns the scenario's name for a tool that a client offers, or the client's own name if it is another tool. */
 export function resolveName(known: Names, name: string): string {
   if (known.has(name)) return name;
