@@ -22,6 +22,17 @@ const read = (page) => readFileSync(join(ROOT, page), "utf8");
 const blocksOf = (page) =>
   [...read(page).matchAll(/^```(\w+)\n(.*?)^```/gms)].map(([, language, text]) => ({ language, text }));
 
+/** The commands that the README's table tells the reader to type. */
+const tableOf = (page) => ({
+  language: "sh",
+  text:
+    page === "README.md"
+      ? read(page)
+          .match(/(?<=\| `)abreast [^`]+/g)
+          .join("\n")
+      : "",
+});
+
 /** Stands in for the traffic that a reader has. */
 const TRAFFIC = {
   log: {
@@ -44,7 +55,7 @@ async function follow(page) {
   mkdirSync(path("node_modules"));
   mkdirSync(path("examples"));
   symlinkSync(ROOT, path("node_modules/abreast"));
-  copyFileSync(join(ROOT, "examples/agent.py"), path("examples/agent.py"));
+  for (const copy of ["agent.py", "examples/agent.py"]) copyFileSync(join(ROOT, "examples/agent.py"), path(copy));
   write("traffic.har", TRAFFIC);
   mkdirSync(path(".claude/projects"), { recursive: true });
   write(".claude/projects/session.jsonl", WRITERS.transcript(TRIP));
@@ -57,7 +68,7 @@ async function follow(page) {
     });
   let live;
   let ran = 0;
-  for (const { language, text } of blocksOf(page)) {
+  for (const { language, text } of [tableOf(page), ...blocksOf(page)]) {
     const [, file] = /^(?:#|\/\/) ([\w-]+\.\w+)\n/.exec(text) ?? [];
     if (file) write(file, text);
     if (file && language === "ts" && text.includes("console.log")) {
