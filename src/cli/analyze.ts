@@ -1,36 +1,33 @@
 import { fstatSync } from "node:fs";
-import { defineCommand, type Flags, OUTPUT_FLAGS, repeatable, single } from "./command.js";
+import { defineCommand, single } from "./command.js";
+import { EFFECT_FLAGS, prices, REPORT_FLAGS } from "./flags.js";
 import { finish } from "./io.js";
 import { progressBar } from "./progress.js";
-
-export const EFFECT_FLAGS = {
-  read: repeatable("A tool that only reads; * matches anything"),
-  write: repeatable("A tool that changes something; * matches anything"),
-} as const satisfies Flags;
 
 export const analyze = defineCommand({
   name: "analyze",
   takes: "[LOG...]",
   summary: "Find out from logs how parallel an agent is, and where it could batch",
-  details:
-    "A log is a file, a folder, or - for standard input: a coding agent's session, exported spans, HAR, a VCR cassette, " +
-    "or JSON or JSON Lines of messages or of request and response pairs.",
+  details: [
+    "A log is a file, a folder, or - for standard input. It may be a coding agent's session, exported spans, HAR, a VCR cassette, " +
+      "or JSON or JSON Lines of messages or of request and response pairs. Nothing is sent anywhere.",
+  ],
   flags: {
     local: { type: "boolean", describe: "Read the logs of this machine's coding agents (the default with no LOG)" },
     ...EFFECT_FLAGS,
-    since: single("Only conversations that began on or after a date, such as 2026-12-01", String),
-    until: single("Only conversations that began on or before a date", String),
+    since: single("Read only conversations that began on or after a date, such as 2026-12-01", String),
+    until: single("Read only conversations that began on or before a date", String),
     split: single("Compare the conversations that began before a date with the rest", String),
     details: { type: "boolean", describe: "Show the tables on a terminal too, after the answer" },
     text: { type: "boolean", describe: "Show the inputs of calls and the API's errors, which may be private" },
-    prices: single("A file of prices that override the built-in ones", String),
-    ...OUTPUT_FLAGS,
+    prices,
+    ...REPORT_FLAGS,
   },
   examples: [
-    ["", "The sessions of Claude Code, Codex, Gemini CLI, pi and Copilot CLI"],
-    ["traffic.har", "One recording"],
-    ["~/.claude/projects --out report.html", "All your Claude Code sessions"],
-    ["--split 2026-12-01", "Whether a change on that day helped"],
+    ["", "Read the sessions of Claude Code, Codex, Gemini CLI, pi and Copilot CLI"],
+    ["traffic.har", "Read one file"],
+    ["~/.claude/projects --out report.html", "Write a report on all your Claude Code sessions"],
+    ["--split 2026-12-01", "See whether a change on that day helped"],
   ],
   async run(logs, flags, io) {
     const { analyzeLogs } = await import("../commands/analyze.js");

@@ -1,36 +1,39 @@
 import { InputError } from "../base/errors.js";
 import { printable } from "../report/text.js";
-import { parseDuration } from "../scenario/quantities.js";
-import { defineCommand, MCP_FLAGS, OUTPUT_FLAGS, parsed, repeatable, single, whole } from "./command.js";
+import { defineCommand, type Flags, inGroup, repeatable, single, whole } from "./command.js";
+import { AGENT_SETUP, agentFlags, clock, duration, json, MCP_FLAGS, REPORT_FORMATS } from "./flags.js";
 import { finish } from "./io.js";
-import { AGENT_FLAGS, MEASURE_FLAGS } from "./measuring.js";
 import { progressBar } from "./progress.js";
 
-const AGENT_ONLY = ["agent", "ready", "trigger", "agent-timeout", "max-concurrency", "model", "clock"] as const;
-const MCP_ONLY = ["header", "call", "timeout"] as const;
+const AGENT_ONLY = {
+  ...agentFlags("15s in the first probe, and then 8s plus twice that probe's time"),
+  strict: { type: "boolean", describe: 'Also fail on the "portable" probes, which copy the quirks of other servers' },
+  "max-concurrency": whole("The most tools that your loop runs at once, if it has a limit"),
+  model: single("The model's name to give the agent in ABREAST_MODEL", String),
+  clock,
+} as const satisfies Flags;
+
+const MCP_ONLY = {
+  header: MCP_FLAGS.header,
+  call: repeatable("Call a tool with this input, even if it may write, as 'NAME={…}'"),
+  timeout: duration("How long the server may take to start or to answer (default 30s)"),
+} as const satisfies Flags;
 
 export const check = defineCommand({
   name: "check",
   takes: "",
   summary: "Test your tool loop or MCP server, and print a report card",
-  details:
-    "It needs no scenario and no API key. It exits 0 if passed, 1 if a required probe failed and 3 if nothing could be checked.",
+  details: [
+    `With --agent, it runs your loop through probes, which are short tasks that each test one thing. ${AGENT_SETUP}`,
+    "With --mcp, it calls each read-only tool of the server alone and in groups, to see whether calls overlap.",
+    "It exits 0 if the check passed, 1 if it failed and 3 if nothing could be checked.",
+  ],
   flags: {
-    agent: single("Command that starts your agent", String),
-    ...AGENT_FLAGS,
-    probe: repeatable("Run only this probe, or check only this tool"),
-    strict: { type: "boolean", describe: "Also fail if a portable probe fails" },
-    "max-concurrency": whole("Your loop's own limit on tools at once"),
-    model: single("Model name to give the agent in ABREAST_MODEL", String),
-    clock: MEASURE_FLAGS.clock,
-    ...MCP_FLAGS,
-    call: repeatable("Call this MCP tool even if it may write, as 'NAME={…}'"),
-    timeout: parsed(
-      "Max wait for an MCP server to start or answer (default 30s)",
-      parseDuration,
-      "Give a duration, such as 90s.",
-    ),
-    ...OUTPUT_FLAGS,
+    ...inGroup("Your agent:", AGENT_ONLY),
+    ...inGroup("Your MCP server:", { mcp: MCP_FLAGS.mcp, ...MCP_ONLY }),
+    probe: repeatable("Run only this probe or, with --mcp, check only this tool"),
+    json,
+    out: repeatable(`Write a report: ${REPORT_FORMATS}. With --agent, .jsonl saves the trials`),
   },
   examples: [
     ['--agent "python3 agent.py"', "Get a report card"],
@@ -43,7 +46,7 @@ export const check = defineCommand({
         'check takes no scenario. To run one probe, give --probe NAME. For a scenario, use "abreast gate".',
       );
     const { mcp } = flags;
-    const stray = (mcp ? AGENT_ONLY : MCP_ONLY).find((flag) => flags[flag] !== undefined);
+    const stray = Object.keys(mcp ? AGENT_ONLY : MCP_ONLY).find((flag) => flags[flag] !== undefined);
     if (stray)
       throw new InputError(
         `--${stray} ${mcp ? "cannot be used with --mcp. Leave out one." : "is for an MCP server. Add --mcp COMMAND|URL, or leave it out."}`,

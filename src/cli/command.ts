@@ -1,8 +1,6 @@
 import type { ArgumentsCamelCase, Argv, InferredOptionTypes, Options } from "yargs";
 import { InputError } from "../base/errors.js";
-import { listOf, quote } from "../base/format.js";
-import { present } from "../base/lists.js";
-import { EXTENSIONS } from "../report/outputs.js";
+import { quote } from "../base/format.js";
 import type { ExitCode, Io } from "./io.js";
 
 /** A yargs option. Its `coerce` also gets the flag's name, for error messages. */
@@ -13,15 +11,17 @@ interface Flag extends Omit<Options, "coerce"> {
 export type Flags = Record<string, Flag>;
 export type Parsed<F extends Flags> = ArgumentsCamelCase<InferredOptionTypes<F>>;
 
+export type Example = [command: string, what: string];
+
 export interface Command<F extends Flags = Flags> {
   name: string;
   /** Its positional arguments, as the usage line shows them. */
   takes: string;
   summary: string;
-  /** Shown only in the command's own help. */
-  details?: string;
+  /** The paragraphs of the command's own help. */
+  details: string[];
   flags: F;
-  examples: [command: string, what: string][];
+  examples: Example[];
   run(names: string[], flags: Parsed<F>, io: Io): Promise<ExitCode>;
 }
 
@@ -31,10 +31,21 @@ export function defineCommand<const F extends Flags>(command: Command<F>): Comma
 }
 
 export function configureCommand(parser: Argv, { name, takes, summary, details, flags, examples }: Command): void {
-  parser.usage(present([`$0 ${name} ${takes}`.trim(), summary, details]).join("\n\n")).strictCommands(false);
+  parser.usage([`$0 ${name} ${takes}`.trim(), `${summary}.`, ...details].join("\n\n")).strictCommands(false);
   for (const [flag, { coerce, ...option }] of Object.entries(flags))
     parser.option(flag, { ...option, coerce: coerce && ((value) => coerce(value, flag)) });
-  for (const [command, what] of examples) parser.example(`$0 ${name} ${command}`.trim(), what);
+  const lines = examples.map(([command, what]): Example => [`${name} ${command}`.trim(), what]);
+  parser.epilogue(describeExamples(lines));
+}
+
+/** The table that yargs makes of examples would break a command in two. */
+export function describeExamples(examples: Example[]): string {
+  return `Examples:\n${examples.map(([command, what]) => `  # ${what}\n  $0 ${command}`).join("\n\n")}`;
+}
+
+/** Puts flags under a heading in the help. */
+export function inGroup<const F extends Flags>(group: string, flags: F): F {
+  return Object.fromEntries(Object.entries(flags).map(([name, flag]) => [name, { ...flag, group }])) as F;
 }
 
 /** A flag with one value. Giving it twice is an error, because the user may expect both values to count. */
@@ -65,20 +76,3 @@ export function whole(describe: string) {
 export function repeatable(describe: string) {
   return { type: "string", array: true, describe: `${describe} (repeatable)`, requiresArg: true } as const;
 }
-
-export const WRITE_FLAGS = {
-  "allow-writes": {
-    type: "boolean",
-    describe: "Let write tools really run: run functions, or those of a server or a recorded app",
-  },
-} as const satisfies Flags;
-
-export const MCP_FLAGS = {
-  mcp: single("The command or URL of an MCP server", String),
-  header: repeatable('For an MCP URL: a header, as "Name: value"'),
-} as const satisfies Flags;
-
-export const OUTPUT_FLAGS = {
-  json: { type: "boolean", describe: "Print JSON, and nothing else, on stdout" },
-  out: repeatable(`Write a file: ${listOf(EXTENSIONS, 9, "or")}`),
-} as const satisfies Flags;

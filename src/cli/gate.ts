@@ -1,24 +1,30 @@
-import { defineCommand, single, whole } from "./command.js";
-import { MEASURE_FLAGS, measureAndPrint } from "./measuring.js";
+import { defineCommand, inGroup, single, whole } from "./command.js";
+import { MEASURE_FLAGS, measureAndPrint, SCENARIO_SOURCES } from "./measuring.js";
 
 export const gate = defineCommand({
   name: "gate",
   takes: "SCENARIO...",
-  summary: "Measure until it is clear whether parallelism was lost",
-  details: "It needs --live, --replay, --agent or --mock. It exits 0 if passed, 1 if regressed and 3 if inconclusive.",
+  summary: "Fail in CI if an agent or a prompt has lost its parallel calls",
+  details: [
+    `${SCENARIO_SOURCES} Say what to measure with --agent, --live, --replay or --mock.`,
+    "Trials run until the verdict is clear. A good trial is correct, shows no fault in the loop, and needs no extra rounds. It exits 0 if the gate passed, 1 if it regressed and 3 if it was inconclusive.",
+  ],
   flags: {
-    mock: { type: "boolean", describe: "Gate the built-in loop against the mock" },
-    baseline: single("Run file to compare with", String),
-    tolerance: single("How much worse than the baseline still passes (default 25%)", String),
-    "pass-rate": single("Share of trials expected to be good (default 95%)", String),
-    "drop-to": single("Catch a drop to this share of good trials (default 60%)", String),
-    "false-alarms": single("Chance of failing an unchanged set-up (default 1%)", String),
-    misses: single("Chance of passing such a drop (default 5%)", String),
-    "max-trials": { ...whole("Max trials of each arm (default 30)"), alias: "trials" },
+    ...inGroup("The verdict:", {
+      baseline: single("A saved run (.jsonl) to compare with", String),
+      tolerance: single("How much worse than the baseline still passes (default 25%)", String),
+      "pass-rate": single("The share of trials that you expect to be good (default 95%)", String),
+      "drop-to": single("A share of good trials so low that the gate must fail (default 60%)", String),
+      "false-alarms": single("The chance of failing when nothing has changed (default 1%)", String),
+      misses: single("The chance of passing after such a drop (default 5%)", String),
+      "max-trials": { ...whole("The most trials of each scenario, model and variant (default 30)"), alias: "trials" },
+    }),
+    mock: { type: "boolean", describe: "Gate the built-in loop against the mock, which tests only the scenario" },
     ...MEASURE_FLAGS,
   },
   examples: [
-    ['order --agent "node agent.js"', "Gate your loop, with no API key"],
+    ['app.yaml --agent "npm start"', "Gate an app that you have recorded, with no API key"],
+    ['order --agent "node agent.js"', "Gate a loop that takes its tools from ABREAST_TOOLS_URL"],
     ["my.yaml --live", "Gate a prompt on the real model"],
     ["my.yaml --live --baseline main.jsonl", "Gate it against a saved run"],
   ],

@@ -4,8 +4,8 @@ import { listOf, plural, shellQuoted } from "../base/format.js";
 import { present } from "../base/lists.js";
 import type { Written } from "../commands/init.js";
 import { itemBlocks, noteItem, paragraph } from "../report/blocks.js";
-import { EFFECT_FLAGS } from "./analyze.js";
-import { defineCommand, MCP_FLAGS, single } from "./command.js";
+import { defineCommand, single } from "./command.js";
+import { EFFECT_FLAGS, MCP_FLAGS } from "./flags.js";
 import { EXIT, printBlocks } from "./io.js";
 
 const CAVEATS: Partial<Record<Written["kind"], string>> = {
@@ -20,20 +20,26 @@ export const init = defineCommand({
   name: "init",
   takes: "[PATH]",
   summary: "Write a scenario to start from",
-  details: "PATH is a .yaml or .json file, or a folder; the default is scenario.yaml. No file is ever overwritten.",
+  details: ["PATH is a .yaml or .json file, or a folder. The default is scenario.yaml. No file is ever overwritten."],
   flags: {
-    from: single(`A log, an ${PROVIDER_NAMES.join(", ")} or MCP tool list, or BFCL cases`, String),
+    from: single(
+      `Make it from this file: a log, cases of the BFCL benchmark, or a tool list (${PROVIDER_NAMES.join(", ")} or MCP)`,
+      String,
+    ),
     ...MCP_FLAGS,
     out: single("The same as PATH", String),
-    conversation: single("Where the conversation starts (default: the one with the most calls)", String),
-    answers: single("BFCL's answers (default: in possible_answer, beside the cases)", String),
+    conversation: single(
+      'For a log: the place where a conversation starts, as "abreast analyze" shows it (default: the one with the most calls)',
+      String,
+    ),
+    answers: single("For BFCL: the file of answers (default: in possible_answer, beside the cases)", String),
     ...EFFECT_FLAGS,
   },
   examples: [
-    ["", "A commented example"],
-    ["--from traffic.har", "Your agent's own tools, calls and times"],
-    ['--mcp "node server.js"', "An MCP server's real tools"],
-    ["bfcl --from BFCL_v4_parallel.json", "A folder with a scenario for each case"],
+    ["", "Write an example with comments"],
+    ["--from traffic.har", "Use the tools, calls and times in your agent's log"],
+    ['--mcp "node server.js"', "Use an MCP server's real tools"],
+    ["bfcl --from BFCL_v4_parallel.json", "Write a folder with a scenario for each case"],
   ],
   async run(names, flags, io) {
     const paths = flags.out ? [...names, flags.out] : names;

@@ -6,8 +6,9 @@ export const list = defineCommand({
   name: "list",
   takes: "",
   summary: "List the bundled scenarios",
+  details: [],
   flags: { json: { type: "boolean", describe: "Print JSON, with each scenario's file" } },
-  examples: [],
+  examples: [["--json", "Find the file of a scenario, to copy it"]],
   async run(_, flags, io) {
     const { bundledScenarioFiles, loadScenarios } = await import("../scenario/load.js");
     const loaded = await loadScenarios(bundledScenarioFiles());

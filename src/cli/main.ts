@@ -5,7 +5,7 @@ import { Secrets } from "../base/secrets.js";
 import { printable } from "../report/text.js";
 import { analyze } from "./analyze.js";
 import { check } from "./check.js";
-import { configureCommand, type Flags, type Parsed } from "./command.js";
+import { configureCommand, describeExamples, type Example, type Flags, type Parsed } from "./command.js";
 import { compare } from "./compare.js";
 import { gate } from "./gate.js";
 import { init } from "./init.js";
@@ -17,6 +17,21 @@ import { run } from "./run.js";
 import { serve } from "./serve.js";
 
 const COMMANDS = [run, record, gate, check, compare, report, analyze, init, serve, list];
+
+const EXAMPLES: Example[] = [
+  ["run", "See what parallel calls save, against a mock"],
+  ['record --agent "npm start" --out app.yaml', "Make a scenario from your app"],
+  ['gate app.yaml --agent "npm start"', "Fail if that app has a fault"],
+  ['check --agent "node agent.js"', "Get a report card for your loop"],
+  ["run --help", "Show the flags of a command"],
+];
+
+const EXIT_CODES = `Exit codes:
+  0  It succeeded
+  1  A gate regressed, or a check failed
+  2  The input is invalid, or an output could not be written
+  3  There is no answer: the result is inconclusive, or the run stopped early
+  4  abreast has a bug`;
 
 export function reportBug(io: Io, error: unknown): ExitCode {
   const details = new Secrets()
@@ -41,14 +56,7 @@ export async function main(args: string[], io: Io): Promise<ExitCode> {
     .strictOptions()
     .strictCommands()
     .recommendCommands()
-    .example([
-      ["$0 run", "See what parallel calls save, against a mock"],
-      ['$0 record --agent "npm start" --out app.yaml', "Make a scenario from your app"],
-      ["$0 init", "Write a scenario of your own"],
-      ['$0 check --agent "node agent.js"', "Get a report card for your loop"],
-      ['$0 gate order --agent "node agent.js"', "Fail if your loop has a fault"],
-      ["$0 run --help", "Show the flags of a command"],
-    ])
+    .epilogue(`${describeExamples(EXAMPLES)}\n\n${EXIT_CODES}`)
     .exitProcess(false)
     .fail((message, error) => {
       if (error && error.name !== "YError") throw error;

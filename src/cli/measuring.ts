@@ -1,20 +1,10 @@
 import { APIS, type Api } from "../api/index.js";
-import { DEFAULT_MAX_COST, DEFAULT_REQUEST_CAP } from "../budget/budget.js";
+import { listOf } from "../base/format.js";
 import { printable } from "../report/text.js";
 import type { MeasureCommand } from "../run/options.js";
-import { parseAmount, parseDuration } from "../scenario/quantities.js";
-import type { ClockKind, Shard } from "../trace/run.js";
-import {
-  type Flags,
-  normalise,
-  OUTPUT_FLAGS,
-  type Parsed,
-  parsed,
-  repeatable,
-  single,
-  WRITE_FLAGS,
-  whole,
-} from "./command.js";
+import type { Shard } from "../trace/run.js";
+import { type Flags, inGroup, normalise, type Parsed, parsed, repeatable, single, whole } from "./command.js";
+import { agentFlags, BUDGET_FLAGS, clock, RUN_OUTPUT_FLAGS, seed, WRITE_FLAGS } from "./flags.js";
 import { type ExitCode, finish, type Io } from "./io.js";
 import { progressBar } from "./progress.js";
 
@@ -25,47 +15,37 @@ function parseShard(text: string): Shard | null {
   return index ? { index: Number(index), count: Number(count) } : null;
 }
 
-function inGroup<const F extends Flags>(group: string, flags: F): F {
-  return Object.fromEntries(Object.entries(flags).map(([name, flag]) => [name, { ...flag, group }])) as F;
-}
-
-export const BUDGET_FLAGS = {
-  "base-url": single("URL of another server, in the form that the API's SDK takes", String),
-  "max-cost": parsed(`Budget in dollars (default ${DEFAULT_MAX_COST})`, parseAmount, "Give dollars, such as 0.50."),
-  "request-cap": whole(`Max requests to models with no price (default ${DEFAULT_REQUEST_CAP})`),
-  prices: single("YAML or JSON file of extra prices", String),
-} as const satisfies Flags;
-
-export const AGENT_FLAGS = {
-  ready: single("For a server: a URL that answers once it has started", String),
-  trigger: single("For a server: a command that gives it the task", String),
-  "agent-timeout": parsed("Max time without a model request", parseDuration, "Give a duration, such as 90s."),
-} as const satisfies Flags;
-
 export const MEASURE_FLAGS = {
-  seed: whole("Seed for latencies and failures (default 1)"),
-  clock: single("virtual (default) or real; real makes an agent wait in full", normalise<ClockKind>),
-  shard: parsed("Run one part of the work, as i/n", parseShard, "Give i/n, such as 2/4."),
-  ...WRITE_FLAGS,
-  ...OUTPUT_FLAGS,
-  ...inGroup("Matrix:", {
-    model: repeatable("Model, in place of the scenario's"),
-    system: repeatable("System prompt: a file, mild, strong or own; + joins them"),
-    variant: repeatable("One of the scenario's variants; default all"),
+  ...inGroup("Your own agent, in place of the built-in loop:", agentFlags("30s plus twice the tools' times")),
+  ...inGroup("Models and prompts (every combination is run):", {
+    model: repeatable("A model to use in place of the scenario's"),
+    system: repeatable(
+      "A system prompt: a file, own (the scenario's), or mild or strong (which ask for parallel calls). Join several with +",
+    ),
+    variant: repeatable("Run only this variant of the scenario"),
   }),
   ...inGroup("Live models:", {
-    live: { type: "boolean", describe: "Call the real model. Nothing else spends money" },
-    api: single(`${APIS.join(", ")} (default: from the model)`, normalise<Api>),
+    live: { type: "boolean", describe: "Call the real model, which spends money" },
+    api: single(`One of ${listOf(APIS, APIS.length, "or")} (default: chosen by the model's name)`, normalise<Api>),
     ...BUDGET_FLAGS,
-    concurrency: whole("Trials at once (default 4; agents only while they wait)"),
-    resume: single("Run file to finish", String),
-    replay: single("Run file to replay, at no cost", String),
+    replay: single("A saved run (.jsonl) whose responses to play again, at no cost", String),
   }),
-  ...inGroup("Your own agent:", {
-    agent: single("Command to measure in place of the built-in loop", String),
-    ...AGENT_FLAGS,
-  }),
+  seed,
+  clock,
+  concurrency: whole(
+    "How many trials run at once (default 4, but 1 with real tools or a local model. An agent's trials overlap only while they wait)",
+  ),
+  shard: parsed(
+    "Run only part i of n, given as i/n. Merge the parts with report",
+    parseShard,
+    "Give i/n, such as 2/4.",
+  ),
+  resume: single("A saved run (.jsonl) to finish", String),
+  ...WRITE_FLAGS,
+  ...RUN_OUTPUT_FLAGS,
 } as const satisfies Flags;
+
+export const SCENARIO_SOURCES = 'A scenario is a file, a folder, or a name from "abreast list".';
 
 export async function measureAndPrint(
   scenarios: string[],

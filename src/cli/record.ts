@@ -1,26 +1,30 @@
 import { InputError } from "../base/errors.js";
 import { shellQuoted } from "../base/format.js";
+import { URL_VARIABLES } from "../gateway/environment.js";
 import { paragraph } from "../report/blocks.js";
 import { printable } from "../report/text.js";
-import { EFFECT_FLAGS } from "./analyze.js";
-import { defineCommand, OUTPUT_FLAGS, repeatable, single, whole } from "./command.js";
+import { defineCommand, inGroup, repeatable, whole } from "./command.js";
+import { agentFlags, BUDGET_FLAGS, EFFECT_FLAGS, json, REPORT_FORMATS } from "./flags.js";
 import { finish, printBlocks } from "./io.js";
-import { AGENT_FLAGS, BUDGET_FLAGS } from "./measuring.js";
 import { exportLines } from "./variables.js";
 
 export const record = defineCommand({
   name: "record",
   takes: "",
   summary: "Run your app once on the real API, see where its time goes, and write a scenario",
-  details: "The app needs no change, as long as it takes its API's address from the usual variable. It spends money.",
+  details: [
+    `This spends money, up to --max-cost, and the app's tools really run. The app needs no change, as long as it takes its API's address from ${URL_VARIABLES}.`,
+    'The scenario plays the same conversations again from a mock, so that "abreast gate" can test the app for free.',
+  ],
   flags: {
-    agent: single("Command that starts your app", String),
-    ...AGENT_FLAGS,
-    port: whole("In place of --agent: record what comes to this port, until Ctrl-C"),
-    ...BUDGET_FLAGS,
-    ...EFFECT_FLAGS,
-    json: OUTPUT_FLAGS.json,
-    out: repeatable("Write a scenario (.yaml) or a report (.json, .md, .xml, .csv, .html or .trace.json)"),
+    ...inGroup("Your app:", {
+      ...agentFlags("no limit"),
+      port: whole("In place of --agent: record what comes to this port, until Ctrl-C"),
+      ...EFFECT_FLAGS,
+    }),
+    ...inGroup("The API:", BUDGET_FLAGS),
+    json,
+    out: repeatable(`Write the scenario (.yaml), or a report: ${REPORT_FORMATS}`),
   },
   examples: [
     ['--agent "npm start" --out app.yaml', "Record a program, or a test suite"],

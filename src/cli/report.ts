@@ -1,11 +1,13 @@
-import { defineCommand, OUTPUT_FLAGS } from "./command.js";
+import { defineCommand } from "./command.js";
+import { RUN_OUTPUT_FLAGS } from "./flags.js";
 import { finish } from "./io.js";
 
 export const report = defineCommand({
   name: "report",
   takes: "RUN...",
-  summary: "Make any output from a saved run, or merge its shards",
-  flags: OUTPUT_FLAGS,
+  summary: "Make a report from a saved run, or merge its shards",
+  details: ["A RUN is a file that was saved with --out NAME.jsonl. Several must be shards of the same run."],
+  flags: RUN_OUTPUT_FLAGS,
   examples: [
     ["run.jsonl --out report.html", "Write an HTML report of a saved run"],
     ["shard-*.jsonl --out all.jsonl", "Merge shards"],

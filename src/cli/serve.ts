@@ -5,7 +5,8 @@ import { present } from "../base/lists.js";
 import type { EndedTurn, ServeOptions } from "../commands/serve.js";
 import { findingItem, itemBlocks } from "../report/blocks.js";
 import { oneLine, printable } from "../report/text.js";
-import { defineCommand, OUTPUT_FLAGS, WRITE_FLAGS, whole } from "./command.js";
+import { defineCommand, whole } from "./command.js";
+import { RUN_OUTPUT_FLAGS, seed, WRITE_FLAGS } from "./flags.js";
 import { EXIT, finish, printBlocks, type Stream } from "./io.js";
 import { exportLines } from "./variables.js";
 
@@ -45,12 +46,15 @@ function throttled(stream: Stream): Stream & { flush(): void } {
 export const serve = defineCommand({
   name: "serve",
   takes: "SCENARIO",
-  summary: "Serve the mock API and a scenario's tools on loopback",
+  summary: "Serve the mock API and a scenario's tools on this machine",
+  details: [
+    "It prints the variables to set for an agent that you start yourself, and then each conversation and finding. Ctrl-C stops it, and prints a summary.",
+  ],
   flags: {
-    port: whole("Port on 127.0.0.1 (default: any free one)"),
-    seed: whole("Seed for latencies and failures (default 1)"),
+    port: whole("The port on 127.0.0.1 (default: any free one)"),
+    seed,
     ...WRITE_FLAGS,
-    ...OUTPUT_FLAGS,
+    ...RUN_OUTPUT_FLAGS,
   },
   examples: [["meridian --port 4010", "Try an agent by hand"]],
   async run([scenario, ...others], flags, io) {
