@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { atExitOrSooner } from "../src/base/at-exit.js";
 import { schemaProblem } from "../src/base/json-schema.js";
 import { draw } from "../src/base/random.js";
 import { possibleSecretsOf, secretsOf } from "../src/mcp/credentials.js";
@@ -7,7 +8,7 @@ import { Examination } from "../src/mcp/examine.js";
 import { madeUpInputs } from "../src/mcp/inputs.js";
 import { chooseMixed, timeMixed } from "../src/mcp/mixed.js";
 import { toolResult } from "../src/mcp/results.js";
-import { shellWords } from "../src/mcp/target.js";
+import { requestFor, shellWords } from "../src/mcp/target.js";
 
 const INPUTS = Array.from({ length: 64 }, (_, id) => ({ id }));
 const FREE = Number.POSITIVE_INFINITY;
@@ -220,4 +221,17 @@ it("redacts one cookie, a token without its scheme, and a key in a URL's path", 
 it("varies an optional search text if nothing else can vary, but not a cursor", () => {
   const count = (name) => madeUpInputs({ type: "object", properties: { [name]: { type: "string" } } }).length;
   expect([count("query") > 8, count("cursor")]).toEqual([true, 1]);
+});
+
+it("moves a URL's login to a header, even if it has a bare percent sign", () => {
+  const { url, headers } = requestFor({ url: "http://ada:5%off%21@localhost/mcp", headers: {} });
+  expect([url.href, headers.get("authorization")]).toEqual(["http://localhost/mcp", `Basic ${btoa("ada:5%off!")}`]);
+});
+
+it("adds at most one exit listener for any number of servers, and stops each once", () => {
+  const [before, stopped] = [process.listenerCount("exit"), []];
+  const stops = Array.from({ length: 20 }, (_, number) => atExitOrSooner(() => stopped.push(number)));
+  expect(process.listenerCount("exit")).toBeLessThanOrEqual(before + 1);
+  for (const stop of [...stops, ...stops]) stop();
+  expect([stopped.length, process.listenerCount("exit")]).toEqual([20, before]);
 });

@@ -64,10 +64,10 @@ export function timingDoubts(behaviour: Behaviour, kind: ArmKind, company: strin
   const faults: unknown[] = trace.requests.flatMap((request) => request.faults?.map((fault) => fault.kind) ?? []);
   const timed = findings.filter((each) => !SEEN_IN_ORDER.includes(each) && !faults.includes(each));
   const whole = (topic: string, ms = 0): Doubt => ({ topic: `${kind} ${topic}`, ms, realWaits: "all", isFailure });
-  const isPlain = hasFaults && !timed.length && !findings.some((each) => SEEN_IN_ORDER.includes(each));
+  const hasOnlyFaults = hasFaults && !timed.length && !findings.some((each) => SEEN_IN_ORDER.includes(each));
   return present([
-    !isPlain && pausedMs > toleranceMs(wallMs) && whole(`pauses ${findings}`, pausedMs),
-    !isPlain && trace.requests.some(({ conversation }) => conversation > 0) && whole(`conversations ${findings}`),
+    !hasOnlyFaults && pausedMs > toleranceMs(wallMs) && whole(`pauses ${findings}`, pausedMs),
+    !hasOnlyFaults && trace.requests.some(({ conversation }) => conversation > 0) && whole(`conversations ${findings}`),
     timed.length > 0 && whole(`findings ${timed}`),
     hasFaults && company && whole(`faults ${findings}`),
     wentWrong && !hasFaults && whole(`failure ${trace.failure?.message} ${company}`),

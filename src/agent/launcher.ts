@@ -1,4 +1,5 @@
-import type { GatewayServer, Handler } from "../gateway/server.js";
+import type { Handler } from "../gateway/backend.js";
+import type { GatewayServer } from "../gateway/server.js";
 import type { AgentExit } from "./process.js";
 
 /** How the user's agent is started. */

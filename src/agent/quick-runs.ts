@@ -62,7 +62,7 @@ export class QuickRuns {
     return this.hasGivenUp;
   }
 
-  /** Whether the agent is known to leave its writes to abreast. Until then, no run is repeated or has company. */
+  /** Whether the agent is known to leave its writes to abreast. Until then, no run is repeated or runs beside another. */
   get isHarmless(): boolean {
     const { served } = this.habits;
     const isServed = scriptsOf(this.scenario).every(({ key }) =>
@@ -99,7 +99,7 @@ export class QuickRuns {
       else this.hasSoundRun ||= isSound(behaviour);
       this.settleRealWaits(quick);
       if (isOrdinary) this.settle(this.doubtsOf(quick));
-      // The same fault beside other runs is then not their doing.
+      // If the same faults show beside other runs, those runs are then known not to be the cause.
       if (wasAlone) this.settle([{ topic: `${kind} faults ${behaviour.findings}`, ms: 0, realWaits: "all" }]);
       this.hasEndedRun = true;
       onEnd(quick);
@@ -156,7 +156,7 @@ export class QuickRuns {
     this.settle(timeoutDoubts(behaviour, skips).filter(wasReal));
   }
 
-  /** It shows nothing if it goes wrong, and then the usual twins find out why. */
+  /** Waits for the long responses in real time. If that run goes wrong, it settles nothing, and twins find out why. */
   private tryModel(trial: number): Promise<void> {
     return this.launch(trial, "agent", "model", (tried) => {
       if (!tried.run.trace.failure && !tried.run.trace.retries) this.settleRealWaits(tried);

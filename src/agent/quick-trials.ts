@@ -92,7 +92,7 @@ export class QuickTrials {
     const { header, runs, setup } = this;
     const [tally, index] = [new Tally(header), header.setups.indexOf(setup)];
     this.nextTrial = header.trials;
-    // A test that was interrupted had already left the quick runs behind.
+    // Quick trials are saved as a whole test. So if a resumed gate has some trials, it had gone back to real time.
     if (from > 0) return;
     let [done, judgement] = [0, judgeSetup(tally, index)];
     for (; done < judgement.wanted && !runs.isStopped; judgement = judgeSetup(tally, index)) {
@@ -102,7 +102,7 @@ export class QuickTrials {
       done = judgement.wanted;
     }
     const { verdict } = judgement.result;
-    // A timeout would not mend a fault in the messages.
+    // With a fault in the messages of every trial, the gate fails whether or not the agent has a timeout.
     const isSettled = verdict === "regressed" && made.every(({ behaviour }) => behaviour.hasFaults);
     await this.check(made, ({ realWaits }) => realWaits === "all" || !isSettled);
     if (verdict === "passed") this.repeatSound(made);
@@ -112,7 +112,7 @@ export class QuickTrials {
     const { runs, header, setup } = this;
     const sound = made.filter(({ kind, behaviour }) => kind === "agent" && isSound(behaviour));
     const settings = testSettings(setup.scenario.gate);
-    // This is the least share of the false alarms that the test can have, with which it misses the most.
+    // A test misses the most when its share of the false alarms is smallest, so that share is assumed.
     const needed = repeatsNeeded({ ...settings, falseAlarms: settings.falseAlarms / header.setups.length / 2 });
     while (sound.length && runs.soundTwins < needed && !runs.isStopped)
       runs.repeat(sound[runs.soundTwins % sound.length] as QuickRun);

@@ -13,7 +13,7 @@ import type { TraceBuilder } from "../trace/builder.js";
 import { mainConversationsOf } from "../trace/conversations.js";
 import { redacted } from "../trace/redact.js";
 import { FORMAT, type RunHeader, type TrialRecord } from "../trace/run.js";
-import { endsTurn, failureOf, type Trace } from "../trace/trace.js";
+import { endsTurn, failureOf, hasFaults, type Trace } from "../trace/trace.js";
 import { endTrial } from "./failure.js";
 
 function isUnfinished(trace: Trace): boolean {
@@ -82,7 +82,7 @@ export class ServedTrials {
     this.closed.add(builder);
     const seen: Trace = { ...builder.peek(), isPartial: true };
     if (!mainConversationsOf(seen).length) counts.side++;
-    else if (isUnfinished(seen) && !seen.requests.some(({ faults }) => faults)) counts.unfinished++;
+    else if (isUnfinished(seen) && !hasFaults(seen)) counts.unfinished++;
     else if (counts.trials < LIMITS.trials) {
       const trace = endTrial({ ...builder.build(), isPartial: true }, false, null);
       const record = {

@@ -1,4 +1,4 @@
-import { verdictOf } from "../analysis/check/judge.js";
+import { INTERRUPTED, verdictOf } from "../analysis/check/judge.js";
 import type { ProbeResult } from "../analysis/check/result.js";
 import type { CheckSummary, Report } from "../analysis/report.js";
 import { InputError } from "../base/errors.js";
@@ -68,7 +68,7 @@ export async function checkMcp(options: McpCheckOptions): Promise<Report<CheckSu
   const secrets = new Secrets();
   secrets.learnIn(JSON.stringify([...given.values()]));
   if (failure?.output) options.onNotice?.(secrets.redact(failure.message));
-  const stopped = signal?.aborted ? "The check was interrupted." : failure?.summary;
+  const stopped = signal?.aborted ? INTERRUPTED : failure?.summary;
   const transport = "url" in target ? "HTTP" : "stdio";
   const summary: CheckSummary = {
     verdict: verdictOf(checks, Boolean(stopped)),

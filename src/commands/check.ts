@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { NoToolsOffered } from "../agent/fit.js";
-import { verdictOf, withSharedCauses } from "../analysis/check/judge.js";
+import { INTERRUPTED, verdictOf, withSharedCauses } from "../analysis/check/judge.js";
 import { PROBES, type Probe } from "../analysis/check/probes.js";
 import type { ProbeResult } from "../analysis/check/result.js";
 import { type CheckSummary, drawingOf, type Report } from "../analysis/report.js";
@@ -53,12 +53,14 @@ function checkOptions({ agent, maxConcurrency: limit }: CheckOptions): void {
 }
 
 /** The commands are not repeated, because they may contain a key. */
-function rerunOf({ name, group }: ProbeResult, { ready, model, maxConcurrency, agentTimeoutMs }: CheckOptions): string {
+function rerunOf({ name, group }: ProbeResult, options: CheckOptions): string {
+  const { ready, model, maxConcurrency, agentTimeoutMs, clock } = options;
   const flags = [
     ready && "--ready URL --trigger COMMAND",
     model && "--model MODEL",
     maxConcurrency && `--max-concurrency ${maxConcurrency}`,
     agentTimeoutMs && `--agent-timeout ${agentTimeoutMs}ms`,
+    clock && `--clock ${clock}`,
     group === "portable" && "--strict",
   ];
   return [`abreast check --probe ${name} --agent COMMAND`, ...flags.filter(Boolean)].join(" ");
@@ -123,7 +125,7 @@ export async function checkAgent(options: CheckOptions): Promise<Report<CheckSum
     const entries = entriesOf(tally)
       .filter(({ arm }) => arm.length > 0)
       .map(({ arm, row }) => ({ arm, row: rowFor(row, runs) }));
-    const stopped = signal?.aborted ? "The check was interrupted." : undefined;
+    const stopped = signal?.aborted ? INTERRUPTED : undefined;
     const verdict = verdictOf(checks, Boolean(stopped));
     const summary = {
       verdict,

@@ -19,6 +19,7 @@ import { Transcript } from "../init/transcript.js";
 import { OpenConversations } from "../logs/conversation.js";
 import { HttpLogReader } from "../logs/http-log.js";
 import { checkOutputs, checkWritable, writeOutputs } from "../report/outputs.js";
+import { notifier } from "../run/notices.js";
 import { agentCommandOf, checkPort, checkValues, type MeasureOptions } from "../run/options.js";
 import { spentUsd } from "../run/spending.js";
 import { stem } from "../scenario/load.js";
@@ -84,11 +85,7 @@ export async function recordApp(options: RecordOptions): Promise<Report<Recordin
       log.addRead(exchange, wire, status < 300 ? reply : null, http.body.length, `conversation ${conversation.number}`),
     );
   };
-  const shown = new Set<string>();
-  const notify = (text: string): void => {
-    if (!shown.has(text)) options.onNotice?.(secrets.redact(text));
-    shown.add(text);
-  };
+  const notify = notifier(options, secrets);
 
   options.onPlan?.(`Recording against the real API, with a budget of ${formatUsd(budget.maxCostUsd)}.`);
   const recording = await budget.forTrial(async (trialBudget) => {

@@ -23,8 +23,6 @@ export interface GatewayServer extends Server, MockPlace {
   offerMcp(): Record<string, string>;
 }
 
-export type { Handler };
-
 export const LOOPBACK = /^(https?:\/\/)?(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
 
 /** Without this, any web page could reach the server through the user's browser. */

@@ -66,7 +66,7 @@ export class Connection {
     this.lost.throwIfAborted();
     try {
       if (!("url" in target)) this.process = new ServerProcess(target, (...cause) => this.fail(...cause));
-      // Most servers know the older era, and some of them exit if they are first asked about the newer one.
+      // Most servers know the protocol's older versions, and some exit if they are first asked about the newer one.
       await this.connect("legacy").catch((error) => {
         if (this.lost.aborted || lostAccess(error)) throw error;
         return this.connect("auto");
@@ -111,7 +111,7 @@ export class Connection {
     const client = this.client as Client;
     const send = (each: RequestOptions): Promise<unknown> =>
       client.getProtocolEra() === "modern" ? client.discover(each) : client.ping(each);
-    // A server that ignores pings is no worse for that.
+    // A ping that is ignored or refused is no failure.
     await this.request("a ping", (each) => send({ ...each, timeout: PING_MS + 1 })).catch(() =>
       this.lost.throwIfAborted(),
     );

@@ -33,7 +33,7 @@ function similar(examined: Examined[], most: number): Examined[] | undefined {
     .find(({ length }) => length > 1);
 }
 
-/** Chooses different tools to send together. Those that overlap with themselves come first, as a lock there is news. */
+/** Chooses different tools to send together. Those whose own calls overlap come first, since a shared lock would be a new finding. */
 export function chooseMixed(examined: Examined[]): Examined[] | undefined {
   const judged = examined.filter((each) => overlaps(each) || fails(each));
   return similar(judged.filter(overlaps), MAX_TOOLS) ?? similar(judged.filter(fails), 2) ?? similar(judged, 2);

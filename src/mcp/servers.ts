@@ -29,10 +29,9 @@ function serverTool(connection: Connection, { name, description, inputSchema, an
     input_schema: inputSchema,
     effect: isReadOnly({ annotations }) ? "read" : "write",
     async run(input, { signal }) {
-      const { isError, text } = await connection.call(name, input, {
-        signal,
-        extraMs: signal ? Number.POSITIVE_INFINITY : 0,
-      });
+      // With a signal, the caller decides when to give up.
+      const extraMs = signal ? Number.POSITIVE_INFINITY : 0;
+      const { isError, text } = await connection.call(name, input, { signal, extraMs });
       if (isError) throw new Error(text);
       return text;
     },

@@ -2,7 +2,7 @@ import type { ErrorCause } from "../api/errors.js";
 import { stopOf, withOutputLimit } from "../api/response.js";
 import { callsMcpTool } from "../api/tools-on-offer.js";
 import { lastUserText, partsIn, partsOf, textIn } from "../api/turns.js";
-import type { ApiRequest, Call, PartOf, Reply } from "../api/wire.js";
+import type { ApiRequest, Call, PartOf, Reply, Turn } from "../api/wire.js";
 import { digest } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { getOrAdd } from "../base/lists.js";
@@ -233,33 +233,42 @@ export class Recorder {
     const evidence = isEdited && rewriteIn(request.turns, this.history.responseWith);
     if (evidence) faults.unshift({ kind: "rewritten-history", evidence });
     if (!faults.length) parent.results ??= shortResults(results);
+    const answered = this.answerCalls(parent, added, results, startMs);
+    const inResults = recordResults(owner, [...answered.keys()], [...answered.values()], this.runs);
+    // Results that share one text have no ids that could be swapped.
+    const isText = faults.some(({ kind }) => kind === "calls-as-text");
+    faults.push(...inResults.filter(({ kind }) => !isText || kind !== "swapped-result"));
+    return { faults, results };
+  }
+
+  /** Closes a response's calls. Gives each call that is now due with its result, including earlier async ones. */
+  private answerCalls(
+    { owner, reply }: HistoryEntry<RecordedRequest>,
+    added: Turn[],
+    results: Exchange["results"],
+    startMs: number | null,
+  ): Map<ToolCall, Exchange["results"][number]> {
     const { conversation, builder, traced } = owner;
     const answered = new Map<ToolCall, Exchange["results"][number]>();
     for (const result of conversation.awaited?.size ? partsOf(partsIn(added), "result") : []) {
       const call = conversation.awaited?.get(result.id);
       if (call && conversation.awaited?.delete(result.id)) answered.set(call, result);
     }
-    if (this.runs.open.delete(owner)) {
-      if (!this.options.isLog) this.runs.reassign(owner, results);
-      const asked = partsOf(reply.parts, "call");
-      for (const [index, call] of traced.calls.entries()) {
-        const result = results[index];
-        if (result || !asked[index]?.isAsync) answered.set(call, result);
-        if (result ? result.isRunning : asked[index]?.isAsync)
-          conversation.awaited = (conversation.awaited ?? new Map()).set(call.id, call);
-        const child = result && !this.options.isLog && this.subAgents.byAnswer({ call, recorded: owner }, result);
-        if (child)
-          this.describe(
-            Object.assign(child.conversation, { startedBy: { call, recorded: owner } }),
-            child.conversation.info,
-          );
-      }
-      if (!this.options.isLog && startMs !== null) builder.answered(traced, startMs);
+    if (!this.runs.open.delete(owner)) return answered;
+    const { isLog } = this.options;
+    if (!isLog) this.runs.reassign(owner, results);
+    const asked = partsOf(reply.parts, "call");
+    for (const [index, call] of traced.calls.entries()) {
+      const result = results[index];
+      if (result || !asked[index]?.isAsync) answered.set(call, result);
+      if (result ? result.isRunning : asked[index]?.isAsync)
+        conversation.awaited = (conversation.awaited ?? new Map()).set(call.id, call);
+      const child = result && !isLog && this.subAgents.byAnswer({ call, recorded: owner }, result);
+      if (!child) continue;
+      child.conversation.startedBy = { call, recorded: owner };
+      this.describe(child.conversation, child.conversation.info);
     }
-    const inResults = recordResults(owner, [...answered.keys()], [...answered.values()], this.runs);
-    // Results that share one text have no ids that could be swapped.
-    const isText = faults.some(({ kind }) => kind === "calls-as-text");
-    faults.push(...inResults.filter(({ kind }) => !isText || kind !== "swapped-result"));
-    return { faults, results };
+    if (!isLog && startMs !== null) builder.answered(traced, startMs);
+    return answered;
   }
 }

@@ -34,9 +34,8 @@ export class ProbeRuns {
     private readonly command: MeasureCommand,
     private readonly knowsLimit: boolean,
   ) {
-    const result = (probe: Probe, scenario: Scenario): ProbeResult =>
-      skipped(probe, scenario, "The check was interrupted before this probe had run.");
-    this.runs = probes.map(([probe, scenario]) => ({ probe, scenario, result: result(probe, scenario) }));
+    const reason = "The check was interrupted before this probe had run.";
+    this.runs = probes.map(([probe, scenario]) => ({ probe, scenario, result: skipped(probe, scenario, reason) }));
   }
 
   async run(): Promise<void> {
@@ -51,6 +50,7 @@ export class ProbeRuns {
       return;
     }
     const elapsedMs = performance.now() - startMs;
+    // After a hang, the time that the agent itself took is what is left over from the timeout.
     const timeoutMs = wasStopped(trace)
       ? PATIENCE_MS.afterHang + (elapsedMs % PATIENCE_MS.first)
       : PATIENCE_MS.later + 2 * elapsedMs;

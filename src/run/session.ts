@@ -16,6 +16,7 @@ import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
 import { redacted } from "../trace/redact.js";
 import { armKindsFor, hasAgent, isFree, isInShard, type TrialRecord } from "../trace/run.js";
 import type { ArmKind } from "../trace/strategies.js";
+import { notifier } from "./notices.js";
 import type { RunListeners } from "./options.js";
 import type { Plan } from "./plan.js";
 import { runPool } from "./pool.js";
@@ -54,12 +55,7 @@ export class Session {
     this.maySeeSecrets = model.kind === "live" || hasAgent(header) || header.setups.some(usesRealTools);
     if (this.maySeeSecrets) learnCredentials(secrets);
     if (model.kind === "live") secrets.learn(Object.entries(model.client ?? {}));
-    const shown = new Set<string>();
-    const notify = (text: string): void => {
-      if (shown.has(text) || shown.size >= MAX_NOTICES) return;
-      shown.add(text);
-      listeners.onNotice?.(secrets.redact(text));
-    };
+    const notify = notifier(listeners, secrets, MAX_NOTICES);
     setMaxListeners(0, this.interrupt.signal);
     const halt: RunContext["halt"] = (setup, reason, armKinds) => {
       const name = armKinds ? `${setupName(setup)} · ${listOf(armKinds)}` : setupName(setup);

@@ -16,6 +16,8 @@ import { OWN_TOOLS, unsignedLimit, whyAskedAgain, whyNotMet } from "./skips.js";
 /** A busy machine can cause these, so they count only if a second trial has one too. */
 const TIMED_KINDS: readonly FindingKind[] = ["ran-serially", "partly-serial", "dead-time"];
 
+export const INTERRUPTED = "The check was interrupted.";
+
 const UNFINISHED = {
   cost: "The task is not finished.",
   fix: "Send a result for each call, go on until the model answers with no calls, and then exit with status 0.",
@@ -69,8 +71,12 @@ function failureIn(scenario: Scenario, { trace, mistake }: TrialAnalysis, hasFin
   return unrunFailure(scenario, trace) ?? (mistake && `The run was not correct: ${mistake}.`);
 }
 
-export function skipped({ name, group }: Probe, { description = "" }: Scenario, reason: string): ProbeResult {
-  return { name, group, status: "skipped", description, findings: [], reason };
+function lineOf({ name, group }: Probe, { description = "" }: Scenario): ProbeResult {
+  return { name, group, status: "passed", description, findings: [] };
+}
+
+export function skipped(probe: Probe, scenario: Scenario, reason: string): ProbeResult {
+  return { ...lineOf(probe, scenario), status: "skipped", reason };
 }
 
 /** `knowsLimit` says that the scenario's `max_concurrency` is the agent's own. */
@@ -83,17 +89,12 @@ export function judgeProbe(probe: Probe, scenario: Scenario, trace: Trace, knows
   const all = findingsOf(probe, analysis);
   const findings = all.filter(({ kind }) => knowsLimit || kind !== "over-limit");
   const failure = failureIn(scenario, analysis, findings.length > 0);
-  const line = {
-    name: probe.name,
-    group: probe.group,
-    status: "passed",
-    description: scenario.description ?? "",
-  } as const;
+  const line = lineOf(probe, scenario);
   if (findings.length || failure)
     return { ...line, status: "failed", findings, failure, ...adviceFor(findings, probe, trace) };
   if (all.length) return skip(unsignedLimit(scenario.max_concurrency ?? 0));
   if (probe.watchesTools && !callsIn(trace).some(didRun)) return skip(OWN_TOOLS);
-  return { ...line, findings };
+  return line;
 }
 
 function adviceFor(findings: ProbeFinding[], { name, advice }: Probe, trace: Trace): { cost: string; fix: string } {
