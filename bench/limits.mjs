@@ -29,7 +29,11 @@ const CASES = {
   "50,000 calls": ["run", scenario("calls", `${returning(1)}\ncalls: [${Array(5e4).fill("{ tool: a }")}]`)],
   "a billion trials": ["run", "--trials", "1000000000"],
   "a run file with a line of 1 GiB": ["report", file("line.jsonl", "{", GIB)],
-  "a HAR of 1 GiB": ["analyze", file("huge.har", '{"log":\n', GIB)],
+  "a HAR with an entry of 1 GiB": [
+    "analyze",
+    file("huge.har", `{"log":{"entries":[{"text":"${"x".repeat(GIB / 7)}`, GIB),
+  ],
+  "spans of 1 GiB": ["analyze", file("huge.json", '{\n"resourceSpans": [\n', GIB)],
 };
 
 const slowest = { name: "", ms: 0 };

@@ -77,9 +77,9 @@ describe("what cannot be read", () => {
   });
 
   it("refuses a whole-file format past its limit", async () => {
-    const file = scratch().write("large.har", '{\n"log": {\n"entries": [\n');
+    const file = scratch().write("large.json", '{\n"resourceSpans": [\n');
     truncateSync(file, LIMITS.wholeLogBytes + 1);
-    await expect(analyze([file])).rejects.toThrow("large.har is larger than the limit of 256 MiB");
+    await expect(analyze([file])).rejects.toThrow("large.json is larger than the limit of 256 MiB");
   });
 
   const damage = fc.oneof(

@@ -8,12 +8,14 @@ export function tooLarge(what: string, maxBytes: number, advice: string): InputE
   return new InputError(`${what} is larger than the limit of ${maxBytes / MIB} MiB. ${advice}`);
 }
 
+export const notUtf8 = (name: string): InputError => new InputError(`${name} is not UTF-8 text. Save it as UTF-8.`);
+
 export function decodeText(bytes: Uint8Array, name: string): string {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch (error) {
     if (codeOf(error) !== "ERR_ENCODING_INVALID_ENCODED_DATA") throw error;
-    throw new InputError(`${name} is not UTF-8 text. Save it as UTF-8.`);
+    throw notUtf8(name);
   }
 }
 

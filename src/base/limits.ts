@@ -15,7 +15,9 @@ export const LIMITS = {
   /** The size of one request or response body. The Messages API has the same limit. */
   bodyBytes: 32 * MIB,
   lineBytes: 64 * MIB,
-  /** The size of a log whose format cannot be read line by line. */
+  /** The size of one entry of a HAR or of a list of pairs, which are read an entry at a time. */
+  entryBytes: 128 * MIB,
+  /** The size of a log whose format cannot be read a line or an entry at a time. */
   wholeLogBytes: 256 * MIB,
   conversationsInScenario: 5_000,
   /** An agent may begin this many more than twice the number that its scenario lists. */

@@ -16,6 +16,7 @@ export interface LogFileContext {
   isNew(id: string): boolean;
   /** Records that the file holds model traffic. */
   found(): void;
+  skip(place: string, reason: string): void;
   /** Runs `read`, and notes the entry as skipped if it is unreadable. */
   attempt(place: string, read: () => void): void;
 }

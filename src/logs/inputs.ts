@@ -85,13 +85,16 @@ async function* diskChunks(path: string, size: number, onRead?: (bytes: number) 
 }
 
 /** A source whose start has been read to find its layout. The start is kept, because a pipe cannot be read twice. */
-interface Opened {
+export interface Opened {
   head: Buffer;
   /** The head's bytes as characters, without leading space. That is quicker than decoding, and shows the same syntax. */
   start: string;
   chunks: AsyncIterable<Buffer>;
+  /** Reads ahead to see whether there are more bytes than this. */
+  exceeds(bytes: number): Promise<boolean>;
   whole(): Promise<Buffer>;
   close(): Promise<unknown>;
+  isUnpacked?: true;
 }
 
 function readError(name: string, error: unknown): InputError {
@@ -107,20 +110,29 @@ const syntaxOf = (head: Buffer): string => head.toString("latin1").replace(/^(\x
 /** Whether so short a head is enough to find the layout. */
 const startsLog = (start: string): boolean => /^\{.*\}\r?\n\{/.test(start) && mayBeLog(start);
 
+const joined = (chunks: Buffer[]): Buffer => (chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks));
+
 async function peek(name: string, chunks: AsyncIterable<Buffer>): Promise<Opened> {
   const iterator = chunks[Symbol.asyncIterator]();
   const next = (): Promise<IteratorResult<Buffer>> =>
     iterator.next().catch((error) => Promise.reject(readError(name, error)));
   const peeked: Buffer[] = [];
-  let head: Buffer | undefined;
-  for (let size = 0; !head && size < MIB; ) {
-    const { done, value } = await next();
-    if (done) break;
-    if (!size) head = SHORT_HEADS.map((bytes) => value.subarray(0, bytes)).find((each) => startsLog(syntaxOf(each)));
-    peeked.push(value);
-    size += value.length;
+  let size = 0;
+  async function exceeds(bytes: number): Promise<boolean> {
+    while (size <= bytes) {
+      const { done, value } = await next();
+      if (done) return false;
+      peeked.push(value);
+      size += value.length;
+    }
+    return true;
   }
-  head ??= Buffer.concat(peeked);
+  const first = (await exceeds(0)) ? peeked[0] : undefined;
+  let head = SHORT_HEADS.map((bytes) => first?.subarray(0, bytes)).find((each) => each && startsLog(syntaxOf(each)));
+  if (!head) {
+    await exceeds(MIB - 1);
+    head = joined(peeked);
+  }
   async function* all(): AsyncGenerator<Buffer> {
     try {
       yield* peeked.splice(0);
@@ -133,16 +145,11 @@ async function peek(name: string, chunks: AsyncIterable<Buffer>): Promise<Opened
     head,
     start: syntaxOf(head),
     chunks: all(),
+    exceeds,
     async whole() {
-      const buffered: Buffer[] = [];
-      let size = 0;
-      for await (const chunk of all()) {
-        size += chunk.length;
-        if (size > LIMITS.wholeLogBytes)
-          throw tooLarge(name, LIMITS.wholeLogBytes, "This format is read whole. Split it into smaller files.");
-        buffered.push(chunk);
-      }
-      return Buffer.concat(buffered);
+      if (await exceeds(LIMITS.wholeLogBytes))
+        throw tooLarge(name, LIMITS.wholeLogBytes, "This format is read whole. Split it into smaller files.");
+      return joined(peeked.splice(0));
     },
     close: async () => iterator.return?.(),
   };
@@ -166,5 +173,5 @@ export async function open({ name, bytes, isStdin }: LogInput, onRead?: (bytes: 
   // Node's zstd reports no error if its input is cut short. Later in a file, the incomplete last line shows that.
   if (isZstd(file.head) && !opened.head.length)
     throw new InputError(`${name} is a damaged zstd file: it unpacks to nothing. Copy or compress it again.`);
-  return opened;
+  return { ...opened, isUnpacked: true };
 }

@@ -48,14 +48,23 @@ function parseWhole(text: string, name: string): unknown {
     // The parser's own message can quote the file, so only its position is passed on.
     const position = /position (\d+)/.exec(messageOf(error))?.[1];
     const at = (index: number): string => ` at line ${text.slice(0, index).split("\n").length}`;
-    // A string holds no line break, so nothing in one is taken for a mistake.
-    const mistake = /(NaN|Infinity)(?=,?\r?\n)|,(?=\r?\n\s*[}\]])/.exec(text);
-    if (mistake) {
-      const [what, advice] =
-        mistake[0] === "," ? ["a trailing comma", "Remove it"] : [mistake[0], "Write null instead"];
-      throw new InputError(`${name} is not valid JSON, because it has ${what}${at(mistake.index)}. ${advice}.`);
-    }
-    const where = position ? at(Number(position)) : "";
-    throw new InputError(`${name} is not valid JSON${where}. If it was cut short, save it again.`);
+    throw notJson(name, text, position ? Number(position) : undefined, at);
   }
+}
+
+/** Names the mistake in `text` if it is a common one. Parsing stopped at the index `stop`, and `at` puts an index in words. */
+export function notJson(
+  name: string,
+  text: string,
+  stop: number | undefined,
+  at: (index: number) => string,
+): InputError {
+  // A string holds no line break, so nothing in one is taken for a mistake.
+  const mistake = /(NaN|Infinity)(?=,?\r?\n)|,(?=\r?\n\s*[}\]])/.exec(text);
+  if (!mistake)
+    return new InputError(
+      `${name} is not valid JSON${stop === undefined ? "" : at(stop)}. If it was cut short, save it again.`,
+    );
+  const [what, advice] = mistake[0] === "," ? ["a trailing comma", "Remove it"] : [mistake[0], "Write null instead"];
+  return new InputError(`${name} is not valid JSON, because it has ${what}${at(mistake.index)}. ${advice}.`);
 }

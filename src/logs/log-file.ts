@@ -3,18 +3,35 @@ import { InputError, messageOf } from "../base/errors.js";
 import { decodeText, eachLine, type Line } from "../base/files.js";
 import { plural } from "../base/format.js";
 import { isRecord, parseJson } from "../base/json.js";
+import { MIB } from "../base/limits.js";
 import { getOrAdd } from "../base/lists.js";
 import type { OpenConversations } from "./conversation.js";
 import { type LogFileContext, type LogFormat, type LogReader, Unreadable } from "./format.js";
 import { cassette } from "./formats/cassette.js";
 import { readYamlCassette } from "./formats/cassette-yaml.js";
+import { har } from "./formats/har.js";
 import { FORMATS, KNOWN_FORMATS, mayBeLog } from "./formats/index.js";
+import { HAR_START, readLargeHar } from "./formats/large-har.js";
 import { messages } from "./formats/messages.js";
-import { type LogInput, open } from "./inputs.js";
+import { pairs } from "./formats/pairs.js";
+import { type LogInput, type Opened, open } from "./inputs.js";
+import { ItemParser } from "./json-items.js";
 import { eachValue, layoutOf } from "./layout.js";
 import { ARCHIVE, describeUnknown, NOT_UTF8, obstacleIn } from "./left-out.js";
+import { inPlace, temporaryCopy } from "./rereadable.js";
 
 export const LISTED_SKIPS = 20;
+
+/** A smaller JSON file is parsed whole, which is quicker. */
+export const STREAMED_BYTES = 16 * MIB;
+
+/** Lists in other formats are recognised, or put in order, as a whole. */
+function startsListOfPairs(name: string, { start, head }: Opened): boolean {
+  const first = start.startsWith("[")
+    ? new ItemParser(name, "$.*").write(head).find((found) => "value" in found)
+    : undefined;
+  return isRecord(first?.value) && FORMATS.find((format) => format.recognises(first.value)) === pairs;
+}
 
 /** The file is not a log of model traffic. A damaged log gives a plain `InputError`. */
 export class NoTraffic extends InputError {}
@@ -31,6 +48,8 @@ export class LogFile implements LogFileContext {
   format: LogFormat | undefined;
   /** A short description of the file, set if it holds no traffic. */
   description = "";
+  /** How many times the file is read through. */
+  private passes = 1;
   private readonly readers = new Map<LogFormat, LogReader>();
 
   constructor(
@@ -65,7 +84,7 @@ export class LogFile implements LogFileContext {
 
   async read(source: LogInput, onRead?: (bytes: number) => void): Promise<void> {
     const { name } = source;
-    const opened = await open(source, onRead);
+    const opened = await open(source, (bytes) => onRead?.(bytes / this.passes));
     const { head, start } = opened;
     const obstacle = obstacleIn(name, head, start);
     try {
@@ -74,8 +93,7 @@ export class LogFile implements LogFileContext {
       else if (layout === "yaml") {
         this.format = cassette;
         readYamlCassette(decodeText(await opened.whole(), name), name, this);
-      } else if (layout === "json")
-        eachValue(decodeText(await opened.whole(), name), name, (value, place) => this.take(value, place));
+      } else if (layout === "json") await this.readJson(source, opened, onRead);
     } finally {
       await opened.close();
       for (const [format, reader] of this.readers) {
@@ -101,6 +119,26 @@ export class LogFile implements LogFileContext {
       this.take(parseJson(text) ?? parseJson(bytes.toString().trim()), `${name}:${number}`);
     };
     return eachLine(name, chunks, visit, (bytes) => this.format?.abridge?.(bytes) ?? bytes.toString());
+  }
+
+  private async readJson({ name, bytes }: LogInput, opened: Opened, onRead?: (bytes: number) => void): Promise<void> {
+    const isLarge = await opened.exceeds(STREAMED_BYTES);
+    if (isLarge && HAR_START.test(opened.start)) {
+      [this.format, this.passes] = [har, 2];
+      const again = bytes === null || opened.isUnpacked ? temporaryCopy(name) : inPlace(name);
+      const onReread = (share: number): void => onRead?.((share * (bytes ?? 0)) / this.passes);
+      await readLargeHar(name, opened.chunks, again, this, onReread).finally(again.close);
+    } else if (isLarge && startsListOfPairs(name, opened)) await this.readList(name, opened.chunks);
+    else eachValue(decodeText(await opened.whole(), name), name, (value, place) => this.take(value, place));
+  }
+
+  private async readList(name: string, chunks: AsyncIterable<Buffer>): Promise<void> {
+    const parser = new ItemParser(name, "$.*");
+    let count = 0;
+    for await (const chunk of chunks)
+      for (const found of parser.write(chunk))
+        if ("value" in found) this.take(found.value, `${name} entry ${++count}`, true);
+    parser.end();
   }
 
   private whyNoTraffic(): string {

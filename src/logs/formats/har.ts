@@ -1,6 +1,6 @@
 import { type AnyJson, asCount, asText, parseJson, records } from "../../base/json.js";
 import { decodeBody } from "../body.js";
-import { type LogFormat, timeOf } from "../format.js";
+import { type LogFileContext, type LogFormat, timeOf } from "../format.js";
 import { HttpLogReader, modelPath } from "../http-log.js";
 
 /** HTTP Archive 1.2, as browsers, proxies and Polly.JS write it. */
@@ -23,31 +23,62 @@ function spanOf(entry: AnyJson): { startMs: number; endMs: number } | undefined 
   return startMs !== null && lengthMs ? { startMs, endMs: startMs + lengthMs } : undefined;
 }
 
+function readEntry(http: HttpLogReader, entry: AnyJson, place: string): void {
+  const { request, response } = entry ?? {};
+  const path = modelPath(request?.method, request?.url);
+  const sent = bodyOf(request.postData, request.headers);
+  const received = bodyOf(response?.content, response?.headers);
+  const times = { ...spanOf(entry), dateMs: timeOf(entry.startedDateTime) };
+  http.add({ path, request: sent, response: received, status: Number(response?.status), ...times }, place);
+}
+
+function isOtherTraffic(entry: AnyJson): boolean {
+  try {
+    return !modelPath(entry?.request?.method, entry?.request?.url);
+  } catch {
+    // It is reported when its turn comes.
+    return false;
+  }
+}
+
+/** Puts a HAR's entries in the order of their times. It keeps two numbers for each, and not the entry. */
+export class HarEntries {
+  count = 0;
+  private latestMs = 0;
+  private readonly numbers: number[] = [];
+  private readonly timesMs: number[] = [];
+
+  /** Returns whether the entry is to be read. One without a time stays after the entry before it. */
+  add(entry: AnyJson): boolean {
+    this.count++;
+    this.latestMs = spanOf(entry)?.startMs ?? this.latestMs;
+    if (isOtherTraffic(entry)) return false;
+    this.numbers.push(this.count);
+    this.timesMs.push(this.latestMs);
+    return true;
+  }
+
+  /** Reads an entry at each step. `entryAt` counts only the entries that are to be read. */
+  *read(reading: LogFileContext, file: string, entryAt: (index: number) => unknown): Generator<void> {
+    const { numbers, timesMs } = this;
+    const http = new HttpLogReader(reading);
+    for (const index of [...numbers.keys()].sort((a, b) => (timesMs[a] as number) - (timesMs[b] as number))) {
+      const place = `${file} entry ${numbers[index]}`;
+      reading.attempt(place, () => readEntry(http, entryAt(index), place));
+      yield;
+    }
+  }
+}
+
 export const har: LogFormat = {
   name: "HAR",
   keys: ["log"],
   recognises: (value) => Array.isArray(value.log?.entries),
   reader: (reading) => ({
     take({ log }, file) {
-      const http = new HttpLogReader(reading);
-      let latestMs = 0;
-      const entries = (log.entries as AnyJson[]).map((entry, index) => {
-        const span = spanOf(entry);
-        latestMs = span?.startMs ?? latestMs;
-        return { entry, span, atMs: latestMs, place: `${file} entry ${index + 1}` };
-      });
-      // HAR entries can be in any order. An entry without a time stays after the entry before it.
-      for (const { entry, span, place } of entries.sort((a, b) => a.atMs - b.atMs)) {
-        reading.attempt(place, () => {
-          const { request, response } = entry ?? {};
-          const path = modelPath(request?.method, request?.url);
-          if (!path) return;
-          const sent = bodyOf(request.postData, request.headers);
-          const received = bodyOf(response?.content, response?.headers);
-          const times = { ...span, dateMs: timeOf(entry.startedDateTime) };
-          http.add({ path, request: sent, response: received, status: Number(response?.status), ...times }, place);
-        });
-      }
+      const entries = new HarEntries();
+      const wanted = (log.entries as unknown[]).filter((entry) => entries.add(entry));
+      Array.from(entries.read(reading, file, (index) => wanted[index]));
     },
   }),
 };

@@ -1,0 +1,102 @@
+import { JSONParser, TokenType } from "@streamparser/json";
+import { codeOf, InputError, messageOf } from "../base/errors.js";
+import { notUtf8, tooLarge } from "../base/files.js";
+import type { AnyJson } from "../base/json.js";
+import { LIMITS } from "../base/limits.js";
+import { notJson } from "./layout.js";
+
+const BOM = Buffer.from("\ufeff");
+const NEWLINE = 10;
+
+export interface Item {
+  value: AnyJson;
+  /** Where it starts and ends in the file, in bytes. The range is empty unless it is an object or a list. */
+  start: number;
+  end: number;
+}
+
+/** A file may hold several JSON documents in a row. Each is announced before its items. */
+export interface DocumentStart {
+  line: number;
+}
+
+/** Finds the items of one list in a JSON file as its chunks come, and keeps nothing else of the file. */
+export class ItemParser {
+  private readonly parser: JSONParser;
+  private readonly found: (Item | DocumentStart)[] = [];
+  private count = 0;
+  private chunk: Buffer = Buffer.alloc(0);
+  private chunkStart = 0;
+  /** The parser does not count a byte-order mark in its offsets. */
+  private bomBytes = 0;
+  private tokenStart = 0;
+  private itemEnd = 0;
+  private readonly counted = { offset: 0, line: 1 };
+
+  /** `path` leads to the items, as in `$.log.entries.*`. */
+  constructor(
+    private readonly name: string,
+    path: string,
+  ) {
+    this.parser = new JSONParser({ paths: [path], keepStack: false, separator: "", stringBufferSize: 65_536 });
+    const opened: number[] = [];
+    let closedStart: number | undefined;
+    this.parser.onToken = ({ token, offset }) => {
+      this.tokenStart = offset + this.bomBytes;
+      closedStart = token === TokenType.RIGHT_BRACE || token === TokenType.RIGHT_BRACKET ? opened.pop() : undefined;
+      if (token !== TokenType.LEFT_BRACE && token !== TokenType.LEFT_BRACKET) return;
+      if (opened.push(this.tokenStart) === 1) this.found.push({ line: this.lineAt(this.tokenStart) });
+    };
+    this.parser.onValue = ({ value, parent }) => {
+      if (!Array.isArray(parent)) return;
+      this.count++;
+      this.itemEnd = this.tokenStart + 1;
+      this.found.push({ value, start: closedStart ?? this.itemEnd, end: this.itemEnd });
+    };
+  }
+
+  /** Returns what the chunk completes. */
+  write(chunk: Buffer): (Item | DocumentStart)[] {
+    if (!this.chunkStart && BOM.equals(chunk.subarray(0, BOM.length))) this.bomBytes = BOM.length;
+    this.chunk = chunk;
+    try {
+      this.parser.write(chunk);
+    } catch (error) {
+      if (codeOf(error) === "ERR_ENCODING_INVALID_ENCODED_DATA") throw notUtf8(this.name);
+      // The parser's own message can quote the file, so only its position is passed on.
+      const position = /absolute position "(\d+)"\) in state \w+$/.exec(messageOf(error))?.[1];
+      const index = (position ? Number(position) : this.tokenStart) - this.chunkStart;
+      throw notJson(this.name, chunk.toString("latin1"), index, (at) => this.placeOf(this.chunkStart + at));
+    }
+    this.lineAt(this.chunkStart + chunk.length);
+    this.chunkStart += chunk.length;
+    if (this.chunkStart - this.itemEnd > LIMITS.entryBytes)
+      throw tooLarge(`${this.name}: entry ${this.count + 1}`, LIMITS.entryBytes, "Remove it.");
+    return this.found.splice(0);
+  }
+
+  end(): void {
+    try {
+      this.parser.end();
+    } catch {
+      throw new InputError(
+        `${this.name} is not valid JSON, because it is cut short${this.placeOf(this.chunkStart)}. Save it again.`,
+      );
+    }
+  }
+
+  /** A compact file is all one line, so the entry is named too. */
+  private placeOf(offset: number): string {
+    return ` at line ${this.lineAt(offset)}, ${this.count ? `after entry ${this.count}` : "before the end of entry 1"}`;
+  }
+
+  /** Counts on through the current chunk. It cannot go back. */
+  private lineAt(offset: number): number {
+    const { counted, chunk, chunkStart } = this;
+    if (offset <= counted.offset) return counted.line;
+    const passed = chunk.subarray(counted.offset - chunkStart, offset - chunkStart);
+    for (let at = passed.indexOf(NEWLINE); at >= 0; at = passed.indexOf(NEWLINE, at + 1)) counted.line++;
+    counted.offset = offset;
+    return counted.line;
+  }
+}
