@@ -130,6 +130,11 @@ describe("a bad scenario", () => {
       withTool(`latency: 1\nreturns: [&a ${"x".repeat(100_000)}, ${Array(200).fill("*a")}]`),
       "16000000 characters",
     ],
+    [
+      "a tool's name in the wrong case",
+      "prompt: Go.\ntools: [{ name: GET_ORDER, latency: 1 }, { name: get_offer, latency: 1 }]\ncalls: [{ tool: get_order }]",
+      'Did you mean "GET_ORDER"?',
+    ],
     ["another tool's word for a key", withKeys("calls: [{ tool: a, depends_on: [b] }]"), 'Did you mean "after"?'],
     ["too many calls", withKeys(`calls: [${Array(5001).fill("{tool: a}")}]`), "The limit is 5000"],
   ])("with %s is refused with its place, value and way out", async (_, text, message) => {

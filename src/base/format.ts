@@ -51,8 +51,9 @@ export function shellQuoted(word: string): string {
 export function nearMiss(given: string, known: readonly string[]): string | undefined {
   if (!known.length) return undefined;
   const typed = given.slice(0, 200).toLowerCase();
-  const nearest = closest(typed, known);
-  return distance(typed, nearest.toLowerCase()) <= Math.max(2, nearest.length / 3) ? nearest : undefined;
+  const folded = known.map((name) => name.toLowerCase());
+  const nearest = closest(typed, folded);
+  return distance(typed, nearest) <= Math.max(2, nearest.length / 3) ? known[folded.indexOf(nearest)] : undefined;
 }
 
 /** Advice for an unknown name. It suggests the closest known name, or lists them all if none is close. */
