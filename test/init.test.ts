@@ -123,10 +123,12 @@ describe("from a log", () => {
   it.each([
     ["a password that the text names", "DB_PASSWORD=hunter2-xyz", "DB_PASSWORD=[redacted]"],
     ["a key that the cut would halve", `${"x".repeat(1_985)} sk-0123456789abcdefgh`, `${"x".repeat(1_985)} [redacted]`],
+    ["a password that is also a scenario's key", 'password="latency"', 'password="[redacted]"'],
     ["a key that begins with another", "A_KEY=abc1234 B_KEY=abc1234-tail", "A_KEY=[redacted] B_KEY=[redacted]"],
   ])("leaves out %s", async (_, result, expected) => {
     const { scenario } = await initFrom(linesOf(loop("Go.", [[["get_a", {}, result]]])));
     expect(scenario.calls[0].returns).toBe(expected);
+    expect(scenario.tools[0]).toHaveProperty("latency");
   });
 
   it("takes the conversation with most calls, or the one named", async () => {

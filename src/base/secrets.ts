@@ -75,10 +75,12 @@ export class Secrets {
 
   redactAll<T>(data: T, standIn?: StandIn): T {
     if (typeof data === "string") return this.redact(data, standIn) as T;
+    // A key that is plain words is the name of a field, even if a weak password is the same.
+    const redactKey = (key: string): string => (/^[a-z]+(_[a-z]+)?$/.test(key) ? key : this.redact(key, standIn));
     return JSON.parse(JSON.stringify(data), (_, value) => {
       if (typeof value === "string") return this.redact(value, standIn);
       if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
-      return Object.fromEntries(Object.entries(value).map(([key, child]) => [this.redact(key, standIn), child]));
+      return Object.fromEntries(Object.entries(value).map(([key, child]) => [redactKey(key), child]));
     });
   }
 }
