@@ -15,6 +15,8 @@ export const DEFAULT_REQUEST_CAP = 200;
 const MAX_BLOCKING_MS = 5_000;
 /** Frameworks ask for the most output that a model allows. Few responses are longer than this. */
 const LONG_OUTPUT_TOKENS = 2_000;
+/** A sum that is over the budget by less than this is over it only by floating-point error. */
+const ROUNDING_USD = 1e-12;
 
 /** Reports how a request ended. A request that the API rejected is free. */
 export type Settle = (response: BilledResponse | "free") => void;
@@ -108,7 +110,7 @@ export class Budget {
   }
 
   private async admit(request: BilledRequest, trial: Spending): Promise<Settle> {
-    const name = [request.endpoint, request.model].filter(Boolean).join(" with ");
+    const name = present([request.endpoint, request.model]).join(" with ");
     const newAccount = (): Account => ({ price: this.prices(request.model), responses: 0, totalUsd: 0, maxUsd: 0 });
     const account = getOrAdd(this.accounts, name, newAccount);
     for (;;) {
@@ -131,7 +133,7 @@ export class Budget {
 
   private checkLimits(name: string, { account, likelyUsd }: InFlight): void {
     const { maxCostUsd, requestCap, spent } = this;
-    if (spent.usd + likelyUsd > maxCostUsd + 1e-12) {
+    if (spent.usd + likelyUsd > maxCostUsd + ROUNDING_USD) {
       this.reached = { maxCost: maxCostUsd };
       const [limit, used] = [formatUsd(maxCostUsd), formatUsd(spent.usd)];
       throw new RunStopped(`The budget of ${limit} (--max-cost) ran out, with ${used} spent.`);
@@ -147,7 +149,8 @@ export class Budget {
   private hasRoomFor(next: InFlight): boolean {
     const others = [...this.inFlight];
     const fits = (amount: "likelyUsd" | "ceilingUsd"): boolean =>
-      others.reduce((sum, other) => sum + other[amount], this.spent.usd + next[amount]) <= this.maxCostUsd + 1e-12;
+      others.reduce((sum, other) => sum + other[amount], this.spent.usd + next[amount]) <=
+      this.maxCostUsd + ROUNDING_USD;
     const { account } = next;
     const isUnpriced = (other: InFlight): boolean => !other.account.price;
     if (isUnpriced(next) && this.spent.unpriced + others.filter(isUnpriced).length >= this.requestCap) return false;
