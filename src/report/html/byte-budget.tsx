@@ -23,12 +23,14 @@ export function markupOf(node: VNode): string {
   return printable(renderToString(node));
 }
 
+type Draw<Item> = (item: Item, index: number) => VNode;
+
 /** Draws as many of the first items as fit. */
-export function fitting<Item>(items: readonly Item[], bytes: number, draw: (item: Item) => VNode): VNode[] {
+export function fitting<Item>(items: readonly Item[], bytes: number, draw: Draw<Item>): VNode[] {
   const nodes: VNode[] = [];
   let left = bytes;
-  for (const item of items) {
-    const node = draw(item);
+  for (const [index, item] of items.entries()) {
+    const node = draw(item, index);
     left -= Buffer.byteLength(markupOf(node));
     if (left < 0) break;
     nodes.push(node);
@@ -46,7 +48,7 @@ interface FittedProps<Item> {
   items: readonly Item[];
   bytes: number;
   noun: string;
-  draw: (item: Item) => VNode;
+  draw: Draw<Item>;
 }
 
 export function Fitted<Item>({ items, bytes, noun, draw }: FittedProps<Item>): VNode {

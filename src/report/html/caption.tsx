@@ -25,6 +25,13 @@ export function Caption({
 }): VNode | null {
   const { noun } = gallery;
   if (noun === "recording") return null;
+  if (panel.place) {
+    return (
+      <p class="caption" aria-live="polite">
+        Showing only the candidate at <span class="place">{panel.place}</span>, and the request after it.
+      </p>
+    );
+  }
   const trials = trialsOf(panel);
   const isWhole = trials.length >= panel.total;
   const whose = panel.arms.length > 1 ? `${panel.arms[panel.main]?.label}'s` : "the";

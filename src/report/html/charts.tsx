@@ -56,12 +56,13 @@ function Chart({ name, title, howToRead, lines, ticks, children }: ChartProps): 
 }
 
 /** Steps down from serial's wall time to that of the saving's strategy, one cause at a time. */
-export function SavingChart({ saving, serialMs }: { saving: Saving; serialMs: number }): VNode {
+export function SavingChart({ saving, serialMs }: { saving: Saving; serialMs: number }): VNode | null {
   const causes = SAVING_CAUSES.map(({ field, cause }) => [cause.replace(/^the /, ""), saving[field]]);
   const known = causes.filter((cause): cause is [string, number] => cause[1] !== null);
+  // With no cause to show, it would only repeat the chart of wall times.
+  if (!known.length) return null;
   const restMs = known.reduce((rest, [, ms]) => rest - ms, saving.totalMs);
-  if (!known.length || Math.abs(restMs) > 0.001)
-    known.splice(saving.roundTripsMs === null ? 0 : 1, 0, [known.length ? "other causes" : "all causes", restMs]);
+  if (Math.abs(restMs) > 0.001) known.splice(saving.roundTripsMs === null ? 0 : 1, 0, ["other causes", restMs]);
   let reachedMs = serialMs;
   const drops = known.map(([label, ms]) => {
     reachedMs -= ms;
@@ -118,6 +119,7 @@ export function SpreadChart({ arms, noun }: ArmProps): VNode | null {
     .domain([0, maxMs])
     .thresholds(steps(1, BINS).map((step) => (step * maxMs) / BINS));
   const isSteady = timed.every(({ drawing }) => drawing.walls[0] === drawing.walls.at(-1));
+  if (isSteady && arms.length < 2) return null;
   const lines = arms.map(({ label, row: { wallMs }, drawing }) => {
     if (!wallMs) return { label, value: "unknown" };
     const { mean, low, high, p50, p95 } = wallMs;

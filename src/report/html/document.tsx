@@ -3,7 +3,8 @@ import type { Report } from "../../analysis/report.js";
 import { pageAsset } from "../page-assets.js";
 import { panelsOf } from "../panels.js";
 import { markupOf } from "./byte-budget.js";
-import { Page, subjectOf } from "./page.js";
+import { tabTitleOf } from "./headline.js";
+import { Page } from "./page.js";
 import { embeddedJson, TrialPicker } from "./trial-picker.js";
 
 /** The page is one self-contained file. Its content security policy stops it from loading anything else. */
@@ -29,7 +30,7 @@ export function renderHtml(report: Report): string {
     '<meta name="viewport" content="width=device-width, initial-scale=1">',
     // Without an icon of its own, a page that is served makes the browser ask for one.
     '<link rel="icon" href="data:,">',
-    markupOf(<title>{`${subjectOf(report.summary, panels)} · abreast`}</title>),
+    markupOf(<title>{tabTitleOf(report.summary, panels)}</title>),
     `<style>${pageAsset("styles.css")}</style>`,
     "</head>",
     "<body>",

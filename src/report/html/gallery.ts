@@ -1,9 +1,11 @@
+import type { ArmKind } from "../../trace/strategies.js";
 import type { Bar, Plot } from "../bars.js";
 
 /** The format in which a page embeds its trials. The page's script imports this file too. */
 
 export interface Gallery {
   noun: "trial" | "conversation" | "recording";
+  panelNoun: "set-up" | "model" | "probe";
   /** The bars' names and details. Most repeat in every trial, so each is stored once. */
   labels: Label[];
   panels: GalleryPanel[];
@@ -15,13 +17,15 @@ export type Label = Pick<Bar, "kind" | "name" | "facts">;
 
 export interface GalleryPanel {
   title: string;
+  /** If it holds a candidate for batching: where that starts in the logs. */
+  place?: string;
   /** How many trials ran. */
   total: number;
   median: number | null;
   bad: number | null;
   /** The index of the arm that represents the set-up. */
   main: number;
-  arms: { label: string; slowest: number | null }[];
+  arms: { label: string; kind: ArmKind; slowest: number | null }[];
   /** Indexed by trial, and then by arm. */
   trials: Record<number, (PackedTrace | null)[]>;
 }
@@ -29,6 +33,7 @@ export interface GalleryPanel {
 export interface PackedTrace extends Omit<Plot, "bars"> {
   wallMs: number | null;
   failure?: string;
+  failedCalls?: number;
   bars: PackedBar[];
 }
 
@@ -92,16 +97,17 @@ export type Choice = number | "slowest";
 /** One arm of a waterfall. It has no bars if the page does not hold that trial of it. */
 export interface Strip extends Plot, Omit<PackedTrace, "bars"> {
   label: string;
+  kind: ArmKind;
   trial: number | null;
   isEmbedded: boolean;
 }
 
 export function stripsOf({ labels }: Gallery, panel: GalleryPanel, choice: Choice): Strip[] {
-  return panel.arms.map(({ label, slowest }, arm) => {
+  return panel.arms.map(({ label, kind, slowest }, arm) => {
     const trial = choice === "slowest" ? slowest : choice;
     const embedded = trial === null ? undefined : panel.trials[trial]?.[arm];
     const bars = embedded?.bars.map((bar) => unpackBar(bar, labels)) ?? [];
-    return { wallMs: null, hasTimes: true, ...embedded, label, trial, isEmbedded: Boolean(embedded), bars };
+    return { wallMs: null, hasTimes: true, ...embedded, label, kind, trial, isEmbedded: Boolean(embedded), bars };
   });
 }
 

@@ -1,9 +1,11 @@
 import { extent } from "d3-array";
 import type { Summary } from "../../analysis/report.js";
 import { isMostlyBad, type Row } from "../../analysis/row.js";
-import { clip, formatMs, plural } from "../../base/format.js";
+import { clip, formatMs, listOf, plural } from "../../base/format.js";
 import { REFERENCE } from "../../trace/strategies.js";
+import { VERDICTS } from "../blocks.js";
 import { changeSentence } from "../changes.js";
+import { checkSentence, isCheckSummary } from "../check.js";
 import { isLogSummary } from "../log.js";
 import { savingSentence } from "../log-answer.js";
 import type { Panel } from "../panels.js";
@@ -12,6 +14,9 @@ import { failureSentence, verdictSentence } from "../summary-sentences.js";
 import { formatPerResponse, formatSpeedup } from "../tables.js";
 
 const MAX_LENGTH = 600;
+const MAX_SUBJECT_LENGTH = 200;
+
+const sentencesOf = (text = ""): string[] => text.split(/(?<=\.) (?=[A-Z\d])/);
 
 function manySetupsSentence(panels: Panel[]): string {
   const rows = panels.map(({ main }) => main.row).filter(({ wallMs }) => wallMs);
@@ -37,7 +42,7 @@ function resultSentence(summary: Summary, panels: Panel[]): string {
   if (panels.length > 1) {
     const isOneScenario = results.every(({ scenario }) => scenario === results[0]?.scenario);
     // The rest of the ranking's message appears under its table.
-    return (isOneScenario && rankings[0]?.message.split(/(?<=\.) (?=[A-Z])/)[0]) || manySetupsSentence(panels);
+    return (isOneScenario && sentencesOf(rankings[0]?.message)[0]) || manySetupsSentence(panels);
   }
   if (isMostlyBad(first.main.row)) return "";
   const { strategy, wallMs, toolsPerResponse } = first.main.row;
@@ -47,11 +52,36 @@ function resultSentence(summary: Summary, panels: Panel[]): string {
   return savings[0]?.message ?? `${who} takes ${formatMs(wallMs?.mean ?? 0)}, with ${batching}.`;
 }
 
-/** The report's main result, in a sentence or two. */
-export function headlineOf(summary: Summary, panels: Panel[]): string {
+/** The report's main result, in a few sentences. The first is the verdict. */
+export function headlineOf(summary: Summary, panels: Panel[]): string[] {
+  if (isCheckSummary(summary)) return sentencesOf(checkSentence(summary));
   const [verdict, failures] = [verdictSentence(summary), failureSentence(summary)];
-  const sentences = verdict ? [verdict, failures] : [failures, resultSentence(summary, panels)];
   const agents = summary.results.filter(({ strategy }) => strategy === "agent");
-  if (agents.length === 1) sentences.push(agents[0]?.idealMessage ?? "");
-  return clip(sentences.filter(Boolean).join(" "), MAX_LENGTH);
+  const ideal = agents.length === 1 && agents[0]?.idealMessage;
+  // What an agent loses against the ideal matters more than what it gains on serial.
+  const parts = verdict ? [verdict, failures, ideal] : [failures, ideal, resultSentence(summary, panels)];
+  return sentencesOf(clip(parts.filter(Boolean).join(" "), MAX_LENGTH));
+}
+
+export function trialCounts({ arms, trialCount }: Panel): string {
+  const isUneven = arms.some(({ row }) => row.trials + row.failed < trialCount);
+  return `${isUneven ? "up to " : ""}${plural(trialCount, "trial")}`;
+}
+
+export function subjectOf(summary: Summary, panels: Panel[]): string {
+  if (summary.checks) return summary.subject === "mcp" ? "check of an MCP server" : "check of an agent";
+  const [first] = panels;
+  const scenarios = listOf([...new Set(panels.map(({ main }) => main.row.scenario))], 4);
+  const parts = isLogSummary(summary)
+    ? [scenarios, plural(summary.conversationCount, "conversation")]
+    : first && panels.length === 1
+      ? [first.title, trialCounts(first)]
+      : [scenarios, plural(panels.length, "set-up")];
+  return clip(parts.filter(Boolean).join(" · "), MAX_SUBJECT_LENGTH);
+}
+
+/** A tab shows only the start of a title, so the verdict comes first. */
+export function tabTitleOf(summary: Summary, panels: Panel[]): string {
+  const mark = summary.verdict ? `${VERDICTS[summary.verdict].mark} ` : "";
+  return `${mark}${headlineOf(summary, panels)[0]?.replace(/\.$/, "")} · ${subjectOf(summary, panels)} · abreast`;
 }

@@ -3,6 +3,7 @@ import { formatShare } from "../../base/format.js";
 import type { PanelArm } from "../panels.js";
 import { shown, tableOf, timeFormat } from "../tables.js";
 import { TableView } from "./blocks.js";
+import { IDEAL_MEANING } from "./terms.js";
 
 /** Compares the arms that have an ideal with it. */
 export function IdealTable({ arms }: { arms: PanelArm[] }): VNode | null {
@@ -17,16 +18,15 @@ export function IdealTable({ arms }: { arms: PanelArm[] }): VNode | null {
   return (
     <>
       <TableView name="Against the ideal" table={table} />
-      {compared.map(({ label, row }) => (
-        <p>
-          {compared.length > 1 && <b>{label}: </b>}
-          {row.idealMessage}
-        </p>
-      ))}
-      <p class="caption">
-        The ideal is the mean time that the parallel strategy would have taken, with the same responses and tool
-        durations. Efficiency is that time as a share of the time taken.
-      </p>
+      {compared
+        .filter(({ row }) => row.efficiency !== 1)
+        .map(({ label, row }) => (
+          <p>
+            {compared.length > 1 && <b>{label}: </b>}
+            {row.idealMessage}
+          </p>
+        ))}
+      <p class="caption">{IDEAL_MEANING} Efficiency is that time as a share of the time taken.</p>
     </>
   );
 }

@@ -1,13 +1,13 @@
 import type { VNode } from "preact";
 import type { LogSummary } from "../../analysis/log/summarise.js";
-import { conversationBlocks, modelBlocks } from "../log.js";
+import { CANDIDATES_TITLE, candidateBlocks, conversationBlocks, modelBlocks } from "../log.js";
 import { adviceCaption, adviceLines, habitBlocks, splitBlocks } from "../log-answer.js";
-import type { Panel } from "../panels.js";
 import { Blocks, Section } from "./blocks.js";
 import { LeftOut } from "./byte-budget.js";
 import { BatchSizeChart, MAX_CHARTED, SpreadChart, UsageCharts } from "./charts.js";
 import { IdealTable } from "./ideal.js";
 import { Trend } from "./trend.js";
+import type { PageProps } from "./trial-picker.js";
 
 /** What follows the headline, which says what could have been saved. */
 export function LogAnswer({ facts }: { facts: LogSummary }): VNode {
@@ -39,11 +39,24 @@ export function LogAnswer({ facts }: { facts: LogSummary }): VNode {
   );
 }
 
-export function LogTraffic({ facts, panels }: { facts: LogSummary; panels: Panel[] }): VNode {
+export function Candidates({ summary, panels, picker }: PageProps<LogSummary>): VNode {
+  // A recording's one waterfall holds all of its candidates.
+  const views =
+    summary.source === "log" ? picker.candidateViews() : summary.candidates.map(() => picker.viewOf(panels[0]));
+  return (
+    <Section id="candidates" title={CANDIDATES_TITLE}>
+      <Blocks blocks={candidateBlocks(summary)} name={CANDIDATES_TITLE} views={views} />
+    </Section>
+  );
+}
+
+export function LogTraffic({ summary: facts, panels: all, picker }: PageProps<LogSummary>): VNode {
+  // A recording's one row is of the whole app, and not of a model.
+  const panels = facts.source === "log" ? all : [];
   const arms = panels.slice(0, MAX_CHARTED).map(({ main }) => main);
   return (
     <Section id="figures" title={facts.source === "log" ? "What the logs hold" : "What the recording holds"}>
-      <Blocks blocks={modelBlocks(facts)} name="Models" />
+      <Blocks blocks={modelBlocks(facts)} name="Models" views={panels.map((panel) => picker.viewOf(panel))} />
       <IdealTable arms={arms} />
       <div class="charts">
         <BatchSizeChart batchSizes={facts.batchSizes} />

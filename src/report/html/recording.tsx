@@ -7,11 +7,11 @@ import { Blocks, Section } from "./blocks.js";
 export function RecordingLead({ summary }: { summary: RecordingSummary }): VNode {
   return (
     <>
-      <Section id="together" title={TOGETHER_TITLE}>
-        <Blocks blocks={togetherBlocks(summary)} name={TOGETHER_TITLE} />
-      </Section>
       <Section id="change" title={CHANGE_TITLE}>
         <Blocks blocks={bestChangeBlocks(summary.recording)} name={CHANGE_TITLE} />
+      </Section>
+      <Section id="together" title={TOGETHER_TITLE}>
+        <Blocks blocks={togetherBlocks(summary)} name={TOGETHER_TITLE} />
       </Section>
     </>
   );

@@ -4,6 +4,7 @@ import type { Bar, Needless } from "../bars.js";
 import { packLanes } from "../lanes.js";
 import { meaningOf, NEEDLESS_LABEL } from "../needless-marks.js";
 import { percent, type Scale, spanning } from "./axis.js";
+import { breakable } from "./breakable.js";
 
 const LANE = { px: 20, allPx: 280, minWithGapPx: 5, minWithTextPx: 14 };
 /** A bar narrower than this share of the visible axis, in percent, has no room for text on any screen. */
@@ -62,9 +63,7 @@ function BarView({ bar, text, frame, place = "" }: { bar: Bar; text: string; fra
 function Line({ label, height, children }: { label: string; height?: number; children: ComponentChildren }): VNode {
   return (
     <div class="line">
-      <div class="label" title={label}>
-        {label}
-      </div>
+      <div class="label">{breakable(label)}</div>
       <div class="track" style={height ? `height:${height}px` : undefined}>
         {children}
       </div>

@@ -6,6 +6,7 @@ import { leftOutPhrase, type Part, partsOf } from "../conversation-tree.js";
 import { kindsIn, meaningOf, NEEDLESS_LABEL, needlessAfter } from "../needless-marks.js";
 import { Axis, Grid, Legend, scaleTo, timeTicks } from "./axis.js";
 import type { Strip } from "./gallery.js";
+import { armMeaning } from "./terms.js";
 import { type Frame, Lanes, ModelRows, NamedRow, NeedlessRow } from "./waterfall-rows.js";
 
 /** With up to this many calls, each gets a named row. More calls share lanes, above a chart of the queue. */
@@ -21,6 +22,8 @@ interface WaterfallProps extends Pick<Frame, "picking"> {
 }
 
 const endOfStrip = ({ bars }: Strip): number => max(bars, (bar) => bar.endMs) ?? 0;
+
+export const failedCallsMark = (count: number): string => `✕ ${plural(count, "failed call")}`;
 
 function PartView({ part, strip, frame }: { part: Part; strip: Strip; frame: Frame }): VNode {
   const { bars, depth } = part;
@@ -41,8 +44,15 @@ function PartView({ part, strip, frame }: { part: Part; strip: Strip; frame: Fra
   );
 }
 
-function StripView({ strip, note, frame }: { strip: Strip; note: string; frame: Frame }): VNode {
-  const { label, bars, wallMs, failure } = strip;
+interface StripProps {
+  strip: Strip;
+  note: string;
+  meaning: string | undefined;
+  frame: Frame;
+}
+
+function StripView({ strip, note, meaning, frame }: StripProps): VNode {
+  const { label, bars, wallMs, failure, failedCalls } = strip;
   const requests = bars.filter(({ kind }) => kind === "request");
   const calls = bars.filter(({ kind }) => kind === "call");
   const counts =
@@ -52,7 +62,9 @@ function StripView({ strip, note, frame }: { strip: Strip; note: string; frame: 
       <p class="strip-head">
         <b>{label}</b> {wallMs !== null && <strong>{formatMs(wallMs, frame.scale.domain()[1])}</strong>}{" "}
         <span class="faint">{[counts, note].filter(Boolean).join(" · ")}</span>{" "}
+        {failedCalls && <span class="bad">{failedCallsMark(failedCalls)} </span>}
         {failure && <span class="bad">✕ {failure}</span>}
+        {meaning && <span class="meaning">{meaning}</span>}
       </p>
       {strip.conversations ? (
         partsOf(strip, MAX_NAMED_ROWS).map((part) => <PartView part={part} strip={strip} frame={frame} />)
@@ -98,10 +110,11 @@ export function Waterfall({ strips, noun, zoom = 1, picking }: WaterfallProps): 
       <div class={isLong ? "waterfall is-long" : "waterfall"}>
         <div class="sheet" style={`--zoom:${zoom}`}>
           <Grid ticks={ticks} />
-          {strips.map((strip) => (
+          {strips.map((strip, index) => (
             <StripView
               strip={strip}
               note={noteOn(strip)}
+              meaning={strip.kind === strips[index - 1]?.kind ? undefined : armMeaning(strip.kind)}
               frame={{ scale: strip.hasTimes ? scale : scaleTo(endOfStrip(strip)), zoom, isNamed, picking }}
             />
           ))}

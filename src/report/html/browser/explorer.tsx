@@ -4,9 +4,10 @@ import { formatMs } from "../../../base/format.js";
 import { present } from "../../../base/lists.js";
 import type { Bar } from "../../bars.js";
 import { Caption } from "../caption.js";
-import { type Choice, firstChoice, type Gallery, type GalleryPanel, stripsOf, trialsOf } from "../gallery.js";
-import { Waterfall } from "../waterfall.js";
+import { type Choice, type Gallery, type GalleryPanel, stripsOf, trialsOf } from "../gallery.js";
+import { failedCallsMark, Waterfall } from "../waterfall.js";
 import { Details } from "./details.js";
+import { useView } from "./use-view.js";
 
 const MAX_ZOOM = 256;
 
@@ -27,7 +28,10 @@ function TrialMenu({ panel, noun, choice, choose }: PickerProps): VNode {
   const describe = (trial: number): string => {
     const trace = panel.trials[trial]?.[panel.main];
     const about = trace?.failure ? "failed" : typeof trace?.wallMs === "number" && formatMs(trace.wallMs);
-    return about ? `${trial} · ${about}` : `${trial}`;
+    const failing = [panel.main, ...panel.arms.keys()].find((arm) => panel.trials[trial]?.[arm]?.failedCalls) ?? -1;
+    const count = panel.trials[trial]?.[failing]?.failedCalls;
+    const where = failing === panel.main ? "" : ` in ${panel.arms[failing]?.label}`;
+    return present([`${trial}`, about, count && failedCallsMark(count) + where]).join(" · ");
   };
   return (
     <>
@@ -66,17 +70,11 @@ function barAfterKey(key: string, bar: HTMLElement): HTMLElement | null | undefi
 }
 
 export function Explorer({ gallery }: { gallery: Gallery }): VNode {
-  const panelAt = (place: number): GalleryPanel => gallery.panels[place] as GalleryPanel;
-  const [place, setPlace] = useState(gallery.first);
-  const [choice, choose] = useState<Choice>(firstChoice(panelAt(place)));
-  const showPanel = (index: number, trial = firstChoice(panelAt(index))): void => {
-    setPlace(index);
-    choose(trial);
-  };
+  const [{ panel: place, trial: choice }, show] = useView(gallery);
   const [zoom, setZoom] = useState(1);
   const [lastPicked, pick] = useState<Bar | undefined>(undefined);
   const frame = useRef<HTMLDivElement>(null);
-  const panel = panelAt(place);
+  const panel = gallery.panels[place] as GalleryPanel;
   const strips = useMemo(() => stripsOf(gallery, panel, choice), [gallery, panel, choice]);
   const pickedStrip = strips.find(({ bars }) => lastPicked && bars.includes(lastPicked));
   const picked = pickedStrip && lastPicked;
@@ -86,14 +84,12 @@ export function Explorer({ gallery }: { gallery: Gallery }): VNode {
     pick(undefined);
   };
 
+  // The details stick to the bottom of the window, so the chosen bar must be scrolled clear of them.
   useLayoutEffect(() => {
-    const follow = ({ target }: MouseEvent): void => {
-      const link = (target as Element).closest<HTMLElement>("a[data-trial]");
-      if (link) showPanel(Number(link.dataset.panel), Number(link.dataset.trial));
-    };
-    document.addEventListener("click", follow);
-    return () => document.removeEventListener("click", follow);
-  }, []);
+    const height = frame.current?.querySelector(".details.is-open")?.clientHeight ?? 0;
+    document.documentElement.style.setProperty("--details-height", `${height}px`);
+    pickedElement()?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }, [picked]);
   // Zooming keeps the chosen bar in view.
   useLayoutEffect(() => void pickedElement()?.scrollIntoView({ block: "nearest", inline: "center" }), [zoom]);
 
@@ -119,15 +115,22 @@ export function Explorer({ gallery }: { gallery: Gallery }): VNode {
       <div class="controls">
         {gallery.panels.length > 1 && (
           <label>
-            {gallery.noun === "trial" ? "set-up" : "model"}
-            <select name="panel" value={place} onChange={(event) => showPanel(Number(event.currentTarget.value))}>
+            {gallery.panels.at(-1)?.place ? "show" : gallery.panelNoun}
+            <select name="panel" value={place} onChange={(event) => show({ panel: Number(event.currentTarget.value) })}>
               {gallery.panels.map(({ title }, index) => (
                 <option value={index}>{title}</option>
               ))}
             </select>
           </label>
         )}
-        {panel.total > 1 && <TrialMenu panel={panel} noun={gallery.noun} choice={choice} choose={choose} />}
+        {panel.total > 1 && (
+          <TrialMenu
+            panel={panel}
+            noun={gallery.noun}
+            choice={choice}
+            choose={(trial) => show({ panel: place, trial })}
+          />
+        )}
         <span class="buttons zoom">
           {zoomButton("−", "Zoom out", Math.max(1, zoom / 2))}
           <output>{zoom}×</output>

@@ -1,0 +1,63 @@
+import type { VNode } from "preact";
+import type { Summary } from "../../analysis/report.js";
+import { clip, plural } from "../../base/format.js";
+import { noteItem, VERDICTS } from "../blocks.js";
+import { isLogSummary } from "../log.js";
+import { contextLines } from "../log-answer.js";
+import type { Panel } from "../panels.js";
+import { isRecordingSummary, TIME_MEANING } from "../recording.js";
+import { sourceSentence } from "../summary-sentences.js";
+import { ItemList } from "./blocks.js";
+import { BYTE_BUDGET } from "./byte-budget.js";
+import { headlineOf, subjectOf } from "./headline.js";
+
+const MAX_SOURCE_LENGTH = 4000;
+/** Logs can have so many notes that they would push the advice off the screen. */
+const MAX_UNFOLDED_NOTES = 2;
+
+/** A line should not break between a number and its unit, or inside a short name such as gpt-5. */
+function keptTogether(text: string): (string | VNode)[] {
+  const parts = text.split(/(\d[\d.]{0,9} m?s\b|(?<!\S)(?=\S{1,20}(?!\S))(?:--\w+|\w+-\w+)(?:-\w+)*)/);
+  return parts.map((part, index) => (index % 2 ? <span>{part}</span> : part));
+}
+
+function Notes({ notes, source }: Summary): VNode {
+  const list = <ItemList items={notes.map(noteItem)} bytes={BYTE_BUDGET.notes} />;
+  return source === "log" && notes.length > MAX_UNFOLDED_NOTES ? (
+    <details>
+      <summary class="warn">{plural(notes.length, "note")} on what these figures leave out or assume</summary>
+      {list}
+    </details>
+  ) : (
+    list
+  );
+}
+
+/** Shows the main result, the verdict, the source of the numbers, and their caveats. */
+export function Opening({ summary, panels }: { summary: Summary; panels: Panel[] }): VNode {
+  const { verdict, source, stopped, checks } = summary;
+  const [first, ...rest] = headlineOf(summary, panels);
+  return (
+    <header>
+      <p class="masthead">
+        <b>abreast</b> <span>{subjectOf(summary, panels)}</span>
+      </p>
+      {verdict && (
+        <p class={`verdict ${VERDICTS[verdict].tone}`}>
+          {VERDICTS[verdict].mark} {checks && verdict === "regressed" ? "failed" : verdict}
+        </p>
+      )}
+      <h1>
+        {keptTogether(first ?? "")}
+        {rest.length > 0 && <small> {keptTogether(rest.join(" "))}</small>}
+      </h1>
+      {isRecordingSummary(summary) && <p class="lead">{TIME_MEANING}</p>}
+      {source === "log" && isLogSummary(summary) && <p>{contextLines(summary).join(" ")}</p>}
+      <p class="source">
+        {!summary.changes && <b>{source}</b>} {clip(sourceSentence(summary), MAX_SOURCE_LENGTH)}
+      </p>
+      {stopped && <p class="warn">{clip(stopped, MAX_SOURCE_LENGTH)}</p>}
+      <Notes {...summary} />
+    </header>
+  );
+}
