@@ -171,7 +171,7 @@ describeInBrowser("the HTML report's figures", (open) => {
     expect(await page.locator("img").count()).toBe(0);
 
     const log = await open((await output(".html", "analyze", transcript(HOSTILE))).file);
-    expect(await log.locator(".label").last().textContent()).toBe(HOSTILE_SHOWN);
+    expect(await log.locator(".waterfall .label").last().textContent()).toBe(HOSTILE_SHOWN);
   });
 });
 

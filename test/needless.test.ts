@@ -99,6 +99,7 @@ describeInBrowser("the ideal on a page", (open) => {
     await expectSpans(page.locator(".waterfall"), ".needless.queued", [[1200, 2200]]);
     await expectSpans(page.locator(".waterfall"), ".needless.idle", [[2200, 3400]]);
     expect(await page.textContent("#waterfall .legend")).toContain("needless: nothing running");
+    expect(await page.textContent("#waterfall .lead")).toContain("The ideal is the time that");
     // 1.4 s of 3.6 s.
     expect(await cellsOf(page.locator("table", { hasText: "efficiency" }))).toEqual([["agent", "1.40 s", "38.9%"]]);
   });

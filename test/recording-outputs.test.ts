@@ -97,8 +97,8 @@ describeInBrowser("a recording's page", (open) => {
   test("draws each conversation, with a sub-agent under its call and inferred bars marked", async () => {
     const page = await pageOf(supportApp());
     expect((await page.locator("h2").allInnerTexts()).slice(0, 4)).toEqual([
-      "What ran together",
       "The change that would save most",
+      "What ran together",
       "Where the time went",
       "What the recording holds",
     ]);
