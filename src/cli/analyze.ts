@@ -34,7 +34,7 @@ export const analyze = defineCommand({
     // A terminal and the null device are character devices, and anything else was piped or redirected.
     const local = flags.local ?? (!logs.length && fstatSync(0).isCharacterDevice());
     const paths = logs.length || local || process.stdin.isTTY ? logs : ["-"];
-    const bar = progressBar(io.stderr, false, "MB");
+    const bar = progressBar(io, false, "MB");
     const onProgress = (done: number, total: number): void =>
       bar.update?.({ done: Math.ceil(done / 1e6), total: Math.ceil(total / 1e6) });
     const report = await analyzeLogs(paths, { ...flags, local }, { env: io.env, onProgress }).finally(bar.clear);

@@ -8,7 +8,7 @@ const writeOut = process.stdout.write.bind(process.stdout);
 process.stdout.write = process.stderr.write.bind(process.stderr);
 
 const io: Io = {
-  stdout: { write: writeOut, isTTY: process.stdout.isTTY },
+  stdout: { write: writeOut, isTTY: process.stdout.isTTY, columns: process.stdout.columns },
   stderr: process.stderr,
   env: process.env,
   interrupts() {

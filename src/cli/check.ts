@@ -1,5 +1,4 @@
 import { InputError } from "../base/errors.js";
-import { printable } from "../report/text.js";
 import { defineCommand, type Flags, inGroup, repeatable, single, whole } from "./command.js";
 import { AGENT_SETUP, agentFlags, clock, duration, json, MCP_FLAGS, REPORT_FORMATS } from "./flags.js";
 import { finish } from "./io.js";
@@ -51,12 +50,12 @@ export const check = defineCommand({
       throw new InputError(
         `--${stray} ${mcp ? "cannot be used with --mcp. Leave out one." : "is for an MCP server. Add --mcp COMMAND|URL, or leave it out."}`,
       );
-    const bar = progressBar(io.stderr, false, mcp ? "tools" : undefined);
+    const bar = progressBar(io, false, mcp ? "tools" : undefined);
     const options = {
       ...flags,
       probes: flags.probe,
       signal: io.interrupts(),
-      onNotice: (text: string) => bar.printAbove(`${printable(text)}\n\n`),
+      onNotice: bar.printAbove,
       onProgress: bar.update,
     };
     const checking = mcp

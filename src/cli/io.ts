@@ -1,9 +1,10 @@
 import { hasAnswer, type Report } from "../analysis/report.js";
-import { paragraph, type TextBlock } from "../report/blocks.js";
+import type { TextBlock } from "../report/blocks.js";
 import { renderJson } from "../report/json.js";
 import { outline } from "../report/outline.js";
 import { renderTerminal } from "../report/terminal.js";
 import { oneLine, printable } from "../report/text.js";
+import { wrap } from "../report/wrap.js";
 
 export const EXIT = { done: 0, regressed: 1, badInput: 2, noAnswer: 3, bug: 4 } as const;
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
@@ -11,6 +12,7 @@ export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
 export interface Stream {
   write(text: string): unknown;
   isTTY?: boolean;
+  columns?: number;
 }
 
 /** A command's streams, environment and signals. Tests replace them to run a command in process. */
@@ -22,9 +24,24 @@ export interface Io {
   interrupts(): AbortSignal;
 }
 
+/** Narrower than this, no table or drawing could be read. */
+const MIN_WIDTH = 40;
+
+/** The terminal's width. It is unknown for a pipe or a file, unless COLUMNS gives it. */
+export function widthOf({ env }: Io, stream: Stream): number | undefined {
+  const width = Number.parseInt(env.COLUMNS ?? "", 10) || stream.columns;
+  return width ? Math.max(MIN_WIDTH, width) : undefined;
+}
+
+/** Fits a message for stderr to the terminal. What follows a line that ends in a colon is quoted, and stays as it is. */
+export function messageText(io: Io, message: string): string {
+  const width = widthOf(io, io.stderr);
+  return `${printable(message).replace(/^.*?(:\n|$)/s, (own) => (width ? wrap(own, width) : own))}\n`;
+}
+
 export function printBlocks(io: Io, blocks: TextBlock[]): void {
   const hasColour = Boolean(io.stdout.isTTY) && !io.env.NO_COLOR && io.env.TERM !== "dumb";
-  io.stdout.write(renderTerminal(blocks, hasColour));
+  io.stdout.write(renderTerminal(blocks, hasColour, widthOf(io, io.stdout)));
 }
 
 function exitCodeOf({ summary, outputErrors }: Report): ExitCode {
@@ -42,12 +59,12 @@ export function finish(
   isBrief = false,
 ): ExitCode {
   const { stopped } = report.summary;
-  if (!json) printBlocks(io, outline(report, isBrief));
+  if (!json) printBlocks(io, outline(report, { width: widthOf(io, io.stdout), isTerminal: true, isBrief }));
   else {
     io.stdout.write(renderJson(report));
-    if (stopped) io.stderr.write(renderTerminal([paragraph(stopped)], false));
+    if (stopped) io.stderr.write(messageText(io, stopped));
   }
-  if (report.outputErrors?.length) io.stderr.write(`${printable(report.outputErrors.join("\n"))}\n`);
-  else if (out.length && io.stderr.isTTY) io.stderr.write(`Wrote ${oneLine(out.join(", "))}\n`);
+  if (report.outputErrors?.length) io.stderr.write(messageText(io, report.outputErrors.join("\n")));
+  else if (out.length && io.stderr.isTTY) io.stderr.write(messageText(io, `Wrote ${oneLine(out.join(", "))}`));
   return exitCodeOf(report);
 }

@@ -3,13 +3,14 @@ import manifest from "../../package.json" with { type: "json" };
 import { InputError } from "../base/errors.js";
 import { Secrets } from "../base/secrets.js";
 import { printable } from "../report/text.js";
+import { DEFAULT_WIDTH } from "../report/wrap.js";
 import { analyze } from "./analyze.js";
 import { check } from "./check.js";
 import { configureCommand, describeExamples, type Example, type Flags, type Parsed } from "./command.js";
 import { compare } from "./compare.js";
 import { gate } from "./gate.js";
 import { init } from "./init.js";
-import { EXIT, type ExitCode, type Io } from "./io.js";
+import { EXIT, type ExitCode, type Io, messageText, widthOf } from "./io.js";
 import { list } from "./list.js";
 import { record } from "./record.js";
 import { report } from "./report.js";
@@ -50,7 +51,7 @@ export async function main(args: string[], io: Io): Promise<ExitCode> {
     .version(manifest.version)
     .alias("help", "h")
     .locale("en")
-    .wrap(100)
+    .wrap(Math.min(DEFAULT_WIDTH, widthOf(io, io.stdout) ?? DEFAULT_WIDTH))
     .usageConfiguration({ "hide-types": true })
     .parserConfiguration({ "greedy-arrays": false, "parse-positional-numbers": false, "dot-notation": false })
     .strictOptions()
@@ -82,7 +83,7 @@ export async function main(args: string[], io: Io): Promise<ExitCode> {
     return code;
   } catch (error) {
     if (!(error instanceof InputError)) return reportBug(io, error);
-    io.stderr.write(`${printable(error.message)}\n`);
+    io.stderr.write(messageText(io, error.message));
     return EXIT.badInput;
   }
 }

@@ -1,6 +1,5 @@
 import { APIS, type Api } from "../api/index.js";
 import { listOf } from "../base/format.js";
-import { printable } from "../report/text.js";
 import type { MeasureCommand } from "../run/options.js";
 import type { Shard } from "../trace/run.js";
 import { type Flags, inGroup, normalise, type Parsed, parsed, repeatable, single, whole } from "./command.js";
@@ -56,7 +55,7 @@ export async function measureAndPrint(
   const { measure } = await import("../commands/measure.js");
   // Only these four flags are named differently from their options.
   const { model, system, variant, agentTimeout, ...others } = flags;
-  const bar = progressBar(io.stderr, own.command === "gate");
+  const bar = progressBar(io, own.command === "gate");
   const options: MeasureCommand = {
     ...others,
     scenarios,
@@ -66,8 +65,8 @@ export async function measureAndPrint(
     variants: variant,
     agentTimeoutMs: agentTimeout,
     signal: io.interrupts(),
-    onPlan: (plan) => io.stderr.write(`${printable(plan)}\n\n`),
-    onNotice: (text) => bar.printAbove(`${printable(text)}\n\n`),
+    onPlan: bar.printAbove,
+    onNotice: bar.printAbove,
     onProgress: bar.update,
   };
   return finish(io, await measure(options).finally(bar.clear), flags);

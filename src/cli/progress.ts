@@ -1,7 +1,7 @@
-import { formatUsd } from "../base/format.js";
+import { clip, formatUsd } from "../base/format.js";
 import { present } from "../base/lists.js";
 import type { RunProgress } from "../run/options.js";
-import type { Stream } from "./io.js";
+import { type Io, messageText, widthOf } from "./io.js";
 
 const BAR_WIDTH = 24;
 const REDRAW_MS = 100;
@@ -25,11 +25,13 @@ export function progressLine(
 
 /** The bar appears only on a terminal. A timer draws it, so a very short run shows no bar. */
 export function progressBar(
-  stream: Stream,
+  io: Io,
   isUpperBound: boolean,
   noun?: string,
 ): { update?: (progress: RunProgress) => void; printAbove(text: string): void; clear(): void } {
-  if (!stream.isTTY) return { printAbove: (text) => stream.write(text), clear() {} };
+  const stream = io.stderr;
+  const print = (message: string): unknown => stream.write(`${messageText(io, message)}\n`);
+  if (!stream.isTTY) return { printAbove: print, clear() {} };
   let line = "";
   let drawn = "";
   let startedAt: number | undefined;
@@ -40,10 +42,14 @@ export function progressBar(
   return {
     update(progress) {
       startedAt ??= performance.now();
-      line = progressLine(progress, performance.now() - startedAt, isUpperBound, noun);
+      const whole = progressLine(progress, performance.now() - startedAt, isUpperBound, noun);
+      // A line that wraps could not be redrawn, so a narrow terminal gets the words without the bar.
+      const room = (widthOf(io, stream) ?? Number.POSITIVE_INFINITY) - 1;
+      line = whole.length > room ? clip(whole.slice(BAR_WIDTH + 1), room) : whole;
     },
     printAbove(text) {
-      stream.write(CLEAR_LINE + text);
+      if (drawn) stream.write(CLEAR_LINE);
+      print(text);
       drawn = "";
     },
     clear() {

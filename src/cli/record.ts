@@ -2,10 +2,9 @@ import { InputError } from "../base/errors.js";
 import { shellQuoted } from "../base/format.js";
 import { URL_VARIABLES } from "../gateway/environment.js";
 import { paragraph } from "../report/blocks.js";
-import { printable } from "../report/text.js";
 import { defineCommand, inGroup, repeatable, whole } from "./command.js";
 import { agentFlags, BUDGET_FLAGS, EFFECT_FLAGS, json, REPORT_FORMATS } from "./flags.js";
-import { finish, printBlocks } from "./io.js";
+import { finish, messageText, printBlocks } from "./io.js";
 import { exportLines } from "./variables.js";
 
 export const record = defineCommand({
@@ -33,7 +32,7 @@ export const record = defineCommand({
   async run(names, flags, io) {
     if (names.length) throw new InputError(`record takes no scenario. To write ${names[0]}, give --out ${names[0]}.`);
     const { recordApp } = await import("../commands/record.js");
-    const say = (text: string): unknown => io.stderr.write(`${printable(text)}\n\n`);
+    const say = (text: string): unknown => io.stderr.write(`${messageText(io, text)}\n`);
     const report = await recordApp({
       ...flags,
       agentTimeoutMs: flags.agentTimeout,

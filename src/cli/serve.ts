@@ -4,10 +4,10 @@ import { formatMs, plural } from "../base/format.js";
 import { present } from "../base/lists.js";
 import type { EndedTurn, ServeOptions } from "../commands/serve.js";
 import { findingItem, itemBlocks } from "../report/blocks.js";
-import { oneLine, printable } from "../report/text.js";
+import { oneLine } from "../report/text.js";
 import { defineCommand, whole } from "./command.js";
 import { RUN_OUTPUT_FLAGS, seed, WRITE_FLAGS } from "./flags.js";
-import { EXIT, finish, printBlocks, type Stream } from "./io.js";
+import { EXIT, finish, messageText, printBlocks, type Stream } from "./io.js";
 import { exportLines } from "./variables.js";
 
 function turnLine({ conversation, name, role, startedBy, turn, requests, rounds, calls, wallMs }: EndedTurn): string {
@@ -40,7 +40,7 @@ function throttled(stream: Stream): Stream & { flush(): void } {
     setTimeout(flush, WRITE_EVERY_MS).unref();
     return stream.write(text);
   };
-  return { isTTY: stream.isTTY, write, flush };
+  return { isTTY: stream.isTTY, columns: stream.columns, write, flush };
 }
 
 export const serve = defineCommand({
@@ -63,7 +63,7 @@ export const serve = defineCommand({
     const stdout = throttled(flags.json ? io.stderr : io.stdout);
     const listeners: ServeOptions = {
       onTurn: (turn) => stdout.write(turnLine(turn)),
-      onNotice: (text) => stdout.write(`${printable(text)}\n`),
+      onNotice: (text) => stdout.write(messageText(io, text)),
       onFinding(finding) {
         const item = findingItem(finding);
         printBlocks(

@@ -38,6 +38,10 @@ export const VERDICTS = {
   shown: { mark: "·", tone: "faint" },
 } as const;
 
+/** Of a report on more set-ups than this, a terminal lists only so many, and gives the details of fewer. */
+export const FEW = { setups: 12, details: 3 };
+export const SEE_ALL = "To see them all, add --out report.html or --out report.md.";
+
 export const heading = (text: string): Block => ({ type: "heading", text });
 export const paragraph = (text: string, tone?: Tone): Block => ({ type: "text", text, tone });
 export const itemBlocks = (items: Item[]): Block[] => (items.length ? [{ type: "items", items }] : []);

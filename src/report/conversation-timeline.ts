@@ -7,9 +7,9 @@ import { firstBars, leftOutPhrase, partsOf } from "./conversation-tree.js";
 import { packLanes } from "./lanes.js";
 import { NEEDLESS_LABEL, needlessAfter, needlessLegend, needlessRow } from "./needless-marks.js";
 import { clipMiddle, oneLine } from "./text.js";
+import { TextAxis } from "./text-axis.js";
 
-const WIDTH = 62;
-const LABEL_WIDTH = 36;
+const LABEL_SHARE = 0.36;
 const MAX_INDENT = 12;
 const MAX_LANES = 3;
 const MAX_NAMED_ROWS = 12;
@@ -60,38 +60,31 @@ function fitted(whole: Plot, maxRows: number): { plot: Plot; rows: Row[] } {
   }
 }
 
-function labelCell(label: string): string {
-  let text = clipMiddle(oneLine(label), LABEL_WIDTH);
-  while (stringWidth(text) > LABEL_WIDTH) text = clipMiddle(text, text.length - 1);
-  return text + " ".repeat(LABEL_WIDTH + 1 - stringWidth(text));
+function labelCell(label: string, width: number): string {
+  let text = clipMiddle(oneLine(label), width);
+  while (stringWidth(text) > width) text = clipMiddle(text, text.length - 1);
+  return text + " ".repeat(width + 1 - stringWidth(text));
 }
 
-function glyphs({ kind, isTimed, isInferred, isFailed }: Bar, width: number): string {
-  const [start, middle, end] = kind === "request" ? "███" : !isTimed ? "···" : isInferred ? "├╌┤" : "├─┤";
-  const last = isFailed ? "x" : end;
-  return width === 1 ? `${last}`.replace("┤", isInferred ? "╎" : "│") : `${start}${middle?.repeat(width - 2)}${last}`;
+function glyphsOf({ kind, isTimed, isInferred, isFailed }: Bar): string {
+  const glyphs = kind === "request" ? "███" : !isTimed ? "···" : isInferred ? "├╌┤" : "├─┤";
+  return isFailed ? `${glyphs.slice(0, 2)}x` : glyphs;
 }
 
 /** Draws traces as text on one time axis, with a row for each conversation and its calls below it. */
-export function conversationTimeline(arms: TimelineArm[]): string[] {
+export function conversationTimeline(arms: TimelineArm[], width: number): string[] {
   const drawn = arms.map(({ label, trace, needless }) => {
     const whole = { ...plotOf(trace, "agent", true), needless };
     return { label, wallMs: endOf(whole), ...fitted(whole, MAX_ROWS / arms.length) };
   });
   const longestMs = Math.max(...drawn.map(({ plot }) => (plot.hasTimes ? endOf(plot) : 0)));
   if (!(longestMs > 0)) return [];
-  const column = (ms: number): number => Math.min(WIDTH, Math.max(0, Math.round((ms / longestMs) * WIDTH)));
+  const labelWidth = Math.round(width * LABEL_SHARE);
+  const barsWidth = width - labelWidth - 2;
+  const axis = new TextAxis(barsWidth, longestMs);
   const draw = ({ label, bars, needless }: Row): string => {
-    if (needless) {
-      const marks = needlessRow(needless, column);
-      return marks && labelCell(label) + marks;
-    }
-    const cells: string[] = Array(WIDTH + 1).fill(" ");
-    for (const bar of bars) {
-      const width = Math.max(1, column(bar.endMs) - column(bar.startMs));
-      cells.splice(column(bar.startMs), width, ...glyphs(bar, width));
-    }
-    return (labelCell(label) + cells.join("")).trimEnd();
+    const marks = needless ? needlessRow(needless, axis.column) : axis.draw(bars, glyphsOf);
+    return needless && !marks ? "" : (labelCell(label, labelWidth) + marks).trimEnd();
   };
   const calls = drawn.flatMap(({ plot }) => plot.bars.filter(({ kind }) => kind === "call"));
   const legend = present([
@@ -104,8 +97,10 @@ export function conversationTimeline(arms: TimelineArm[]): string[] {
       ...rows.map(draw),
       plot.leftOut && `Left out: ${leftOutPhrase(plot.leftOut)}. See --out FILE.html.`,
     ]),
-    `${labelCell("")}0${formatMs(longestMs).padStart(WIDTH - 1)}`,
+    `${labelCell("", labelWidth)}0${formatMs(longestMs).padStart(barsWidth - 1)}`,
     legend.join(", "),
-    needlessLegend(drawn.flatMap(({ rows }) => rows.map((row) => needlessRow(row.needless ?? [], column)))).join(", "),
+    needlessLegend(drawn.flatMap(({ rows }) => rows.map((row) => needlessRow(row.needless ?? [], axis.column)))).join(
+      ", ",
+    ),
   ]);
 }

@@ -21,7 +21,7 @@ import { clipAmong } from "./text.js";
 /** The sections of a report on logs. */
 
 const LISTED = 10;
-const BAR_WIDTH = 40;
+const BAR_WIDTH = 32;
 const INPUT_LENGTH = 80;
 
 export const isLogSummary = (summary: Summary): summary is LogSummary => summary.totals !== undefined;

@@ -68,9 +68,9 @@ export function bestChangeBlocks({ changes: [best], longestWait, overlaps }: Rec
   return [paragraph(present(["The recording shows no change that is known to save time.", longest]).join(" "))];
 }
 
-export function recordingBlocks(summary: RecordingSummary, { drawings }: Report): TextBlock[] {
+export function recordingBlocks(summary: RecordingSummary, { drawings }: Report, width: number): TextBlock[] {
   const trace = drawings[0]?.trials[0]?.trace;
-  const lines = trace ? conversationTimeline([{ label: "", trace }]) : [];
+  const lines = trace ? conversationTimeline([{ label: "", trace }], width) : [];
   return present<TextBlock>([
     logTitle(summary),
     paragraph(timeSentence(summary.recording), "strong"),

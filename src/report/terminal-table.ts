@@ -1,7 +1,7 @@
 import stringWidth from "string-width";
-import wrapAnsi from "wrap-ansi";
 import type { Table } from "./tables.js";
 import { oneLine } from "./text.js";
+import { wordsOf, wrapLine } from "./wrap.js";
 
 const GAP = "  ";
 /** A narrower column of words would be mostly line breaks. */
@@ -18,9 +18,12 @@ const widest = (texts: string[]): number => texts.reduce((most, text) => Math.ma
 const totalWidth = (columns: Column[]): number =>
   columns.reduce((sum, { width }) => sum + width + GAP.length, -GAP.length);
 
+/** Lets a heading such as "tools/response" break after its slash. */
+const breakable = (head: string): string => head.replace(/(?<=^\w+\/)/, " ");
+
 /** Text and headings break between words, and numbers not at all. */
 function minWidth({ cells: [head = "", ...cells], isText, width }: Column): number {
-  const least = widest([...head.split(" "), ...(isText ? cells.flatMap((cell) => cell.split(" ")) : cells)]);
+  const least = widest([...breakable(head).split(" "), ...(isText ? cells.flatMap(wordsOf) : cells)]);
   return isText ? Math.min(width, Math.max(least, MIN_TEXT_WIDTH)) : least;
 }
 
@@ -57,7 +60,7 @@ function bandsOf(columns: Column[], width: number): Column[][] {
 function linesOf(columns: Column[], row: number): string[] {
   const cells = columns.map(({ cells, width }) => {
     const cell = cells[row] ?? "";
-    return stringWidth(cell) > width ? wrapAnsi(cell, width).split("\n") : [cell];
+    return wrapLine(row || stringWidth(cell) <= width ? cell : breakable(cell), width);
   });
   const height = Math.max(...cells.map((lines) => lines.length));
   return Array.from({ length: height }, (_, line) =>
