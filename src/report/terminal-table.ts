@@ -39,15 +39,9 @@ function narrowed(natural: Column[], width: number): Column[] {
   return columns;
 }
 
-/** Splits the columns into as many tables as it takes. Each repeats those up to the first text, which name the row. */
+/** Splits the columns into as many tables as it takes. Each repeats the row's name, with any number before it. */
 function bandsOf(columns: Column[], width: number): Column[][] {
-  const names = columns.slice(
-    0,
-    Math.max(
-      0,
-      columns.findIndex(({ isText }) => isText),
-    ) + 1,
-  );
+  const names = columns.slice(0, !columns[0]?.isText && columns[1]?.isText ? 2 : 1);
   const bands = [[...names]];
   for (const column of columns.slice(names.length)) {
     const band = bands.at(-1) as Column[];
