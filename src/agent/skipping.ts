@@ -9,7 +9,7 @@ import { hasFailed, isRunning, type ModelRequest, type ToolCall, type Trace } fr
  */
 
 /** The quiet before a skip when the agent may act, but need not. */
-export const LONG_QUIET_MS = 400;
+const LONG_QUIET_MS = 400;
 const NEVER = Number.POSITIVE_INFINITY;
 
 /** What the runs of one set-up have shown of its agent. */
@@ -48,7 +48,7 @@ export class AgentHabits {
 }
 
 /** The quiet that the latest request of one conversation needs before a skip. */
-export function quietMsFor({ calls, endMs }: ModelRequest, nowMs: number, served: ReadonlySet<string>): number {
+function quietMsFor({ calls, endMs }: ModelRequest, nowMs: number, served: ReadonlySet<string>): number {
   const firstEndMs = calls.reduce((first, call) => Math.min(first, call.endMs ?? first), NEVER);
   const running = calls.filter(isRunning);
   // The agent may be backing off before it retries a call.

@@ -76,7 +76,7 @@ class Ended {
  * Shortens each wait for tools to what `parallel` needs, and moves all that follows it. The app's own time between
  * conversations and between user turns stays as it was. The trace must have no pauses.
  */
-export function idealOf(trace: Trace, all: readonly Conversation[], limit: number): Ideal {
+function idealOf(trace: Trace, all: readonly Conversation[], limit: number): Ideal {
   const { requests } = trace;
   const nesting = all.length > 1 ? new Nesting(trace, all) : undefined;
   const losses = lossesIn(trace, all, limit, nesting);

@@ -23,7 +23,7 @@ const SERIAL_OVERLAP = 0.4;
 /** `too varied` means that the batch looks faulty, but that chance could explain it. */
 export type Unclear = "too quick" | "too varied" | "streamed";
 
-export interface Reads {
+interface Reads {
   verdict: "took turns" | "partly" | Unclear;
   calls: ToolCall[];
   lostMs: number;

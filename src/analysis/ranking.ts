@@ -8,7 +8,7 @@ import { type Estimate, isClearlyNotOne, pairedRatio, TAIL_95 } from "./statisti
 
 type Contender = Omit<SetupId, "scenario">;
 
-export interface Place extends Contender {
+interface Place extends Contender {
   /** Counts from 1. It is `null` if the arm was mostly wrong or never finished, or if the mock cannot compare arms. */
   rank: number | null;
   /** Its wall time ÷ the first arm's. Each interval is widened, so that all of them together hold at 95%. */

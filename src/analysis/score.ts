@@ -3,7 +3,7 @@ import type { Conversation, Step } from "../trace/conversations.js";
 import { callLabel, hasFailed, type ModelRequest, type ToolCall } from "../trace/trace.js";
 
 /** What happened to one expected call. Rounds count from 1. */
-export interface Attempts {
+interface Attempts {
   firstRound: number;
   lastRound: number;
   /** The first round in which it could have been asked for. */

@@ -10,7 +10,7 @@ import { callLabel, isTimed, type TimedCall, type ToolCall, type Trace } from ".
  * call took alone, in another arm of the trial, shows what the server did.
  */
 
-export const overlap = (a: Interval, b: Interval): boolean => a.startMs < b.endMs && b.startMs < a.endMs;
+const overlap = (a: Interval, b: Interval): boolean => a.startMs < b.endMs && b.startMs < a.endMs;
 
 const didRun = (call: ToolCall): call is TimedCall => isTimed(call) && call.outcome !== "invalid";
 

@@ -10,7 +10,7 @@ const WELL = new Set(
 const NEGATIONS = new Set(["not", "non", "no", "un", "in", "never", "isnt", "cannot"]);
 
 /** Whether a name says that all is well, as `isSafe` and `on_topic` do, and `unsafe` and `not_allowed` do not. */
-export function saysAllIsWell(name: unknown): boolean {
+function saysAllIsWell(name: unknown): boolean {
   if (typeof name !== "string") return false;
   const spaced = name.replace(/([a-z\d])([A-Z])/g, "$1 $2").toLowerCase();
   const words = spaced.replace(/(?<![a-z])(on|in)[^a-z](topic|scope)/g, "$1$2").split(/[^a-z]+/);

@@ -18,7 +18,7 @@ import { sourceSentence } from "./summary-sentences.js";
 
 /** The report card of `check`, for every output. */
 
-export const STATUSES = {
+const STATUSES = {
   passed: { mark: "✓", tone: "good" },
   failed: { mark: "✗", tone: "bad" },
   skipped: { mark: "–", tone: "faint" },

@@ -11,7 +11,7 @@ import { gateSchema, type Scenario, type Variant } from "../scenario/schema.js";
 import { answeringChoice, gatheringChoice } from "../scenario/tool-choice.js";
 import type { MeasureCommand } from "./options.js";
 
-export const DEFAULT_SCENARIO = "meridian";
+const DEFAULT_SCENARIO = "meridian";
 
 /** Finds the setting for which the API would reject a set-up's requests, before anything is sent. */
 function requestProblem(setup: Setup): { key: keyof Scenario; text: string } | null {

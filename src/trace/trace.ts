@@ -55,7 +55,7 @@ export interface ToolCall {
   readonly isFinal?: true;
 }
 
-export type FaultKind =
+type FaultKind =
   | "parallel-disabled"
   | "split-history"
   | "calls-as-text"

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { quickOrder } from "./scenarios.js";
 
-export const MODELS = { anthropic: "claude-sonnet-5", "openai-responses": "gpt-6-sol", "openai-chat": "llama" };
+const MODELS = { anthropic: "claude-sonnet-5", "openai-responses": "gpt-6-sol", "openai-chat": "llama" };
 const ALL = Object.keys(MODELS);
 const WITH_STATE = ["anthropic", "openai-responses"];
 const failing = (name) => ({ tools: { [name]: { fails: "always", error: "The service is down." } } });

@@ -5,7 +5,7 @@ import type { Arm } from "../arm.js";
 import { boundOf } from "./interval-rules.js";
 
 /** `unjudged` means that the provider failed, so the trial is no evidence about the model or the loop. */
-export type TrialVerdict = "good" | "unjudged" | { whyBad: string };
+type TrialVerdict = "good" | "unjudged" | { whyBad: string };
 export type TrialJudge = (trial: number) => TrialVerdict;
 
 /** Either of these rules replaces the default rule that a trial must take the fewest rounds possible. */
