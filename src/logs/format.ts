@@ -21,6 +21,19 @@ export interface LogFileContext {
   attempt(place: string, read: () => void): void;
 }
 
+/** Attempts each item of a list. An item's place is `label` and its number, as in "chat.json message 3". */
+export function attemptEach(
+  reading: LogFileContext,
+  items: readonly AnyJson[],
+  label: string,
+  read: (item: AnyJson, place: string) => void,
+): void {
+  for (const [index, item] of items.entries()) {
+    const place = `${label} ${index + 1}`;
+    reading.attempt(place, () => read(item, place));
+  }
+}
+
 export interface LogReader {
   take(value: AnyJson, place: string): void;
   end?(): void;

@@ -3,7 +3,8 @@ import { TraceBuilder } from "../../src/trace/builder.js";
 import { scratch } from "./cli.js";
 import { linesOf, loop } from "./logs.js";
 
-export const [LARGE, SMALL] = ["claude-sonnet-5", "claude-haiku-4-5"];
+export const LARGE = "claude-sonnet-5";
+const SMALL = "claude-haiku-4-5";
 
 const effectOf = (name) => (/^(get|search)_/.test(name) ? "read" : /^(issue|send)_/.test(name) ? "write" : null);
 

@@ -1,6 +1,7 @@
 import { type AnyJson, asText, isRecord } from "../../base/json.js";
 import { decodeBody } from "../body.js";
 import type { LogFormat } from "../format.js";
+import { attemptEach } from "../format.js";
 import { HttpLogReader, modelPath } from "../http-log.js";
 
 /** The cassettes of vcrpy and Ruby's VCR, and of the recorders that follow them. */
@@ -34,10 +35,9 @@ export const cassette: LogFormat = {
   reader: (reading) => ({
     take(value, file) {
       const http = new HttpLogReader(reading);
-      for (const [index, interaction] of (interactionsOf(value) as unknown[]).entries()) {
-        const place = `${file} entry ${index + 1}`;
-        reading.attempt(place, () => readInteraction(http, interaction, place));
-      }
+      attemptEach(reading, interactionsOf(value) as unknown[], `${file} entry`, (interaction, place) =>
+        readInteraction(http, interaction, place),
+      );
     },
   }),
 };

@@ -6,7 +6,7 @@ import { type AnyJson, asText } from "../../base/json.js";
 import { audit } from "../../observe/audit.js";
 import type { Fault, ModelRequest, ToolCall } from "../../trace/trace.js";
 import type { LogConversation } from "../conversation.js";
-import { type LogFileContext, type LogFormat, Unreadable } from "../format.js";
+import { attemptEach, type LogFileContext, type LogFormat, Unreadable } from "../format.js";
 
 /** Reads a message history, as a list or with one message per line. Each turn of the model counts as a response. */
 
@@ -87,14 +87,11 @@ function readHistory(reading: LogFileContext, body: AnyJson, entries: unknown[],
   const list = new MessageList(reading, asText(body.model));
   const request = wireOfRequest(body)?.reader.readRequest(body);
   if (request) reading.conversations.get(list, at).setting({ system: request.system, tools: toolsOnOffer(request) });
-  for (const [index, entry] of entries.entries()) {
-    const place = `${at} message ${index + 1}`;
-    reading.attempt(place, () => {
-      const message = readMessage(entry);
-      if (!message) throw new Unreadable("not a message");
-      list.add(message, place);
-    });
-  }
+  attemptEach(reading, entries, `${at} message`, (entry, place) => {
+    const message = readMessage(entry);
+    if (!message) throw new Unreadable("not a message");
+    list.add(message, place);
+  });
   list.end(at);
 }
 

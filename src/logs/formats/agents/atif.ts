@@ -1,6 +1,6 @@
 import { textOf } from "../../../api/reading.js";
 import { type AnyJson, asText, records } from "../../../base/json.js";
-import { type LogFileContext, type LogFormat, timeOf } from "../../format.js";
+import { attemptEach, type LogFileContext, type LogFormat, timeOf } from "../../format.js";
 import { usageOf } from "../numbers.js";
 import { AgentSession, isScriptOf } from "./session.js";
 
@@ -41,15 +41,13 @@ function takeStep(reading: LogFileContext, session: AgentSession, agent: AnyJson
 
 function takeTrajectory(reading: LogFileContext, trajectory: AnyJson, place: string): void {
   const session = new AgentSession(reading);
-  for (const [index, step] of trajectory.steps.entries()) {
-    const at = `${place} step ${index + 1}`;
-    reading.attempt(at, () => takeStep(reading, session, trajectory.agent, step, at));
-  }
+  attemptEach(reading, trajectory.steps, `${place} step`, (step, at) =>
+    takeStep(reading, session, trajectory.agent, step, at),
+  );
   session.end();
-  for (const [index, subagent] of records(trajectory.subagent_trajectories).entries()) {
-    const at = `${place} subagent ${index + 1}`;
-    reading.attempt(at, () => takeTrajectory(reading, subagent, at));
-  }
+  attemptEach(reading, records(trajectory.subagent_trajectories), `${place} subagent`, (subagent, at) =>
+    takeTrajectory(reading, subagent, at),
+  );
 }
 
 export const atif: LogFormat = {

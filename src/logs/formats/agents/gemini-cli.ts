@@ -1,6 +1,6 @@
 import { textOf } from "../../../api/reading.js";
 import { type AnyJson, asText, isRecord, records, textOrJson } from "../../../base/json.js";
-import { type LogFileContext, type LogFormat, type LogReader, timeOf } from "../../format.js";
+import { attemptEach, type LogFileContext, type LogFormat, type LogReader, timeOf } from "../../format.js";
 import { totalOf, usageOf } from "../numbers.js";
 import { type AgentResponse, AgentSession } from "./session.js";
 
@@ -29,10 +29,9 @@ class GeminiReader implements LogReader {
       return;
     }
     this.end();
-    for (const [index, message] of records(value.messages).entries()) {
-      const at = `${place} message ${index + 1}`;
-      this.reading.attempt(at, () => this.takeMessage(message, at));
-    }
+    attemptEach(this.reading, records(value.messages), `${place} message`, (message, at) =>
+      this.takeMessage(message, at),
+    );
   }
 
   end(): void {

@@ -2,6 +2,7 @@ import type { Usage } from "../../../api/usage.js";
 import type { Stop } from "../../../api/wire.js";
 import { type AnyJson, asText, isRecord, records } from "../../../base/json.js";
 import type { LogFormat } from "../../format.js";
+import { attemptEach } from "../../format.js";
 import { countOf, epochOf, totalOf, usageOf } from "../numbers.js";
 import { type AgentCall, AgentSession, intervalOf } from "./session.js";
 
@@ -74,10 +75,7 @@ export const opencode: LogFormat = {
   reader: (reading) => ({
     take({ messages }, place) {
       const session = new AgentSession(reading);
-      for (const [index, message] of messages.entries()) {
-        const at = `${place} message ${index + 1}`;
-        reading.attempt(at, () => takeMessage(session, message, at));
-      }
+      attemptEach(reading, messages, `${place} message`, (message, at) => takeMessage(session, message, at));
       session.end();
     },
   }),
