@@ -11,6 +11,7 @@ import type { ModelRequest, ToolCall } from "../trace/trace.js";
 const IDLE_AFTER = { requests: 2_000, characters: 8 * MIB };
 /** When a long conversation is cut, its latest requests are kept, because the log may still add to them. */
 const KEPT_REQUESTS = 64;
+const DEAF: ConversationListener = { onRequest() {}, onEnd() {} };
 
 /** Builds the traces of one conversation as a log is read, and gives a listener the text that traces do not keep. */
 export class LogConversation extends TraceBuilder {
@@ -24,7 +25,7 @@ export class LogConversation extends TraceBuilder {
   private hasNewTools = false;
 
   constructor(
-    private readonly listener: ConversationListener,
+    private listener: ConversationListener,
     prices: PriceList,
     /** How much the log has grown since idle conversations were last closed. */
     private readonly growth: typeof IDLE_AFTER,
@@ -115,6 +116,8 @@ export class LogConversation extends TraceBuilder {
     if (!this.requests.length) return;
     this.emit(this.requests.length, false);
     this.listener.onEnd();
+    // A reader may remember this conversation for a long time, and the listener holds text.
+    this.listener = DEAF;
   }
 
   /** Gives the first `count` requests to the listener, with a new trace wherever the model changes. */

@@ -1,8 +1,11 @@
+import { isDeepStrictEqual } from "node:util";
 import { partText } from "../api/signature.js";
 import { partsIn, partsOf } from "../api/turns.js";
 import type { ApiRequest, Part, Reply, Turn } from "../api/wire.js";
 import { digest } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
+
+type Stored = Pick<ApiRequest, "system" | "tools" | "turns">;
 
 /** An answered request, kept so that a later one can be seen to continue it. */
 export interface HistoryEntry<Owner> {
@@ -12,8 +15,8 @@ export interface HistoryEntry<Owner> {
   reply: Reply;
   api: string;
   model: string;
-  /** The whole request, if the server holds it. */
-  serverHistory: ApiRequest | undefined;
+  /** The request, if the server holds it. */
+  serverHistory: Stored | undefined;
   /** Its keys in the index. */
   keys: string[];
   prefix: string;
@@ -60,14 +63,19 @@ class Index<Value> {
 }
 
 /** A fingerprint of the history up to each turn. Thinking is left out, since loops may drop it from older turns. */
-function prefixes(turns: readonly Turn[]): string[] {
-  let prefix = "";
+function prefixes(turns: readonly Turn[], before = ""): string[] {
+  let prefix = before;
   return turns.map(({ role, parts }) => {
     prefix = digest(
       parts.reduce((text, part) => (part.type === "thinking" ? text : text + partText(part)), prefix + role),
     );
     return prefix;
   });
+}
+
+function withoutText({ role, parts }: Turn): Turn {
+  const kept = parts.filter(({ type }) => type !== "text" && type !== "thinking");
+  return { role, parts: kept.map((part) => (part.type === "result" ? { ...part, content: "" } : part)) };
 }
 
 function pairingIds(parts: readonly Part[]): string[] {
@@ -109,7 +117,7 @@ export class History<Owner> {
       const stored = "keepsSettings" in sent.serverHistory ? parent?.serverHistory : undefined;
       const kept = stored && { system: stored.system, tools: stored.tools };
       const request = { ...sent, ...kept, turns: [...(parent?.serverHistory?.turns ?? []), ...added] };
-      return { request, parent, added, prefix: prefixes(request.turns).at(-1) ?? "" };
+      return { request, parent, added, prefix: prefixes(added, parent?.serverHistory && parent.prefix).at(-1) ?? "" };
     }
     const marks = prefixes(turns);
     const unedited = this.byHistory(turns, marks);
@@ -126,9 +134,10 @@ export class History<Owner> {
     return rival ? undefined : entry;
   };
 
-  add({ request, prefix, parent }: Joined<Owner>, reply: Reply, owner: Owner, sentBytes: number): void {
+  add(joined: Joined<Owner>, reply: Reply, owner: Owner, sentBytes: number): void {
+    const { request, prefix, parent } = joined;
     if (parent) parent.isContinued = true;
-    const serverHistory = request.isStored || request.serverHistory ? request : undefined;
+    const serverHistory = request.isStored || request.serverHistory ? this.toStore(joined) : undefined;
     const bytes = serverHistory ? sentBytes + request.turns.length * 8 : 0;
     const { api, model } = request;
     const keys = keysOf(request, reply, prefix);
@@ -153,6 +162,18 @@ export class History<Owner> {
       for (const key of oldest.keys) this.index.remove(key, oldest);
       this.onForget?.(oldest.owner);
     }
+  }
+
+  /** Only the mock reads the text of earlier turns. So a log's requests drop it, and share what they have in common. */
+  private toStore({ request, parent, added, isEdited }: Joined<Owner>): Stored {
+    if (this.seesEveryRequest) return request;
+    const earlier = isEdited ? undefined : parent?.serverHistory?.turns;
+    const similar = (parent ?? this.all.at(-1))?.serverHistory;
+    return {
+      system: similar?.system === request.system ? similar.system : request.system,
+      tools: similar && isDeepStrictEqual(similar.tools, request.tools) ? similar.tools : request.tools,
+      turns: earlier ? earlier.concat(added.map(withoutText)) : request.turns.map(withoutText),
+    };
   }
 
   private withoutReferences(turn: Turn): Turn {

@@ -2,6 +2,7 @@ import { type AnyJson, asCount, asText, parseJson, records } from "../../base/js
 import { decodeBody } from "../body.js";
 import { type LogFileContext, type LogFormat, timeOf } from "../format.js";
 import { HttpLogReader, modelPath } from "../http-log.js";
+import { NumberList } from "../number-list.js";
 
 /** HTTP Archive 1.2, as browsers, proxies and Polly.JS write it. */
 
@@ -45,8 +46,8 @@ function isOtherTraffic(entry: AnyJson): boolean {
 export class HarEntries {
   count = 0;
   private latestMs = 0;
-  private readonly numbers: number[] = [];
-  private readonly timesMs: number[] = [];
+  private readonly numbers = new NumberList();
+  private readonly timesMs = new NumberList();
 
   /** Returns whether the entry is to be read. One without a time stays after the entry before it. */
   add(entry: AnyJson): boolean {
@@ -62,8 +63,9 @@ export class HarEntries {
   *read(reading: LogFileContext, file: string, entryAt: (index: number) => unknown): Generator<void> {
     const { numbers, timesMs } = this;
     const http = new HttpLogReader(reading);
-    for (const index of [...numbers.keys()].sort((a, b) => (timesMs[a] as number) - (timesMs[b] as number))) {
-      const place = `${file} entry ${numbers[index]}`;
+    const indexes = new Uint32Array(numbers.length).map((_, index) => index);
+    for (const index of indexes.sort((a, b) => timesMs.at(a) - timesMs.at(b))) {
+      const place = `${file} entry ${numbers.at(index)}`;
       reading.attempt(place, () => readEntry(http, entryAt(index), place));
       yield;
     }

@@ -2,6 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { parseJson } from "../../base/json.js";
 import type { LogFileContext } from "../format.js";
 import { ItemParser } from "../json-items.js";
+import { NumberList } from "../number-list.js";
 import type { Rereadable } from "../rereadable.js";
 import { HarEntries } from "./har.js";
 
@@ -19,7 +20,7 @@ export async function readLargeHar(
 ): Promise<void> {
   const parser = new ItemParser(name, "$.log.entries.*");
   const hars: { line: number; entries: HarEntries; first: number }[] = [];
-  const [starts, ends]: [number[], number[]] = [[], []];
+  const [starts, ends] = [new NumberList(), new NumberList()];
   for await (const chunk of chunks) {
     bytes.keep?.(chunk);
     for (const found of parser.write(chunk)) {
@@ -37,7 +38,7 @@ export async function readLargeHar(
     const place = hars.length > 1 ? `${name}:${line}` : name;
     if (hars.length > 1 && !entries.count) reading.skip(place, "no HAR entries, in a file of HARs");
     const entryAt = (index: number): unknown =>
-      parseJson(bytes.read(starts[first + index] as number, ends[first + index] as number).toString());
+      parseJson(bytes.read(starts.at(first + index), ends.at(first + index)).toString());
     for (const _ of entries.read(reading, place, entryAt)) {
       onReread(1 / starts.length);
       if (performance.now() - pausedAt < BUSY_MS) continue;
