@@ -14,8 +14,11 @@ const shared = {
   metafile: true,
   legalComments: "none",
   logLevel: "warning",
-  // Its default entry is CommonJS, from which nothing unused can be left out.
-  alias: { "@smithy/eventstream-codec": "@smithy/eventstream-codec/dist-es/index.js" },
+  alias: {
+    // Its default entry is CommonJS, from which nothing unused can be left out.
+    "@smithy/eventstream-codec": "@smithy/eventstream-codec/dist-es/index.js",
+    "string-width": "./scripts/string-width.cjs",
+  },
   // Some bundled packages are CommonJS, and require Node's own modules.
   banner: {
     js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);',

@@ -1,4 +1,5 @@
 import { roundMs } from "../base/clock.js";
+import { present } from "../base/lists.js";
 import type { Scenario } from "../scenario/schema.js";
 import { type Conversation, conversationsOf } from "../trace/conversations.js";
 import type { Interval } from "../trace/intervals.js";
@@ -35,7 +36,7 @@ function lossesIn(trace: Trace, all: readonly Conversation[], limit: number, nes
   const byRequest: Ideal["losses"] = new Map();
   for (const { role, steps } of all) {
     if (role !== "main") continue;
-    const losses = steps.flatMap((step) => lossAfter(step, limit, elsewhere) ?? []);
+    const losses = present(steps.map((step) => lossAfter(step, limit, elsewhere)));
     const interrupted = interruptedSteps(steps);
     for (const loss of losses) {
       if (interrupted.has(loss.step)) loss.idle = [];

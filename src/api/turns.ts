@@ -21,7 +21,7 @@ export function addToTurn(turns: Turn[], role: Turn["role"], parts: Part[]): voi
 }
 
 export function textIn(turns: readonly Turn[], role: Turn["role"]): string {
-  const texts = turns.flatMap((turn) => (turn.role === role ? partsOf(turn.parts, "text") : []));
+  const texts = partsOf(partsIn(turns.filter((turn) => turn.role === role)), "text");
   return texts.map(({ text }) => text).join("\n\n");
 }
 

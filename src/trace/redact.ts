@@ -1,6 +1,6 @@
 import type { Secrets } from "../base/secrets.js";
 import type { Scenario } from "../scenario/schema.js";
-import type { ToolCall, Trace } from "./trace.js";
+import type { ModelRequest, Mutable, ToolCall, Trace } from "./trace.js";
 
 /**
  * Returns a copy that is safe to save. Known credentials are removed from all text that a server, a model or an agent
@@ -8,8 +8,9 @@ import type { ToolCall, Trace } from "./trace.js";
  */
 export function redacted(trace: Trace, { tools }: Scenario, secrets: Secrets, show: (text: string) => void): Trace {
   const clean = <Holder>(holder: Holder, ...fields: (keyof Holder)[]): Holder => {
-    const given = fields.filter((field) => holder[field] !== undefined);
-    return { ...holder, ...Object.fromEntries(given.map((field) => [field, secrets.redactAll(holder[field])])) };
+    const copy = { ...holder };
+    for (const field of fields) if (copy[field] !== undefined) copy[field] = secrets.redactAll(copy[field]);
+    return copy;
   };
   const real = new Set(tools.filter((tool) => tool.run).map((tool) => tool.name));
   const withoutRealError = (call: ToolCall): ToolCall => {
@@ -18,11 +19,12 @@ export function redacted(trace: Trace, { tools }: Scenario, secrets: Secrets, sh
     show(`The tool ${call.name} failed: ${call.error.replace(/\S*…$/, "…")}`);
     return { ...call, error: "The tool's function failed. Its error was shown on the terminal, and is not saved." };
   };
-  const requests = trace.requests.map((request) => ({
-    ...clean(request, "model", "servedModel", "detail"),
-    faults: request.faults?.map((fault) => clean(fault, "evidence")),
-    calls: request.calls.map((call) => clean(withoutRealError(call), "id", "name", "input", "error")),
-  }));
+  const requests = trace.requests.map((request) => {
+    const copy: Mutable<ModelRequest> = clean(request, "model", "servedModel", "detail");
+    if (request.faults) copy.faults = request.faults.map((fault) => clean(fault, "evidence"));
+    copy.calls = request.calls.map((call) => clean(withoutRealError(call), "id", "name", "input", "error"));
+    return copy;
+  });
   return { ...trace, requests, failure: trace.failure && clean(trace.failure, "message") };
 }
 

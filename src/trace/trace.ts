@@ -184,6 +184,11 @@ export function withTimes(request: ModelRequest, change: (ms: number) => number 
   return copy;
 }
 
+/** A spread that adds a field would give each copy a shape of its own, which slows all code that reads traces. */
+export function asPartial(trace: Trace): Trace {
+  return Object.assign({}, trace, { isPartial: true } as const);
+}
+
 export type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };
 
 /** Two calls have the same label if they ask the same tool for the same input. */

@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders } from "node:http";
+import { remembered } from "../../base/recent.js";
 
 /** The frameworks that name themselves in a request's headers, and the line of code that mends each fault in them. */
 
@@ -97,10 +98,11 @@ const ANY_OTHER: Framework["fixes"] = {
   "lost-siblings": EXECUTE,
 };
 
+const frameworkNamed = remembered((names: string) => FRAMEWORKS.find(({ callsItself }) => callsItself.test(names))?.id);
+
 export function frameworkOf(headers: IncomingHttpHeaders): string | undefined {
   const { "user-agent": agent, "x-stainless-helper": helper, "x-stainless-helper-method": method } = headers;
-  const names = `${agent} ${helper} ${method}`;
-  return FRAMEWORKS.find(({ callsItself }) => callsItself.test(names))?.id;
+  return frameworkNamed(`${agent} ${helper} ${method}`);
 }
 
 /** The sentences that mend a fault in a framework. A setting whose value is not known is left out. */

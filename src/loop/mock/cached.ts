@@ -17,6 +17,10 @@ const MAX_CACHE_SIZE = 30_000;
 /** This many of a set-up's replies come through the SDK. That covers a small scenario, and a large one is too slow. */
 const SDK_REPLIES = 16;
 
+function failuresIn({ results }: NextTurn): string {
+  return results.reduce((text, { isError, content }, index) => (isError ? `${text}${index} ${content}\n` : text), "");
+}
+
 /**
  * The fast path, for the virtual clock. The mock's reply depends only on which calls failed. So each distinct reply is
  * made once, and is played again with each trial's own latencies.
@@ -54,9 +58,7 @@ export function cachedMock(setup: Setup, prices: PriceList): (clock: Clock, draw
     let branches = root;
     return async (turn, onCall) => {
       const round = turns.push(turn) - 1;
-      const key = round
-        ? turn.results.map((result) => (result.isError ? result.content : "")).join("\n")
-        : `${turn.parallelOff} ${!pacing}`;
+      const key = round ? failuresIn(turn) : `${turn.parallelOff} ${!pacing}`;
       let branch = branches.get(key);
       if (!branch) {
         newReply ??= replier(turns, pacing);
