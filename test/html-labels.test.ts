@@ -1,9 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { clipAmong, clipMiddle } from "../src/report/text.js";
+import { inputText } from "../src/report/input-text.js";
+import { clipMiddle } from "../src/report/text.js";
 import { output, transcript } from "./support/outputs.js";
 
-const DEEP = "/home/someone/projects/a-large-repository/packages/billing-service/src/handlers/invoices";
+const DEEP = "/home/someone/projects/a-large-repository/packages/billing-service/src/handlers/invoices".repeat(2);
 
 test("a clipped text fits, keeps both ends, and has no half of a character", () => {
   fc.assert(
@@ -28,13 +29,18 @@ test("two inputs keep the word that tells them apart, wherever it is", () => {
   const words = fc.array(fc.stringMatching(/^[a-z]{1,12}$/), { maxLength: 40, size: "max" });
   fc.assert(
     fc.property(words, words, (before, after) => {
-      const texts = ["ONE", "TWO"].map((word) => JSON.stringify({ path: [...before, word, ...after].join("/") }));
-      const clipped = texts.map((text) => clipAmong(text, texts, 80));
+      const inputs = ["ONE", "TWO"].map((word) => ({ path: [...before, word, ...after].join("/") }));
+      const clipped = inputs.map((input) => inputText(input, 180, inputs));
       expect(clipped).toEqual([expect.stringContaining("ONE"), expect.stringContaining("TWO")]);
-      expect(clipped[0].length).toBe(Math.min(80, texts[0].length));
+      expect(clipped[0].length).toBeLessThanOrEqual(180);
     }),
     { seed: 19 },
   );
+});
+
+test("a long field does not crowd out the file name", () => {
+  const edit = { old_string: "a ".repeat(5000), file_path: `${DEEP}/report.ts`, new_string: "b ".repeat(5000) };
+  for (const length of [180, 300]) expect(inputText(edit, length)).toContain('/report.ts"');
 });
 
 test.for([".html", ".md"])("--text gives the file name at the end of a long path in %s", async (extension) => {

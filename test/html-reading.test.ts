@@ -62,12 +62,17 @@ describeInBrowser("the HTML report, to a new reader", (open) => {
     expect([await isInSight(chosen), await isInSight(page.locator(".details"))]).toEqual([true, true]);
   });
 
-  test("shows long tool names whole on a phone", async () => {
-    const names = ["mcp__warehouse__get_stock_level", "mcp__warehouse__get_stock_location"];
+  test.for([
+    [
+      ["mcp__warehouse__get_stock_level", "mcp__warehouse__get_stock_location"],
+      ["get_stock_level", "get_stock_location"],
+    ],
+    [["mcp__warehouse_north__get_stock", "mcp__warehouse_south__get_stock"]],
+  ])("tells long tool names apart on a phone: %s", async ([names, shown = names]) => {
     const scenario = { ...LOOKUPS, tools: names.map((name) => ({ name, latency: 100 })) };
     const page = await open((await output(".html", "run", scenario, "--strategy", "parallel")).file, PHONE);
     const labels = page.locator(".waterfall .label");
-    expect(await labels.allInnerTexts()).toEqual(["model", ...names]);
+    expect(await labels.allInnerTexts()).toEqual(["model", ...shown]);
     const isCut = ({ scrollWidth, clientWidth, scrollHeight, clientHeight }) =>
       scrollWidth > clientWidth || scrollHeight > clientHeight;
     for (const label of await labels.all()) expect(await label.evaluate(isCut)).toBe(false);
@@ -94,7 +99,7 @@ describeInBrowser("the HTML report, to a new reader", (open) => {
 
   test("gives a log's locations and file names whole, and draws a candidate from any conversation", async () => {
     const { write, folder } = scratch();
-    const deep = "/home/someone/projects/a-large-repository/packages/billing-service/src/handlers/invoices";
+    const deep = "/home/someone/projects/a-large-repository/packages/billing-service/src/handlers/invoices".repeat(2);
     const session = (id, lines) =>
       lines
         .map((line) => JSON.stringify({ ...line, sessionId: `s${id}` }))

@@ -6,7 +6,8 @@ import { present } from "../base/lists.js";
 import { stepsOf } from "../trace/conversations.js";
 import { ARM_KINDS, type ArmKind } from "../trace/strategies.js";
 import { isTimed, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
-import { shortText } from "./text.js";
+import { inputText } from "./input-text.js";
+import { MAX_LABEL_LENGTH, shortText } from "./text.js";
 
 export type Fact = [label: string, text: string];
 
@@ -68,7 +69,7 @@ function callFacts({ id, input, effect, outcome, error, sentBack, soloMs }: Tool
   return factsOf({
     // An id helps to find the call in a log. In a run, it would only take up space.
     id: armKind === "log" && id,
-    input: input !== null && (typeof input === "string" ? input : JSON.stringify(input)),
+    input: input !== null && (typeof input === "string" ? input : inputText(input, MAX_LABEL_LENGTH)),
     effect: effect ?? "unknown",
     outcome: outcome ?? "unknown",
     error,

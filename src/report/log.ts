@@ -14,15 +14,15 @@ import {
   paragraph,
   type TextBlock,
 } from "./blocks.js";
+import { inputText } from "./input-text.js";
 import { answerBlocks } from "./log-answer.js";
 import { type Column, formatPerResponse, shown, tableOf, tokensCell, UNKNOWN } from "./tables.js";
-import { clipAmong } from "./text.js";
 
 /** The sections of a report on logs. */
 
 const LISTED = 10;
 const BAR_WIDTH = 32;
-const INPUT_LENGTH = 80;
+const INPUT_LENGTH = 180;
 
 export const isLogSummary = (summary: Summary): summary is LogSummary => summary.totals !== undefined;
 
@@ -92,12 +92,11 @@ export function toolsPhrase({ tools }: Pick<Candidate, "tools">): string {
 
 function inputItems(candidates: Candidate[]): Item[] {
   return candidates.flatMap(({ place, tools, inputs }): Item[] => {
-    const texts = inputs?.map((input) => JSON.stringify(input)) ?? [];
-    const calls = texts.map((text, index) => {
-      const ofSameTool = texts.filter((_, other) => tools[other] === tools[index]);
-      return `\n${tools[index]} ${clipAmong(text, ofSameTool, INPUT_LENGTH)}`;
+    const calls = inputs?.map((input, index) => {
+      const siblings = inputs.filter((_, other) => tools[other] === tools[index]);
+      return `\n${tools[index]} ${inputText(input, INPUT_LENGTH, siblings)}`;
     });
-    return inputs ? [{ label: place, tone: "faint", text: calls.join("") }] : [];
+    return calls ? [{ label: place, tone: "faint", text: calls.join("") }] : [];
   });
 }
 

@@ -1,10 +1,6 @@
 import { clip } from "../base/format.js";
 
-const MAX_LABEL_LENGTH = 300;
-/** Enough of a stretch that texts share to show what it is. */
-const MIN_SHARED_LENGTH = 20;
-/** Comparing more of an input, such as a whole file, would be slow. */
-const MAX_COMPARED_LENGTH = 2000;
+export const MAX_LABEL_LENGTH = 300;
 
 export function unicodeEscape(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
@@ -27,27 +23,6 @@ export function clipMiddle(text: string, length: number): string {
   if (text.length <= length) return text;
   const head = Math.ceil(length / 3);
   return clip(text, head) + text.slice(text.length - length + head).replace(/^[\udc00-\udfff]/, "");
-}
-
-const wordsOf = (text: string): string[] => clipMiddle(text, MAX_COMPARED_LENGTH).split(/(?<=[^\p{L}\p{N}])/u);
-
-/** Shortens the words that all of `group` have before any others, so that what tells `text` apart is kept. */
-export function clipAmong(text: string, group: readonly string[], length: number): string {
-  const others = group.map((other) => new Set(wordsOf(other)));
-  // The stretches at even indexes are shared.
-  const stretches = [""];
-  for (const word of wordsOf(text)) {
-    const isShared = others.every((words) => words.has(word));
-    if (isShared !== (stretches.length % 2 === 1)) stretches.push("");
-    stretches[stretches.length - 1] += word;
-  }
-  let excess = stretches.join("").length - length;
-  const kept = stretches.map((stretch, index) => {
-    const short = index % 2 ? stretch : clipMiddle(stretch, Math.max(MIN_SHARED_LENGTH, stretch.length - excess));
-    excess -= stretch.length - short.length;
-    return short;
-  });
-  return clipMiddle(kept.join(""), length);
 }
 
 /** Makes text of any length fit into a label or a detail. */

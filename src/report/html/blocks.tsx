@@ -1,13 +1,8 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { Block, Item } from "../blocks.js";
-import { PLACE_HEAD } from "../log.js";
-import type { Table } from "../tables.js";
-import { breakable } from "./breakable.js";
-import { BYTE_BUDGET, Fitted, fitting, LeftOut } from "./byte-budget.js";
-import type { View } from "./view.js";
+import { BYTE_BUDGET, Fitted } from "./byte-budget.js";
+import { type TableProps, TableView } from "./table.js";
 import { WaterfallLink } from "./waterfall-link.js";
-
-const MAX_UNWRAPPED_LENGTH = 20;
 
 export function Section({ id, title, children }: { id: string; title: string; children: ComponentChildren }): VNode {
   return (
@@ -15,67 +10,6 @@ export function Section({ id, title, children }: { id: string; title: string; ch
       <h2>{title}</h2>
       {children}
     </section>
-  );
-}
-
-export function withFirstColumn(
-  { type, head, isText, rows }: Table,
-  name: string,
-  cell: (row: number) => string,
-): Table {
-  const longerRows = rows.map((cells, row) => [cell(row), ...cells]);
-  return { type, head: [name, ...head], isText: [true, ...isText], rows: longerRows };
-}
-
-interface TableProps {
-  name: string;
-  /** The page's script makes a table sortable, unless its rows only make sense in their order. */
-  isOrdered?: boolean;
-  /** The waterfall of each row, which its cell in `linkColumn` links to. */
-  views?: (View | undefined)[];
-  linkColumn?: number;
-}
-
-export function TableView({ table, name, isOrdered, views, linkColumn = 0 }: TableProps & { table: Table }): VNode {
-  const classes = table.isText.map((isText, column) => {
-    if (!isText) return undefined;
-    if (table.head[column] === PLACE_HEAD) return "text place";
-    return table.rows.some((cells) => (cells[column]?.length ?? 0) > MAX_UNWRAPPED_LENGTH) ? "text long" : "text";
-  });
-  const rows = fitting(table.rows, BYTE_BUDGET.list, (cells, row) => (
-    <tr>
-      {cells.map((cell, column) => (
-        <td class={classes[column]}>
-          <WaterfallLink view={column === linkColumn ? views?.[row] : undefined}>
-            {classes[column] === "text long" ? breakable(cell) : cell}
-          </WaterfallLink>
-        </td>
-      ))}
-    </tr>
-  ));
-  return (
-    <>
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll a wide table */}
-      <div class="scrolls" tabIndex={0}>
-        <table
-          aria-label={name}
-          style={`--columns:${table.head.length - 1}`}
-          data-sortable={!isOrdered && rows.length > 1 ? "" : undefined}
-        >
-          <thead>
-            <tr>
-              {table.head.map((head, column) => (
-                <th scope="col" class={classes[column]}>
-                  {head}
-                </th>
-              ))}
-            </tr>
-          </thead>
-          <tbody>{rows}</tbody>
-        </table>
-      </div>
-      <LeftOut count={table.rows.length - rows.length} noun="row" />
-    </>
   );
 }
 

@@ -1,32 +1,21 @@
-import { extent } from "d3-array";
 import type { Summary } from "../../analysis/report.js";
-import { isMostlyBad, type Row } from "../../analysis/row.js";
+import { isMostlyBad } from "../../analysis/row.js";
 import { clip, formatMs, listOf, plural } from "../../base/format.js";
-import { REFERENCE } from "../../trace/strategies.js";
 import { VERDICTS } from "../blocks.js";
 import { changeSentence } from "../changes.js";
 import { checkSentence, isCheckSummary } from "../check.js";
 import { isLogSummary } from "../log.js";
 import { savingSentence } from "../log-answer.js";
+import { manySetupsSentence, problemOf, problemSentence } from "../overview.js";
 import type { Panel } from "../panels.js";
 import { isRecordingSummary, timeSentence } from "../recording.js";
 import { failureSentence, verdictSentence } from "../summary-sentences.js";
-import { formatPerResponse, formatSpeedup } from "../tables.js";
+import { formatPerResponse } from "../tables.js";
 
 const MAX_LENGTH = 600;
 const MAX_SUBJECT_LENGTH = 200;
 
 const sentencesOf = (text = ""): string[] => text.split(/(?<=\.) (?=[A-Z\d])/);
-
-function manySetupsSentence(panels: Panel[]): string {
-  const rows = panels.map(({ main }) => main.row).filter(({ wallMs }) => wallMs);
-  const across = `Across ${plural(rows.length, "set-up")}, ${rows[0]?.strategy}`;
-  const between = (value: (row: Row) => number | undefined, format: (value: number) => string): string =>
-    [...new Set(extent(rows, value).map((bound) => format(bound ?? 0)))].join(" to ");
-  return rows.every(({ speedup }) => speedup) && rows[0]?.strategy !== REFERENCE
-    ? `${across} is ${between(({ speedup }) => speedup?.value, formatSpeedup)} as fast as serial.`
-    : `${across} takes ${between(({ wallMs }) => wallMs?.mean, formatMs)}.`;
-}
 
 function resultSentence(summary: Summary, panels: Panel[]): string {
   const { changes, rankings, savings, results } = summary;
@@ -42,7 +31,8 @@ function resultSentence(summary: Summary, panels: Panel[]): string {
   if (panels.length > 1) {
     const isOneScenario = results.every(({ scenario }) => scenario === results[0]?.scenario);
     // The rest of the ranking's message appears under its table.
-    return (isOneScenario && sentencesOf(rankings[0]?.message)[0]) || manySetupsSentence(panels);
+    const result = (isOneScenario && sentencesOf(rankings[0]?.message)[0]) || manySetupsSentence(panels);
+    return panels.some(problemOf) ? `${result} ${problemSentence(panels)}` : result;
   }
   if (isMostlyBad(first.main.row)) return "";
   const { strategy, wallMs, toolsPerResponse } = first.main.row;

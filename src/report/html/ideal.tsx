@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { formatShare } from "../../base/format.js";
 import type { PanelArm } from "../panels.js";
 import { shown, tableOf, timeFormat } from "../tables.js";
-import { TableView } from "./blocks.js";
+import { TableView } from "./table.js";
 import { IDEAL_MEANING } from "./terms.js";
 
 /** Compares the arms that have an ideal with it. */

@@ -56,7 +56,7 @@ function Sections(props: PageProps): VNode {
       {!summary.gate && early}
       {waterfall}
       {panels.length > 0 && <Setups {...props} />}
-      {late}
+      {summary.verdict !== "regressed" && late}
     </>
   );
 }

@@ -2,7 +2,7 @@ import { extent } from "d3-array";
 import type { VNode } from "preact";
 import type { Row } from "../../analysis/row.js";
 import { formatMs, formatUsd, listOf } from "../../base/format.js";
-import { Axis, Grid, percent, type Scale, scaleTo, spanning, timeTicks } from "./axis.js";
+import { Axis, Grid, Levels, percent, type Scale, scaleTo, spanning, timeTicks } from "./axis.js";
 
 export interface Contender {
   /** Its letter in the table. */
@@ -47,11 +47,7 @@ export function Scatter({ contenders, isEstimate }: { contenders: Contender[]; i
       </figcaption>
       <div class="plane">
         <Grid ticks={ticks} />
-        {y.ticks(4).map((usd) => (
-          <div class="level" style={`bottom:${percent(y(usd))}`} aria-hidden="true">
-            <span>${y.tickFormat(4)(usd)}</span>
-          </div>
-        ))}
+        <Levels scale={y} format={(usd) => `$${y.tickFormat(4)(usd)}`} />
         {known.map(({ key, name, ms, low, high, usd }) => (
           <>
             <i class="interval" style={`${spanning(x, low, high)};bottom:${percent(y(usd))}`} />

@@ -2,11 +2,12 @@ import type { VNode } from "preact";
 import { REFERENCE } from "../../trace/strategies.js";
 import { leadingPanel, type Panel } from "../panels.js";
 import { strategyTable } from "../tables.js";
-import { Section, TableView, withFirstColumn } from "./blocks.js";
+import { Section } from "./blocks.js";
 import { BYTE_BUDGET, Fitted } from "./byte-budget.js";
 import { SavingChart, SpreadChart, UsageCharts } from "./charts.js";
 import { trialCounts } from "./headline.js";
 import { IdealTable } from "./ideal.js";
+import { TableView, withFirstColumn } from "./table.js";
 import type { PageProps } from "./trial-picker.js";
 
 function SetupFigures({ panel, summary, picker }: PageProps & { panel: Panel }): VNode {

@@ -1,23 +1,14 @@
 import type { VNode } from "preact";
 import { contenderName, type Ranking } from "../../analysis/ranking.js";
-import { formatShare, formatUsd } from "../../base/format.js";
 import { isSameSetup } from "../../scenario/matrix.js";
-import type { Panel } from "../panels.js";
-import {
-  failedCallsCell,
-  formatPerResponse,
-  formatSpeedup,
-  rankingTable,
-  shown,
-  type Table,
-  tableOf,
-  timeFormat,
-} from "../tables.js";
+import { overviewTable, worstFirst } from "../overview.js";
+import { rankingTable } from "../tables.js";
 import { shortText } from "../text.js";
-import { Section, TableView, withFirstColumn } from "./blocks.js";
+import { Section } from "./blocks.js";
 import { BYTE_BUDGET, Fitted } from "./byte-budget.js";
 import { MAX_CHARTED, SpreadChart } from "./charts.js";
 import { Scatter } from "./scatter.js";
+import { TableView, withFirstColumn } from "./table.js";
 import type { PageProps } from "./trial-picker.js";
 
 const KEYS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
@@ -55,24 +46,10 @@ function RankingView({ ranking, summary, panels, picker }: PageProps & { ranking
   );
 }
 
-function overviewTable(panels: Panel[]): Table {
-  const rows = panels.map(({ main }) => main.row);
-  const time = timeFormat(rows);
-  return tableOf(panels, [
-    ["set-up", ({ title }) => title, "text"],
-    ["verdict", ({ gate }) => gate?.verdict ?? null, "text"],
-    ["wall time", ({ main }) => shown(main.row.wallMs?.mean, time)],
-    ["speed-up", ({ main }) => shown(main.row.speedup?.value, formatSpeedup)],
-    ["tools/response", ({ main }) => shown(main.row.toolsPerResponse, formatPerResponse)],
-    ["correct", ({ main }) => shown(main.row.correct, formatShare)],
-    rows.some((row) => row.failedCalls) && ["failed calls", ({ main }) => failedCallsCell(main.row)],
-    ["cost", ({ main }) => shown(main.row.costUsd, formatUsd)],
-  ]);
-}
-
 export function SideBySide(props: PageProps): VNode {
   const { summary, panels, picker } = props;
   const { rankings } = summary;
+  const listed = worstFirst(panels);
   const isOneRanking = rankings[0]?.places.length === panels.length;
   const draw = (ranking: Ranking): VNode => <RankingView ranking={ranking} {...props} />;
   return (
@@ -82,8 +59,8 @@ export function SideBySide(props: PageProps): VNode {
           <p class="caption">Means for the {panels[0]?.main.row.strategy} arm of each set-up.</p>
           <TableView
             name="All set-ups"
-            table={overviewTable(panels)}
-            views={panels.map((panel) => picker.viewOf(panel))}
+            table={overviewTable(listed)}
+            views={listed.map((panel) => picker.viewOf(panel))}
           />
         </>
       )}

@@ -6,8 +6,8 @@ import type { Batching, LogFacts } from "../../analysis/log/facts.js";
 import { dayOf } from "../../analysis/log/period.js";
 import { formatCount, formatShare, plural } from "../../base/format.js";
 import { formatPerResponse, shown, tableOf } from "../tables.js";
-import { Axis, percent, type Scale, scaleTo, spanning } from "./axis.js";
-import { TableView } from "./blocks.js";
+import { Axis, Levels, percent, type Scale, scaleTo, spanning } from "./axis.js";
+import { TableView } from "./table.js";
 
 const DAY_MS = 86_400_000;
 /** A phone has room for about this many columns. */
@@ -67,11 +67,7 @@ function TrendChart({ columns, days, x, split, name, title, howToRead, format }:
         <b>{title}</b> {howToRead}
       </figcaption>
       <div class="plane" role="img" aria-label={`${title} The table below has the figures.`}>
-        {y.ticks(4).map((level) => (
-          <div class="level" style={`bottom:${percent(y(level))}`}>
-            <span>{format(level)}</span>
-          </div>
-        ))}
+        <Levels scale={y} format={format} />
         {columns.map(
           ({ start, conversations, [name]: value }) =>
             value !== null && (

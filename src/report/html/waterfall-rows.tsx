@@ -15,6 +15,7 @@ export interface Frame {
   zoom: number;
   /** Whether each call has its own named row. */
   isNamed: boolean;
+  labelOf(call: Bar): string;
   /** If this is set, bars are buttons. One of them is in the tab order, and the arrow keys reach the rest. */
   picking?: { picked: Bar | undefined; tabStop: Bar | undefined; pick(bar: Bar): void };
 }
@@ -77,9 +78,9 @@ function lengthOf({ isTimed, isInferred, startMs, endMs }: Bar): string {
 }
 
 export function NamedRow({ call, frame }: { call: Bar; frame: Frame }): VNode {
-  const { name, startMs, waitedMs } = call;
+  const { startMs, waitedMs } = call;
   return (
-    <Line label={name}>
+    <Line label={frame.labelOf(call)}>
       {waitedMs > 0 && <div class="wait" style={spanning(frame.scale, startMs - waitedMs, startMs)} />}
       <BarView bar={call} frame={frame} text={lengthOf(call) || "not timed"} />
     </Line>
@@ -140,7 +141,7 @@ export function Lanes({ calls, frame }: { calls: Bar[]; frame: Frame }): VNode {
           <BarView
             bar={call}
             frame={frame}
-            text={lanePx >= LANE.minWithTextPx ? call.name : ""}
+            text={lanePx >= LANE.minWithTextPx ? frame.labelOf(call) : ""}
             place={`;top:${percent((100 * (laneOf.get(call) ?? 0)) / lanes.length)};height:${heightPx}px`}
           />
         ))}

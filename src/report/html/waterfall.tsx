@@ -7,7 +7,7 @@ import { kindsIn, meaningOf, NEEDLESS_LABEL, needlessAfter } from "../needless-m
 import { Axis, Grid, Legend, scaleTo, timeTicks } from "./axis.js";
 import type { Strip } from "./gallery.js";
 import { armMeaning } from "./terms.js";
-import { type Frame, Lanes, ModelRows, NamedRow, NeedlessRow } from "./waterfall-rows.js";
+import { type Frame, Lanes, ModelRows, NamedRow, NeedlessRow, nameOf } from "./waterfall-rows.js";
 
 /** With up to this many calls, each gets a named row. More calls share lanes, above a chart of the queue. */
 const MAX_NAMED_ROWS = 12;
@@ -24,6 +24,12 @@ interface WaterfallProps extends Pick<Frame, "picking"> {
 const endOfStrip = ({ bars }: Strip): number => max(bars, (bar) => bar.endMs) ?? 0;
 
 export const failedCallsMark = (count: number): string => `✕ ${plural(count, "failed call")}`;
+
+/** Leaves out the prefix that names an MCP server, unless that would make two tools look the same. */
+function labellerOf(calls: Bar[]): Frame["labelOf"] {
+  const bare = ({ name }: Bar): string => name.replace(/^mcp__.+?__(?=.)/, "");
+  return new Set(calls.map(bare)).size === new Set(calls.map(nameOf)).size ? bare : nameOf;
+}
 
 function PartView({ part, strip, frame }: { part: Part; strip: Strip; frame: Frame }): VNode {
   const { bars, depth } = part;
@@ -87,6 +93,7 @@ export function Waterfall({ strips, noun, zoom = 1, picking }: WaterfallProps): 
   const bars = strips.flatMap((strip) => strip.bars);
   const calls = bars.filter(({ kind }) => kind === "call");
   const isNamed = strips.every((strip) => strip.bars.filter(({ kind }) => kind === "call").length <= MAX_NAMED_ROWS);
+  const labelOf = labellerOf(calls);
   const isLong = strips.some(({ conversations = [] }) => conversations.length > MAX_UNSCROLLED);
   const waitLooks = new Set(
     strips
@@ -115,7 +122,7 @@ export function Waterfall({ strips, noun, zoom = 1, picking }: WaterfallProps): 
               strip={strip}
               note={noteOn(strip)}
               meaning={strip.kind === strips[index - 1]?.kind ? undefined : armMeaning(strip.kind)}
-              frame={{ scale: strip.hasTimes ? scale : scaleTo(endOfStrip(strip)), zoom, isNamed, picking }}
+              frame={{ scale: strip.hasTimes ? scale : scaleTo(endOfStrip(strip)), zoom, isNamed, labelOf, picking }}
             />
           ))}
           {ticks.length > 0 && <Axis ticks={ticks} />}
