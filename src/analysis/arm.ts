@@ -143,7 +143,10 @@ export class Arm {
     const valueAt = measure in DERIVED ? DERIVED[measure as keyof typeof DERIVED] : undefined;
     const values = new Float64Array(Math.min(this.length, maxTrials)).fill(Number.NaN);
     for (let trial = 0; trial < values.length; trial++) {
-      if (this.isCompleted(trial)) values[trial] = valueAt ? valueAt(this, trial) : this.cell(trial, column);
+      const page = this.pages[Math.floor(trial / PAGE_TRIALS)];
+      const start = (trial % PAGE_TRIALS) * STRIDE;
+      if (page?.[start + STATE] !== COMPLETED) continue;
+      values[trial] = valueAt ? valueAt(this, trial) : (page[start + column] as number);
     }
     return values;
   }

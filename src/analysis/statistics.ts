@@ -109,7 +109,7 @@ const logOf = (value: number): number => (value > 0 ? Math.log(value) : Number.N
 
 /** The geometric mean of `a ÷ b` over the trials that have both, with a t interval on the logs. */
 export function pairedRatio(a: Sample, b: Sample, tail = TAIL_95): Estimate | null {
-  const logs = Float64Array.from(a, (value, trial) => logOf(value / (b[trial] || Number.NaN)));
+  const logs = Float64Array.from(a).map((value, trial) => logOf(value / (b[trial] || Number.NaN)));
   const interval = meanInterval(logs, tail);
   return interval && mapEstimate(interval, Math.exp);
 }

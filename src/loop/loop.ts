@@ -55,11 +55,10 @@ export interface LoopOptions {
 /** Plays a reply that is already known, so that it takes its time on the clock. */
 export async function play(reply: TimedReply, clock: Clock, onCall?: (call: Call) => void): Promise<TimedReply> {
   const startMs = clock.now();
-  for (const [index, afterMs] of onCall ? reply.readyAfterMs.entries() : []) {
-    const call = reply.calls[index];
-    if (!call) break;
-    await clock.sleepUntil(startMs + afterMs);
-    onCall?.(call);
+  const { calls, readyAfterMs } = reply;
+  for (let index = 0; onCall && index < calls.length && index < readyAfterMs.length; index++) {
+    await clock.sleepUntil(startMs + (readyAfterMs[index] as number));
+    onCall(calls[index] as Call);
   }
   await clock.sleepUntil(startMs + reply.durationMs);
   return reply;
@@ -73,7 +72,8 @@ export async function runLoop({ scenario, strategy, model, clock, seed, trial, s
   const progress = new Progress(key);
   const describe = (name: string, input: unknown): CallDescription => describeCall(progress, name, input);
   const tools = new SimulatedTools(scenario, clock, seed, trial);
-  const [gathering, answering] = [gatheringChoice(scenario.tool_choice), answeringChoice(scenario.tool_choice)];
+  const gathering = gatheringChoice(scenario.tool_choice);
+  const answering = answeringChoice(scenario.tool_choice);
   const maxRequests = maxRequestsOf(scenario);
   const trace = new TraceBuilder();
   // A virtual trial already starts at zero, and no event follows its end, so its trace needs no copy.
