@@ -78,6 +78,20 @@ describeInBrowser("the HTML report, to a new reader", (open) => {
     for (const label of await labels.all()) expect(await label.evaluate(isCut)).toBe(false);
   });
 
+  test("keeps the ticks of its axes apart on a phone", async () => {
+    const quick = { ...fanOut(2, 150), mock: { first_token: 100, per_call: 10, answer: 40 } };
+    const page = await open((await output(".html", "run", quick, "--trials", 1)).file, PHONE);
+    const gaps = await page.locator(".axis").evaluateAll((axes) =>
+      axes.flatMap(({ children }) => {
+        const shown = [...children].filter((tick) => tick.checkVisibility({ visibilityProperty: true }));
+        const boxes = shown.map((tick) => tick.getBoundingClientRect());
+        return boxes.slice(1).map(({ left }, index) => left - boxes[index].right);
+      }),
+    );
+    expect(gaps.length).toBeGreaterThan(2);
+    expect(Math.min(...gaps)).toBeGreaterThan(0);
+  });
+
   test("explains each strategy beside its bars, also without the script", async () => {
     const page = await open((await output(".html", "run", LOOKUPS)).file, { javaScriptEnabled: false });
     expect(await page.locator(".strip-head").allInnerTexts()).toEqual(

@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { Block, Item } from "../blocks.js";
 import { BYTE_BUDGET, Fitted } from "./byte-budget.js";
+import { withCode, withFlags } from "./inline.js";
 import { type TableProps, TableView } from "./table.js";
 import { WaterfallLink } from "./waterfall-link.js";
 
@@ -11,11 +12,6 @@ export function Section({ id, title, children }: { id: string; title: string; ch
       {children}
     </section>
   );
-}
-
-/** A fix has its code in backticks. */
-export function withCode(fix: string): (string | VNode)[] {
-  return fix.split(/`([^`]+)`/).map((part, index) => (index % 2 ? <code>{part}</code> : part));
 }
 
 interface ItemListProps extends Pick<TableProps, "views"> {
@@ -30,7 +26,7 @@ export function ItemList({ items, views, bytes = BYTE_BUDGET.list }: ItemListPro
         <WaterfallLink view={views?.[index]}>{label}</WaterfallLink>
       </b>{" "}
       <span>
-        {label === "Fix" ? withCode(text) : text}
+        {label === "Fix" ? withCode(text) : withFlags(text)}
         {more && withCode(`\n${more}`)}
       </span>
     </p>

@@ -2,8 +2,9 @@ import type { VNode } from "preact";
 import { groupBy } from "../../base/lists.js";
 import { findingItems, type Item } from "../blocks.js";
 import { type Panel, type PanelArm, titleOf } from "../panels.js";
-import { Section, withCode } from "./blocks.js";
+import { Section } from "./blocks.js";
 import { BYTE_BUDGET, Fitted } from "./byte-budget.js";
+import { withCode } from "./inline.js";
 import type { PageProps } from "./trial-picker.js";
 import { TrialLink } from "./waterfall-link.js";
 

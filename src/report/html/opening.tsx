@@ -10,16 +10,11 @@ import { sourceSentence } from "../summary-sentences.js";
 import { ItemList } from "./blocks.js";
 import { BYTE_BUDGET } from "./byte-budget.js";
 import { headlineOf, subjectOf } from "./headline.js";
+import { keptTogether } from "./inline.js";
 
 const MAX_SOURCE_LENGTH = 4000;
 /** Logs can have so many notes that they would push the advice off the screen. */
 const MAX_UNFOLDED_NOTES = 2;
-
-/** A line should not break between a number and its unit, or inside a short name such as gpt-5. */
-function keptTogether(text: string): (string | VNode)[] {
-  const parts = text.split(/(\d[\d.]{0,9} m?s\b|(?<!\S)(?=\S{1,20}(?!\S))(?:--\w+|\w+-\w+)(?:-\w+)*)/);
-  return parts.map((part, index) => (index % 2 ? <span>{part}</span> : part));
-}
 
 function Notes({ notes, source }: Summary): VNode {
   const list = <ItemList items={notes.map(noteItem)} bytes={BYTE_BUDGET.notes} />;

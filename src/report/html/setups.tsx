@@ -8,6 +8,7 @@ import { SavingChart, SpreadChart, UsageCharts } from "./charts.js";
 import { trialCounts } from "./headline.js";
 import { IdealTable } from "./ideal.js";
 import { TableView, withFirstColumn } from "./table.js";
+import { OVERLAP_MEANING } from "./terms.js";
 import type { PageProps } from "./trial-picker.js";
 
 function SetupFigures({ panel, summary, picker }: PageProps & { panel: Panel }): VNode {
@@ -21,6 +22,7 @@ function SetupFigures({ panel, summary, picker }: PageProps & { panel: Panel }):
         table={main.row.run ? withFirstColumn(table, "run", (row) => arms[row]?.row.run ?? "") : table}
         views={arms.map((_, arm) => picker.viewOf(panel, { arm }))}
       />
+      {table.head.includes("overlap") && <p class="caption">{OVERLAP_MEANING}</p>}
       <IdealTable arms={arms} />
       {arms.some(({ row }) => row.trials) && (
         <div class="charts">

@@ -2,8 +2,8 @@ import type { ComponentChildren, VNode } from "preact";
 import { type Tone, VERDICTS } from "../blocks.js";
 import { PLACE_HEAD } from "../log.js";
 import type { Table } from "../tables.js";
-import { breakable } from "./breakable.js";
 import { BYTE_BUDGET, fitting, LeftOut } from "./byte-budget.js";
+import { breakable } from "./inline.js";
 import type { View } from "./view.js";
 import { WaterfallLink } from "./waterfall-link.js";
 

@@ -5,6 +5,9 @@ import { ARM_KINDS, type ArmKind } from "../../trace/strategies.js";
 export const IDEAL_MEANING =
   "The ideal is the time that the same responses and tool durations would take if reads ran together and nothing else waited.";
 
+export const OVERLAP_MEANING =
+  "Overlap is 1 if the reads of a response ran together as far as they could, and 0 if they ran one after another.";
+
 export function armMeaning(kind: ArmKind): string | undefined {
   if (kind === "agent" || kind === "log") return undefined;
   const { prompting, concurrency, start } = ARM_KINDS[kind];

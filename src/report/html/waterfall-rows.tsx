@@ -4,7 +4,7 @@ import type { Bar, Needless } from "../bars.js";
 import { packLanes } from "../lanes.js";
 import { meaningOf, NEEDLESS_LABEL } from "../needless-marks.js";
 import { percent, type Scale, spanning } from "./axis.js";
-import { breakable } from "./breakable.js";
+import { breakable } from "./inline.js";
 
 const LANE = { px: 20, allPx: 280, minWithGapPx: 5, minWithTextPx: 14 };
 /** A bar narrower than this share of the visible axis, in percent, has no room for text on any screen. */

@@ -41,7 +41,7 @@ function howToRead({ noun, panels }: Gallery): string {
       ? "The requests were timed, but the app's tools are its own, so their bars only show what the requests imply."
       : "The model's requests and the solid tool calls are the critical path: the chain of waits that decided when each conversation ended.",
     traces.some(({ conversations }) => conversations) &&
-      "A sub-agent is under the call that started it. A side conversation, such as a request for a title, has no tools.",
+      "A sub-agent is under the call that started it. A side conversation, such as a request for a title, is offered none of the app's tools.",
     traces.some(({ needless }) => needless) &&
       `The "${NEEDLESS_LABEL}" row marks time that the ideal would not have needed. ${IDEAL_MEANING}`,
   ]).join(" ");
