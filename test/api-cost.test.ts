@@ -59,7 +59,7 @@ describe("service tiers", () => {
   it("leave a tier with no price out of the cost, and say so, until it is given one", async () => {
     for (const tier of ["scale", "constructor"]) expect(await costIn(inTier(tier))).toBeNull();
     const { notes } = await analyzeLines([inTier("default"), inTier("scale")]);
-    expect(notes.join()).toContain("1 response of gpt-6-astra: unpriced");
+    expect(notes.join()).toContain("No price is known for 1 response of gpt-6-astra");
     const prices = { "gpt-6-astra": { input: 10, output: 50, tiers: { scale: 3 } } };
     expect(await costIn(inTier("scale"), { prices })).toBeCloseTo(STANDARD * 3, 10);
   });

@@ -58,6 +58,8 @@ describe("abreast check", () => {
     expect(texts["trace.json"]).toContain("get_weather");
     const saved = await abreast("report", path("a.jsonl"), "--json");
     expect(saved.json.results.map(({ failed }) => failed)).toEqual([0, 1, 0]);
+    expect([saved.code, saved.json]).toEqual([1, { ...JSON.parse(texts.json), runFile: undefined }]);
+    expect((await abreast("report", path("a.jsonl"))).stdout).toMatch(/✗ unknown-tool.*The check failed/s);
   });
 
   it("goes on after a probe in which the agent hangs", async () => {

@@ -192,15 +192,14 @@ describe("failures come first", () => {
     const [before, after] = [await saved(lookups()), await saved(flaky)];
     const { json } = await abreast("compare", before, after, "--json", "--out", path("a.html"));
     expect(json.changes[0]).toMatchObject({ measure: "failed", before: 0, after: failedIn(after) / 20, isClear: true });
-    expect(headlineOf(path("a.html"))).toMatch(/of 20 trials failed.* clearly differs .*failed trials went from 0%/);
+    expect(headlineOf(path("a.html"))).toMatch(/of 20 trials failed.* got worse .*failed trials went from 0%/);
   });
 
   it("and a comparison names a rise in cost", async () => {
     const { path } = scratch();
     const dearer = await saved(lookups({ system: "Words. ".repeat(2000) }));
     const { stdout } = await abreast("compare", await saved(lookups()), dearer, "--out", path("a.html"));
-    for (const text of [headlineOf(path("a.html")), flat(stdout)])
-      expect(text).toMatch(/clearly differs .* cost went from/);
+    for (const text of [headlineOf(path("a.html")), flat(stdout)]) expect(text).toMatch(/got worse .* cost went from/);
   });
 });
 

@@ -99,7 +99,7 @@ describeInBrowser("the HTML report's figures", (open) => {
     );
     const page = await open(file, { javaScriptEnabled: false });
     expect(await page.textContent(".verdict")).toBe("✗ regressed");
-    expect(await page.textContent("h1")).toBe("The gate failed: regressed on pass_rate in lazy · claude-sonnet-5.");
+    expect(await page.textContent("h1")).toBe("The gate failed in lazy · claude-sonnet-5: 3 of 3 trials were bad.");
     expect(await page.locator(".checks .item span").allTextContents()).toEqual(
       summary.gate.toReversed().map(({ checks }) => checks[0].message),
     );
@@ -113,7 +113,7 @@ describeInBrowser("the HTML report's figures", (open) => {
     const after = await savedRun({ ...LOOKUPS, mock: { ...LOOKUPS.mock, batch: "0%" } }, "--strategy", "parallel");
     const page = await open((await output(".html", "compare", before.run, after.run)).file);
     expect(await page.textContent("h1")).toBe(
-      `${after.run} is clearly slower than ${before.run}: parallel takes 9.3 s against 5.3 s.`,
+      `lookups · claude-sonnet-5 got worse from ${before.run} to ${after.run}.`,
     );
     for (const { run, traceOf } of [before, after])
       await expectDrawn(page, `parallel · ${run}`, traceOf(0, "parallel"));

@@ -107,7 +107,7 @@ describe("a local model", () => {
   it("that answers for a hosted model is said to be costed as that model", async () => {
     const server = await stub(() => ({ text: responsesEvents([], 9, { model: "smollm2" }).map(frame).join("") }));
     const { json } = await live(server, "run", "--model", "gpt-6-sol", ...PARALLEL);
-    expect(json.notes.join()).toContain("smollm2: unpriced, so cost is at the prices of the model that was asked for");
+    expect(json.notes.join()).toContain("No price is known for smollm2, so cost is at the prices of the model that");
   });
 });
 

@@ -165,7 +165,9 @@ describe("compare", () => {
       [1, 2].map(async (seed) => (await saved({ scenarios: ["cities"], seed, strategies: ["parallel"] })).file),
     );
     const { code, stdout } = await abreast("compare", ...files);
-    expect([code, stdout.match(/no clear difference/g).length]).toEqual([0, 6]);
+    expect(code).toBe(0);
+    expect(stdout).toMatch(/^cities .* shows no clear difference/);
+    expect(stdout).not.toMatch(/worse|better/);
   });
 
   it("refuses runs that share nothing, and a single run", async () => {

@@ -33,20 +33,31 @@ function counterpart({ row }: Entry, base: Entry[]): Entry | undefined {
   return same ?? (similar.length === 1 ? similar[0] : undefined);
 }
 
-/** Compares the shares of failed and of correct trials. Every other measure uses only the completed trials. */
-function shareChanges(before: Entry, after: Entry, run: string): Change[] {
-  const shares: Record<string, (entry: Entry) => [count: number, total: number]> = {
-    failed: ({ row }) => [row.failed, row.trials + row.failed],
-    correct: ({ arm }) => [arm.correct, arm.judged],
-  };
-  return Object.entries(shares).map(([measure, shareOf]) => {
+type Difference = Pick<Change, "measure" | "before" | "after" | "ratio" | "isClear">;
+
+const SHARES: Record<string, (entry: Entry) => [count: number, total: number]> = {
+  failed: ({ row }) => [row.failed, row.trials + row.failed],
+  correct: ({ arm }) => [arm.correct, arm.judged],
+  // The calls of one trial often fail together, so each trial counts as one observation.
+  failedCalls: ({ row: { calls, failedCalls, trials } }) =>
+    calls ? [(trials * (failedCalls ?? 0)) / calls, trials] : [0, 0],
+};
+
+function shareDifferences(before: Entry, after: Entry): Difference[] {
+  return Object.entries(SHARES).map(([measure, shareOf]) => {
     const [from = null, to = null] = [before, after].map(shareOf).map(([n, of]) => (of ? roundNoise(n / of) : null));
-    const isClear = sharesClearlyDiffer(shareOf(before), shareOf(after));
-    return { ...after.arm.name, run, measure, before: from, after: to, ratio: null, isClear };
+    return {
+      measure,
+      before: from,
+      after: to,
+      ratio: null,
+      isClear: sharesClearlyDiffer(shareOf(before), shareOf(after)),
+    };
   });
 }
 
-function changesOf(before: Entry, after: Entry, run: string, isSameSeed: boolean): Change[] {
+/** These use only the completed trials. */
+function meanDifferences(before: Entry, after: Entry, isSameSeed: boolean): Difference[] {
   return MEASURES.map(([measure, shown]) => {
     const [a, b] = [after.arm.sample(measure), before.arm.sample(measure)];
     const isPaired = isSameSeed && a.length === b.length;
@@ -55,8 +66,14 @@ function changesOf(before: Entry, after: Entry, run: string, isSameSeed: boolean
     const trials = Math.min(known(a).length, known(b).length);
     // A change from zero or to zero has no ratio.
     const isClear = ratio ? isClearlyNotOne(ratio, trials) : trials >= 3 && from !== to;
-    return { ...after.arm.name, run, measure, before: from, after: to, ratio, isClear };
+    return { measure, before: from, after: to, ratio, isClear };
   });
+}
+
+function directionOf({ measure, before, after, ratio, isClear }: Difference): Change["direction"] {
+  if (!isClear) return null;
+  const isRise = ratio ? ratio.value > 1 : (after ?? 0) > (before ?? 0);
+  return isRise === (measure === "correct" || measure === "toolsPerResponse") ? "better" : "worse";
 }
 
 /** Compares each later run with the first. */
@@ -80,7 +97,8 @@ export function compareRuns(runs: { file: string; tally: Tally }[]): Report {
         notes.add(`${file}: ${armName(after.row)} has no matching arm in ${base.file}.`);
         continue;
       }
-      changes.push(...shareChanges(before, after, file), ...changesOf(before, after, file, isSameSeed));
+      for (const each of [...shareDifferences(before, after), ...meanDifferences(before, after, isSameSeed)])
+        changes.push({ ...after.arm.name, run: file, ...each, direction: directionOf(each) });
       const edits =
         before.arm.scenario && after.arm.scenario ? scenarioChanges(before.arm.scenario, after.arm.scenario) : [];
       if (edits.length) notes.add(`${file} changes ${after.row.scenario}: ${edits.join("; ")}.`);

@@ -20,6 +20,8 @@ export interface Change extends ArmName {
   /** After ÷ before. */
   ratio: Estimate | null;
   isClear: boolean;
+  /** It is `null` unless the change is clear. */
+  direction: "worse" | "better" | null;
 }
 
 /** The JSON output. Every other output says the same things. A summary of logs has all the `LogFacts`. */

@@ -22,7 +22,8 @@ export function headerDifferences(a: RunHeader, b: RunHeader): string[] {
     strategies: header.runners.join(),
     "--base-url": withoutLocalPort(header.baseUrl),
     "--agent (by its fingerprint)": header.agent,
-    baseline: header.gate?.baselines,
+    // Older run files have no profile.
+    baseline: header.gate?.baselines?.map((baseline) => ({ ...baseline, profile: null })),
     arms: header.setups.map((setup) => `${setupName(setup)} on ${setup.api}`).join("; "),
   });
   const [ours, theirs] = [settings(a), settings(b)];

@@ -21,10 +21,12 @@ import type { Tally } from "./tally.js";
 
 /** `skippedMs` is unset if it is not known how much the run skipped. */
 function agentTimes({ skipping }: RunHeader, skippedMs: number | undefined): string {
+  const waits = "waiting for the mock and its tools";
   if (skippedMs)
-    return `Times are your agent's, on the real clock plus ${formatMs(skippedMs)} in all that abreast skipped of its own waits.`;
-  const maybe = skipping && skippedMs === undefined ? " plus what abreast skipped of its own waits" : "";
-  return `Times are your agent's, on the real clock${maybe}.`;
+    return `Times are your agent's. They include ${formatMs(skippedMs)} in all of ${waits}, which abreast skipped.`;
+  return skipping && skippedMs === undefined
+    ? `Times are your agent's. They include any ${waits} that abreast skipped.`
+    : "Times are your agent's, on the real clock.";
 }
 
 function missingSwitch(header: RunHeader): string | undefined {
@@ -122,9 +124,9 @@ function notesOn(tally: Tally, entries: Entry[]): string[] {
     header.setups.some(usesServers) &&
       header.runners.every((kind) => ARM_KINDS[kind].concurrency !== "one") &&
       'No arm ran the calls one at a time, so whether an MCP server overlaps them is unknown. "abreast check --mcp" shows that.',
-    unpriced && `${unpriced}: unpriced, so cost is unknown. Add a price with --prices FILE.`,
+    unpriced && `No price is known for ${unpriced}, so cost is unknown. Add a price with --prices FILE.`,
     standIns.size > 0 &&
-      `${listOf([...standIns])}: unpriced, so cost is at the prices of the model that was asked for. Name it with --model, or add its price with --prices FILE.`,
+      `No price is known for ${listOf([...standIns])}, so cost is at the prices of the model that was asked for. Name it with --model, or add its price with --prices FILE.`,
     silent && `${silent}: the server reported no usage, so tokens and cost are unknown.`,
     header.source === "live" &&
       rows.some((row) => row.cachedTokens || row.cacheWriteTokens) &&

@@ -23,6 +23,13 @@ export function formatShare(share: number): string {
   return `${share < 1 && percent === 100 ? 99.9 : percent}%`;
 }
 
+export const formatMean = (value: number): string => (Number.isInteger(value) ? formatCount(value) : value.toFixed(1));
+export const formatSpeedup = (value: number): string => `${value.toFixed(2)}×`;
+export const formatChange = (ratio: number): string => {
+  const percent = ((ratio - 1) * 100).toFixed(Math.abs(ratio - 1) < 0.1 ? 1 : 0);
+  return Number(percent) === 0 ? "0%" : `${ratio > 1 ? "+" : ""}${percent}%`;
+};
+
 export function plural(count: number, noun: string, nouns: string = `${noun}s`): string {
   return `${formatCount(count)} ${count === 1 ? noun : nouns}`;
 }

@@ -1,18 +1,17 @@
 import { join } from "node:path";
 import { NoToolsOffered } from "../agent/fit.js";
-import { INTERRUPTED, verdictOf, withSharedCauses } from "../analysis/check/judge.js";
+import { INTERRUPTED, withSharedCauses } from "../analysis/check/judge.js";
 import { PROBES, type Probe } from "../analysis/check/probes.js";
 import type { ProbeResult } from "../analysis/check/result.js";
-import { type CheckSummary, drawingOf, type Report } from "../analysis/report.js";
-import type { Row } from "../analysis/row.js";
-import { entriesOf, summaryOf } from "../analysis/summarise.js";
+import { summariseCheck } from "../analysis/check/summarise.js";
+import type { CheckSummary, Report } from "../analysis/report.js";
 import { Tally } from "../analysis/tally.js";
 import { InputError } from "../base/errors.js";
 import { quote, suggest } from "../base/format.js";
 import { checkOutputs, isRunFile, writeOutputs } from "../report/outputs.js";
 import type { MeasureCommand, MeasureOptions } from "../run/options.js";
 import { makePlan } from "../run/plan.js";
-import { type ProbeRun, ProbeRuns } from "../run/probe-runs.js";
+import { ProbeRuns } from "../run/probe-runs.js";
 import { loadOneScenario, PACKAGE_ROOT } from "../scenario/load.js";
 import type { Scenario } from "../scenario/schema.js";
 import { RunFiles } from "./run-files.js";
@@ -76,12 +75,6 @@ function withCheckAdvice(error: unknown): never {
   );
 }
 
-/** A probe's row has only the findings that count in that probe. */
-function rowFor(row: Row, runs: ProbeRun[]): Row {
-  const { findings = [] } = runs.find(({ probe }) => probe.name === row.scenario)?.result ?? {};
-  return { ...row, findings: row.findings.filter(({ kind }) => findings.some((each) => each.kind === kind)) };
-}
-
 /** `check --agent`: runs the probes against the mock, and writes the outputs. */
 export async function checkAgent(options: CheckOptions): Promise<Report<CheckSummary>> {
   checkOptions(options);
@@ -102,18 +95,10 @@ export async function checkAgent(options: CheckOptions): Promise<Report<CheckSum
   checkOutputs(out, []);
 
   return RunFiles.during(async (files) => {
-    files.create(out.filter(isRunFile), header);
+    files.reserve(out.filter(isRunFile), header);
     const probeRuns = new ProbeRuns(probes, command, options.maxConcurrency !== undefined);
     await probeRuns.run().catch(withCheckAdvice);
     const { runs } = probeRuns;
-    const tally = new Tally(header);
-    for (const [setup, { trace }] of runs.entries()) {
-      const record = trace && { setup, trial: 0, traces: { agent: trace } };
-      if (!record) continue;
-      tally.add(record);
-      files.append(record);
-    }
-
     const counts = { required: true, advised: Boolean(options.probes?.length), portable: strict };
     const checks = withSharedCauses(runs.map(({ result }) => result)).map((check) =>
       check.status === "failed" ? { ...check, counts: counts[check.group], rerun: rerunOf(check, options) } : check,
@@ -122,22 +107,18 @@ export async function checkAgent(options: CheckOptions): Promise<Report<CheckSum
       const isNews = (checks[index]?.status === "failed" && !checks[index].sameAs) || !trace?.requests.length;
       for (const text of isNews ? notices : []) options.onNotice?.(`${probe.name}: ${text}`);
     }
-    const entries = entriesOf(tally)
-      .filter(({ arm }) => arm.length > 0)
-      .map(({ arm, row }) => ({ arm, row: rowFor(row, runs) }));
-    const stopped = signal?.aborted ? INTERRUPTED : undefined;
-    const verdict = verdictOf(checks, Boolean(stopped));
-    const summary = {
-      verdict,
-      strict,
-      checks,
-      ...summaryOf(header, entries),
-      notes: [],
-      stopped,
-      runFile: files.writers[0]?.path,
-    };
-    const report = { summary, drawings: entries.map(drawingOf) };
-    files.close(report, !stopped && verdict !== "inconclusive");
+    const card = { checks, strict, stopped: signal?.aborted ? INTERRUPTED : undefined };
+    files.open(out.filter(isRunFile), { ...header, card });
+    const tally = new Tally(header);
+    for (const [setup, { trace }] of runs.entries()) {
+      const record = trace && { setup, trial: 0, traces: { agent: trace } };
+      if (!record) continue;
+      tally.add(record);
+      files.append(record);
+    }
+    const report = summariseCheck(tally, card);
+    files.close(report, !card.stopped && report.summary.verdict !== "inconclusive");
+    report.summary.runFile = files.writers[0]?.path;
     await writeOutputs(report, out);
     return report;
   });

@@ -1,3 +1,4 @@
+import { summariseCheck } from "../analysis/check/summarise.js";
 import { compareRuns } from "../analysis/compare.js";
 import type { Report } from "../analysis/report.js";
 import { describeMissing, readSaved } from "../analysis/saved-runs.js";
@@ -19,9 +20,10 @@ export async function reportSaved(files: string[], out: string[] = []): Promise<
       for (const writer of copies.writers) writer.discard();
       throw error;
     });
-    const report = summarise(tally);
+    const { card } = tally.header;
+    const report: Report = card ? summariseCheck(tally, card) : summarise(tally);
     report.summary.notes.push(...notes);
-    report.summary.stopped = describeMissing(missingShards);
+    report.summary.stopped ??= describeMissing(missingShards);
     copies.close(report, !missingShards.length);
     await writeOutputs(report, out);
     return report;

@@ -1,6 +1,6 @@
 import type { CallFailure } from "../analysis/failed-calls.js";
 import type { Finding } from "../analysis/findings/kinds.js";
-import type { ArmVerdict } from "../analysis/gate/judge.js";
+import type { ArmVerdict, Check } from "../analysis/gate/judge.js";
 import type { Row } from "../analysis/row.js";
 import { formatCount, listOf, plural } from "../base/format.js";
 import { groupBy } from "../base/lists.js";
@@ -45,6 +45,7 @@ export const SEE_ALL = "To see them all, add --out report.html or --out report.m
 export const heading = (text: string): Block => ({ type: "heading", text });
 export const paragraph = (text: string, tone?: Tone): Block => ({ type: "text", text, tone });
 export const itemBlocks = (items: Item[]): Block[] => (items.length ? [{ type: "items", items }] : []);
+export const textOf = ({ text, more }: Item): string => (more ? `${text}\n${more}` : text);
 export const noteItem = (text: string): Item => ({ label: "Note", tone: "warn", text });
 
 /** Says how the agent compares with the ideal, or each model of a log that falls short of it. */
@@ -59,11 +60,33 @@ export function idealBlocks(rows: readonly Row[]): Block[] {
   );
 }
 
-export function gateItems({ checks, unchecked, changes }: ArmVerdict): Item[] {
-  const items = checks.map(({ rule, verdict, message }): Item => {
-    const { mark, tone } = VERDICTS[verdict];
-    return { label: `${mark} ${rule}`, tone, text: message };
-  });
+const RULE_NAMES: Record<string, string> = {
+  "baseline toolMs": "baseline tool time",
+  "baseline modelMs": "baseline model time",
+};
+
+export const ruleName = ({ rule }: Check): string => RULE_NAMES[rule] ?? rule;
+
+export function checkItem(check: Check): Item {
+  const { mark, tone } = VERDICTS[check.verdict];
+  const more = check.fix && `Cause: ${check.cause}\nFix: ${check.fix}`;
+  return { label: `${mark} ${ruleName(check)}`, tone, text: check.message, more };
+}
+
+export function acceptItems({ newBaseline }: ArmVerdict): Item[] {
+  const text = "Raise --tolerance, or record a new baseline and give it to --baseline:";
+  return newBaseline ? [{ label: "If the change is meant", tone: "warn", text, more: `\`${newBaseline}\`` }] : [];
+}
+
+/** The rules that regressed come first. */
+export function gateItems(arm: ArmVerdict): Item[] {
+  const { checks, unchecked, changes } = arm;
+  const isBroken = ({ verdict }: Check): boolean => verdict === "regressed";
+  const items = [
+    ...checks.filter(isBroken).map(checkItem),
+    ...acceptItems(arm),
+    ...checks.filter((check) => !isBroken(check)).map(checkItem),
+  ];
   items.push(...unchecked.map((text): Item => ({ label: "? could not check", tone: "warn", text })));
   if (!changes) return items;
   const text = changes.join("; ") || "nothing in the scenario.";

@@ -1,13 +1,22 @@
 import type { Change, Summary } from "../analysis/report.js";
-import { formatCount, formatMs, formatShare, formatUsd, listOf, plural } from "../base/format.js";
-import { groupBy } from "../base/lists.js";
+import {
+  formatChange,
+  formatCount,
+  formatMean,
+  formatMs,
+  formatShare,
+  formatUsd,
+  listOf,
+  plural,
+} from "../base/format.js";
+import { groupBy, present } from "../base/lists.js";
 import { setupTitle } from "../scenario/matrix.js";
 import { mainArmKind } from "../trace/strategies.js";
-import { type Block, heading, paragraph } from "./blocks.js";
+import { type Block, FEW, heading, paragraph, SEE_ALL } from "./blocks.js";
 import { placeOf } from "./summary-sentences.js";
-import { formatChange, formatMean, formatPerResponse, range, shown, type Table, tableOf } from "./tables.js";
+import { formatPerResponse, range, shown, type Table, tableOf } from "./tables.js";
 
-/** The sections of a report that compares saved runs. */
+/** The sections of a report that compares saved runs. What got worse comes first, in the report and in each table. */
 
 const MEASURES: Record<string, [name: string, format: (value: number, scale: number) => string]> = {
   failed: ["failed trials", formatShare],
@@ -18,10 +27,37 @@ const MEASURES: Record<string, [name: string, format: (value: number, scale: num
   toolMs: ["waiting for tools", formatMs],
   tokens: ["tokens", formatCount],
   costUsd: ["cost", formatUsd],
+  failedCalls: ["failed calls", formatShare],
 };
 
-function isRise({ ratio, before, after }: Change): boolean {
-  return ratio ? ratio.value > 1 : (after ?? 0) > (before ?? 0);
+const DIRECTIONS = ["worse", "better", null] as const;
+
+/** One set-up in one later run. */
+interface Comparison {
+  title: string;
+  run: string;
+  /** The worse ones first, and within each direction those of the main strategy. */
+  changes: [Change, ...Change[]];
+  direction: Change["direction"];
+}
+
+const nameOf = ({ measure }: Change): string => MEASURES[measure]?.[0] ?? measure;
+
+function byDirection<Item extends Pick<Change, "direction">>(items: Item[]): Item[] {
+  return DIRECTIONS.flatMap((direction) => items.filter((item) => item.direction === direction));
+}
+
+function comparisonsOf({ changes = [] }: Summary): Comparison[] {
+  const comparisons = groupBy(changes, placeOf).map((group): Comparison => {
+    const main = mainArmKind(group.map(({ strategy }) => strategy));
+    const mainFirst = group.toSorted((a, b) => Number(b.strategy === main) - Number(a.strategy === main));
+    const sorted = byDirection(mainFirst) as typeof group;
+    return { title: setupTitle(group[0]), run: group[0].run, changes: sorted, direction: sorted[0].direction };
+  });
+  // A change in failures, which has no ratio, outweighs any change in time or cost.
+  const size = ({ changes: [{ ratio, direction }] }: Comparison): number =>
+    !direction ? 0 : ratio ? Math.abs(Math.log(ratio.value)) : Number.MAX_VALUE;
+  return byDirection(comparisons.sort((a, b) => size(b) - size(a)));
 }
 
 /** Formats the value before or after a change. Both get the same unit. */
@@ -31,74 +67,82 @@ function formatSide(change: Change, side: "before" | "after"): string {
 }
 
 function changeTable(changes: readonly Change[]): Table {
-  const isFlawless = ({ measure, before, after }: Change): boolean =>
-    before === after && ((measure === "failed" && before === 0) || (measure === "correct" && before === 1));
-  const listed = changes.filter((change) => (change.before !== null || change.after !== null) && !isFlawless(change));
-  const startsGroup = (change: Change): boolean =>
-    listed.find(({ strategy }) => strategy === change.strategy) === change;
-  const verdict = (change: Change): string => {
-    if (change.before === null || change.after === null) return "unknown";
-    return !change.isClear ? "no clear difference" : isRise(change) ? "clearly higher" : "clearly lower";
-  };
-  return tableOf(listed, [
-    ["strategy", (change) => (startsGroup(change) ? change.strategy : ""), "text"],
-    ["measure", (change) => MEASURES[change.measure]?.[0] ?? change.measure, "text"],
+  const varies = changes.some(({ ratio }) => ratio?.low !== ratio?.high);
+  const verdict = ({ before, after, direction }: Change): string =>
+    before === null || after === null ? "unknown" : (direction ?? "not clear");
+  return tableOf(changes, [
+    ["measure", nameOf, "text"],
+    ["strategy", ({ strategy }) => strategy, "text"],
+    ["difference", verdict, "text"],
     ["before", (change) => shown(change.before, () => formatSide(change, "before"))],
     ["after", (change) => shown(change.after, () => formatSide(change, "after"))],
     ["change", (change) => shown(change.ratio?.value, formatChange)],
-    ["95% interval", (change) => range(change.ratio, formatChange)],
-    ["difference", verdict, "text"],
+    varies && ["95% interval", (change) => range(change.ratio, formatChange)],
   ]);
 }
 
-function describeChange(change: Change): string {
-  const name = MEASURES[change.measure]?.[0] ?? change.measure;
-  return `${name} went from ${formatSide(change, "before")} to ${formatSide(change, "after")}`;
+const fromTo = (change: Change): string => `from ${formatSide(change, "before")} to ${formatSide(change, "after")}`;
+
+function comparisonSentence({ title, run, changes, direction }: Comparison, base: string | undefined): string {
+  const { strategy } = changes[0];
+  const own = changes.filter((change) => change.strategy === strategy);
+  const described = (wanted: Change["direction"]): string =>
+    listOf(
+      own.flatMap((change) => (change.direction === wanted ? `${nameOf(change)} went ${fromTo(change)}` : [])),
+      own.length,
+    );
+  if (direction) {
+    const gains = direction === "worse" && described("better");
+    return `${title} got ${direction} from ${base} to ${run}. As ${strategy}, ${described(direction)}.${gains ? ` But it got better in other ways: ${gains}.` : ""}`;
+  }
+  const wall = own.find(({ measure, before, after }) => measure === "wallMs" && before !== null && after !== null);
+  const time = wall ? `As ${strategy}, wall time went ${fromTo(wall)}.` : "No wall time can be compared.";
+  return `${title} shows no clear difference between ${base} and ${run}. ${time}`;
 }
 
-function oneComparison(changes: [Change, ...Change[]], base: string | undefined): string {
-  const { run, strategy } = changes[0];
-  const wall = changes.find(({ measure }) => measure === "wallMs");
-  const clear = changes.filter((change) => change.isClear && change !== wall);
-  const others = listOf(clear.map(describeChange), 9);
-  const differs = `${run} clearly differs from ${base}: ${others}.`;
-  if (!wall || wall.before === null || wall.after === null) {
-    return others ? differs : `No wall time can be compared with that of ${base}.`;
-  }
-  const times = `${strategy} takes ${formatSide(wall, "after")} against ${formatSide(wall, "before")}`;
-  const how = isRise(wall) ? "slower" : "quicker";
-  // If the share of failed or correct trials changed, say that before any time.
-  if (others && (!wall.isClear || clear.some(({ measure }) => measure === "failed" || measure === "correct"))) {
-    return `${differs} In the trials that completed, ${times}.`;
-  }
-  if (!wall.isClear) return `${run} is not clearly different from ${base}: ${times}.`;
-  const cost = clear.find((change) => change.measure === "costUsd" && isRise(change) !== isRise(wall));
-  return `${run} is clearly ${how} than ${base}: ${times}.${cost ? ` But ${describeChange(cost)}.` : ""}`;
-}
-
-/** Says what a comparison of runs found, using each set-up's main strategy. */
-export function changeSentence({ changes = [], results }: Summary): string {
-  const base = results[0]?.run;
-  const comparisons = groupBy(changes, placeOf).map((group) => {
-    const strategy = mainArmKind(group.map((change) => change.strategy));
-    return group.filter((change) => change.strategy === strategy) as typeof group;
-  });
-  if (comparisons[0] && comparisons.length === 1) return oneComparison(comparisons[0], base);
-  const clear = comparisons.flat().filter(({ isClear }) => isClear);
-  const counts = Object.entries(MEASURES).flatMap(([measure, [name]]) =>
-    groupBy(
-      clear.filter((change) => change.measure === measure),
-      isRise,
-    ).map((group) => `${name} clearly ${isRise(group[0]) ? "rose" : "fell"} in ${group.length}`),
+/** Describes the comparison that got worst, or else best, and counts the others. */
+export function changeSentence(summary: Summary): string {
+  const base = summary.results[0]?.run;
+  const comparisons = comparisonsOf(summary);
+  const [first] = comparisons;
+  if (first && comparisons.length === 1) return comparisonSentence(first, base);
+  const all = plural(comparisons.length, "comparison");
+  if (!first?.direction) return `None of the ${all} with ${base} shows a clear difference.`;
+  const counts = groupBy(comparisons, ({ direction }) => direction).map(
+    (group) =>
+      `${formatCount(group.length)} ${group[0].direction ? `got ${group[0].direction}` : "did not clearly change"}`,
   );
-  return `Of ${plural(comparisons.length, "comparison")} with ${base}, ${listOf(counts, 20) || "none shows a clear difference"}.`;
+  return `${comparisonSentence(first, base)} Of ${all}, ${listOf(counts)}.`;
 }
 
-export function changeBlocks({ changes = [], results }: Summary): Block[] {
-  const note = "Before and after are means. The change is that of a typical trial: the geometric mean of the ratios.";
-  return groupBy(changes, placeOf).flatMap((group) => [
-    heading(`${setupTitle(group[0])} · ${results[0]?.run} → ${group[0].run}`),
-    changeTable(group),
-    paragraph(note, "faint"),
+/** `isTerminal` shortens a report on many set-ups. */
+export function changeBlocks(summary: Summary, isTerminal = false): Block[] {
+  const base = summary.results[0]?.run;
+  const comparisons = comparisonsOf(summary);
+  const hasMoved = ({ before, after }: Change): boolean => before !== after;
+  const moved = comparisons.filter(({ changes }) => changes.some(hasMoved));
+  const listed = isTerminal && moved.length > FEW.setups ? moved.slice(0, FEW.details) : moved;
+  const hasRuns = new Set(comparisons.map(({ run }) => run)).size > 1;
+  const titles = (some: Comparison[]): string =>
+    listOf(
+      some.map(({ title, run }) => (hasRuns ? `${title} in ${run}` : title)),
+      isTerminal ? FEW.setups / 2 : some.length,
+    );
+  const same = comparisons.filter(({ changes }) => !changes.some(hasMoved));
+  const rest = groupBy(moved.slice(listed.length), ({ direction }) => direction).map(
+    (group) => `${group[0].direction ? `Also ${group[0].direction}` : "No clear difference"}: ${titles(group)}.`,
+  );
+  return present<Block>([
+    ...listed.flatMap(({ title, run, changes, direction }) => [
+      heading(`${title} · ${base} → ${run} · ${direction ?? "no clear difference"}`),
+      changeTable(changes.filter(hasMoved)),
+    ]),
+    rest.length > 0 && paragraph([...rest, SEE_ALL].join("\n")),
+    same.length > 0 && paragraph(`Exactly the same: ${titles(same)}.`),
+    listed.length > 0 &&
+      paragraph(
+        "Measures that stayed exactly the same are left out. Before and after are means. The change is that of a typical trial: the geometric mean of the ratios.",
+        "faint",
+      ),
   ]);
 }

@@ -6,7 +6,7 @@ import type { Row } from "../analysis/row.js";
 import { formatCount, formatMs, plural } from "../base/format.js";
 import { groupBy } from "../base/lists.js";
 import { setupTitle } from "../scenario/matrix.js";
-import { findingItems } from "./blocks.js";
+import { acceptItems, checkItem, findingItems, type Item, textOf } from "./blocks.js";
 import { detailItems, outcomeOf } from "./check.js";
 import { failedCallsCell } from "./tables.js";
 import { printable } from "./text.js";
@@ -26,6 +26,8 @@ const xml = (text: string): string => printable(text).replace(/[&<>"'\n]/g, (mar
 
 const isRowOf = (arm: ArmName, row: Row): boolean =>
   setupTitle(row) === setupTitle(arm) && row.strategy === arm.strategy;
+
+const linesOf = (items: Item[]): string => items.map((item) => `${item.label}: ${textOf(item)}`).join("\n");
 
 /** What went wrong comes first, since a time means little if the trials behind it did not do the task. */
 function rowMessage(row: Row): string {
@@ -55,9 +57,7 @@ function probeCases({ summary: { verdict, results }, drawings }: Report, checks:
       name,
       problem: status === "passed" ? undefined : status === "failed" ? failed : skip,
       message: outcomeOf(check),
-      details: detailItems(check, checks)
-        .map(({ label, text }) => `${label}: ${text}`)
-        .join("\n"),
+      details: linesOf(detailItems(check, checks)),
       ms: drawings[results.findIndex(({ scenario }) => scenario === name)]?.walls[0] ?? 0,
     };
   });
@@ -67,22 +67,19 @@ function probeCases({ summary: { verdict, results }, drawings }: Report, checks:
 function casesOf(report: Report): Case[] {
   const { drawings } = report;
   const { gate, checks, results, stopped } = report.summary;
-  const detailsOf = (arm: ArmName): string =>
-    findingItems(results.filter((row) => isRowOf(arm, row)))
-      .map(({ label, text, more = "" }) => `${label}: ${text}\n${more}`)
-      .join("\n");
+  const findingsOf = (arm: ArmName): Item[] => findingItems(results.filter((row) => isRowOf(arm, row)));
   const msOfRow = (index: number): number => drawings[index]?.walls.reduce((sum, ms) => sum + ms, 0) ?? 0;
   // An inconclusive rule is an error rather than a skip, because CI shows a skip as green.
   const PROBLEMS = { regressed: "failure", inconclusive: "error", passed: undefined, shown: undefined } as const;
   const armCases = (): Case[] =>
     gate
       ? gate.flatMap((arm) =>
-          [...arm.checks, ...uncheckedOf(arm)].map(({ rule, verdict, message }, index) => ({
+          [...arm.checks, ...uncheckedOf(arm)].map((check, index) => ({
             suite: setupTitle(arm),
-            name: rule,
-            problem: PROBLEMS[verdict],
-            message,
-            details: detailsOf(arm),
+            name: check.rule,
+            problem: PROBLEMS[check.verdict],
+            message: textOf(checkItem(check)),
+            details: linesOf([...(check.verdict === "regressed" ? acceptItems(arm) : []), ...findingsOf(arm)]),
             // The rules share their trials, and CI adds up the cases' times, so only the first rule gets the time.
             ms: index ? 0 : msOfRow(results.findIndex((row) => isRowOf(arm, row))),
           })),
@@ -92,7 +89,7 @@ function casesOf(report: Report): Case[] {
           name: row.strategy,
           problem: wentWrong(row) ? "error" : undefined,
           message: rowMessage(row),
-          details: detailsOf(row),
+          details: linesOf(findingsOf(row)),
           ms: msOfRow(index),
         }));
   const cases = checks ? probeCases(report, checks) : armCases();

@@ -1,5 +1,5 @@
 import type { Report } from "../analysis/report.js";
-import type { TextBlock } from "./blocks.js";
+import type { Item, TextBlock } from "./blocks.js";
 import { outline } from "./outline.js";
 import { printable } from "./text.js";
 
@@ -11,6 +11,18 @@ function escaped(text: string): string {
     .replace(/[@#](?=\S)|^#|:(?=\/\/)|(?<=www)\./gi, "$&<!-- -->")
     .replace(/^#/, "\\#")
     .replaceAll("\n", "<br>");
+}
+
+/** A fix marks its code with backticks. Nothing in a code span is markup, so the code can be copied as it is. */
+function withCode(text: string): string {
+  return text
+    .split(/(`[^`\n]+`)/)
+    .map((part, index) => (index % 2 ? printable(part) : escaped(part)))
+    .join("");
+}
+
+function renderItem({ label, text, more }: Item): string {
+  return `- **${escaped(label)}:** ${label === "Fix" ? withCode(text) : escaped(text)}${more ? `<br>${withCode(more)}` : ""}`;
 }
 
 function render(block: TextBlock): string {
@@ -27,9 +39,7 @@ function render(block: TextBlock): string {
     case "drawing":
       return `${escaped(block.caption)}\n\n\`\`\`text\n${block.lines.join("\n")}\n\`\`\``;
     case "items":
-      return block.items
-        .map(({ label, text, more }) => `- **${escaped(label)}:** ${escaped(more ? `${text}\n${more}` : text)}`)
-        .join("\n");
+      return block.items.map(renderItem).join("\n");
   }
 }
 

@@ -116,7 +116,7 @@ function bodyBlocks(report: Report, view: View): TextBlock[] {
   const { summary } = report;
   if (isRecordingSummary(summary)) return recordingBlocks(summary, report, view.width);
   if (isLogSummary(summary)) return logBlocks(summary, view.isBrief);
-  if (summary.changes) return [paragraph(changeSentence(summary), "strong"), ...changeBlocks(summary)];
+  if (summary.changes) return [paragraph(changeSentence(summary), "strong"), ...changeBlocks(summary, view.isTerminal)];
   return runBlocks(report, view);
 }
 

@@ -1,10 +1,10 @@
 import { extent } from "d3-array";
 import type { Row } from "../analysis/row.js";
-import { formatCount, formatMs, formatShare, formatUsd, listOf, plural } from "../base/format.js";
+import { formatCount, formatMs, formatShare, formatSpeedup, formatUsd, listOf, plural } from "../base/format.js";
 import { groupBy } from "../base/lists.js";
 import { REFERENCE } from "../trace/strategies.js";
 import type { Panel } from "./panels.js";
-import { formatPerResponse, formatSpeedup, shown, type Table, tableOf, timeFormat } from "./tables.js";
+import { failedCallsCell, formatPerResponse, shown, type Table, tableOf, timeFormat } from "./tables.js";
 
 /** What a report says of many set-ups at once. */
 
@@ -60,6 +60,7 @@ export function overviewTable(panels: Panel[]): Table {
     ["speed-up", ({ main }) => shown(main.row.speedup?.value, formatSpeedup)],
     ["tools/response", ({ main }) => shown(main.row.toolsPerResponse, formatPerResponse)],
     ["correct", ({ main }) => shown(main.row.correct, formatShare)],
+    panels.some(({ main }) => main.row.failedCalls) && ["failed calls", ({ main }) => failedCallsCell(main.row)],
     ["cost", ({ main }) => shown(main.row.costUsd, formatUsd)],
   ]);
 }

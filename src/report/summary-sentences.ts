@@ -1,8 +1,10 @@
+import type { ArmVerdict, Check } from "../analysis/gate/judge.js";
 import type { Change, Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import { formatCount, formatUsd, listOf, plural } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { setupTitle } from "../scenario/matrix.js";
+import { ruleName } from "./blocks.js";
 
 /** A key for one set-up in one run. */
 export const placeOf = (arm: Row | Change): string => `${arm.run} ${setupTitle(arm)}`;
@@ -42,20 +44,26 @@ export function verdictSentence({ verdict, gate = [] }: Summary): string {
   if (verdict === "passed") return unchecked ? `The gate passed, but could not check ${things}.` : "The gate passed.";
   const besides = unchecked ? ` It could not check ${things}.` : "";
   const arms = gate.filter((arm) => arm.verdict === verdict);
-  const rules = new Set(
-    arms.flatMap(({ checks }) => checks.filter((check) => check.verdict === verdict).map(({ rule }) => rule)),
-  );
-  const where = `${listOf([...rules])} in ${listOf(arms.map(setupTitle), 3)}`;
-  return verdict === "regressed"
-    ? `The gate failed: regressed on ${where}.${besides}`
-    : `The gate is inconclusive, on ${where}. That is neither a pass nor a regression.${besides}`;
+  const named = (some: ArmVerdict[], nameOf: (check: Check) => string): string =>
+    listOf([...new Set(some.flatMap(({ checks }) => checks.filter((check) => check.verdict === verdict).map(nameOf)))]);
+  const titles = (some: ArmVerdict[]): string => listOf(some.map(setupTitle), 3);
+  if (verdict === "inconclusive")
+    return `The gate is inconclusive, on ${named(arms, ruleName)} in ${titles(arms)}. That is neither a pass nor a regression.${besides}`;
+  const [first, others] = [arms.slice(0, 1), arms.slice(1)];
+  const problems = named(first, (check) => check.problem ?? check.message.replace(/\.$/, ""));
+  const also = others.length ? ` It also failed in ${titles(others)}.` : "";
+  return `The gate failed in ${titles(first)}: ${problems}.${also}${besides}`;
 }
 
 /** Says where the numbers came from, what they cost, and where they are saved. */
-export function sourceSentence({ provenance, clock, seed, spentUsd, runFile }: Summary): string {
+export function sourceSentence({ provenance, results, checks, clock, seed, spentUsd, runFile }: Summary): string {
   return present([
     provenance,
-    seed !== null && `Seed ${seed}, ${clock} clock.`,
+    // An agent's provenance already says how it was timed.
+    seed !== null &&
+      (results.some(({ strategy }) => strategy === "agent") || checks
+        ? `Seed ${seed}.`
+        : `Seed ${seed}, ${clock} clock.`),
     typeof spentUsd === "number" && `Spent ${formatUsd(spentUsd)}.`,
     runFile && `Saved in ${runFile}`,
   ]).join(" ");

@@ -1,7 +1,15 @@
 import { contenderName, type Ranking } from "../analysis/ranking.js";
 import type { Row } from "../analysis/row.js";
 import type { Estimate } from "../analysis/statistics.js";
-import { formatCount, formatMs, formatShare, formatUsd } from "../base/format.js";
+import {
+  formatChange,
+  formatCount,
+  formatMean,
+  formatMs,
+  formatShare,
+  formatSpeedup,
+  formatUsd,
+} from "../base/format.js";
 
 /** A table whose cells are already formatted, for every output that people read. */
 export interface Table {
@@ -34,15 +42,8 @@ export function shown(value: number | null | undefined, format: (value: number) 
   return typeof value === "number" ? format(value) : null;
 }
 
-export const formatMean = (value: number): string => (Number.isInteger(value) ? formatCount(value) : value.toFixed(1));
 /** A value just above 1 gets two decimals, so that "1.0" always means that the model never batched. */
 export const formatPerResponse = (value: number): string => value.toFixed(value > 1 && value < 1.05 ? 2 : 1);
-export const formatSpeedup = (value: number): string => `${value.toFixed(2)}×`;
-export const formatChange = (ratio: number): string => {
-  const percent = ((ratio - 1) * 100).toFixed(Math.abs(ratio - 1) < 0.1 ? 1 : 0);
-  return Number(percent) === 0 ? "0%" : `${ratio > 1 ? "+" : ""}${percent}%`;
-};
-
 export function range(bounds: Omit<Estimate, "value"> | null, format: (value: number) => string): string | null {
   if (!bounds || bounds.low === null || bounds.high === null) return null;
   return `${format(bounds.low)} … ${format(bounds.high)}`;

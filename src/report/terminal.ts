@@ -1,5 +1,5 @@
 import picocolors from "picocolors";
-import type { Item, TextBlock, Tone } from "./blocks.js";
+import { type Item, type TextBlock, type Tone, textOf } from "./blocks.js";
 import { renderTable } from "./terminal-table.js";
 import { oneLine, printable } from "./text.js";
 import { DEFAULT_WIDTH, wrap } from "./wrap.js";
@@ -12,12 +12,8 @@ function painter(hasColour: boolean): Paint {
   return (text, tone) => (tone ? tones[tone](text) : text);
 }
 
-function renderItem({ label, tone, text, more }: Item, width: number, paint: Paint): string {
-  return wrap(
-    `${paint(`${oneLine(label)}:`, tone)} ${printable(text)}${more ? `\n${printable(more)}` : ""}`,
-    width,
-    "  ",
-  );
+function renderItem(item: Item, width: number, paint: Paint): string {
+  return wrap(`${paint(`${oneLine(item.label)}:`, item.tone)} ${printable(textOf(item))}`, width, "  ");
 }
 
 export function renderTerminal(blocks: TextBlock[], hasColour: boolean, width = DEFAULT_WIDTH): string {

@@ -10,6 +10,9 @@ import { hasFaults, type Trace } from "./trace.js";
 /** The version of the run file and of the JSON output. */
 export const FORMAT = 1;
 
+/** For each figure that could explain a regression: the low end of its interval, its mean, and the high end. */
+const profileSchema = z.record(z.string(), z.tuple([z.number(), z.number(), z.number()]));
+
 /** The part of a baseline that the gate needs, so that the run file alone is enough to repeat the verdict. */
 const baselineSchema = z.object({
   /** What differs between the two scenarios. */
@@ -22,6 +25,33 @@ const baselineSchema = z.object({
   leftOut: z.object({ trials: z.int(), of: z.int() }).optional(),
   /** Each metric's value in each trial. It is `null` if the trial does not count or the value is unknown. */
   values: z.record(z.enum(["rounds", "toolMs", "overlap", "tokens", "modelMs"]), z.array(z.number().nullable())),
+  profile: profileSchema.optional(),
+});
+
+/** The report card of a check. Its traces would not show why a probe was skipped, or whether a failure counted. */
+const cardSchema = z.object({
+  strict: z.boolean(),
+  stopped: z.string().optional(),
+  checks: z.array(
+    z
+      .object({
+        name: z.string(),
+        group: z.enum(["required", "advised", "portable"]),
+        status: z.enum(["passed", "failed", "skipped"]),
+        description: z.string(),
+        findings: z.array(
+          z.object({
+            kind: z.string(),
+            layer: z.string(),
+            message: z.string(),
+            fix: z.string(),
+            costMs: z.number().nullable(),
+          }),
+        ),
+        counts: z.boolean().optional(),
+      })
+      .catchall(z.string()),
+  ),
 });
 
 /** The limits on spending that the user gave. Each has a default. `maxCost` is in dollars. */
@@ -54,10 +84,12 @@ export const headerSchema = z.object({
   budget: limitsSchema.extend({ tooSmall: limitsSchema.optional() }).optional(),
   /** For a gate. If it was given a baseline, there is one entry for each set-up. */
   gate: z.object({ baselines: z.array(baselineSchema).optional() }).optional(),
+  card: cardSchema.optional(),
 });
 
 /** The first line of a run file: everything that decides what the trials are. */
-export interface RunHeader extends Omit<z.infer<typeof headerSchema>, "runners" | "setups"> {
+export interface RunHeader extends Omit<z.infer<typeof headerSchema>, "runners" | "setups" | "card"> {
+  card?: Card;
   runners: ArmKind[];
   setups: Setup[];
 }
@@ -67,6 +99,8 @@ export type ClockKind = RunHeader["clock"];
 export type Shard = NonNullable<RunHeader["shard"]>;
 export type BudgetLimits = z.infer<typeof limitsSchema>;
 export type BaselineArm = z.infer<typeof baselineSchema>;
+export type Profile = z.infer<typeof profileSchema>;
+export type Card = Omit<z.infer<typeof cardSchema>, "checks"> & { checks: object[] };
 export type BaselineMetric = keyof BaselineArm["values"];
 export type Traces = Partial<Record<ArmKind, Trace>>;
 

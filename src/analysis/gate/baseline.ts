@@ -6,6 +6,7 @@ import { type BaselineArm, originOf, type RunHeader } from "../../trace/run.js";
 import { mainArmKind } from "../../trace/strategies.js";
 import { shareInterval } from "../statistics.js";
 import type { Tally } from "../tally.js";
+import { profileOf } from "./causes.js";
 import { BASELINE_METRICS } from "./interval-rules.js";
 import { testSettings } from "./sequential.js";
 import { trialJudge } from "./trial-rules.js";
@@ -54,6 +55,7 @@ function baselineFor(setup: Setup, header: RunHeader, baseline: Tally, file: str
     usualExtraRounds: tookMinRounds ? undefined : { limit, share },
     leftOut: correct.length < total ? { trials: total - correct.length, of: total } : undefined,
     values: Object.fromEntries(values),
+    profile: profileOf(arm, [...counted]),
   };
 }
 

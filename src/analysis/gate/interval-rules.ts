@@ -1,4 +1,4 @@
-import { formatCount, formatMs, formatShare, formatUsd } from "../../base/format.js";
+import { formatChange, formatCount, formatMs, formatShare, formatSpeedup, formatUsd } from "../../base/format.js";
 import { type Bound, meets, parseBound, parseRatio } from "../../scenario/quantities.js";
 import { type GateRules, RULE_LIMITS, type RuleName } from "../../scenario/schema.js";
 import type { BaselineArm, BaselineMetric, ClockKind } from "../../trace/run.js";
@@ -30,6 +30,8 @@ export interface IntervalRule {
   format(value: number): string;
   /** Says what is being estimated, given how many trials there are. */
   subject(trials: number): string;
+  /** For a rule against a baseline: what it measures, and how that moved in the first `trials` trials. */
+  baseline?: { metric: BaselineMetric; change(trials: number): string };
   /** The gate can pass even if this rule has no estimate. */
   isOptional?: boolean;
 }
@@ -38,8 +40,6 @@ export function boundOf(rules: GateRules, name: RuleName): Bound | null {
   const text = rules[name];
   return text === undefined ? null : parseBound(text, RULE_LIMITS[name][0]);
 }
-
-const formatTimes = (ratio: number): string => `${ratio.toFixed(2)}×`;
 
 function clamp(estimate: Estimate | null, max = Number.POSITIVE_INFINITY): Estimate | null {
   return estimate && mapEstimate(estimate, (value) => Math.min(max, Math.max(0, value)));
@@ -66,7 +66,7 @@ export function ownRules(rules: GateRules, arm: Arm, serial: Arm | undefined): I
       : null;
   const all: [RuleName, string, Estimator, IntervalRule["format"]][] = [
     ["wall", "Wall time", meanEstimator(arm, "wallMs"), (ms) => formatMs(ms)],
-    ["speedup", "Speed-up", speedup, formatTimes],
+    ["speedup", "Speed-up", speedup, formatSpeedup],
     ["overlap", "Overlap", overlap, formatShare],
     ["efficiency", "Efficiency", efficiency, formatShare],
     ["tokens", "The token count", meanEstimator(arm, "tokens"), formatCount],
@@ -78,12 +78,12 @@ export function ownRules(rules: GateRules, arm: Arm, serial: Arm | undefined): I
   });
 }
 
-const AGAINST_BASELINE: Record<BaselineMetric, [subject: string, format: (value: number) => string]> = {
+const AGAINST_BASELINE: Record<BaselineMetric, [subject: string, format: (value: number, scale: number) => string]> = {
   rounds: ["Rounds", (rounds) => rounds.toFixed(1)],
-  toolMs: ["Waiting for tools", (ms) => formatMs(ms)],
+  toolMs: ["Waiting for tools", formatMs],
   overlap: ["Overlap", formatShare],
   tokens: ["Tokens", formatCount],
-  modelMs: ["Time in model requests", (ms) => formatMs(ms)],
+  modelMs: ["Time in model requests", formatMs],
 };
 export const BASELINE_METRICS = Object.keys(AGAINST_BASELINE) as BaselineMetric[];
 
@@ -121,18 +121,21 @@ export function baselineRules(
       metric === "overlap"
         ? { operator: ">=", limit: Math.max(0, 1 - tolerance) }
         : { operator: "<=", limit: 1 + tolerance };
-    const shown = (sample: Float64Array): string => {
-      const mean = meanOf(sample);
-      return mean === null ? "unknown" : format(mean);
+    const change = (trials: number): string => {
+      const [from, to] = [meanOf(before) ?? 0, meanOf(now.subarray(0, trials))];
+      const scale = Math.max(from, to ?? 0);
+      const [old, fresh] = [format(from, scale), to === null ? "unknown" : format(to, scale)];
+      if (old === fresh) return `${subject} stayed at ${old}`;
+      return `${subject} went from ${old} to ${fresh}${from && to !== null ? ` (${formatChange(to / from)})` : ""}`;
     };
     return {
       name: `baseline ${metric}`,
       // Model time is not judged, because the provider may simply be slow that day.
       bound: metric === "modelMs" ? null : bound,
       estimate: (trials: number, tail: number) => narrowerRatio(raised(now.subarray(0, trials)), raised(before), tail),
-      format: formatTimes,
-      subject: (trials: number) =>
-        `${subject} went from ${shown(before)} to ${shown(now.subarray(0, trials))}. In a typical trial, the ratio`,
+      format: formatSpeedup,
+      subject: (trials: number) => `${change(trials)}. In a typical trial, the ratio`,
+      baseline: { metric, change },
       // A run in which nothing can overlap has no overlap figure. Its loss shows in rounds and waiting instead.
       isOptional: metric === "overlap",
     };

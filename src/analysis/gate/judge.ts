@@ -1,11 +1,12 @@
 import { formatShare, listOf, plural } from "../../base/format.js";
 import { present } from "../../base/lists.js";
 import type { GateRules } from "../../scenario/schema.js";
-import { isInShard } from "../../trace/run.js";
+import { type BaselineMetric, hasAgent, isInShard, type RunHeader } from "../../trace/run.js";
 import { REFERENCE } from "../../trace/strategies.js";
 import type { Arm, ArmName } from "../arm.js";
 import { type Estimate, shareInterval, TAIL_95 } from "../statistics.js";
 import type { Tally } from "../tally.js";
+import { type Explanation, explanationOf, profileOf } from "./causes.js";
 import { baselineRules, type IntervalRule, liesWithin, ownRules } from "./interval-rules.js";
 import { SequentialTest, type TestSettings, testSettings, type Verdict } from "./sequential.js";
 import { toolChecks } from "./tool-checks.js";
@@ -18,6 +19,11 @@ export interface Check {
   /** The estimate has a 95% interval. In a check against a baseline, it is a ratio. */
   estimate: Estimate | null;
   message: string;
+  /** For a check that regressed: what is wrong, as a short clause. */
+  problem?: string;
+  /** For a regression against a baseline: what else moved in the same trials, and what to change. */
+  cause?: string;
+  fix?: string;
 }
 
 export interface ArmVerdict extends ArmName {
@@ -29,6 +35,8 @@ export interface ArmVerdict extends ArmName {
   badTrial: number | null;
   /** What differs from the baseline's scenario, or `null` if there is no baseline. */
   changes: string[] | null;
+  /** If it fell behind its baseline: the command that records a new one, with placeholders. */
+  newBaseline?: string;
 }
 
 export interface Judgement {
@@ -49,7 +57,7 @@ function plannedLooks(maxTrials: number): number[] {
 }
 
 function describe({ value, low, high }: Estimate, format: (value: number) => string): string {
-  return low === null || high === null
+  return low === null || high === null || format(low) === format(high)
     ? format(value)
     : `${format(value)} (95% interval ${format(low)} to ${format(high)})`;
 }
@@ -73,8 +81,8 @@ function runTest(arm: Arm, judge: TrialJudge, settings: TestSettings): TestRun {
   return run;
 }
 
-/** `ifAllGood` is a sentence to add if no trial was bad. */
-function shareCheck(rule: string, { test, firstBad }: TestRun, ifAllGood?: string): Check {
+/** `badly` says what the bad trials did, and `ifAllGood` is a sentence to add if no trial was bad. */
+function shareCheck(rule: string, { test, firstBad }: TestRun, badly: string, ifAllGood?: string): Check {
   const total = test.good + test.bad;
   const estimate = shareInterval(test.good, total);
   const sentences = [
@@ -85,14 +93,26 @@ function shareCheck(rule: string, { test, firstBad }: TestRun, ifAllGood?: strin
     firstBad ? `Trial ${firstBad.trial} was bad: ${firstBad.whyBad}.` : total > 0 && ifAllGood,
     !test.verdict && !test.bad && total > 0 && `A pass needs ${test.trialsToPass()} more.`,
   ];
-  return { rule, verdict: test.verdict ?? "inconclusive", estimate, message: present(sentences).join(" ") };
+  const check: Check = {
+    rule,
+    verdict: test.verdict ?? "inconclusive",
+    estimate,
+    message: present(sentences).join(" "),
+  };
+  if (check.verdict === "regressed") check.problem = `${test.bad} of ${plural(total, "trial")} ${badly}`;
+  return check;
 }
 
 function passRateCheck(run: TestRun, rules: GateRules): Check {
   const own = present(
     (["tools_per_response", "rounds"] as const).map((name) => rules[name] && `${name} ${rules[name]}`),
   );
-  const check = shareCheck("pass_rate", run, own.length ? `They met ${listOf(own)}.` : undefined);
+  const check = shareCheck(
+    "pass_rate",
+    run,
+    run.test.bad === 1 ? "was bad" : "were bad",
+    own.length ? `They met ${listOf(own)}.` : undefined,
+  );
   if (run.unjudged) check.message += ` This leaves out ${plural(run.unjudged, "trial")} in which the API failed.`;
   return check;
 }
@@ -102,8 +122,16 @@ interface Tails {
   pass: number;
 }
 
+type Explainer = (metric: BaselineMetric, trials: number) => Explanation;
+
 /** Returns the check, and whether another look could still decide it. */
-function intervalCheck(rule: IntervalRule, looks: number[], trials: number, tails: Tails): [Check, boolean] {
+function intervalCheck(
+  rule: IntervalRule,
+  looks: number[],
+  trials: number,
+  tails: Tails,
+  explain: Explainer,
+): [Check, boolean] {
   const { bound } = rule;
   let verdict: Check["verdict"] = bound ? "inconclusive" : "shown";
   let judgedAt = trials;
@@ -125,12 +153,30 @@ function intervalCheck(rule: IntervalRule, looks: number[], trials: number, tail
     : "";
   // A rule that has no estimate at the first look will have none later.
   const isOpen = verdict === "inconclusive" && (estimate !== null || trials < (looks[0] ?? 0));
-  return [{ rule: rule.name, verdict, estimate, message: message + advice }, isOpen];
+  const check: Check = { rule: rule.name, verdict, estimate, message: message + advice };
+  if (verdict === "regressed" && estimate && bound) {
+    const { baseline, format } = rule;
+    const problem = baseline
+      ? baseline.change(judgedAt)
+      : `${rule.subject(judgedAt)} is ${format(estimate.value)}, and must be ${bound.operator} ${format(bound.limit)}`;
+    Object.assign(
+      check,
+      { problem: problem.replace(/^./, (letter) => letter.toLowerCase()) },
+      baseline && explain(baseline.metric, judgedAt),
+    );
+  }
+  return [check, isOpen];
 }
 
 export function overallVerdict(verdicts: readonly Check["verdict"][]): Verdict {
   if (verdicts.includes("regressed")) return "regressed";
   return verdicts.includes("inconclusive") || !verdicts.includes("passed") ? "inconclusive" : "passed";
+}
+
+function baselineCommand(header: RunHeader): string {
+  const model = { live: "--live", replay: "--replay RUN", mock: "" }[header.source];
+  const arm = hasAgent(header) ? "--agent COMMAND" : "--strategy parallel";
+  return present(["abreast run SCENARIO", model, arm, "--trials 20 --out new-baseline.jsonl"]).join(" ");
 }
 
 /** Judges one set-up on the trials it has so far. The same trials always give the same verdict. */
@@ -163,9 +209,20 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
     const own = { ...settings, passRate, dropTo, falseAlarms: falseAlarms / judged };
     const run = runTest(arm, extraRoundsJudge(arm, judge, usual.limit), own);
     runs.push(run);
-    checks.push(shareCheck("baseline batching", run, "They batched as well as the baseline usually did."));
+    checks.push(
+      shareCheck(
+        "baseline batching",
+        run,
+        "batched worse than the baseline usually did",
+        "They batched as well as the baseline usually did.",
+      ),
+    );
   }
-  const intervals = intervalRules.map((rule) => intervalCheck(rule, looks, trials, tails));
+  const explain: Explainer = (metric, count) => {
+    const good = [...Array(count).keys()].filter((trial) => judge(trial) === "good");
+    return explanationOf(metric, baseline?.profile ?? {}, profileOf(arm, good), baseline?.changes ?? []);
+  };
+  const intervals = intervalRules.map((rule) => intervalCheck(rule, looks, trials, tails, explain));
   checks.push(...intervals.map(([check]) => check));
   const hasTooManyFailed = unjudged >= TOO_MANY_FAILED.trials && unjudged > trials * TOO_MANY_FAILED.share;
   if (hasTooManyFailed) {
@@ -175,13 +232,25 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
   checks.push(...toolChecks(arm, main.test.verdict === "passed" ? trials : 0));
 
   const verdict = overallVerdict(checks.map((check) => check.verdict));
+  const isBehind = checks.some((check) => check.verdict === "regressed" && check.rule.startsWith("baseline"));
   const nextLook = intervals.some(([, isOpen]) => isOpen) ? looks.find((look) => look > trials) : undefined;
   const openTest = runs.find(({ test }) => !test.verdict)?.test;
   const next = openTest ? trials + openTest.nextWave() : (nextLook ?? trials);
   const wanted = verdict === "regressed" || hasTooManyFailed ? trials : Math.min(next, settings.maxTrials);
   const badTrial = runs.find(({ firstBad }) => firstBad)?.firstBad?.trial ?? null;
   const unchecked = arm.unchecked.list(runners.includes(REFERENCE));
-  return { result: { ...arm.name, verdict, checks, unchecked, badTrial, changes: baseline?.changes ?? null }, wanted };
+  return {
+    result: {
+      ...arm.name,
+      verdict,
+      checks,
+      unchecked,
+      badTrial,
+      changes: baseline?.changes ?? null,
+      ...(isBehind && { newBaseline: baselineCommand(tally.header) }),
+    },
+    wanted,
+  };
 }
 
 export function gatedSetups({ header }: Tally): number[] {

@@ -12,7 +12,7 @@ import type { Calendar } from "./calendar.js";
 import { addSaved, type LeftOutFile, type LogFacts } from "./facts.js";
 import { adviceFor } from "./habits.js";
 import { dayOf, momentOf } from "./period.js";
-import type { LogTally } from "./tally.js";
+import { type LogTally, UNKNOWN_MODEL } from "./tally.js";
 
 const LISTED_HABITS = 20;
 const SAVING_METHOD =
@@ -50,9 +50,11 @@ function notesOn(tally: LogTally, { files, skipped, repeats, notes }: ReadStats,
   const { withoutUsage, outputOnly, unlisted } = tally.all;
   const unpriced = [...tally.models]
     .filter(([, { counter }]) => counter.unpriced)
-    .map(([model, { counter }]) =>
-      counter.traffic().costUsd === null ? model : `${plural(counter.unpriced, "response")} of ${model}`,
-    );
+    .map(([model, { counter }]) => {
+      const responses = plural(counter.unpriced, "response");
+      if (model === UNKNOWN_MODEL) return `${responses} whose model the log does not name`;
+      return counter.traffic().costUsd === null ? model : `${responses} of ${model}`;
+    });
   const { couldSave, unmeasured } = tally;
   const gap = (what: string, count: number): string | false =>
     count > 0 &&
@@ -79,7 +81,8 @@ function notesOn(tally: LogTally, { files, skipped, repeats, notes }: ReadStats,
       `The log has only the output tokens of ${plural(outputOnly, "response")}, so input tokens and cost leave them out.`,
     unlisted > 0 &&
       `The log does not list the calls of ${plural(unlisted, "response")}. Capture message content, or execute_tool spans.`,
-    unpriced.length > 0 && `${listOf(unpriced)}: unpriced, and left out of the cost. Add a price with --prices FILE.`,
+    unpriced.length > 0 &&
+      `No price is known for ${listOf(unpriced)}, so the cost leaves that out. Add prices with --prices FILE.`,
     dependsOnReads &&
       tally.guessedReads.size > 0 &&
       `These tools were assumed to be reads, from their names or their shell commands: ${listOf([...tally.guessedReads])}. If one of them writes, add --write TOOL.`,

@@ -17,7 +17,7 @@ import { HabitTally } from "./habits.js";
 import type { ConversationListener, LoggedRequest } from "./listener.js";
 import type { Period } from "./period.js";
 
-const UNKNOWN_MODEL = "unknown";
+export const UNKNOWN_MODEL = "unknown";
 /** For each model, the first conversations are kept for drawing. A long one is kept only if it is the very first. */
 const DRAWN = { conversations: 10, requests: 200, candidates: 10 };
 /** A time outside these is on a recording's own clock, or is a converter's placeholder. */
