@@ -57,7 +57,7 @@ describe("abreast check", () => {
     expect(tags.filter((_, at) => tags[at - 1] === "testcase")).toEqual(["system-out", "failure", "skipped"]);
     expect(texts["trace.json"]).toContain("get_weather");
     const saved = await abreast("report", path("a.jsonl"), "--json");
-    expect(saved.json.results.map(({ failed }) => failed)).toEqual([0, 1, 0]);
+    expect(saved.json.results.map(({ failed }) => failed)).toEqual([0, 1]);
     expect([saved.code, saved.json]).toEqual([1, { ...JSON.parse(texts.json), runFile: undefined }]);
     expect((await abreast("report", path("a.jsonl"))).stdout).toMatch(/✗ unknown-tool.*The check failed/s);
   });

@@ -112,8 +112,8 @@ describeInBrowser("the HTML report's figures", (open) => {
     const before = await savedRun(LOOKUPS, "--strategy", "parallel");
     const after = await savedRun({ ...LOOKUPS, mock: { ...LOOKUPS.mock, batch: "0%" } }, "--strategy", "parallel");
     const page = await open((await output(".html", "compare", before.run, after.run)).file);
-    expect(await page.textContent("h1")).toBe(
-      `lookups · claude-sonnet-5 got worse from ${before.run} to ${after.run}.`,
+    expect(await page.textContent("h1")).toContain(
+      `lookups · claude-sonnet-5 got worse from ${before.run} to ${after.run}. As parallel, wall time went from 5.3 s to 9.3 s`,
     );
     for (const { run, traceOf } of [before, after])
       await expectDrawn(page, `parallel · ${run}`, traceOf(0, "parallel"));

@@ -30,6 +30,8 @@ const MEASURES: Record<string, [name: string, format: (value: number, scale: num
   failedCalls: ["failed calls", formatShare],
 };
 
+/** A sentence names the first few measures, and leaves the rest to the table. */
+const MAX_NAMED = 3;
 const DIRECTIONS = ["worse", "better", null] as const;
 
 /** One set-up in one later run. */
@@ -88,8 +90,9 @@ function comparisonSentence({ title, run, changes, direction }: Comparison, base
   const own = changes.filter((change) => change.strategy === strategy);
   const described = (wanted: Change["direction"]): string =>
     listOf(
-      own.flatMap((change) => (change.direction === wanted ? `${nameOf(change)} went ${fromTo(change)}` : [])),
-      own.length,
+      own
+        .flatMap((change) => (change.direction === wanted ? `${nameOf(change)} went ${fromTo(change)}` : []))
+        .slice(0, MAX_NAMED),
     );
   if (direction) {
     const gains = direction === "worse" && described("better");
