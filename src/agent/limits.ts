@@ -1,9 +1,9 @@
 import { LIMITS } from "../base/limits.js";
 import type { RecordedRequest } from "../observe/conversation.js";
-import { maxRequestsOf } from "../scenario/check.js";
 import { longLatency } from "../scenario/latency.js";
 import { DEFAULT_MOCK_TIMING, type Scenario } from "../scenario/schema.js";
 import { type Script, scriptsOf } from "../scenario/scripts.js";
+import { maxRequestsOf } from "../scenario/setup.js";
 
 /** The limits at which an agent counts as hanging or looping. */
 

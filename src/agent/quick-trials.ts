@@ -4,7 +4,7 @@ import { testSettings } from "../analysis/gate/sequential.js";
 import { Tally } from "../analysis/tally.js";
 import { RunStopped } from "../base/errors.js";
 import { plural } from "../base/format.js";
-import type { Setup } from "../scenario/matrix.js";
+import type { Setup } from "../scenario/setup.js";
 import { armKindsFor, type RunHeader, type Traces } from "../trace/run.js";
 import { type ArmKind, REFERENCE } from "../trace/strategies.js";
 import { isSound } from "./behaviour.js";

@@ -15,7 +15,7 @@ import { REQUEST_TIMEOUT_MS } from "../loop/live/model.js";
 import type { RunContext } from "../loop/trials.js";
 import type { Pacing } from "../mock/pacing.js";
 import type { Exchange } from "../observe/recorder.js";
-import type { Setup } from "../scenario/matrix.js";
+import type { Setup } from "../scenario/setup.js";
 import type { Trace } from "../trace/trace.js";
 import { Activity } from "./activity.js";
 import { agentEnvironment } from "./environment.js";

@@ -2,7 +2,7 @@ import { monitorEventLoopDelay } from "node:perf_hooks";
 import { getOrAdd } from "../base/lists.js";
 import type { RunContext } from "../loop/trials.js";
 import { ONE_AT_A_TIME, type Pacing } from "../mock/pacing.js";
-import { type Setup, usesRealTools } from "../scenario/matrix.js";
+import { type Setup, usesRealTools } from "../scenario/setup.js";
 import { REFERENCE } from "../trace/strategies.js";
 import { longMockResponseMs, longToolsMs } from "./limits.js";
 import type { StartRun } from "./quick-runs.js";

@@ -2,7 +2,7 @@ import { getOrAdd } from "../base/lists.js";
 import type { Budget, TrialBudget } from "../budget/budget.js";
 import { type RunContext, type RunTrial, Streaks } from "../loop/trials.js";
 import { ONE_AT_A_TIME, type Pacing } from "../mock/pacing.js";
-import type { Setup } from "../scenario/matrix.js";
+import type { Setup } from "../scenario/setup.js";
 import type { RunHeader } from "../trace/run.js";
 import { type ArmKind, REFERENCE } from "../trace/strategies.js";
 import { hasFaults, type Trace } from "../trace/trace.js";

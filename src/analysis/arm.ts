@@ -1,6 +1,6 @@
 import type { Cloned } from "../base/cloned.js";
-import type { SetupId } from "../scenario/matrix.js";
 import type { Scenario } from "../scenario/schema.js";
+import type { SetupId } from "../scenario/setup.js";
 import { type ArmKind, concurrencyOf } from "../trace/strategies.js";
 import type { Failure, Trace } from "../trace/trace.js";
 import { EfficiencyTally } from "./efficiency.js";

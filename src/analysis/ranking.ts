@@ -1,7 +1,7 @@
 import { formatMs, formatShare, listOf } from "../base/format.js";
 import { canonical } from "../base/json.js";
 import { groupBy, present } from "../base/lists.js";
-import { DEFAULT_VARIANT, modelTitle, type SetupId } from "../scenario/matrix.js";
+import { DEFAULT_VARIANT, modelTitle, type SetupId } from "../scenario/setup.js";
 import type { ArmKind } from "../trace/strategies.js";
 import type { Entry } from "./row.js";
 import { type Estimate, isClearlyNotOne, pairedRatio, TAIL_95 } from "./statistics.js";

@@ -2,7 +2,7 @@ import { PRICES_AS_OF } from "../api/prices.js";
 import { roundMs } from "../base/clock.js";
 import { formatMs, plural } from "../base/format.js";
 import { present } from "../base/lists.js";
-import { DEFAULT_VARIANT } from "../scenario/matrix.js";
+import { DEFAULT_VARIANT } from "../scenario/setup.js";
 import { stepsOf, withoutPauses } from "../trace/conversations.js";
 import type { ModelRequest, Trace } from "../trace/trace.js";
 import { Arm } from "./arm.js";

@@ -2,7 +2,7 @@ import { InputError } from "../base/errors.js";
 import { listOf, quote } from "../base/format.js";
 import { canonical } from "../base/json.js";
 import { scenarioChanges } from "../scenario/changes.js";
-import { setupName } from "../scenario/matrix.js";
+import { setupName } from "../scenario/setup.js";
 import { readRun } from "../trace/file/read.js";
 import type { RunHeader, TrialRecord } from "../trace/run.js";
 import { Tally } from "./tally.js";

@@ -1,7 +1,7 @@
 import { priceList } from "../api/prices.js";
 import { formatMs, listOf, plural } from "../base/format.js";
 import { groupBy, present } from "../base/lists.js";
-import { type Setup, setupName, usesRealTools, usesServers } from "../scenario/matrix.js";
+import { type Setup, setupName, usesRealTools, usesServers } from "../scenario/setup.js";
 import {
   cannotRunReference,
   FORMAT,

@@ -10,8 +10,8 @@ import { messageOf } from "../base/errors.js";
 import type { AnyJson } from "../base/json.js";
 import { getOrAdd } from "../base/lists.js";
 import { AnswerKey } from "../scenario/answer-key.js";
-import type { Setup } from "../scenario/matrix.js";
 import type { Scenario } from "../scenario/schema.js";
+import type { Setup } from "../scenario/setup.js";
 import type { NextTurn, TimedReply } from "./loop.js";
 
 /** A conversation so far: its messages in the API's own form, and the response that is not yet among them. */

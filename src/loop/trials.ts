@@ -2,7 +2,7 @@ import type { PriceList } from "../api/prices.js";
 import { type Clock, RealClock, VirtualClock } from "../base/clock.js";
 import type { Secrets } from "../base/secrets.js";
 import type { Stalls } from "../budget/stalls.js";
-import { type Setup, usesRealTools } from "../scenario/matrix.js";
+import { type Setup, usesRealTools } from "../scenario/setup.js";
 import type { RunHeader, Traces } from "../trace/run.js";
 import type { ArmKind, StrategyName } from "../trace/strategies.js";
 import type { Trace } from "../trace/trace.js";

@@ -6,7 +6,7 @@ import { Gateway } from "../gateway/gateway.js";
 import { MockBackend } from "../gateway/mock-backend.js";
 import { startServer } from "../gateway/server.js";
 import { checkScenario } from "../scenario/check.js";
-import type { Setup } from "../scenario/matrix.js";
+import type { Setup } from "../scenario/setup.js";
 import { runLoop } from "./loop.js";
 import { connectToMock, sdkModel } from "./mock/model.js";
 

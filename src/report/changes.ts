@@ -10,7 +10,7 @@ import {
   plural,
 } from "../base/format.js";
 import { groupBy, present } from "../base/lists.js";
-import { setupTitle } from "../scenario/matrix.js";
+import { setupTitle } from "../scenario/setup.js";
 import { mainArmKind } from "../trace/strategies.js";
 import { type Block, FEW, heading, paragraph, SEE_ALL } from "./blocks.js";
 import { placeOf } from "./summary-sentences.js";

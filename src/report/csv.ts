@@ -2,7 +2,7 @@ import { stringify } from "csv-stringify/sync";
 import type { ArmVerdict } from "../analysis/gate/judge.js";
 import type { Report } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
-import { isSameSetup } from "../scenario/matrix.js";
+import { isSameSetup } from "../scenario/setup.js";
 import { checkRecords } from "./check.js";
 import { printable } from "./text.js";
 

@@ -5,7 +5,7 @@ import type { Report } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import { formatCount, formatMs, plural } from "../base/format.js";
 import { groupBy } from "../base/lists.js";
-import { setupTitle } from "../scenario/matrix.js";
+import { setupTitle } from "../scenario/setup.js";
 import { acceptItems, checkItem, findingItems, type Item, textOf } from "./blocks.js";
 import { detailItems, outcomeOf } from "./check.js";
 import { failedCallsCell } from "./tables.js";

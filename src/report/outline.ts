@@ -3,7 +3,7 @@ import type { Report, Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import { formatCount, plural } from "../base/format.js";
 import { present } from "../base/lists.js";
-import { isSameSetup, setupTitle } from "../scenario/matrix.js";
+import { isSameSetup, setupTitle } from "../scenario/setup.js";
 import {
   FEW,
   findingItems,

@@ -3,7 +3,7 @@ import type { Drawing, DrawnTrial, Report, Summary } from "../analysis/report.js
 import type { Row } from "../analysis/row.js";
 import type { Saving } from "../analysis/saving.js";
 import { groupBy } from "../base/lists.js";
-import { isSameSetup, setupTitle } from "../scenario/matrix.js";
+import { isSameSetup, setupTitle } from "../scenario/setup.js";
 import { mainOf } from "../trace/strategies.js";
 import { isRecordingSummary } from "./recording.js";
 import { shortText } from "./text.js";

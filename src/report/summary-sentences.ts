@@ -3,7 +3,7 @@ import type { Change, Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import { formatCount, formatUsd, listOf, plural } from "../base/format.js";
 import { present } from "../base/lists.js";
-import { setupTitle } from "../scenario/matrix.js";
+import { setupTitle } from "../scenario/setup.js";
 import { ruleName } from "./blocks.js";
 
 /** A key for one set-up in one run. */

@@ -9,7 +9,7 @@ import { digest } from "../base/json.js";
 import { DEFAULT_SEED } from "../base/random.js";
 import { isLocalModel } from "../loop/live/local.js";
 import { type Recording, readRecording, replayableArmKinds } from "../loop/replay/trials.js";
-import { type Setup, setupName, usesRealTools, usesServers } from "../scenario/matrix.js";
+import { type Setup, setupName, usesRealTools, usesServers } from "../scenario/setup.js";
 import { type ClockKind, FORMAT, isFree, originOf, type RunHeader } from "../trace/run.js";
 import { type ArmKind, mainArmKind, REFERENCE, STRATEGY_NAMES } from "../trace/strategies.js";
 import { agentCommandOf, checkOptions, type MeasureCommand } from "./options.js";

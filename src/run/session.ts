@@ -12,7 +12,7 @@ import { Stalls } from "../budget/stalls.js";
 import { mockTrials } from "../loop/mock/trials.js";
 import { replayTrials } from "../loop/replay/trials.js";
 import type { RunContext, RunTrial } from "../loop/trials.js";
-import { type Setup, setupName, usesRealTools } from "../scenario/matrix.js";
+import { type Setup, setupName, usesRealTools } from "../scenario/setup.js";
 import { redacted } from "../trace/redact.js";
 import { armKindsFor, hasAgent, isFree, isInShard, type TrialRecord } from "../trace/run.js";
 import type { ArmKind } from "../trace/strategies.js";

@@ -6,8 +6,9 @@ import { formatShare, quote } from "../base/format.js";
 import { parseWith } from "../base/schema.js";
 import { asReceived, EMPTY_HISTORY, nextRequest } from "../loop/exchange.js";
 import { type LoadedScenario, loadScenarios } from "../scenario/load.js";
-import { checkVariantNames, type Setup, spanMatrix } from "../scenario/matrix.js";
+import { checkVariantNames, expandMatrix } from "../scenario/matrix.js";
 import { gateSchema, type Scenario, type Variant } from "../scenario/schema.js";
+import type { Setup } from "../scenario/setup.js";
 import { answeringChoice, gatheringChoice } from "../scenario/tool-choice.js";
 import type { MeasureCommand } from "./options.js";
 
@@ -47,7 +48,7 @@ function gateProblem({ gate }: Scenario): Problem | null {
 function setupsOf({ scenario, document }: LoadedScenario, options: MeasureCommand): Setup[] {
   // Nobody should have to install a platform's SDK for the mock.
   const mayNeedPeer = Boolean(options.agent || options.live);
-  return spanMatrix(scenario, options, mayNeedPeer).map(({ setup, declaredAs }) => {
+  return expandMatrix(scenario, options, mayNeedPeer).map(({ setup, declaredAs }) => {
     // An agent writes its own requests.
     const problem = options.agent ? null : requestProblem(setup);
     if (!problem) return setup;

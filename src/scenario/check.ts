@@ -182,8 +182,3 @@ function cycleProblems(calls: ExpectedCall[], places: Path[]): Problem[] {
   const index = calls.findIndex((call) => call.id === id);
   return [{ path: [...(places[index] ?? []), "after"], text: `makes a cycle: ${cycle}. Remove one of these links.` }];
 }
-
-/** The default is enough for a serial run in which every call fails once. */
-export function maxRequestsOf(scenario: Scenario): number {
-  return scenario.max_requests ?? 2 * scenario.calls.length + 5;
-}

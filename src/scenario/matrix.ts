@@ -1,21 +1,11 @@
 import { existsSync } from "node:fs";
 import { type Api, defaultApi } from "../api/index.js";
-import { plainName } from "../api/models.js";
 import { InputError, messageOf } from "../base/errors.js";
-import { listOf, quote, suggest } from "../base/format.js";
+import { quote, suggest } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { type LoadedScenario, readSystemPrompt, stem } from "./load.js";
 import type { Scenario, Variant } from "./schema.js";
-
-export const DEFAULT_VARIANT = "default";
-
-/** A scenario with one model and one variant. A set-up and a strategy together make an arm. */
-export interface Setup {
-  /** The scenario with the variant's overrides applied. */
-  scenario: Scenario;
-  variant: string;
-  api: Api;
-}
+import { DEFAULT_VARIANT, type Setup } from "./setup.js";
 
 export interface MatrixOptions {
   /** Models to run, in place of each scenario's own. */
@@ -27,45 +17,6 @@ export interface MatrixOptions {
   /** Default: from the model's name. */
   api?: Api;
   baseUrl?: string;
-}
-
-/** Identifies a set-up, in a plan and in results. */
-export interface SetupId {
-  scenario: string;
-  model: string;
-  /** In results, the models that really responded. An agent, an alias or a router can make them differ from `model`. */
-  modelsCalled?: string[];
-  variant: string;
-}
-
-export function idOf({ scenario, variant }: Setup): SetupId {
-  return { scenario: scenario.name, model: scenario.model, variant };
-}
-
-export function modelTitle({ model, modelsCalled = [] }: Omit<SetupId, "scenario">): string {
-  const others = modelsCalled.filter((name) => plainName(name) !== plainName(model));
-  if (!others.length) return model;
-  return others.length < modelsCalled.length ? listOf([model, ...others]) : `${listOf(others)} (in place of ${model})`;
-}
-
-export function setupTitle(id: SetupId): string {
-  return [id.scenario, modelTitle(id), ...(id.variant === DEFAULT_VARIANT ? [] : [id.variant])].join(" · ");
-}
-
-export function setupName(setup: Setup): string {
-  return setupTitle(idOf(setup));
-}
-
-export function isSameSetup(a: SetupId, b: SetupId): boolean {
-  return a.scenario === b.scenario && a.model === b.model && a.variant === b.variant;
-}
-
-export function usesRealTools({ scenario }: Setup): boolean {
-  return scenario.tools.some((tool) => tool.run);
-}
-
-export function usesServers({ scenario }: Pick<Setup, "scenario">): boolean {
-  return scenario.tools.some((tool) => tool.server);
 }
 
 export function checkVariantNames(loaded: LoadedScenario[], wanted: string[] = []): void {
@@ -106,10 +57,10 @@ function systemChoices(given: string[]): SystemChoice[] {
 }
 
 /** Lists the set-ups that the options ask for. `declaredAs` is the variant's name in the scenario. */
-export function spanMatrix(
+export function expandMatrix(
   scenario: Scenario,
   options: MatrixOptions,
-  mayNeedPeer = true,
+  mayNeedPeer: boolean,
 ): { setup: Setup; declaredAs: string }[] {
   const { variants: _, ...base } = scenario;
   const systems = systemChoices([...new Set(options.systems)]);

@@ -3,7 +3,7 @@ import { APIS, WIRES } from "../api/index.js";
 import type { Prices } from "../api/prices.js";
 import { isRecord } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
-import { type Setup, usesServers } from "../scenario/matrix.js";
+import { type Setup, usesServers } from "../scenario/setup.js";
 import { type ArmKind, REFERENCE, STRATEGY_NAMES } from "./strategies.js";
 import { hasFaults, type Trace } from "./trace.js";
 

@@ -1,7 +1,7 @@
 import { plural } from "../../base/format.js";
 import { AnswerKey } from "../../scenario/answer-key.js";
-import { usesServers } from "../../scenario/matrix.js";
 import type { Scenario } from "../../scenario/schema.js";
+import { usesServers } from "../../scenario/setup.js";
 import type { Step } from "../../trace/conversations.js";
 import { ARM_KINDS, type ArmKind } from "../../trace/strategies.js";
 import type { Fault } from "../../trace/trace.js";

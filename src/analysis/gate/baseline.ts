@@ -1,7 +1,7 @@
 import { InputError } from "../../base/errors.js";
 import { listOf, plural } from "../../base/format.js";
 import { scenarioChanges } from "../../scenario/changes.js";
-import { idOf, isSameSetup, type Setup, setupName } from "../../scenario/matrix.js";
+import { idOf, isSameSetup, type Setup, setupName } from "../../scenario/setup.js";
 import { type BaselineArm, originOf, type RunHeader } from "../../trace/run.js";
 import { mainArmKind } from "../../trace/strategies.js";
 import { shareInterval } from "../statistics.js";

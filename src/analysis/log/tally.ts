@@ -2,7 +2,7 @@ import type { PriceList } from "../../api/prices.js";
 import type { Cloned } from "../../base/cloned.js";
 import { LIMITS } from "../../base/limits.js";
 import { getOrAdd } from "../../base/lists.js";
-import { DEFAULT_VARIANT } from "../../scenario/matrix.js";
+import { DEFAULT_VARIANT } from "../../scenario/setup.js";
 import type { CallDescription } from "../../trace/builder.js";
 import { failureOf, type ModelRequest, type Trace } from "../../trace/trace.js";
 import { Arm } from "../arm.js";

@@ -3,7 +3,7 @@ import { priceList } from "../../api/prices.js";
 import { DUMMY_KEY } from "../../gateway/environment.js";
 import { LOOPBACK } from "../../gateway/server.js";
 import { upstreamOf } from "../../gateway/upstream.js";
-import type { Setup } from "../../scenario/matrix.js";
+import type { Setup } from "../../scenario/setup.js";
 import type { RunHeader } from "../../trace/run.js";
 
 /** Whether the model runs on this machine. A model with a list price is hosted, even behind a proxy on loopback. */

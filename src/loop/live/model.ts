@@ -3,7 +3,7 @@ import type { Send } from "../../api/wire.js";
 import { type Clock, RealClock, roundMs } from "../../base/clock.js";
 import { type BilledResponse, billedRequest, billedResponse } from "../../budget/billing.js";
 import type { TrialBudget } from "../../budget/budget.js";
-import type { Setup } from "../../scenario/matrix.js";
+import type { Setup } from "../../scenario/setup.js";
 import { EMPTY_HISTORY, type Exchanged, exchange, nextRequest, type Outgoing, rejectedReply } from "../exchange.js";
 import type { Model, TimedReply } from "../loop.js";
 import type { RunContext } from "../trials.js";

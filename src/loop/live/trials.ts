@@ -5,7 +5,7 @@ import { LIMITS } from "../../base/limits.js";
 import { getOrAdd, groupBy } from "../../base/lists.js";
 import type { Secrets } from "../../base/secrets.js";
 import type { Budget, TrialBudget } from "../../budget/budget.js";
-import type { Setup } from "../../scenario/matrix.js";
+import type { Setup } from "../../scenario/setup.js";
 import { armKindsFor, type Traces } from "../../trace/run.js";
 import {
   ARM_KINDS,

@@ -4,7 +4,7 @@ import { type Clock, VirtualClock } from "../../base/clock.js";
 import { getOrAdd } from "../../base/lists.js";
 import type { Pacing } from "../../mock/pacing.js";
 import { type Draws, pacingInTrial, stageTimes } from "../../mock/timing.js";
-import type { Setup } from "../../scenario/matrix.js";
+import type { Setup } from "../../scenario/setup.js";
 import { type Model, type NextTurn, play, type TimedReply } from "../loop.js";
 import { directMock } from "./direct.js";
 import { connectToMock, sdkModel } from "./model.js";

@@ -9,8 +9,8 @@ import { getOrAdd } from "../../base/lists.js";
 import { decide } from "../../mock/model.js";
 import type { Pacing } from "../../mock/pacing.js";
 import { advance, positionIn } from "../../mock/position.js";
-import type { Setup } from "../../scenario/matrix.js";
 import { scriptOf } from "../../scenario/scripts.js";
+import type { Setup } from "../../scenario/setup.js";
 import { asReceived, EMPTY_HISTORY, nextRequest, timedReply } from "../exchange.js";
 import type { NextTurn, TimedReply } from "../loop.js";
 

@@ -6,7 +6,7 @@ import { DUMMY_KEY } from "../../gateway/environment.js";
 import { Gateway } from "../../gateway/gateway.js";
 import { MockBackend, type MockOptions } from "../../gateway/mock-backend.js";
 import { fetchFrom, mswHandlers } from "../../gateway/msw.js";
-import type { Setup } from "../../scenario/matrix.js";
+import type { Setup } from "../../scenario/setup.js";
 import { EMPTY_HISTORY, type ExchangeOptions, exchange, nextRequest, rejectedReply } from "../exchange.js";
 import type { Model } from "../loop.js";
 

@@ -1,6 +1,6 @@
 import { getOrAdd } from "../../base/lists.js";
 import { ONE_AT_A_TIME } from "../../mock/pacing.js";
-import type { Setup } from "../../scenario/matrix.js";
+import type { Setup } from "../../scenario/setup.js";
 import { lacksParallelSwitch } from "../../trace/run.js";
 import { ARM_KINDS } from "../../trace/strategies.js";
 import { converseEach, type RunContext, type RunTrial } from "../trials.js";

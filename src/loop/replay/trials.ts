@@ -1,8 +1,8 @@
 import { InputError } from "../../base/errors.js";
 import { listOf } from "../../base/format.js";
 import { scenarioChanges } from "../../scenario/changes.js";
-import { idOf, isSameSetup, type Setup, setupName } from "../../scenario/matrix.js";
 import type { Scenario } from "../../scenario/schema.js";
+import { idOf, isSameSetup, type Setup, setupName } from "../../scenario/setup.js";
 import { readRun } from "../../trace/file/read.js";
 import { hasAgent, type RunHeader, type Traces } from "../../trace/run.js";
 import { type ArmKind, mainArmKind, promptedLike, STRATEGY_NAMES } from "../../trace/strategies.js";

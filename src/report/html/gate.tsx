@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import type { ArmVerdict } from "../../analysis/gate/judge.js";
-import { isSameSetup, setupTitle } from "../../scenario/matrix.js";
+import { isSameSetup, setupTitle } from "../../scenario/setup.js";
 import { gateItems, VERDICTS } from "../blocks.js";
 import { ItemList, Section } from "./blocks.js";
 import { BYTE_BUDGET, Fitted } from "./byte-budget.js";

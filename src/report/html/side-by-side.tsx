@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { contenderName, type Ranking } from "../../analysis/ranking.js";
-import { isSameSetup } from "../../scenario/matrix.js";
+import { isSameSetup } from "../../scenario/setup.js";
 import { overviewTable, worstFirst } from "../overview.js";
 import { rankingTable } from "../tables.js";
 import { shortText } from "../text.js";
