@@ -1,5 +1,6 @@
 import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib";
 import { describe, expect, it } from "vitest";
+import { stringify } from "yaml";
 import { abreast, kindsOf, scratch } from "./support/cli.js";
 import {
   ENDPOINT,
@@ -95,6 +96,14 @@ describe("cassettes", () => {
     [
       "Python's tags, and an alias of another interaction",
       `${head}    status: {code: 200}\n    headers:\n      ? !!python/object/apply:multidict.istr\n      - Date\n      : *id001\n    body: {string: !!python/unicode '${BODY}'}\n`,
+    ],
+    [
+      "the one header that matters, among others",
+      `${head}    headers:\n      Date:\n      - 'a\n\n'\n      Content-Encoding:\n      - br\n      Vary: [x]\n    status: {code: 200}\n    body:\n      string: !!binary ${brotliCompressSync(BODY).toString("base64")}\n`,
+    ],
+    [
+      "a body with a line like the key of the headers",
+      `${head}    status: {code: 200}\n    parsed_body:\n      headers:\n        a: b\n      ${stringify(JSON.parse(BODY)).replaceAll("\n", "\n      ")}\n`,
     ],
     ["an indented list", `${head}    status: {code: 200}\n    body: {string: '${BODY}'}\n`.replaceAll("\n", "\n  ")],
     [

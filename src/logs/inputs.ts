@@ -108,7 +108,7 @@ function readError(name: string, error: unknown): InputError {
 const syntaxOf = (head: Buffer): string => head.toString("latin1").replace(/^(\xef\xbb\xbf)?\s*/, "");
 
 /** Whether so short a head is enough to find the layout. */
-const startsLog = (start: string): boolean => /^\{.*\}\r?\n\{/.test(start) && mayBeLog(start);
+const startsLog = (start: string): boolean => start.includes("\n{") && /^\{.*\}\r?\n\{/.test(start) && mayBeLog(start);
 
 const joined = (chunks: Buffer[]): Buffer => (chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks));
 

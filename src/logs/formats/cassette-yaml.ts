@@ -6,16 +6,23 @@ import { HttpLogReader } from "../http-log.js";
 import { readInteraction } from "./cassette.js";
 
 export const CASSETTE_KEY = /^["']?(?:http_)?interactions["']?:/m;
+const ENCODING_HEADER = /^( +)["']?content-encoding["']?:.*\n(?:\1[- ].*\n)*/im;
 
 /** Python writes `!!binary`, and Ruby `!binary`. */
 const BINARY = ["tag:yaml.org,2002:binary", "!binary"].map(
   (tag): ScalarTag => ({ tag, resolve: (text) => Buffer.from(text, "base64") }),
 );
 
+/** Headers are most of an interaction's lines, and slow to parse. Only the one that decodes a body is needed. */
+function withoutHeaders(source: string, indent: string): string {
+  const blocks = new RegExp(`^(${indent} {4}headers:\\n)((?:${indent} {6}.*\\n|\\n)+)`, "gm");
+  return source.replace(blocks, (_, key, headers) => key + (ENCODING_HEADER.exec(headers)?.[0] ?? ""));
+}
+
 function parseItem(source: string, indent: string): AnyJson {
   // Older libyaml leaves the quote that closes a string at the margin, which YAML does not allow.
   const fixed = source.replace(/^'$/gm, `${indent}        '`);
-  const document = parseDocument(fixed, {
+  const document = parseDocument(withoutHeaders(fixed, indent), {
     customTags: BINARY,
     uniqueKeys: false,
     prettyErrors: false,
