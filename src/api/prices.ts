@@ -44,7 +44,7 @@ function olderGpt(input: number, output: number, read?: number, more?: { long?: 
   return { input, output, cache_read: read, cache_write: input, long: more?.long, tiers: gptTiers(more?.fast) };
 }
 
-/** From pi-ai 1.11.0, and from LiteLLM 1.115.1 for the tiers and for 2.5 Pro. Google's own list was not at hand. */
+/** These come from pi-ai 1.11.0, and from LiteLLM 1.115.1 for the tiers and 2.5 Pro, and not from Google's own list. */
 function gemini(input: number, output: number, read: number, long?: Price["long"]): Price {
   return { input, output, cache_read: read, long, tiers: { flex: 0.5, priority: 1.8 } };
 }

@@ -42,7 +42,7 @@ export class Signer {
       if (tool.isDeferred) this.deferred.set(tool.name, canonical(tool));
       else shown.push(canonical(tool));
     }
-    // As far as we know, the order of the tools does not matter to the API.
+    // The API is not known to mind the order of the tools.
     this.text = system + shown.sort().join();
   }
 

@@ -42,7 +42,7 @@ export class AnswerKey {
     this.tools = new Map(scenario.tools.map((tool) => [tool.name, tool]));
     this.calls = scenario.calls.map((expected, index) => {
       const tool = this.tools.get(expected.tool) as Tool;
-      // The default result names its call, so that we can recognise it if a loop sends it under another id.
+      // The default result names its call, so that it can be recognised if a loop sends it under another id.
       const fallback = `Result of ${expected.id}.`;
       const returns = [expected.returns, tool.returns, fallback].find((value) => value !== undefined);
       const sample = sampleInput(expected.input, tool.input_schema);

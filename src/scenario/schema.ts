@@ -110,7 +110,7 @@ const server = keys({
   tools: z.array(trimmed).optional().describe("Which of its tools to use. Default: all"),
 }).refine(({ command, url }) => Boolean(command) !== Boolean(url), 'Give either "command" or "url".');
 
-/** This key is parsed apart from the others, and replaced by the servers' tools before they are. */
+/** This key is parsed first. The servers' tools then take its place, and the rest of the scenario is parsed. */
 export const serversSchema = z.object({
   mcp: z.record(z.string().min(1), server).describe("MCP servers, as in mcpServers, whose real tools are used"),
 });

@@ -39,7 +39,7 @@ export function usageFrom(counts: unknown[], tier: string): Usage | null {
   const [input, cached, output, thoughts, hostedResults] = counts.map(asCount);
   if (typeof input !== "number") return null;
   const usage = { ...plainUsage(input, (output ?? 0) + (thoughts ?? 0)), cacheReadTokens: cached ?? 0 };
-  // What the provider's own tools gave the model is counted apart.
+  // The results of the provider's own tools are input that the main count leaves out.
   if (hostedResults) usage.extra = [withTier(plainUsage(hostedResults, 0), tier)];
   return withTier(usage, tier);
 }

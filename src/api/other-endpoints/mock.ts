@@ -47,7 +47,7 @@ function moderations(body: AnyJson): AnyJson {
   return { id: "modr-mock", model: body.model ?? "omni-moderation-latest", results: Array(count).fill(result) };
 }
 
-/** The fields of both providers' entries. */
+/** An entry in a list of models, with both Anthropic's fields and OpenAI's. */
 const modelEntry = (id: string): AnyJson => ({
   id,
   object: "model",

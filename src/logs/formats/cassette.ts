@@ -1,7 +1,6 @@
 import { type AnyJson, asText, isRecord } from "../../base/json.js";
 import { decodeBody } from "../body.js";
-import type { LogFormat } from "../format.js";
-import { attemptEach } from "../format.js";
+import { attemptEach, type LogFormat } from "../format.js";
 import { HttpLogReader, modelPath } from "../http-log.js";
 
 /** The cassettes of vcrpy and Ruby's VCR, and of the recorders that follow them. */

@@ -1,8 +1,7 @@
 import type { Usage } from "../../../api/usage.js";
 import type { Stop } from "../../../api/wire.js";
 import { type AnyJson, asText, isRecord, records } from "../../../base/json.js";
-import type { LogFormat } from "../../format.js";
-import { attemptEach } from "../../format.js";
+import { attemptEach, type LogFormat } from "../../format.js";
 import { countOf, epochOf, totalOf, usageOf } from "../numbers.js";
 import { type AgentCall, AgentSession, intervalOf } from "./session.js";
 

@@ -97,7 +97,7 @@ export class SpanReader implements LogReader {
       for (const [index, exchange] of exchanges.entries()) {
         const { span, content, stop } = exchange;
         const { place } = span;
-        // An agent ends with its answer. Of any other response, only content, a finish reason or tool spans tell.
+        // An agent ends with its answer. Any other response may have had calls, unless the spans show otherwise.
         const isAnswer = exchange === last && scopeOf(span, "agent") !== span.traceId;
         const mayHaveCalls = content === "hidden" && !stop && !hasToolSpans && !isAnswer;
         if (content === "several") reading.notes.add(SEVERAL_NOTE);
