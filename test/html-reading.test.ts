@@ -158,6 +158,21 @@ describeInBrowser("the HTML report, to a new reader", (open) => {
     await expect.poll(() => caption(page)).toMatch(/^second/);
   });
 
+  test("opens a comparison on what got worse, marks it, and leads to its bars", async () => {
+    const { path } = scratch();
+    const [before, after] = [path("before.jsonl"), path("after.jsonl")];
+    const same = { ...LOOKUPS, name: "same" };
+    await output(".json", "run", same, LOOKUPS, "--out", before);
+    await output(".json", "run", same, { ...LOOKUPS, mock: { ...LOOKUPS.mock, batch: "0%" } }, "--out", after);
+    const page = await open((await output(".html", "compare", before, after)).file, PHONE);
+    expect(await page.title()).toMatch(/^lookups.* got worse/);
+    expect(await caption(page)).toMatch(/^lookups/);
+    const row = page.locator("#changes tbody tr").first();
+    expect(await row.locator(".bad").innerText()).toBe("worse");
+    await row.getByRole("link").click();
+    await expect.poll(() => page.locator(".strip:has(:focus)").getAttribute("data-arm")).toBe(`parallel · ${after}`);
+  });
+
   test("keeps the chosen set-up and trial over a reload, and ignores a fragment that does not fit", async () => {
     const scenarios = ["first", "second"].map((name) => ({ ...fanOut(2), name }));
     const page = await open((await output(".html", "run", ...scenarios, "--trials", 5)).file);

@@ -49,7 +49,7 @@ function byDirection<Item extends Pick<Change, "direction">>(items: Item[]): Ite
   return DIRECTIONS.flatMap((direction) => items.filter((item) => item.direction === direction));
 }
 
-function comparisonsOf({ changes = [] }: Summary): Comparison[] {
+export function comparisonsOf({ changes = [] }: Summary): Comparison[] {
   const comparisons = groupBy(changes, placeOf).map((group): Comparison => {
     const main = mainArmKind(group.map(({ strategy }) => strategy));
     const mainFirst = group.toSorted((a, b) => Number(b.strategy === main) - Number(a.strategy === main));
@@ -72,7 +72,7 @@ function changeTable(changes: readonly Change[]): Table {
   const varies = changes.some(({ ratio }) => ratio?.low !== ratio?.high);
   const verdict = ({ before, after, direction }: Change): string =>
     before === null || after === null ? "unknown" : (direction ?? "not clear");
-  return tableOf(changes, [
+  const table = tableOf(changes, [
     ["measure", nameOf, "text"],
     ["strategy", ({ strategy }) => strategy, "text"],
     ["difference", verdict, "text"],
@@ -81,6 +81,7 @@ function changeTable(changes: readonly Change[]): Table {
     ["change", (change) => shown(change.ratio?.value, formatChange)],
     varies && ["95% interval", (change) => range(change.ratio, formatChange)],
   ]);
+  return { ...table, changes };
 }
 
 const fromTo = (change: Change): string => `from ${formatSide(change, "before")} to ${formatSide(change, "after")}`;

@@ -1,5 +1,5 @@
 import type { ArmVerdict } from "../analysis/gate/judge.js";
-import type { Drawing, DrawnTrial, Report, Summary } from "../analysis/report.js";
+import type { Drawing, DrawnTrial, Report } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import type { Saving } from "../analysis/saving.js";
 import { groupBy } from "../base/lists.js";
@@ -55,16 +55,6 @@ export function panelsOf({ summary, drawings }: Report): Panel[] {
       saving: summary.savings.find((each) => isSameSetup(each, main.row)),
     };
   });
-}
-
-/** The report's most important set-up: one that failed its gate, or else the best one in a ranking. */
-export function leadingPanel({ gate, checks, rankings: [ranking] }: Summary, panels: Panel[]): Panel | undefined {
-  const failed = checks?.find(({ status, sameAs }) => status === "failed" && !sameAs);
-  if (failed) return panels.find(({ main }) => main.row.scenario === failed.name);
-  const first = ranking?.places.find(({ rank }) => rank === 1);
-  const best = ranking && first && { scenario: ranking.scenario, ...first };
-  const name = gate?.find(({ verdict }) => verdict === "regressed") ?? best;
-  return panels.find(({ main }) => name && isSameSetup(main.row, name)) ?? panels[0];
 }
 
 export function keptTrial({ drawing }: PanelArm, trial: number | null): DrawnTrial | undefined {

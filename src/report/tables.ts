@@ -1,4 +1,5 @@
 import { contenderName, type Ranking } from "../analysis/ranking.js";
+import type { Change } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import type { Estimate } from "../analysis/statistics.js";
 import {
@@ -18,6 +19,8 @@ export interface Table {
   /** Which columns hold words rather than numbers. */
   isText: boolean[];
   rows: string[][];
+  /** In a comparison of runs: what each row shows. */
+  changes?: readonly Change[];
 }
 
 export type Column<Item> = [head: string, cell: (item: Item) => string | null, kind?: "text"];

@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { Block, Item } from "../blocks.js";
+import type { Table } from "../tables.js";
 import { BYTE_BUDGET, Fitted } from "./byte-budget.js";
 import { withCode, withFlags } from "./inline.js";
 import { type TableProps, TableView } from "./table.js";
@@ -34,8 +35,13 @@ export function ItemList({ items, views, bytes = BYTE_BUDGET.list }: ItemListPro
   return <Fitted items={items} bytes={bytes} noun="item" draw={draw} />;
 }
 
+interface BlocksProps extends Omit<TableProps, "views"> {
+  blocks: Block[];
+  viewsOf?: (table: Table) => TableProps["views"];
+}
+
 /** Renders the same blocks as the terminal and Markdown do. */
-export function Blocks({ blocks, name, ...tableProps }: TableProps & { blocks: Block[] }): VNode {
+export function Blocks({ blocks, name, viewsOf, ...tableProps }: BlocksProps): VNode {
   let tableName = name;
   const draw = (block: Block): VNode => {
     switch (block.type) {
@@ -45,7 +51,7 @@ export function Blocks({ blocks, name, ...tableProps }: TableProps & { blocks: B
       case "text":
         return <p class={block.tone}>{block.text}</p>;
       case "table":
-        return <TableView table={block} name={tableName} {...tableProps} />;
+        return <TableView table={block} name={tableName} views={viewsOf?.(block)} {...tableProps} />;
       case "items":
         return <ItemList items={block.items} />;
     }

@@ -45,7 +45,7 @@ export function Candidates({ summary, panels, picker }: PageProps<LogSummary>): 
     summary.source === "log" ? picker.candidateViews() : summary.candidates.map(() => picker.viewOf(panels[0]));
   return (
     <Section id="candidates" title={CANDIDATES_TITLE}>
-      <Blocks blocks={candidateBlocks(summary)} name={CANDIDATES_TITLE} views={views} />
+      <Blocks blocks={candidateBlocks(summary)} name={CANDIDATES_TITLE} viewsOf={() => views} />
     </Section>
   );
 }
@@ -56,7 +56,7 @@ export function LogTraffic({ summary: facts, panels: all, picker }: PageProps<Lo
   const arms = panels.slice(0, MAX_CHARTED).map(({ main }) => main);
   return (
     <Section id="figures" title={facts.source === "log" ? "What the logs hold" : "What the recording holds"}>
-      <Blocks blocks={modelBlocks(facts)} name="Models" views={panels.map((panel) => picker.viewOf(panel))} />
+      <Blocks blocks={modelBlocks(facts)} name="Models" viewsOf={() => panels.map((panel) => picker.viewOf(panel))} />
       <IdealTable arms={arms} />
       <div class="charts">
         <BatchSizeChart batchSizes={facts.batchSizes} />

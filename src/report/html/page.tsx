@@ -1,9 +1,8 @@
 import type { VNode } from "preact";
-import { changeBlocks } from "../changes.js";
 import { isCheckSummary } from "../check.js";
 import { isLogSummary } from "../log.js";
 import { isRecordingSummary } from "../recording.js";
-import { Blocks, Section } from "./blocks.js";
+import { Changes } from "./changes.js";
 import { ReportCard } from "./check.js";
 import { Findings, hasFindings } from "./findings.js";
 import { Gate } from "./gate.js";
@@ -46,13 +45,7 @@ function Sections(props: PageProps): VNode {
     <>
       {summary.gate && <Gate {...props} gate={summary.gate} />}
       {summary.gate && early}
-      {summary.changes ? (
-        <Section id="changes" title="What changed">
-          <Blocks blocks={changeBlocks(summary)} name="Changes" isOrdered />
-        </Section>
-      ) : (
-        panels.length > 1 && <SideBySide {...props} />
-      )}
+      {summary.changes ? <Changes {...props} /> : panels.length > 1 && <SideBySide {...props} />}
       {!summary.gate && early}
       {waterfall}
       {panels.length > 0 && <Setups {...props} />}

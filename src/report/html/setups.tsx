@@ -1,12 +1,13 @@
 import type { VNode } from "preact";
 import { REFERENCE } from "../../trace/strategies.js";
-import { leadingPanel, type Panel } from "../panels.js";
+import type { Panel } from "../panels.js";
 import { strategyTable } from "../tables.js";
 import { Section } from "./blocks.js";
 import { BYTE_BUDGET, Fitted } from "./byte-budget.js";
 import { SavingChart, SpreadChart, UsageCharts } from "./charts.js";
 import { trialCounts } from "./headline.js";
 import { IdealTable } from "./ideal.js";
+import { leadingPanel } from "./leading-panel.js";
 import { TableView, withFirstColumn } from "./table.js";
 import { OVERLAP_MEANING } from "./terms.js";
 import type { PageProps } from "./trial-picker.js";

@@ -6,7 +6,7 @@ import { firstBars } from "../conversation-tree.js";
 import { toolsPhrase } from "../log.js";
 import { needlessIn } from "../needless.js";
 import { needlessAfter } from "../needless-marks.js";
-import { keptTrial, leadingPanel, notableTrials, type Panel, type PanelArm, trialNoun } from "../panels.js";
+import { keptTrial, notableTrials, type Panel, type PanelArm, trialNoun } from "../panels.js";
 import { shortText } from "../text.js";
 import { BYTE_BUDGET } from "./byte-budget.js";
 import {
@@ -18,6 +18,7 @@ import {
   packNeedless,
   trialsOf,
 } from "./gallery.js";
+import { leadingPanel } from "./leading-panel.js";
 import type { View } from "./view.js";
 
 /** The start of a trial is not worth drawing with fewer bars than this. */
