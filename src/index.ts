@@ -69,7 +69,8 @@ export async function serve(scenario: ScenarioSource, options?: ServeOptions): P
 
 export type { ProbeResult } from "./analysis/check/result.js";
 export type { Finding, FindingKind } from "./analysis/findings/kinds.js";
-export type { ArmVerdict, Check } from "./analysis/gate/judge.js";
+export type { Check } from "./analysis/gate/checks.js";
+export type { ArmVerdict } from "./analysis/gate/judge.js";
 export type { Verdict } from "./analysis/gate/sequential.js";
 export type { Row } from "./analysis/row.js";
 export type { Price } from "./api/prices.js";

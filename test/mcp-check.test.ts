@@ -45,16 +45,17 @@ describe("check --mcp", () => {
   );
 
   it.each([
-    ["no-start", /exited with status 7.*It said:\n {2}Error: the database refused \[redacted\]/s, []],
-    ["rubbish", /not an MCP message.*Listening for requests/s, []],
+    ["no-start", /^The MCP server said:\n {2}Error: the database refused \[redacted\].*exited with status 7/s, []],
+    ["rubbish", /Listening for requests.*not an MCP message/s, []],
     ["silent", /did not answer the first request within 50 ms/, ["--timeout", "50ms"]],
-    ["null-error", /not valid JSON-RPC.*"error":null/s, []],
+    ["null-error", /"error":null.*not valid JSON-RPC/s, []],
     ["crash", /exited with status 9/, []],
   ])("explains a server with the fault %s, and stops it", async (fault, message, flags) => {
     const server = shop({ fault });
     const { code, json, stderr } = await checkOf(`DB_LOGIN=${SECRET} API_TOKEN=${SECRET} ${server.command}`, ...flags);
     expect([code, json.checks.filter(({ status }) => status !== "skipped"), server.alive()]).toEqual([3, [], []]);
     expect(stderr).toMatch(message);
+    expect(stderr.split(json.stopped)).toHaveLength(2);
     expect(JSON.stringify(json) + stderr).not.toContain(SECRET);
   });
 

@@ -1,6 +1,6 @@
 import type { Cloned } from "../base/cloned.js";
 import type { Scenario } from "../scenario/schema.js";
-import type { SetupId } from "../scenario/setup.js";
+import { isSameSetup, type SetupId } from "../scenario/setup.js";
 import { type ArmKind, concurrencyOf } from "../trace/strategies.js";
 import type { Failure, Trace } from "../trace/trace.js";
 import { EfficiencyTally } from "./efficiency.js";
@@ -14,6 +14,8 @@ import { Unchecked } from "./unchecked.js";
 export interface ArmName extends SetupId {
   strategy: ArmKind;
 }
+
+export const isSameArm = (a: ArmName, b: ArmName): boolean => isSameSetup(a, b) && a.strategy === b.strategy;
 
 /** A trial has a cell for each metric, followed by these two. All are NaN until the trial is added. */
 const STATE = METRICS.length;

@@ -66,7 +66,7 @@ export class EfficiencyTally {
       idealMs: mean(us.ideal),
       efficiency: us.ideal >= us.wall ? 1 : roundNoise(us.ideal / us.wall),
       idealMessage:
-        us.ideal >= us.wall
+        us.ideal >= us.wall || time(us.ideal) === time(us.wall)
           ? `${took}, which is no more than the ideal of ${time(us.ideal)}.`
           : `${took}; ${parts.join("; ")}.${ownLimit}`,
     };

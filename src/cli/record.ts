@@ -50,6 +50,7 @@ export const record = defineCommand({
     const server = flags.ready ? " --ready URL --trigger COMMAND" : "";
     const writes = notes.some((note) => note.endsWith("--allow-writes.")) ? " --allow-writes" : "";
     // The commands are not repeated, because they may contain a key.
+    io.stdout.write("\n");
     printBlocks(io, [
       paragraph(`Next: abreast gate ${shellQuoted(scenarioFile)} --agent COMMAND${server}${writes}`, "strong"),
     ]);

@@ -67,7 +67,7 @@ export async function checkMcp(options: McpCheckOptions): Promise<Report<CheckSu
   // A server's error may quote an input from --call.
   const secrets = new Secrets();
   secrets.learnIn(JSON.stringify([...given.values()]));
-  if (failure?.output) options.onNotice?.(secrets.redact(failure.message));
+  if (failure?.output) options.onNotice?.(secrets.redact(failure.notice));
   const stopped = signal?.aborted ? INTERRUPTED : failure?.summary;
   const transport = "url" in target ? "HTTP" : "stdio";
   const summary: CheckSummary = {

@@ -53,7 +53,7 @@ async function runPlan(plan: Plan, listeners: RunListeners, files: RunFiles, ser
   const { summary } = report;
   const { budget, stops } = session;
   const { failure } = servers;
-  if (failure?.output) listeners.onNotice?.(failure.message);
+  if (failure?.output) listeners.onNotice?.(failure.notice);
   summary.stopped = present([failure?.summary, ...stops]).join("\n") || undefined;
   summary.notes.push(...plan.notes, ...(budget?.notes() ?? []));
   files.close(report, hasAnswer(summary));

@@ -1,6 +1,8 @@
 import { SdkHttpError } from "@modelcontextprotocol/client";
 import { codeOf, InputError } from "../base/errors.js";
 
+const indented = (text: string): string => text.replace(/^/gm, "  ");
+
 /** A server cannot be used any more. Its own `output` may hold anything, so that is for the terminal only. */
 export class ServerFailure extends InputError {
   constructor(
@@ -9,7 +11,12 @@ export class ServerFailure extends InputError {
     /** Whether it crashed or hung. */
     readonly isBreakdown = false,
   ) {
-    super(output ? `${summary} It said:\n${output.replace(/^/gm, "  ")}` : summary);
+    super(output ? `${summary} It said:\n${indented(output)}` : summary);
+  }
+
+  /** For a command whose report already has the summary. */
+  get notice(): string {
+    return `The MCP server said:\n${indented(this.output)}`;
   }
 }
 

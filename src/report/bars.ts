@@ -88,6 +88,7 @@ function conversationsIn(trace: Trace, bars: Bar[]): Plot["conversations"] {
   const spans = trace.requests.flatMap((request) => [request, ...request.calls]);
   const barOf = new Map(spans.map((span, index) => [span, index]));
   const conversations: NonNullable<Plot["conversations"]> = [];
+  const hasModels = new Set(trace.requests.map(({ model }) => model)).size > 1;
   for (const [index, { conversation, request }] of bars.entries()) {
     if (conversations[conversation]) continue;
     const { name, role = "main" } = trace.conversations?.[conversation] ?? {};
@@ -95,7 +96,7 @@ function conversationsIn(trace: Trace, bars: Bar[]): Plot["conversations"] {
     const startedBy = (starter && barOf.get(starter)) ?? index;
     const kind = starter && role === "main" ? "sub-agent" : role;
     const label = shortText(
-      name ?? present([String(conversation), kind, trace.requests[request - 1]?.model]).join(" "),
+      name ?? present([String(conversation), kind, hasModels && trace.requests[request - 1]?.model]).join(" "),
     );
     // A conversation can only hang under an earlier call, so that the tree has no cycle.
     conversations[conversation] = startedBy < index ? { label, startedBy } : { label };

@@ -3,17 +3,8 @@ import type { ProbeResult } from "../analysis/check/result.js";
 import type { CheckSummary, Summary } from "../analysis/report.js";
 import { formatMs, listOf, plural } from "../base/format.js";
 import { groupBy, present } from "../base/lists.js";
-import {
-  type Block,
-  findingItem,
-  heading,
-  type Item,
-  itemBlocks,
-  noteItem,
-  paragraph,
-  type Tone,
-  VERDICTS,
-} from "./blocks.js";
+import { type Block, heading, type Item, itemBlocks, noteItem, paragraph, type Tone, VERDICTS } from "./blocks.js";
+import { findingItem } from "./row-items.js";
 import { sourceSentence } from "./summary-sentences.js";
 
 /** The report card of `check`, for every output. */
@@ -109,31 +100,30 @@ export function checkSentence({ verdict, checks, subject }: CheckSummary): strin
     excused.has("advised") && " An advised probe fails the check only if --probe names it.",
     excused.has("portable") && " Portable probes fail the check only with --strict.",
   ]).join("");
-  return `The check ${outcome}. Of ${plural(checks.length, subject ? "check" : "probe")}: ${parts.join(", ")}.${lenient}`;
+  const causes = listOf(namesOf(leadingFailures(checks).filter(({ counts }) => counts)), 4);
+  return `The check ${outcome}${causes && ` on ${causes}`}. Of ${plural(checks.length, subject ? "check" : "probe")}: ${parts.join(", ")}.${lenient}`;
 }
 
-export function checkOutline(summary: CheckSummary): Block[] {
-  const { checks, notes, stopped, verdict } = summary;
-  return present<Block>([
-    ...groupBy(checks, ({ group }) => group).flatMap((group) => [
+/** The failures stand next to the verdict, which is last on a terminal and first in a file. */
+export function checkOutline(summary: CheckSummary, isTerminal: boolean): Block[] {
+  const { checks, notes, stopped, verdict, subject } = summary;
+  // A skipped probe is named with its reason, but a skipped tool may also have a time to show.
+  const listed = checks.filter(({ status }) => subject || status !== "skipped");
+  const card = [
+    ...groupBy(listed, ({ group }) => group).flatMap((group) => [
       heading(groupTitle(summary, group[0].group)),
       ...itemBlocks(group.map(cardItem)),
     ]),
     ...itemBlocks([...skipItems(checks), ...adviceItems(checks), ...notes.map(noteItem)]),
-    ...leadingFailures(checks).flatMap((check) => [
-      heading(`${STATUSES.failed.mark} ${check.name} (${check.group})`),
-      ...itemBlocks(detailItems(check, checks)),
-    ]),
+  ];
+  const failures = leadingFailures(checks).flatMap((check) => [
+    heading(`${STATUSES.failed.mark} ${check.name}${subject ? "" : ` (${check.group})`}`),
+    ...itemBlocks(detailItems(check, checks)),
+  ]);
+  return present<Block>([
+    ...(isTerminal ? [...card, ...failures] : [...failures, ...card]),
     paragraph(sourceSentence(summary), "faint"),
     stopped && paragraph(stopped, "warn"),
     paragraph(checkSentence(summary), VERDICTS[verdict].tone),
   ]);
-}
-
-/** A head, and a row for each probe. */
-export function checkRecords(checks: readonly ProbeResult[], provenance: string): (string | undefined)[][] {
-  const fields = ["name", "group", "status", "description", "failure", "reason", "cost", "fix", "sameAs"] as const;
-  const kindsOf = ({ findings }: ProbeResult): string => findings.map(({ kind }) => kind).join(" ");
-  const rows = checks.map((check) => [...fields.map((field) => check[field]), kindsOf(check), provenance]);
-  return [[...fields, "findings", "provenance"], ...rows];
 }

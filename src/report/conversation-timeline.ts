@@ -98,7 +98,7 @@ export function conversationTimeline(arms: TimelineArm[], width: number): string
       plot.leftOut && `Left out: ${leftOutPhrase(plot.leftOut)}. See --out FILE.html.`,
     ]),
     `${labelCell("", labelWidth)}0${formatMs(longestMs).padStart(barsWidth - 1)}`,
-    legend.join(", "),
+    ...legend,
     needlessLegend(drawn.flatMap(({ rows }) => rows.map((row) => needlessRow(row.needless ?? [], axis.column)))).join(
       ", ",
     ),

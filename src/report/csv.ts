@@ -1,9 +1,9 @@
 import { stringify } from "csv-stringify/sync";
+import { isSameArm } from "../analysis/arm.js";
+import type { ProbeResult } from "../analysis/check/result.js";
 import type { ArmVerdict } from "../analysis/gate/judge.js";
 import type { Report } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
-import { isSameSetup } from "../scenario/setup.js";
-import { checkRecords } from "./check.js";
 import { printable } from "./text.js";
 
 type Cell = string | number | null | undefined;
@@ -29,8 +29,7 @@ const PLAIN_FIELDS = [
 /** Writes one row for each arm. Every command but `check` gives the same columns, and unknown values are empty. */
 export function renderCsv({ summary }: Report): string {
   if (summary.checks) return csvOf(checkRecords(summary.checks, summary.provenance));
-  const gateOf = (row: Row): ArmVerdict | undefined =>
-    summary.gate?.find((arm) => isSameSetup(arm, row) && arm.strategy === row.strategy);
+  const gateOf = (row: Row): ArmVerdict | undefined => summary.gate?.find((arm) => isSameArm(arm, row));
   const columns: Record<string, (row: Row) => Cell> = {
     scenario: (row) => row.scenario,
     model: (row) => row.model,
@@ -68,6 +67,14 @@ export function renderCsv({ summary }: Report): string {
   };
   const records = summary.results.map((row) => Object.values(columns).map((cell) => cell(row)));
   return csvOf([Object.keys(columns), ...records]);
+}
+
+/** A head, and a row for each probe. */
+function checkRecords(checks: readonly ProbeResult[], provenance: string): Cell[][] {
+  const fields = ["name", "group", "status", "description", "failure", "reason", "cost", "fix", "sameAs"] as const;
+  const kindsOf = ({ findings }: ProbeResult): string => findings.map(({ kind }) => kind).join(" ");
+  const rows = checks.map((check) => [...fields.map((field) => check[field]), kindsOf(check), provenance]);
+  return [[...fields, "findings", "provenance"], ...rows];
 }
 
 function csvOf(records: Cell[][]): string {

@@ -1,13 +1,20 @@
-import type { ArmName } from "../analysis/arm.js";
+import { type ArmName, isSameArm } from "../analysis/arm.js";
 import type { ProbeResult } from "../analysis/check/result.js";
-import type { ArmVerdict, Check } from "../analysis/gate/judge.js";
-import type { Report } from "../analysis/report.js";
+import type { Check } from "../analysis/gate/checks.js";
+import type { ArmVerdict } from "../analysis/gate/judge.js";
+import type { Report, Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import { formatCount, formatMs, plural } from "../base/format.js";
-import { groupBy } from "../base/lists.js";
+import { groupBy, present } from "../base/lists.js";
 import { setupTitle } from "../scenario/setup.js";
-import { acceptItems, checkItem, findingItems, type Item, textOf } from "./blocks.js";
+import { type Item, textOf } from "./blocks.js";
+import { changeSentence } from "./changes.js";
 import { detailItems, outcomeOf } from "./check.js";
+import { acceptItems, checkItem } from "./gate-items.js";
+import { isLogSummary } from "./log.js";
+import { savingSentence } from "./log-answer.js";
+import { isRecordingSummary, timeSentence } from "./recording.js";
+import { findingItems, trialNounOf } from "./row-items.js";
 import { failedCallsCell } from "./tables.js";
 import { printable } from "./text.js";
 
@@ -24,9 +31,6 @@ interface Case {
 
 const xml = (text: string): string => printable(text).replace(/[&<>"'\n]/g, (mark) => `&#${mark.charCodeAt(0)};`);
 
-const isRowOf = (arm: ArmName, row: Row): boolean =>
-  setupTitle(row) === setupTitle(arm) && row.strategy === arm.strategy;
-
 const linesOf = (items: Item[]): string => items.map((item) => `${item.label}: ${textOf(item)}`).join("\n");
 
 /** What went wrong comes first, since a time means little if the trials behind it did not do the task. */
@@ -35,8 +39,15 @@ function rowMessage(row: Row): string {
   const total = trials + failed;
   const wrong = incorrect === null ? "" : `, and ${plural(incorrect, "was", "were")} not correct`;
   const time = wallMs ? `, in a mean of ${formatMs(wallMs.mean)}` : "";
-  const calls = failedCalls ? ` In a trial, ${failedCallsCell(row)} tool calls failed.` : "";
-  return `${formatCount(failed)} of ${plural(total, "trial")} failed${wrong}. ${formatCount(trials)} completed${time}.${calls}`;
+  const calls = failedCalls ? ` On average, ${failedCallsCell(row)} tool calls failed.` : "";
+  return `${formatCount(failed)} of ${plural(total, trialNounOf(row.strategy))} failed${wrong}. ${formatCount(trials)} completed${time}.${calls}`;
+}
+
+/** What a report is there to say, if no case says it. The first case carries it. */
+function answerOf(summary: Summary): string | undefined {
+  if (isRecordingSummary(summary))
+    return present([timeSentence(summary.recording), summary.recording.changes[0]?.advice]).join("\n");
+  return isLogSummary(summary) ? savingSentence(summary) : summary.changes && changeSentence(summary);
 }
 
 const wentWrong = ({ trials, failed, correct }: Row): boolean => !trials || failed > trials || (correct ?? 1) < 0.5;
@@ -67,7 +78,7 @@ function probeCases({ summary: { verdict, results }, drawings }: Report, checks:
 function casesOf(report: Report): Case[] {
   const { drawings } = report;
   const { gate, checks, results, stopped } = report.summary;
-  const findingsOf = (arm: ArmName): Item[] => findingItems(results.filter((row) => isRowOf(arm, row)));
+  const findingsOf = (arm: ArmName): Item[] => findingItems(results.filter((row) => isSameArm(arm, row)));
   const msOfRow = (index: number): number => drawings[index]?.walls.reduce((sum, ms) => sum + ms, 0) ?? 0;
   // An inconclusive rule is an error rather than a skip, because CI shows a skip as green.
   const PROBLEMS = { regressed: "failure", inconclusive: "error", passed: undefined, shown: undefined } as const;
@@ -81,7 +92,7 @@ function casesOf(report: Report): Case[] {
             message: textOf(checkItem(check)),
             details: linesOf([...(check.verdict === "regressed" ? acceptItems(arm) : []), ...findingsOf(arm)]),
             // The rules share their trials, and CI adds up the cases' times, so only the first rule gets the time.
-            ms: index ? 0 : msOfRow(results.findIndex((row) => isRowOf(arm, row))),
+            ms: index ? 0 : msOfRow(results.findIndex((row) => isSameArm(arm, row))),
           })),
         )
       : results.map((row, index) => ({
@@ -89,7 +100,7 @@ function casesOf(report: Report): Case[] {
           name: row.strategy,
           problem: wentWrong(row) ? "error" : undefined,
           message: rowMessage(row),
-          details: linesOf(findingsOf(row)),
+          details: present([!index && answerOf(report.summary), linesOf(findingItems([row]))]).join("\n"),
           ms: msOfRow(index),
         }));
   const cases = checks ? probeCases(report, checks) : armCases();

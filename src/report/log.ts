@@ -4,18 +4,10 @@ import type { Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import { formatCount, formatMs, formatShare, formatUsd, listOf, plural } from "../base/format.js";
 import { groupBy, present } from "../base/lists.js";
-import {
-  type Block,
-  findingItems,
-  heading,
-  type Item,
-  idealBlocks,
-  itemBlocks,
-  paragraph,
-  type TextBlock,
-} from "./blocks.js";
+import { type Block, heading, type Item, itemBlocks, paragraph, type TextBlock } from "./blocks.js";
 import { inputText } from "./input-text.js";
 import { answerBlocks } from "./log-answer.js";
+import { findingItems, idealBlocks } from "./row-items.js";
 import { type Column, formatPerResponse, shown, tableOf, tokensCell, UNKNOWN } from "./tables.js";
 
 /** The sections of a report on logs. */
@@ -122,10 +114,12 @@ export function candidateBlocks({ candidates, couldSave, source, savingMethod }:
   return [table, ...itemBlocks(inputItems(listed)), paragraph(sums.join("\n"), "strong"), paragraph(caveat, "faint")];
 }
 
-/** Lists each model's findings, and then its failures. `isBrief` keeps the first of each finding, and one failure. */
+/** Lists each model's findings, and then its failures. `isBrief` keeps the first of each finding and one failure, and no failed calls. */
 function findingBlocks(rows: readonly Row[], isBrief = false): Block[] {
   const entries = rows
-    .flatMap((row) => findingItems([row]).map((item) => ({ item, model: row.model })))
+    .flatMap((row) =>
+      findingItems([isBrief ? { ...row, failedCalls: null } : row]).map((item) => ({ item, model: row.model })),
+    )
     .sort((a, b) => Number(!a.item.more) - Number(!b.item.more));
   const items = groupBy(entries, ({ item }) => (isBrief ? item.more && item.label : item)).map(
     ([{ item, model }, ...rest]): Item => ({

@@ -1,10 +1,11 @@
-import type { ArmVerdict, Check } from "../analysis/gate/judge.js";
+import type { Check } from "../analysis/gate/checks.js";
+import type { ArmVerdict } from "../analysis/gate/judge.js";
 import type { Change, Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import { formatCount, formatUsd, listOf, plural } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { setupTitle } from "../scenario/setup.js";
-import { ruleName } from "./blocks.js";
+import { ruleName } from "./gate-items.js";
 
 /** A key for one set-up in one run. */
 export const placeOf = (arm: Row | Change): string => `${arm.run} ${setupTitle(arm)}`;
@@ -61,9 +62,8 @@ export function sourceSentence({ provenance, results, checks, clock, seed, spent
     provenance,
     // An agent's provenance already says how it was timed.
     seed !== null &&
-      (results.some(({ strategy }) => strategy === "agent") || checks
-        ? `Seed ${seed}.`
-        : `Seed ${seed}, ${clock} clock.`),
+      !checks &&
+      (results.some(({ strategy }) => strategy === "agent") ? `Seed ${seed}.` : `Seed ${seed}, ${clock} clock.`),
     typeof spentUsd === "number" && `Spent ${formatUsd(spentUsd)}.`,
     runFile && `Saved in ${runFile}`,
   ]).join(" ");

@@ -1,30 +1,15 @@
-import { formatShare, listOf, plural } from "../../base/format.js";
+import { plural } from "../../base/format.js";
 import { present } from "../../base/lists.js";
-import type { GateRules } from "../../scenario/schema.js";
-import { type BaselineMetric, hasAgent, isInShard, type RunHeader } from "../../trace/run.js";
+import { hasAgent, isInShard, type RunHeader } from "../../trace/run.js";
 import { REFERENCE } from "../../trace/strategies.js";
 import type { Arm, ArmName } from "../arm.js";
-import { type Estimate, shareInterval, TAIL_95 } from "../statistics.js";
 import type { Tally } from "../tally.js";
-import { type Explanation, explanationOf, profileOf } from "./causes.js";
-import { baselineRules, type IntervalRule, liesWithin, ownRules } from "./interval-rules.js";
+import { explanationOf, profileOf } from "./causes.js";
+import { type Check, type Explainer, intervalCheck, passRateCheck, shareCheck, type TestRun } from "./checks.js";
+import { baselineRules, ownRules } from "./interval-rules.js";
 import { SequentialTest, type TestSettings, testSettings, type Verdict } from "./sequential.js";
 import { toolChecks } from "./tool-checks.js";
 import { extraRoundsJudge, hasRoundRule, type TrialJudge, trialJudge } from "./trial-rules.js";
-
-export interface Check {
-  rule: string;
-  /** `shown` means that the check is for information only. */
-  verdict: Verdict | "shown";
-  /** The estimate has a 95% interval. In a check against a baseline, it is a ratio. */
-  estimate: Estimate | null;
-  message: string;
-  /** For a check that regressed: what is wrong, as a short clause. */
-  problem?: string;
-  /** For a regression against a baseline: what else moved in the same trials, and what to change. */
-  cause?: string;
-  fix?: string;
-}
 
 export interface ArmVerdict extends ArmName {
   verdict: Verdict;
@@ -39,7 +24,7 @@ export interface ArmVerdict extends ArmName {
   newBaseline?: string;
 }
 
-export interface Judgement {
+interface Judgement {
   result: ArmVerdict;
   /** The total number of trials to run before judging again. If the verdict is final, it is the number so far. */
   wanted: number;
@@ -56,19 +41,6 @@ function plannedLooks(maxTrials: number): number[] {
   return [...looks, maxTrials];
 }
 
-function describe({ value, low, high }: Estimate, format: (value: number) => string): string {
-  return low === null || high === null || format(low) === format(high)
-    ? format(value)
-    : `${format(value)} (95% interval ${format(low)} to ${format(high)})`;
-}
-
-interface TestRun {
-  test: SequentialTest;
-  trials: number;
-  unjudged: number;
-  firstBad?: { trial: number; whyBad: string };
-}
-
 function runTest(arm: Arm, judge: TrialJudge, settings: TestSettings): TestRun {
   const run: TestRun = { test: new SequentialTest(settings), trials: 0, unjudged: 0 };
   // Trials are judged in order and with no gaps, so that quick trials cannot decide the verdict by finishing first.
@@ -79,93 +51,6 @@ function runTest(arm: Arm, judge: TrialJudge, settings: TestSettings): TestRun {
     if (typeof verdict === "object") run.firstBad ??= { trial: run.trials, ...verdict };
   }
   return run;
-}
-
-/** `badly` says what the bad trials did, and `ifAllGood` is a sentence to add if no trial was bad. */
-function shareCheck(rule: string, { test, firstBad }: TestRun, badly: string, ifAllGood?: string): Check {
-  const total = test.good + test.bad;
-  const estimate = shareInterval(test.good, total);
-  const sentences = [
-    estimate
-      ? `${test.good} of ${plural(total, "trial")} good: ${describe(estimate, formatShare)}.`
-      : "No trial could be judged.",
-    test.verdict !== "passed" && `Expected: ${formatShare(test.settings.passRate)}.`,
-    firstBad ? `Trial ${firstBad.trial} was bad: ${firstBad.whyBad}.` : total > 0 && ifAllGood,
-    !test.verdict && !test.bad && total > 0 && `A pass needs ${test.trialsToPass()} more.`,
-  ];
-  const check: Check = {
-    rule,
-    verdict: test.verdict ?? "inconclusive",
-    estimate,
-    message: present(sentences).join(" "),
-  };
-  if (check.verdict === "regressed") check.problem = `${test.bad} of ${plural(total, "trial")} ${badly}`;
-  return check;
-}
-
-function passRateCheck(run: TestRun, rules: GateRules): Check {
-  const own = present(
-    (["tools_per_response", "rounds"] as const).map((name) => rules[name] && `${name} ${rules[name]}`),
-  );
-  const check = shareCheck(
-    "pass_rate",
-    run,
-    run.test.bad === 1 ? "was bad" : "were bad",
-    own.length ? `They met ${listOf(own)}.` : undefined,
-  );
-  if (run.unjudged) check.message += ` This leaves out ${plural(run.unjudged, "trial")} in which the API failed.`;
-  return check;
-}
-
-interface Tails {
-  regress: number;
-  pass: number;
-}
-
-type Explainer = (metric: BaselineMetric, trials: number) => Explanation;
-
-/** Returns the check, and whether another look could still decide it. */
-function intervalCheck(
-  rule: IntervalRule,
-  looks: number[],
-  trials: number,
-  tails: Tails,
-  explain: Explainer,
-): [Check, boolean] {
-  const { bound } = rule;
-  let verdict: Check["verdict"] = bound ? "inconclusive" : "shown";
-  let judgedAt = trials;
-  for (const look of looks) {
-    if (!bound || look > trials) break;
-    if (liesWithin(rule.estimate(look, tails.regress), bound, false)) verdict = "regressed";
-    else if (liesWithin(rule.estimate(look, tails.pass), bound, true)) verdict = "passed";
-    else continue;
-    judgedAt = look;
-    break;
-  }
-  const estimate = rule.estimate(judgedAt, TAIL_95);
-  if (!estimate && rule.isOptional) verdict = "shown";
-  const limit = bound ? `The rule is ${bound.operator} ${rule.format(bound.limit)}.` : "It is not judged.";
-  const message = `${rule.subject(judgedAt)} ${estimate ? `is ${describe(estimate, rule.format)}` : "could not be measured"}. ${limit}`;
-  const isStraddling = verdict === "inconclusive" && estimate && trials >= (looks.at(-1) ?? 0);
-  const advice = isStraddling
-    ? " To narrow the interval, raise --max-trials, and record any baseline with more trials."
-    : "";
-  // A rule that has no estimate at the first look will have none later.
-  const isOpen = verdict === "inconclusive" && (estimate !== null || trials < (looks[0] ?? 0));
-  const check: Check = { rule: rule.name, verdict, estimate, message: message + advice };
-  if (verdict === "regressed" && estimate && bound) {
-    const { baseline, format } = rule;
-    const problem = baseline
-      ? baseline.change(judgedAt)
-      : `${rule.subject(judgedAt)} is ${format(estimate.value)}, and must be ${bound.operator} ${format(bound.limit)}`;
-    Object.assign(
-      check,
-      { problem: problem.replace(/^./, (letter) => letter.toLowerCase()) },
-      baseline && explain(baseline.metric, judgedAt),
-    );
-  }
-  return [check, isOpen];
 }
 
 export function overallVerdict(verdicts: readonly Check["verdict"][]): Verdict {

@@ -1,5 +1,6 @@
 import { plural } from "../../base/format.js";
 import type { Arm } from "../arm.js";
+import type { Check } from "./checks.js";
 import type { Verdict } from "./sequential.js";
 
 /** What keeps a gate from passing although its trials were good: real tools that are at fault, or cannot be judged. */
@@ -7,17 +8,10 @@ import type { Verdict } from "./sequential.js";
 /** A gate does not pass if over this share of its trials look faulty, even though none is proved to be. */
 const SUSPECT_SHARE = 2 / 3;
 
-interface ToolCheck {
-  rule: string;
-  verdict: Verdict;
-  estimate: null;
-  message: string;
-}
-
 /** `passedTrials` is the number of trials in which the arm passed its test, or 0 if it has not. */
-export function toolChecks({ unchecked, findings }: Arm, passedTrials: number): ToolCheck[] {
+export function toolChecks({ unchecked, findings }: Arm, passedTrials: number): Check[] {
   const { hasUntimed, hasTimedBatch, leftOut, suspectTrials } = unchecked;
-  const checks: ToolCheck[] = [];
+  const checks: Check[] = [];
   const add = (rule: string, verdict: Verdict, message: string): number =>
     checks.push({ rule, verdict, estimate: null, message });
   for (const { kind, trials } of passedTrials ? findings.findings(passedTrials, "trial") : []) {

@@ -82,7 +82,7 @@ function notesOn(tally: LogTally, { files, skipped, repeats, notes }: ReadStats,
     unlisted > 0 &&
       `The log does not list the calls of ${plural(unlisted, "response")}. Capture message content, or execute_tool spans.`,
     unpriced.length > 0 &&
-      `No price is known for ${listOf(unpriced)}, so the cost leaves that out. Add prices with --prices FILE.`,
+      `No price is known for ${listOf(unpriced)}, which the cost leaves out. Add prices with --prices FILE.`,
     dependsOnReads &&
       tally.guessedReads.size > 0 &&
       `These tools were assumed to be reads, from their names or their shell commands: ${listOf([...tally.guessedReads])}. If one of them writes, add --write TOOL.`,

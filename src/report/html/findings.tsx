@@ -1,7 +1,8 @@
 import type { VNode } from "preact";
 import { groupBy } from "../../base/lists.js";
-import { findingItems, type Item } from "../blocks.js";
+import type { Item } from "../blocks.js";
 import { type Panel, type PanelArm, titleOf } from "../panels.js";
+import { findingItems } from "../row-items.js";
 import { Section } from "./blocks.js";
 import { BYTE_BUDGET, Fitted } from "./byte-budget.js";
 import { withCode } from "./inline.js";

@@ -1,7 +1,8 @@
 import type { VNode } from "preact";
 import type { ArmVerdict } from "../../analysis/gate/judge.js";
 import { isSameSetup, setupTitle } from "../../scenario/setup.js";
-import { gateItems, VERDICTS } from "../blocks.js";
+import { VERDICTS } from "../blocks.js";
+import { gateItems } from "../gate-items.js";
 import { ItemList, Section } from "./blocks.js";
 import { BYTE_BUDGET, Fitted } from "./byte-budget.js";
 import type { PageProps } from "./trial-picker.js";
