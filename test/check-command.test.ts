@@ -41,7 +41,9 @@ describe("abreast check", () => {
     for (const text of [stdout, stderr, ...Object.values(texts)])
       expect(text).not.toMatch(new RegExp(`in-the-command|${key}`));
     for (const text of [stdout, texts.md, texts.html, texts.xml])
-      expect(text).toMatch(/What happened.*status 1.*What it costs.*Fix.*--probe unknown-tool/s);
+      expect(text.replace(/<\/?code>/g, "")).toMatch(
+        /What happened.*status 1.*What it costs.*Fix.*--probe unknown-tool/s,
+      );
 
     const wanted = [
       { name: "one-call", group: "required", status: "passed" },
