@@ -1,7 +1,6 @@
 import { fstatSync } from "node:fs";
 import { defineCommand, single } from "./command.js";
 import { EFFECT_FLAGS, prices, REPORT_FLAGS } from "./flags.js";
-import { limitHeapGrowth } from "./heap.js";
 import { finish } from "./io.js";
 import { progressBar } from "./progress.js";
 
@@ -31,7 +30,6 @@ export const analyze = defineCommand({
     ["--split 2026-12-01", "See whether a change on that day helped"],
   ],
   async run(logs, flags, io) {
-    await limitHeapGrowth();
     const { analyzeLogs } = await import("../commands/analyze.js");
     // A terminal and the null device are character devices, and anything else was piped or redirected.
     const local = flags.local ?? (!logs.length && fstatSync(0).isCharacterDevice());

@@ -6,7 +6,6 @@ import type { Written } from "../commands/init.js";
 import { itemBlocks, noteItem, paragraph } from "../report/blocks.js";
 import { defineCommand, single } from "./command.js";
 import { EFFECT_FLAGS, MCP_FLAGS } from "./flags.js";
-import { limitHeapGrowth } from "./heap.js";
 import { EXIT, printBlocks } from "./io.js";
 
 const CAVEATS: Partial<Record<Written["kind"], string>> = {
@@ -54,7 +53,6 @@ export const init = defineCommand({
     if (needsSource) throw new InputError(`--${needsSource} has nothing to apply to. Add --from FILE.`);
     if (flags.mcp && flags.from) throw new InputError("--mcp and --from cannot be used together. Give only one.");
     if (flags.header && !flags.mcp) throw new InputError("--header has nothing to apply to. Add --mcp URL.");
-    await limitHeapGrowth();
     const { initScenarios } = await import("../commands/init.js");
     const {
       kind,

@@ -14,7 +14,7 @@ import type { LogConversation } from "./conversation.js";
 import { type LogFileContext, Unreadable } from "./format.js";
 
 /** One request and its response. A body is text, binary frames, parsed JSON, or a stream's parsed events. */
-export interface HttpExchange {
+interface HttpExchange {
   /** This is `undefined` if the log has no URLs. The API is then recognised from the bodies. */
   path: string | undefined;
   request: unknown;

@@ -3,12 +3,12 @@ import { codeOf, InputError, messageOf } from "../base/errors.js";
 import { notUtf8, tooLarge } from "../base/files.js";
 import type { AnyJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
-import { notJson } from "./layout.js";
+import { notJson } from "./whole-json.js";
 
 const BOM = Buffer.from("\ufeff");
 const NEWLINE = 10;
 
-export interface Item {
+interface Item {
   value: AnyJson;
   /** Where it starts and ends in the file, in bytes. The range is empty unless it is an object or a list. */
   start: number;
@@ -16,7 +16,7 @@ export interface Item {
 }
 
 /** A file may hold several JSON documents in a row. Each is announced before its items. */
-export interface DocumentStart {
+interface DocumentStart {
   line: number;
 }
 

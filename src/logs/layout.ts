@@ -1,15 +1,14 @@
-import { InputError, messageOf } from "../base/errors.js";
 import { parseJson } from "../base/json.js";
 import { CASSETTE_KEY } from "./formats/cassette-yaml.js";
 
 /** How a file must be read: a line at a time, as one JSON value, or as a YAML cassette. */
-export type Layout = "lines" | "json" | "yaml";
+type Layout = "lines" | "json" | "yaml";
 
 const SAMPLED_LINES = 20;
 /** These may be one line of any length, so they must not be taken for JSON Lines. */
 const WHOLE_JSON = /^\{\s*"(log|interactions|http_interactions)"\s*:/;
 /** Python's console exporter prints each span as indented JSON, among whatever else the program prints. */
-const PRINTED_SPAN = /^\{\r?\n +"name": .*\r?\n +"context": \{/m;
+export const PRINTED_SPAN = /^\{\r?\n +"name": .*\r?\n +"context": \{/m;
 
 /** Finds the layout from the start of a file, and ignores its name. */
 export function layoutOf(head: string): Layout | undefined {
@@ -25,46 +24,4 @@ export function layoutOf(head: string): Layout | undefined {
   if (lines[0]?.trim() !== "[" && lines.length > 1 && lines.filter(isWhole).length * 2 >= lines.length) return "lines";
   if (/^(\{\s*"|\[\s*[{[])/.test(head)) return "json";
   return CASSETTE_KEY.test(head) ? "yaml" : undefined;
-}
-
-/** Visits the JSON value of a file, or each of the indented objects that were written to it one after another. */
-export function eachValue(text: string, name: string, visit: (value: unknown, place: string) => void): void {
-  const isSeries = (PRINTED_SPAN.test(text) || /\n\}\s*\n\{/.test(text)) && parseJson(text) === undefined;
-  if (!isSeries) {
-    visit(parseWhole(text, name), name);
-    return;
-  }
-  let line = 1;
-  for (const piece of text.split(/^(?=\{\r?$)/m)) {
-    if (/^\{\r?\n/.test(piece)) visit(parseJson(piece.slice(0, piece.indexOf("\n}") + 2)), `${name}:${line}`);
-    line += piece.split("\n").length - 1;
-  }
-}
-
-function parseWhole(text: string, name: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch (error) {
-    // The parser's own message can quote the file, so only its position is passed on.
-    const position = /position (\d+)/.exec(messageOf(error))?.[1];
-    const at = (index: number): string => ` at line ${text.slice(0, index).split("\n").length}`;
-    throw notJson(name, text, position ? Number(position) : undefined, at);
-  }
-}
-
-/** Names the mistake in `text` if it is a common one. Parsing stopped at the index `stop`, and `at` puts an index in words. */
-export function notJson(
-  name: string,
-  text: string,
-  stop: number | undefined,
-  at: (index: number) => string,
-): InputError {
-  // A string holds no line break, so nothing in one is taken for a mistake.
-  const mistake = /(NaN|Infinity)(?=,?\r?\n)|,(?=\r?\n\s*[}\]])/.exec(text);
-  if (!mistake)
-    return new InputError(
-      `${name} is not valid JSON${stop === undefined ? "" : at(stop)}. If it was cut short, save it again.`,
-    );
-  const [what, advice] = mistake[0] === "," ? ["a trailing comma", "Remove it"] : [mistake[0], "Write null instead"];
-  return new InputError(`${name} is not valid JSON, because it has ${what}${at(mistake.index)}. ${advice}.`);
 }

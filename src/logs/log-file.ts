@@ -14,11 +14,14 @@ import { FORMATS, KNOWN_FORMATS, mayBeLog } from "./formats/index.js";
 import { HAR_START, readLargeHar } from "./formats/large-har.js";
 import { messages } from "./formats/messages.js";
 import { pairs } from "./formats/pairs.js";
-import { type LogInput, type Opened, open } from "./inputs.js";
+import { withSmallHeap } from "./heap.js";
+import type { LogInput } from "./inputs.js";
 import { ItemParser } from "./json-items.js";
-import { eachValue, layoutOf } from "./layout.js";
+import { layoutOf } from "./layout.js";
 import { ARCHIVE, describeUnknown, NOT_UTF8, obstacleIn } from "./left-out.js";
+import { type Opened, open } from "./open.js";
 import { inPlace, temporaryCopy } from "./rereadable.js";
+import { eachValue } from "./whole-json.js";
 
 export const LISTED_SKIPS = 20;
 
@@ -27,7 +30,7 @@ export const STREAMED_BYTES = 16 * MIB;
 
 /** Lists in other formats are recognised, or put in order, as a whole. */
 function startsListOfPairs(name: string, { start, head }: Opened): boolean {
-  const first = start.startsWith("[")
+  const first = /^\[\s*\{/.test(start)
     ? new ItemParser(name, "$.*").write(head).find((found) => "value" in found)
     : undefined;
   return isRecord(first?.value) && FORMATS.find((format) => format.recognises(first.value)) === pairs;
@@ -127,7 +130,7 @@ export class LogFile implements LogFileContext {
       [this.format, this.passes] = [har, 2];
       const again = bytes === null || opened.isUnpacked ? temporaryCopy(name) : inPlace(name);
       const onReread = (share: number): void => onRead?.((share * (bytes ?? 0)) / this.passes);
-      await readLargeHar(name, opened.chunks, again, this, onReread).finally(again.close);
+      await withSmallHeap(() => readLargeHar(name, opened.chunks, again, this, onReread)).finally(again.close);
     } else if (isLarge && startsListOfPairs(name, opened)) await this.readList(name, opened.chunks);
     else eachValue(decodeText(await opened.whole(), name), name, (value, place) => this.take(value, place));
   }
