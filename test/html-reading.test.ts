@@ -165,12 +165,23 @@ describeInBrowser("the HTML report, to a new reader", (open) => {
     await output(".json", "run", same, LOOKUPS, "--out", before);
     await output(".json", "run", same, { ...LOOKUPS, mock: { ...LOOKUPS.mock, batch: "0%" } }, "--out", after);
     const page = await open((await output(".html", "compare", before, after)).file, PHONE);
-    expect(await page.title()).toMatch(/^lookups.* got worse/);
+    expect(await page.title()).toMatch(/^✗ Worse: lookups/);
     expect(await caption(page)).toMatch(/^lookups/);
     const row = page.locator("#changes tbody tr").first();
     expect(await row.locator(".bad").innerText()).toBe("worse");
     await row.getByRole("link").click();
     await expect.poll(() => page.locator(".strip:has(:focus)").getAttribute("data-arm")).toBe(`parallel · ${after}`);
+  });
+
+  test("gives the cause and the fix first when a gate falls behind its baseline", async () => {
+    const baseline = scratch().path("baseline.jsonl");
+    await output(".json", "run", LOOKUPS, "--out", baseline);
+    const slower = { ...LOOKUPS, tools: LOOKUPS.tools.with(0, { name: "get_stock", latency: 6000 }) };
+    const page = await open((await output(".html", "gate", slower, "--mock", "--baseline", baseline)).file, DESKTOP);
+    expect(await page.textContent("h1")).toMatch(/waiting for tools went from 3.0+ s to 6.0+ s/);
+    const first = page.locator("#gate .item > span").first();
+    expect(await first.innerText()).toMatch(/\nCause: .*get_stock.*\nFix: .*get_stock/);
+    expect(await isInSight(first)).toBe(true);
   });
 
   test("keeps the chosen set-up and trial over a reload, and ignores a fragment that does not fit", async () => {

@@ -18,16 +18,18 @@ export function Section({ id, title, children }: { id: string; title: string; ch
 interface ItemListProps extends Pick<TableProps, "views"> {
   items: Item[];
   bytes?: number;
+  /** Whether the texts have code in backticks, as a fix does. */
+  hasCode?: boolean;
 }
 
-export function ItemList({ items, views, bytes = BYTE_BUDGET.list }: ItemListProps): VNode {
+export function ItemList({ items, views, hasCode, bytes = BYTE_BUDGET.list }: ItemListProps): VNode {
   const draw = ({ label, tone, text, more }: Item, index: number): VNode => (
     <p class="item">
       <b class={tone}>
         <WaterfallLink view={views?.[index]}>{label}</WaterfallLink>
       </b>{" "}
       <span>
-        {label === "Fix" ? withCode(text) : withFlags(text)}
+        {hasCode ? withCode(text) : withFlags(text)}
         {more && withCode(`\n${more}`)}
       </span>
     </p>

@@ -19,7 +19,7 @@ export function ReportCard({ summary, panels, picker }: PageProps<CheckSummary>)
         {check.name} ({check.group})
       </h3>
       <div class="aligned">
-        <ItemList items={detailItems(check, checks)} />
+        <ItemList items={detailItems({ ...check, rerun: check.rerun && `\`${check.rerun}\`` }, checks)} hasCode />
       </div>
       {viewOf(check) && (
         <p>

@@ -1,8 +1,8 @@
 import type { Summary } from "../../analysis/report.js";
 import { isMostlyBad } from "../../analysis/row.js";
 import { clip, formatMs, listOf, plural } from "../../base/format.js";
-import { VERDICTS } from "../blocks.js";
-import { changeSentence } from "../changes.js";
+import { type Tone, VERDICTS } from "../blocks.js";
+import { changeSentence, comparisonsOf } from "../changes.js";
 import { checkSentence, isCheckSummary } from "../check.js";
 import { isLogSummary } from "../log.js";
 import { savingSentence } from "../log-answer.js";
@@ -70,8 +70,18 @@ export function subjectOf(summary: Summary, panels: Panel[]): string {
   return clip(parts.filter(Boolean).join(" · "), MAX_SUBJECT_LENGTH);
 }
 
+export function badgeOf(summary: Summary): { mark: string; tone: Tone; word: string } | undefined {
+  const { verdict, checks } = summary;
+  if (verdict) return { ...VERDICTS[verdict], word: checks && verdict === "regressed" ? "failed" : verdict };
+  const direction = comparisonsOf(summary)[0]?.direction;
+  if (!direction) return undefined;
+  return direction === "worse" ? { ...VERDICTS.regressed, word: "Worse" } : { ...VERDICTS.passed, word: "Better" };
+}
+
 /** A tab shows only the start of a title, so the verdict comes first. */
 export function tabTitleOf(summary: Summary, panels: Panel[]): string {
-  const mark = summary.verdict ? `${VERDICTS[summary.verdict].mark} ` : "";
+  const badge = badgeOf(summary);
+  // The headline of a comparison starts with a name, and not with its verdict.
+  const mark = badge ? `${badge.mark} ${summary.changes ? `${badge.word}: ` : ""}` : "";
   return `${mark}${headlineOf(summary, panels)[0]?.replace(/\.$/, "")} · ${subjectOf(summary, panels)} · abreast`;
 }

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import type { Summary } from "../../analysis/report.js";
 import { clip, plural } from "../../base/format.js";
-import { noteItem, VERDICTS } from "../blocks.js";
+import { noteItem } from "../blocks.js";
 import { isLogSummary } from "../log.js";
 import { contextLines } from "../log-answer.js";
 import type { Panel } from "../panels.js";
@@ -9,7 +9,7 @@ import { isRecordingSummary, TIME_MEANING } from "../recording.js";
 import { sourceSentence } from "../summary-sentences.js";
 import { ItemList } from "./blocks.js";
 import { BYTE_BUDGET } from "./byte-budget.js";
-import { headlineOf, subjectOf } from "./headline.js";
+import { badgeOf, headlineOf, subjectOf } from "./headline.js";
 import { keptTogether } from "./inline.js";
 
 const MAX_SOURCE_LENGTH = 4000;
@@ -30,16 +30,17 @@ function Notes({ notes, source }: Summary): VNode {
 
 /** Shows the main result, the verdict, the source of the numbers, and their caveats. */
 export function Opening({ summary, panels }: { summary: Summary; panels: Panel[] }): VNode {
-  const { verdict, source, stopped, checks } = summary;
+  const { source, stopped } = summary;
+  const badge = badgeOf(summary);
   const [first, ...rest] = headlineOf(summary, panels);
   return (
     <header>
       <p class="masthead">
         <b>abreast</b> <span>{subjectOf(summary, panels)}</span>
       </p>
-      {verdict && (
-        <p class={`verdict ${VERDICTS[verdict].tone}`}>
-          {VERDICTS[verdict].mark} {checks && verdict === "regressed" ? "failed" : verdict}
+      {badge && (
+        <p class={`verdict ${badge.tone}`}>
+          {badge.mark} {badge.word}
         </p>
       )}
       <h1>
