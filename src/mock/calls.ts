@@ -153,7 +153,8 @@ export function chooseCalls(position: Position | undefined, request: ApiRequest,
   }
   const isProbeDue = options.pacing?.hasProbe && position.responses - searchesIn(request) === 1 && position.turn === 0;
   if (isProbeDue && allowed.size) return [{ name: PROBE_TOOL, input: {} }];
-  const due = dueCalls(position);
+  const needsFirstOnly = request.parallelOff && [...script.key.tools.keys()].every((name) => allowed.has(name));
+  const due = dueCalls(position, needsFirstOnly ? 1 : undefined);
   const missing = [...new Set(due.map(({ tool }) => tool.name).filter((name) => !allowed.has(name)))];
   const search = missing.length && request.toolChoice === "auto" ? searchCall(request, missing) : undefined;
   if (search) return [search];

@@ -44,7 +44,7 @@ export function advance(position: Position, turns: readonly Turn[]): Position {
 }
 
 /** The calls that a perfect model would make now. */
-export function dueCalls({ script, progress, turn }: Position): KeyCall[] {
-  const due = progress.due();
+export function dueCalls({ script, progress, turn }: Position, most?: number): KeyCall[] {
+  const due = progress.due(most);
   return script.turns.length > 1 ? due.filter(({ index }) => (script.turnOfCall[index] ?? 0) <= turn) : due;
 }

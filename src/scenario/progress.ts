@@ -9,6 +9,7 @@ export class Progress {
   private readonly failures: number[];
   /** How many calls at the start of each candidate list are taken. It keeps the work linear for many equal calls. */
   private readonly taken = new Map<readonly KeyCall[], number>();
+  private over = 0;
 
   /** With `earlier`, it starts as a copy of that. */
   constructor(
@@ -47,8 +48,12 @@ export class Progress {
   }
 
   /** Returns the calls that a perfect model would make now, in file order. */
-  due(): KeyCall[] {
-    return this.key.calls.filter((call) => this.isDue(call));
+  due(most = Number.POSITIVE_INFINITY): KeyCall[] {
+    const { calls } = this.key;
+    const due: KeyCall[] = [];
+    for (let index = this.firstLeft(); index < calls.length && due.length < most; index++)
+      if (this.isDue(calls[index] as KeyCall)) due.push(calls[index] as KeyCall);
+    return due;
   }
 
   firstFailure(): KeyCall | undefined {
@@ -57,8 +62,16 @@ export class Progress {
 
   /** Whether some expected call has not been tried yet, and the model can still make progress. */
   isGathering(): boolean {
-    const isUnmade = ({ index }: KeyCall): boolean => this.states[index] === "open" && !this.failures[index];
-    return this.key.calls.some(isUnmade) && this.key.calls.some((call) => this.isDue(call));
+    const { states, failures } = this;
+    for (let index = this.firstLeft(); index < states.length; index++)
+      if (states[index] === "open" && !failures[index]) return this.due(1).length > 0;
+    return false;
+  }
+
+  /** Skips the calls at the start that are over, so that a long conversation does not look at them in every round. */
+  private firstLeft(): number {
+    while (this.states[this.over] === "succeeded" || (this.failures[this.over] ?? 0) >= MAX_FAILURES) this.over++;
+    return this.over;
   }
 
   private isDue({ index, needs }: KeyCall): boolean {

@@ -74,12 +74,21 @@ function raceIn(request: ModelRequest): string | undefined {
   if (!request.calls.some((call) => call.effect === "write")) return undefined;
   // Of the calls with the same effect on the same resource, only the last to end matters.
   const lastToEnd = new Map<string, TimedCall>();
+  const keyOf = (isWrite: boolean, resource?: string): string =>
+    `${isWrite}${resource === undefined ? "" : ` ${resource}`}`;
   const failed: TimedCall[] = [];
   for (const call of ranCalls(request)) {
     const isWrite = call.effect === "write";
-    for (const earlier of lastToEnd.values()) {
+    const races = (earlier: TimedCall | undefined): boolean =>
+      earlier !== undefined &&
+      (isWrite || earlier.effect === "write") &&
+      call.startMs < earlier.endMs &&
+      conflicts(call, earlier);
+    const rivals = [true, false].flatMap((writes) => [keyOf(writes, undefined), keyOf(writes, call.resource)]);
+    const mayRace = call.resource === undefined || rivals.some((key) => races(lastToEnd.get(key)));
+    const earlier = mayRace && [...lastToEnd.values()].find(races);
+    if (earlier) {
       const [write, other] = isWrite ? [call, earlier] : [earlier, call];
-      if (write.effect !== "write" || call.startMs >= earlier.endMs || !conflicts(call, earlier)) continue;
       const how = call.endMs <= earlier.startMs ? "ran out of order with" : "overlapped";
       const where = call.resource !== undefined && earlier.resource !== undefined ? " on the same resource" : "";
       return `The write ${write.name} ${how} ${other.name}${where}.`;
@@ -87,7 +96,7 @@ function raceIn(request: ModelRequest): string | undefined {
     const undone = isWrite && failed.find((write) => conflicts(write, call));
     if (undone) return `The write ${call.name} ran although the write before it, ${undone.name}, had failed.`;
     if (isWrite && hasFailed(call)) failed.push(call);
-    const key = call.resource === undefined ? `${isWrite}` : `${isWrite} ${call.resource}`;
+    const key = keyOf(isWrite, call.resource);
     if (call.endMs >= (lastToEnd.get(key)?.endMs ?? call.endMs)) lastToEnd.set(key, call);
   }
   return undefined;
