@@ -1,5 +1,6 @@
-// Time and memory at ten times the size.
-import { BIN, NOISY, node, row, temporary, time, times } from "./support/measure.mjs";
+// Time and memory at ten times the size, and with tools that fail. The runs are whole processes, in all four strategies.
+// The last three rows are medians of 3.
+import { BIN, NOISY, node, row, sideBySide, temporary, time, times } from "./support/measure.mjs";
 
 const show = ({ ms, peakMib }) => `${time(ms)}, ${peakMib.toFixed(0)} MiB`;
 
@@ -21,11 +22,9 @@ for (const [work, args] of Object.entries(commands)) {
   );
 }
 
-// In process, since start-up would hide the growth of the smaller run. Input tokens stand in for the bytes sent.
-const { run } = await import("../dist/lib/index.js");
-const scenarioOf = (size, isChain) => ({
+const scenarioOf = (size, { isChain, fails } = {}) => ({
   prompt: "Go.",
-  tools: [{ name: "read", latency: { median: 500, p95: 900 } }],
+  tools: [{ name: "read", latency: { median: 500, p95: 900 }, fails }],
   calls: Array.from({ length: size }, (_, id) => ({
     id: `c${id}`,
     tool: "read",
@@ -33,29 +32,32 @@ const scenarioOf = (size, isChain) => ({
     after: isChain && id ? [`c${id - 1}`] : [],
   })),
 });
-async function timed(size, isChain, strategies) {
-  const runs = [];
-  while (runs.length < 3) {
-    const startedAt = performance.now();
-    const { results } = await run({ scenarios: [scenarioOf(size, isChain)], strategies, trials: 1 });
-    runs.push({ ms: performance.now() - startedAt, tokens: results[0].inputTokens });
-  }
-  return runs.sort((a, b) => a.ms - b.ms)[1];
-}
-await timed(50, true);
-for (const [work, size, isChain, strategies] of [
-  ["1,000 calls in one response", 1000, false, ["batched", "parallel", "eager"]],
-  ["1,000 calls, one a response", 1000, false, ["serial"]],
-  ["A chain of 200 rounds", 200, true, undefined],
+
+for (const [work, other, most, scenarios, ...flags] of [
+  [
+    "500 trials of 40 calls, 5% of which fail",
+    "None fail",
+    2.5,
+    [scenarioOf(40, { fails: "5%" }), scenarioOf(40)],
+    "--trials",
+    500,
+  ],
+  ["2,000 calls", "200", 10, [2000, 200].map((size) => scenarioOf(size))],
+  ["A chain of 2,000 rounds", "200", 10, [2000, 200].map((size) => scenarioOf(size, { isChain: true }))],
 ]) {
-  const [small, large] = [await timed(size / 10, isChain, strategies), await timed(size, isChain, strategies)];
-  const [growth, sent] = [large.ms / small.ms, large.tokens / small.tokens];
+  const peakMib = {};
+  const task = (name, scenario) => {
+    const args = [BIN, "run", temporary(`${name}.json`, scenario), ...flags];
+    return async () => (peakMib[name] = (await node(args, true)).peakMib);
+  };
+  const ms = await sideBySide({ hard: task("hard", scenarios[0]), easy: task("easy", scenarios[1]) }, 3);
+  const [hard, easy] = ["hard", "easy"].map((name) => show({ ms: ms[name], peakMib: peakMib[name] }));
   row(
     work,
-    time(large.ms),
-    `A tenth: ${time(small.ms)}`,
-    `${times(growth)} the time for ${times(sent)} the input`,
-    "No faster than the input",
-    growth <= sent,
+    hard,
+    `${other}: ${easy}`,
+    `${times(ms.hard / ms.easy)} the time`,
+    `At most ${most}×`,
+    ms.hard <= most * ms.easy,
   );
 }
