@@ -44,6 +44,7 @@ describe("abreast check", () => {
       expect(text.replace(/<\/?code>/g, "")).toMatch(
         /What happened.*status 1.*What it costs.*Fix.*--probe unknown-tool/s,
       );
+    expect(texts.md).toMatch(/^## abreast\s+\*\*The check failed on unknown-tool\..*\s+### ✗ unknown-tool/);
 
     const wanted = [
       { name: "one-call", group: "required", status: "passed" },

@@ -99,7 +99,9 @@ describeInBrowser("the HTML report's figures", (open) => {
     );
     const page = await open(file, { javaScriptEnabled: false });
     expect(await page.textContent(".verdict")).toBe("✗ regressed");
-    expect(await page.textContent("h1")).toBe("The gate failed in lazy · claude-sonnet-5: 3 of 3 trials were bad.");
+    expect(await page.textContent("h1")).toBe(
+      "The gate failed in lazy · claude-sonnet-5: 3 of 3 trials were bad, the first because it took 3 rounds where 1 would do.",
+    );
     expect(await page.locator(".checks .item > span").allTextContents()).toEqual(
       summary.gate.toReversed().map(({ checks }) => checks[0].message),
     );

@@ -45,6 +45,16 @@ describe("a recording as text", () => {
     expect(terminalOf(report)).toMatch(/^1 side claude-haiku-4-5 +█+$/m);
   });
 
+  it.each([60, 80, 120])("draws its conversations in %i columns", async (width) => {
+    const text = renderTerminal(outline(await reportOf(supportApp()), { width }), false, width);
+    expect(widest(text)).toBeLessThanOrEqual(width);
+    expect(text).toMatch(new RegExp(`^(?=.{${width - 1}}$) +0 +9.5 s$`, "m"));
+  });
+
+  it("gives its answer in JUnit too", async () => {
+    expect(renderJunit(await reportOf(supportApp()))).toMatch(/Of 9.5 s, the model took 5.8 s.*If the side request/);
+  });
+
   it("stays short and narrow for 500 conversations, and says what it leaves out", async () => {
     const text = terminalOf(await reportOf(manyApps(100)));
     expect(text.split("\n").length).toBeLessThan(120);

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import MarkdownIt from "markdown-it";
 import { describe, expect, it } from "vitest";
 import { gate, report, run } from "../src/index.js";
 import { abreast, scratch } from "./support/cli.js";
@@ -53,6 +54,11 @@ describe("compare", () => {
     expect(stdout).toMatch(/^s39 .*Also worse: s36 .*--out report\.md/s);
     expect(stdout.split("\n").length).toBeLessThan(60);
   });
+});
+
+it("Markdown keeps the code of a fix as code", async () => {
+  const { text } = await output(".md", "gate", SLOWER, "--mock", "--baseline", await saved([LOOKUPS]));
+  expect(new MarkdownIt().render(text)).toContain("<code>abreast run SCENARIO --strategy parallel");
 });
 
 describe("a gate that falls behind its baseline", () => {

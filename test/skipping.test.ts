@@ -66,7 +66,7 @@ describe("skipping an agent's waits", () => {
     expect(tookMs).toBeLessThan(4000);
     // Each trial has five waits, and each is skipped after 20 ms.
     expect(skippedMs).toBe(7 * (5300 - 5 * 20));
-    expect(provenance).toContain("plus 36.4 s in all that abreast skipped");
+    expect(provenance).toContain("that abreast skipped (36.4 s in all)");
   });
 
   it("sees a serial loop in real time, with its trials side by side", async () => {

@@ -97,6 +97,18 @@ it("prints an error once, although a rule, a stop and another set-up quote it", 
   expect(stdout).toContain("meridian · claude-sonnet-5 was stopped: See the error of order");
 });
 
+it("gives a check that could not start its one reason, and no list of skipped probes", async () => {
+  const { stdout } = await abreast("check", "--agent", "exit 7");
+  expect(stdout).toMatch(/^Skipped all: The agent ended with status 7/);
+  expect(stdout).not.toMatch(/real clock|Seed/);
+});
+
+it("says in words that a log names no model, where that leaves the cost unknown", async () => {
+  const log = transcript().map((line) => ({ ...line, message: { ...line.message, model: undefined } }));
+  const { notes } = (await abreast("analyze", scratch().write("log.json", log), "--json")).json;
+  expect(notes.join()).toContain("No price is known for 4 responses whose model the log does not name");
+});
+
 it("sums up 200 scenarios with the failures first, and leaves the rest to a file", async () => {
   const { folder, write } = scratch();
   for (const index of numbered(200, Number))

@@ -21,12 +21,9 @@ import type { Tally } from "./tally.js";
 
 /** `skippedMs` is unset if it is not known how much the run skipped. */
 function agentTimes({ skipping }: RunHeader, skippedMs: number | undefined): string {
-  const waits = "waiting for the mock and its tools";
-  if (skippedMs)
-    return `Times are your agent's. They include ${formatMs(skippedMs)} in all of ${waits}, which abreast skipped.`;
-  return skipping && skippedMs === undefined
-    ? `Times are your agent's. They include any ${waits} that abreast skipped.`
-    : "Times are your agent's, on the real clock.";
+  if (!skippedMs && !(skipping && skippedMs === undefined)) return "Times are your agent's, on the real clock.";
+  const amount = skippedMs ? ` (${formatMs(skippedMs)} in all)` : "";
+  return `Times are your agent's, and include the waits for the mock and its tools that abreast skipped${amount}.`;
 }
 
 function missingSwitch(header: RunHeader): string | undefined {

@@ -57,12 +57,22 @@ export function verdictSentence({ verdict, gate = [] }: Summary): string {
 }
 
 /** Says where the numbers came from, what they cost, and where they are saved. */
-export function sourceSentence({ provenance, results, checks, clock, seed, spentUsd, runFile }: Summary): string {
+export function sourceSentence({
+  provenance,
+  results,
+  checks,
+  changes,
+  clock,
+  seed,
+  spentUsd,
+  runFile,
+}: Summary): string {
   return present([
     provenance,
-    // An agent's provenance already says how it was timed.
+    // A check takes no seed, and compared runs may differ in theirs. An agent's provenance says how it was timed.
     seed !== null &&
       !checks &&
+      !changes &&
       (results.some(({ strategy }) => strategy === "agent") ? `Seed ${seed}.` : `Seed ${seed}, ${clock} clock.`),
     typeof spentUsd === "number" && `Spent ${formatUsd(spentUsd)}.`,
     runFile && `Saved in ${runFile}`,

@@ -75,7 +75,7 @@ function costFormat(rows: readonly Row[]): (usd: number) => string {
 
 export function strategyTable(rows: readonly Row[]): Table {
   const time = timeFormat(rows);
-  const varies = rows.some(({ wallMs }) => wallMs && wallMs.low !== wallMs.high);
+  const varies = rows.some(({ wallMs }) => wallMs && shown(wallMs.low, time) !== shown(wallMs.high, time));
   const hasBadTrials = rows.some((row) => row.correct !== 1 || row.failed);
   const hasAgent = rows.some((row) => row.strategy === "agent");
   return tableOf(rows, [

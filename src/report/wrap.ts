@@ -17,7 +17,7 @@ const COPYABLE = new RegExp(
     // The dot between the parts of a name must not begin a line.
     / ·/,
     // A path in which a folder's name has spaces.
-    /(?<!\S)[~.]?\/\S+(( [^\s/]+){0,2} [^\s/]+\/\S+)+/,
+    /(?<!\S)[~.]?\/\S*\w(( \w+){0,2} [\w-]+\/\S+)+/,
   ]
     .map(({ source }) => source)
     .join("|"),

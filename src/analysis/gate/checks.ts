@@ -36,8 +36,8 @@ export interface TestRun {
   firstBad?: { trial: number; whyBad: string };
 }
 
-/** `badly` says what the bad trials did, and `ifAllGood` is a sentence to add if no trial was bad. */
-export function shareCheck(rule: string, { test, firstBad }: TestRun, badly: string, ifAllGood?: string): Check {
+/** `ifAllGood` is a sentence to add if no trial was bad. */
+export function shareCheck(rule: string, { test, firstBad }: TestRun, ifAllGood?: string): Check {
   const total = test.good + test.bad;
   const estimate = shareInterval(test.good, total);
   const sentences = [
@@ -54,7 +54,10 @@ export function shareCheck(rule: string, { test, firstBad }: TestRun, badly: str
     estimate,
     message: present(sentences).join(" "),
   };
-  if (check.verdict === "regressed") check.problem = `${test.bad} of ${plural(total, "trial")} ${badly}`;
+  if (check.verdict === "regressed") {
+    const [why] = firstBad?.whyBad.split(". ") ?? [];
+    check.problem = `${test.bad} of ${plural(total, "trial")} ${test.bad > 1 ? "were bad, the first" : "was bad,"} because ${why}`;
+  }
   return check;
 }
 
@@ -65,7 +68,7 @@ export function passRateCheck(run: TestRun, rules: GateRules): Check {
   const check = shareCheck(
     "pass_rate",
     run,
-    run.test.bad === 1 ? "was bad" : "were bad",
+
     own.length ? `They met ${listOf(own)}.` : undefined,
   );
   if (run.unjudged) check.message += ` This leaves out ${plural(run.unjudged, "trial")} in which the API failed.`;

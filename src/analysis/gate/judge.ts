@@ -94,14 +94,7 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
     const own = { ...settings, passRate, dropTo, falseAlarms: falseAlarms / judged };
     const run = runTest(arm, extraRoundsJudge(arm, judge, usual.limit), own);
     runs.push(run);
-    checks.push(
-      shareCheck(
-        "baseline batching",
-        run,
-        "batched worse than the baseline usually did",
-        "They batched as well as the baseline usually did.",
-      ),
-    );
+    checks.push(shareCheck("baseline batching", run, "They batched as well as the baseline usually did."));
   }
   const explain: Explainer = (metric, count) => {
     const good = [...Array(count).keys()].filter((trial) => judge(trial) === "good");
