@@ -94,6 +94,15 @@ describe("a gate that falls behind its baseline", () => {
     expect(wordy.fix).toBe("Shorten the prompt or the tools' descriptions.");
   });
 
+  it("blames more rounds on smaller batches, where a rule lets such trials count", async () => {
+    const lazy = { ...LOOKUPS, mock: { ...LOOKUPS.mock, batch: 0 }, gate: { rounds: "<= 3" } };
+    expect((await regressed(LOOKUPS, lazy))["baseline rounds"]).toMatchObject({
+      problem: "rounds went from 1.0 to 3.0 (+200%)",
+      cause: "In the same trials, tools per response went from 3 to 1.",
+      fix: "Have the model ask for independent calls together.",
+    });
+  });
+
   it("blames no tool for its noise, when the cause is a lower limit", async () => {
     for (const seed of numbered(5, Number)) {
       const checks = await regressed(fanOut(8), { ...fanOut(8), max_concurrency: 1 }, { seed });

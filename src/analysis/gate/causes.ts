@@ -13,6 +13,7 @@ const MIN_CHANGE = 0.05;
 /** On the real clock, a quick tool can slow down by this much for no reason. */
 const MIN_TOOL_MS = 20;
 const MAX_TOOLS_NAMED = 3;
+const MEASURES = ["rounds", "toolsPerResponse", "overlap", "outputTokens", "costUsd"] as const;
 
 /** What to change if nothing more is known than which measure got worse. */
 const FIXES: Partial<Record<BaselineMetric, string>> = {
@@ -27,20 +28,21 @@ const durationOf = ({ soloMs, startMs, endMs }: ToolCall): number =>
 export function profileOf(arm: Arm, trials: number[]): Profile {
   const samples = new Map<string, number[]>();
   const add = (name: string, value: number): unknown => getOrAdd(samples, name, () => []).push(value);
-  const overlaps = arm.sample("overlap");
+  const measured = MEASURES.map((measure) => [measure, arm.sample(measure)] as const);
   for (const trial of trials) {
     const requests = arm.kept.get(trial)?.requests;
     if (!requests) continue;
     const calls = requests.flatMap((request) => request.calls);
     const byTool = new Map(groupBy(calls, ({ name }) => name).map((group) => [group[0].name, group]));
-    for (const metric of ["rounds", "requests", "outputTokens", "costUsd"] as const)
-      add(metric, arm.value(metric, trial));
-    add("overlap", overlaps[trial] ?? Number.NaN);
-    add("firstTokens", requests[0]?.usage?.inputTokens ?? Number.NaN);
-    add(
-      "addedTokens",
-      (requests.at(-1)?.usage?.inputTokens ?? Number.NaN) - (requests[0]?.usage?.inputTokens ?? Number.NaN),
+    for (const [measure, sample] of measured) add(measure, sample[trial] ?? Number.NaN);
+    // Of several conversations, this follows the first that calls a tool.
+    const main = requests.find((request) => request.calls.length)?.conversation;
+    const inputs = requests.flatMap(({ conversation, usage }) =>
+      conversation === main && usage ? usage.inputTokens : [],
     );
+    const [first = Number.NaN, last = Number.NaN] = [inputs[0], inputs.at(-1)];
+    add("firstTokens", first);
+    add("addedTokens", last - first);
     add("failedCalls", calls.filter(isFailedCall).length);
     for (const { name } of arm.scenario?.tools ?? []) {
       add(`calls ${name}`, byTool.get(name)?.length ?? 0);
@@ -68,13 +70,13 @@ export interface Explanation {
 function causesOf(metric: BaselineMetric, before: Profile, now: Profile): Cause[] {
   /** Says how a figure moved, but only if the two intervals lie apart. */
   const moved = (name: string, format: (value: number, scale: number) => string, least = 0): string | undefined => {
-    // A tool that the baseline did not have was never called in it.
+    // A tool that is missing from a profile, if there is one, was never called.
     const [old, fresh] = [
       before[name] ?? (before.rounds && name.startsWith("calls ") ? ([0, 0, 0] as const) : undefined),
       now[name],
     ];
     if (!old || !fresh) return undefined;
-    const [lower, higher] = name === "overlap" ? [fresh, old] : [old, fresh];
+    const [lower, higher] = name === "overlap" || name === "toolsPerResponse" ? [fresh, old] : [old, fresh];
     if (higher[0] <= lower[2] || higher[1] - lower[1] <= Math.max(least, MIN_CHANGE * lower[1])) return undefined;
     return `from ${format(old[1], fresh[1])} to ${format(fresh[1], fresh[1])}`;
   };
@@ -93,6 +95,8 @@ function causesOf(metric: BaselineMetric, before: Profile, now: Profile): Cause[
     ...perTool("calls ", (tool, name) => cause(`calls of ${tool}`, moved(name, formatMean), "cut the extra calls")),
   ];
   const moreRounds = cause("rounds", moved("rounds", formatMean), moreWork.length ? undefined : FIXES.rounds);
+  // More calls add results and output too, and then neither is at fault.
+  const ifSameWork = (fix: string): string | undefined => (moreWork.length || moreRounds.length ? undefined : fix);
   const byMetric: Record<BaselineMetric, Cause[]> = {
     toolMs: [
       ...perTool("ms ", (tool, name) =>
@@ -111,14 +115,14 @@ function causesOf(metric: BaselineMetric, before: Profile, now: Profile): Cause[
       ...cause(
         "the tokens that calls and results add",
         moved("addedTokens", formatCount),
-        "shorten the tools' results",
+        ifSameWork("shorten the tools' results"),
       ),
-      ...cause("output tokens", moved("outputTokens", formatCount), "ask for a shorter answer"),
+      ...cause("output tokens", moved("outputTokens", formatCount), ifSameWork("ask for a shorter answer")),
       ...moreWork,
       ...moreRounds,
       ...cause("the cost of a trial", moved("costUsd", formatUsd)),
     ],
-    rounds: moreWork,
+    rounds: [...moreWork, ...cause("tools per response", moved("toolsPerResponse", formatMean))],
     overlap: [],
     modelMs: [],
   };
