@@ -46,6 +46,13 @@ describe("an agent's own tools", () => {
     ["pass with one serial run when all is clear", { rounds: SUPPORT, loop: ordered }, [], [], 1],
     ["need no serial run when no batch ran", { rounds: [reads(500), writes(500)], loop: ordered }, [], [], 0],
     ["race", { rounds: SUPPORT, loop: atOnce }, ["write-race"], [], 2],
+    [
+      "take turns, and some are too quick to tell",
+      { rounds: [reads(700, 500), reads(30, 20)], loop: inTurn },
+      ["ran-serially"],
+      doubt(/t1_0 and t1_1 overlap in the batches that gave no finding, because/),
+      2,
+    ],
     ["take turns", { rounds: SUPPORT, loop: inTurn }, ["ran-serially"], [], 2],
     ["have a small pool", { rounds: [reads(500, 500, 500, 500)], loop: () => 1000 }, ["partly-serial"], [], 2],
     ["have a pool of 8", { rounds: [reads(...Array(16).fill(500))], loop: () => 1000 }, [], [], 1],

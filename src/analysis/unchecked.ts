@@ -34,6 +34,8 @@ export class Unchecked {
   /** Why serial runs were left out of the serial row. */
   readonly leftOut = new Set<Trace["serialLeftOut"]>();
   private readonly tools = new Map<Doubt, Set<string>>();
+  /** The questions that some other batch has answered with a finding. */
+  private readonly faulted = new Set<Question>();
 
   get hasUntimed(): boolean {
     return this.tools.has("untimed");
@@ -56,6 +58,7 @@ export class Unchecked {
       for (const question of Object.keys(QUESTIONS) as Question[]) {
         const part = batch[question];
         if (part && part.verdict in REASONS) this.note(`${question}: ${part.verdict as Unclear}`, part.calls);
+        else if (part) this.faulted.add(question);
         isSuspect ||= part?.verdict === "too varied" && step.request.looksFaulty === true;
       }
     }
@@ -75,7 +78,8 @@ export class Unchecked {
         return `whether the batches with the agent's own ${tools} overlap reads and keep writes in turn, because ${why}`;
       }
       const [question, reason] = doubt.split(": ") as [Question, Unclear];
-      return `${QUESTIONS[question](tools)}, because ${REASONS[reason]}`;
+      const where = this.faulted.has(question) ? " in the batches that gave no finding" : "";
+      return `${QUESTIONS[question](tools)}${where}, because ${REASONS[reason]}`;
     });
   }
 

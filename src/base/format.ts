@@ -44,6 +44,13 @@ export function listOf(items: readonly string[], maxItems = 6, joiner = "and"): 
   return shown.length < 2 ? shown.join("") : `${shown.slice(0, -1).join(", ")} ${joiner} ${shown.at(-1)}`;
 }
 
+/** Such as "2 get_stock calls and send_email". */
+export function namesOf(calls: readonly { name: string }[]): string {
+  const counts = new Map<string, number>();
+  for (const { name } of calls) counts.set(name, (counts.get(name) ?? 0) + 1);
+  return listOf([...counts].map(([name, count]) => (count > 1 ? plural(count, `${name} call`) : name)));
+}
+
 export function quote(value: unknown): string {
   const isPlain = typeof value === "string" || (typeof value === "object" && value !== null);
   return clip(isPlain ? JSON.stringify(value) : String(value), 80);

@@ -1,7 +1,7 @@
 import { isAsyncCall } from "../api/tools-on-offer.js";
 import { partsIn, partsOf, textIn } from "../api/turns.js";
 import type { ApiRequest, PartOf, Reply, Turn } from "../api/wire.js";
-import { listOf, plural } from "../base/format.js";
+import { namesOf, plural } from "../base/format.js";
 import { canonical, isRecord } from "../base/json.js";
 import { getOrAdd } from "../base/lists.js";
 import { matches } from "../scenario/inputs.js";
@@ -17,8 +17,6 @@ export interface Audit {
   /** The result of each of the reply's calls, in their order. */
   results: (SentResult | undefined)[];
 }
-
-const namesOf = (calls: readonly SentCall[]): string => listOf(calls.map((call) => call.name));
 
 /** Ids that a loop is right to replace: empty ones, and counters that start again in every response. */
 const isWeakId = (id: string): boolean => /^([a-z_]*\d{1,3})?$/i.test(id) && id.length < 9;

@@ -1,6 +1,6 @@
 import { partsOf } from "../api/turns.js";
 import type { PartOf, Turn } from "../api/wire.js";
-import { listOf } from "../base/format.js";
+import { namesOf } from "../base/format.js";
 import { canonical } from "../base/json.js";
 import { matches } from "../scenario/inputs.js";
 import type { RecordedRequest } from "./conversation.js";
@@ -26,11 +26,11 @@ export function shortResults(results: readonly (PartOf<"result"> | undefined)[])
 }
 
 const callsOf = ({ reply }: Entry): SentCall[] => partsOf(reply.parts, "call");
-const namesOf = (entry: Entry): string => listOf(callsOf(entry).map(({ name }) => name));
 
 function changeIn(entry: Entry, sent: SentCall[]): string | undefined {
   const asked = callsOf(entry);
-  if (sent.length < asked.length) return `The round with ${namesOf(entry)} was later sent with only some of its calls.`;
+  if (sent.length < asked.length)
+    return `The round with ${namesOf(callsOf(entry))} was later sent with only some of its calls.`;
   const isChanged = ({ id, name, input }: SentCall): boolean => {
     const echo = sent.find((call) => call.id === id);
     if (!echo || echo.name !== name) return true;
@@ -62,9 +62,9 @@ export function rewriteIn(turns: readonly Turn[], responseWith: (id: string) => 
     // An app may join the histories of several agents, in any order.
     const latest = others.findLast(({ owner }) => owner.conversation === first?.owner.conversation);
     if (first?.results && latest)
-      return `The model asked for ${namesOf(first)}, and in a later response for ${namesOf(latest)}. The history merges them into one turn.`;
+      return `The model asked for ${namesOf(callsOf(first))}, and in a later response for ${namesOf(callsOf(latest))}. The history merges them into one turn.`;
     if (first && previous?.owner.conversation === first.owner.conversation && first.number < previous.number)
-      return `The round with ${namesOf(first)} was moved after the later one with ${namesOf(previous)}.`;
+      return `The round with ${namesOf(callsOf(first))} was moved after the later one with ${namesOf(callsOf(previous))}.`;
     const changes = partsOf(parts, "result").map((result) => changedResult(result, responseWith(result.id)));
     const evidence = (first?.results && first !== previous && changeIn(first, sent)) || changes.find(Boolean);
     if (evidence) return evidence;

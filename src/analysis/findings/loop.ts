@@ -1,4 +1,4 @@
-import { formatMs, listOf } from "../../base/format.js";
+import { formatMs, namesOf } from "../../base/format.js";
 import { conflicts } from "../../tools/schedule.js";
 import type { Step } from "../../trace/conversations.js";
 import { hasFailed, isTimed, type ModelRequest, type TimedCall, type ToolCall } from "../../trace/trace.js";
@@ -10,8 +10,6 @@ import type { TrialFinding } from "./kinds.js";
  * Finds faults in how tools were run. It uses the order of starts and ends, which a slow machine cannot change. An
  * agent's own tools show no such order, and are judged by the time of their batch.
  */
-
-export const namesOf = (calls: readonly ToolCall[]): string => listOf(calls.map((call) => call.name));
 
 function ranCalls({ calls }: ModelRequest): TimedCall[] {
   return calls.filter(isTimed).filter((call) => call.outcome !== "invalid");

@@ -1,10 +1,10 @@
-import { formatMs, listOf } from "../../base/format.js";
+import { formatMs, listOf, namesOf } from "../../base/format.js";
 import type { Step } from "../../trace/conversations.js";
 import type { Ideal } from "../ideal.js";
 import { idleMsOf, type Loss, lengthMs } from "../losses.js";
 import { FAIR_POOL, fairMs, judgeOwnBatch, MIN_LOSS_MS } from "../own-batch.js";
 import type { TrialFinding } from "./kinds.js";
-import { mostAtOnce, namesOf, serialReads } from "./loop.js";
+import { mostAtOnce, serialReads } from "./loop.js";
 
 /** Finds time that a loop lost. Unlike the order of calls, times also depend on how busy the machine is. */
 
