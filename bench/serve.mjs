@@ -1,6 +1,6 @@
 // Requests a second from `abreast serve` and from aimock, each in its own process, with no latency.
 // The client shares the cores with the server, and each figure is the median of 7 runs. aimock validates no request.
-// `serve` also prints and judges each conversation and adds it to the summary, which about halves its rate.
+// `serve` also prints and judges each conversation, and adds it to the summary.
 import { spawn } from "node:child_process";
 import { Agent, request } from "node:http";
 import { join } from "node:path";

@@ -40,6 +40,25 @@ describe("serve", () => {
     expect((await done).code).toBe(0);
   });
 
+  it("prints each finding of a burst of conversations once, even if it is stopped right after them", async () => {
+    const { child, result, done } = start(["serve", scratch().write("s.json", quickOrder())]);
+    const [, url] = await vi.waitUntil(() => /ANTHROPIC_BASE_URL=(\S+)[\s\S]*Ctrl-C/.exec(result.stdout), 60_000);
+    const converse = async (_, number) => {
+      const first = { ...question, messages: [{ role: "user", content: `Task ${number}.` }] };
+      const { content } = JSON.parse((await send(`${url}/v1/messages`, first)).text);
+      const results = content.map(({ id }) => ({ type: "tool_result", tool_use_id: id, content: "ok" }));
+      const last = { role: "user", content: number % 3 ? "Well?" : results };
+      await send(`${url}/v1/messages`, {
+        ...first,
+        messages: [...first.messages, { role: "assistant", content }, last],
+      });
+    };
+    await Promise.all(Array.from({ length: 150 }, converse));
+    child.kill("SIGINT");
+    const lines = (await done).stdout.match(/Conversation \d+: missing-result/g);
+    expect([lines.length, new Set(lines).size]).toEqual([100, 100]);
+  });
+
   it("lists and runs the scenario's tools", async () => {
     const url = await served(
       quickOrder({ tools: { get_stock: { returns: { units: 1 } }, get_quote: { fails: "always", error: "Down." } } }),

@@ -15,6 +15,7 @@ import { redacted } from "../trace/redact.js";
 import { FORMAT, type RunHeader, type TrialRecord } from "../trace/run.js";
 import { asPartial, endsTurn, failureOf, hasFaults, type Trace } from "../trace/trace.js";
 import { endTrial } from "./failure.js";
+import { GROUP } from "./live-findings.js";
 
 function isUnfinished(trace: Trace): boolean {
   const lastRequests = mainConversationsOf(trace).flatMap(({ steps }) => steps.at(-1)?.request ?? []);
@@ -57,7 +58,8 @@ export class ServedTrials {
   note(builder: TraceBuilder): void {
     if (this.closed.has(builder)) return;
     this.open.delete(builder);
-    if (this.open.add(builder).size > LIMITS.historyExchanges) this.close(this.oldest.next().value as TraceBuilder);
+    if (this.open.add(builder).size <= LIMITS.historyExchanges + GROUP.size) return;
+    while (this.open.size > LIMITS.historyExchanges) this.close(this.oldest.next().value as TraceBuilder);
   }
 
   report(): Report {

@@ -134,7 +134,7 @@ export function idealFor(
 }
 
 /** A stretch of a wait that `parallel` would not have needed. */
-export interface NeedlessSpan extends Interval {
+interface NeedlessSpan extends Interval {
   /** `idle`: nothing was running. `queued`: calls were still running only because they had started late. */
   kind: "idle" | "queued";
   /** The index of the request whose calls were awaited. */

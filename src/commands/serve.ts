@@ -1,9 +1,9 @@
-import { type ConversationFinding, findingsIn, mockGateway } from "../agent/mock-session.js";
+import { LiveFindings } from "../agent/live-findings.js";
+import { type ConversationFinding, mockGateway } from "../agent/mock-session.js";
 import { ServedTrials } from "../agent/served-trials.js";
 import type { Report } from "../analysis/report.js";
 import { directCalls } from "../analysis/score.js";
 import { whyBehindScripts } from "../api/tools-on-offer.js";
-import { getOrAdd } from "../base/lists.js";
 import { DEFAULT_SEED } from "../base/random.js";
 import { DUMMY_KEYS, taskVariables } from "../gateway/environment.js";
 import { type Server, startServer } from "../gateway/server.js";
@@ -15,7 +15,6 @@ import { checkOutputs, isRunFile, writeOutputs } from "../report/outputs.js";
 import { checkPort, checkSeed } from "../run/options.js";
 import { loadOneScenario, type ScenarioSource } from "../scenario/load.js";
 import type { Scenario } from "../scenario/schema.js";
-import type { TraceBuilder } from "../trace/builder.js";
 import { withoutPauses } from "../trace/conversations.js";
 import { endsTurn, type ModelRequest } from "../trace/trace.js";
 import { RunFiles } from "./run-files.js";
@@ -72,20 +71,14 @@ function endedTurn({ conversation, builder, traced, position }: RecordedRequest)
 
 async function serveScenario(scenario: Scenario, options: ServeOptions, trials?: ServedTrials): Promise<Server> {
   const { port = 0, onFinding, onTurn, onNotice } = options;
-  const seen = new WeakMap<TraceBuilder, { numbers: number[]; reported: Set<string> }>();
-  const onRequest = ({ request, recorded: { conversation, builder, traced } }: Exchange): undefined => {
+  // Only the command lets findings wait, since a library's caller may look for them as soon as it has a response.
+  const findings = onFinding && new LiveFindings(scenario, onFinding, trials !== undefined);
+  const onRequest = ({ request, recorded }: Exchange): undefined => {
+    const { conversation, builder } = recorded;
     const whyHidden = conversation.info.role === "side" && conversation.requests === 1 && whyBehindScripts(request);
     if (whyHidden) onNotice?.(whyHidden);
     trials?.note(builder);
-    if (!onFinding) return;
-    const { numbers, reported } = getOrAdd(seen, builder, () => ({ numbers: [], reported: new Set<string>() }));
-    numbers[traced.conversation] = conversation.number;
-    // A first request has no history, so it needs inspection only if it has a fault or turns parallel calls off.
-    if (!(conversation.requests > 1 || traced.faults || traced.parallelOff)) return;
-    for (const finding of findingsIn(builder.peek(), scenario, (inTrace) => numbers[inTrace] ?? 0)) {
-      if (!reported.has(finding.kind)) onFinding(finding);
-      reported.add(finding.kind);
-    }
+    findings?.note(recorded);
   };
   const onEnd = (recorded: RecordedRequest): void => {
     if (onTurn && endsTurn(recorded.traced)) onTurn(endedTurn(recorded));
@@ -97,7 +90,11 @@ async function serveScenario(scenario: Scenario, options: ServeOptions, trials?:
   return {
     url: server.url,
     env: { ...server.env, ...DUMMY_KEYS, ...taskVariables(scenario, server.url), ...server.offerMcp() },
-    close: () => server.close().finally(() => closing.abort()),
+    close: () =>
+      server.close().finally(() => {
+        closing.abort();
+        findings?.flush();
+      }),
   };
 }
 

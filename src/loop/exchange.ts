@@ -15,7 +15,7 @@ import type { Setup } from "../scenario/setup.js";
 import type { NextTurn, TimedReply } from "./loop.js";
 
 /** A conversation so far: its messages in the API's own form, and the response that is not yet among them. */
-export interface LoopHistory {
+interface LoopHistory {
   messages: readonly AnyJson[];
   lastResponse?: AnyJson;
 }

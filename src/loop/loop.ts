@@ -42,7 +42,7 @@ export interface NextTurn {
 /** One conversation with a model. It resolves when the response has ended on the loop's clock. */
 export type Model = (turn: NextTurn, onCall?: (call: Call) => void) => Promise<TimedReply>;
 
-export interface LoopOptions {
+interface LoopOptions {
   scenario: Scenario;
   strategy: StrategyName;
   model: Model;

@@ -16,7 +16,7 @@ export interface Decision extends MockReply {
   calls: MockCall[];
 }
 
-export interface ReplyOptions extends CallOptions {
+interface ReplyOptions extends CallOptions {
   /** Makes the ids of the response unique. */
   number: number;
   /** Whether the request offers none of the scenario's tools. */

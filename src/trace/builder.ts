@@ -26,7 +26,7 @@ export interface RequestEvent extends Pick<ModelRequest, "startMs" | "model" | "
   faults?: readonly Fault[];
 }
 
-export type ResponseEvent = Partial<
+type ResponseEvent = Partial<
   Pick<ModelRequest, "endMs" | "stop" | "detail" | "errorCause" | "usage" | "outputTokens" | "costUsd" | "form">
 > & {
   /** The model that the response names. */
