@@ -1,4 +1,4 @@
-import type { Step } from "../trace/conversations.js";
+import { isContinued, type Step } from "../trace/conversations.js";
 import { coveredMs, type Interval } from "../trace/intervals.js";
 import { isTimed, type ToolCall } from "../trace/trace.js";
 import { gapAfter, type Length, lengthOf, parallelMs } from "./overlap.js";
@@ -36,9 +36,7 @@ function gapsBetween(intervals: readonly Interval[], { startMs: fromMs, endMs: t
 export function lossAfter(step: Step, limit: number, elsewhere: (wait: Interval) => Interval[]): Loss | undefined {
   const { calls, endMs: startMs, loopMs = 0 } = step.request;
   const gapMs = gapAfter(step);
-  // Wall time ends with the last response, so waiting after it is no part of the trial.
-  if (!calls.length || startMs === null || gapMs === null || !step.next || step.next.stop === "rejected")
-    return undefined;
+  if (!calls.length || startMs === null || gapMs === null || !isContinued(step)) return undefined;
   const endMs = startMs + gapMs;
   const ran = calls.filter((call) => call.outcome !== "skipped");
   const isSeen = ran.every(isTimed);

@@ -1,4 +1,4 @@
-import type { Conversation } from "../trace/conversations.js";
+import { type Conversation, isContinued } from "../trace/conversations.js";
 import { coveredMs, type Interval } from "../trace/intervals.js";
 import type { Trace } from "../trace/trace.js";
 import { waitingAfter } from "./overlap.js";
@@ -85,8 +85,7 @@ export function measureTrace(
       rounds++;
       metrics.toolCalls += calls.length;
       for (const call of calls) if (call.outcome !== "invalid" && !score?.repeats.has(call)) usefulCalls++;
-      // Wall time ends with the last response, so waiting after it is no part of the trial.
-      if (!step.next || step.next.stop === "rejected") return;
+      if (!isContinued(step)) return;
       const { waitMs, savedMs, possibleMs } = waitingAfter(step, limit);
       const fromMs = step.request.endMs ?? UNKNOWN;
       waits.push({ startMs: fromMs, endMs: fromMs + (waitMs ?? UNKNOWN) });

@@ -37,6 +37,8 @@ export function lengthOf(call: ToolCall): Length {
 
 export const withoutResource = ({ effect, ms }: Length): Length => ({ effect, ms });
 export const totalMs = (calls: readonly Length[]): number => calls.reduce((sum, { ms }) => sum + ms, 0);
+export const atOnceMs = (calls: readonly Length[]): number =>
+  calls.reduce((latest, { readyMs = 0, ms }) => Math.max(latest, readyMs + ms), 0);
 
 /** A copy of the trace in which each call says what it touches. */
 export function withResources(trace: Trace, scenario: Scenario | null): Trace {
@@ -51,8 +53,7 @@ export function withResources(trace: Trace, scenario: Scenario | null): Trace {
 
 /** Plays calls through the scheduler, and returns how long after the end of the response the last one ends. */
 export function scheduledMs(calls: readonly Length[], limit: number, holdsWrites: boolean): number {
-  if (calls.length <= limit && calls.every(({ effect }) => effect === "read"))
-    return calls.reduce((latest, { readyMs = 0, ms }) => Math.max(latest, readyMs + ms), 0);
+  if (calls.length <= limit && calls.every(({ effect }) => effect === "read")) return atOnceMs(calls);
   if (Number.isNaN(totalMs(calls))) return Number.NaN;
   const schedule = new Schedule<Length>(limit);
   // Calls that end at the same moment end in the order in which they started, as on the virtual clock.

@@ -1,6 +1,7 @@
 import type { Step } from "../trace/conversations.js";
 import type { ModelRequest, ToolCall } from "../trace/trace.js";
 import {
+  atOnceMs,
   gapAfter,
   type Length,
   lengthOf,
@@ -107,8 +108,6 @@ function shortfall(restraint: Restraint, request: ModelRequest, batch: OwnBatch,
   if (earlyMs - netMs >= MIN_DETECTABLE_MS)
     return { ...found, verdict: batch.waitMs < (request.safeAtLeastMs?.[restraint] ?? 0) ? "broken" : "too varied" };
 
-  const atOnceMs = (lengths: Length[]): number =>
-    lengths.reduce((latest, { readyMs = 0, ms }) => Math.max(latest, readyMs + ms), 0);
   const fits = (soundMs: number, faultyMs: number): boolean =>
     Math.abs(soundMs - faultyMs) >= MIN_DETECTABLE_MS && Math.abs(netMs - soundMs) < Math.abs(netMs - faultyMs);
   if (fits(lateMs, atOnceMs(late)) && lateMs - netMs < MIN_DETECTABLE_MS) return undefined;

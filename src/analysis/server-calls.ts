@@ -3,7 +3,7 @@ import type { Scenario } from "../scenario/schema.js";
 import { withoutPauses } from "../trace/conversations.js";
 import type { Interval } from "../trace/intervals.js";
 import type { Traces } from "../trace/run.js";
-import { callLabel, isTimed, type TimedCall, type ToolCall, type Trace } from "../trace/trace.js";
+import { callLabel, didRun, isTimed, type TimedCall, type ToolCall, type Trace } from "../trace/trace.js";
 
 /**
  * From the client, calls that wait in an MCP server's queue look as if they overlap. Only the time that the same
@@ -11,8 +11,6 @@ import { callLabel, isTimed, type TimedCall, type ToolCall, type Trace } from ".
  */
 
 const overlap = (a: Interval, b: Interval): boolean => a.startMs < b.endMs && b.startMs < a.endMs;
-
-const didRun = (call: ToolCall): call is TimedCall => isTimed(call) && call.outcome !== "invalid";
 
 /** The calls to servers that ran while no other did. */
 function loneCalls(trace: Trace, servers: ReadonlyMap<string, string>): TimedCall[] {

@@ -13,6 +13,11 @@ export interface Conversation extends ConversationInfo {
   steps: Step[];
 }
 
+/** Wall time ends with the last response, so the wait after a step is part of the trial only if it was continued. */
+export function isContinued({ next }: Step): boolean {
+  return next !== undefined && next.stop !== "rejected";
+}
+
 /** One step for each request, in the same order. */
 export function stepsOf({ requests }: Pick<Trace, "requests">): Step[] {
   const steps = requests.map((request): Step => ({ request, next: undefined }));

@@ -196,6 +196,8 @@ export function callLabel({ name, input }: Pick<ToolCall, "name" | "input">): st
   return name + canonical(input);
 }
 
+export const didRun = (call: ToolCall): call is TimedCall => isTimed(call) && call.outcome !== "invalid";
+
 export function hasFailed({ outcome }: Pick<ToolCall, "outcome">): boolean {
   return outcome !== null && outcome !== "ok";
 }

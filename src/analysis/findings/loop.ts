@@ -1,7 +1,7 @@
-import { formatMs, namesOf } from "../../base/format.js";
+import { formatMs, listOf, namesOf } from "../../base/format.js";
 import { conflicts } from "../../tools/schedule.js";
 import type { Step } from "../../trace/conversations.js";
-import { hasFailed, isTimed, type ModelRequest, type TimedCall, type ToolCall } from "../../trace/trace.js";
+import { didRun, hasFailed, type ModelRequest, type TimedCall, type ToolCall } from "../../trace/trace.js";
 import { waitingAfter } from "../overlap.js";
 import { judgeOwnBatch, type Restraint } from "../own-batch.js";
 import type { TrialFinding } from "./kinds.js";
@@ -11,9 +11,7 @@ import type { TrialFinding } from "./kinds.js";
  * agent's own tools show no such order, and are judged by the time of their batch.
  */
 
-function ranCalls({ calls }: ModelRequest): TimedCall[] {
-  return calls.filter(isTimed).filter((call) => call.outcome !== "invalid");
-}
+export const toolNamesOf = (calls: readonly ToolCall[]): string => listOf([...new Set(calls.map(({ name }) => name))]);
 
 /** Splits the calls into groups of consecutive reads. */
 function readGroups(calls: TimedCall[]): TimedCall[][] {
@@ -37,7 +35,7 @@ function tookTurns(reads: TimedCall[], responseEndMs: number): boolean {
 export function serialReads(step: Step, limit: number): { evidence: string; costMs: number } | undefined {
   const { calls, endMs } = step.request;
   if (calls.length < 2 || limit < 2 || endMs === null) return undefined;
-  const ran = ranCalls(step.request);
+  const ran = calls.filter(didRun);
   const reads = readGroups(ran).find((group) => tookTurns(group, endMs));
   if (reads) {
     const { savedMs, possibleMs } = waitingAfter(step, limit);
@@ -75,7 +73,7 @@ function raceIn(request: ModelRequest): string | undefined {
   const keyOf = (isWrite: boolean, resource?: string): string =>
     `${isWrite}${resource === undefined ? "" : ` ${resource}`}`;
   const failed: TimedCall[] = [];
-  for (const call of ranCalls(request)) {
+  for (const call of request.calls.filter(didRun)) {
     const isWrite = call.effect === "write";
     const races = (earlier: TimedCall | undefined): boolean =>
       earlier !== undefined &&
@@ -112,7 +110,7 @@ export function writeRace(steps: readonly Step[], limit: number): TrialFinding |
 
 /** The most calls of a response that ran at the same time. */
 export function mostAtOnce(request: ModelRequest): number {
-  const ran = ranCalls(request);
+  const ran = request.calls.filter(didRun);
   const starts = Float64Array.from(ran, (call) => call.startMs).sort();
   const ends = Float64Array.from(ran, (call) => call.endMs).sort();
   let [ended, most] = [0, 0];

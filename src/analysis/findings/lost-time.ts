@@ -1,10 +1,10 @@
-import { formatMs, listOf, namesOf } from "../../base/format.js";
+import { formatMs, namesOf } from "../../base/format.js";
 import type { Step } from "../../trace/conversations.js";
 import type { Ideal } from "../ideal.js";
 import { idleMsOf, type Loss, lengthMs } from "../losses.js";
 import { FAIR_POOL, fairMs, judgeOwnBatch, MIN_LOSS_MS } from "../own-batch.js";
 import type { TrialFinding } from "./kinds.js";
-import { mostAtOnce, serialReads } from "./loop.js";
+import { mostAtOnce, serialReads, toolNamesOf } from "./loop.js";
 
 /** Finds time that a loop lost. Unlike the order of calls, times also depend on how busy the machine is. */
 
@@ -32,7 +32,7 @@ function queuing({ step, lengths, busyMs }: Loss, limit: number, stallMs: number
   if (request.calls.some((call) => call.wasRepeated) || serialReads(step, limit)) return undefined;
   const reads = request.calls.filter((call) => call.effect === "read");
   const describe = (ms: number, more: string): string =>
-    `The calls to ${listOf([...new Set(reads.map(({ name }) => name))])} overlapped only in part. Their batch took ${formatMs(busyMs)} where ${formatMs(busyMs - ms, busyMs)} would do${more}.`;
+    `The calls to ${toolNamesOf(reads)} overlapped only in part. Their batch took ${formatMs(busyMs)} where ${formatMs(busyMs - ms, busyMs)} would do${more}.`;
   if (!lengths) {
     const own = judgeOwnBatch(step, limit)?.reads;
     if (own?.verdict !== "partly") return undefined;

@@ -1,4 +1,4 @@
-import { formatMs, listOf } from "../../base/format.js";
+import { formatMs } from "../../base/format.js";
 import { groupBy } from "../../base/lists.js";
 import type { Scenario } from "../../scenario/schema.js";
 import type { Step } from "../../trace/conversations.js";
@@ -6,6 +6,7 @@ import { isTimed, type TimedCall } from "../../trace/trace.js";
 import { MIN_SERVER_SAVING_MS } from "../overlap.js";
 import { wasTurnedAway } from "../server-calls.js";
 import type { TrialFinding } from "./kinds.js";
+import { toolNamesOf } from "./loop.js";
 
 /** Finds what an MCP server did with calls that were sent together. */
 
@@ -16,7 +17,6 @@ const WAIT_SEEN = { least: 0.8, most: 1.5 };
 const STALL_MS = 100;
 
 const aloneMs = (call: TimedCall): number => call.alone?.ms ?? Number.NaN;
-const namesOf = (calls: readonly { name: string }[]): string => listOf([...new Set(calls.map(({ name }) => name))]);
 
 /** Compares when the calls ended with when they would have, both side by side and one at a time. */
 function queueIn(calls: TimedCall[]): (TrialFinding & { costMs: number }) | undefined {
@@ -29,7 +29,7 @@ function queueIn(calls: TimedCall[]): (TrialFinding & { costMs: number }) | unde
   const costMs = endMs - freeEndMs;
   if (costMs < WAIT_SEEN.least * waitMs || costMs > WAIT_SEEN.most * waitMs + STALL_MS) return undefined;
   const { server, startMs } = inOrder[0] as TimedCall;
-  const evidence = `The server "${server}" took ${formatMs(endMs - startMs)} for ${calls.length} calls to ${namesOf(calls)} that overlapped, as long as they take one at a time. From their times alone, ${formatMs(freeEndMs - startMs)} would do.`;
+  const evidence = `The server "${server}" took ${formatMs(endMs - startMs)} for ${calls.length} calls to ${toolNamesOf(calls)} that overlapped, as long as they take one at a time. From their times alone, ${formatMs(freeEndMs - startMs)} would do.`;
   return { kind: "server-serial", evidence, costMs };
 }
 
@@ -53,7 +53,7 @@ export function serverBusy(steps: readonly Step[], { tools, calls }: Scenario): 
   for (const { request } of steps) {
     const refused = request.calls.filter((call) => wasTurnedAway(call, request.calls) && !failsOnPurpose(call.name));
     if (!refused[0]) continue;
-    const evidence = `The server "${refused[0].server}" refused ${refused.length} of ${request.calls.length} calls that were sent together, to ${namesOf(refused)}. The same calls succeeded alone.`;
+    const evidence = `The server "${refused[0].server}" refused ${refused.length} of ${request.calls.length} calls that were sent together, to ${toolNamesOf(refused)}. The same calls succeeded alone.`;
     return { kind: "server-busy", evidence };
   }
   return undefined;
