@@ -1,7 +1,7 @@
 // node bench/mcp/run.mjs [--python PATH] [--load N] [BEHAVIOUR...]
 // Runs check --mcp on servers whose behaviour is known. --load keeps N other processes busy meanwhile.
 // The Python servers need `pip install -r bench/mcp/requirements.txt`. A time is that of the whole command, and on stdio
-// it includes the server's start.
+// it includes the server's start. With four busy processes to a core, more groups are repeated, and a check can take 35 s.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";

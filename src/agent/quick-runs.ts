@@ -135,6 +135,7 @@ export class QuickRuns {
       const stalledMs = (quick.run.trace.stallMs ?? 0) + (twin.run.trace.stallMs ?? 0);
       const allowedMs = 2 * stalledMs + (realWaits === "all" ? 0 : ownMs(behaviour, twin.behaviour));
       const difference = differenceOf(behaviour, twin.behaviour, allowedMs);
+      // On a busy machine a twin can differ by chance. That costs only time, since the set-up then runs in real time.
       if (difference) this.giveUp(describeTwin(twin, realWaits, difference));
       else if (realWaits === "all") Object.assign(quick, twin);
     };

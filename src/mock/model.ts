@@ -65,6 +65,7 @@ export function decide(position: Position | undefined, request: ApiRequest, opti
   return {
     serial: `mock${String(options.number).padStart(6, "0")}`,
     model: request.model,
+    // A model that thinks gets a signed block before its calls, so that a loop which drops the block is caught.
     thinking: request.thinks && calls.length ? nextSignature(request) : null,
     calls,
     text: calls.length || !limit ? null : text.slice(0, Math.ceil(text.length * share)),

@@ -25,7 +25,7 @@ const TO_DO =
   /^(todo_?write|write_todos|update_(plan|todos?|topic)|manage_todo_list|report_intent|Task(Create|Update))$/i;
 /** Claude Code's task tools are the exception: these need the number that `TaskCreate` returns. */
 const NEEDS_TASK_NUMBER = /^Task(Update|Get|List)$/;
-/** The user has asked for calls in turn, and may know of a dependency that the log does not show. */
+/** The user has asked, in English, for calls in turn, and may know of a dependency that the log does not show. */
 const ASKS_FOR_TURNS =
   /\b(one (\w+ ){0,2}at a time|one after (the other|another)|wait for (the|its|each) (\w+ )?result|(not|never|don't) (\w+ ){0,3}in parallel)\b/i;
 

@@ -11,7 +11,7 @@ export interface EffectGuess {
   isKnown: boolean;
 }
 
-/** Tool names, in which `*` stands for anything, whose effect the user has stated. */
+/** Tool names, in which `*` stands for anything, whose effect the user has stated. One in both lists is a write. */
 export interface StatedEffects {
   read?: string[];
   write?: string[];

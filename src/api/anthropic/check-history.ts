@@ -15,7 +15,7 @@ export function pairingProblem({ turns, waitTool }: ApiRequest): string | null {
     `messages.${askedAt}: \`tool_use\` ids were found without \`tool_result\` blocks immediately after: ` +
     `${[...unanswered].join(", ")}. Each \`tool_use\` block must have a corresponding \`tool_result\` block in the next message.`;
 
-  // Adjacent messages of one role count as one turn.
+  // Adjacent messages of one role count as one turn, as the API's documentation says, so split results are accepted.
   let role = "";
   for (const [index, turn] of turns.entries()) {
     if (turn.role === "system") continue;

@@ -41,6 +41,7 @@ export const AWS_ACCOUNT = {
     AWS_SHARED_CREDENTIALS_FILE: devNull,
     AWS_CONFIG_FILE: devNull,
     BOTO_CONFIG: devNull,
+    // Otherwise an SDK on an EC2 instance could still find that instance's role.
     AWS_EC2_METADATA_DISABLED: "true",
     // The region may have been in the config file. The JavaScript SDK reads the first name, and boto3 the second.
     AWS_REGION: regionInEnvironment() ?? MOCK_REGION,
