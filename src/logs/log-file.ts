@@ -36,6 +36,15 @@ function startsListOfPairs(name: string, { start, head }: Opened): boolean {
   return isRecord(first?.value) && FORMATS.find((format) => format.recognises(first.value)) === pairs;
 }
 
+/** It is apart from `LogFile`, which a closed file's reader would otherwise keep alive until a full collection. */
+class Progress {
+  /** How many times the file is read through. */
+  passes = 1;
+  readonly add = (bytes: number): void => this.onRead?.(bytes / this.passes);
+
+  constructor(private readonly onRead?: (bytes: number) => void) {}
+}
+
 /** The file is not a log of model traffic. A damaged log gives a plain `InputError`. */
 export class NoTraffic extends InputError {}
 
@@ -51,8 +60,6 @@ export class LogFile implements LogFileContext {
   format: LogFormat | undefined;
   /** A short description of the file, set if it holds no traffic. */
   description = "";
-  /** How many times the file is read through. */
-  private passes = 1;
   private readonly readers = new Map<LogFormat, LogReader>();
 
   constructor(
@@ -87,7 +94,8 @@ export class LogFile implements LogFileContext {
 
   async read(source: LogInput, onRead?: (bytes: number) => void): Promise<void> {
     const { name } = source;
-    const opened = await open(source, (bytes) => onRead?.(bytes / this.passes));
+    const progress = new Progress(onRead);
+    const opened = await open(source, progress.add);
     const { head, start } = opened;
     const obstacle = obstacleIn(name, head, start);
     try {
@@ -96,7 +104,7 @@ export class LogFile implements LogFileContext {
       else if (layout === "yaml") {
         this.format = cassette;
         readYamlCassette(decodeText(await opened.whole(), name), name, this);
-      } else if (layout === "json") await this.readJson(source, opened, onRead);
+      } else if (layout === "json") await this.readJson(source, opened, progress);
     } finally {
       await opened.close();
       for (const [format, reader] of this.readers) {
@@ -124,12 +132,12 @@ export class LogFile implements LogFileContext {
     return eachLine(name, chunks, visit, (bytes) => this.format?.abridge?.(bytes) ?? bytes.toString());
   }
 
-  private async readJson({ name, bytes }: LogInput, opened: Opened, onRead?: (bytes: number) => void): Promise<void> {
+  private async readJson({ name, bytes }: LogInput, opened: Opened, progress: Progress): Promise<void> {
     const isLarge = await opened.exceeds(STREAMED_BYTES);
     if (isLarge && HAR_START.test(opened.start)) {
-      [this.format, this.passes] = [har, 2];
+      [this.format, progress.passes] = [har, 2];
       const again = bytes === null || opened.isUnpacked ? temporaryCopy(name) : inPlace(name);
-      const onReread = (share: number): void => onRead?.((share * (bytes ?? 0)) / this.passes);
+      const onReread = (share: number): void => progress.add(share * (bytes ?? 0));
       await withSmallHeap(() => readLargeHar(name, opened.chunks, again, this, onReread)).finally(again.close);
     } else if (isLarge && startsListOfPairs(name, opened)) await this.readList(name, opened.chunks);
     else eachValue(decodeText(await opened.whole(), name), name, (value, place) => this.take(value, place));
