@@ -1,5 +1,6 @@
 import TinyQueue from "tinyqueue";
 import { roundMs } from "../base/clock.js";
+import { mapped } from "../base/lists.js";
 import type { Scenario } from "../scenario/schema.js";
 import { type Access, resourceIn, Schedule } from "../tools/schedule.js";
 import type { Step } from "../trace/conversations.js";
@@ -129,7 +130,7 @@ export function waitingAfter(step: Step, limit: number): Waiting {
 
   if (busyMs !== null && ran.some((call) => call.server))
     return { ...nothing, ...serverSaving(request.calls, busyMs, limit) };
-  const lengths = request.calls.map(lengthOf);
+  const lengths = mapped(request.calls, lengthOf);
   const oneByOneMs = totalMs(lengths);
   const possibleMs = oneByOneMs - parallelMs(lengths, limit);
   if (!(possibleMs > 1e-6)) return nothing;

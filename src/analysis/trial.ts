@@ -1,3 +1,4 @@
+import { mapped } from "../base/lists.js";
 import { AnswerKey, type KeyCall } from "../scenario/answer-key.js";
 import type { Scenario } from "../scenario/schema.js";
 import { isSideScript, scriptOf, scriptsOf } from "../scenario/scripts.js";
@@ -41,7 +42,7 @@ function leftOut(main: Scored[], scenario: Scenario): string | undefined {
 /** A log has no scenario, and so no answer key. */
 export function analyseTrial(recorded: Trace, kind: ArmKind, scenario: Scenario | null): TrialAnalysis {
   const trace = withResources(withoutPauses(recorded), scenario);
-  const all = conversationsOf(trace).map((conversation): Scored => {
+  const all = mapped(conversationsOf(trace), (conversation): Scored => {
     const isScored = scenario && conversation.role === "main";
     const score = isScored ? scoreConversation(conversation, scriptOf(scenario, conversation.name).key) : null;
     return Object.assign(conversation, { score });

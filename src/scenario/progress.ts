@@ -16,8 +16,8 @@ export class Progress {
     readonly key: AnswerKey,
     earlier?: Progress,
   ) {
-    this.states = earlier?.states.slice() ?? key.calls.map(() => "open");
-    this.failures = earlier?.failures.slice() ?? key.calls.map(() => 0);
+    this.states = earlier?.states.slice() ?? Array(key.calls.length).fill("open");
+    this.failures = earlier?.failures.slice() ?? Array(key.calls.length).fill(0);
   }
 
   /** Returns the expected call that matches the model's call, if any, and marks it as asked for. */
