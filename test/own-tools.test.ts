@@ -2,9 +2,12 @@ import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { SoloTimes } from "../src/agent/own-tools.js";
 import { SerialRuns } from "../src/agent/serial-runs.js";
+import { Arm } from "../src/analysis/arm.js";
+import { rowOf } from "../src/analysis/row.js";
 import { analyseTrial } from "../src/analysis/trial.js";
 import { Unchecked } from "../src/analysis/unchecked.js";
 import { gate } from "../src/index.js";
+import { timeline } from "../src/report/timeline.js";
 import { agentCommand } from "./support/agent-cases.js";
 import { abreast, scratch } from "./support/cli.js";
 import { quickOrder, uniforms } from "./support/scenarios.js";
@@ -112,6 +115,28 @@ describe("an agent's own tools", () => {
       kinds: [],
       unchecked: doubt(/t0_0 and t0_1 .*remove "unsure"/),
     });
+  });
+
+  it.each([
+    [atOnce, ["write-race"]],
+    [inTurn, []],
+  ])("race if a write overlaps a call that could be a read or a write", async (loop, kinds) => {
+    const rounds = [[...writes(600), { effect: "write", ms: 400, unsure: true }]];
+    expect((await judge({ rounds, loop })).kinds).toEqual(kinds);
+  });
+
+  it("are drawn in the terminal, and get no praise for the time that a race saved", async () => {
+    const { scenario, run } = simulatedApp({ rounds: [writes(600, 300)], loop: atOnce });
+    const options = { needsWholeRun: false, canTime: true };
+    const { agent } = await new SerialRuns(scenario).complete(run(), async (pacing) => run(pacing), options);
+    const arm = new Arm({ scenario: "app", model: "m", variant: "default", strategy: "agent" }, scenario);
+    arm.add(0, agent);
+    expect(rowOf(arm).idealMessage).toMatch(/^The agent took 2.60 s, but it ran calls together that had to wait/);
+    const starts = timeline([{ label: "agent", trace: agent }])
+      .filter((line) => line.includes("t0_"))
+      .map((line) => line.indexOf("├╌"));
+    expect(starts[0]).toBeGreaterThan(0);
+    expect(starts).toEqual([starts[0], starts[0]]);
   });
 
   it.each([

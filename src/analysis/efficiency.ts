@@ -48,7 +48,8 @@ export class EfficiencyTally {
     this.pool = Math.max(this.pool, pool);
   }
 
-  result(kind: ArmKind): Efficiency {
+  /** `wasUnsafe` says that calls ran together which had to wait, so that beating the ideal is no merit. */
+  result(kind: ArmKind, wasUnsafe: boolean): Efficiency {
     const { us, trials, pool } = this;
     if (!trials) return { idealMs: null, efficiency: null, idealMessage: null };
     const mean = (sum: number): number => roundNoise(sum / trials / 1000);
@@ -62,13 +63,14 @@ export class EfficiencyTally {
       isNamed(us.queued) && `${time(us.queued)} went to calls that could have started sooner`,
     ]);
     const ownLimit = pool ? ` It runs at most ${pool} calls at once. That is its own limit, and no fault.` : "";
+    const atIdeal = wasUnsafe
+      ? `${took}, but it ran calls together that had to wait, so it is not compared with the ideal.`
+      : `${took}, which is no more than the ideal of ${time(us.ideal)}.`;
     return {
       idealMs: mean(us.ideal),
       efficiency: us.ideal >= us.wall ? 1 : roundNoise(us.ideal / us.wall),
       idealMessage:
-        us.ideal >= us.wall || time(us.ideal) === time(us.wall)
-          ? `${took}, which is no more than the ideal of ${time(us.ideal)}.`
-          : `${took}; ${parts.join("; ")}.${ownLimit}`,
+        us.ideal >= us.wall || time(us.ideal) === time(us.wall) ? atIdeal : `${took}; ${parts.join("; ")}.${ownLimit}`,
     };
   }
 }

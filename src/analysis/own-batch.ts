@@ -60,15 +60,16 @@ export function fairMs(lengths: readonly Length[], limit: number, pool = FAIR_PO
   return parallelMs(lengths.map(withoutResource), Math.min(limit, pool));
 }
 
-/** A call that failed may never have run, and no finding may rest on a guessed effect. */
-const isEvidence = ({ effect, outcome }: ToolCall): boolean => effect !== null && outcome === "ok";
+/** A call that failed may never have run. */
+const isEvidence = ({ outcome }: ToolCall): boolean => outcome === "ok";
 
 /** Takes the loop's own time out of each call's. A loop may start a call as soon as the stream has shown it. */
 function netLengths({ endMs, loopMs = 0 }: ModelRequest, calls: ToolCall[], times: number[]): Length[] {
   return calls.flatMap((call, index) => {
     const readyMs = call.readyMs === null || endMs === null ? 0 : Math.min(0, call.readyMs - endMs);
     const ms = Math.max(0, (times[index] as number) - loopMs);
-    return isEvidence(call) ? { effect: call.effect, resource: call.resource, ms, readyMs } : [];
+    // No finding may rest on a guessed effect. A read has the most freedom, so what it may not do, no call may.
+    return isEvidence(call) ? { effect: call.effect ?? "read", resource: call.resource, ms, readyMs } : [];
   });
 }
 

@@ -100,11 +100,12 @@ export function rowOf(arm: Arm, serial?: Arm): Row {
   const wall = arm.sample("wallMs");
   const total = arm.completed + arm.failures.size;
   const { correct, judged } = arm;
+  const found = arm.findings.counts;
   return {
     ...arm.name,
     ...countsOf(arm),
     wallMs: wallOf(wall),
-    ...arm.efficiency.result(arm.name.strategy),
+    ...arm.efficiency.result(arm.name.strategy, found.has("write-race") || found.has("over-limit")),
     modelMs: mean("modelMs"),
     toolMs: mean("toolMs"),
     speedup: serial && !whyNotReference(serial) ? pairedRatio(serial.sample("wallMs"), wall) : null,

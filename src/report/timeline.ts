@@ -1,4 +1,5 @@
 import { isFailedCall } from "../analysis/failed-calls.js";
+import { inferTimes } from "../analysis/inferred.js";
 import { formatMs } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { isTimed, type Trace } from "../trace/trace.js";
@@ -21,7 +22,9 @@ function endOf({ requests }: Trace): number {
 
 /** Draws traces as text, on one time axis. */
 export function timeline(arms: TimelineArm[], width = DEFAULT_WIDTH): string[] {
-  if (arms.some(({ trace }) => hasSeveralConversations(trace))) return conversationTimeline(arms, width);
+  const needsNamedRows = ({ trace }: TimelineArm): boolean =>
+    hasSeveralConversations(trace) || inferTimes(trace).size > 0;
+  if (arms.some(needsNamedRows)) return conversationTimeline(arms, width);
   const longestMs = Math.max(...arms.map(({ trace }) => endOf(trace)));
   if (!(longestMs > 0)) return [];
   const axis = new TextAxis(width - LABEL_WIDTH - END_WIDTH, longestMs);

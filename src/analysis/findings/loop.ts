@@ -102,7 +102,8 @@ export function writeRace(steps: readonly Step[], limit: number): TrialFinding |
   for (const step of steps) {
     if (step.request.calls.length < 2) continue;
     const times = tooQuickFor("order", step, limit);
-    const evidence = raceIn(step.request) ?? (times && `${times} if each write keeps its turn. So a write did not.`);
+    const evidence =
+      raceIn(step.request) ?? (times && `${times} if each write runs alone, so a write overlapped another call.`);
     if (evidence) return { kind: "write-race", evidence };
   }
   return undefined;
