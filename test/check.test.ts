@@ -108,6 +108,11 @@ describe.concurrent("a faulty loop fails its probe", () => {
     expect((await lineOf(agent, "reads-overlap")).fix).toContain("If it has a timeout, raise that.");
   });
 
+  it("and is told to raise a limit on tokens that cuts off a wide batch", async () => {
+    const agent = `MAX_TOKENS=100 ${probeAgent("anthropic")}`;
+    expect((await lineOf(agent, "wide-batch")).fix).toMatch(/^Raise the limit on output tokens/);
+  });
+
   it("and without its fault passes them all", { timeout: 120_000 }, async () => {
     const probes = [...new Set(cases.map(([, , probe]) => probe))];
     const summary = await check({ agent: agentCommand("openai-responses", "reversed"), probes });

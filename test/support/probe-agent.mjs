@@ -34,7 +34,11 @@ function joinedCalls(fragments) {
 
 const dialects = {
   async anthropic(messages) {
-    const got = await send(`${env.ANTHROPIC_BASE_URL}/v1/messages`, { max_tokens: 4096, tools, messages });
+    const got = await send(`${env.ANTHROPIC_BASE_URL}/v1/messages`, {
+      max_tokens: Number(env.MAX_TOKENS ?? 4096),
+      tools,
+      messages,
+    });
     const content = got.content ?? got.flatMap((event) => event.content_block ?? []);
     const texts = content.map(({ input }) => (stream ? "" : JSON.stringify(input)));
     for (const { index, delta = {} } of stream ? got : []) {

@@ -28,6 +28,11 @@ const TIMED_OUT = {
   fix: "The agent stopped waiting for a tool or a response. If it has a timeout, raise that. A probe's waits last at most a few seconds.",
 };
 
+const TRUNCATED = {
+  cost: "A large batch of calls is cut off, and the task is not finished.",
+  fix: "Raise the limit on output tokens in the agent's requests, such as max_tokens. A few thousand is enough for every probe.",
+};
+
 const IF_SLOW = "If the agent is only slow, raise --agent-timeout.";
 
 const callsIn = ({ requests }: Trace): ToolCall[] => requests.flatMap(({ calls }) => calls);
@@ -98,6 +103,7 @@ export function judgeProbe(probe: Probe, scenario: Scenario, trace: Trace, knows
 }
 
 function adviceFor(findings: ProbeFinding[], { name, advice }: Probe, trace: Trace): { cost: string; fix: string } {
+  if (trace.failure?.kind === "truncated" && name !== "cut-off") return TRUNCATED;
   const joined = (texts: (string | false | undefined)[]): string => [...new Set(present(texts))].join(" ");
   const fix = joined(findings.map((finding) => finding.fix));
   const unexplained = !wasStopped(trace) && stoppedWaiting(trace) ? TIMED_OUT : UNFINISHED;
