@@ -5,7 +5,7 @@
 // The first run installs ccusage. Histories are medians of 5 runs, and transcripts and small logs are medians of 3.
 // The small logs are timed against commit 313c043, which is built from this repository unless `--before` names its command.
 import { execFileSync } from "node:child_process";
-import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { writeHistory } from "./support/history.mjs";
@@ -151,8 +151,7 @@ function buildBefore() {
   const cwd = temporary("before");
   mkdirSync(cwd);
   execFileSync("tar", ["-x"], { cwd, input: execFileSync("git", ["archive", BEFORE], { cwd: ROOT, maxBuffer: 1e9 }) });
-  symlinkSync(join(ROOT, "node_modules"), join(cwd, "node_modules"));
-  execFileSync(process.execPath, ["scripts/build.mjs"], { cwd });
+  execFileSync("npm", ["ci", "--silent"], { cwd });
   return join(cwd, "dist/cli/abreast.js");
 }
 
