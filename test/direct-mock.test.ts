@@ -3,6 +3,7 @@ import { expect, it } from "vitest";
 import { priceList } from "../src/api/prices.js";
 import { VirtualClock } from "../src/base/clock.js";
 import { documentOf } from "../src/base/document.js";
+import { run } from "../src/index.js";
 import { runLoop } from "../src/loop/loop.js";
 import { cachedMock } from "../src/loop/mock/cached.js";
 import { directMock } from "../src/loop/mock/direct.js";
@@ -106,4 +107,15 @@ it("goes back to the SDK for a late rejection, or for arguments that are given a
   expect(split[1].detail).toMatch(/function response parts/);
   const [raw] = await lastRequestOf("anthropic", {}, { id: "raw", raw_input: '{"id": "as text"}', may_fail: true });
   expect(raw.calls[0].input).toEqual({ id: "as text" });
+});
+
+it("misbehaves on the virtual clock too, if the scenario says so", async () => {
+  const rowWith = async (mock) => {
+    const scenario = { prompt: "Go.", tools: [{ name: "read", latency: 5 }], calls: [{ tool: "read" }], mock };
+    return (await run({ scenarios: [{ ...scenario, model: "gpt-5-mini" }], strategies: ["parallel"], trials: 1 }))
+      .results[0];
+  };
+  expect(await rowWith({ cut_off: 1 })).toMatchObject({ failed: 1 });
+  expect(await rowWith({ unknown_tool: "zap" })).toMatchObject({ calls: 2, failedCalls: 1 });
+  expect(await rowWith({ habit: "no-usage" })).toMatchObject({ inputTokens: null });
 });
