@@ -11,5 +11,6 @@ export default defineConfig({
     // Only a guard against hangs: no test asserts how long anything takes.
     testTimeout: 120_000,
     hookTimeout: 120_000,
+    expect: { poll: { timeout: 30_000 } },
   },
 });

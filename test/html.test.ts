@@ -162,7 +162,7 @@ describeInBrowser("the HTML report's figures", (open) => {
     const page = await open((await output(".html", "run", { ...LOOKUPS, max_requests: 1 })).file);
     expect(await page.textContent("h1")).toBe("20 of 20 trials failed. No trial completed, so nothing was measured.");
     await page.getByRole("link", { name: "See trial 0" }).click();
-    expect(await page.textContent(`${arm("parallel")} .strip-head`)).toContain("no answer within 1 request");
+    await expect.poll(() => page.textContent(`${arm("parallel")} .strip-head`)).toContain("no answer within 1 request");
   });
 
   test("keep markup and control characters as text", async () => {
@@ -248,9 +248,9 @@ describeInBrowser("the HTML report's controls", (open) => {
       .locator(".evidence", { hasText: `${model} · some` })
       .getByRole("link")
       .click();
-    expect(await page.textContent("#explorer .caption")).toContain(
-      `${model} · some: showing trial ${findings[0].trial}`,
-    );
+    await expect
+      .poll(() => page.textContent("#explorer .caption"))
+      .toContain(`${model} · some: showing trial ${findings[0].trial}`);
     expect(await requestsDrawn()).toBe(4);
     await page.selectOption("[name=panel]", { label: `lookups · ${model} · always` });
     expect(await requestsDrawn()).toBe(2);
