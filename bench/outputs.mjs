@@ -19,6 +19,7 @@ await build({
   bundle: true,
   format: "esm",
   platform: "node",
+  target: "node20.19",
   packages: "external",
 });
 const { measure, writeOutputs, CHROMIUM, NO_CHROMIUM, launchChromium } = await import(pathToFileURL(inside).href);
