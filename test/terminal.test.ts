@@ -45,6 +45,7 @@ describe.each([60, 80, 120])("at %i columns", (columns) => {
     '`scheduleTools(tools, { writes: ["send_message", "create_invoice"], maxConcurrency: 8 })`',
     '"abreast record --agent COMMAND --out app.yaml"',
     "--resume reports/run.jsonl",
+    "7.0 s",
   ])("%s stays whole wherever it falls", (copyable) => {
     for (const count of numbered(30, Number)) {
       const lines = wrap(`${"word ".repeat(count)}${copyable} and then some more words.`, columns, "  ").split("\n");

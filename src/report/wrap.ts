@@ -12,6 +12,8 @@ const COPYABLE = new RegExp(
     /(?<=: )abreast (run|gate|check|record|report|compare) .*/,
     // A flag with its value, and a request with its address.
     /--[a-z-]+ ('[^']*'|[A-Z]{3}|\S*[./]\w)|\b(GET|POST) \S/,
+    // A number with its unit or its label.
+    /\d m?s\b|\bSeed \d/,
     // A place in a log.
     / span \d+/,
     // The dot between the parts of a name must not begin a line.
