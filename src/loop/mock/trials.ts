@@ -15,15 +15,15 @@ export function mockTrials(
   const { header, prices } = context;
   const mocks = new Map<Setup, ReturnType<typeof cachedMock>>();
   return (setup, trial, armKinds) => {
-    const cached = getOrAdd(mocks, setup, () => cachedMock(setup, prices));
     const { habit, cut_off, unknown_tool } = setup.scenario.mock ?? {};
     // The cache has only the replies of a model and a server that behave well.
-    const misbehaves = Boolean(habit || cut_off || unknown_tool);
+    const usesCache = !(skipsCache || habit || cut_off || unknown_tool);
+    const cached = usesCache && getOrAdd(mocks, setup, () => cachedMock(setup, prices));
     const draws = { seed: header.seed, trial };
     return converseEach(context, setup, trial, armKinds, async (clock, strategy) => {
       const isPaced = ARM_KINDS[strategy].prompting === "one-call" && lacksParallelSwitch(setup);
       const pacing = isPaced ? ONE_AT_A_TIME : undefined;
-      if (!skipsCache && !misbehaves) return cached(clock, draws, pacing);
+      if (cached) return cached(clock, draws, pacing);
       const send = await connectToMock(setup, clock, { ...draws, pacing });
       return sdkModel(setup, { send, prices, clock });
     });
