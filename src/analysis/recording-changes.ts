@@ -1,4 +1,4 @@
-import { formatMs, listOf, plural } from "../base/format.js";
+import { distinctListOf, formatMs, plural } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { conversationsOf } from "../trace/conversations.js";
 import { coveredMs } from "../trace/intervals.js";
@@ -23,7 +23,7 @@ export interface SuggestedChange {
 const FOLLOWS_MS = 250;
 
 const total = (amounts: number[]): number => amounts.reduce((sum, amount) => sum + amount, 0);
-const namesOf = (names: string[]): string => listOf([...new Set(names)], 4);
+const toolList = (names: string[]): string => distinctListOf(names, 4);
 const inAll = (count: number): string => (count > 1 ? ` This happened ${plural(count, "time")}.` : "");
 
 /** Runs of single reads. Those that were asked for with parallel use off need that changed, and not the prompt. */
@@ -50,7 +50,7 @@ function batching({ candidates, couldSave, habits }: LogFacts, { requests }: Tra
         advice: isOff
           ? "Turn parallel tool use on, and keep writes in order in the loop."
           : `Tell the model, in the system prompt, to ask for ${habits[0]?.kind === "to-do" ? "a to-do update and its next calls" : "independent reads"} in one response.`,
-        basis: `In ${first.place}, ${namesOf(first.tools)} took ${plural(first.roundTrips + 1, "response")}, though no input came from an earlier one's result. Batching such runs saves ${trips} in all, if the tools ${guessed}run together, and the model then batches them.`,
+        basis: `In ${first.place}, ${toolList(first.tools)} took ${plural(first.roundTrips + 1, "response")}, though no input came from an earlier one's result. Batching such runs saves ${trips} in all, if the tools ${guessed}run together, and the model then batches them.`,
       },
     ];
   });
@@ -84,7 +84,7 @@ function subAgentsInTurn(trace: Trace, activities: Activity[]): SuggestedChange 
   return {
     kind: "overlap-sub-agents",
     savedMs: total(batches.map(({ savedMs }) => savedMs)),
-    advice: `Start the sub-agents of one response together (${namesOf(worst.starters.map(({ name }) => name))}).`,
+    advice: `Start the sub-agents of one response together (${toolList(worst.starters.map(({ name }) => name))}).`,
     basis: `In conversation ${worst.conversation}, one response started ${worst.starters.length} sub-agents, and each began when the one before had ended.${inAll(batches.length)} Together they would take as long as the slowest, if none changes what another reads.`,
   };
 }

@@ -1,5 +1,5 @@
 import { priceList } from "../api/prices.js";
-import { formatMs, listOf, plural } from "../base/format.js";
+import { distinctListOf, formatMs, listOf, plural } from "../base/format.js";
 import { groupBy, present } from "../base/lists.js";
 import { type Setup, setupName, usesRealTools, usesServers } from "../scenario/setup.js";
 import {
@@ -79,8 +79,7 @@ function noSpeedupNote({ arm, row }: Entry): string | undefined {
 function notesOn(tally: Tally, entries: Entry[]): string[] {
   const { header } = tally;
   const rows = entries.map(({ row }) => row);
-  const modelsWith = (test: (row: Row) => boolean): string =>
-    listOf([...new Set(rows.filter(test).map((row) => row.model))]);
+  const modelsWith = (test: (row: Row) => boolean): string => distinctListOf(rows.filter(test).map((row) => row.model));
   const unpriced = modelsWith((row) => row.inputTokens !== null && row.costUsd === null);
   const priceOf = priceList(header.prices);
   const standIns = new Set(

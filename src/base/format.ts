@@ -44,6 +44,9 @@ export function listOf(items: readonly string[], maxItems = 6, joiner = "and"): 
   return shown.length < 2 ? shown.join("") : `${shown.slice(0, -1).join(", ")} ${joiner} ${shown.at(-1)}`;
 }
 
+export const distinctListOf = (items: readonly string[], maxItems?: number): string =>
+  listOf([...new Set(items)], maxItems);
+
 /** Such as "2 get_stock calls and send_email". */
 export function namesOf(calls: readonly { name: string }[]): string {
   const counts = new Map<string, number>();

@@ -2,7 +2,7 @@ import type { Check } from "../analysis/gate/checks.js";
 import type { ArmVerdict } from "../analysis/gate/judge.js";
 import type { Change, Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
-import { formatCount, formatUsd, listOf, plural } from "../base/format.js";
+import { distinctListOf, formatCount, formatUsd, listOf, plural } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { setupTitle } from "../scenario/setup.js";
 import { ruleName } from "./gate-items.js";
@@ -46,7 +46,7 @@ export function verdictSentence({ verdict, gate = [] }: Summary): string {
   const besides = unchecked ? ` It could not check ${things}.` : "";
   const arms = gate.filter((arm) => arm.verdict === verdict);
   const named = (some: ArmVerdict[], nameOf: (check: Check) => string): string =>
-    listOf([...new Set(some.flatMap(({ checks }) => checks.filter((check) => check.verdict === verdict).map(nameOf)))]);
+    distinctListOf(some.flatMap(({ checks }) => checks.filter((check) => check.verdict === verdict).map(nameOf)));
   const titles = (some: ArmVerdict[]): string => listOf(some.map(setupTitle), 3);
   if (verdict === "inconclusive")
     return `The gate is inconclusive, on ${named(arms, ruleName)} in ${titles(arms)}. That is neither a pass nor a regression.${besides}`;

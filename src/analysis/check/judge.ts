@@ -1,4 +1,4 @@
-import { listOf } from "../../base/format.js";
+import { distinctListOf } from "../../base/format.js";
 import { present } from "../../base/lists.js";
 import type { Scenario } from "../../scenario/schema.js";
 import { failureOf, type ToolCall, type Trace } from "../../trace/trace.js";
@@ -65,7 +65,7 @@ function cutOffFailure(trace: Trace): string | undefined {
 function unrunFailure({ calls }: Scenario, trace: Trace): string | undefined {
   const ran = new Set(callsIn(trace).flatMap((call) => (didRun(call) ? call.expected : [])));
   const unrun = calls.filter(({ id, may_fail }) => !may_fail && !ran.has(id));
-  const names = listOf([...new Set(unrun.map(({ tool }) => tool))]);
+  const names = distinctListOf(unrun.map(({ tool }) => tool));
   return unrun.length ? `The loop never ran a call to ${names} that the model had asked for.` : undefined;
 }
 

@@ -1,4 +1,4 @@
-import { formatMs, listOf, namesOf } from "../../base/format.js";
+import { distinctListOf, formatMs, namesOf } from "../../base/format.js";
 import { conflicts } from "../../tools/schedule.js";
 import type { Step } from "../../trace/conversations.js";
 import { didRun, hasFailed, type ModelRequest, type TimedCall, type ToolCall } from "../../trace/trace.js";
@@ -11,7 +11,7 @@ import type { TrialFinding } from "./kinds.js";
  * agent's own tools show no such order, and are judged by the time of their batch.
  */
 
-export const toolNamesOf = (calls: readonly ToolCall[]): string => listOf([...new Set(calls.map(({ name }) => name))]);
+export const toolNamesOf = (calls: readonly ToolCall[]): string => distinctListOf(calls.map(({ name }) => name));
 
 /** Splits the calls into groups of consecutive reads. */
 function readGroups(calls: TimedCall[]): TimedCall[][] {

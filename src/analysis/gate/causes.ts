@@ -1,4 +1,12 @@
-import { formatCount, formatMean, formatMs, formatShare, formatUsd, listOf } from "../../base/format.js";
+import {
+  distinctListOf,
+  formatCount,
+  formatMean,
+  formatMs,
+  formatShare,
+  formatUsd,
+  listOf,
+} from "../../base/format.js";
 import { getOrAdd, groupBy, present } from "../../base/lists.js";
 import type { BaselineMetric, Profile } from "../../trace/run.js";
 import type { ToolCall } from "../../trace/trace.js";
@@ -137,8 +145,7 @@ export function explanationOf(metric: BaselineMetric, before: Profile, now: Prof
     12,
   );
   const fixes =
-    listOf([...new Set(present(causes.map(({ fix }) => fix)))], 12) ||
-    (FIXES[metric] ?? "undo the change that caused it");
+    distinctListOf(present(causes.map(({ fix }) => fix)), 12) || (FIXES[metric] ?? "undo the change that caused it");
   const edits = changes.length ? ` The scenario has changed: ${listOf(changes, 3)}.` : "";
   return {
     cause: seen ? `In the same trials, ${seen}.` : `The trials show no clear cause.${edits}`,

@@ -65,12 +65,7 @@ export function passRateCheck(run: TestRun, rules: GateRules): Check {
   const own = present(
     (["tools_per_response", "rounds"] as const).map((name) => rules[name] && `${name} ${rules[name]}`),
   );
-  const check = shareCheck(
-    "pass_rate",
-    run,
-
-    own.length ? `They met ${listOf(own)}.` : undefined,
-  );
+  const check = shareCheck("pass_rate", run, own.length ? `They met ${listOf(own)}.` : undefined);
   if (run.unjudged) check.message += ` This leaves out ${plural(run.unjudged, "trial")} in which the API failed.`;
   return check;
 }

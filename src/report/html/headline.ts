@@ -1,6 +1,6 @@
 import type { Summary } from "../../analysis/report.js";
 import { isMostlyBad } from "../../analysis/row.js";
-import { clip, formatMs, listOf, plural } from "../../base/format.js";
+import { clip, distinctListOf, formatMs, plural } from "../../base/format.js";
 import { type Tone, VERDICTS } from "../blocks.js";
 import { changeSentence, comparisonsOf } from "../changes.js";
 import { checkSentence, isCheckSummary } from "../check.js";
@@ -61,7 +61,10 @@ export function trialCounts({ arms, trialCount }: Panel): string {
 export function subjectOf(summary: Summary, panels: Panel[]): string {
   if (summary.checks) return summary.subject === "mcp" ? "check of an MCP server" : "check of an agent";
   const [first] = panels;
-  const scenarios = listOf([...new Set(panels.map(({ main }) => main.row.scenario))], 4);
+  const scenarios = distinctListOf(
+    panels.map(({ main }) => main.row.scenario),
+    4,
+  );
   const parts = isLogSummary(summary)
     ? [scenarios, plural(summary.conversationCount, "conversation")]
     : first && panels.length === 1
