@@ -190,6 +190,8 @@ describe("a server's overlap", () => {
     expect(outcome(1000, 1000, 2000)).toEqual([0.5, []]);
     expect(outcome(1000, 2000, 3000)).toEqual([0, ["server-serial"]]);
     expect(outcome(3000, 3000, 3000)).toEqual([0, ["server-serial"]]);
+    // A server that slows down under load is worse than a queue.
+    expect(outcome(3000, 6000, 9000)).toEqual([0, ["server-serial"]]);
     expect(outcome(1000, [5, "error"], [5, "error"])).toEqual([0, ["server-busy"]]);
     expect(rowOf(kind, [together(1000, 2000, 3000)]).findings[0]).toMatchObject({ layer: "tools", costMs: 2000 });
   });

@@ -12,9 +12,8 @@ import { toolNamesOf } from "./loop.js";
 
 /** A queue must cost at least this time, and this share of the longest call, to be told from their variation. */
 const MIN_WAIT = { ms: MIN_SERVER_SAVING_MS, share: 0.25 };
-/** The share of a queue's wait that calls must show, at least and at most. */
-const WAIT_SEEN = { least: 0.8, most: 1.5 };
-const STALL_MS = 100;
+/** The share of a queue's wait that calls must show, and the share at which the server is worse than a queue. */
+const WAIT_SEEN = { least: 0.8, worse: 1.5 };
 
 const aloneMs = (call: TimedCall): number => call.alone?.ms ?? Number.NaN;
 
@@ -27,9 +26,10 @@ function queueIn(calls: TimedCall[]): (TrialFinding & { costMs: number }) | unde
   if (!(waitMs >= Math.max(MIN_WAIT.ms, MIN_WAIT.share * Math.max(...calls.map(aloneMs))))) return undefined;
   const endMs = Math.max(...calls.map((call) => call.endMs));
   const costMs = endMs - freeEndMs;
-  if (costMs < WAIT_SEEN.least * waitMs || costMs > WAIT_SEEN.most * waitMs + STALL_MS) return undefined;
+  if (costMs < WAIT_SEEN.least * waitMs) return undefined;
   const { server, startMs } = inOrder[0] as TimedCall;
-  const evidence = `The server "${server}" took ${formatMs(endMs - startMs)} for ${calls.length} calls to ${toolNamesOf(calls)} that overlapped, as long as they take one at a time. From their times alone, ${formatMs(freeEndMs - startMs)} would do.`;
+  const asQueued = costMs > WAIT_SEEN.worse * waitMs ? "even longer than" : "as long as";
+  const evidence = `The server "${server}" took ${formatMs(endMs - startMs)} for ${calls.length} calls to ${toolNamesOf(calls)} that overlapped, ${asQueued} they take one at a time. From their times alone, ${formatMs(freeEndMs - startMs)} would do.`;
   return { kind: "server-serial", evidence, costMs };
 }
 
