@@ -72,6 +72,21 @@ describe("a run file", () => {
     await expect(report([scratch().write("a.jsonl", edit(lines).join("\n"))])).rejects.toThrow(message);
   });
 
+  it("counts a trial that was retried once, and keeps nothing of the attempt that it replaced", async () => {
+    const options = { scenarios: [lookups({ mock: { batch: "0%" } })], trials: 2, strategies: ["parallel"] };
+    const { text, summary } = await saved(options);
+    const [header, first, second] = text.trim().split("\n");
+    const attempt = JSON.parse(first);
+    Object.assign(attempt.traces.parallel, { failure: { kind: "unavailable", message: "Down." }, retries: 5 });
+    const fileOf = (...lines) => scratch().write("a.jsonl", `${[header, ...lines].join("\n")}\n`);
+    const failed = JSON.stringify(attempt);
+
+    expect(summary.results[0].findings[0].trials).toBe(2);
+    expect(await report([fileOf(failed, second, failed, first)])).toEqual(summary);
+    expect((await report([fileOf(failed, second)])).results[0]).toMatchObject({ trials: 1, failed: 1, retries: 5 });
+    expect((await run({ resume: fileOf(failed, second) })).results).toEqual(summary.results);
+  });
+
   it("is written by one run at a time", async () => {
     const { path } = scratch();
     const outcomes = await Promise.allSettled([1, 2].map((seed) => run({ seed, trials: 500, out: [path("a.jsonl")] })));

@@ -5,7 +5,7 @@ import { type ArmKind, concurrencyOf } from "../trace/strategies.js";
 import type { Failure, Trace } from "../trace/trace.js";
 import { EfficiencyTally } from "./efficiency.js";
 import { CallTally } from "./failed-calls.js";
-import { ALL_KINDS, FINDING_KINDS, type FindingKind } from "./findings/kinds.js";
+import { FINDING_KINDS, type FindingKind } from "./findings/kinds.js";
 import { FindingTally } from "./findings/tally.js";
 import { METRICS, type Metric } from "./metrics.js";
 import { analyseTrial } from "./trial.js";
@@ -16,14 +16,6 @@ export interface ArmName extends SetupId {
 }
 
 export const isSameArm = (a: ArmName, b: ArmName): boolean => isSameSetup(a, b) && a.strategy === b.strategy;
-
-/** A trial has a cell for each metric, followed by these two. All are NaN until the trial is added. */
-const STATE = METRICS.length;
-const LOOP_FINDING = STATE + 1;
-const STRIDE = STATE + 2;
-/** Trials are kept in pages, since one growing array would need three times its size while it is copied. */
-const PAGE_TRIALS = 64;
-const [COMPLETED, FAILED] = [1, 2];
 
 /** The first trials keep their whole traces for drawing: from 5 to 200 trials, with about 4,000 calls in total. */
 function trialsToKeep(scenario: Scenario | null): number {
@@ -40,8 +32,6 @@ export class Arm {
   readonly failures = new Map<number, Failure>();
   readonly kept = new Map<number, Trace>();
   slowest: { trial: number; trace: Trace; wallMs: number } | undefined;
-  /** One more than the highest trial number. */
-  length = 0;
   completed = 0;
   correct = 0;
   /** Whether its trials are an agent's, which plays all the conversations that a scenario lists. */
@@ -51,7 +41,10 @@ export class Arm {
   readonly unchecked = new Unchecked();
   /** Whether a failed write kept an expected call from ever running, in a trial that completed. */
   hasUnrunCalls = false;
-  readonly pages: Float64Array[] = [];
+  /** For each metric, its value in each trial. A trial that has not been added leaves a hole. */
+  readonly columns = Object.fromEntries(METRICS.map((metric) => [metric, [] as number[]])) as Record<Metric, number[]>;
+  /** The first finding against the loop, for each trial that has one. */
+  readonly loopFindings = new Map<number, FindingKind>();
 
   constructor(
     readonly name: ArmName,
@@ -59,14 +52,18 @@ export class Arm {
     private readonly keptTrials = trialsToKeep(scenario),
   ) {}
 
+  /** One more than the highest trial number. */
+  get length(): number {
+    return this.columns.wallMs.length;
+  }
+
+  /** Each trial may be added only once. */
   add(trial: number, recorded: Trace): void {
     const { name, scenario } = this;
     const { trace, metrics, ideal, findings, mistake, hasUnrunCalls } = analyseTrial(recorded, name.strategy, scenario);
-    const cells = this.cellsFor(trial);
-    for (let index = 0; index < STATE; index++) cells[index] = metrics[METRICS[index] as Metric];
-    cells[STATE] = trace.failure ? FAILED : COMPLETED;
+    for (const metric of METRICS) this.columns[metric][trial] = metrics[metric];
     const loopFinding = findings.find(({ kind }) => FINDING_KINDS[kind].layer === "loop");
-    cells[LOOP_FINDING] = loopFinding ? ALL_KINDS.indexOf(loopFinding.kind) : -1;
+    if (loopFinding) this.loopFindings.set(trial, loopFinding.kind);
 
     this.findings.add(trial, trace, findings);
     this.playsConversations ||= trace.conversations !== undefined;
@@ -78,7 +75,6 @@ export class Arm {
       this.failures.set(trial, trace.failure);
       return;
     }
-    this.failures.delete(trial);
     this.completed++;
     this.calls.add(trial, trace);
     if (metrics.correct) this.correct++;
@@ -96,11 +92,8 @@ export class Arm {
   /** Adds the trials of another arm after its own. Only for logs, so nothing that needs an answer key is added. */
   append(later: Cloned<Arm>): void {
     const offset = this.length;
-    for (let trial = 0; trial < later.length; trial++) {
-      const start = (trial % PAGE_TRIALS) * STRIDE;
-      const page = later.pages[Math.floor(trial / PAGE_TRIALS)] as Float64Array;
-      this.cellsFor(offset + trial).set(page.subarray(start, start + STRIDE));
-    }
+    for (const metric of METRICS) for (const value of later.columns[metric]) this.columns[metric].push(value);
+    for (const [trial, kind] of later.loopFindings) this.loopFindings.set(offset + trial, kind);
     this.findings.append(later.findings, offset);
     this.calls.append(later.calls, offset);
     this.efficiency.merge(later.efficiency);
@@ -123,45 +116,30 @@ export class Arm {
   }
 
   has(trial: number): boolean {
-    return !Number.isNaN(this.cell(trial, STATE));
+    return this.columns.wallMs[trial] !== undefined;
   }
 
   isCompleted(trial: number): boolean {
-    return this.cell(trial, STATE) === COMPLETED;
+    return this.has(trial) && !this.failures.has(trial);
   }
 
   /** Unlike `sample`, this also returns the value of a failed trial. */
   value(metric: Metric, trial: number): number {
-    return this.cell(trial, METRICS.indexOf(metric));
+    return this.columns[metric][trial] ?? Number.NaN;
   }
 
   loopFinding(trial: number): FindingKind | undefined {
-    return ALL_KINDS[this.cell(trial, LOOP_FINDING)];
+    return this.loopFindings.get(trial);
   }
 
   /** Returns one value for each trial, which is NaN if the trial did not complete. */
   sample(measure: Measure, maxTrials = this.length): Float64Array {
-    const column = METRICS.indexOf(measure as Metric);
-    const valueAt = measure in DERIVED ? DERIVED[measure as keyof typeof DERIVED] : undefined;
-    const values = new Float64Array(Math.min(this.length, maxTrials)).fill(Number.NaN);
-    for (let trial = 0; trial < values.length; trial++) {
-      const page = this.pages[Math.floor(trial / PAGE_TRIALS)];
-      const start = (trial % PAGE_TRIALS) * STRIDE;
-      if (page?.[start + STATE] !== COMPLETED) continue;
-      values[trial] = valueAt ? valueAt(this, trial) : (page[start + column] as number);
-    }
-    return values;
-  }
-
-  private cell(trial: number, index: number): number {
-    return this.pages[Math.floor(trial / PAGE_TRIALS)]?.[(trial % PAGE_TRIALS) * STRIDE + index] ?? Number.NaN;
-  }
-
-  private cellsFor(trial: number): Float64Array {
-    this.length = Math.max(this.length, trial + 1);
-    const number = Math.floor(trial / PAGE_TRIALS);
-    this.pages[number] ??= new Float64Array(PAGE_TRIALS * STRIDE).fill(Number.NaN);
-    return this.pages[number].subarray((trial % PAGE_TRIALS) * STRIDE);
+    const valueAt =
+      measure in DERIVED
+        ? (trial: number): number => DERIVED[measure as keyof typeof DERIVED](this, trial)
+        : (trial: number): number => this.value(measure as Metric, trial);
+    const values = new Float64Array(Math.min(this.length, maxTrials));
+    return values.map((_, trial) => (this.isCompleted(trial) ? valueAt(trial) : Number.NaN));
   }
 }
 

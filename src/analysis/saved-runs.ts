@@ -46,12 +46,17 @@ export interface SavedRun {
   missingShards: number[];
 }
 
+type Copier = (header: RunHeader) => (record: TrialRecord) => void;
+
 /** Reads one run, or with `isMerging` the shards of one. `copy` gets the header and every record. */
-export async function readSaved(
-  files: string[],
-  isMerging = false,
-  copy?: (header: RunHeader) => (record: TrialRecord) => void,
-): Promise<SavedRun> {
+export async function readSaved(files: string[], isMerging = false, copy?: Copier): Promise<SavedRun> {
+  const run = await readUnsettled(files, isMerging, copy);
+  run.tally.settle();
+  return run;
+}
+
+/** The same for a run that will go on. Its tally holds back the trials that are to be retried. */
+export async function readUnsettled(files: string[], isMerging = false, copy?: Copier): Promise<SavedRun> {
   const seen = new Map<number, string>();
   const notes: string[] = [];
   let first: { file: string; header: RunHeader; tally: Tally; write?: (record: TrialRecord) => void } | undefined;
@@ -76,7 +81,7 @@ export async function readSaved(
       seen.set(header.shard?.index ?? 1, file);
       const { tally, write } = first;
       return (record, place) => {
-        tally.add(record, place);
+        tally.addSaved(record, place);
         write?.(record);
       };
     });

@@ -1,11 +1,12 @@
 import { InputError } from "../base/errors.js";
-import { isRetriedOnResume, type RunHeader, type TrialRecord } from "../trace/run.js";
+import { getOrAdd } from "../base/lists.js";
+import { isRetriedOnResume, type RunHeader, type Traces, type TrialRecord } from "../trace/run.js";
 import { type ArmKind, mainArmKind } from "../trace/strategies.js";
 import type { Trace } from "../trace/trace.js";
 import { Arm, type ArmName } from "./arm.js";
 import { withAloneTimes } from "./server-calls.js";
 
-export const trialKey = (setup: number, trial: number): string => `${setup} ${trial}`;
+const trialKey = (setup: number, trial: number): string => `${setup} ${trial}`;
 
 function noteModels({ model, modelsCalled = [] }: ArmName, { requests }: Trace): void {
   for (const request of requests) {
@@ -19,8 +20,8 @@ function noteModels({ model, modelsCalled = [] }: ArmName, { requests }: Trace):
 /** All the trials of a run, by set-up and strategy. */
 export class Tally {
   private readonly setups: Map<ArmKind, Arm>[];
-  /** For each trial, the strategies that a later line may replace, as when a run is resumed with a key that works. */
-  readonly retriedOnResume = new Map<string, Set<ArmKind>>();
+  /** Saved traces that a retry may still replace, as when a run is resumed with a key that works. No arm has them yet. */
+  private readonly held = new Map<string, TrialRecord>();
   /** How much waiting abreast skipped in an agent's runs, in whole milliseconds for each. */
   skippedMs = 0;
   /** For each set-up that went back to real time, the reason. */
@@ -34,27 +35,49 @@ export class Tally {
     });
   }
 
-  add({ setup, trial, traces }: TrialRecord, place = "The run"): void {
-    const key = trialKey(setup, trial);
-    const replaceable = this.retriedOnResume.get(key) ?? new Set();
-    for (const [kind, trace] of Object.entries(withAloneTimes(traces, this.header.setups[setup]?.scenario)) as [
-      ArmKind,
-      Trace,
-    ][]) {
+  add({ setup, trial, traces }: TrialRecord): void {
+    for (const [kind, trace] of this.entriesOf(setup, traces)) this.count(setup, trial, kind, trace);
+  }
+
+  /** Adds a line of a run file. A trace that may be retried is held back until its retry is added, or until `settle`. */
+  addSaved({ setup, trial, traces }: TrialRecord, place: string): void {
+    for (const [kind, trace] of this.entriesOf(setup, traces)) {
       const arm = this.arm(setup, kind);
-      if (arm?.has(trial) && !replaceable.delete(kind)) {
+      if (arm?.has(trial)) {
         throw new InputError(
           `${place} repeats trial ${trial} of ${arm.name.scenario}. Give each shard, and each trial, once.`,
         );
       }
-      if (isRetriedOnResume(trace)) replaceable.add(kind);
-      if (arm) noteModels(arm.name, trace);
-      arm?.add(trial, trace);
-      if (typeof trace.skippedMs === "number") this.skippedMs += Math.round(trace.skippedMs);
-      if (typeof trace.whyRealTime === "string") this.whyRealTime.set(setup, trace.whyRealTime);
+      if (!isRetriedOnResume(trace)) this.count(setup, trial, kind, trace);
+      else
+        getOrAdd(this.held, trialKey(setup, trial), (): TrialRecord => ({ setup, trial, traces: {} })).traces[kind] =
+          trace;
     }
-    if (replaceable.size) this.retriedOnResume.set(key, replaceable);
-    else this.retriedOnResume.delete(key);
+  }
+
+  /** The strategies of a trial that a resumed run should try again. */
+  toRetry(setup: number, trial: number): ArmKind[] {
+    const kinds = Object.keys(this.held.get(trialKey(setup, trial))?.traces ?? {}) as ArmKind[];
+    return kinds.filter((kind) => !this.arm(setup, kind)?.has(trial));
+  }
+
+  /** Counts the held traces that no retry has replaced. */
+  settle(): void {
+    for (const { setup, trial, traces } of this.held.values())
+      for (const kind of this.toRetry(setup, trial)) this.count(setup, trial, kind, traces[kind] as Trace);
+    this.held.clear();
+  }
+
+  private entriesOf(setup: number, traces: Traces): [ArmKind, Trace][] {
+    return Object.entries(withAloneTimes(traces, this.header.setups[setup]?.scenario)) as [ArmKind, Trace][];
+  }
+
+  private count(setup: number, trial: number, kind: ArmKind, trace: Trace): void {
+    const arm = this.arm(setup, kind);
+    if (arm) noteModels(arm.name, trace);
+    arm?.add(trial, trace);
+    if (typeof trace.skippedMs === "number") this.skippedMs += Math.round(trace.skippedMs);
+    if (typeof trace.whyRealTime === "string") this.whyRealTime.set(setup, trace.whyRealTime);
   }
 
   has(setup: number, trial: number): boolean {

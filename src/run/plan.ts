@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import type { AgentCommand } from "../agent/launcher.js";
 import { matchBaseline } from "../analysis/gate/baseline.js";
 import { testSettings } from "../analysis/gate/sequential.js";
-import { readSaved, type SavedRun } from "../analysis/saved-runs.js";
+import { readSaved, readUnsettled, type SavedRun } from "../analysis/saved-runs.js";
 import { ownPrices } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
 import { digest } from "../base/json.js";
@@ -72,7 +72,7 @@ export async function makePlan(options: MeasureCommand): Promise<Plan> {
   const { resume, agent, live, client, systems = [] } = options;
   const isGate = options.command === "gate";
   const outputs = (options.out ?? []).filter((path) => !resume || resolve(path) !== resolve(resume));
-  const resumed = resume ? { ...(await readSaved([resume])), file: resume } : undefined;
+  const resumed = resume ? { ...(await readUnsettled([resume])), file: resume } : undefined;
   const recording = options.replay ? await readRecording(options.replay) : undefined;
   const baseline = options.baseline ? (await readSaved([options.baseline])).tally : undefined;
   const before = resumed?.tally.header;

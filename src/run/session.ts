@@ -1,7 +1,7 @@
 import { addAbortListener, setMaxListeners } from "node:events";
 import type { Launcher } from "../agent/launcher.js";
 import { gatedSetups, judgeSetup } from "../analysis/gate/judge.js";
-import { Tally, trialKey } from "../analysis/tally.js";
+import { Tally } from "../analysis/tally.js";
 import { learnCredentials } from "../api/credentials.js";
 import { priceList } from "../api/prices.js";
 import { RunStopped } from "../base/errors.js";
@@ -35,8 +35,6 @@ export class Session {
   finished = 0;
   private readonly context: RunContext;
   private readonly halted = new Set<Setup>();
-  /** The trials that the API rejected or failed before this run was resumed. Each is retried once. */
-  private readonly toRetry: Set<string>;
   private readonly interrupt = new AbortController();
   private readonly maySeeSecrets: boolean;
   private total = 0;
@@ -63,7 +61,6 @@ export class Session {
       if (isNew) this.stops.push(secrets.redact(`${name} was stopped: ${reason}`));
       if (!armKinds) this.halted.add(setup);
     };
-    this.toRetry = new Set(this.tally.retriedOnResume.keys());
     this.context = { header, prices, secrets, signal: this.interrupt.signal, halt, notify, stalls: new Stalls(notify) };
   }
 
@@ -78,6 +75,7 @@ export class Session {
       if (!(error instanceof RunStopped)) throw error;
       this.stops.push(error.message);
     } finally {
+      this.tally.settle();
       await this.launcher?.close();
     }
   }
@@ -96,7 +94,7 @@ export class Session {
 
   private isMissing(setup: number, trial: number): boolean {
     if (!isInShard(this.plan.header, setup, trial)) return false;
-    return !this.tally.has(setup, trial) || this.toRetry.has(trialKey(setup, trial));
+    return !this.tally.has(setup, trial) || this.tally.toRetry(setup, trial).length > 0;
   }
 
   private async prepare(): Promise<RunTrial> {
@@ -131,9 +129,8 @@ export class Session {
       listeners.onProgress?.({ done: this.finished, total: this.total, spentUsd: budget?.spent.usd });
     const run = async ([index, trial]: TrialSlot): Promise<void> => {
       const setup = header.setups[index] as Setup;
-      const key = trialKey(index, trial);
-      const retried = this.toRetry.delete(key) ? this.tally.retriedOnResume.get(key) : undefined;
-      const traces = await runTrial(setup, trial, retried ? [...retried] : armKindsFor(header, setup));
+      const retried = this.tally.toRetry(index, trial);
+      const traces = await runTrial(setup, trial, retried.length ? retried : armKindsFor(header, setup));
       // An interrupt cuts waits short, so the times of an interrupted trial are wrong.
       signal.throwIfAborted();
       if (!traces) return;
