@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { criticalCalls } from "../src/analysis/critical-path.js";
+import { criticalCalls } from "../src/analysis/trial/waits.js";
 
 /** The response ends at 100, and the next request starts at `nextMs`. A call is [name, start, end, ready]. */
 function pathOf(nextMs, calls) {

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { hasTimedOut, stoppedWaiting } from "../analysis/timeouts.js";
+import { hasTimedOut, stoppedWaiting } from "../analysis/trial/waits.js";
 import { RunStopped } from "../base/errors.js";
 import type { Scenario } from "../scenario/schema.js";
 import { scriptsOf } from "../scenario/scripts.js";

@@ -1,6 +1,6 @@
-import { interruptedSteps } from "../analysis/losses.js";
 import { Nesting, type Span } from "../analysis/nesting.js";
 import { gapAfter } from "../analysis/overlap.js";
+import { interruptedSteps } from "../analysis/trial/waits.js";
 import { conversationsOf, type Step, withoutPauses } from "../trace/conversations.js";
 import { coveredMs } from "../trace/intervals.js";
 import type { ModelRequest, ToolCall, Trace } from "../trace/trace.js";

@@ -4,9 +4,9 @@ import { present } from "../base/lists.js";
 import type { ArmKind } from "../trace/strategies.js";
 import { ownPool } from "./findings/lost-time.js";
 import type { Ideal } from "./ideal.js";
-import { idleMsOf } from "./losses.js";
 import type { TrialMetrics } from "./metrics.js";
 import { roundNoise } from "./statistics.js";
+import { idleMsOf } from "./trial/waits.js";
 
 export interface Efficiency {
   idealMs: number | null;

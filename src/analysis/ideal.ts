@@ -5,9 +5,9 @@ import { type Conversation, conversationsOf } from "../trace/conversations.js";
 import type { Interval } from "../trace/intervals.js";
 import { type ArmKind, concurrencyOf } from "../trace/strategies.js";
 import { isTimed, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
-import { busyStretches, idleMsOf, interruptedSteps, type Loss, lengthMs, lossAfter } from "./losses.js";
 import { Nesting, startingIn } from "./nesting.js";
 import { MIN_LOSS_MS } from "./own-batch.js";
+import { busyStretches, idleMsOf, interruptedSteps, type Loss, lengthMs, lossAfter } from "./trial/waits.js";
 
 /** How a trial compares with what `parallel` would have done with the same responses and tool durations. */
 export interface Ideal {

@@ -1,6 +1,6 @@
-import { criticalCalls } from "../analysis/critical-path.js";
 import { isFailedCall } from "../analysis/failed-calls.js";
 import { inferTimes, starterOf } from "../analysis/inferred.js";
+import { criticalCalls } from "../analysis/trial/waits.js";
 import { formatCount, formatUsd } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { stepsOf } from "../trace/conversations.js";

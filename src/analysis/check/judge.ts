@@ -5,7 +5,7 @@ import { failureOf, type ToolCall, type Trace } from "../../trace/trace.js";
 import { advised, codeFix, codingAgentIn, notYourLoop } from "../findings/advice.js";
 import { FINDING_KINDS, type FindingKind } from "../findings/kinds.js";
 import type { Verdict } from "../gate/sequential.js";
-import { stoppedWaiting } from "../timeouts.js";
+import { stoppedWaiting } from "../trial/waits.js";
 import { analyseTrial, type TrialAnalysis } from "../trial.js";
 import { CONFINED_KINDS, COSTS, PROBES, type Probe } from "./probes.js";
 import type { ProbeFinding, ProbeResult } from "./result.js";

@@ -1,8 +1,8 @@
 import { formatMs, namesOf } from "../../base/format.js";
 import type { Step } from "../../trace/conversations.js";
 import type { Ideal } from "../ideal.js";
-import { idleMsOf, type Loss, lengthMs } from "../losses.js";
 import { FAIR_POOL, fairMs, judgeOwnBatch, MIN_LOSS_MS } from "../own-batch.js";
+import { idleMsOf, type Loss, lengthMs } from "../trial/waits.js";
 import type { TrialFinding } from "./kinds.js";
 import { mostAtOnce, serialReads, toolNamesOf } from "./loop.js";
 

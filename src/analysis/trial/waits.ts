@@ -1,7 +1,7 @@
-import { isContinued, type Step } from "../trace/conversations.js";
-import { coveredMs, type Interval } from "../trace/intervals.js";
-import { isTimed, type ToolCall } from "../trace/trace.js";
-import { gapAfter, type Length, lengthOf, parallelMs } from "./overlap.js";
+import { isContinued, type Step, stepsOf } from "../../trace/conversations.js";
+import { coveredMs, type Interval } from "../../trace/intervals.js";
+import { isRunning, isTimed, type ModelRequest, type TimedCall, type ToolCall, type Trace } from "../../trace/trace.js";
+import { gapAfter, type Length, lengthOf, parallelMs } from "../overlap.js";
 
 /** Compares one wait for tools with what `parallel` would have needed for the same calls. */
 
@@ -84,4 +84,52 @@ export function interruptedSteps(steps: readonly Step[]): Set<Step> {
   const withText = answered.filter(({ next }) => next?.hasUserText);
   // Some agents add text to all their results.
   return new Set(withText.length < answered.length ? withText : []);
+}
+
+// model     |====|              |====|     With two slots, quote waited for stock's, and the next
+// stock          |---|                     request waited for quote. Those two are the chain;
+// customer       |-------|                 nothing waited for customer.
+// quote              |----------|
+function chainAfter(request: ModelRequest, untilMs: number): TimedCall[] {
+  const byEnd = request.calls.filter(isTimed).sort((a, b) => a.endMs - b.endMs);
+  const responseEndMs = request.endMs ?? Number.NEGATIVE_INFINITY;
+  const chain: TimedCall[] = [];
+  let [fromMs, toMs] = [responseEndMs, untilMs];
+  for (const call of byEnd.reverse()) {
+    if (call.endMs > toMs) continue;
+    if (call.endMs <= fromMs) break;
+    chain.push(call);
+    // A call that began while the response streamed can only have waited for calls that ended after it was ready.
+    fromMs = call.startMs < responseEndMs ? (call.readyMs ?? call.startMs) : responseEndMs;
+    toMs = call.startMs;
+  }
+  return chain;
+}
+
+/** Finds the calls that decided the wall time: the last call to end before each request, and those it waited for. */
+export function criticalCalls(trace: Trace): Set<ToolCall> {
+  return new Set(
+    stepsOf(trace).flatMap(({ request, next }) => {
+      const nextMs = next?.startMs;
+      // If one call has no known times, any of the calls may have been the last.
+      const isKnown = request.calls.every((call) => isTimed(call) || call.outcome === "skipped");
+      return typeof nextMs === "number" && isKnown ? chainAfter(request, nextMs) : [];
+    }),
+  );
+}
+
+/** Whether the agent gave up waiting for a tool or a response. */
+export function hasTimedOut({ requests, retries }: Trace): boolean {
+  const wasLeft = (call: ToolCall, answeredMs = Number.POSITIVE_INFINITY): boolean => {
+    const { startMs, endMs, outcome, sentBack, wasRepeated } = call;
+    if (startMs === null || !sentBack) return false;
+    if (outcome === "cancelled") return true;
+    return Boolean(wasRepeated) || endMs === null || endMs > answeredMs || (outcome === "ok" && sentBack === "error");
+  };
+  return retries > 0 || requests.some(({ calls, answeredMs }) => calls.some((call) => wasLeft(call, answeredMs)));
+}
+/** The same, or else the agent failed while a tool or a response was on its way, as it would if a timeout threw. */
+export function stoppedWaiting(trace: Trace): boolean {
+  const isOnItsWay = ({ endMs, calls }: ModelRequest): boolean => endMs === null || calls.some(isRunning);
+  return hasTimedOut(trace) || (trace.failure !== null && trace.requests.some(isOnItsWay));
 }
