@@ -8,7 +8,7 @@ import { inputsOf } from "../src/logs/inputs.js";
 import { readLogs } from "../src/logs/read.js";
 import { AGENT_WRITERS, atif, codex, copilot, epochAt, gemini, longId, opencode, pi } from "./support/agent-logs.js";
 import { scratch } from "./support/cli.js";
-import { dateAt, linesOf, loop, TRIP } from "./support/logs.js";
+import { dateAt, linesOf, loop, MODEL, TRIP } from "./support/logs.js";
 
 function folderOf(logs) {
   const { folder, write } = scratch();
@@ -243,6 +243,30 @@ describe("pi", () => {
     const fork = [header("t"), ...trunk, reply(6000, 400, [], node("4", "2"))];
     const conversations = await conversationsIn(tree, fork);
     expect(conversations.map((each) => each.map(({ usage }) => usage.inputTokens))).toEqual([[100, 200], [300], [400]]);
+  });
+
+  it("adds the usage of summaries, cache warming and tools, once, beside the session's turns", async () => {
+    const usage = (input) => ({ input, output: 0, cacheRead: 0, cacheWrite: 0 });
+    const aside = (id, type, input, more = {}) => ({ type, id, timestamp: dateAt(1200), usage: usage(input), ...more });
+    const lines = [
+      header("s"),
+      reply(0, 100, [call("a")]),
+      aside("w", "usage", 2000, { kind: "cache_warm", model: "small" }),
+      result(1500, "a"),
+      aside("c", "compaction", 30_000),
+      aside("b", "branch_summary", 400_000),
+      reply(2000, 200, []),
+    ].map((line, index) => ({ ...line, ...node(`${index}`, `${index - 1}`) }));
+    const prices = { [MODEL]: { input: 1, output: 0 }, small: { input: 0.5, output: 0 } };
+    const found = await analyze([folderOf([lines, lines])], { prices });
+    expect([found.totals.inputTokens, found.isCostPartial]).toEqual([432_300, false]);
+    expect(found.costUsd).toBeCloseTo(0.4313, 9);
+    expect(found.conversations.map(({ responses, toolCalls }) => [responses, toolCalls])).toEqual([
+      [2, 1],
+      [3, 0],
+    ]);
+    const nested = await summary([header("s"), reply(0, 100, [call("a")]), result(1500, "a", "", { usage: usage(7) })]);
+    expect([nested.totals.inputTokens, nested.isCostPartial]).toEqual([107, true]);
   });
 
   it("leaves out a request that was aborted before any reply", async () => {

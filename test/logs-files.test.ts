@@ -1,3 +1,4 @@
+import { chmodSync, mkdirSync, symlinkSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { describe, expect, it } from "vitest";
 import { LIMITS } from "../src/base/limits.js";
@@ -80,5 +81,26 @@ describe("the files that are left out", () => {
 
   it("are refused with the same reason if named", async () => {
     await expect(analyze([scratch().write("logs.tar", tar)])).rejects.toThrow(`is ${ARCHIVE}. Unpack it first.`);
+  });
+});
+
+describe("what cannot be opened in a folder", () => {
+  it("is skipped if it is a link to itself", async () => {
+    const { folder, path, write } = scratch();
+    symlinkSync("a.jsonl", path("a.jsonl"));
+    write("good.jsonl", LINES);
+    const { totals, skipped } = await analyze([folder]);
+    expect(totals).toMatchObject(TOTALS);
+    expect(skipped.first).toEqual([{ place: path("a.jsonl"), reason: "cannot be read: its links form a loop" }]);
+    await expect(analyze([path("a.jsonl")])).rejects.toThrow("its links form a loop");
+  });
+
+  // Nothing is closed to root.
+  it.skipIf(process.getuid?.() === 0)("is skipped if it is a closed folder", async () => {
+    const { folder, path, write } = scratch();
+    mkdirSync(path("closed"), { mode: 0 });
+    write("good.jsonl", LINES);
+    const { skipped } = await analyze([folder]).finally(() => chmodSync(path("closed"), 0o700));
+    expect(skipped.first).toEqual([{ place: path("closed"), reason: "cannot be read: permission denied" }]);
   });
 });

@@ -1,4 +1,5 @@
 import { mkdirSync, readdirSync } from "node:fs";
+import { cachedDataVersionTag, setFlagsFromString } from "node:v8";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
@@ -81,7 +82,7 @@ describe("the items of a JSON file", () => {
     ['"Z\xfcrich"', "a.har is not UTF-8 text. Save it as UTF-8."],
   ])("name the place of %j, and quote nothing", (second, message) => {
     const bytes = Buffer.from(`{"log": {"entries": [\n{},\n${second}]}}`, "latin1");
-    expect(() => itemsOf(bytes, 100)).toThrow(new InputError(message));
+    expect(() => itemsOf(bytes, 100)).toThrow(expect.objectContaining({ name: "InputError", message }));
   });
 
   it("are each held to a limit", () => {
@@ -122,6 +123,14 @@ describe("a file too large to be parsed whole", () => {
     const small = await analyze([write("log", text)]);
     expect([small.totals.responses, small.conversationCount, small.skipped.count]).toEqual([4 * trips, trips, skipped]);
     expect(await analyze([write("log", enlarged(text))])).toEqual(small);
+  });
+
+  it("leaves the flags of the program that called the library as they were", async () => {
+    setFlagsFromString("--heap-growing-percent=50");
+    // The tag is derived from V8's flags.
+    const tag = cachedDataVersionTag();
+    await analyze([scratch().write("log", enlarged(HAR))]);
+    expect(cachedDataVersionTag()).toBe(tag);
   });
 
   it("is read from gzip and from a pipe, and no copy is left", async () => {

@@ -159,6 +159,15 @@ describe("conversations", () => {
     ]);
   });
 
+  it("follow the previous response that the GenAI conventions name", async () => {
+    const turn = (index, more = {}) => ({
+      ...agentRun([], { trace: `t${index}`, atMs: index * 2000 })[0],
+      attributes: { "gen_ai.operation.name": "chat", "gen_ai.response.id": `resp_${index}`, ...more },
+    });
+    const spans = [turn(0), turn(1, { "gen_ai.request.previous_response.id": "resp_0" })];
+    expect((await summaryOf(fileOf(spans))).conversations.map(({ responses }) => responses)).toEqual([2]);
+  });
+
   it("keep apart two traces whose calls have the same ids", async () => {
     const spans = [...agentRun([2]), ...agentRun([2], { trace: "u", atMs: 10 })];
     const { conversations, results } = await summaryOf(fileOf(genAi(spans)));

@@ -1,14 +1,16 @@
 import { createReadStream, readFileSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { codeOf, fileError, InputError } from "./errors.js";
+import { badFile, codeOf, FileError, fileError } from "./errors.js";
 import { LIMITS, MIB } from "./limits.js";
 
 const NEWLINE = 10;
 
-export function tooLarge(what: string, maxBytes: number, advice: string): InputError {
-  return new InputError(`${what} is larger than the limit of ${maxBytes / MIB} MiB. ${advice}`);
+/** `what` is a file, or a part of one. */
+export function tooLarge(what: string, maxBytes: number, advice: string): FileError {
+  const problem = `larger than the limit of ${maxBytes / MIB} MiB`;
+  return new FileError(`${what} is ${problem}. ${advice}`, `it, or an entry in it, is ${problem}`);
 }
 
-export const notUtf8 = (name: string): InputError => new InputError(`${name} is not UTF-8 text. Save it as UTF-8.`);
+export const notUtf8 = (name: string): FileError => badFile(name, "not UTF-8 text", "Save it as UTF-8.");
 
 export function decodeText(bytes: Uint8Array, name: string): string {
   try {

@@ -18,11 +18,16 @@ export interface LogInput {
 function* filesIn(folder: string, realFolder: string): Generator<[identity: string, LogInput]> {
   for (const entry of readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1))) {
     const [name, real] = [join(folder, entry.name), join(realFolder, entry.name)];
-    if (entry.isDirectory() && !SKIPPED_FOLDERS.has(entry.name)) yield* filesIn(name, real);
-    else {
-      const stats = statSync(name, { throwIfNoEntry: false });
-      if (stats?.isFile())
-        yield [entry.isSymbolicLink() ? realpathSync(name) : real, { name, isNamed: false, bytes: stats.size }];
+    try {
+      if (entry.isDirectory() && !SKIPPED_FOLDERS.has(entry.name)) yield* filesIn(name, real);
+      else {
+        const stats = statSync(name, { throwIfNoEntry: false });
+        if (stats?.isFile())
+          yield [entry.isSymbolicLink() ? realpathSync(name) : real, { name, isNamed: false, bytes: stats.size }];
+      }
+    } catch {
+      // Reading it will fail for the same reason, and the report then lists it as skipped.
+      yield [real, { name, isNamed: false, bytes: 0 }];
     }
   }
 }

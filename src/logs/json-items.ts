@@ -1,5 +1,5 @@
 import { JSONParser, TokenType } from "@streamparser/json";
-import { codeOf, InputError, messageOf } from "../base/errors.js";
+import { badFile, codeOf, messageOf } from "../base/errors.js";
 import { notUtf8, tooLarge } from "../base/files.js";
 import type { AnyJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
@@ -79,8 +79,10 @@ export class ItemParser {
     try {
       this.parser.end();
     } catch {
-      throw new InputError(
-        `${this.name} is not valid JSON, because it is cut short${this.placeOf(this.chunkStart)}. Save it again.`,
+      throw badFile(
+        this.name,
+        `not valid JSON, because it is cut short${this.placeOf(this.chunkStart)}`,
+        "Save it again.",
       );
     }
   }

@@ -1,5 +1,5 @@
 import type { ReadStats } from "../analysis/log/summarise.js";
-import { InputError, messageOf } from "../base/errors.js";
+import { FileError, messageOf } from "../base/errors.js";
 import { decodeText, eachLine, type Line } from "../base/files.js";
 import { plural } from "../base/format.js";
 import { isRecord, parseJson } from "../base/json.js";
@@ -14,7 +14,6 @@ import { FORMATS, KNOWN_FORMATS, mayBeLog } from "./formats/index.js";
 import { HAR_START, readLargeHar } from "./formats/large-har.js";
 import { messages } from "./formats/messages.js";
 import { pairs } from "./formats/pairs.js";
-import { withSmallHeap } from "./heap.js";
 import type { LogInput } from "./inputs.js";
 import { ItemParser } from "./json-items.js";
 import { layoutOf } from "./layout.js";
@@ -45,8 +44,8 @@ class Progress {
   constructor(private readonly onRead?: (bytes: number) => void) {}
 }
 
-/** The file is not a log of model traffic. A damaged log gives a plain `InputError`. */
-export class NoTraffic extends InputError {}
+/** The file is not a log of model traffic. A damaged log gives a plain `FileError`. */
+export class NoTraffic extends FileError {}
 
 /** Reads one file, handing each value in it to the reader of its format. */
 export class LogFile implements LogFileContext {
@@ -118,9 +117,10 @@ export class LogFile implements LogFileContext {
     if (source.isStdin && !head.length)
       throw new NoTraffic(
         `${name} is empty. Name a log, or run abreast analyze --local for those of your coding agents.`,
+        this.description,
       );
-    if (obstacle && obstacle !== ARCHIVE) throw new NoTraffic(`${name} is ${obstacle}.`);
-    throw new NoTraffic(`${name} ${this.whyNoTraffic()}. ${KNOWN_FORMATS}`);
+    if (obstacle && obstacle !== ARCHIVE) throw new NoTraffic(`${name} is ${obstacle}.`, this.description);
+    throw new NoTraffic(`${name} ${this.whyNoTraffic()}. ${KNOWN_FORMATS}`, this.description);
   }
 
   private readLines(name: string, chunks: AsyncIterable<Buffer>): Promise<void> {
@@ -138,7 +138,7 @@ export class LogFile implements LogFileContext {
       [this.format, progress.passes] = [har, 2];
       const again = bytes === null || opened.isUnpacked ? temporaryCopy(name) : inPlace(name);
       const onReread = (share: number): void => progress.add(share * (bytes ?? 0));
-      await withSmallHeap(() => readLargeHar(name, opened.chunks, again, this, onReread)).finally(again.close);
+      await readLargeHar(name, opened.chunks, again, this, onReread).finally(again.close);
     } else if (isLarge && startsListOfPairs(name, opened)) await this.readList(name, opened.chunks);
     else eachValue(decodeText(await opened.whole(), name), name, (value, place) => this.take(value, place));
   }

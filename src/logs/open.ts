@@ -3,7 +3,7 @@ import { pipeline, Readable } from "node:stream";
 import { setImmediate } from "node:timers/promises";
 import { createGunzip } from "node:zlib";
 import { DECOMPRESSORS } from "../base/compression.js";
-import { codeOf, fileError, InputError, messageOf } from "../base/errors.js";
+import { badFile, codeOf, fileError, type InputError, messageOf } from "../base/errors.js";
 import { fileChunks, tooLarge } from "../base/files.js";
 import { LIMITS, MIB } from "../base/limits.js";
 import { isGzip, isZstd } from "./body.js";
@@ -47,9 +47,8 @@ export interface Opened {
 function readError(name: string, error: unknown): InputError {
   const code = codeOf(error) ?? "";
   if (!/^Z(STD)?_/.test(code)) return fileError("read", name, error);
-  return new InputError(
-    `${name} is a damaged ${code.startsWith("Z_") ? "gzip" : "zstd"} file: ${messageOf(error)}. Copy or compress it again.`,
-  );
+  const kind = code.startsWith("Z_") ? "gzip" : "zstd";
+  return badFile(name, `a damaged ${kind} file: ${messageOf(error)}`, "Copy or compress it again.");
 }
 
 const syntaxOf = (head: Buffer): string => head.toString("latin1").replace(/^(\xef\xbb\xbf)?\s*/, "");
@@ -119,6 +118,6 @@ export async function open({ name, bytes, isStdin }: LogInput, onRead?: (bytes: 
   );
   // Node's zstd reports no error if its input is cut short. Later in a file, the incomplete last line shows that.
   if (isZstd(file.head) && !opened.head.length)
-    throw new InputError(`${name} is a damaged zstd file: it unpacks to nothing. Copy or compress it again.`);
+    throw badFile(name, "a damaged zstd file: it unpacks to nothing", "Copy or compress it again.");
   return { ...opened, isUnpacked: true };
 }

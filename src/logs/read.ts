@@ -1,7 +1,7 @@
 import type { ListenerFactory } from "../analysis/log/listener.js";
 import { describeLeftOut, describeSkipped, type ReadStats } from "../analysis/log/summarise.js";
 import type { PriceList } from "../api/prices.js";
-import { InputError } from "../base/errors.js";
+import { FileError } from "../base/errors.js";
 import { plural } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { OpenConversations } from "./conversation.js";
@@ -24,11 +24,6 @@ interface Reading {
   onRead?(bytes: number): void;
 }
 
-/** Returns the first sentence of an error about a file, without the advice that follows it. */
-function reasonIn(error: InputError, name: string): string {
-  return error.message.replace(name, "it").replace(/\. .*|\.$/s, "");
-}
-
 export function addRead(total: FilesRead, later: FilesRead): void {
   for (const log of later.logs) total.logs.push(log);
   for (const file of later.leftOut) total.leftOut.push(file);
@@ -45,12 +40,12 @@ async function readFile(source: LogInput, { listenerFor, prices, isNew, onRead }
   try {
     await file.read(source, onRead);
   } catch (error) {
-    if (source.isNamed || !(error instanceof InputError)) throw error;
+    if (source.isNamed || !(error instanceof FileError)) throw error;
     const hasLogFormat = file.format !== undefined;
-    if (!(error instanceof NoTraffic)) file.skip(source.name, reasonIn(error, source.name));
+    if (!(error instanceof NoTraffic)) file.skip(source.name, error.reason);
     // A log in which every entry is damaged is reported as damaged, and not as an unrelated file.
     else if (!hasLogFormat || !file.skipped.count)
-      return { ...nothingRead(), leftOut: [{ place: source.name, reason: file.description, hasLogFormat }] };
+      return { ...nothingRead(), leftOut: [{ place: source.name, reason: error.reason, hasLogFormat }] };
   }
   const { formats, notes, repeats, skipped } = file;
   return { logs: formats.size ? [source.name] : [], leftOut: [], formats, notes, repeats, skipped };
@@ -74,6 +69,7 @@ export function statsOf({ leftOut, ...read }: FilesRead, count: number): ReadSta
   const problem = `Found no model traffic in the ${plural(count, "file")} there.`;
   throw new NoTraffic(
     present([problem, describeSkipped(read.skipped), describeLeftOut(files), KNOWN_FORMATS]).join(" "),
+    "it holds no model traffic",
   );
 }
 

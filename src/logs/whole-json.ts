@@ -1,4 +1,4 @@
-import { InputError, messageOf } from "../base/errors.js";
+import { badFile, type FileError, messageOf } from "../base/errors.js";
 import { parseJson } from "../base/json.js";
 import { PRINTED_SPAN } from "./layout.js";
 
@@ -33,13 +33,11 @@ export function notJson(
   text: string,
   stop: number | undefined,
   at: (index: number) => string,
-): InputError {
+): FileError {
   // A string holds no line break, so nothing in one is taken for a mistake.
   const mistake = /(NaN|Infinity)(?=,?\r?\n)|,(?=\r?\n\s*[}\]])/.exec(text);
   if (!mistake)
-    return new InputError(
-      `${name} is not valid JSON${stop === undefined ? "" : at(stop)}. If it was cut short, save it again.`,
-    );
+    return badFile(name, `not valid JSON${stop === undefined ? "" : at(stop)}`, "If it was cut short, save it again.");
   const [what, advice] = mistake[0] === "," ? ["a trailing comma", "Remove it"] : [mistake[0], "Write null instead"];
-  return new InputError(`${name} is not valid JSON, because it has ${what}${at(mistake.index)}. ${advice}.`);
+  return badFile(name, `not valid JSON, because it has ${what}${at(mistake.index)}`, `${advice}.`);
 }

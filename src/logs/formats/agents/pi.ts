@@ -1,4 +1,5 @@
 import { textOf } from "../../../api/reading.js";
+import type { Usage } from "../../../api/usage.js";
 import type { Stop } from "../../../api/wire.js";
 import { type AnyJson, asText, isRecord, records } from "../../../base/json.js";
 import { type LogFormat, type LogReader, timeOf } from "../../format.js";
@@ -12,17 +13,36 @@ const STOPS = new Map<unknown, Stop>([
   ["error", "cut"],
 ]);
 
+function readUsage(counts: AnyJson): Usage | null {
+  const { input, output, cacheRead, cacheWrite, cacheWrite1h } = counts ?? {};
+  const usage = usageOf(totalOf(input, cacheRead, cacheWrite), output, cacheRead, cacheWrite);
+  if (usage) usage.cacheWrite1hTokens = countOf(cacheWrite1h) ?? 0;
+  return usage;
+}
+
 class PiReader implements LogReader {
   private leafId: unknown;
+  private model = "";
 
-  constructor(private readonly session: AgentSession) {}
+  constructor(
+    private readonly session: AgentSession,
+    /** The requests that pi makes beside a session's turns: for summaries, to warm the cache, and inside tools. */
+    private readonly side: AgentSession,
+  ) {}
 
   take(entry: AnyJson, place: string): void {
     const { type, parentId, message } = entry;
-    if (type === "session" || (parentId !== undefined && parentId !== this.leafId)) this.end();
+    if (type === "session") this.end();
+    else if (parentId !== undefined && parentId !== this.leafId) this.session.end();
     this.leafId = entry.id;
     const atMs = timeOf(entry.timestamp);
     if (type === "custom_message") this.session.userSaid(textOf(entry.content), atMs);
+    else if (type === "model_change") this.model = asText(entry.modelId);
+    else if (type === "usage") this.takeSideUsage(entry, entry.usage, asText(entry.model), place);
+    else if (type === "compaction" || type === "branch_summary")
+      this.takeSideUsage(entry, entry.usage, this.model, place);
+    // pi does not say which model a tool used.
+    else if (message?.role === "toolResult") this.takeSideUsage(entry, message.usage, "", place);
     if (!isRecord(message) || message.role === "system") return;
     if (message.role === "assistant") this.takeResponse(entry, atMs, place);
     else if (message.role === "toolResult") this.takeResult(message, epochOf(message.timestamp) ?? atMs);
@@ -31,15 +51,21 @@ class PiReader implements LogReader {
 
   end(): void {
     this.session.end();
+    this.side.end();
+    this.model = "";
+  }
+
+  private takeSideUsage({ id, timestamp }: AnyJson, counts: AnyJson, model: string, place: string): void {
+    const usage = readUsage(counts);
+    if (usage) this.side.begin({ key: `${id} ${timestamp}`, model, endMs: timeOf(timestamp), usage, calls: [] }, place);
   }
 
   private takeResponse({ id, message }: AnyJson, atMs: number | null, place: string): void {
-    const { input, output, cacheRead, cacheWrite, cacheWrite1h } = message.usage ?? {};
-    const usage = usageOf(totalOf(input, cacheRead, cacheWrite), output, cacheRead, cacheWrite);
+    const usage = readUsage(message.usage);
     const content = records(message.content);
     // The request failed, or was aborted, before anything came back.
     if (!usage && !content.length) return;
-    if (usage) usage.cacheWrite1hTokens = countOf(cacheWrite1h) ?? 0;
+    this.model = asText(message.model);
     const calls = content
       .filter(({ type }) => type === "toolCall")
       .map(({ id, name, arguments: input }) => ({
@@ -53,7 +79,7 @@ class PiReader implements LogReader {
     // An entry's id is unique only within its session.
     const key = [id, startMs, atMs, calls[0]?.id].join();
     const stop = STOPS.get(message.stopReason);
-    this.session.begin({ key, model: asText(message.model), startMs, endMs, usage, calls, stop }, place);
+    this.session.begin({ key, model: this.model, startMs, endMs, usage, calls, stop }, place);
   }
 
   private takeResult(result: AnyJson, atMs: number | null): void {
@@ -75,5 +101,5 @@ export const pi: LogFormat = {
     (entry.type === "session" && "cwd" in entry) ||
     ((entry.type === "message" || "parentId" in entry) && isRecord(entry.message)) ||
     ("parentId" in entry && entry.id && typeof entry.timestamp === "string" && /^[a-z_]+$/.test(entry.type ?? "")),
-  reader: (reading) => new PiReader(new AgentSession(reading)),
+  reader: (reading) => new PiReader(new AgentSession(reading), new AgentSession(reading)),
 };

@@ -76,7 +76,7 @@ export const genai: Convention = {
         count("cache_write.input_tokens", "cache_creation.input_tokens", "cache_creation_input_tokens"),
       ),
       responseId: attributes["gen_ai.response.id"],
-      previousResponseId: attributes["gen_ai.request.previous_response_id"],
+      previousResponseId: attributes["gen_ai.request.previous_response.id"],
     };
   },
   tool: ({ attributes }) => ({
