@@ -1,6 +1,4 @@
-import type { LogSummary } from "./analysis/log/summarise.js";
-import type { RecordingSummary } from "./analysis/recording.js";
-import type { CheckSummary, Report, Summary } from "./analysis/report.js";
+import type { CheckSummary, GateSummary, LogSummary, RecordingSummary, Report, Summary } from "./analysis/report.js";
 import { InputError } from "./base/errors.js";
 import type { AnalyzeOptions } from "./commands/analyze.js";
 import type { CheckOptions } from "./commands/check.js";
@@ -15,7 +13,7 @@ import type { WrittenScenario } from "./scenario/schema.js";
 // Each command is loaded when it is first called, so that importing `executeCalls` into an agent stays cheap.
 
 /** If an output could not be written, the error carries the results, which may have cost money. */
-function summaryOf<S extends Summary>({ summary, outputErrors }: Report<S>): S {
+function summaryOf<Found extends Report>({ summary, outputErrors }: Found): Found["summary"] {
   if (outputErrors?.length) throw Object.assign(new InputError(outputErrors.join("\n")), { summary });
   return summary;
 }
@@ -31,9 +29,9 @@ export async function run(options: RunOptions = {}): Promise<Summary> {
 }
 
 /** Measures until the verdict is clear, as `abreast gate --json` does. A regression is a result, not an error. */
-export async function gate(options: GateOptions): Promise<Summary & Required<Pick<Summary, "verdict" | "gate">>> {
+export async function gate(options: GateOptions): Promise<GateSummary> {
   const summary = summaryOf(await (await import("./commands/measure.js")).measure({ ...options, command: "gate" }));
-  return summary as Awaited<ReturnType<typeof gate>>;
+  return summary as GateSummary;
 }
 
 /** Runs the probes on a tool loop or MCP server, as `abreast check --json` does. A failure is a result, not an error. */

@@ -77,7 +77,7 @@ function directionOf({ measure, before, after, ratio, isClear }: Difference): Ch
 }
 
 /** Compares each later run with the first. */
-export function compareRuns(runs: { file: string; tally: Tally }[]): Report {
+export function compareRuns(runs: { file: string; tally: Tally }[]): Report<"comparison"> {
   const all = runs.map(({ file, tally }) => ({ file, header: tally.header, entries: entriesOf(tally) }));
   const [base, ...others] = all;
   if (!base || !others.length) throw new InputError("compare needs two run files or more.");
@@ -119,6 +119,7 @@ export function compareRuns(runs: { file: string; tally: Tally }[]): Report {
       : all.map(({ file }, index) => `${file}: ${provenances[index]}`).join(" ");
   const estimatedTokens = all.some(({ header }) => originOf(header) === "mock");
   return {
+    kind: "comparison",
     summary: { ...summaryOf(base.header, entries), provenance, estimatedTokens, notes: [...notes], changes },
     drawings: entries.map(drawingOf),
   };

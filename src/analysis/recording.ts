@@ -7,34 +7,12 @@ import { stepsOf, withoutPauses } from "../trace/conversations.js";
 import type { ModelRequest, Trace } from "../trace/trace.js";
 import { Arm } from "./arm.js";
 import { starterOf, waitsForUser } from "./inferred.js";
-import type { LogSummary } from "./log/summarise.js";
-import { type Activity, activitiesOf, isSide, lengthOf, type Overlap, overlapsOf } from "./recording-activity.js";
-import { changesFor, type SuggestedChange } from "./recording-changes.js";
-import { drawingOf, type Report } from "./report.js";
+import { type Activity, activitiesOf, isSide, lengthOf, overlapsOf } from "./recording-activity.js";
+import { changesFor } from "./recording-changes.js";
+import { drawingOf, type LogSummary, type RecordingFacts, type Report, type Wait } from "./report.js";
 import { rowOf } from "./row.js";
 
-/** A wait for the tools of one response, or for the model if `tools` is empty. */
-export interface Wait {
-  conversation: number;
-  tools: string[];
-  startMs: number;
-  ms: number;
-}
-
-/** What a report on a recording leads with. docs/outputs.md defines each field. */
-export interface RecordingFacts {
-  wallMs: number;
-  modelMs: number;
-  toolMs: number;
-  neitherMs: number;
-  batches: { count: number; longest: Wait[] };
-  overlaps: { count: number; ms: number; conversations: number; mostAtOnce: number; longest: Overlap[] };
-  /** The first is the one that would save most. */
-  changes: SuggestedChange[];
-  longestWait: Wait | null;
-}
-
-export type RecordingSummary = LogSummary & { recording: RecordingFacts };
+export type { RecordingSummary } from "./report.js";
 
 const LISTED = 10;
 
@@ -82,11 +60,7 @@ function factsOf(arm: Arm, log: LogSummary, trace: Trace): RecordingFacts {
 }
 
 /** `logReport` is the log reader's report on the traffic, and `recorded` is one trace of all of it. */
-export function summariseRecording(
-  logReport: Report<LogSummary>,
-  recorded: Trace,
-  name: string,
-): Report<RecordingSummary> {
+export function summariseRecording(logReport: Report<"logs">, recorded: Trace, name: string): Report<"recording"> {
   const log = logReport.summary;
   const trace = measurable(withoutPauses(recorded));
   const { requests, retries, retryWaitMs } = trace;
@@ -109,6 +83,7 @@ export function summariseRecording(
   ]);
   const recording = factsOf(arm, log, trace);
   return {
+    kind: "recording",
     summary: { ...log, source: "live", clock: "real", provenance, results: [row], notes, recording },
     drawings: [drawingOf({ arm, row })],
   };

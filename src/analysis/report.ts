@@ -7,6 +7,8 @@ import type { ArmVerdict } from "./gate/judge.js";
 import type { Verdict } from "./gate/sequential.js";
 import type { LogFacts } from "./log/facts.js";
 import type { Ranking } from "./ranking.js";
+import type { Overlap } from "./recording-activity.js";
+import type { SuggestedChange } from "./recording-changes.js";
 import type { Entry, Row } from "./row.js";
 import type { Saving } from "./saving.js";
 import { type Estimate, known } from "./statistics.js";
@@ -24,8 +26,29 @@ export interface Change extends ArmName {
   direction: "worse" | "better" | null;
 }
 
-/** The JSON output. Every other output says the same things. A summary of logs has all the `LogFacts`. */
-export interface Summary extends Partial<LogFacts> {
+/** A wait for the tools of one response, or for the model if `tools` is empty. */
+export interface Wait {
+  conversation: number;
+  tools: string[];
+  startMs: number;
+  ms: number;
+}
+
+/** What a report on a recording leads with. docs/outputs.md defines each field. */
+export interface RecordingFacts {
+  wallMs: number;
+  modelMs: number;
+  toolMs: number;
+  neitherMs: number;
+  batches: { count: number; longest: Wait[] };
+  overlaps: { count: number; ms: number; conversations: number; mostAtOnce: number; longest: Overlap[] };
+  /** The first is the one that would save most. */
+  changes: SuggestedChange[];
+  longestWait: Wait | null;
+}
+
+/** The JSON output of a run, and the part that every other command's has too. */
+export interface RunSummary {
   format: typeof FORMAT;
   source: Source;
   clock: ClockKind | null;
@@ -46,20 +69,37 @@ export interface Summary extends Partial<LogFacts> {
   /** All that this command spent, on failed trials too. `null` if a model was unpriced. */
   spentUsd?: number | null;
   runFile?: string;
-  /** The scenario that `record` wrote. */
-  scenarioFile?: string;
-  verdict?: Verdict;
-  gate?: ArmVerdict[];
-  changes?: Change[];
-  /** The report card of `check`. */
-  checks?: ProbeResult[];
+}
+
+export interface GateSummary extends RunSummary {
+  verdict: Verdict;
+  gate: ArmVerdict[];
+}
+
+export interface ComparisonSummary extends RunSummary {
+  changes: Change[];
+}
+
+export interface CheckSummary extends RunSummary {
+  verdict: Verdict;
+  /** The report card. */
+  checks: ProbeResult[];
   /** Whether a failed `portable` probe fails the check. */
   strict?: boolean;
   /** Set if the report card is of an MCP server. */
   subject?: "mcp";
 }
 
-export type CheckSummary = Summary & Required<Pick<Summary, "verdict" | "checks">>;
+export type LogSummary = RunSummary & LogFacts;
+
+export interface RecordingSummary extends LogSummary {
+  recording: RecordingFacts;
+  /** The scenario that was written. */
+  scenarioFile?: string;
+}
+
+/** The JSON output of any command, as the library returns it. */
+export type Summary = RunSummary & Partial<GateSummary & ComparisonSummary & CheckSummary & RecordingSummary>;
 
 export interface DrawnTrial {
   trial: number;
@@ -80,8 +120,21 @@ export interface Drawing {
   maxConcurrency?: number;
 }
 
-export interface Report<S extends Summary = Summary> {
-  summary: S;
+interface Summaries {
+  run: RunSummary;
+  gate: GateSummary;
+  comparison: ComparisonSummary;
+  check: CheckSummary;
+  logs: LogSummary;
+  recording: RecordingSummary;
+}
+
+export type ReportKind = keyof Summaries;
+
+interface ReportOf<Kind extends ReportKind> {
+  kind: Kind;
+  /** The JSON output. Every other output says the same things. */
+  summary: Summaries[Kind];
   /** One for each of the summary's `results`. */
   drawings: Drawing[];
   /** For logs: the requests of each of the first `candidates`. */
@@ -90,9 +143,22 @@ export interface Report<S extends Summary = Summary> {
   outputErrors?: string[];
 }
 
-/** Whether a gate reached a verdict, or a run finished with at least one completed trial. */
-export function hasAnswer({ verdict, stopped, results }: Summary): boolean {
+/** What a command found. `Report` is any kind, and `Report<"gate">` is one. */
+export type Report<Kind extends ReportKind | RecordingSummary = ReportKind> = Kind extends ReportKind
+  ? ReportOf<Kind>
+  : ReportOf<"recording">;
+
+export function verdictIn({ kind, summary }: Report): Verdict | undefined {
+  return kind === "gate" || kind === "check" ? summary.verdict : undefined;
+}
+
+/** Whether a gate or a check reached a verdict, or a run finished with at least one completed trial. */
+export function hasAnswer(report: Report): boolean {
+  // Analysing a log succeeds even if every request in it got an error.
+  if (report.kind === "logs") return true;
+  const verdict = verdictIn(report);
   if (verdict) return verdict !== "inconclusive";
+  const { stopped, results } = report.summary;
   const agents = results.filter((row) => row.strategy === "agent");
   return !stopped && (agents.length ? agents : results).some((row) => row.trials > 0);
 }

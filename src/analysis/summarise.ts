@@ -14,7 +14,7 @@ import {
 import { ARM_KINDS, mainArmKind, REFERENCE } from "../trace/strategies.js";
 import { gatedSetups, judgeSetup, overallVerdict } from "./gate/judge.js";
 import { rank } from "./ranking.js";
-import { drawingOf, type Report, type Summary } from "./report.js";
+import { drawingOf, type Report, type RunSummary } from "./report.js";
 import { type Entry, type Row, rowOf, whyNotReference } from "./row.js";
 import { savingOf } from "./saving.js";
 import type { Tally } from "./tally.js";
@@ -152,7 +152,7 @@ export function entriesOf(tally: Tally): (Entry & { setup: number })[] {
 }
 
 /** The part of a summary that a run and a comparison have in common. */
-export function summaryOf(header: RunHeader, entries: Entry[]): Omit<Summary, "notes"> {
+export function summaryOf(header: RunHeader, entries: Entry[]): Omit<RunSummary, "notes"> {
   return {
     format: FORMAT,
     source: header.source,
@@ -166,10 +166,10 @@ export function summaryOf(header: RunHeader, entries: Entry[]): Omit<Summary, "n
   };
 }
 
-export function summarise(tally: Tally): Report {
+export function summarise(tally: Tally): Report<"run" | "gate"> {
   const { header } = tally;
   const entries = entriesOf(tally);
-  const summary: Summary = { ...summaryOf(header, entries), notes: notesOn(tally, entries) };
+  const summary: RunSummary = { ...summaryOf(header, entries), notes: notesOn(tally, entries) };
   summary.provenance = provenanceOf(header, tally.skippedMs);
   if (tally.skippedMs) summary.skippedMs = tally.skippedMs;
   summary.savings = present(
@@ -177,14 +177,15 @@ export function summarise(tally: Tally): Report {
       .filter((group) => !group.some(noSpeedupNote))
       .map((group) => savingOf(group.map(({ row }) => row))),
   );
+  const drawings = entries.map(drawingOf);
   if (header.gate) {
     // A gate stops each arm after a different number of trials, so ranking its arms would be unfair.
     const gate = gatedSetups(tally).map((setup) => judgeSetup(tally, setup).result);
-    Object.assign(summary, { verdict: overallVerdict(gate.map((arm) => arm.verdict)), gate });
-  } else {
-    const contenders = entries.filter(({ row }) => row.strategy === mainArmKind(header.runners));
-    const byScenario = groupBy(contenders, ({ row }) => row.scenario);
-    summary.rankings = present(byScenario.map((group) => rank(group, originOf(header) === "mock")));
+    const verdict = overallVerdict(gate.map((arm) => arm.verdict));
+    return { kind: "gate", summary: { ...summary, verdict, gate }, drawings };
   }
-  return { summary, drawings: entries.map(drawingOf) };
+  const contenders = entries.filter(({ row }) => row.strategy === mainArmKind(header.runners));
+  const byScenario = groupBy(contenders, ({ row }) => row.scenario);
+  summary.rankings = present(byScenario.map((group) => rank(group, originOf(header) === "mock")));
+  return { kind: "run", summary, drawings };
 }

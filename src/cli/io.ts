@@ -1,4 +1,4 @@
-import { hasAnswer, type Report } from "../analysis/report.js";
+import { hasAnswer, type Report, verdictIn } from "../analysis/report.js";
 import type { TextBlock } from "../report/blocks.js";
 import { renderJson } from "../report/json.js";
 import { outline } from "../report/outline.js";
@@ -44,11 +44,10 @@ export function printBlocks(io: Io, blocks: TextBlock[]): void {
   io.stdout.write(renderTerminal(blocks, hasColour, widthOf(io, io.stdout)));
 }
 
-function exitCodeOf({ summary, outputErrors }: Report): ExitCode {
-  if (summary.verdict === "regressed") return EXIT.regressed;
-  if (outputErrors?.length) return EXIT.badInput;
-  // Analysing a log succeeds even if every request in it got an error.
-  return summary.source === "log" || hasAnswer(summary) ? EXIT.done : EXIT.noAnswer;
+function exitCodeOf(report: Report): ExitCode {
+  if (verdictIn(report) === "regressed") return EXIT.regressed;
+  if (report.outputErrors?.length) return EXIT.badInput;
+  return hasAnswer(report) ? EXIT.done : EXIT.noAnswer;
 }
 
 /** Prints a command's result, and returns its exit code. */

@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import type { StatedEffects } from "../analysis/log/effects.js";
 import { type DateOptions, periodOf } from "../analysis/log/period.js";
-import { type LogSummary, summariseLogs } from "../analysis/log/summarise.js";
+import { summariseLogs } from "../analysis/log/summarise.js";
 import type { Report } from "../analysis/report.js";
 import { ownPrices, type Prices } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
@@ -33,7 +33,7 @@ export async function analyzeLogs(
   paths: string[],
   options: AnalyzeOptions = {},
   { env = process.env, ...sharing }: Surroundings = {},
-): Promise<Report<LogSummary>> {
+): Promise<Report<"logs">> {
   const { local, read, write, out = [] } = options;
   if (!paths.length && !local)
     throw new InputError(`Name a log, a folder of logs, or - for standard input. ${KNOWN_FORMATS}`);

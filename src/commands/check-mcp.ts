@@ -44,7 +44,7 @@ function inputsByTool(calls: readonly string[]): Map<string, unknown[]> {
 }
 
 /** `check --mcp`: times a server's tools alone and in groups, and writes the outputs. */
-export async function checkMcp(options: McpCheckOptions): Promise<Report<CheckSummary>> {
+export async function checkMcp(options: McpCheckOptions): Promise<Report<"check">> {
   const { out = [], signal, timeoutMs, onProgress } = options;
   const target = targetOf(options.mcp, options.headers);
   const given = inputsByTool(options.calls ?? []);
@@ -88,7 +88,7 @@ export async function checkMcp(options: McpCheckOptions): Promise<Report<CheckSu
     notes: checks.length || stopped ? [] : ["The server offers no tools."],
     stopped,
   };
-  const report = { summary, drawings: [] };
+  const report: Report<"check"> = { kind: "check", summary, drawings: [] };
   await writeOutputs(report, out);
   return report;
 }

@@ -4,7 +4,7 @@ import { INTERRUPTED, withSharedCauses } from "../analysis/check/judge.js";
 import { PROBES, type Probe } from "../analysis/check/probes.js";
 import type { ProbeResult } from "../analysis/check/result.js";
 import { summariseCheck } from "../analysis/check/summarise.js";
-import type { CheckSummary, Report } from "../analysis/report.js";
+import type { Report } from "../analysis/report.js";
 import { Tally } from "../analysis/tally.js";
 import { InputError } from "../base/errors.js";
 import { quote, suggest } from "../base/format.js";
@@ -76,7 +76,7 @@ function withCheckAdvice(error: unknown): never {
 }
 
 /** `check --agent`: runs the probes against the mock, and writes the outputs. */
-export async function checkAgent(options: CheckOptions): Promise<Report<CheckSummary>> {
+export async function checkAgent(options: CheckOptions): Promise<Report<"check">> {
   checkOptions(options);
   const { agent, ready, trigger, agentTimeoutMs, clock, signal, onProgress, model, out = [], strict = false } = options;
   const probes = await Promise.all(

@@ -56,7 +56,7 @@ async function runPlan(plan: Plan, listeners: RunListeners, files: RunFiles, ser
   if (failure?.output) listeners.onNotice?.(failure.notice);
   summary.stopped = present([failure?.summary, ...stops]).join("\n") || undefined;
   summary.notes.push(...plan.notes, ...(budget?.notes() ?? []));
-  files.close(report, hasAnswer(summary));
+  files.close(report, hasAnswer(report));
   const runFile = writers[0]?.path;
   const tooSmall = session.finished ? undefined : budget?.reached;
   if (summary.stopped && runFile) {

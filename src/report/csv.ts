@@ -2,7 +2,7 @@ import { stringify } from "csv-stringify/sync";
 import { isSameArm } from "../analysis/arm.js";
 import type { ProbeResult } from "../analysis/check/result.js";
 import type { ArmVerdict } from "../analysis/gate/judge.js";
-import type { Report } from "../analysis/report.js";
+import type { Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import { printable } from "./text.js";
 
@@ -27,7 +27,7 @@ const PLAIN_FIELDS = [
 ] as const;
 
 /** Writes one row for each arm. Every command but `check` gives the same columns, and unknown values are empty. */
-export function renderCsv({ summary }: Report): string {
+export function renderCsv({ summary }: { summary: Summary }): string {
   if (summary.checks) return csvOf(checkRecords(summary.checks, summary.provenance));
   const gateOf = (row: Row): ArmVerdict | undefined => summary.gate?.find((arm) => isSameArm(arm, row));
   const columns: Record<string, (row: Row) => Cell> = {

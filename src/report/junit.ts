@@ -2,7 +2,7 @@ import { type ArmName, isSameArm } from "../analysis/arm.js";
 import type { ProbeResult } from "../analysis/check/result.js";
 import type { Check } from "../analysis/gate/checks.js";
 import type { ArmVerdict } from "../analysis/gate/judge.js";
-import type { Report, Summary } from "../analysis/report.js";
+import type { Drawing, Report, Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import { formatCount, formatMs, plural } from "../base/format.js";
 import { groupBy, present } from "../base/lists.js";
@@ -58,7 +58,10 @@ function uncheckedOf({ unchecked }: ArmVerdict): Check[] {
 }
 
 /** A probe that did not fail the command is not a failure in CI either. */
-function probeCases({ summary: { verdict, results }, drawings }: Report, checks: ProbeResult[]): Case[] {
+function probeCases(
+  { summary: { verdict, results }, drawings }: { summary: Summary; drawings: Drawing[] },
+  checks: ProbeResult[],
+): Case[] {
   const skip = verdict === "inconclusive" ? "error" : "skipped";
   return checks.map((check) => {
     const { name, group, status, counts } = check;
@@ -77,7 +80,7 @@ function probeCases({ summary: { verdict, results }, drawings }: Report, checks:
 /** A gate has a case for each rule, and any other run has a case for each arm. */
 function casesOf(report: Report): Case[] {
   const { drawings } = report;
-  const { gate, checks, results, stopped } = report.summary;
+  const { gate, checks, results, stopped }: Summary = report.summary;
   const findingsOf = (arm: ArmName): Item[] => findingItems(results.filter((row) => isSameArm(arm, row)));
   const msOfRow = (index: number): number => drawings[index]?.walls.reduce((sum, ms) => sum + ms, 0) ?? 0;
   // An inconclusive rule is an error rather than a skip, because CI shows a skip as green.

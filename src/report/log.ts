@@ -1,6 +1,5 @@
 import { type Candidate, CONFIDENCES, type LogFacts, type Saved, type TrafficTotals } from "../analysis/log/facts.js";
-import type { LogSummary } from "../analysis/log/summarise.js";
-import type { Summary } from "../analysis/report.js";
+import type { LogSummary, Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import { formatCount, formatMs, formatShare, formatUsd, listOf, plural } from "../base/format.js";
 import { groupBy, present } from "../base/lists.js";

@@ -1,4 +1,4 @@
-import type { Report } from "../analysis/report.js";
+import { type Report, verdictIn } from "../analysis/report.js";
 import type { Item, TextBlock } from "./blocks.js";
 import { outline } from "./outline.js";
 import { printable } from "./text.js";
@@ -46,6 +46,6 @@ function render(block: TextBlock): string {
 /** Markdown goes into a pull request or a job summary, so the verdict moves to the top. */
 export function renderMarkdown(report: Report): string {
   const blocks = outline(report);
-  const ordered = report.summary.verdict ? [...blocks.slice(-1), ...blocks.slice(0, -1)] : blocks;
+  const ordered = verdictIn(report) ? [...blocks.slice(-1), ...blocks.slice(0, -1)] : blocks;
   return `${["## abreast", ...ordered.map(render)].join("\n\n")}\n`;
 }

@@ -1,4 +1,4 @@
-import type { Report } from "../analysis/report.js";
+import type { Report, Summary } from "../analysis/report.js";
 import { formatCount } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { FEW, itemBlocks, noteItem, paragraph, SEE_ALL, type TextBlock, VERDICTS, type View } from "./blocks.js";
@@ -12,7 +12,7 @@ import { failureSentence, sourceSentence, verdictSentence } from "./summary-sent
 import { DEFAULT_WIDTH } from "./wrap.js";
 
 function bodyBlocks(report: Report, view: View): TextBlock[] {
-  const { summary } = report;
+  const summary: Summary = report.summary;
   if (isRecordingSummary(summary)) return recordingBlocks(summary, report, view.width);
   if (isLogSummary(summary)) return logBlocks(summary, view.isBrief);
   if (summary.changes) return [paragraph(changeSentence(summary), "strong"), ...changeBlocks(summary, view.isTerminal)];
@@ -34,7 +34,7 @@ export function outline(
   { width = DEFAULT_WIDTH, isTerminal = false, isBrief = false }: Partial<View> = {},
 ): TextBlock[] {
   const view = { width, isTerminal, isBrief };
-  const { summary } = report;
+  const summary: Summary = report.summary;
   if (isCheckSummary(summary)) return checkOutline(summary, isTerminal);
   const { notes, stopped, verdict, results } = summary;
   const failures = failureSentence(summary);

@@ -1,5 +1,5 @@
 import type { ArmVerdict } from "../analysis/gate/judge.js";
-import type { Drawing, DrawnTrial, Report } from "../analysis/report.js";
+import type { Drawing, DrawnTrial, Report, Summary } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
 import type { Saving } from "../analysis/saving.js";
 import { groupBy } from "../base/lists.js";
@@ -31,7 +31,7 @@ export function titleOf(row: Row): string {
   return row.strategy === "log" ? row.model : setupTitle(row);
 }
 
-export function panelsOf({ summary, drawings }: Report): Panel[] {
+export function panelsOf({ summary, drawings }: { summary: Summary; drawings: Drawing[] }): Panel[] {
   const arms = summary.results.map((row, index) => ({
     label: shortText(row.strategy === "log" ? row.model : [row.strategy, row.run].filter(Boolean).join(" · ")),
     row,

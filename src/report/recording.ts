@@ -1,5 +1,4 @@
-import type { RecordingFacts, RecordingSummary, Wait } from "../analysis/recording.js";
-import type { Report, Summary } from "../analysis/report.js";
+import type { RecordingFacts, RecordingSummary, Report, Summary, Wait } from "../analysis/report.js";
 import { clip, formatCount, formatMs, listOf, plural } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { type Block, heading, itemBlocks, paragraph, type TextBlock } from "./blocks.js";

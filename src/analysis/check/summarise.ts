@@ -1,5 +1,5 @@
 import type { Card } from "../../trace/run.js";
-import { type CheckSummary, drawingOf, type Report } from "../report.js";
+import { drawingOf, type Report } from "../report.js";
 import type { Row } from "../row.js";
 import { entriesOf, summaryOf } from "../summarise.js";
 import type { Tally } from "../tally.js";
@@ -13,13 +13,14 @@ function rowFor(row: Row, checks: ProbeResult[]): Row {
 }
 
 /** The report of `check --agent`, whether it has just run or was saved. */
-export function summariseCheck(tally: Tally, { strict, stopped, ...card }: Card): Report<CheckSummary> {
+export function summariseCheck(tally: Tally, { strict, stopped, ...card }: Card): Report<"check"> {
   const checks = card.checks as ProbeResult[];
   const entries = entriesOf(tally)
     .filter(({ arm }) => arm.length > 0)
     .map(({ arm, row }) => ({ arm, row: rowFor(row, checks) }));
   const verdict = verdictOf(checks, Boolean(stopped));
   return {
+    kind: "check",
     summary: { verdict, strict, checks, ...summaryOf(tally.header, entries), notes: [], stopped },
     drawings: entries.map(drawingOf),
   };

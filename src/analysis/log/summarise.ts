@@ -5,7 +5,7 @@ import { LIMITS } from "../../base/limits.js";
 import { present } from "../../base/lists.js";
 import { FORMAT } from "../../trace/run.js";
 import type { Metric } from "../metrics.js";
-import { drawingOf, type Report, type Summary } from "../report.js";
+import { drawingOf, type LogSummary, type Report } from "../report.js";
 import { type Row, rowOf } from "../row.js";
 import { known, roundNoise } from "../statistics.js";
 import type { Calendar } from "./calendar.js";
@@ -17,8 +17,6 @@ import { type LogTally, UNKNOWN_MODEL } from "./tally.js";
 const LISTED_HABITS = 20;
 const SAVING_METHOD =
   "The saving counts single reads in a row of which none shows a sign of needing an earlier one's result, and to-do updates that could have gone with the next call. Its time is that of all their requests and waits but the longest, without the longer writing of a batch. Its cost is the input of the requests saved, with cache writes priced as reads.";
-
-export type LogSummary = Summary & LogFacts;
 
 /** Counts of what was read and what was skipped. */
 export interface ReadStats extends Pick<LogFacts, "files" | "skipped"> {
@@ -126,7 +124,7 @@ function overlapOf({ models }: LogTally): number | null {
   return possibleMs ? roundNoise(Math.min(1, Math.max(0, total("savedMs") / possibleMs))) : null;
 }
 
-export function summariseLogs(tally: LogTally, stats: ReadStats): Report<LogSummary> {
+export function summariseLogs(tally: LogTally, stats: ReadStats): Report<"logs"> {
   requireConversations(tally);
   const habits = tally.habits.list();
   const entries = [...tally.models]
@@ -178,5 +176,5 @@ export function summariseLogs(tally: LogTally, stats: ReadStats): Report<LogSumm
     rankings: [],
     notes: notesOn(tally, stats, rows),
   };
-  return { summary, drawings: entries.map(drawingOf), excerpts: tally.excerpts() };
+  return { kind: "logs", summary, drawings: entries.map(drawingOf), excerpts: tally.excerpts() };
 }

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { LogSummary } from "../../analysis/log/summarise.js";
+import type { LogSummary } from "../../analysis/report.js";
 import { CANDIDATES_TITLE, candidateBlocks, conversationBlocks, modelBlocks } from "../log.js";
 import { adviceCaption, adviceLines, habitBlocks, splitBlocks } from "../log-answer.js";
 import { Blocks, Section } from "./blocks.js";

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { RecordingSummary } from "../../analysis/recording.js";
+import type { RecordingSummary } from "../../analysis/report.js";
 import { bestChangeBlocks, CHANGE_TITLE, TOGETHER_TITLE, togetherBlocks } from "../recording.js";
 import { Blocks, Section } from "./blocks.js";
 

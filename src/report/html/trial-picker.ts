@@ -49,7 +49,8 @@ export class TrialPicker {
   readonly missing: number;
 
   constructor(report: Report, panels: Panel[]) {
-    const { summary, excerpts = [] } = report;
+    const { excerpts = [] } = report;
+    const summary: Summary = report.summary;
     const noun = trialNoun(report);
     const panelNoun = summary.checks ? "probe" : noun === "trial" ? "set-up" : "model";
     this.gallery = { noun, panelNoun, labels: [], panels: [], first: 0 };
