@@ -6,7 +6,7 @@ import { describe, expect, it } from "vitest";
 import { InputError } from "../src/base/errors.js";
 import { LIMITS } from "../src/base/limits.js";
 import { analyze } from "../src/index.js";
-import { ItemParser } from "../src/logs/json-items.js";
+import { ItemParser } from "../src/logs/json.js";
 import { STREAMED_BYTES } from "../src/logs/log-file.js";
 import { temporaryCopy } from "../src/logs/rereadable.js";
 import { scratch, start } from "./support/cli.js";

@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { msOf } from "../src/logs/formats/spans/envelopes/envelope.js";
+import { msOf } from "../src/logs/formats/spans/envelopes.js";
 import { analyzeText, linesOf, summaryOf } from "./support/logs.js";
 import { agentRun, CONVENTIONS, ENVELOPES, EXPORTS, inConvention, javaScriptSpan } from "./support/spans.js";
 

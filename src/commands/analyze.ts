@@ -9,8 +9,14 @@ import { listOf } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { Secrets } from "../base/secrets.js";
 import { KNOWN_FORMATS } from "../logs/formats/index.js";
-import { inputsOf, STANDARD_INPUT } from "../logs/inputs.js";
-import { describeLocalLogs, type Environment, localFolders, noLocalLogs } from "../logs/local.js";
+import {
+  describeLocalLogs,
+  type Environment,
+  inputsOf,
+  localFolders,
+  noLocalLogs,
+  STANDARD_INPUT,
+} from "../logs/inputs.js";
 import { type Sharing, tallyLogs } from "../logs/threads.js";
 import { checkOutputs, writeOutputs } from "../report/outputs.js";
 

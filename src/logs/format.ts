@@ -1,4 +1,5 @@
-import type { AnyJson } from "../base/json.js";
+import { plainUsage, type Usage } from "../api/usage.js";
+import { type AnyJson, asCount } from "../base/json.js";
 import { remembered } from "../base/recent.js";
 import type { OpenConversations } from "./conversation.js";
 
@@ -73,4 +74,38 @@ function parseDate(date: string): number {
 export function timeOf(date: unknown): number | null {
   const ms = typeof date === "string" ? parseDate(date) : Number.NaN;
   return Number.isNaN(ms) ? null : ms;
+}
+
+/** Smaller times are in seconds. As milliseconds, they would be from before 1974. */
+const FIRST_EPOCH_MS = 1e11;
+
+/** A number, also if a converter has put it in quotes. */
+export const countOf = (value: unknown): number | null =>
+  asCount(typeof value === "string" && value.trim() ? Number(value) : value);
+
+/** Adds counts that may be missing to one that may not. */
+export function totalOf(main: unknown, ...more: unknown[]): number | null {
+  const count = countOf(main);
+  return count === null ? null : more.reduce<number>((sum, each) => sum + (countOf(each) ?? 0), count);
+}
+
+export function epochOf(value: unknown): number | null {
+  const time = countOf(value);
+  return time !== null && time < FIRST_EPOCH_MS ? time * 1000 : time;
+}
+
+/** `input` includes the cache. Agents write zeros for usage that they never got. */
+export function usageOf(input: unknown, output: unknown, cacheRead: unknown, cacheWrite?: unknown): Usage | null {
+  const [inputTokens, outputTokens] = [countOf(input), countOf(output)];
+  if (inputTokens === null || outputTokens === null || inputTokens + outputTokens === 0) return null;
+  const cached = { cacheReadTokens: countOf(cacheRead) ?? 0, cacheWriteTokens: countOf(cacheWrite) ?? 0 };
+  return Object.assign(plainUsage(inputTokens, outputTokens), cached);
+}
+
+export function isGzip(bytes: Uint8Array): boolean {
+  return bytes[0] === 0x1f && bytes[1] === 0x8b;
+}
+
+export function isZstd(bytes: Buffer): boolean {
+  return bytes.length >= 4 && bytes.readUInt32LE() === 0xfd2fb528;
 }

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { METHODS } from "node:http";
 import { errorMessage } from "../api/errors.js";
 import { pathOf, wireAt } from "../api/index.js";
@@ -6,12 +7,44 @@ import { firstEvent, wireOfRequest, wireOfResponse } from "../api/shape.js";
 import { toolsOnOffer } from "../api/tools-on-offer.js";
 import { textIn } from "../api/turns.js";
 import type { Reply, Wire } from "../api/wire.js";
+import { DECOMPRESSORS } from "../base/compression.js";
+import { codeOf } from "../base/errors.js";
 import { clip } from "../base/format.js";
 import { type AnyJson, asText, isRecord, parseJson, records } from "../base/json.js";
+import { LIMITS, MIB } from "../base/limits.js";
 import { Recorder } from "../observe/recorder.js";
-import { isBinaryStream } from "./body.js";
 import type { LogConversation } from "./conversation.js";
-import { type LogFileContext, Unreadable } from "./format.js";
+import { isGzip, type LogFileContext, Unreadable } from "./format.js";
+
+/** A stream of binary frames begins with a length, whose first byte is 0. No JSON or server-sent event does. */
+function isBinaryStream(body: unknown): boolean {
+  return Buffer.isBuffer(body) ? body[0] === 0 : typeof body === "string" && body.startsWith("\0");
+}
+
+/** Decodes a body that was stored as bytes. It gives text, unless the body is a binary stream. */
+export function decodeBody(stored: Buffer, contentEncoding: string): string | Buffer {
+  const bytes = decompressed(stored, contentEncoding);
+  return isBinaryStream(bytes) ? bytes : bytes.toString();
+}
+
+/** Some recorders decompress the body but keep its Content-Encoding header. */
+function decompressed(bytes: Buffer, contentEncoding: string): Buffer {
+  if (isUtf8(bytes)) return bytes;
+  const encoding = isGzip(bytes) ? "gzip" : contentEncoding.trim().toLowerCase();
+  if (!DECOMPRESSORS.has(encoding)) return bytes;
+  const decompressor = DECOMPRESSORS.get(encoding);
+  if (!decompressor) throw new Unreadable("a zstd body, which needs Node 22.15 or later");
+  try {
+    return decompressor.whole(bytes, { maxOutputLength: LIMITS.bodyBytes });
+  } catch (error) {
+    const isTooLarge = codeOf(error) === "ERR_BUFFER_TOO_LARGE";
+    throw new Unreadable(
+      isTooLarge
+        ? `a body that unpacks to over the limit of ${LIMITS.bodyBytes / MIB} MiB`
+        : `damaged ${encoding} data`,
+    );
+  }
+}
 
 /** One request and its response. A body is text, binary frames, parsed JSON, or a stream's parsed events. */
 interface HttpExchange {

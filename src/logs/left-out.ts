@@ -1,7 +1,7 @@
 import type { LeftOutFile } from "../analysis/log/facts.js";
 import { parseJson } from "../base/json.js";
 import { MIB } from "../base/limits.js";
-import { isZstd } from "./body.js";
+import { isZstd } from "./format.js";
 import { mayBeLog } from "./formats/index.js";
 
 /** Says why a file is skipped, and which skipped files to list first. */

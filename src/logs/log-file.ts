@@ -7,20 +7,17 @@ import { MIB } from "../base/limits.js";
 import { getOrAdd } from "../base/lists.js";
 import type { OpenConversations } from "./conversation.js";
 import { type LogFileContext, type LogFormat, type LogReader, Unreadable } from "./format.js";
-import { cassette } from "./formats/cassette.js";
-import { readYamlCassette } from "./formats/cassette-yaml.js";
+import { cassette, readYamlCassette } from "./formats/cassette.js";
 import { har } from "./formats/har.js";
 import { FORMATS, KNOWN_FORMATS, mayBeLog } from "./formats/index.js";
 import { HAR_START, readLargeHar } from "./formats/large-har.js";
 import { messages } from "./formats/messages.js";
 import { pairs } from "./formats/pairs.js";
 import type { LogInput } from "./inputs.js";
-import { ItemParser } from "./json-items.js";
-import { layoutOf } from "./layout.js";
+import { eachValue, ItemParser } from "./json.js";
 import { ARCHIVE, describeUnknown, NOT_UTF8, obstacleIn } from "./left-out.js";
-import { type Opened, open } from "./open.js";
+import { layoutOf, type Opened, open } from "./open.js";
 import { inPlace, temporaryCopy } from "./rereadable.js";
-import { eachValue } from "./whole-json.js";
 
 export const LISTED_SKIPS = 20;
 

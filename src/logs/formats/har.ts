@@ -1,7 +1,6 @@
 import { type AnyJson, asCount, asText, parseJson, records } from "../../base/json.js";
-import { decodeBody } from "../body.js";
 import { type LogFileContext, type LogFormat, timeOf } from "../format.js";
-import { HttpLogReader, modelPath } from "../http-log.js";
+import { decodeBody, HttpLogReader, modelPath } from "../http-log.js";
 import { NumberList } from "../number-list.js";
 
 /** HTTP Archive 1.2, as browsers, proxies and Polly.JS write it. */

@@ -1,17 +1,34 @@
 import { APIS } from "../../api/index.js";
 import { listOf } from "../../base/format.js";
 import type { LogFormat } from "../format.js";
-import { AGENT_FORMATS } from "./agents/index.js";
-import { cassette } from "./cassette.js";
-import { CASSETTE_KEY } from "./cassette-yaml.js";
+import { atif } from "./agents/atif.js";
+import { claudeCode } from "./agents/claude-code.js";
+import { codex } from "./agents/codex.js";
+import { copilotCli } from "./agents/copilot-cli.js";
+import { geminiCli } from "./agents/gemini-cli.js";
+import { opencode } from "./agents/opencode.js";
+import { pi } from "./agents/pi.js";
+import { CASSETTE_KEY, cassette } from "./cassette.js";
 import { har } from "./har.js";
 import { messages } from "./messages.js";
 import { pairs } from "./pairs.js";
-import { SPAN_FORMATS } from "./spans/index.js";
-import { transcript } from "./transcript.js";
+import { SPAN_FORMATS } from "./spans/reader.js";
 
 /** The first format that recognises a value reads it. */
-export const FORMATS: LogFormat[] = [har, cassette, transcript, ...AGENT_FORMATS, ...SPAN_FORMATS, pairs, messages];
+export const FORMATS: LogFormat[] = [
+  har,
+  cassette,
+  claudeCode,
+  codex,
+  geminiCli,
+  opencode,
+  copilotCli,
+  pi,
+  atif,
+  ...SPAN_FORMATS,
+  pairs,
+  messages,
+];
 
 const NAMES = FORMATS.map(({ name }) => name);
 export const KNOWN_FORMATS = `The formats are ${listOf(NAMES, NAMES.length)}. Model traffic means requests to these APIs: ${listOf(APIS)}.`;

@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { parseJson } from "../../base/json.js";
 import type { LogFileContext } from "../format.js";
-import { ItemParser } from "../json-items.js";
+import { ItemParser } from "../json.js";
 import { NumberList } from "../number-list.js";
 import type { Rereadable } from "../rereadable.js";
 import { HarEntries } from "./har.js";

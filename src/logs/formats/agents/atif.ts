@@ -1,7 +1,6 @@
 import { textOf } from "../../../api/reading.js";
 import { type AnyJson, asText, records } from "../../../base/json.js";
-import { attemptEach, type LogFileContext, type LogFormat, timeOf } from "../../format.js";
-import { usageOf } from "../numbers.js";
+import { attemptEach, type LogFileContext, type LogFormat, timeOf, usageOf } from "../../format.js";
 import { AgentSession, isScriptOf } from "./session.js";
 
 /** Harbor's Agent Trajectory Interchange Format. A step has one time, which does not show how long anything took. */

@@ -4,9 +4,8 @@ import { textIn } from "../../../api/turns.js";
 import { type Usage, withTier } from "../../../api/usage.js";
 import type { Part } from "../../../api/wire.js";
 import { type AnyJson, asText, isRecord, parseJson } from "../../../base/json.js";
-import { type LogFormat, type LogReader, timeOf } from "../../format.js";
+import { epochOf, type LogFormat, type LogReader, timeOf, usageOf } from "../../format.js";
 import { abridgeCodexLine } from "../abridge.js";
-import { epochOf, usageOf } from "../numbers.js";
 import { type AgentResponse, AgentSession, intervalOf, isScriptOf } from "./session.js";
 
 /**

@@ -1,8 +1,7 @@
 import { parseArguments } from "../../../api/reading.js";
 import { type AnyJson, asText, isRecord, records } from "../../../base/json.js";
 import { getOrAdd } from "../../../base/lists.js";
-import { type LogFileContext, type LogFormat, type LogReader, timeOf } from "../../format.js";
-import { totalOf } from "../numbers.js";
+import { type LogFileContext, type LogFormat, type LogReader, timeOf, totalOf } from "../../format.js";
 import { type AgentCall, AgentSession, intervalOf } from "./session.js";
 
 /** Copilot CLI's events. Those of sub-agents are mixed in with the main agent's. */

@@ -1,7 +1,14 @@
 import { textOf } from "../../../api/reading.js";
 import { type AnyJson, asText, isRecord, records, textOrJson } from "../../../base/json.js";
-import { attemptEach, type LogFileContext, type LogFormat, type LogReader, timeOf } from "../../format.js";
-import { totalOf, usageOf } from "../numbers.js";
+import {
+  attemptEach,
+  type LogFileContext,
+  type LogFormat,
+  type LogReader,
+  timeOf,
+  totalOf,
+  usageOf,
+} from "../../format.js";
 import { type AgentResponse, AgentSession } from "./session.js";
 
 /**

@@ -1,8 +1,7 @@
 import type { Usage } from "../../../api/usage.js";
 import type { Stop } from "../../../api/wire.js";
 import { type AnyJson, asText, isRecord, records } from "../../../base/json.js";
-import { attemptEach, type LogFormat } from "../../format.js";
-import { countOf, epochOf, totalOf, usageOf } from "../numbers.js";
+import { attemptEach, countOf, epochOf, type LogFormat, totalOf, usageOf } from "../../format.js";
 import { type AgentCall, AgentSession, intervalOf } from "./session.js";
 
 /** What `opencode export` prints. Each step of an assistant's message is a response. */

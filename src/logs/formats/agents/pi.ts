@@ -2,8 +2,7 @@ import { textOf } from "../../../api/reading.js";
 import type { Usage } from "../../../api/usage.js";
 import type { Stop } from "../../../api/wire.js";
 import { type AnyJson, asText, isRecord, records } from "../../../base/json.js";
-import { type LogFormat, type LogReader, timeOf } from "../../format.js";
-import { countOf, epochOf, totalOf, usageOf } from "../numbers.js";
+import { countOf, epochOf, type LogFormat, type LogReader, timeOf, totalOf, usageOf } from "../../format.js";
 import { AgentSession, intervalOf, isScriptOf } from "./session.js";
 
 /** pi's session files. Their entries form a tree. Every branch was really run, and is a conversation of its own. */

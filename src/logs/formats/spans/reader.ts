@@ -2,34 +2,32 @@ import { tooLarge } from "../../../base/files.js";
 import type { AnyJson } from "../../../base/json.js";
 import { LIMITS } from "../../../base/limits.js";
 import type { LogConversation } from "../../conversation.js";
-import { type LogFileContext, type LogReader, Unreadable } from "../../format.js";
-import { executionOf, inferenceOf } from "./conventions/index.js";
-import { type Envelope, someSpan } from "./envelopes/envelope.js";
-import { type Exchange, Linker } from "./link.js";
+import { type LogFileContext, type LogFormat, type LogReader, Unreadable } from "../../format.js";
+import { ENVELOPES, type Envelope, someSpan } from "./envelopes.js";
+import { executionOf, inferenceOf } from "./inference.js";
+import { type LinkedRequest, Linker, responseEndMs, toolTimes } from "./link.js";
 import { NOT_CAPTURED } from "./messages.js";
-import { requestsIn } from "./requests.js";
-import { responseEndMs, toolTimes } from "./times.js";
-import { ancestor, type Node, SpanTree, scopeOf } from "./tree.js";
+import { ancestor, type Node, requestsIn, SpanTree, scopeOf } from "./tree.js";
 
 const SEVERAL_NOTE =
   "Some model spans each cover several responses, so responses are undercounted. Instrument the API's client, which makes a span for each request.";
 const UNASKED_NOTE =
   "Some tool spans answer no tool call, and are not counted. If the model asks for tools in code or in plain text, the spans do not show how it batches them.";
 
-function addExchange(
+function addRequest(
   conversation: LogConversation,
-  exchange: Exchange,
-  next: Exchange | undefined,
+  linked: LinkedRequest,
+  next: LinkedRequest | undefined,
   mayHaveCalls: boolean,
 ): void {
-  const { span, usage, model, content } = exchange;
-  conversation.setting(exchange);
-  conversation.userText(exchange.userText);
+  const { span, usage, model, content } = linked;
+  conversation.setting(linked);
+  conversation.userText(linked.userText);
   const request = conversation.impliedRequest({ startMs: span.startMs, model }, span.place);
-  const calls = content === "several" ? [] : exchange.calls;
-  const times = toolTimes({ ...exchange, calls }, next);
+  const calls = content === "several" ? [] : linked.calls;
+  const times = toolTimes({ ...linked, calls }, next);
   const hasCalls = calls.length > 0 || content === "several";
-  const stop = (exchange.stop ?? "end") === "end" && hasCalls ? "tool_use" : (exchange.stop ?? "end");
+  const stop = (linked.stop ?? "end") === "end" && hasCalls ? "tool_use" : (linked.stop ?? "end");
   if (span.error && !usage?.outputTokens && !hasCalls)
     conversation.response(request, { stop: "rejected", detail: span.error, endMs: span.endMs });
   else {
@@ -39,14 +37,14 @@ function addExchange(
       stop,
       hasUnlistedCalls,
       mayHaveCalls,
-      endMs: responseEndMs(exchange, times),
+      endMs: responseEndMs(linked, times),
     });
   }
-  for (const linked of calls) {
-    const { id, name, input, run, sentBack } = linked;
+  for (const linkedCall of calls) {
+    const { id, name, input, run, sentBack } = linkedCall;
     const call = conversation.addCall(request, { id, name, input: input === NOT_CAPTURED ? {} : input }, null);
     const isError = Boolean(run?.span.error || sentBack?.isError);
-    conversation.tool(call, { ...times.get(linked), outcome: isError ? "error" : run || sentBack ? "ok" : null });
+    conversation.tool(call, { ...times.get(linkedCall), outcome: isError ? "error" : run || sentBack ? "ok" : null });
     // Without both its input and its result, nothing shows whether a call depended on another.
     if (input === NOT_CAPTURED) continue;
     if (sentBack && sentBack.content !== NOT_CAPTURED) conversation.result(call, { ...sentBack, isError });
@@ -55,7 +53,7 @@ function addExchange(
 }
 
 /** The spans of a file can be put in order only once it has all been read. */
-export class SpanReader implements LogReader {
+class SpanReader implements LogReader {
   private readonly tree = new SpanTree();
 
   constructor(
@@ -92,20 +90,20 @@ export class SpanReader implements LogReader {
     if (linker.hasUnaskedTools) reading.notes.add(UNASKED_NOTE);
     this.skipOpaqueAgents(nodes, scopesWithLoneTools);
     const hasToolSpans = nodes.some(({ operation }) => operation === "tool");
-    for (const exchanges of linker.conversations) {
-      const last = exchanges.findLast(({ span }) => !span.error);
-      for (const [index, exchange] of exchanges.entries()) {
-        const { span, content, stop } = exchange;
+    for (const sequence of linker.conversations) {
+      const last = sequence.findLast(({ span }) => !span.error);
+      for (const [index, linked] of sequence.entries()) {
+        const { span, content, stop } = linked;
         const { place } = span;
         // An agent ends with its answer. Any other response may have had calls, unless the spans show otherwise.
-        const isAnswer = exchange === last && scopeOf(span, "agent") !== span.traceId;
+        const isAnswer = linked === last && scopeOf(span, "agent") !== span.traceId;
         const mayHaveCalls = content === "hidden" && !stop && !hasToolSpans && !isAnswer;
         if (content === "several") reading.notes.add(SEVERAL_NOTE);
         reading.attempt(place, () =>
-          addExchange(reading.conversations.get(exchanges, place), exchange, exchanges[index + 1], mayHaveCalls),
+          addRequest(reading.conversations.get(sequence, place), linked, sequence[index + 1], mayHaveCalls),
         );
       }
-      reading.conversations.close(exchanges);
+      reading.conversations.close(sequence);
       reading.found();
     }
   }
@@ -124,3 +122,17 @@ export class SpanReader implements LogReader {
     }
   }
 }
+
+/** Each envelope is a format, and any of them may hold spans of any convention. */
+export const SPAN_FORMATS = ENVELOPES.map(
+  (envelope): LogFormat => ({
+    name: envelope.name,
+    keys: envelope.keys,
+    recognises(value) {
+      const holdsSpans = (item: unknown): boolean => envelope.isExport?.(item) || someSpan(item, envelope, () => true);
+      // A list that holds anything else is read an item at a time.
+      return Array.isArray(value) ? value.length > 0 && value.every(holdsSpans) : holdsSpans(value);
+    },
+    reader: (reading) => new SpanReader(envelope, reading),
+  }),
+);

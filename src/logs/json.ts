@@ -1,9 +1,48 @@
 import { JSONParser, TokenType } from "@streamparser/json";
-import { badFile, codeOf, messageOf } from "../base/errors.js";
+import { badFile, codeOf, type FileError, messageOf } from "../base/errors.js";
 import { notUtf8, tooLarge } from "../base/files.js";
-import type { AnyJson } from "../base/json.js";
+import { type AnyJson, parseJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
-import { notJson } from "./whole-json.js";
+
+/** Reads JSON files: a small one whole, and a large one an item at a time. */
+
+/** Python's console exporter prints each span as indented JSON, among whatever else the program prints. */
+export const PRINTED_SPAN = /^\{\r?\n +"name": .*\r?\n +"context": \{/m;
+
+/** Visits the JSON value of a file, or each of the indented objects that were written to it one after another. */
+export function eachValue(text: string, name: string, visit: (value: unknown, place: string) => void): void {
+  const isSeries = (PRINTED_SPAN.test(text) || /\n\}\s*\n\{/.test(text)) && parseJson(text) === undefined;
+  if (!isSeries) {
+    visit(parseWhole(text, name), name);
+    return;
+  }
+  let line = 1;
+  for (const piece of text.split(/^(?=\{\r?$)/m)) {
+    if (/^\{\r?\n/.test(piece)) visit(parseJson(piece.slice(0, piece.indexOf("\n}") + 2)), `${name}:${line}`);
+    line += piece.split("\n").length - 1;
+  }
+}
+
+function parseWhole(text: string, name: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    // The parser's own message can quote the file, so only its position is passed on.
+    const position = /position (\d+)/.exec(messageOf(error))?.[1];
+    const at = (index: number): string => ` at line ${text.slice(0, index).split("\n").length}`;
+    throw notJson(name, text, position ? Number(position) : undefined, at);
+  }
+}
+
+/** Names the mistake in `text` if it is a common one. Parsing stopped at the index `stop`, and `at` puts an index in words. */
+function notJson(name: string, text: string, stop: number | undefined, at: (index: number) => string): FileError {
+  // A string holds no line break, so nothing in one is taken for a mistake.
+  const mistake = /(NaN|Infinity)(?=,?\r?\n)|,(?=\r?\n\s*[}\]])/.exec(text);
+  if (!mistake)
+    return badFile(name, `not valid JSON${stop === undefined ? "" : at(stop)}`, "If it was cut short, save it again.");
+  const [what, advice] = mistake[0] === "," ? ["a trailing comma", "Remove it"] : [mistake[0], "Write null instead"];
+  return badFile(name, `not valid JSON, because it has ${what}${at(mistake.index)}`, `${advice}.`);
+}
 
 const BOM = Buffer.from("\ufeff");
 const NEWLINE = 10;

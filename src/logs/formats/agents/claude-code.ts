@@ -1,11 +1,11 @@
-import { readUnfinished } from "../../api/shape.js";
-import type { Part } from "../../api/wire.js";
-import { type AnyJson, isRecord } from "../../base/json.js";
-import { Recent } from "../../base/recent.js";
-import type { ModelRequest } from "../../trace/trace.js";
-import type { LogConversation } from "../conversation.js";
-import { type LogFileContext, type LogFormat, type LogReader, timeOf } from "../format.js";
-import { abridgeTranscriptLine } from "./abridge.js";
+import { readUnfinished } from "../../../api/shape.js";
+import type { Part } from "../../../api/wire.js";
+import { type AnyJson, isRecord } from "../../../base/json.js";
+import { Recent } from "../../../base/recent.js";
+import type { ModelRequest } from "../../../trace/trace.js";
+import type { LogConversation } from "../../conversation.js";
+import { type LogFileContext, type LogFormat, type LogReader, timeOf } from "../../format.js";
+import { abridgeTranscriptLine } from "../abridge.js";
 
 /**
  * Claude Code's session files, and its `stream-json` output. Each block of a response has a line of its own, which
@@ -102,7 +102,7 @@ class TranscriptReader implements LogReader {
   }
 }
 
-export const transcript: LogFormat = {
+export const claudeCode: LogFormat = {
   name: "Claude Code transcript",
   keys: ["role", "sessionId"],
   recognises: (line) =>

@@ -1,36 +1,17 @@
-import type { Setting } from "../../../../analysis/log/listener.js";
-import { TIER_ATTRIBUTES } from "../../../../api/providers.js";
-import { parseArguments } from "../../../../api/reading.js";
-import { wireOfResponse } from "../../../../api/shape.js";
-import { readToolList } from "../../../../api/tool-list.js";
-import { partsIn, textIn } from "../../../../api/turns.js";
-import { type Usage, withTier } from "../../../../api/usage.js";
-import type { Call, Part, Stop, Turn } from "../../../../api/wire.js";
-import { type AnyJson, asText } from "../../../../base/json.js";
-import { NOT_CAPTURED, resultText, turnsIn, unwrapped } from "../messages.js";
-import { type Span, structured } from "../span.js";
-import { type Operation, usageIn } from "./convention.js";
-import { genai } from "./genai.js";
-import { langfuse } from "./langfuse.js";
-import { langsmith } from "./langsmith.js";
-import { openinference } from "./openinference.js";
-import { openllmetry } from "./openllmetry.js";
-import { vercel } from "./vercel.js";
+import type { Setting } from "../../../analysis/log/listener.js";
+import { TIER_ATTRIBUTES } from "../../../api/providers.js";
+import { parseArguments } from "../../../api/reading.js";
+import { wireOfResponse } from "../../../api/shape.js";
+import { readToolList } from "../../../api/tool-list.js";
+import { partsIn, textIn } from "../../../api/turns.js";
+import { type Usage, withTier } from "../../../api/usage.js";
+import type { Call, Part, Stop, Turn } from "../../../api/wire.js";
+import { type AnyJson, asText } from "../../../base/json.js";
+import { CONVENTIONS, usageIn } from "./conventions.js";
+import { NOT_CAPTURED, resultText, turnsIn, unwrapped } from "./messages.js";
+import { type Span, structured } from "./span.js";
 
-/** Each fact about a span comes from the first of these that has it. */
-const CONVENTIONS = [vercel, openinference, langsmith, genai, openllmetry, langfuse];
-
-export function operationOf(span: Span): Operation | undefined {
-  const { attributes } = span;
-  // Logfire also sends a copy of a span when it starts.
-  if (attributes["logfire.span_type"] === "pending_span") return "other";
-  for (const convention of CONVENTIONS) {
-    const operation = convention.operation(span);
-    if (operation) return operation;
-  }
-  if (attributes["gen_ai.operation.name"] || attributes["llm.request.type"]) return undefined;
-  return attributes["gen_ai.tool.name"] ? "tool" : attributes["gen_ai.request.model"] ? "model" : undefined;
-}
+/** Reads a model request, or a run of a tool, from spans of any convention. */
 
 /** The first value that is not empty. */
 function first<Fields, Value>(all: Fields[], read: (fields: Fields) => Value): Value | undefined {
