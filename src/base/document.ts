@@ -1,4 +1,4 @@
-import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
+import { isMap, isNode, isPair, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import { InputError, messageOf } from "./errors.js";
 import { readText, withPlainLineEnds } from "./files.js";
 import { quote } from "./format.js";
@@ -42,6 +42,21 @@ export function readDocument(file: string): SourceDocument {
       `${error.message}. Check the indentation, commas and quotes there.`;
     throw new InputError(`${lineAt(error.pos[0])}: cannot read ${quote(line.trim())}. ${advice}`);
   }
+  visit(parsed, {
+    Pair(_, { key, value }, around) {
+      // Only an entry with no colon has no value at all. The schema judges those that could be a known key.
+      if (value !== null || !isScalar(key)) return;
+      const written = key.source ?? "";
+      const isInInput = around.some((node) => isPair(node) && foldKey(String(node.key)) === "input");
+      if (!/^\d|:/.test(written) && !isInInput) return;
+      const advice = written.includes(":")
+        ? "Put a space after its colon."
+        : "Inside { }, a comma ends a value. Write a decimal with a point, and put quotes around text that has a comma.";
+      throw new InputError(
+        `${lineAt(key.range?.[0] ?? 0)}: ${quote(written)} is read as a key with no value. ${advice}`,
+      );
+    },
+  });
   try {
     const data = parsed.toJS({ maxAliasCount: LIMITS.yamlAliases });
     return { data, locate: (path) => lineAt(offsetOf(parsed.contents, path)) };

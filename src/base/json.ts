@@ -64,3 +64,7 @@ export function nestsDeeperThan(value: unknown, depth: number): boolean {
 export function digest(text: string): string {
   return hash("sha1", text, "base64url").slice(0, 16);
 }
+
+export function withoutUndefined<Value extends object>(record: Value): Value {
+  return Object.fromEntries(Object.entries(record).filter(([, value]) => value !== undefined)) as Value;
+}

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { foldKey, invalidDocument, type Path, type Problem, type SourceDocument } from "./document.js";
 import { quote, suggest } from "./format.js";
-import { isRecord } from "./json.js";
+import { isRecord, withoutUndefined } from "./json.js";
 
 /** Maps the key names that other tools use to ours. */
 const OTHER_WORDS: Record<string, string> = {
@@ -14,15 +14,17 @@ const OTHER_WORDS: Record<string, string> = {
   delay: "latency",
 };
 
-/** An object schema that does not allow unknown keys, and gives one line of advice for each. */
+/** An object schema that does not allow unknown keys, and gives one line of advice for each. An empty key is dropped. */
 export function keys<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   const advise = (key: string): string => {
     const ours = OTHER_WORDS[key];
     return suggest(ours && ours in shape ? ours : key, Object.keys(shape), "Known keys");
   };
-  return z.strictObject(shape, {
-    error: (issue) => (issue.code === "unrecognized_keys" ? issue.keys.map(advise).join("\n") : undefined),
-  });
+  return z
+    .strictObject(shape, {
+      error: (issue) => (issue.code === "unrecognized_keys" ? issue.keys.map(advise).join("\n") : undefined),
+    })
+    .overwrite(withoutUndefined);
 }
 
 /** One of a few words, in any letter case. */

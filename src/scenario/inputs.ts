@@ -1,5 +1,5 @@
 import type { Path, Problem } from "../base/document.js";
-import { nearMiss, quote } from "../base/format.js";
+import { nearMiss, quote, suggest } from "../base/format.js";
 import { type AnyJson, isRecord } from "../base/json.js";
 
 /** An expected input is a pattern: a subset of the real input, in which a value may be `{$any_of, $optional}`. */
@@ -31,6 +31,36 @@ export function specificity(pattern: unknown): number {
   if (isAlternatives(pattern)) return 1 / (pattern.$any_of.length + (pattern.$optional ? 2 : 0));
   if (typeof pattern !== "object" || pattern === null) return 1;
   return Object.values(pattern).reduce((sum: number, child) => sum + specificity(child), 0);
+}
+
+const MATCHERS = ["$any_of", "$optional"];
+
+/** Whether a field may hold any object, such as a database filter, whose keys may then begin with `$`. */
+function isFreeForm(schema: AnyJson): boolean {
+  return (
+    isRecord(schema) &&
+    !schema.properties &&
+    !schema.items &&
+    !SCALAR_TYPES.includes(schema.type) &&
+    schema.type !== "integer"
+  );
+}
+
+/** Finds the `$` keys that look like matchers but are not, and so would be compared as data. */
+export function* matcherProblems(pattern: unknown, schema: AnyJson, path: Path, isData = false): Generator<Problem> {
+  if (typeof pattern !== "object" || pattern === null) return;
+  for (const [key, child] of Object.entries(pattern)) {
+    const at = [...path, Array.isArray(pattern) ? Number(key) : key];
+    const childSchema = Array.isArray(pattern) ? schema?.items : schema?.properties?.[key];
+    if (isAlternatives(pattern)) {
+      if (!MATCHERS.includes(key))
+        yield { path: at, text: `cannot stand beside $any_of. ${suggest(key, MATCHERS, "Known matchers")}` };
+    } else if (key === "$optional") yield { path: at, text: "needs $any_of beside it. Add the accepted values." };
+    else if (key.startsWith("$") && !childSchema && (!isData || nearMiss(key, MATCHERS))) {
+      const asData = "If the tool takes this key, declare it in input_schema, or put the whole value in $any_of.";
+      yield { path: at, text: `is not a known matcher. ${suggest(key, MATCHERS, "Known matchers")} ${asData}` };
+    } else yield* matcherProblems(child, childSchema, at, isData || isFreeForm(childSchema));
+  }
 }
 
 const SCALAR_TYPES = ["string", "number", "boolean"];

@@ -299,7 +299,8 @@ export const scenarioSchema = keys({
 });
 
 /** A scenario as it is written. With `mcp`, it needs no `tools`. */
-const writtenSchema = scenarioSchema.extend({
+const writtenSchema = keys({
+  ...scenarioSchema.shape,
   ...serversSchema.partial().shape,
   tools: scenarioSchema.shape.tools.optional(),
 });

@@ -1,7 +1,7 @@
 import { dirname, resolve } from "node:path";
 import { foldKey, invalidDocument, type Path, type Problem, type SourceDocument } from "../base/document.js";
 import { quote, suggest } from "../base/format.js";
-import { type AnyJson, isRecord } from "../base/json.js";
+import { type AnyJson, isRecord, withoutUndefined } from "../base/json.js";
 import { parseWith } from "../base/schema.js";
 import { type Effect, type ServerEntry, serversSchema, type ToolFunction } from "./schema.js";
 import { tidy } from "./tidy.js";
@@ -79,7 +79,7 @@ function mergeTools(stated: AnyJson[], real: Map<string, Listed>, document: Sour
     }
     unstated.delete(found.name);
     const { latency: _, returns: __, ...kept } = tool;
-    return { ...found, ...kept, name: found.name, server: found.server };
+    return { ...found, ...withoutUndefined(kept), name: found.name, server: found.server };
   });
   return [...merged, ...unstated.values()];
 }

@@ -7,7 +7,7 @@ const OWN_DATA = new Set(["input", "input_schema", "returns", "run", "mcp"]);
 /** Under these keys, `answer` is a setting. Anywhere else it is the user's own data. */
 const HOLD_OTHER_ANSWERS = new Set<unknown>(["mock", "tool_choice"]);
 
-/** Converts scenario keys to lower case and drops the empty ones, so that the schema sees only one spelling. */
+/** Converts scenario keys to lower case and empty values to `undefined`, so that the schema sees only one spelling. */
 export function tidy(document: SourceDocument): SourceDocument {
   const fail = (path: Path, text: string): never => {
     throw invalidDocument(document, [{ path, text }]);
@@ -38,7 +38,10 @@ export function tidy(document: SourceDocument): SourceDocument {
       if (holdsNames) entries.set(key, fold(child ?? {}, [...path, key]));
       else if (child === null && key === "system") entries.set(key, "");
       else if (key === "answer" && child !== null && !HOLD_OTHER_ANSWERS.has(path.at(-1))) entries.set(key, child);
-      else if (child === undefined || (child === null && key !== "returns")) continue;
+      // Servers are read before the schema applies, so it does not know their key.
+      else if (key === "mcp" && !path.length && !child) continue;
+      // An empty key is kept, so that the schema refuses one that it does not know.
+      else if (child === null && key !== "returns") entries.set(key, undefined);
       else entries.set(key, OWN_DATA.has(key) ? child : fold(child, [...path, key]));
     }
     return Object.fromEntries(entries);
