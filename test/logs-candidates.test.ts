@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { expect, it } from "vitest";
 import { effectGuesser } from "../src/analysis/log/effects.js";
 import { lookupOf } from "../src/analysis/log/lookup.js";
+import { missingHint } from "../src/mcp/results.js";
 import { abreast } from "./support/cli.js";
 import { CORPUS, describeCorpus } from "./support/corpus.js";
 import { analyzeText, dateAt, linesOf, loop, summaryOf } from "./support/logs.js";
@@ -236,6 +237,14 @@ it.each(Object.entries(AGENTS))(
 it("does not batch a command that searches and reads with a second look at the same lines", async () => {
   const commands = ["rg -n total src && sed -n '1,260p' a.go", "nl -ba a.go | sed -n '1,150p'"];
   expect(await runsIn(singles("Go.", ...commands.map((command) => ["shell", { command }, "text"])))).toEqual([]);
+});
+
+it("does not call a tool likely to be safe if a word of its name may mean a change", async () => {
+  const calls = ["a", "b", "c"].map((path) => ["search_replace", { path }, "ok"]);
+  expect(await runsIn(singles("Go.", ...calls))).toEqual(["search_replace search_replace search_replace (unknown)"]);
+  expect(["search_replace", "find_replace", "search_notes"].map((name) => missingHint({ name }).length)).toEqual([
+    0, 0, 1,
+  ]);
 });
 
 const guessEffect = effectGuesser();

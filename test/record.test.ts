@@ -117,6 +117,22 @@ describe("record", () => {
     expect(outlineOf(file).slice(2)).toEqual([["main", ["read_note,research_policy"]], WHOLE_APP[3]]);
   });
 
+  it("leaves a good scenario as it was when a later recording does not finish", async () => {
+    const { file, again } = await recorded();
+    const before = read(file);
+    const { code, json } = await again("--max-cost", 0.0125, "--json");
+    expect([code, read(file), json.stopped]).toEqual([3, before, expect.stringContaining("was left as it was")]);
+    expect(outlineOf(`${file}.unfinished`).length).toBe(4);
+  });
+
+  it("says which calls failed, and excuses none", async () => {
+    const { result, file, gate } = await recorded({ words: "broken-tool", flags: ["--json"] });
+    expect(result.json.notes.join()).toContain("failed while recording: read_note (1 of 1 call)");
+    expect(read(file)).not.toContain("may_fail");
+    const { code, stdout, stderr } = await gate("broken-tool");
+    expect([code === 0, stdout + stderr]).toEqual([false, expect.stringContaining("read_note")]);
+  });
+
   it("writes no scenario if the API rejects the key", async () => {
     const { result, file } = await recorded({ before: () => apiError(401, `Bad key ${KEY}`) });
     expect([result.code, existsSync(file), result.stderr]).toEqual([
@@ -293,9 +309,9 @@ describe("an agent that is a server", () => {
 
 describe("a recording", () => {
   /** Records one conversation, with a request for each of the system prompts. */
-  async function recordRaw(tools, replies, systems) {
+  async function recordRaw(tools, replies, systems, file = scratch().path("raw.yaml")) {
     const model = await stub((_, number) => replies[number]);
-    const [file, interrupt] = [scratch().path("raw.yaml"), new AbortController()];
+    const interrupt = new AbortController();
     const onListening = ({ url }) => talk(url, tools, systems).finally(() => interrupt.abort());
     await record({ port: 0, baseUrl: model.url, out: [file], signal: interrupt.signal, onListening });
     return file;
@@ -337,6 +353,27 @@ describe("a recording", () => {
 
   const say = (input) => [{ calls: [{ name: "get_case", input }] }, {}];
   const GET_CASE = [{ name: "get_case" }];
+
+  it("writes no scenario that cannot be loaded", async () => {
+    const file = scratch().path("raw.yaml");
+    const deep = Array.from({ length: 63 }).reduce((inner) => ({ inner }), 1);
+    await expect(recordRaw(GET_CASE, say(deep), ["", ""], file)).rejects.toThrow(/could not be loaded.*nests deeper/s);
+    expect([existsSync(file), existsSync(`${file}.unfinished`)]).toEqual([false, true]);
+  });
+
+  it("plays an input that does not fit its tool's schema, since the model sent it", async () => {
+    const tools = [{ name: "get_case", input_schema: { type: "object", properties: { id: { type: "number" } } } }];
+    const server = await serve(await recordRaw(tools, say({ id: "7" }), ["", ""]));
+    onTestFinished(server.close);
+    expect(await talk(server.url, tools, [""])).toEqual([{ id: "7" }]);
+  });
+
+  it("keeps the old scenario if Ctrl-C comes in the middle of a conversation", async () => {
+    const file = await recordRaw(GET_CASE, say({ id: 1 }), ["", ""]);
+    const before = read(file);
+    await recordRaw(GET_CASE, say({ id: 2 }), [""], file);
+    expect([read(file), existsSync(`${file}.unfinished`)]).toEqual([before, true]);
+  });
 
   it("leaves out credentials in any text, also one that is cut, but not a page's token", async () => {
     vi.stubEnv("STRIPE_KEY", `LEAK${"7".repeat(40)}`);
@@ -439,6 +476,12 @@ describe("a recording", () => {
       ["return_item", "Return the item.", "write?"],
       ["search_replace", "", "write?"],
       ["transfer_to_savings", "", "write"],
+      ["check_out_cart", "Checks out the cart.", "write?"],
+      ["fetch_and_store", "Fetch a page.", "write?"],
+      ["query_database", "Query the database.", "write?"],
+      ["get_ticket", "Gets the next ticket and closes it.", "write"],
+      ["read_file", "", "read"],
+      ["file_search", "", "read"],
     ];
     const tools = cases.map(([name, description]) => ({ name, description }));
     const file = await recordRaw(tools, [{ calls: tools.map(({ name }) => ({ name, input: {} })) }, {}], ["", ""]);

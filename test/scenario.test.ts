@@ -16,10 +16,39 @@ const withTool = (fields) => `prompt: Go.\ntools:\n  - name: a\n${fields.replace
 const withKeys = (keys) => `prompt: Go.\ntools: [{ name: a, latency: 1s }, { name: b, latency: 1s }]\n${keys}\n`;
 const withInput = (input) =>
   `${withTool("latency: 1\ninput_schema: { properties: { zip: { type: string } }, required: [zip] }")}calls: [{ tool: a, input: { ${input} } }]`;
+const inBraces = (fields) => `prompt: Go.\ntools: [{ name: a, ${fields} }]\n`;
 const laughs = Array.from(
   { length: 12 },
   (_, level) => `l${level + 1}: &l${level + 1} [${Array(9).fill(`*l${level}`)}]`,
 ).join("\n");
+
+describe("a scenario", () => {
+  const load = (text) => loadOneScenario(scratch().write("s.yaml", text));
+
+  it("opens with known keys that have no value", async () => {
+    const empty = "gate:\nmcp:\nmodel:\nmock: { first_token: { min: 1, max: 2, p95: }, batch }";
+    const plain = "mock: { first_token: { min: 1, max: 2 } }";
+    expect(await load(`${inBraces("latency: 1, effect: , timeout")}${empty}`)).toStrictEqual(
+      await load(`${inBraces("latency: 1")}${plain}`),
+    );
+  });
+
+  it("takes a $ key for data where the tool's schema leaves room for it", async () => {
+    const tool = inBraces("latency: 1, input_schema: { properties: { filter: { type: object }, $top: {} } }");
+    const { calls } = await load(`${tool}calls: [{ tool: a, input: { filter: { n: { $gt: 5 } }, $top: 1 } }]`);
+    expect(calls[0].input).toEqual({ filter: { n: { $gt: 5 } }, $top: 1 });
+  });
+
+  it("takes a tool for an unsure write, with a note, if it has no effect and its name may mean a change", async () => {
+    const names = ["delete_user", "search_replace", "check_out_cart", "fetch_and_store", "query_database"];
+    const tools = [...names, "get_user", "weather"].map((name) => ({ name, latency: 1000 }));
+    const summary = await run({ scenarios: [{ prompt: "Go.", tools }], trials: 1, strategies: ["parallel"] });
+    expect(summary.notes.flatMap((note) => /(\w+) has no effect/.exec(note)?.[1] ?? [])).toEqual(names);
+    expect(
+      (await loadOneScenario({ prompt: "Go.", tools })).tools.map(({ effect, unsure }) => [effect, unsure]),
+    ).toEqual([...names.map(() => ["write", true]), ["read", undefined], ["read", undefined]]);
+  });
+});
 
 describe("a bad scenario", () => {
   it.each([
@@ -32,6 +61,30 @@ describe("a bad scenario", () => {
     ["a negative latency", withTool("latency: -5"), ":4: tools[0].latency is -5. Give a duration"],
     ["an unknown unit", withTool("latency: 3 parsecs"), ':4: tools[0].latency is "3 parsecs". Give a duration'],
     ["a decimal comma", withTool("latency: 1,5s"), 'is "1,5s". Give a duration'],
+    ["a decimal comma in braces", inBraces("latency: 1,5s"), ':2: "5s" is read as a key with no value. Inside { }'],
+    [
+      "no space after a colon",
+      inBraces("latency: 1, effect:write"),
+      '"effect:write" is read as a key with no value. Put a space',
+    ],
+    ["no space in a rule", withKeys('gate: { wall:"<=2s" }'), "Put a space after its colon"],
+    ["a comma in a description", inBraces("latency: 1, description: Rain, wind"), "tools[0].wind is not a known key"],
+    ["a comma in an input", withInput("zip: red, blue"), '"blue" is read as a key with no value'],
+    [
+      "an unknown key with no value",
+      withTool("latency: 1\nefect:"),
+      'efect is not a known key. Did you mean "effect"?',
+    ],
+    ["an empty key in the wrong place", withTool("latency: 1\nwall:"), "tools[0].wall is not a known key"],
+    [
+      "an empty unknown key in a latency",
+      withTool("latency: { min: 1, max: 2, mean }"),
+      "latency.mean is not a known key",
+    ],
+    ["an unknown matcher", withInput("zip: { $regex: a }"), "calls[0].input.zip.$regex is not a known matcher"],
+    ["a misspelt matcher", withInput("zip: { $anyof: [a] }"), 'Did you mean "$any_of"?'],
+    ["a key beside a matcher", withInput("zip: { $any_of: [a], $optinal: true }"), 'Did you mean "$optional"?'],
+    ["half a matcher", withInput("zip: { $optional: true }"), "needs $any_of beside it"],
     ["an endless latency", withTool("latency: .inf"), "is Infinity. Give a duration"],
     ["no latency", withTool("effect: read"), ":3: tools[0].latency is missing. Give a duration"],
     [

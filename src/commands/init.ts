@@ -1,20 +1,15 @@
 import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, extname, join, resolve } from "node:path";
-import { parse } from "yaml";
 import { effectGuesser, type StatedEffects } from "../analysis/log/effects.js";
-import { documentOf } from "../base/document.js";
 import { fileError, InputError } from "../base/errors.js";
-import { tooLarge } from "../base/files.js";
-import { LIMITS } from "../base/limits.js";
 import { type Drafts, draftsFrom } from "../init/from-file.js";
 import { draftFromServer } from "../init/from-server.js";
 import { STARTER } from "../init/starter.js";
 import { toolsOf } from "../mcp/servers.js";
 import { targetOf } from "../mcp/target.js";
-import { checkScenario } from "../scenario/check.js";
 import { stem } from "../scenario/load.js";
-import { type Connector, withServerTools } from "../scenario/servers.js";
-import { schemaPath, withSchemaLine } from "./scenario-file.js";
+import type { Connector } from "../scenario/servers.js";
+import { checkLoadable, scenarioText } from "./scenario-file.js";
 
 export interface InitOptions extends StatedEffects {
   from?: string;
@@ -53,22 +48,6 @@ function filesFor({ drafts }: Drafts, { path, from = "" }: InitOptions): Pick<Wr
   return { files: [target], path: target };
 }
 
-/** Checks the scenario as `run` will, so that init never writes one that cannot run. */
-async function textFor(file: string, yaml: string, from: string | undefined, servers?: Connector): Promise<string> {
-  const data = parse(yaml);
-  const name = `The scenario made from ${from}`;
-  // The server has been listed already, and the variables in its entry need not be set yet.
-  const listed =
-    servers && (await withServerTools(documentOf({ ...data, mcp: { main: { command: "-" } } }, name), servers));
-  checkScenario(listed ?? documentOf(data, name), stem(file));
-  const text = /\.json$/i.test(file)
-    ? `${JSON.stringify({ $schema: schemaPath(file), ...data }, null, 2)}\n`
-    : withSchemaLine(file, yaml);
-  if (Buffer.byteLength(text) > LIMITS.scenarioBytes)
-    throw tooLarge(name, LIMITS.scenarioBytes, "Give it fewer tools.");
-  return text;
-}
-
 /** Lists a server's tools, and calls none of them. */
 async function sourceFromServer({ mcp = "", header, signal, ...effects }: InitOptions): Promise<Source> {
   const { withConnection } = await import("../mcp/connection.js");
@@ -92,9 +71,8 @@ export async function initScenarios(options: InitOptions): Promise<Written> {
   if (taken) throw new InputError(`${taken} exists, and init overwrites nothing. Name another path, or remove it.`);
   const duplicate = files.find((file, index) => files.indexOf(file) < index);
   if (duplicate) throw new InputError(`${from} has two cases with the id ${stem(duplicate)}. Rename one.`);
-  const texts = await Promise.all(
-    source.drafts.map(({ yaml }, index) => textFor(files[index] as string, yaml, from, source.servers)),
-  );
+  const texts = source.drafts.map(({ yaml }, index) => scenarioText(files[index] as string, yaml));
+  for (const text of texts) await checkLoadable(text, `The scenario made from ${from}`, source.servers);
   for (const [index, file] of files.entries()) {
     try {
       mkdirSync(dirname(file), { recursive: true });

@@ -116,7 +116,7 @@ export async function recordApp(options: RecordOptions): Promise<Report<Recordin
     const conversations = [...transcript.conversations.values()].filter(
       ({ first, recorded }) => first && recorded.number >= recording.startUpConversations,
     );
-    saveScenario(
+    await saveScenario(
       scenarioFile,
       { transcript, conversations, finals, effects, secrets, stopped: recording.stopped, earlier },
       report,

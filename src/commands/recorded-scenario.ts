@@ -8,10 +8,11 @@ import { listOf, plural } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { draftFromRecording, type RecordedApp } from "../init/from-recording.js";
 import { usesByTool } from "../init/recorded-tools.js";
-import { stepsIn } from "../init/transcript.js";
+import { stepsIn, type TranscriptStep } from "../init/transcript.js";
 import { loadOneScenario } from "../scenario/load.js";
 import type { Effect, Scenario } from "../scenario/schema.js";
-import { withSchemaLine } from "./scenario-file.js";
+import { hasFailed } from "../trace/trace.js";
+import { checkLoadable, scenarioText } from "./scenario-file.js";
 
 /** The scenario file that `record` writes. */
 
@@ -29,7 +30,7 @@ export async function earlierRecording(file: string): Promise<Scenario | undefin
 }
 
 /** Writes a recorded scenario. If the file exists, it returns the name of the copy that it has kept of it. */
-function writeRecording(file: string, yaml: string): string | undefined {
+function writeRecording(file: string, text: string): string | undefined {
   let number = 1;
   while (existsSync(`${file}.${number}.bak`)) number++;
   const backup = existsSync(file) ? `${file}.${number}.bak` : undefined;
@@ -38,7 +39,7 @@ function writeRecording(file: string, yaml: string): string | undefined {
   } catch (error) {
     throw fileError("write", backup ?? file, error);
   }
-  replaceFile(file, withSchemaLine(file, yaml));
+  replaceFile(file, text);
   return backup;
 }
 
@@ -52,8 +53,34 @@ export function statedEffects({ read = [], write = [] }: StatedEffects, earlier:
   return { read: [...read, ...kept("read")], write: [...write, ...kept("write")] };
 }
 
+/** Ctrl-C is the normal end of a recording at a port, so there only a conversation that still waits shows that it was cut. */
+function isUnfinished({ stopped, conversations, finals }: RecordedApp): boolean {
+  const waits = ({ request }: TranscriptStep): boolean =>
+    request.calls.some((call) => !call.indirect && !finals.has(call));
+  return Boolean(stopped) || conversations.some((each) => stepsIn(each).slice(-1).some(waits));
+}
+
+/** Only the user knows whether a failure is meant, so none is excused. */
+function failuresNote(file: string, { transcript }: RecordedApp): string | false {
+  const failures = [...usesByTool(transcript)].flatMap(([name, uses]) => {
+    const failed = uses.filter(({ call }) => hasFailed(call)).length;
+    return failed ? `${name} (${failed} of ${plural(uses.length, "call")})` : [];
+  });
+  return (
+    failures.length > 0 &&
+    `These tools failed while recording: ${listOf(failures, 20)}. The gate does not pass while they fail. Mend the app and record again, or give each call that is meant to fail "may_fail: true" in ${file}.`
+  );
+}
+
+/** Keeps a recording that must not take the scenario's place. Its name is not one that a search of the folder finds. */
+function setAside(file: string, text: string): string {
+  const aside = `${file}.unfinished`;
+  replaceFile(aside, text);
+  return aside;
+}
+
 /** Writes the scenario, and says in the report what it holds or why it was not written. */
-export function saveScenario(file: string, app: RecordedApp, report: Report<RecordingSummary>): void {
+export async function saveScenario(file: string, app: RecordedApp, report: Report<RecordingSummary>): Promise<void> {
   const { summary } = report;
   const called = [...usesByTool(app.transcript).keys()].filter((name) => app.effects.has(name));
   const hasRound = app.conversations.some((each) =>
@@ -66,13 +93,27 @@ export function saveScenario(file: string, app: RecordedApp, report: Report<Reco
     return;
   }
   try {
-    const backup = writeRecording(file, draftFromRecording(app));
+    const text = scenarioText(file, draftFromRecording(app));
+    if (existsSync(file) && isUnfinished(app)) {
+      const kept = `${file} was left as it was, because this recording did not finish. This recording is in ${setAside(file, text)}.`;
+      summary.stopped = present([summary.stopped, kept]).join("\n");
+      return;
+    }
+    await checkLoadable(text, "The recording").catch((error) => {
+      if (!(error instanceof InputError)) throw error;
+      const aside = setAside(file, text);
+      throw new InputError(
+        `${file} was not written, because it could not be loaded. Its text is in ${aside}.\n${error.message}`,
+      );
+    });
+    const backup = writeRecording(file, text);
     const writes = called.filter((name) => app.effects.get(name)?.effect === "write");
     const unsure = writes.filter((name) => app.effects.get(name)?.unsure);
     summary.scenarioFile = file;
     const notes = [
       `${file} plays ${plural(app.conversations.length, "conversation")}. It holds their text, so read it before you share it.`,
       backup && `The scenario that it replaces is kept as ${backup}. Its effects and gate rules were carried over.`,
+      failuresNote(file, app),
       writes.length > 0 && `A gate will really run ${listOf(writes, 20)}, so it needs --allow-writes.`,
       unsure.length > 0 &&
         `Nothing shows whether ${listOf(unsure, 20)} only ${unsure.length > 1 ? "read" : "reads"}. Set "effect" in ${file}, so that the gate can judge it.`,

@@ -98,10 +98,10 @@ async function serveScenario(scenario: Scenario, options: ServeOptions, trials?:
   };
 }
 
-function load(source: ScenarioSource, { port, seed }: ServeOptions, servers: Servers): Promise<Scenario> {
+function load(source: ScenarioSource, { port, seed, onNotice }: ServeOptions, servers: Servers): Promise<Scenario> {
   checkPort(port);
   checkSeed(seed);
-  return loadOneScenario(source, servers);
+  return loadOneScenario(source, servers, onNotice);
 }
 
 /** Serves the mock API and a scenario's tools on loopback. */

@@ -2,7 +2,7 @@ import { Validator } from "@cfworker/json-schema";
 import { InputError } from "../base/errors.js";
 import { quote } from "../base/format.js";
 import { type AnyJson, asText, isRecord, records } from "../base/json.js";
-import { effectFromName } from "../scenario/effects.js";
+import { guessEffect } from "../scenario/effects.js";
 import { ASSUMED_LATENCY, commented, type Draft, nameMaker } from "./draft.js";
 
 /** Cases of the Berkeley Function Calling Leaderboard. An answer lists each parameter's accepted values. */
@@ -79,7 +79,8 @@ export function draftFromBfcl(given: AnyJson, answer: AnyJson, place: string, an
     name: nameOf(asText(name)),
     description: asText(description) || undefined,
     input_schema: { ...jsonSchemaOf(parameters), type: "object" },
-    effect: effectFromName(nameOf(asText(name))) ?? "read",
+    effect: guessEffect(nameOf(asText(name)))?.effect ?? "read",
+    unsure: guessEffect(nameOf(asText(name)))?.unsure,
     latency: ASSUMED_LATENCY,
   }));
   const calls = truth

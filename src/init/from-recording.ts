@@ -7,10 +7,11 @@ import { getOrAdd, present } from "../base/lists.js";
 import type { Secrets } from "../base/secrets.js";
 import { standInFor } from "../mock/fresh-values.js";
 import { isGenerated, wordsOf } from "../mock/words.js";
+import type { ToolEffect } from "../scenario/effects.js";
 import type { Scenario, ScenarioInput } from "../scenario/schema.js";
-import { hasFailed, type ModelRequest, type ToolCall } from "../trace/trace.js";
+import type { ModelRequest, ToolCall } from "../trace/trace.js";
 import { ASSUMED_LATENCY, commented, inputSchemaOf, nameMaker, type Remark } from "./draft.js";
-import { type ToolEffect, usesByTool } from "./recorded-tools.js";
+import { usesByTool } from "./recorded-tools.js";
 import { stepsIn, type Transcript, type TranscriptConversation, type TranscriptStep } from "./transcript.js";
 
 type Listed = NonNullable<ScenarioInput["conversations"]>[number];
@@ -176,7 +177,6 @@ class ScenarioDraft {
       tool: this.nameOf(name),
       ...(isRecord(input) ? { input } : { raw_input: textOrJson(input) }),
       returns: result ? dataIn(clip(this.redact(result), this.lengths.result)) : undefined,
-      may_fail: hasFailed(call) || undefined,
       final: isFinal || undefined,
     };
   }

@@ -5,18 +5,25 @@ import { ASSUMED_LATENCY, commented, type Draft, inputSchemaOf, nameMaker, type 
 
 type DraftTool = ScenarioInput["tools"][number];
 
-export function draftTool({ description, input_schema }: ListedTool, name: string, { effect }: EffectGuess): DraftTool {
+const isUnsure = ({ effect, mayWrite }: EffectGuess): boolean => effect !== "write" && Boolean(mayWrite);
+
+export function draftTool({ description, input_schema }: ListedTool, name: string, guess: EffectGuess): DraftTool {
+  const unsure = isUnsure(guess) || undefined;
   return {
     name,
     description: typeof description === "string" ? description : undefined,
     input_schema: inputSchemaOf(input_schema),
-    effect: effect ?? "read",
+    effect: unsure ? "write" : (guess.effect ?? "read"),
+    unsure,
     latency: ASSUMED_LATENCY,
   };
 }
 
-export function effectRemarks({ effect, isKnown }: EffectGuess, index: number): Remark[] {
-  const remark = `${effect ? "A guess" : "Unknown"}: check that it ${effect === "write" ? "writes" : "only reads"}.`;
+export function effectRemarks(guess: EffectGuess, index: number): Remark[] {
+  const { effect, isKnown } = guess;
+  const remark = isUnsure(guess)
+    ? 'Its name may mean a change. If it only reads, make this "read". Either way, then remove "unsure".'
+    : `${effect ? "A guess" : "Unknown"}: check that it ${effect === "write" ? "writes" : "only reads"}.`;
   return isKnown ? [] : [[["tools", index, "effect"], remark]];
 }
 

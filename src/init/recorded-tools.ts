@@ -1,21 +1,11 @@
 import type { EffectGuesser } from "../analysis/log/effects.js";
-import { asText } from "../base/json.js";
 import { getOrAdd } from "../base/lists.js";
-import { effectFromName } from "../scenario/effects.js";
-import type { Effect } from "../scenario/schema.js";
+import { guessEffect, type ToolEffect } from "../scenario/effects.js";
 import { carriesAnswer } from "../scenario/tool-names.js";
 import type { ToolCall } from "../trace/trace.js";
 import { stepsIn, type Transcript, type TranscriptStep } from "./transcript.js";
 
 /** What a recording shows about an app's tools. */
-
-export interface ToolEffect {
-  effect: Effect;
-  /** Nothing shows that it writes, and nothing shows that it does not. */
-  unsure?: true;
-  /** The reason for the guess. It is unset if the user has stated the effect. */
-  why?: string;
-}
 
 interface Use {
   call: ToolCall;
@@ -25,26 +15,6 @@ interface Use {
 }
 
 const HANDOFF = /^(transfer|hand_?off|delegate)_?(back_?)?to/i;
-
-/** These are too often nouns to judge a name by, as in issue_status. At the start of a sentence they are verbs. */
-const ALSO_WRITING = new Set(
-  `adjust archive change close credit debit disable email enable escalate file forward invite issue log mark open place
-  promote rebook record release reply reschedule schedule sign start store subscribe tag unsubscribe`.split(/\s+/),
-);
-/** These are seldom nouns, so they count anywhere in a name, as in search_replace. */
-const ONLY_A_VERB =
-  /(^|[^a-z])(add|append|create|delete|destroy|erase|insert|modify|purge|remove|rename|replace|save|send|set|update|upsert|write)($|[^a-z])/;
-const ALSO_READING = /^(calculate|check(?! (in|out)\b)|compute|estimate|query|return|track)s?\b/;
-
-function effectFromDescription(name: string, description: unknown): Effect | null {
-  const text = asText(description).trim().toLowerCase();
-  const [, word = "", article] = /^([a-z]+)( (?:an?|the|one|this|some)\b)?/.exec(text) ?? [];
-  const effect =
-    effectFromName(word, ALSO_WRITING) ?? effectFromName(word.replace(/(?<=[cs]h)es$|s$/, ""), ALSO_WRITING);
-  // Without an article, the word may be a noun, as in "Refund rules for an order".
-  if (effect) return effect === "read" || article ? effect : null;
-  return ALSO_READING.test(text) && !/return/i.test(name) ? "read" : null;
-}
 
 export function usesByTool({ conversations }: Transcript): Map<string, Use[]> {
   const uses = new Map<ToolCall, Use>();
@@ -100,23 +70,17 @@ export function guessEffects(
     const always = (test: (use: Use) => unknown): boolean => own.length > 0 && own.every(test);
     const isHandoff = own.length ? always(({ step }) => step.next?.hasNewSetting) : /agent$/i.test(name);
     if (HANDOFF.test(name) && isHandoff) return { effect: "read", why: "it hands the conversation to another agent" };
-    const byName = effectFromName(name);
-    const described = effectFromDescription(name, transcript.tools.get(name)?.description);
+    const named = guessEffect(name, transcript.tools.get(name)?.description);
     // Frameworks name the tool for a structured answer after its class.
-    const isSchema = /^[A-Z]/.test(name) && !effectFromName(name, ALSO_WRITING) && described !== "write";
+    const isSchema = /^[A-Z]/.test(name) && named?.effect !== "write" && !guessEffect(name);
     if (carriesAnswer(name) || (isSchema && always(({ call, step }) => finals.has(call) && step.isForced)))
       return { effect: "read", why: "it carries the model's answer" };
-    if (byName === "write" && described === "read")
-      return { effect: "write", unsure: true, why: "its name suggests a write, and its description a read" };
-    if (byName === "write") return { effect: "write", why: "its name says so" };
-    if (described === "write") return { effect: "write", why: "its description says so" };
-    if (ONLY_A_VERB.test(name.replace(/[A-Z]/g, "_$&").toLowerCase()))
-      return { effect: "write", unsure: true, why: "a word in its name suggests a write" };
+    if (named?.effect === "write") return named;
     if (own.some(({ subCalls }) => subCalls?.some((call) => effectOf(call.name).effect === "write")))
       return { effect: "write", unsure: true, why: "it starts a sub-agent that may write" };
-    if (guessed?.effect === "read") return { effect: "read", why: "its name says so" };
+    if (guessed?.effect === "read") return named ?? { effect: "read", why: "its inputs say so" };
     if (always(({ subCalls }) => subCalls)) return { effect: "read", why: "it starts a sub-agent that only reads" };
-    if (described) return { effect: described, why: "its description says so" };
+    if (named && guessed?.effect !== "write") return named;
     return { effect: "write", unsure: true, why: "nothing shows that it only reads" };
   };
   for (const name of transcript.tools.keys()) effectOf(name);

@@ -2,7 +2,7 @@ import type { ProbeFinding, ProbeResult } from "../analysis/check/result.js";
 import { FINDING_KINDS, type FindingKind } from "../analysis/findings/kinds.js";
 import { clip, formatMs, listOf, shellQuoted } from "../base/format.js";
 import { present } from "../base/lists.js";
-import { effectFromName } from "../scenario/effects.js";
+import { guessEffect } from "../scenario/effects.js";
 import type { Examined, Mixed } from "./mixed.js";
 import { GROUP_SIZES, isSteady, LARGEST_GROUP } from "./timing.js";
 import type { McpTool } from "./tools.js";
@@ -44,9 +44,9 @@ export function failed(name: string, description: string, cause: ProbeFinding | 
 }
 
 /** Advice for a tool that seems only to read, and says nothing either way. */
-export function missingHint({ name, annotations }: McpTool): ProbeFinding[] {
-  if (annotations?.readOnlyHint !== undefined || annotations?.destructiveHint || effectFromName(name) !== "read")
-    return [];
+export function missingHint({ name, description, annotations }: McpTool): ProbeFinding[] {
+  const seemsToRead = guessEffect(name)?.effect === "read" && guessEffect(name, description)?.effect === "read";
+  if (annotations?.readOnlyHint !== undefined || annotations?.destructiveHint || !seemsToRead) return [];
   return [finding("missing-hint", `The name ${name} suggests that it only reads, but it lacks readOnlyHint.`)];
 }
 

@@ -148,8 +148,8 @@ export function chooseCalls(position: Position | undefined, request: ApiRequest,
   const failed = isListed && script.scenario.recorded ? progress.firstFailure() : undefined;
   if (failed && options.hasFaults) return [];
   if (failed) {
-    const advice = 'If it may, give the call "may_fail: true"';
-    throw mismatchIn(script, `the call "${failed.id}" failed, and it had worked in the recording. ${advice}`);
+    const advice = 'Mend the tool or, if it may fail, give the call "may_fail: true"';
+    throw mismatchIn(script, `the call "${failed.id}" failed. ${advice}`);
   }
   const isProbeDue = options.pacing?.hasProbe && position.responses - searchesIn(request) === 1 && position.turn === 0;
   if (isProbeDue && allowed.size) return [{ name: PROBE_TOOL, input: {} }];

@@ -3,8 +3,8 @@ import { invalidDocument, type Path, type Problem, type SourceDocument } from ".
 import { quote, suggest } from "../base/format.js";
 import { parseWith } from "../base/schema.js";
 import { chainDepths, completeCalls, completeConversations, turnsOf } from "./calls.js";
-import { effectFromName } from "./effects.js";
-import { patternProblem } from "./inputs.js";
+import { guessEffect } from "./effects.js";
+import { matcherProblems, patternProblem } from "./inputs.js";
 import {
   type ExpectedCall,
   type ListedConversation,
@@ -12,6 +12,7 @@ import {
   type Scenario,
   type ScenarioInput,
   scenarioSchema,
+  type Tool,
   type UserTurn,
   type Variant,
 } from "./schema.js";
@@ -22,12 +23,17 @@ import { gatheringChoice } from "./tool-choice.js";
 export const FALLBACK_PROMPT = "Use your tools to do the task.";
 
 /** Parses a scenario, and then checks that its parts agree with each other, which its schema cannot do. */
-export function checkScenario(document: SourceDocument, defaultName: string): Scenario {
+export function checkScenario(
+  document: SourceDocument,
+  defaultName: string,
+  onNote?: (note: string) => void,
+): Scenario {
   const tidied = tidy(document);
   const { $schema: _, ...parsed } = parseWith(scenarioSchema, tidied);
   const task = taskOf(parsed);
   const scenario: Scenario = {
     ...parsed,
+    tools: withGuessedEffects(parsed.tools, tidied, onNote),
     name: parsed.name ?? defaultName,
     model: parsed.model ?? task.model ?? DEFAULT_MODEL,
     prompt: parsed.prompt ?? (task.prompt || FALLBACK_PROMPT),
@@ -36,7 +42,6 @@ export function checkScenario(document: SourceDocument, defaultName: string): Sc
   if (task.system && !parsed.prompt && !parsed.system_file) scenario.system ??= task.system;
   const problems = [
     ...toolProblems(scenario),
-    ...effectProblems(tidied.data as ScenarioInput),
     ...conversationProblems(scenario),
     ...(parsed.calls ? callProblems(scenario, [scenario.calls], () => []) : []),
     ...settingsOf(scenario).flatMap(([path, settings]) => [...settingProblems(scenario, settings, path)]),
@@ -45,6 +50,28 @@ export function checkScenario(document: SourceDocument, defaultName: string): Sc
     problems.unshift({ path: ["prompt"], text: "is missing. Give the user's message." });
   if (problems.length) throw invalidDocument(document, problems);
   return scenario;
+}
+
+/** Refuses a `$` key that is not a matcher. A stored run is not checked for this, since its trials are over. */
+export function checkMatchers(
+  { recorded, tools, calls, conversations = [] }: Scenario,
+  document: SourceDocument,
+): void {
+  if (recorded) return;
+  const listed = conversations.flatMap((conversation, index) =>
+    turnsOf(conversation).map(({ calls = [] }, turn) => ({
+      calls,
+      at: ["conversations", index, ...(conversation.turns ? ["turns", turn] : [])],
+    })),
+  );
+  const schemas = new Map(tools.map((tool) => [tool.name, tool.input_schema]));
+  // The scenario's own calls may be a copy of a conversation's, so those are looked at first.
+  for (const turn of [...listed, { calls, at: [] }]) {
+    const problems = turn.calls.flatMap(({ tool, input }, index) => [
+      ...matcherProblems(input, schemas.get(tool), [...turn.at, "calls", index, "input"]),
+    ]);
+    if (problems.length) throw invalidDocument(document, problems);
+  }
 }
 
 /** The scenario's own settings and then each variant's, with their paths in the file. */
@@ -96,17 +123,20 @@ function* toolProblems({ tools }: Scenario): Generator<Problem> {
 }
 
 /** A write that is treated as a read would race, and the report would show the race as a speed-up. */
-function* effectProblems({ tools }: ScenarioInput): Generator<Problem> {
-  for (const [index, { name, effect }] of tools.entries()) {
-    if (effect !== undefined || effectFromName(name) !== "write") continue;
-    const text = `is missing, and the name ${name} suggests a write. Add "effect: write", or "effect: read" if it changes nothing.`;
-    yield { path: ["tools", index, "effect"], text };
-  }
+function withGuessedEffects(tools: Tool[], document: SourceDocument, onNote?: (note: string) => void): Tool[] {
+  const written = (document.data as ScenarioInput).tools;
+  return tools.map((tool, index) => {
+    if (written[index]?.effect !== undefined || guessEffect(tool.name)?.effect !== "write") return tool;
+    onNote?.(
+      `${document.locate(["tools", index])}: ${tool.name} has no effect and its name may mean a change, so it counts as an unsure write. Add "effect: write", or "effect: read" if it changes nothing.`,
+    );
+    return { ...tool, effect: "write", unsure: true };
+  });
 }
 
 /** `pathOf` gives the place of a user turn in the file. */
 function* callProblems(
-  { tools }: Scenario,
+  { tools, recorded }: Scenario,
   turns: ExpectedCall[][],
   pathOf: (turn: number) => Path,
 ): Generator<Problem> {
@@ -122,7 +152,8 @@ function* callProblems(
     for (const [place, id] of call.after.entries()) {
       if (!ids.has(id)) problems.push(undeclared([...at, "after", place], id, ids, "Call ids"));
     }
-    const problem = !call.may_fail && patternProblem(call.input, schemas.get(call.tool), [...at, "input"]);
+    // A recorded input is what a real model sent, right or wrong.
+    const problem = !call.may_fail && !recorded && patternProblem(call.input, schemas.get(call.tool), [...at, "input"]);
     if (problem) problems.push(problem);
   }
   yield* problems.length ? problems : cycleProblems(calls, places);

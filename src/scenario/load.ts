@@ -7,7 +7,7 @@ import { readText, withPlainLineEnds } from "../base/files.js";
 import { quote, suggest } from "../base/format.js";
 import { LIMITS } from "../base/limits.js";
 import { groupBy } from "../base/lists.js";
-import { checkScenario, settingsOf } from "./check.js";
+import { checkMatchers, checkScenario, settingsOf } from "./check.js";
 import { MODULE, scenarioFilesIn } from "./folder.js";
 import type { Scenario, WrittenScenario } from "./schema.js";
 import { type Connector, hasServers, withServerTools } from "./servers.js";
@@ -73,9 +73,15 @@ export function readSystemPrompt(source: string, folder = "."): string {
   return withPlainLineEnds(text).trim();
 }
 
-async function scenarioFrom(written: SourceDocument, servers?: Connector, file?: string): Promise<LoadedScenario> {
+async function scenarioFrom(
+  written: SourceDocument,
+  onNote?: (note: string) => void,
+  servers?: Connector,
+  file?: string,
+): Promise<LoadedScenario> {
   const document = hasServers(written) ? await withServerTools(written, servers, file) : written;
-  const scenario = checkScenario(document, file ? stem(file) : "scenario");
+  const scenario = checkScenario(document, file ? stem(file) : "scenario", onNote);
+  checkMatchers(scenario, document);
   const systemFiles: string[] = [];
   for (const [path, settings] of settingsOf(scenario)) {
     if (settings.system_file === undefined) continue;
@@ -98,10 +104,12 @@ export async function loadScenarios(
 ): Promise<LoadedScenario[]> {
   const loaded: LoadedScenario[] = [];
   for (const source of sources) {
-    if (typeof source !== "string") loaded.push(await scenarioFrom(documentOf(source, "scenario"), servers));
+    if (typeof source !== "string") loaded.push(await scenarioFrom(documentOf(source, "scenario"), onNote, servers));
     for (const file of typeof source === "string" ? filesOf(source, sources, onNote) : []) {
       if (loaded.some((other) => other.file && resolve(other.file) === resolve(file))) continue;
-      loaded.push(await scenarioFrom(MODULE.test(file) ? await importModule(file) : readDocument(file), servers, file));
+      loaded.push(
+        await scenarioFrom(MODULE.test(file) ? await importModule(file) : readDocument(file), onNote, servers, file),
+      );
     }
   }
   for (const [first, second] of groupBy(loaded, ({ scenario }) => scenario.name)) {
@@ -113,8 +121,12 @@ export async function loadScenarios(
 }
 
 /** Loads a source that must hold exactly one scenario. */
-export async function loadOneScenario(source: ScenarioSource, servers?: Connector): Promise<Scenario> {
-  const [first, ...others] = await loadScenarios([source], undefined, servers);
+export async function loadOneScenario(
+  source: ScenarioSource,
+  servers?: Connector,
+  onNote?: (note: string) => void,
+): Promise<Scenario> {
+  const [first, ...others] = await loadScenarios([source], onNote, servers);
   if (!first || others.length) throw new InputError(`${quote(source)} holds several scenarios. Name one file.`);
   return first.scenario;
 }

@@ -18,6 +18,7 @@ function reply(body) {
     return results.length ? say("Lost orders are refunded.") : [call("search_kb", { q: "refund" })];
   if (!results.length)
     return [call("read_note", { path: /\/tmp\S+txt/.exec(last)[0] }), call("research_policy", { question: QUESTION })];
+  if (results[0].is_error) return say("The note cannot be read.");
   if (results.length === 2) return [call("issue_refund", { order: JSON.parse(results[0].content).order })];
   return typeof last === "string" ? [call("frobnicate", { what: "all" })] : say("It is done.");
 }

@@ -1,14 +1,16 @@
 import { type AnyJson, asText } from "../../base/json.js";
 import { getOrAdd } from "../../base/lists.js";
-import { effectFromName } from "../../scenario/effects.js";
+import { guessEffect, wordsOfName } from "../../scenario/effects.js";
 import type { Effect } from "../../scenario/schema.js";
 import { isShellTool, readingCommands } from "./shell.js";
 
-/** A log does not say what its tools do. This file guesses whether they read or write, and how sure that is. */
+/** A log does not say what its calls do. That comes from what the user has stated, or else from each name and input. */
 
 export interface EffectGuess {
   effect: Effect | null;
   isKnown: boolean;
+  /** The name has a word that may mean a change, so other calls of the tool may write. */
+  mayWrite?: boolean;
 }
 
 /** Tool names, in which `*` stands for anything, whose effect the user has stated. One in both lists is a write. */
@@ -24,10 +26,6 @@ const CLAUDE_CODE_WRITES = wordsOf("Write Edit MultiEdit NotebookEdit TodoWrite 
 /** Tools with these verbs control the conversation, so, like writes, they cannot be reordered. */
 const STEERING_VERBS = wordsOf("handoff ask final finish exit enter wait sleep computer start");
 
-/** The names of other coding agents' tools that have no verb of their own. */
-const OTHER_READS = wordsOf("ls rg webfetch websearch codesearch todoread");
-const OTHER_WRITES = wordsOf("multiedit todowrite");
-
 /** The arguments in which a wrapper tool is told what to do. */
 const ACTION_KEY = /^(command|cmd|action|operation|op|method|tool|tool_?name)s?$/i;
 const SQL_TOOL = /sql|query|database|(^|_)db/i;
@@ -41,11 +39,19 @@ function actionsIn(value: unknown, isAction = false, depth = 0): string[] {
   return Object.entries(value).flatMap(([key, item]) => actionsIn(item, ACTION_KEY.test(key), depth + 1));
 }
 
+function guessFromName(name: string): EffectGuess {
+  const words = wordsOfName(name);
+  const { effect = null, unsure } = guessEffect(name) ?? {};
+  const steers = (effect === "read" ? words.slice(0, 1) : words).some((word) => STEERING_VERBS.has(word));
+  if (steers) return { effect: "write", isKnown: false };
+  return { effect: unsure ? null : effect, isKnown: false, mayWrite: unsure };
+}
+
 /** The verb of an action such as "content read notes/a.md" is among its first words, before any path. */
 function effectOfAction(action: string): Effect | null {
   const head = /^\s*((?:[\w-]+(?:\.\w+)?(?:\s+|$)){1,2})/.exec(action)?.[1] ?? "";
   // The space keeps "add" from being taken for a tool that does arithmetic.
-  return effectFromName(`${head} `, STEERING_VERBS);
+  return guessFromName(`${head} `).effect;
 }
 
 /** One tool may both read and write. Then its input says which. */
@@ -62,13 +68,6 @@ function effectOfCall(name: string, byName: Effect | null, input: AnyJson): Effe
   return byName ?? (effects.length && !effects.includes(null) ? "read" : null);
 }
 
-function guessFromName(name: string): EffectGuess {
-  if (CLAUDE_CODE_READS.has(name)) return { effect: "read", isKnown: true };
-  if (CLAUDE_CODE_WRITES.has(name)) return { effect: "write", isKnown: true };
-  const listed = OTHER_READS.has(name) ? "read" : OTHER_WRITES.has(name) ? "write" : undefined;
-  return { effect: listed ?? effectFromName(name, STEERING_VERBS), isKnown: false };
-}
-
 function matcher(patterns: string[] = []): (name: string) => boolean {
   const toSource = (pattern: string): string => pattern.replace(/[^\w*]/g, "\\$&").replace(/\*+/g, ".*");
   const sources = patterns.flatMap((list) => list.split(",")).map((pattern) => toSource(pattern.trim()));
@@ -81,10 +80,14 @@ export type EffectGuesser = (name: string, input: unknown) => EffectGuess;
 export function effectGuesser({ read, write }: StatedEffects = {}): EffectGuesser {
   const [isRead, isWrite] = [matcher(read), matcher(write)];
   const byName = new Map<string, EffectGuess>();
-  const decide = (name: string): EffectGuess =>
-    isWrite(name) || isRead(name) ? { effect: isWrite(name) ? "write" : "read", isKnown: true } : guessFromName(name);
+  const decide = (name: string): EffectGuess => {
+    if (isWrite(name) || isRead(name)) return { effect: isWrite(name) ? "write" : "read", isKnown: true };
+    if (CLAUDE_CODE_READS.has(name)) return { effect: "read", isKnown: true };
+    if (CLAUDE_CODE_WRITES.has(name)) return { effect: "write", isKnown: true };
+    return guessFromName(name);
+  };
   return (name, input) => {
     const guess = getOrAdd(byName, name, () => decide(name));
-    return guess.isKnown ? guess : { effect: effectOfCall(name, guess.effect, input), isKnown: false };
+    return guess.isKnown ? guess : { ...guess, effect: effectOfCall(name, guess.effect, input) };
   };
 }
