@@ -101,8 +101,8 @@ describe("run --agent", () => {
 describe("an agent that misbehaves", () => {
   const post = `await fetch(process.env.ANTHROPIC_BASE_URL + "/v1/messages", { method: "POST", headers: { "anthropic-version": "x" }, body: JSON.stringify({ model: "m", max_tokens: 99, messages: [{ role: "user", content: "Hi" }] }) }).then((r) => r.text());`;
   it.each([
-    ["cannot start", "no-such-command", 3, /status 127, and never called the API.*not found/s],
-    ["does nothing", "true", 3, /never called the API/],
+    ["cannot start", "no-such-command", 3, /status 127, and sent abreast no model request.*not found/s],
+    ["does nothing", "true", 3, /sent abreast no model request/],
     ["crashes", node(`${post} console.error("first\\nboom"); process.exit(7)`), 1, /ended with status 7.*first\nboom/s],
     ["loops", node(`for (;;) ${post}`), 3, /over 50 side requests in a row/],
     ["prints without end", "yes on and on >&2", 3, /printed over 16 MiB.*on and on/s],

@@ -101,3 +101,39 @@ describe("iterations", () => {
     expect(costAtMost(usage, price, priceList())).toBeGreaterThanOrEqual(OWN + ADVICE - 1e-12);
   });
 });
+
+describe("other names for a listed model", () => {
+  it.each([
+    ["gpt-5.6", 4],
+    ["gemini-flash-latest", 1.5],
+    ["claude-mythos-5-2", 8],
+    ["us.anthropic.claude-mythos-5-2", 8.8],
+    ["global.openai.gpt-6-astra", 10],
+    ["us.openai.gpt-6-astra", 11],
+    ["openai/gpt-6.2-sol", 2],
+    ["anthropic/claude-sonnet-5.6", 2],
+  ])("give %s the input price %d", (model, input) => {
+    expect(priceList()(model).input).toBeCloseTo(input, 10);
+  });
+
+  it("leave a router's free or unlisted model without a price", () => {
+    expect(["openai/gpt-6.2-sol:free", "openai/gpt-oss-120b"].map((model) => priceList()(model))).toEqual([null, null]);
+  });
+});
+
+it("prices the ultrafast tier by its model", async () => {
+  const usd = (model) => costIn(responsesPair({ model }, [ANSWER], { service_tier: "ultrafast" }));
+  // Each response has 1,000 tokens in and 100 out.
+  expect(await usd("gpt-6.2-sol")).toBeCloseTo((1000 * 6 + 100 * 30) / 1e6, 10);
+  expect(await usd("gpt-6-astra")).toBeCloseTo((1000 * 60 + 100 * 300) / 1e6, 10);
+});
+
+describe.each([{}, { duration_ms: 900 }])("a log with a date and %j", (times) => {
+  it.each([
+    ["2026-12-31T23:00:00Z", 0.75, 3.75],
+    ["2027-01-01T01:00:00Z", 1.5, 7.5],
+  ])("prices Gemini 3.8 Flash on %s as it was then", async (date, input, output) => {
+    const entry = { ...responsesPair({ model: "gemini-3.8-flash" }, [ANSWER]), timestamp: date, ...times };
+    expect(await costIn(entry)).toBeCloseTo((1000 * input + 100 * output) / 1e6, 10);
+  });
+});

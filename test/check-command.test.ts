@@ -84,7 +84,7 @@ describe("abreast check", () => {
   });
 
   it.each([
-    ["never calls the API", "true", "one-call results", /never called the API/],
+    ["never calls the API", "true", "one-call results", /sent abreast no model request/],
     ["meets none of the probes", probeAgent("anthropic"), "same-index", /agent's API/],
   ])("exits 3 if the agent %s", async (_, agent, names, reason) => {
     const { json, code } = await checkWith(agent, names, "--json");

@@ -89,6 +89,35 @@ describe.each(["gemini", "gemini-interactions"])("--live on %s", (api) => {
     expect(bytes.toString().split(SIGNATURE)).toHaveLength(2);
   });
 
+  /** A response with some text, which the model has not finished. */
+  function unfinished() {
+    const candidates = [
+      {
+        content: { role: "model", parts: [{ text: "So" }] },
+        finishReason: "CONTINUATION",
+        continuationToken: "bW9yZQ==",
+      },
+    ];
+    const interaction = { id: "v1_long", status: "requires_continuation", continuation_token: "bW9yZQ==" };
+    const event = api === "gemini" ? { candidates } : { event_type: "interaction.completed", interaction };
+    return { text: `data: ${JSON.stringify(event)}\n\n` };
+  }
+
+  it("continues a long response itself, by sending the same request with its token", async () => {
+    const server = await stub((body, number, ...rest) => (number ? geminiModel(body, number, ...rest) : unfinished()));
+    const row = byStrategy((await once(server)).json).parallel;
+    const [first, second, third] = server.requests.map(({ body }) => body);
+    const token = api === "gemini" ? "continuationToken" : "continuation_token";
+    expect(second).toEqual({ ...first, [token]: "bW9yZQ==" });
+    expect([row.requests, row.correct, third[token]]).toEqual([3, 1, undefined]);
+  });
+
+  it("counts each continuation against the cap on requests", async () => {
+    const server = await stub((_, number) => (number < 5 ? unfinished() : geminiError(400, "INVALID_ARGUMENT", "No.")));
+    await live(server, "run", "--model", "gemini-unpriced", "--api", api, "--trials", 1, "--request-cap", 2);
+    expect(server.requests).toHaveLength(2);
+  });
+
   it("retries a rate limit and a dropped connection itself, with no retries of the SDK's", async () => {
     const limit = geminiError(429, "RESOURCE_EXHAUSTED", "Slow down.", [{ retryDelay: "0s" }]);
     const server = await stub((body, number, response, request) =>

@@ -44,9 +44,26 @@ describe("check --mcp", () => {
     },
   );
 
+  it("warns of a banner on stdout, and checks the server all the same", async () => {
+    const server = shop({ fault: "rubbish" });
+    const { json, stderr } = await checkOf(server.command);
+    expect(stderr).toMatch(/"Listening for requests".*not\s+an\s+MCP\s+message/s);
+    expect([json.stopped, byName(json).get_stock.aloneMs]).toEqual([undefined, expect.any(Number)]);
+  });
+
+  it("times a tool that has an output schema and returns only text", async () => {
+    const { json } = await checkOf(shop({ fault: "unstructured" }).command, "--probe", "get_stock");
+    expect(json.checks[0].aloneMs).toEqual(expect.any(Number));
+  });
+
+  it("says that it cannot time a tool that runs only as a task, and does not call it", async () => {
+    const server = shop({ fault: "task-only" });
+    const { json } = await checkOf(server.command, "--probe", "get_stock");
+    expect([json.checks[0].reason, server.calls()]).toEqual([expect.stringContaining("only as a task"), []]);
+  });
+
   it.each([
     ["no-start", /^The MCP server said:\n {2}Error: the database refused \[redacted\].*exited with status 7/s, []],
-    ["rubbish", /Listening for requests.*not an MCP message/s, []],
     ["silent", /did not answer the first request within 50 ms/, ["--timeout", "50ms"]],
     ["null-error", /"error":null.*not valid JSON-RPC/s, []],
     ["crash", /exited with status 9/, []],

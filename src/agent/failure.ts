@@ -1,4 +1,4 @@
-import { URL_VARIABLES } from "../gateway/environment.js";
+import { ADDRESS_ADVICE } from "../api/environment.js";
 import { withAbandonedCalls } from "../observe/results.js";
 import { mainConversationsOf, stepsOf } from "../trace/conversations.js";
 import { endsTurn, type Failure, failureOf, type ModelRequest, type Trace } from "../trace/trace.js";
@@ -27,11 +27,9 @@ export function endTrial(recorded: Trace, isSerial: boolean, failedWith: string 
   const failures = endings.filter((ending) => typeof ending !== "string");
   let what =
     stopReason ?? (failedWith ? `ended with ${failedWith}` : endings.find((ending) => typeof ending === "string"));
-  if (!trace.requests.length) {
-    const where = failedWith && !stopReason ? "" : ` at ${URL_VARIABLES}`;
-    what = `${what ?? "ended"}, and never called the API${where}`;
-  }
-  const agentFailure: Failure | null = what ? { kind: "agent", message: `The agent ${what}.` } : null;
+  if (!trace.requests.length) what = `${what ?? "ended"}, and sent abreast no model request`;
+  const message = trace.requests.length ? `The agent ${what}.` : `The agent ${what}. ${ADDRESS_ADVICE}`;
+  const agentFailure: Failure | null = what ? { kind: "agent", message } : null;
   const failure = stopReason ? agentFailure : (failures[0] ?? agentFailure);
   // If the agent did not wait for a response, that response ends when the agent's next request starts.
   const requests = stepsOf(trace).map(({ request, next }) =>

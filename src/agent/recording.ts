@@ -12,7 +12,7 @@ import { type Handler, whenAllKnown } from "../gateway/backend.js";
 import { Gateway } from "../gateway/gateway.js";
 import { ProxyBackend, type ProxyOptions } from "../gateway/proxy-backend.js";
 import { type GatewayServer, startServer } from "../gateway/server.js";
-import { type Upstream, upstreamOf } from "../gateway/upstream.js";
+import { Upstream } from "../gateway/upstream.js";
 import { REQUEST_TIMEOUT_MS } from "../loop/live/model.js";
 import type { Exchange } from "../observe/recorder.js";
 import type { CallDescription } from "../trace/builder.js";
@@ -54,7 +54,7 @@ export class Recording implements Launch {
   constructor(private readonly options: RecordingOptions) {
     const { baseUrl, budget, prices, secrets, notify, onResponse } = options;
     const { clock } = this;
-    this.upstream = upstreamOf(baseUrl);
+    this.upstream = new Upstream(baseUrl);
     const onStopped = (error: unknown): void => this.end(messageOf(error));
     const stalls = new Stalls(notify);
     this.backend = new ProxyBackend({ clock, budget, secrets, stalls, upstream: this.upstream, onStopped, onResponse });
@@ -98,7 +98,7 @@ export class Recording implements Launch {
     const server = await startServer(port, this.begin());
     try {
       const own = new RegExp(`^http://(127\\.0\\.0\\.1|localhost):${new URL(server.url).port}(/|$)`, "i");
-      if (PROVIDERS.some((provider) => own.test(this.upstream(provider) ?? ""))) {
+      if (PROVIDERS.some((provider) => own.test(this.upstream.chosenFor(provider) ?? ""))) {
         throw new InputError(
           `The API's base URL is ${server.url}, which is abreast itself. Set that variable only for your app, or name the real API with --base-url.`,
         );

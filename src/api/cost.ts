@@ -25,14 +25,29 @@ function tierFactor({ tier }: Usage, { tiers = {} }: Price): number | undefined 
   return Object.hasOwn(tiers, tier) ? tiers[tier] : undefined;
 }
 
-/** Returns `null` if the usage or any price it needs is unknown. `prices` is for work done by other models. */
-export function costOf(usage: Usage | null, price: Price | null, prices?: PriceList): number | null {
+/** A smaller time is counted from the start of a trial, and is no date. */
+const FIRST_DATE_MS = Date.UTC(2000, 0);
+
+function dateFactor({ earlier }: Price, atMs: number): number {
+  return earlier && atMs > FIRST_DATE_MS && atMs < earlier.untilMs ? earlier.factor : 1;
+}
+
+/**
+ * Returns `null` if the usage or any price it needs is unknown. `prices` is for work done by other models, and `atMs`
+ * is the request's date, if a log gives it.
+ */
+export function costOf(
+  usage: Usage | null,
+  price: Price | null,
+  prices?: PriceList,
+  atMs?: number | null,
+): number | null {
   if (!usage || !price || usage.isCostUnknown) return null;
   const [factor, ownUsd] = [tierFactor(usage, price), tokenCost(usage, price)];
   if (factor === undefined || ownUsd === null) return null;
-  let usd = ownUsd * factor * (usage.priceFactor ?? 1);
+  let usd = ownUsd * factor * (usage.priceFactor ?? 1) * dateFactor(price, atMs ?? 0);
   for (const work of usage.extra ?? []) {
-    const workUsd = costOf(work, work.model ? (prices?.(work.model) ?? null) : price);
+    const workUsd = costOf(work, work.model ? (prices?.(work.model) ?? null) : price, prices, atMs);
     if (workUsd === null) return null;
     usd += workUsd;
   }

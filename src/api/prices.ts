@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { documentOf, readDocument } from "../base/document.js";
 import { keys, parseWith } from "../base/schema.js";
-import { plainName, withoutDate } from "./models.js";
+import { isClaude, plainName, withoutDate } from "./models.js";
 
 const dollars = z.number().min(0);
 const priceSchema = keys({
@@ -18,7 +18,10 @@ const priceSchema = keys({
  * Prices are in dollars per million tokens. `long` multiplies them for a request with more input tokens than `above`.
  * `tiers` multiplies them for a response from the service tier of that name.
  */
-export type Price = z.infer<typeof priceSchema>;
+export type Price = z.infer<typeof priceSchema> & {
+  /** A request from before this date cost this many times as much. */
+  earlier?: { untilMs: number; factor: number };
+};
 export type Prices = Readonly<Record<string, Price>>;
 
 export const PRICES_AS_OF = "2027-01-01";
@@ -35,9 +38,10 @@ function gptTiers(fast = 2): Price["tiers"] {
   return { flex: 0.5, fast, priority: fast };
 }
 
-function gpt(input: number, output: number, read: number): Price {
+function gpt(input: number, output: number, read: number, ultrafast?: number): Price {
+  const tiers = { ...gptTiers(), ...(ultrafast && { ultrafast }) };
   const writes = { cache_write: input * 1.25, cache_write_1h: input * 2.5 };
-  return { input, output, cache_read: read, ...writes, long: GPT_LONG, tiers: gptTiers() };
+  return { input, output, cache_read: read, ...writes, long: GPT_LONG, tiers };
 }
 
 function olderGpt(input: number, output: number, read?: number, more?: { long?: Price["long"]; fast?: number }): Price {
@@ -50,6 +54,7 @@ function gemini(input: number, output: number, read: number, long?: Price["long"
 }
 
 const ABOVE_200K = { above: 200_000, input_factor: 2, output_factor: 1.5 };
+const GEMINI_FLASH = { ...gemini(1.5, 7.5, 0.15), earlier: { untilMs: Date.UTC(2027, 0), factor: 0.5 } };
 
 const BUILT_IN: Prices = {
   "claude-opus-5-6": claude(4, 20, 0.2),
@@ -73,11 +78,11 @@ const BUILT_IN: Prices = {
   "claude-sonnet-4": claude(3, 15, 0.3),
   "claude-haiku-4-5": claude(1, 5, 0.1),
   "gpt-6.3-astra": gpt(8, 40, 0.4),
-  "gpt-6.2-astra": gpt(8, 40, 0.4),
-  "gpt-6.2-sol": gpt(2, 10, 0.1),
-  "gpt-6.1-sol": gpt(2, 10, 0.1),
+  "gpt-6.2-astra": gpt(8, 40, 0.4, 3),
+  "gpt-6.2-sol": gpt(2, 10, 0.1, 3),
+  "gpt-6.1-sol": gpt(2, 10, 0.1, 6),
   "gpt-6.1-terra": gpt(1, 5, 0.05),
-  "gpt-6-astra": gpt(10, 50, 1),
+  "gpt-6-astra": gpt(10, 50, 1, 6),
   "gpt-6-sol": gpt(2, 10, 0.2),
   "gpt-6-luna": gpt(0.1, 0.5, 0.01),
   "gpt-5.6-sol": gpt(4, 20, 0.4),
@@ -103,9 +108,9 @@ const BUILT_IN: Prices = {
   "gemini-4-carbon": gemini(4, 20, 0.2),
   "gemini-4-neon": gemini(3, 15, 0.15),
   "gemini-4-hydrogen": gemini(1.5, 7.5, 0.075),
-  "gemini-3.8-flash": gemini(1.5, 7.5, 0.15),
-  "gemini-3.7-flash": gemini(1.5, 7.5, 0.15),
-  "gemini-3.6-flash": gemini(1.5, 7.5, 0.15),
+  "gemini-3.8-flash": GEMINI_FLASH,
+  "gemini-3.7-flash": GEMINI_FLASH,
+  "gemini-3.6-flash": GEMINI_FLASH,
   "gemini-3.5-flash": gemini(1.5, 9, 0.15),
   "gemini-3.5-flash-lite": gemini(0.3, 2.5, 0.03),
   "gemini-3.1-pro-preview": gemini(2, 12, 0.2, ABOVE_200K),
@@ -129,11 +134,31 @@ export function ownPrices(own: string | Prices): Prices {
   return parseWith(z.record(z.string(), priceSchema), document);
 }
 
-/** From the 4.5 models on, Bedrock charges 10% more outside its global profiles, and 20% more in GovCloud. */
+/** Names that LiteLLM 1.115.1 prices as it does these models. */
+const ALIASES = new Map([
+  ["gpt-5.6", "gpt-5.6-sol"],
+  ["gemini-flash-latest", "gemini-3.8-flash"],
+  ["gemini-flash-lite-latest", "gemini-3.5-flash-lite"],
+  ["gemini-pro-latest", "gemini-3.1-pro-preview"],
+]);
+/** Routers put the maker before a model's name, and charge its list price. */
+const ROUTER_PREFIX = /^(openrouter\/)?(openai|anthropic|google|gemini)\//;
+/** With no geography, a GPT's price on Bedrock depends on the endpoint, so it stays unknown. */
+const GPT_ON_BEDROCK = /^[a-z-]+\.openai\./;
+
+/** The name under which the built-in table would list a model. */
+function listedName(model: string): string {
+  const name = plainName(model.replace(ROUTER_PREFIX, "")).replace(GPT_ON_BEDROCK, "");
+  // Routers write Claude's versions with a dot.
+  return isClaude(name) ? name.replace("mythos", "fable").replace(".", "-") : (ALIASES.get(name) ?? name);
+}
+
+/** From Claude 4.5 on, Bedrock charges 10% more outside its global profiles, and more still in GovCloud. */
 function regionFactor(requested: string, plain: string): number {
-  const isRegional = /^arn:|(^|\.)anthropic\./.test(requested) && !/(^|\/)global\./.test(requested);
-  if (!isRegional || /^claude-(3|(opus|sonnet)-4(-1)?$)/.test(plain)) return 1;
-  return requested.includes("us-gov") ? 1.2 : 1.1;
+  const isOnBedrock = /^arn:|(^|\.)anthropic\./.test(requested) || GPT_ON_BEDROCK.test(requested);
+  if (!isOnBedrock || /(^|\/)global\./.test(requested) || /^claude-(3|(opus|sonnet)-4(-1)?$)/.test(plain)) return 1;
+  if (!requested.includes("us-gov")) return 1.1;
+  return plain.startsWith("gpt-") ? 1.35 : 1.2;
 }
 
 function scaled(price: Price, factor: number): Price {
@@ -149,8 +174,8 @@ export function priceList(own: string | Prices = {}): PriceList {
     const named = table.get(model) ?? table.get(withoutDate(model));
     // A price under the very name that was asked for is already that region's.
     if (named && model === requested) return named;
-    const price = named ?? table.get(plain);
-    return price && scaled(price, regionFactor(requested, plain));
+    const price = named ?? table.get(plain) ?? table.get(listedName(model));
+    return price && scaled(price, regionFactor(requested, listedName(model)));
   };
   return (model, servedModel) => {
     for (const table of tables) {

@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders } from "node:http";
+import { InputError } from "../base/errors.js";
 import type { AgentRequest, MockPlace } from "./agent-request.js";
 import { AWS_ACCOUNT } from "./bedrock/account.js";
 import { regionOf, signAgain } from "./bedrock/forwarding.js";
@@ -7,8 +8,8 @@ import { GOOGLE_ACCOUNT } from "./gemini/account.js";
 /** Describes which environment variables a provider's SDKs read, and how they build a URL. */
 export interface Provider {
   name: string;
-  /** Against the mock, an agent gets none of the user's variables whose names match. */
-  withheld: RegExp;
+  /** The names of its credentials, and of settings that lead to them. Against the mock, an agent gets none of these. */
+  withheld?: RegExp;
   /** What an agent gets against the mock, beside a dummy key, so that its SDK looks for credentials nowhere else. */
   mockVariables?(place: MockPlace): Record<string, string>;
   /** A provider that takes no keys has none. */
@@ -19,10 +20,10 @@ export interface Provider {
   signInAdvice?: string;
   /** The files in which its SDKs look for credentials. */
   credentialFiles?(): string[];
-  /** The SDKs read the first variable. LangChain also reads the second, and prefers it. */
+  /** The SDKs read the first variable. The others are those of frameworks, such as LangChain, LiteLLM and Mastra. */
   urlVariables: [sdk: string, ...others: string[]];
-  /** The user's variables that may name the real API, best first. The default is the first of `urlVariables`. */
-  upstreamVariables?: string[];
+  /** The real API's address, if the app's variables give it in another way than by `urlVariables`. */
+  impliedUrl?(variables: NodeJS.Dict<string>): string | undefined;
   /** It throws an `InputError` if the host depends on something that is not known. */
   defaultUrl: string | ((request: AgentRequest) => string);
   /** Matches the paths of its other endpoints, if they set it apart. */
@@ -39,18 +40,19 @@ const joinUrl = (baseUrl: string, path: string): string => baseUrl.replace(/\/+$
 
 export const ANTHROPIC: Provider = {
   name: "Anthropic",
-  withheld: /^ANTHROPIC_/,
+  withheld:
+    /^(ANTHROPIC_(\w+_(KEY|TOKEN|TOKEN_FILE|SECRET)|PROFILE|CONFIG_DIR|CUSTOM_HEADERS|FEDERATION_RULE_ID)|CLAUDE_CODE_OAUTH_\w*TOKEN)$/,
   keyVariable: "ANTHROPIC_API_KEY",
-  urlVariables: ["ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL"],
+  urlVariables: ["ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"],
   defaultUrl: "https://api.anthropic.com",
   basePath: "",
   // The Vercel AI SDK expects this base URL to end in /v1, so the /v1 may be in the base, in the path or in neither.
-  urlFor: (baseUrl, path) => baseUrl.replace(/(\/v1)?\/*$/, "") + path.replace(/^(?=\/messages)/, "/v1"),
+  urlFor: (baseUrl, path) => baseUrl.replace(/(\/v1(\/messages)?)?\/*$/, "") + path.replace(/^(?=\/messages)/, "/v1"),
 };
 
 export const OPENAI: Provider = {
   name: "OpenAI",
-  withheld: /^OPENAI_/,
+  withheld: /^OPENAI_((\w+_)?(KEY|TOKEN|SECRET)|CUSTOM_HEADERS)$/,
   keyVariable: "OPENAI_API_KEY",
   urlVariables: ["OPENAI_BASE_URL", "OPENAI_API_BASE"],
   defaultUrl: "https://api.openai.com/v1",
@@ -61,7 +63,7 @@ export const OPENAI: Provider = {
 export const GEMINI: Provider = {
   name: "Google Gemini",
   ...GOOGLE_ACCOUNT,
-  urlVariables: ["GOOGLE_GEMINI_BASE_URL", "GEMINI_API_BASE"],
+  urlVariables: ["GOOGLE_GEMINI_BASE_URL", "GEMINI_API_BASE", "GOOGLE_BASE_URL"],
   defaultUrl: "https://generativelanguage.googleapis.com",
   otherPaths: /^(\/upload)?\/v1(alpha|beta)\/|^(\/v1)?\/models\/[^/]+:[a-z]+[A-Z]\w+$/,
   basePath: "",
@@ -78,8 +80,7 @@ function vertexOrigin({ path }: AgentRequest): string {
 
 export const GEMINI_ON_VERTEX: Provider = {
   name: GEMINI.name,
-  withheld: GEMINI.withheld,
-  urlVariables: ["GOOGLE_VERTEX_BASE_URL"],
+  urlVariables: ["GOOGLE_VERTEX_BASE_URL", "VERTEXAI_API_BASE"],
   defaultUrl: vertexOrigin,
   otherPaths: /^\/v1beta1\/|\/publishers\/google\//,
   basePath: "",
@@ -90,7 +91,7 @@ export const CLAUDE_ON_VERTEX: Provider = {
   name: ANTHROPIC.name,
   withheld: ANTHROPIC.withheld,
   mockVariables: () => ({
-    ANTHROPIC_VERTEX_PROJECT_ID: "mock",
+    ANTHROPIC_VERTEX_PROJECT_ID: process.env.ANTHROPIC_VERTEX_PROJECT_ID || "mock",
     CLOUD_ML_REGION: process.env.CLOUD_ML_REGION || "global",
   }),
   signInAdvice: "Run gcloud auth application-default login, or set GOOGLE_APPLICATION_CREDENTIALS.",
@@ -104,8 +105,8 @@ export const CLAUDE_ON_VERTEX: Provider = {
 export const BEDROCK: Provider = {
   name: "Amazon Bedrock",
   ...AWS_ACCOUNT,
-  urlVariables: ["AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "ANTHROPIC_BEDROCK_BASE_URL"],
-  upstreamVariables: ["AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "ANTHROPIC_BEDROCK_BASE_URL", "AWS_ENDPOINT_URL"],
+  urlVariables: ["AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "ANTHROPIC_BEDROCK_BASE_URL", "AWS_BEDROCK_RUNTIME_ENDPOINT"],
+  impliedUrl: (variables) => variables.AWS_ENDPOINT_URL,
   defaultUrl: (request) => `https://bedrock-runtime.${regionOf(request)}.amazonaws.com`,
   otherPaths: /^\/(model|guardrail[\w-]*|async-invoke)(\/|$)/,
   authorize: signAgain,
@@ -127,6 +128,75 @@ export const BEDROCK_MANTLE: Provider = {
 
 export const PROVIDERS = [ANTHROPIC, OPENAI, GEMINI, BEDROCK, BEDROCK_MANTLE, CLAUDE_ON_VERTEX, GEMINI_ON_VERTEX];
 export const PROVIDER_NAMES = [...new Set(PROVIDERS.map(({ name }) => name))];
+
+/** The address that an app's variables give for a provider's real API, if they give one. */
+export function realUrl({ urlVariables, impliedUrl }: Provider, variables: NodeJS.Dict<string>): string | undefined {
+  return urlVariables.map((name) => variables[name]).find(Boolean) ?? (impliedUrl?.(variables) || undefined);
+}
+
+/**
+ * Another host of the providers' APIs, which has a URL variable of its own. abreast gives that variable a path of its
+ * own too, so a request shows where it was meant to go.
+ */
+function otherHost(variable: string, more: Partial<Host> = {}): Host {
+  const basePath = `/via/${variable}`;
+  return {
+    name: variable,
+    urlVariables: [variable],
+    basePath,
+    urlFor: (baseUrl, path) => joinUrl(baseUrl, path.slice(basePath.length)),
+    defaultUrl() {
+      throw new InputError(`abreast does not know where to send the app's request. Set ${variable} to the real API.`);
+    },
+    authorize: signAgain,
+    ...more,
+  };
+}
+
+export interface Host extends Provider {
+  /** Apps choose their client by whether its variable is set, so abreast sets it only for an app that has it. */
+  isSwitch?: true;
+}
+
+export const AZURE_OPENAI = otherHost("AZURE_OPENAI_ENDPOINT", {
+  isSwitch: true,
+  impliedUrl: ({ AZURE_OPENAI_API_INSTANCE_NAME: name }) => name && `https://${name}.openai.azure.com`,
+  // JavaScript's AzureOpenAI prefers OPENAI_BASE_URL to its own variable. It then has /v1 in place of /openai.
+  urlFor: (baseUrl, path) => joinUrl(baseUrl, path.replace(/^\/via\/\w+/, "").replace(/^\/v1(?=\/)/, "/openai")),
+});
+
+export const HOSTS = [
+  AZURE_OPENAI,
+  ...["AZURE_OPENAI_BASE_PATH", "AZURE_API_BASE", "AZURE_AI_API_BASE"].map((name) =>
+    otherHost(name, { isSwitch: true }),
+  ),
+  ...["OPENROUTER_BASE_URL", "OPENROUTER_API_BASE"].map((name) =>
+    otherHost(name, { defaultUrl: "https://openrouter.ai/api/v1" }),
+  ),
+  otherHost("ANTHROPIC_FOUNDRY_BASE_URL", {
+    impliedUrl: ({ ANTHROPIC_FOUNDRY_RESOURCE: name }) => name && `https://${name}.services.ai.azure.com/anthropic`,
+  }),
+  ...["ANTHROPIC_AWS_BASE_URL", "ANTHROPIC_GOOGLE_CLOUD_BASE_URL", "AWS_BEDROCK_BASE_URL"].map((name) =>
+    otherHost(name),
+  ),
+];
+
+/** The other host that a request was meant for, if any. */
+export function hostOf({ path, url }: AgentRequest, variables: NodeJS.Dict<string>): Host | undefined {
+  const isAzure = /^\/v1\/.*[?&]api-version=/.test(url) && !realUrl(OPENAI, variables);
+  return isAzure ? AZURE_OPENAI : HOSTS.find(({ basePath }) => path.startsWith(`${basePath}/`));
+}
+
+/** The key or token in a request. A signature counts as one. */
+export function credentialOf({ headers, url }: AgentRequest): string | undefined {
+  const sent = headers["x-api-key"] ?? headers["api-key"] ?? headers["x-goog-api-key"] ?? headers.authorization;
+  return sent ? String(sent).replace(/^Bearer /i, "") : /[?&]key=([^&]+)/.exec(url)?.[1];
+}
+
+/** Whether a base URL has the form that this provider's SDKs take. */
+export function fitsUrl(provider: Provider, baseUrl: string): boolean {
+  return (provider === OPENAI) === isCompatibleUrl(baseUrl);
+}
 
 /** Finds the provider of a request that is not a model request, and so has no wire. */
 export function providerOf({ path, headers }: AgentRequest): Provider {

@@ -1,7 +1,16 @@
+import { unescape as percentDecode } from "node:querystring";
+
 const SECRET_NAME =
   /(API|PRIVATE|SIGNING)[_-]?KEY|ADMIN_KEY|ACCESS_KEY|TOKEN$|BEARER_TOKEN|SECRET|PASS(WORD|WD|PHRASE)|^authorization$|^cookie$|-key$/i;
 /** A variable such as STRIPE_KEY holds a credential. A field such as sort_key does not. */
 const SECRET_VARIABLE = /^[A-Z\d_]+_KEY$/;
+/** These names may also hold a switch, as in USE_AUTH=required. */
+const MAYBE_SECRET_VARIABLE =
+  /^[A-Z\d_]+_(KEYS|PASS|PWD|PAT|AUTH|CREDENTIALS?|SALT|DSN|WEBHOOK(_URL)?|CONNECTION_STRING|(KEY|TOKEN)_(\d+|PROD|DEV|TEST|LIVE))$/;
+const isWord = (value: string): boolean => /^[a-z]*$/i.test(value);
+/** A long run of letters and digits. An id can have one too, but a scenario needs its ids. */
+const RANDOM_RUN = /(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{20,}/i;
+const PUBLIC_VARIABLE = /(ID|ARN|SHA|HASH)S?$/i;
 /** A name and its value, as JSON, Python, YAML or a file of variables writes them. */
 const ASSIGNMENT =
   /(?<![\w-])([\w-]{3,64})\\?["']?\s?[:=] ?(?:\\?"([^"\\\n]{1,4096})|'([^'\n]{1,4096})|((?:Bearer |Basic )?[^\s"',;&)}\]]{1,4096}))/g;
@@ -37,11 +46,32 @@ export class Secrets {
   /** Takes environment variables or HTTP headers. */
   learn(entries: Iterable<[string, unknown]>): this {
     for (const [name, value] of entries) {
-      if (typeof value !== "string" || !(SECRET_NAME.test(name) || SECRET_VARIABLE.test(name))) continue;
-      const secret = value.replace(/^(Bearer|Basic) /i, "").trim();
-      if (secret.length >= MIN_SECRET_LENGTH && !this.publicText.includes(secret)) this.known.add(secret);
+      if (typeof value !== "string") continue;
+      const isSecret =
+        SECRET_NAME.test(name) || SECRET_VARIABLE.test(name) || (MAYBE_SECRET_VARIABLE.test(name) && !isWord(value));
+      if (isSecret) this.add(value.replace(/^(Bearer|Basic) /i, ""));
+      // A URL's password is removed where the URL appears. It is sought elsewhere unless it is an ordinary word.
+      for (const [, , password = ""] of value.matchAll(URL_PASSWORD))
+        if (!isWord(password)) this.add(percentDecode(password));
     }
     return this;
+  }
+
+  /** Takes the variables of a file such as .env, where a value that looks random is a secret whatever its name. */
+  learnPrivate(entries: [string, string | undefined][]): void {
+    for (const [name, value = ""] of entries)
+      if (RANDOM_RUN.test(value) && !PUBLIC_VARIABLE.test(name)) this.add(value);
+    this.learn(entries.map(([name, value]) => [name.toUpperCase(), value]));
+  }
+
+  /** A tool's result may quote a secret inside JSON or a URL, or in Base64. */
+  private add(value: string): void {
+    const secret = value.trim();
+    if (secret.length < MIN_SECRET_LENGTH || this.known.has(secret) || this.publicText.includes(secret)) return;
+    const bytes = Buffer.from(secret);
+    const inUrl = encodeURIComponent(bytes.toString());
+    for (const form of [secret, JSON.stringify(secret).slice(1, -1), inUrl, bytes.toString("base64")])
+      this.known.add(form);
   }
 
   /** Takes a request to a model API, whose key may be in a header or in the query. */

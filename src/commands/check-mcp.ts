@@ -56,10 +56,14 @@ export async function checkMcp(options: McpCheckOptions): Promise<Report<"check"
   let failure: ServerFailure | undefined;
   try {
     const timeoutAdvice = "If it is only slow, raise --timeout.";
-    await withConnection(target, { signal, timeoutMs, timeoutAdvice }, async (connection) => {
-      checks = await new ServerCheck(connection, { given, only: options.probes, onProgress }).run();
-      connection.lost.throwIfAborted();
-    });
+    await withConnection(
+      target,
+      { signal, timeoutMs, timeoutAdvice, onNotice: options.onNotice },
+      async (connection) => {
+        checks = await new ServerCheck(connection, { given, only: options.probes, onProgress }).run();
+        connection.lost.throwIfAborted();
+      },
+    );
   } catch (error) {
     if (!(error instanceof ServerFailure)) throw error;
     failure = error;

@@ -1,6 +1,6 @@
 import type { OutgoingHttpHeaders } from "node:http";
 import type { AgentRequest } from "../api/agent-request.js";
-import { FALLBACK_MOCK } from "../api/index.js";
+import { FALLBACK_MOCK, wireAt } from "../api/index.js";
 import type { ApiRequest, Rejection, Wire, WireMock } from "../api/wire.js";
 import type { AnyJson } from "../base/json.js";
 import type { Exchange, Recorder } from "../observe/recorder.js";
@@ -53,6 +53,12 @@ export function rejectionResponse(mock: WireMock, rejection: Rejection): HttpRes
 /** One of abreast's own errors, in a form that the client's SDK can show. */
 export function errorResponse(wire: Wire | undefined, status: number, message: string): HttpResponse {
   return rejectionResponse(wire?.mock ?? FALLBACK_MOCK, { status, message });
+}
+
+/** Clients that can do without a WebSocket, such as Codex, go on over HTTP after this status. */
+export function webSocketRefusal({ headers, path }: HttpRequest): HttpResponse | undefined {
+  const message = "abreast does not serve WebSocket connections. Turn that mode off, so that the client uses HTTP.";
+  return headers.upgrade?.toLowerCase() === "websocket" ? errorResponse(wireAt(path), 426, message) : undefined;
 }
 
 export function isWhole(body: HttpResponse["body"]): body is string | Buffer {

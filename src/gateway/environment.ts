@@ -3,15 +3,9 @@ import { PROVIDERS } from "../api/providers.js";
 import { clip, listOf } from "../base/format.js";
 import type { Scenario } from "../scenario/schema.js";
 
-const MAX_RECORDED_PROMPT = 20_000;
+export { DUMMY_KEYS } from "../api/environment.js";
 
-export const DUMMY_KEY = "mock";
-export const DUMMY_KEYS = Object.fromEntries(
-  PROVIDERS.flatMap(({ keyVariable, signingVariables = [] }) => keyVariable ?? signingVariables).map((name) => [
-    name,
-    DUMMY_KEY,
-  ]),
-);
+const MAX_RECORDED_PROMPT = 20_000;
 
 const urlVariables = PROVIDERS.map((provider) => provider.urlVariables[0]);
 /** For messages: where an agent must take its API's address from. */

@@ -26,6 +26,7 @@ import {
   jsonResponse,
   type ModelCall,
   rejectionResponse,
+  webSocketRefusal,
 } from "./backend.js";
 
 export interface MockOptions {
@@ -141,7 +142,13 @@ export class MockBackend implements Backend {
     }
   }
 
-  respondToOther({ method, path, body }: HttpRequest): HttpResponse {
+  respondToOther(http: HttpRequest): HttpResponse {
+    const { method, path, body } = http;
+    const refusal = webSocketRefusal(http);
+    if (refusal) {
+      this.options.onUnanswered?.(`a WebSocket handshake to ${path}`);
+      return refusal;
+    }
     const wire = ALL_WIRES.find(({ mock }) => mock?.counter && path.endsWith(mock.counter.endpoint));
     const sent = parseJson(body.toString());
     if (!wire?.mock?.counter) {

@@ -13,7 +13,14 @@ import type { Secrets } from "../base/secrets.js";
 import { type BilledRequest, billedOtherRequest, billedRequest, billedResponse } from "../budget/billing.js";
 import type { Settle, TrialBudget } from "../budget/budget.js";
 import type { Stalls } from "../budget/stalls.js";
-import { type Backend, errorResponse, type HttpRequest, type HttpResponse, type ModelCall } from "./backend.js";
+import {
+  type Backend,
+  errorResponse,
+  type HttpRequest,
+  type HttpResponse,
+  type ModelCall,
+  webSocketRefusal,
+} from "./backend.js";
 import { endToEnd, forward, receive, type Upstream } from "./upstream.js";
 
 export interface ProxyOptions {
@@ -65,9 +72,13 @@ export class ProxyBackend implements Backend {
 
   async respondToOther(http: HttpRequest): Promise<HttpResponse> {
     const send = (): ReturnType<typeof forward> => forward(http, providerOf(http), this.options.upstream);
+    const refusal = webSocketRefusal(http);
+    if (refusal) return refusal;
     if (!mayBeBilled(http.method, http.path)) {
-      const reply = await send();
-      return { status: reply.statusCode ?? 502, headers: endToEnd(reply.headers), body: reply };
+      return send().then(
+        (reply) => ({ status: reply.statusCode ?? 502, headers: endToEnd(reply.headers), body: reply }),
+        (error) => this.failureResponse(http, error),
+      );
     }
     const model = asText(parseJson(http.body.toString())?.model);
     const billed = billedOtherRequest(http.path, model, http.body.length);
@@ -95,13 +106,8 @@ export class ProxyBackend implements Backend {
     this.inFlight++;
     return new Promise((respond) => {
       const onError = (error: unknown): Bill => {
-        if (error instanceof InputError) {
-          onStopped(error);
-          respond(errorResponse(wire, 400, error.message));
-          return "free";
-        }
-        respond(errorResponse(wire, 502, secrets.redact(`abreast could not reach the API: ${messageOf(error)}`)));
-        return neverConnected(error) ? "free" : { isComplete: false };
+        respond(this.failureResponse(http, error));
+        return error instanceof InputError || neverConnected(error) ? "free" : { isComplete: false };
       };
       void relay(respond)
         .catch(onError)
@@ -111,6 +117,15 @@ export class ProxyBackend implements Backend {
           this.changes.emit("change");
         });
     });
+  }
+
+  /** The response to a request that could not be passed on. A fault in the user's settings also stops the run. */
+  private failureResponse({ path }: HttpRequest, error: unknown): HttpResponse {
+    const { secrets, onStopped } = this.options;
+    if (!(error instanceof InputError))
+      return errorResponse(wireAt(path), 502, secrets.redact(`abreast could not reach the API: ${messageOf(error)}`));
+    onStopped(error);
+    return errorResponse(wireAt(path), 400, error.message);
   }
 
   /** `withUsage` is the request changed to ask for usage. The agent did not ask, so it does not get that event. */

@@ -2,8 +2,8 @@ import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { Duplex, Writable } from "node:stream";
 import type { MockPlace } from "../api/agent-request.js";
+import { baseUrlVariables } from "../api/environment.js";
 import { pathOf, wireAt } from "../api/index.js";
-import { PROVIDERS } from "../api/providers.js";
 import { codeOf, InputError, messageOf } from "../base/errors.js";
 import { LIMITS, MIB } from "../base/limits.js";
 import { errorResponse, type Handler, type HttpResponse, isWhole } from "./backend.js";
@@ -102,12 +102,9 @@ export async function startServer(port: number, handle: Handler): Promise<Gatewa
     server.listen({ port, host: "127.0.0.1", backlog: LIMITS.calls }, resolve);
   });
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-  const baseUrls = PROVIDERS.flatMap(({ urlVariables, basePath }) =>
-    urlVariables.map((name) => [name, url + basePath]),
-  );
   return {
     url,
-    env: Object.fromEntries(baseUrls),
+    env: baseUrlVariables(url),
     offerMcp() {
       mcp ??= new McpEndpoint(url, handle);
       return mcp.env;

@@ -1,23 +1,85 @@
 import { once } from "node:events";
-import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
+import { type Agent, request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { PassThrough } from "node:stream";
-import type { Provider } from "../api/providers.js";
+import { HttpsProxyAgent } from "https-proxy-agent";
+import { getProxyForUrl } from "proxy-from-env";
+import { appVariables } from "../api/credentials.js";
+import { credentialOf, fitsUrl, HOSTS, hostOf, PROVIDERS, type Provider, realUrl } from "../api/providers.js";
 import { TOO_LARGE } from "../api/response.js";
 import { DECOMPRESSORS } from "../base/compression.js";
+import { InputError } from "../base/errors.js";
+import { listOf } from "../base/format.js";
 import { LIMITS } from "../base/limits.js";
+import { getOrAdd } from "../base/lists.js";
 import type { HttpRequest } from "./backend.js";
 
-/** Gives the base URL that the user has chosen for a provider's real API, if any. */
-export type Upstream = (provider: Provider) => string | undefined;
+/** `--base-url` is one server, which must never get the key of another. */
+function secondKeyError(providers: Provider[]): InputError {
+  const variables = providers.map(({ urlVariables }) => urlVariables[0]);
+  return new InputError(
+    `--base-url does not say which provider it stands for, so abreast did not send it a key that may be another's. Leave it out, and set ${listOf(variables, 9, "or")} to that address.`,
+  );
+}
 
-/** `baseUrl` is as the SDK of `own` takes it. With it, all traffic goes there, whichever API the agent speaks. */
-export function upstreamOf(baseUrl: string | undefined, own?: Provider): Upstream {
-  return (provider) => {
-    const { urlVariables, upstreamVariables = [urlVariables[0]] } = provider;
-    if (!baseUrl) return upstreamVariables.map((name) => process.env[name]).find(Boolean);
-    return provider === own || baseUrl.endsWith(provider.basePath) ? baseUrl : baseUrl + provider.basePath;
-  };
+/** Refuses a run of the built-in loop in which `--base-url` would get different providers' keys. */
+export function checkOneKey(providers: Provider[]): void {
+  const keys = new Set(providers.map((each) => (each.keyVariable && process.env[each.keyVariable]) || each));
+  if (keys.size > 1) throw secondKeyError([...new Set(providers)]);
+}
+
+/** Decides where an agent's requests go: to `--base-url`, or else where the agent would have sent them. */
+export class Upstream {
+  private readonly variables = appVariables();
+  /** The first credential that went to `baseUrl`. */
+  private first: { provider: Provider; credential: string } | undefined;
+
+  /** `own` is the provider of the scenario's model. `baseUrl` is as its SDK takes it. */
+  constructor(
+    private readonly baseUrl?: string,
+    private readonly own?: Provider,
+  ) {}
+
+  /** The base URL that the user has chosen for a provider, if any. */
+  chosenFor(provider: Provider): string | undefined {
+    const { baseUrl } = this;
+    if (!baseUrl) return realUrl(provider, this.variables);
+    const isWhole = provider === this.own || HOSTS.includes(provider) || baseUrl.endsWith(provider.basePath);
+    return isWhole ? baseUrl : baseUrl + provider.basePath;
+  }
+
+  /** Throws an `InputError` if the request's address is not known, or if its key may not go there. */
+  route(http: HttpRequest, maker: Provider): { provider: Provider; url: string } {
+    const provider = hostOf(http, this.variables) ?? maker;
+    const credential = credentialOf(http);
+    if (this.baseUrl && credential) this.checkKey(this.baseUrl, provider, credential);
+    const { defaultUrl } = provider;
+    const baseUrl = this.chosenFor(provider) ?? (typeof defaultUrl === "string" ? defaultUrl : defaultUrl(http));
+    return { provider, url: provider.urlFor(baseUrl, http.url.startsWith("/") ? http.url : "/") };
+  }
+
+  private checkKey(baseUrl: string, provider: Provider, credential: string): void {
+    const { first, variables } = this;
+    // A gateway may serve several APIs under one key.
+    if (first && (first.provider === provider || first.credential === credential)) return;
+    if (first) throw secondKeyError([first.provider, provider]);
+    // An app's first request may be a side one, to its second provider.
+    const isRival = (other: Provider): boolean => {
+      const key = other.keyVariable && variables[other.keyVariable];
+      return other !== provider && Boolean(key) && key !== credential && fitsUrl(other, baseUrl);
+    };
+    const rivals = provider === this.own && fitsUrl(provider, baseUrl) ? [] : PROVIDERS.filter(isRival);
+    if (rivals.length) throw secondKeyError([provider, ...rivals]);
+    this.first = { provider, credential };
+  }
+}
+
+const tunnels = new Map<string, Agent>();
+
+/** The agent for the proxy that HTTPS_PROXY names, unless NO_PROXY exempts this URL. */
+function tunnelFor(url: string): Agent | undefined {
+  const proxy = getProxyForUrl(url);
+  return proxy ? getOrAdd(tunnels, proxy, () => new HttpsProxyAgent(proxy, { keepAlive: true })) : undefined;
 }
 
 const HOP_BY_HOP = /^(host|connection|keep-alive|transfer-encoding|upgrade|proxy-.*|expect|te)$/i;
@@ -29,25 +91,22 @@ export function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
 /** Sends an agent's request on, with its own body or with a changed one. Signing may delay `onSend`. */
 export async function forward(
   http: HttpRequest,
-  provider: Provider,
+  maker: Provider,
   upstream: Upstream,
   { body = http.body, onSend }: { body?: Buffer; onSend?(): void } = {},
 ): Promise<IncomingMessage> {
-  const { defaultUrl, authorize } = provider;
-  const baseUrl = upstream(provider) ?? (typeof defaultUrl === "string" ? defaultUrl : defaultUrl(http));
-  const url = provider.urlFor(baseUrl, http.url.startsWith("/") ? http.url : "/");
+  const { provider, url } = upstream.route(http, maker);
   const headers = endToEnd(http.headers);
   // Only encodings that can be read here are offered.
   const offered = String(headers["accept-encoding"] ?? "").split(/\s*,\s*/);
   headers["accept-encoding"] = offered.filter((name) => DECOMPRESSORS.get(name.split(";")[0])).join(", ") || "identity";
   if (body !== http.body) headers["content-length"] = String(body.length);
-  Object.assign(headers, await authorize?.(http, new URL(url)));
+  Object.assign(headers, await provider.authorize?.(http, new URL(url)));
   onSend?.();
-  const outgoing = (url.startsWith("https:") ? httpsRequest : httpRequest)(url, {
-    method: http.method,
-    headers,
-    signal: http.signal(),
-  });
+  const options = { method: http.method, headers, signal: http.signal() };
+  const outgoing = url.startsWith("https:")
+    ? httpsRequest(url, { ...options, agent: tunnelFor(url) })
+    : httpRequest(url, options);
   const replied = once(outgoing, "response");
   // Once the response has begun, its own stream reports a break.
   outgoing.on("error", () => {}).end(body);
@@ -82,3 +141,5 @@ export async function receive(
     await decoded;
   }
 }
+
+export const upstreamOf = (baseUrl?: string, own?: Provider): Upstream => new Upstream(baseUrl, own);

@@ -66,6 +66,7 @@ export class LogConversation extends TraceBuilder {
   /** Call this once everything sent with a request is known. It means that the request before it is complete. */
   sent(request: ModelRequest, place: string, dateMs?: number | null): void {
     this.flush(request);
+    this.dateMs ??= dateMs;
     const { text: userText, hasNewTools } = this;
     this.pending = { request, userText, hasNewTools, inputs: [], results: [], next: undefined, place, dateMs };
     [this.text, this.hasNewTools] = ["", false];

@@ -1,7 +1,7 @@
+import { DUMMY_KEY } from "../api/environment.js";
 import { WIRES } from "../api/index.js";
 import { RealClock } from "../base/clock.js";
 import { documentOf } from "../base/document.js";
-import { DUMMY_KEY } from "../gateway/environment.js";
 import { Gateway } from "../gateway/gateway.js";
 import { MockBackend } from "../gateway/mock-backend.js";
 import { startServer } from "../gateway/server.js";

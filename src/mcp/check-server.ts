@@ -16,6 +16,9 @@ const FEW_TOOLS = 4;
 const NOT_CALLED = "Not called";
 const MAY_WRITE =
   "Without readOnlyHint, a tool may write. To have it called many times over, name it with --call 'NAME={…}'.";
+const NEEDS_TASK = 'It runs only as a task (taskSupport is "required"), and abreast times only ordinary calls.';
+
+const needsTask = ({ execution }: McpTool): boolean => execution?.taskSupport === "required";
 
 export interface ServerCheckOptions {
   /** The inputs that the user gave, by tool. */
@@ -80,7 +83,7 @@ export class ServerCheck {
     checkNames("call", given.keys(), this.connection.tools);
     checkNames("probe", only, this.connection.tools);
     const tools = this.connection.tools.filter(({ name }) => !only.length || only.includes(name));
-    const callable = tools.filter((tool) => isReadOnly(tool) || given.has(tool.name));
+    const callable = tools.filter((tool) => !needsTask(tool) && (isReadOnly(tool) || given.has(tool.name)));
     let bench: Bench | undefined;
     const checks: ProbeResult[] = [];
     for (const tool of tools) {
@@ -90,7 +93,7 @@ export class ServerCheck {
             bench ??= await benchFor(this.connection);
             return this.checkTool(bench, tool, callable.length > FEW_TOOLS);
           })
-        : skipped(tool.name, NOT_CALLED, MAY_WRITE);
+        : skipped(tool.name, NOT_CALLED, needsTask(tool) ? NEEDS_TASK : MAY_WRITE);
       checks.push({ ...result, findings: [...result.findings, ...missingHint(tool)] });
     }
     const chosen = chooseMixed(this.examined);

@@ -5,7 +5,7 @@ import manifest from "../../package.json" with { type: "json" };
 import { errorIn } from "../agent/stderr.js";
 import { MAX_TIMER_MS } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
-import { formatMs } from "../base/format.js";
+import { formatMs, quote } from "../base/format.js";
 import type { Secrets } from "../base/secrets.js";
 import { possibleSecretsOf, secretsOf } from "./credentials.js";
 import { httpStatusOf, lostAccess, ServerFailure } from "./failure.js";
@@ -26,17 +26,13 @@ interface ConnectOptions {
   /** How the user can allow more time. */
   timeoutAdvice?: string;
   signal?: AbortSignal;
+  onNotice?(text: string): void;
 }
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const GOODBYE_MS = 500;
 /** How long a ping may take before it counts as ignored. */
 export const PING_MS = 1000;
-
-/** The SDK's default would compile each tool's output schema. Whether a result fits it does not matter to its time. */
-const ACCEPT_ALL = {
-  getValidator: () => (data: unknown) => ({ valid: true as const, data: data as never, errorMessage: undefined }),
-};
 
 /** A client of one MCP server, on either transport and in either era of the protocol. Whoever makes one must close it. */
 export class Connection {
@@ -49,6 +45,18 @@ export class Connection {
   private process: ServerProcess | undefined;
   private http: StreamableHTTPClientTransport | undefined;
   private readonly interrupt = (): void => void this.fail("was stopped, because abreast was interrupted.");
+  private hasWarned = false;
+
+  /** The protocol forbids such a line, but the official clients skip it. */
+  private readonly warnOfStrayLine = (line: string): void => {
+    const { title = "The MCP server", onNotice } = this.options;
+    if (this.hasWarned) return;
+    this.hasWarned = true;
+    const text = quote(this.secrets.redact(line));
+    onNotice?.(
+      `${title} printed ${text} on stdout, which is not an MCP message. Some clients stop at that, so have it log to stderr. If npm starts it, add --silent.`,
+    );
+  };
 
   constructor(
     private readonly target: Target,
@@ -65,7 +73,8 @@ export class Connection {
     if (options.signal?.aborted) this.interrupt();
     this.lost.throwIfAborted();
     try {
-      if (!("url" in target)) this.process = new ServerProcess(target, (...cause) => this.fail(...cause));
+      if (!("url" in target))
+        this.process = new ServerProcess(target, (...cause) => this.fail(...cause), this.warnOfStrayLine);
       // Most servers know the protocol's older versions, and some exit if they are first asked about the newer one.
       await this.connect("legacy").catch((error) => {
         if (this.lost.aborted || lostAccess(error)) throw error;
@@ -91,8 +100,11 @@ export class Connection {
     { signal, extraMs }: { signal?: AbortSignal; extraMs?: number } = {},
   ): Promise<Answer> {
     const params = { name, arguments: input as Record<string, unknown> };
+    // Whether a result fits the tool's output schema does not matter to its time, so the SDK is not shown that schema.
+    const toolDefinition = { ...(this.tools.find((tool) => tool.name === name) as McpTool), outputSchema: undefined };
     try {
-      const send = (each: RequestOptions) => (this.client as Client).callTool(params, { ...each, signal });
+      const send = (each: RequestOptions) =>
+        (this.client as Client).callTool(params, { ...each, signal, toolDefinition });
       const result = await this.request(`a call to ${name}`, send, extraMs);
       const text = textOf(result);
       return result.isError ? { isError: true, text: this.secrets.redact(text) } : { isError: false, text };
@@ -137,7 +149,6 @@ export class Connection {
     const identity = { name: "abreast", version: manifest.version };
     const client = new Client(identity, {
       versionNegotiation: { mode },
-      jsonSchemaValidator: ACCEPT_ALL,
       listMaxPages: 1000,
     });
     this.client = client;

@@ -22,7 +22,7 @@ export class ServerProcess implements Transport {
   private readonly child: ChildProcessWithoutNullStreams;
   private readonly group: ProcessGroup;
 
-  constructor({ command, args, env, cwd }: ProcessTarget, onFailure: OnFailure) {
+  constructor({ command, args, env, cwd }: ProcessTarget, onFailure: OnFailure, onStrayLine: (line: string) => void) {
     const child = spawn(command, args ?? [], { shell: !args, detached: true, cwd, env: { ...process.env, ...env } });
     this.child = child;
     this.group = new ProcessGroup(child);
@@ -35,7 +35,7 @@ export class ServerProcess implements Transport {
     });
     // A write to a server that has gone is reported by its exit.
     child.stdin.on("error", () => {});
-    this.readMessages(onFailure);
+    this.readMessages(onFailure, onStrayLine);
   }
 
   get stderr(): string {
@@ -69,7 +69,7 @@ export class ServerProcess implements Transport {
     await this.group.kill(GRACE_MS);
   }
 
-  private readMessages(onFailure: OnFailure): void {
+  private readMessages(onFailure: OnFailure, onStrayLine: (line: string) => void): void {
     const { stdout } = this.child;
     let lineBytes = 0;
     stdout.on("data", (chunk: Buffer) => {
@@ -88,10 +88,7 @@ export class ServerProcess implements Transport {
           'Beside "jsonrpc" and "id", it must have either a "result" object or an "error", and no other key.';
         onFailure(`gave an answer that is not valid JSON-RPC. ${advice}`, line);
       } else if (message?.jsonrpc === "2.0") this.onmessage?.(message);
-      else if (line.trim()) {
-        const advice = "Have it log to stderr. If npm starts it, add --silent.";
-        onFailure(`printed a line on stdout that is not an MCP message. ${advice}`, line);
-      }
+      else if (line.trim()) onStrayLine(line);
     });
   }
 }

@@ -14,6 +14,7 @@ const TIMEOUT_MS = 60_000;
 interface Options {
   allowWrites?: boolean;
   signal?: AbortSignal;
+  onNotice?(text: string): void;
 }
 
 function targetIn({ url, headers = {}, command = "", args, env, cwd }: ServerEntry): Target {
@@ -85,10 +86,10 @@ export class Servers implements Connector {
   private async open(name: string, target: Target): Promise<Connection> {
     const { Connection } = await import("./connection.js");
     if (this.isClosed) throw new InputError(`The MCP server "${name}" was not started, because the command has ended.`);
-    const { signal } = this.options;
+    const { signal, onNotice } = this.options;
     const timeoutAdvice = 'If a tool is that slow, give it a "timeout" under "tools".';
     const title = `The MCP server "${name}"`;
-    const connection = new Connection(target, { title, timeoutMs: TIMEOUT_MS, timeoutAdvice, signal });
+    const connection = new Connection(target, { title, timeoutMs: TIMEOUT_MS, timeoutAdvice, signal, onNotice });
     this.connections.push(connection);
     await connection.open();
     connection.lost.addEventListener("abort", () => {

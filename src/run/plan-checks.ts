@@ -4,6 +4,7 @@ import { requirePeer } from "../api/peers.js";
 import { InputError } from "../base/errors.js";
 import { formatCount } from "../base/format.js";
 import { LIMITS } from "../base/limits.js";
+import { checkOneKey } from "../gateway/upstream.js";
 import { type Recording, recordedIndex, replayableArmKinds } from "../loop/replay/trials.js";
 import { refuseRealWrites } from "../scenario/real-writes.js";
 import { type Setup, setupName, usesRealTools, usesServers } from "../scenario/setup.js";
@@ -87,6 +88,8 @@ export function checkPlan(
   checkReference(header);
   if (recording) checkReplayable(recording, header);
   else if (!options.agent) for (const setup of header.setups) checkPeer(setup);
+  if (options.live && header.baseUrl && !options.agent)
+    checkOneKey(header.setups.map(({ api }) => WIRES[api].provider));
   checkBudget(header, resumed);
   if (!options.allowWrites) checkWrites(header, options);
 }

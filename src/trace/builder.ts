@@ -76,6 +76,8 @@ export class TraceBuilder {
   private conversations: ConversationInfo[] | undefined;
   private retries = 0;
   private retryWaitMs = 0;
+  /** When the conversation began, if a log gives that and no times. A price can depend on it. */
+  protected dateMs: number | null | undefined;
 
   /** `prices` is for responses that come with no cost. */
   constructor(private readonly prices?: PriceList) {}
@@ -207,7 +209,12 @@ export class TraceBuilder {
       const request = withTimes(draft, fromZero);
       if (draft.parent !== null) request.parent = draft.parent < taken ? null : draft.parent - taken;
       if (prices && request.usage)
-        request.costUsd ??= costOf(request.usage, prices(request.model ?? "", request.servedModel), prices);
+        request.costUsd ??= costOf(
+          request.usage,
+          prices(request.model ?? "", request.servedModel),
+          prices,
+          draft.startMs ?? draft.endMs ?? this.dateMs,
+        );
       return request;
     });
     return Object.assign(

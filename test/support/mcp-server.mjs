@@ -16,6 +16,8 @@ const TOOLS = [
 ].map((tool) => ({ description: `The real ${tool.name}.`, inputSchema: schema, ...tool }));
 
 if (fault === "twice") TOOLS.push({ ...TOOLS[3], annotations: { readOnlyHint: true } });
+if (fault === "unstructured") TOOLS[0].outputSchema = schema;
+if (fault === "task-only") TOOLS[0].execution = { taskSupport: "required" };
 
 note({ pid: process.pid });
 if (fault === "stubborn") {

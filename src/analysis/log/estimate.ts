@@ -17,14 +17,14 @@ export function waitOf({ request, next }: LoggedRequest, call: ToolCall): number
   return endMs === null || startMs === null || endMs < startMs ? null : endMs - startMs;
 }
 
-function inputCost({ usage, model }: ModelRequest, prices: PriceList): number | null {
+function inputCost({ usage, model, startMs, endMs }: ModelRequest, prices: PriceList): number | null {
   if (!usage) return null;
   // Cache writes are not saved, because the request after the batch would still have to make them.
   const cacheReadTokens = usage.cacheReadTokens + usage.cacheWriteTokens;
   const saved = { ...usage, outputTokens: 0, cacheReadTokens, cacheWriteTokens: 0, cacheWrite1hTokens: 0 };
   // A batch would not avoid a compaction or an advisor.
   if (saved.extra) saved.extra = undefined;
-  return costOf(saved, prices(model ?? ""));
+  return costOf(saved, prices(model ?? ""), prices, startMs ?? endMs);
 }
 
 // serial   █ a █ b █ c █     A batch saves the input of the requests for b and c, the time of all requests but the

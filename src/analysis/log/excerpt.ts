@@ -15,7 +15,7 @@ export function excerptOf({ requests: run, next }: Found, prices: PriceList): Tr
     parent: index ? index - 1 : null,
     costUsd:
       request.costUsd ??
-      (request.usage && costOf(request.usage, prices(request.model ?? "", request.servedModel), prices)),
+      (request.usage && costOf(request.usage, prices(request.model ?? "", request.servedModel), prices, zero)),
   }));
   return { requests, failure: null, retries: 0, retryWaitMs: 0 };
 }

@@ -1,9 +1,11 @@
 import { type AnyJson, records } from "../../base/json.js";
-import { connectGoogle, SHARED_CLIENT } from "../gemini/shared-client.js";
+import { connectGoogle, continued, SHARED_CLIENT, toSend } from "../gemini/shared-client.js";
 import type { RequestSettings, WireClient } from "../wire.js";
 
 export const connect: WireClient["connect"] = (options) =>
-  connectGoogle(options, (sdk, body, signal) => sdk.interactions.create(body, { maxRetries: 0, signal }));
+  connectGoogle(options, (sdk, body, signal) =>
+    sdk.interactions.create({ ...body, automatic_continuation: false }, { maxRetries: 0, signal }),
+  );
 
 export const thinkingProblem: WireClient["thinkingProblem"] = (scenario) =>
   scenario.thinking && scenario.thinking.type !== "adaptive"
@@ -12,6 +14,7 @@ export const thinkingProblem: WireClient["thinkingProblem"] = (scenario) =>
 
 export function buildRequest(settings: RequestSettings, history: readonly AnyJson[]): AnyJson {
   const { scenario, toolChoice, maxTokens } = settings;
+  const { messages, token } = toSend(history);
   const tool_choice =
     typeof toolChoice === "string" ? toolChoice : { allowed_tools: { mode: "any", tools: [toolChoice.tool] } };
   return {
@@ -26,7 +29,8 @@ export function buildRequest(settings: RequestSettings, history: readonly AnyJso
       parameters: input_schema,
     })),
     generation_config: { max_output_tokens: maxTokens, thinking_level: scenario.effort, tool_choice },
-    input: [{ type: "user_input", content: [{ type: "text", text: scenario.prompt }] }, ...history],
+    input: [{ type: "user_input", content: [{ type: "text", text: scenario.prompt }] }, ...messages],
+    continuation_token: token,
   };
 }
 
@@ -40,5 +44,9 @@ export const extend: WireClient["extend"] = (history, body, results) => {
     result: content,
     ...(isError && { is_error: true }),
   }));
-  return [...history, ...steps, ...resultSteps];
+  return continued(
+    history,
+    [...steps, ...resultSteps],
+    body.status === "requires_continuation" && body.continuation_token,
+  );
 };

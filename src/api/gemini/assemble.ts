@@ -29,6 +29,7 @@ export function assemble(onCall?: (call: Call) => void): Assembler {
   const body: AnyJson = {};
   const parts: AnyJson[] = [];
   let finishReason = "";
+  let continuationToken: unknown;
   let open: AnyJson;
 
   const addCall = (part: AnyJson, piece: AnyJson): void => {
@@ -48,6 +49,7 @@ export function assemble(onCall?: (call: Call) => void): Assembler {
         body[name] = field(chunk, name) ?? body[name];
       const candidate = listIn(chunk, "candidates").find(({ index }) => !index);
       finishReason = finishReasonOf(candidate) || finishReason;
+      continuationToken = field(candidate, "continuationToken") ?? continuationToken;
       for (const part of listIn(candidate?.content, "parts")) {
         const [call, last] = [field(part, "functionCall"), parts.at(-1)];
         if (isRecord(call)) addCall(part, call);
@@ -56,7 +58,7 @@ export function assemble(onCall?: (call: Call) => void): Assembler {
       }
     },
     finish: () => ({
-      body: { ...body, candidates: [{ content: { role: "model", parts }, finishReason }] },
+      body: { ...body, candidates: [{ content: { role: "model", parts }, finishReason, continuationToken }] },
       isComplete: Boolean(finishReason || blockReasonOf(body)),
     }),
   };

@@ -1,12 +1,12 @@
 import { type AnyJson, records } from "../../base/json.js";
 import { resultGroups } from "../clients.js";
 import type { ModelSettings, RequestSettings, WireClient } from "../wire.js";
-import { connectGoogle } from "./shared-client.js";
+import { connectGoogle, continued, toSend } from "./shared-client.js";
 
 export const connect: WireClient["connect"] = (options) =>
   connectGoogle(options, (sdk, { model, contents, generationConfig, ...rest }, abortSignal) => {
     const httpOptions = { retryOptions: { attempts: 1 } };
-    const config = { ...generationConfig, ...rest, abortSignal, httpOptions };
+    const config = { ...generationConfig, ...rest, abortSignal, httpOptions, automaticContinuation: false };
     return sdk.models.generateContentStream({ model, contents, config });
   });
 
@@ -19,6 +19,7 @@ function thinkingConfig({ thinking, effort }: ModelSettings): AnyJson {
 
 export function buildRequest(settings: RequestSettings, history: readonly AnyJson[]): AnyJson {
   const { scenario, toolChoice, maxTokens } = settings;
+  const { messages, token } = toSend(history);
   const functionDeclarations = scenario.tools.map(({ name, description, input_schema }) => ({
     name,
     description,
@@ -34,16 +35,18 @@ export function buildRequest(settings: RequestSettings, history: readonly AnyJso
     tools: [{ functionDeclarations }],
     toolConfig: { functionCallingConfig },
     generationConfig: { maxOutputTokens: maxTokens, thinkingConfig: thinkingConfig(scenario) },
-    contents: [{ role: "user", parts: [{ text: scenario.prompt }] }, ...history],
+    contents: [{ role: "user", parts: [{ text: scenario.prompt }] }, ...messages],
+    continuationToken: token,
   };
 }
 
 export const extend: WireClient["extend"] = (history, body, results, split) => {
-  const { content } = body.candidates[0];
+  const { content, finishReason, continuationToken } = body.candidates[0];
   const calls = records(content.parts).flatMap((part) => part.functionCall ?? []);
   const parts = results.map(({ content: text, isError }, index) => {
     const { id, name } = calls[index];
     return { functionResponse: { id, name, response: isError ? { error: text } : { output: text } } };
   });
-  return [...history, content, ...resultGroups(parts, split).map((group) => ({ role: "user", parts: group }))];
+  const messages = resultGroups(parts, split).map((group) => ({ role: "user", parts: group }));
+  return continued(history, [content, ...messages], finishReason === "CONTINUATION" && continuationToken);
 };

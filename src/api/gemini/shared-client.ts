@@ -15,6 +15,32 @@ function thinkingProblem({ thinking, effort, model }: ModelSettings): string | u
 
 export const SHARED_CLIENT = { peer: "@google/genai", lacksParallelSwitch: () => true, thinkingProblem };
 
+/**
+ * A long response stops with a token, with which the same request is sent again. The SDK would do that unseen by the
+ * budget, so the loop does it. Until the response has ended, the history ends with one of these.
+ */
+class Continuation {
+  constructor(
+    readonly token: string,
+    /** How much of the history the first request had. */
+    readonly sent: number,
+  ) {}
+}
+
+/** The part of the history to send, and the token if the last response is to be continued. */
+export function toSend(history: readonly AnyJson[]): { messages: readonly AnyJson[]; token?: string } {
+  const last = history.at(-1);
+  return last instanceof Continuation
+    ? { messages: history.slice(0, last.sent), token: last.token }
+    : { messages: history };
+}
+
+/** Adds a response and its results to the history. `token` is set if that response is to be continued. */
+export function continued(history: readonly AnyJson[], added: AnyJson[], token: unknown): AnyJson[] {
+  const messages = [...history.filter((entry) => !(entry instanceof Continuation)), ...added];
+  return token ? [...messages, new Continuation(asText(token), toSend(history).messages.length)] : messages;
+}
+
 async function makeClient({ baseUrl, dummyKey, fetch }: ConnectOptions): Promise<AnyJson> {
   const { GoogleGenAI } = await import("@google/genai");
   const httpOptions = { baseUrl: baseUrl?.replace(/\/v1beta$/, ""), fetch };

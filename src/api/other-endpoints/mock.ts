@@ -1,7 +1,10 @@
-import { createHash } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { type AnyJson, asCount, asText, canonical, field, isRecord } from "../../base/json.js";
+import { DISCARD_PATH } from "../environment.js";
 import { MOCK_TOKEN, TOKEN_PATH } from "../gemini/account.js";
 import { listIn } from "../gemini/fields.js";
+import { MOCK_CREATED, renderUsage } from "../openai/render.js";
+import { plainUsage } from "../usage.js";
 
 const DIMENSIONS = { usual: 1536, large: 3072, max: 16_384 };
 const MAX_INPUTS = 2048;
@@ -47,6 +50,12 @@ function moderations(body: AnyJson): AnyJson {
   return { id: "modr-mock", model: body.model ?? "omni-moderation-latest", results: Array(count).fill(result) };
 }
 
+/** The mock finds its place from the history, so its compaction leaves that as it is. */
+function compaction(output: unknown[]): AnyJson {
+  const usage = renderUsage(plainUsage(0, 0), "input_tokens", "output_tokens");
+  return { id: "resp_mock_compaction", object: "response.compaction", created_at: MOCK_CREATED, output, usage };
+}
+
 /** An entry in a list of models, with both Anthropic's fields and OpenAI's. */
 const modelEntry = (id: string): AnyJson => ({
   id,
@@ -64,7 +73,12 @@ export function mockOtherResponse(method: string, path: string, body: AnyJson, m
   if (method === "GET" && isModelsPath)
     return model ? modelEntry(model) : { object: "list", data: models.map(modelEntry), has_more: false };
   if (path === TOKEN_PATH) return MOCK_TOKEN;
+  if (path.startsWith(DISCARD_PATH)) return {};
+  // A conversation that begins with items would hold a history that the mock has not seen.
+  if (method === "POST" && path.endsWith("/conversations") && !body?.items?.length)
+    return { id: `conv_${randomUUID()}`, object: "conversation", created_at: MOCK_CREATED, metadata: body?.metadata };
   if (method !== "POST" || !isRecord(body)) return undefined;
+  if (path.endsWith("/responses/compact") && Array.isArray(body.input)) return compaction(body.input);
   if (path.endsWith("/embeddings")) return embeddings(body);
   if (path.endsWith(":embedContent")) return { embedding: geminiEmbedding(body) };
   if (path.endsWith(":batchEmbedContents"))

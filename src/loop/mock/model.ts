@@ -1,8 +1,8 @@
+import { DUMMY_KEY } from "../../api/environment.js";
 import { WIRES } from "../../api/index.js";
 import type { Send } from "../../api/wire.js";
 import type { Clock } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
-import { DUMMY_KEY } from "../../gateway/environment.js";
 import { Gateway } from "../../gateway/gateway.js";
 import { MockBackend, type MockOptions } from "../../gateway/mock-backend.js";
 import { fetchFrom, mswHandlers } from "../../gateway/msw.js";
