@@ -43,8 +43,8 @@ export class Arm {
   hasUnrunCalls = false;
   /** For each metric, its value in each trial. A trial that has not been added leaves a hole. */
   readonly columns = Object.fromEntries(METRICS.map((metric) => [metric, [] as number[]])) as Record<Metric, number[]>;
-  /** The first finding against the loop, for each trial that has one. */
-  readonly loopFindings = new Map<number, FindingKind>();
+  /** The kinds of finding in each trial that has any. */
+  readonly trialFindings = new Map<number, FindingKind[]>();
 
   constructor(
     readonly name: ArmName,
@@ -62,8 +62,8 @@ export class Arm {
     const { name, scenario } = this;
     const { trace, metrics, ideal, findings, mistake, hasUnrunCalls } = analyseTrial(recorded, name.strategy, scenario);
     for (const metric of METRICS) this.columns[metric][trial] = metrics[metric];
-    const loopFinding = findings.find(({ kind }) => FINDING_KINDS[kind].layer === "loop");
-    if (loopFinding) this.loopFindings.set(trial, loopFinding.kind);
+    const kinds = findings.map(({ kind }) => kind);
+    if (kinds.length) this.trialFindings.set(trial, kinds);
 
     this.findings.add(trial, trace, findings);
     this.playsConversations ||= trace.conversations !== undefined;
@@ -93,7 +93,7 @@ export class Arm {
   append(later: Cloned<Arm>): void {
     const offset = this.length;
     for (const metric of METRICS) for (const value of later.columns[metric]) this.columns[metric].push(value);
-    for (const [trial, kind] of later.loopFindings) this.loopFindings.set(offset + trial, kind);
+    for (const [trial, kinds] of later.trialFindings) this.trialFindings.set(offset + trial, kinds);
     this.findings.append(later.findings, offset);
     this.calls.append(later.calls, offset);
     this.efficiency.merge(later.efficiency);
@@ -129,7 +129,7 @@ export class Arm {
   }
 
   loopFinding(trial: number): FindingKind | undefined {
-    return this.loopFindings.get(trial);
+    return this.trialFindings.get(trial)?.find((kind) => FINDING_KINDS[kind].layer === "loop");
   }
 
   /** Returns one value for each trial, which is NaN if the trial did not complete. */

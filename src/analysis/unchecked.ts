@@ -23,38 +23,39 @@ const REASONS: Record<Unclear, string> = {
     "a loop that starts calls while the response streams could take the same time either way. To check it, set mock.per_call to 0.",
 };
 
-type Doubt = "untimed" | "guessed" | `${Question}: ${Unclear}`;
+const NO_BATCH =
+  "whether the app overlaps reads and keeps writes in turn, because no response asked it for several calls. " +
+  'Record a task in which the model batches, or remove "after" from the calls that need no earlier result.';
+
+type Gap = "untimed" | "guessed" | `${Question}: ${Unclear}`;
 
 /** Collects what an agent's trials could not show. The result does not depend on the order of the trials. */
 export class Unchecked {
-  /** Whether the own tools of any batch were all timed. */
-  hasTimedBatch = false;
   /** The number of trials with a batch that looks faulty, although chance could explain it. */
   suspectTrials = 0;
   /** Why serial runs were left out of the serial row. */
   readonly leftOut = new Set<Trace["serialLeftOut"]>();
-  private readonly tools = new Map<Doubt, Set<string>>();
+  private readonly tools = new Map<Gap, Set<string>>();
   /** The questions that some other batch has answered with a finding. */
   private readonly faulted = new Set<Question>();
-
-  get hasUntimed(): boolean {
-    return this.tools.has("untimed");
-  }
+  private isRecorded = false;
+  private hasBatch = false;
 
   add(trace: Trace, scenario: Scenario | null): void {
     const limit = concurrencyOf("agent", scenario?.max_concurrency);
     const unsure = new Set(scenario?.tools.filter((tool) => tool.unsure).map(({ name }) => name));
     const isGuessed = ({ name }: ToolCall): boolean => unsure.has(name);
     if (trace.serialLeftOut) this.leftOut.add(trace.serialLeftOut);
+    this.isRecorded ||= Boolean(scenario?.recorded) && !trace.failure;
     let isSuspect = false;
     for (const step of stepsOf(trace)) {
       const { calls } = step.request;
       if (calls.length < 2) continue;
+      this.hasBatch = true;
       this.note("guessed", calls.filter(isGuessed));
       const batch = judgeOwnBatch(step, limit);
       if (!batch) continue;
       this.note("untimed", batch.untimed);
-      this.hasTimedBatch ||= !batch.untimed.length;
       for (const question of Object.keys(QUESTIONS) as Question[]) {
         const part = batch[question];
         if (part && part.verdict in REASONS) this.note(`${question}: ${part.verdict as Unclear}`, part.calls);
@@ -67,23 +68,24 @@ export class Unchecked {
 
   /** Each entry begins with "whether". `canTime` says whether the run was able to make serial runs. */
   list(canTime: boolean): string[] {
-    return [...this.tools.keys()].sort().map((doubt) => {
-      const tools = listOf([...(this.tools.get(doubt) ?? [])].sort());
-      if (doubt === "guessed")
+    if (this.isRecorded && !this.hasBatch) return [NO_BATCH];
+    return [...this.tools.keys()].sort().map((gap) => {
+      const tools = listOf([...(this.tools.get(gap) ?? [])].sort());
+      if (gap === "guessed")
         return `whether ${tools} ran safely beside other calls, because the scenario only guesses what is a read and what is a write. For each, set "effect" and remove "unsure".`;
-      if (doubt === "untimed") {
+      if (gap === "untimed") {
         const why = canTime
           ? `no serial run timed them. Allow the agent a step for each call, or ${SERVE_THEM}.`
           : "only a serial run can time them. Use run or gate against the mock, and include the serial strategy.";
         return `whether the batches with the agent's own ${tools} overlap reads and keep writes in turn, because ${why}`;
       }
-      const [question, reason] = doubt.split(": ") as [Question, Unclear];
+      const [question, reason] = gap.split(": ") as [Question, Unclear];
       const where = this.faulted.has(question) ? " in the batches that gave no finding" : "";
       return `${QUESTIONS[question](tools)}${where}, because ${REASONS[reason]}`;
     });
   }
 
-  private note(doubt: Doubt, calls: readonly ToolCall[]): void {
-    for (const { name } of calls) getOrAdd(this.tools, doubt, () => new Set()).add(name);
+  private note(gap: Gap, calls: readonly ToolCall[]): void {
+    for (const { name } of calls) getOrAdd(this.tools, gap, () => new Set()).add(name);
   }
 }

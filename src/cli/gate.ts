@@ -7,7 +7,7 @@ export const gate = defineCommand({
   summary: "Fail in CI if an agent or a prompt has lost its parallel calls",
   details: [
     `${SCENARIO_SOURCES} Say what to measure with --agent, --live, --replay or --mock.`,
-    "Trials run until the verdict is clear. A good trial is correct, shows no fault in the loop, and needs no extra rounds. It exits 0 if the gate passed, 1 if it regressed and 3 if it was inconclusive.",
+    "Trials run until the verdict is clear. A good trial is correct, and has no extra round and no early or repeated call. One fault in the loop fails the gate. It exits 0 if the gate passed, 1 if it regressed, and 3 if it was inconclusive or could not check something.",
   ],
   flags: {
     ...inGroup("The verdict:", {
@@ -18,6 +18,7 @@ export const gate = defineCommand({
       "false-alarms": single("The chance of failing when nothing has changed (default 1%)", String),
       misses: single("The chance of passing after such a drop (default 5%)", String),
       "max-trials": { ...whole("The most trials of each scenario, model and variant (default 30)"), alias: "trials" },
+      "allow-unchecked": { type: "boolean", describe: "Let the gate pass although it could not check something" },
     }),
     mock: { type: "boolean", describe: "Gate the built-in loop against the mock, which tests only the scenario" },
     ...MEASURE_FLAGS,

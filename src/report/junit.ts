@@ -91,7 +91,7 @@ function casesOf(report: Report): Case[] {
           [...arm.checks, ...uncheckedOf(arm)].map((check, index) => ({
             suite: setupTitle(arm),
             name: check.rule,
-            problem: PROBLEMS[check.verdict],
+            problem: arm.checks.includes(check) ? PROBLEMS[check.verdict] : "skipped",
             message: textOf(checkItem(check)),
             details: linesOf([...(check.verdict === "regressed" ? acceptItems(arm) : []), ...findingsOf(arm)]),
             // The rules share their trials, and CI adds up the cases' times, so only the first rule gets the time.

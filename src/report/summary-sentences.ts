@@ -48,6 +48,9 @@ export function verdictSentence({ verdict, gate = [] }: Summary): string {
   const named = (some: ArmVerdict[], nameOf: (check: Check) => string): string =>
     distinctListOf(some.flatMap(({ checks }) => checks.filter((check) => check.verdict === verdict).map(nameOf)));
   const titles = (some: ArmVerdict[]): string => listOf(some.map(setupTitle), 3);
+  const isOpen = ({ rule, verdict }: Check): boolean => verdict === "inconclusive" && rule !== "unchecked";
+  if (verdict === "inconclusive" && unchecked && !arms.some(({ checks }) => checks.some(isOpen)))
+    return `The gate is inconclusive, because it could not check ${things} in ${titles(arms)}. To accept that, add --allow-unchecked.`;
   if (verdict === "inconclusive")
     return `The gate is inconclusive, on ${named(arms, ruleName)} in ${titles(arms)}. That is neither a pass nor a regression.${besides}`;
   const [first, others] = [arms.slice(0, 1), arms.slice(1)];

@@ -80,6 +80,8 @@ export interface GateOptions extends MeasureOptions {
   mock?: boolean;
   /** A run file to compare with. */
   baseline?: string;
+  /** Lets the gate pass although it could not check something. */
+  allowUnchecked?: boolean;
   /** Gate rules that override each scenario's own. */
   rules?: ScenarioInput["gate"];
 }
@@ -174,6 +176,11 @@ export function checkOptions(options: MeasureCommand): void {
   if (agent && replay) throw new InputError("--replay works only with the built-in loop. Remove --replay or --agent.");
   if (agent && live && options.clock === "virtual")
     throw new InputError("A live agent runs on the real clock. Leave out --clock virtual.");
+  if (agent && live && options.systems?.length)
+    throw new InputError(
+      "--system cannot change the prompt that a live agent sends. Leave it out, or leave out --agent to compare prompts in the built-in loop. " +
+        'If the agent reads ABREAST_SYSTEM, put the prompts under "variants" in the scenario.',
+    );
   if (agent && client) throw new InputError("An agent makes its own client. Leave out the client option.");
   if (!live && (baseUrl ?? client))
     throw new InputError("--base-url or a client is for a live model. Add --live, or leave it out.");

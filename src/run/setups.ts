@@ -63,7 +63,8 @@ export async function chooseSetups(
   options: MeasureCommand,
   stored: Setup[] | undefined,
 ): Promise<{ setups: Setup[]; files: string[]; notes: string[] }> {
-  const given = Object.fromEntries(Object.entries(options.rules ?? {}).filter(([, value]) => value !== undefined));
+  const flags = { allow_unchecked: options.allowUnchecked, ...options.rules };
+  const given = Object.fromEntries(Object.entries(flags).filter(([, value]) => value !== undefined));
   const rules = Object.keys(given).length ? parseWith(gateSchema, documentOf(given, "Gate options")) : undefined;
   const withRules = (scenario: Scenario, document = documentOf(scenario, scenario.name)): Scenario => {
     const merged = rules ? { ...scenario, gate: { ...scenario.gate, ...rules } } : scenario;

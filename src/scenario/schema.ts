@@ -271,6 +271,7 @@ export const gateSchema = keys({
   tolerance: parsedText((text) => (parseRatio(text) === null ? null : text), "Give a share such as 25%.")
     .optional()
     .describe("How much worse than the baseline a result may be and still pass"),
+  allow_unchecked: z.boolean().optional().describe("Lets the gate pass although it could not check something"),
 });
 
 export const scenarioSchema = keys({

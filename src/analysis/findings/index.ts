@@ -32,7 +32,7 @@ function flagFindings(steps: readonly Step[], isMeantOff: boolean): (TrialFindin
 
 /** Finds what is wrong in one conversation. An arm is not blamed for what its strategy is meant to do. */
 export function inspect(
-  { steps, role, score }: Scored,
+  { steps, role, score, missingTools }: Scored,
   kind: ArmKind,
   scenario: Scenario | null,
   ideal?: Ideal,
@@ -57,7 +57,7 @@ export function inspect(
     const isHistoryWhole = faults.every(({ kind }) => kind === "split-history" || kind === "calls-as-text");
     found.push(
       prompting !== "one-call" && isHistoryWhole && notBatched(steps, kind, scenario, score),
-      earlyCall(AnswerKey.of(scenario), score),
+      earlyCall(AnswerKey.of(scenario), score, missingTools),
       duplicateCall(steps, score),
     );
   }

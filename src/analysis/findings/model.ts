@@ -3,7 +3,7 @@ import type { AnswerKey, KeyCall } from "../../scenario/answer-key.js";
 import type { Scenario } from "../../scenario/schema.js";
 import type { Step } from "../../trace/conversations.js";
 import type { ArmKind } from "../../trace/strategies.js";
-import { isTimed } from "../../trace/trace.js";
+import { hasFailed, isTimed } from "../../trace/trace.js";
 import type { Score } from "../score.js";
 import { batchingSavingMs } from "./batching-cost.js";
 import type { TrialFinding } from "./kinds.js";
@@ -33,22 +33,30 @@ export function notBatched(steps: Step[], kind: ArmKind, scenario: Scenario, sco
   };
 }
 
-export function earlyCall(key: AnswerKey, score: Score): TrialFinding | undefined {
+/** `missingTools` are those that the conversation never offered, so their results must come from elsewhere. */
+export function earlyCall(
+  key: AnswerKey,
+  score: Score,
+  missingTools: readonly string[] = [],
+): TrialFinding | undefined {
   if (key.minRounds < 2) return undefined;
+  /** The tools that have answered an input which the key does not list. That may have told the model enough. */
+  const answered = new Set(missingTools);
   for (const [index, { calls }] of score.rounds.entries()) {
-    const asked = new Set(calls.map((call) => call.expected));
     const isPending = (need: KeyCall): boolean =>
-      asked.has(need.id) && !((score.attempts.get(need)?.doneRound ?? index + 1) <= index);
+      !answered.has(need.tool.name) && (score.attempts.get(need)?.doneRound ?? index + 1) > index;
     for (const call of calls) {
       // A call with a guessed input matches no expected call. It is early if all expected calls of its tool are.
       const options = call.expected
         ? [key.byId.get(call.expected)]
         : key.calls.filter(({ tool }) => tool.name === call.name);
-      const needs = options.map((option) => option?.needs.find(isPending));
-      if (!needs[0] || !needs.every(Boolean)) continue;
-      const evidence = `${call.expected ?? call.name} was asked for together with ${needs[0].id}, whose result it needs.`;
+      const [need, ...others] = options.map((option) => option?.needs.find(isPending));
+      if (!need || !others.every(Boolean)) continue;
+      const when = calls.some(({ expected }) => expected === need.id) ? "together with" : "without waiting for";
+      const evidence = `${call.expected ?? call.name} was asked for ${when} ${need.id}, whose result it needs.`;
       return { kind: "early-call", evidence };
     }
+    for (const call of calls) if (!call.expected && !hasFailed(call)) answered.add(call.name);
   }
   return undefined;
 }

@@ -6,15 +6,15 @@ import type { Arm, ArmName } from "../arm.js";
 import type { Tally } from "../tally.js";
 import { explanationOf, profileOf } from "./causes.js";
 import { type Check, type Explainer, intervalCheck, passRateCheck, shareCheck, type TestRun } from "./checks.js";
+import { faultCheck, toolChecks, uncheckedCheck } from "./evidence.js";
 import { baselineRules, ownRules } from "./interval-rules.js";
 import { SequentialTest, type TestSettings, testSettings, type Verdict } from "./sequential.js";
-import { toolChecks } from "./tool-checks.js";
 import { extraRoundsJudge, hasRoundRule, type TrialJudge, trialJudge } from "./trial-rules.js";
 
 export interface ArmVerdict extends ArmName {
   verdict: Verdict;
   checks: Check[];
-  /** What the trials could not show, each with the reason and what to change. The verdict does not cover these. */
+  /** What the trials could not show, each with the reason and what to change. Only `allow_unchecked` lets these pass. */
   unchecked: string[];
   /** The first bad trial, counting from 0. */
   badTrial: number | null;
@@ -107,7 +107,12 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
     const message = `The API failed in ${unjudged} of ${plural(trials, "trial")}, which is too many to leave out.`;
     checks.push({ rule: "failed trials", verdict: "inconclusive", estimate: null, message });
   }
-  checks.push(...toolChecks(arm, main.test.verdict === "passed" ? trials : 0));
+  if (main.test.verdict === "passed") checks.push(...toolChecks(arm, trials));
+  const fault = main.test.verdict !== "regressed" && faultCheck(arm, arm.completed + arm.failures.size);
+  if (fault) checks.unshift(fault);
+  const unchecked = arm.unchecked.list(runners.includes(REFERENCE));
+  if (unchecked.length && !rules.allow_unchecked && !checks.some((check) => check.verdict === "regressed"))
+    checks.push(uncheckedCheck(unchecked.length));
 
   const verdict = overallVerdict(checks.map((check) => check.verdict));
   const isBehind = checks.some((check) => check.verdict === "regressed" && check.rule.startsWith("baseline"));
@@ -116,7 +121,6 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
   const next = openTest ? trials + openTest.nextWave() : (nextLook ?? trials);
   const wanted = verdict === "regressed" || hasTooManyFailed ? trials : Math.min(next, settings.maxTrials);
   const badTrial = runs.find(({ firstBad }) => firstBad)?.firstBad?.trial ?? null;
-  const unchecked = arm.unchecked.list(runners.includes(REFERENCE));
   return {
     result: {
       ...arm.name,
