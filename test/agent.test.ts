@@ -45,6 +45,7 @@ describe("run --agent", () => {
     const { results, notes } = await run({
       scenarios: [quickOrder()],
       agent: agentCommand("anthropic", "own=0"),
+      allowWrites: true,
       strategies: ["agent"],
       trials: 1,
     });
@@ -92,6 +93,7 @@ describe("run --agent", () => {
     const { results } = await gate({
       scenarios: [quickOrder()],
       agent: agentCommand("anthropic", "own=0"),
+      allowWrites: true,
       rules: ONE_TRIAL,
     });
     expect(results.map((row) => row.strategy)).toEqual(["serial", "agent"]);

@@ -27,7 +27,13 @@ describe("an agent that serves three users", () => {
     ["in-turn", 5],
     ["own", 5],
   ])("passes if it is sound: %s, with tools of %i ms", async (words, latency) => {
-    const { verdict, results } = await gate({ scenarios: [paced(latency)], agent: agent(words), rules: ONE_TRIAL });
+    const own = words === "own" && { allowWrites: true, allowUnchecked: true };
+    const { verdict, results } = await gate({
+      scenarios: [paced(latency)],
+      agent: agent(words),
+      rules: ONE_TRIAL,
+      ...own,
+    });
     const row = results.at(-1);
     expect([verdict, row.findings, row.failures]).toEqual(["passed", [], []]);
     expect(row).toMatchObject({ requests: 3 * 3 + 1, rounds: 2, toolsPerResponse: 2.5, correct: 1 });

@@ -87,6 +87,8 @@ async function follow(page) {
       if (line.startsWith("abreast check --agent") && !line.includes("--probe")) command += " --probe one-call";
       // An agent waits in real time, so one trial has to settle its gate.
       if (/gate .*--agent/.test(line)) command += " --pass-rate 100% --drop-to 0%";
+      // The tools of the stand-in app are too quick to judge.
+      if (/gate app.yaml/.test(line)) command += " --allow-unchecked";
       await shell(command);
       ran++;
     }

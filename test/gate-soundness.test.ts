@@ -1,9 +1,10 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { gate, run } from "../src/index.js";
 import { agentCommand } from "./support/agent-cases.js";
+import { appCommand } from "./support/app-model.js";
 import { abreast, kindsOf, scratch } from "./support/cli.js";
-import { bundled, lookups, quickOrder, readLines } from "./support/scenarios.js";
+import { bundled, INSTANT, lookups, quickOrder, readLines } from "./support/scenarios.js";
 import { apiError, live, MERIDIAN_CALLS, meridianModel, resultsIn, stub } from "./support/stub.js";
 
 const IN_TURN = ["--concurrency", 1, "--json"];
@@ -231,8 +232,89 @@ it("is inconclusive, with no finding, if an agent's limit on turns leaves its ow
   const summary = await gate({
     scenarios: [scenario],
     agent: agentCommand("anthropic", "ran-serially own=5 two-turns"),
+    allowWrites: true,
     rules: { pass_rate: "100%", drop_to: "0%" },
   });
   expect([summary.verdict, summary.results.flatMap(kindsOf)]).toEqual(["inconclusive", []]);
-  expect(summary.gate[0].checks.at(-1).message).toContain("before they had timed any batch");
+  expect(summary.gate[0].unchecked).toEqual([expect.stringContaining("no serial run timed them")]);
+});
+
+describe("what a gate could not check", () => {
+  const once = ["--pass-rate", "100%", "--drop-to", "0%"];
+  const racing = ["--agent", agentCommand("anthropic", "write-race own=0"), "--allow-writes", ...once];
+
+  it("is no pass, in the exit code or in JUnit", async () => {
+    const { path, write } = scratch();
+    const { code } = await abreast("gate", write("s.json", quickOrder()), ...racing, "--out", path("a.xml"));
+    expect([code, readFileSync(path("a.xml"), "utf8")]).toEqual([3, expect.stringMatching(/errors="1".*<error/s)]);
+  });
+
+  it.each([
+    ["the flag", {}, ["--allow-unchecked"]],
+    ["the scenario", { gate: { allow_unchecked: true } }, []],
+  ])("is accepted by %s, also in the saved run, and is a skip in JUnit", async (_, more, flags) => {
+    const { path, write } = scratch();
+    const file = write("s.json", quickOrder(more));
+    const { code } = await abreast("gate", file, ...racing, ...flags, "--out", path("run.jsonl"));
+    const saved = await abreast("report", path("run.jsonl"), "--out", path("a.xml"));
+    expect([code, saved.code]).toEqual([0, 0]);
+    expect(readFileSync(path("a.xml"), "utf8")).toMatch(/name="could not check".*\s*<skipped/);
+  });
+
+  it("includes a recorded app that is never sent a batch", async () => {
+    const calls = ["get_stock", "get_quote"].map((tool, index) => ({ tool, round: index + 1 }));
+    const file = scratch().write("s.json", quickOrder({ recorded: true, calls }));
+    const { code, json } = await abreast(
+      "gate",
+      file,
+      "--agent",
+      agentCommand("anthropic", "own=0"),
+      ...once,
+      "--json",
+    );
+    expect([code, json.gate[0].unchecked]).toEqual([3, [expect.stringContaining("no response asked it for several")]]);
+  });
+});
+
+describe("a model that wastes calls", () => {
+  const [customer, order, parcel] = bundled("chain").calls.map(({ tool, input }) => ({ name: tool, input }));
+  const guess = { ...order, input: { customer_id: "buyer@example.com" } };
+
+  it.each([
+    ["guesses beside the call that it needs", [[customer, guess], [order], [parcel]], "early-call"],
+    ["guesses in a response of its own", [[guess], [customer], [order], [parcel]], "early-call"],
+    ["repeats a call", [[customer], [order, customer], [parcel]], "duplicate-call"],
+  ])("has no good trial if it %s", async (_, rounds, kind) => {
+    const file = scratch().write("s.json", { ...bundled("chain"), gate: { rounds: "<= 4" } });
+    const server = await stub(({ messages }) => ({ calls: rounds[(messages.length - 1) / 2] }));
+    const { json } = await live(server, "gate", file, "--json");
+    expect([json.verdict, json.results[0].correct, kindsOf(json.results[0])]).toEqual(["regressed", 1, [kind]]);
+  });
+});
+
+describe("a live agent's system prompt", () => {
+  const agent = ["--agent", agentCommand("anthropic"), "--trials", 1];
+
+  it("cannot be set with --system", async () => {
+    const server = await stub();
+    const { code, stderr } = await live(server, "run", "meridian", ...agent, "--system", "mild", "--system", "strong");
+    expect([code, stderr, server.requests]).toEqual([2, expect.stringContaining("--system cannot change"), []]);
+  });
+
+  it("is not compared across variants that the agent ignores", async () => {
+    const variants = { brief: { system: "Be brief." }, eager: { system: "Batch your calls." } };
+    const file = scratch().write("s.json", { ...bundled("meridian"), variants });
+    const server = await stub();
+    const { code, stderr } = await live(server, "run", file, ...agent);
+    expect([code, stderr, server.requests]).toEqual([2, expect.stringContaining("ABREAST_SYSTEM"), []]);
+  });
+});
+
+it("sends no write to an app that never listed abreast's tools", async () => {
+  const { path, write } = scratch();
+  const tools = [{ name: "issue_refund", effect: "write", latency: 1 }];
+  const file = write("s.json", { prompt: "Refund it.", tools, mock: INSTANT });
+  const { code, stderr } = await abreast("gate", file, "--agent", appCommand(`log=${path("log")}`));
+  expect([code, flat(stderr)]).toEqual([2, expect.stringMatching(/issue_refund, which writes.*--allow-writes/)]);
+  expect(existsSync(path("log"))).toBe(false);
 });

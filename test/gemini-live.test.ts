@@ -204,7 +204,17 @@ describe("record", () => {
     expect(server.requests.map(({ url }) => url)).toEqual(Array(2).fill(`${route}?key=in-the-query-4711`));
     expect(stdout + read(path("app.yaml"))).not.toContain("in-the-query-4711");
     expect(read(path("app.yaml"))).toContain(`model: ${GEMINI_MODEL}`);
-    const gate = await abreast("gate", path("app.yaml"), ...agent, "--pass-rate", "100%", "--drop-to", "0%", "--json");
+    const gate = await abreast(
+      "gate",
+      path("app.yaml"),
+      ...agent,
+      "--pass-rate",
+      "100%",
+      "--drop-to",
+      "0%",
+      "--allow-unchecked",
+      "--json",
+    );
     expect([gate.json.verdict, server.requests.length]).toEqual(["passed", 2]);
   });
 });

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
-import { SoloTimes } from "../src/agent/own-tools.js";
-import { SerialRuns } from "../src/agent/serial-runs.js";
 import { Arm } from "../src/analysis/arm.js";
+import { SerialRuns } from "../src/analysis/own-tools/serial-runs.js";
+import { SoloTimes } from "../src/analysis/own-tools/solo-times.js";
 import { rowOf } from "../src/analysis/row.js";
 import { analyseTrial } from "../src/analysis/trial.js";
 import { Unchecked } from "../src/analysis/unchecked.js";
@@ -209,8 +209,8 @@ describe("a verdict", () => {
     const file = write("s.json", quickOrder({ tools: { send_email: { unsure: true } } }));
     const { code, stdout } = await abreast("gate", file, ...flags, "--out", path("run.jsonl"));
     expect([code, stdout]).toEqual([
-      0,
-      expect.stringMatching(/could not check: whether send_email.*but could not check 1 thing\.\n$/s),
+      3,
+      expect.stringMatching(/could not check: whether send_email.*because it could not check 1 thing/s),
     ]);
     expect((await abreast("report", path("run.jsonl"), "--json")).json.gate[0].unchecked).toEqual(
       doubt(/^whether send_email/),
@@ -224,7 +224,8 @@ describe("a verdict", () => {
   it("has a serial run for each trial only if a rule needs it", async () => {
     const serialTrials = async (rules) => {
       const scenarios = [quickOrder({ gate: { ...rules, max_trials: 2 } })];
-      return (await gate({ scenarios, agent: agentCommand("anthropic", "own=0") })).results[0].trials;
+      return (await gate({ scenarios, agent: agentCommand("anthropic", "own=0"), allowWrites: true })).results[0]
+        .trials;
     };
     expect(await Promise.all([serialTrials({}), serialTrials({ overlap: ">= 50%" })])).toEqual([1, 2]);
   });

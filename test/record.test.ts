@@ -24,7 +24,16 @@ async function recorded({ words = "", flags = [], before, options = {} } = {}) {
     abreast("record", "--agent", appCommand(words), "--base-url", model.url, "--out", file, ...more, options);
   const gate = (gateWords = "", ...more) => {
     vi.stubEnv("ANTHROPIC_BASE_URL", model.url);
-    return abreast("gate", file, "--agent", appCommand(gateWords), "--allow-writes", ...ONE_TRIAL, ...more);
+    return abreast(
+      "gate",
+      file,
+      "--agent",
+      appCommand(gateWords),
+      "--allow-writes",
+      "--allow-unchecked",
+      ...ONE_TRIAL,
+      ...more,
+    );
   };
   return { result: await again(...flags), model, file, path, again, gate };
 }

@@ -1,10 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { missRate, repeatsNeeded } from "../src/analysis/gate/restarts.js";
-import { testSettings } from "../src/analysis/gate/sequential.js";
+import { SkippingClock } from "../src/agent/skipping.js";
 import { VirtualClock } from "../src/base/clock.js";
-import { RunStopped } from "../src/base/errors.js";
-import { SkippingClock } from "../src/base/skipping-clock.js";
 import { abreast, kindsOf, scratch } from "./support/cli.js";
 import { lookups, quickOrder, readLines, uniforms } from "./support/scenarios.js";
 import { simulate } from "./support/simulated-agent.js";
@@ -16,7 +13,7 @@ describe("the skipping clock", () => {
     const quiet = fc.constantFrom(20, 400, Number.POSITIVE_INFINITY);
     const property = fc.asyncProperty(times, quiet, async (dueMs, quietMs) => {
       const real = new VirtualClock();
-      const clock = new SkippingClock(real, { quietMs: () => quietMs });
+      const clock = new SkippingClock(real, () => quietMs);
       const woken = [];
       await Promise.all(dueMs.map((ms) => clock.sleepUntil(ms).then(() => woken.push([ms, clock.now()]))));
       const sorted = dueMs.toSorted((a, b) => a - b);
@@ -27,15 +24,15 @@ describe("the skipping clock", () => {
     await fc.assert(property, { seed: 1 });
   });
 
-  it("does not skip while the other party is busy, or to a sleep that was cancelled", async () => {
+  it("does not skip to a sleep that was cancelled", async () => {
     const real = new VirtualClock();
-    const clock = new SkippingClock(real, { quietMs: () => 20, isBusy: () => real.now() < 300 });
+    const clock = new SkippingClock(real, () => 20);
     await clock.sleepUntil(1000);
     const cancel = new AbortController();
     void clock.sleepUntil(5000, cancel.signal);
     cancel.abort();
     await real.sleepUntil(400);
-    expect([clock.skippedMs, clock.now()]).toEqual([700, 1100]);
+    expect([clock.skippedMs, clock.now()]).toEqual([980, 1380]);
   });
 });
 
@@ -54,45 +51,37 @@ describe("skipping an agent's waits", () => {
       expect(wallError(quick, real), name).toBeLessThanOrEqual(1);
       paths[quick.skippedMs ? "skipped" : "fellBack"]++;
       if (quick.verdict === "regressed") paths.regressed++;
-      expect(real).toMatchObject({ mostAtOnce: 1 });
       expect(real.skippedMs).toBeUndefined();
     }
     expect(Math.min(...Object.values(paths)), JSON.stringify(paths)).toBeGreaterThanOrEqual(2);
   });
 
-  it("passes a sound agent in little more than its longest wait", async () => {
-    const { verdict, results, tookMs, skippedMs, provenance } = await gated({});
-    expect([verdict, results[0].trials, results[0].wallMs.mean]).toEqual(["passed", 7, 800 + 3000 + 1500 + 2]);
-    expect(tookMs).toBeLessThan(4000);
-    // Each trial has five waits, and each is skipped after 20 ms.
-    expect(skippedMs).toBe(7 * (5300 - 5 * 20));
-    expect(provenance).toContain("that abreast skipped (36.4 s in all)");
-  });
-
-  it("sees a serial loop in real time, with its trials side by side", async () => {
-    const { verdict, results, tookMs, runs, mostAtOnce } = await gated({ serial: true });
-    // The fourth run waits for the model.
-    expect([verdict, kindsOf(results[0]), runs, mostAtOnce]).toEqual(["regressed", ["ran-serially"], 4, 4]);
-    expect(tookMs).toBeLessThan(6000 + 1000);
+  it("passes a sound agent in little more than one trial's time", async () => {
+    const { verdict, results, tookMs, skippedMs, provenance, runs } = await gated({});
+    const wallMs = 800 + 3000 + 1500 + 2;
+    expect([verdict, runs, results[0].trials, results[0].wallMs.mean]).toEqual(["passed", 7, 7, wallMs]);
+    expect(tookMs).toBeLessThan(wallMs + 7 * 300);
+    // Each trial but the control run has five waits, and each is skipped after 20 ms.
+    expect(skippedMs).toBe(6 * (5300 - 5 * 20));
+    expect(provenance).toContain("that abreast skipped (31.2 s in all)");
   });
 
   it.each([
-    ["a tool timeout", { timeout: 2500 }, /trial 0 that waited for its tools/],
-    [
-      "a model timeout",
-      { modelTimeout: 1200 },
-      /trial 0 that waited for the model failed, where the quick one completed/,
-    ],
-    ["a serial loop's model timeout", { serial: true, modelTimeout: 1200 }, /that waited for the model failed/],
-    ["a timeout that a quick run shows", { serial: true, timeout: 2500 }, /did not use its result/],
-    ["a rate limit", { interval: 3000 }, /trial \d in real time/],
-  ])("goes back to real time for %s, and says why", async (_, habits, why) => {
+    ["a tool timeout", { timeout: 2500 }, /trial 0 the agent .* did not use a result/],
+    ["a model timeout", { modelTimeout: 1200 }, /trial 0 the agent failed/],
+    ["a deadline for the whole task", { deadline: 4000 }, /trial 0 the agent failed/],
+    ["a rate limit that only a skip reaches", { interval: 3000 }, /trial 1 the agent paused/],
+  ])("goes on in real time after %s, and says why", async (_, habits, why) => {
     const [quick, real] = [await gated(habits), await gated(habits, { clock: "real" })];
     expect([quick.results, quick.verdict, quick.notes]).toEqual([
       real.results,
       real.verdict,
       [expect.stringMatching(why)],
     ]);
+  });
+
+  it("fails an agent whose deadline for the whole task is longer than each wait", async () => {
+    expect((await gated({ deadline: 4000 })).verdict).toBe("regressed");
   });
 
   it.each([
@@ -118,40 +107,7 @@ describe("skipping an agent's waits", () => {
     });
     const [longest, second] = lengths.toSorted((a, b) => b - a);
     const { notes } = await simulate({ timeout: (longest + second) / 2 }, options);
-    expect(notes).toEqual([expect.stringContaining(`trial ${lengths.indexOf(longest)} that waited for its tools`)]);
-  });
-
-  it("does not blame an agent that cannot run beside a copy of itself", async () => {
-    const habits = (_, others) => (others ? { split: true } : {});
-    expect(await gated(habits)).toMatchObject({
-      verdict: "passed",
-      notes: [expect.stringContaining("--concurrency 1")],
-    });
-    expect(await gated(habits, { concurrency: 1 })).toMatchObject({ verdict: "passed", notes: [], mostAtOnce: 1 });
-  });
-
-  it("lets its runs end by themselves when it goes back to real time, so that they leave no lock behind", async () => {
-    const habits = (_, others) => (others ? { modelTimeout: 1 } : {});
-    expect(await gated(habits)).toMatchObject({
-      verdict: "passed",
-      notes: [expect.stringContaining("ran in real time")],
-      killed: 0,
-    });
-  });
-
-  it.each([[{ timeout: 2500 }], [{ modelTimeout: 1200 }]])("blames %j, and not the other runs", async (habits) => {
-    const [note] = (await gated(habits)).notes;
-    expect([note.includes("seems to have a timeout"), note.includes("--concurrency")]).toEqual([true, false]);
-  });
-
-  it("says how many unchecked trials an interrupt has dropped", async () => {
-    const interrupt = new AbortController();
-    const habits = (runs) => {
-      if (runs === 1) queueMicrotask(() => interrupt.abort(new RunStopped("Stopped.")));
-      return {};
-    };
-    const options = { concurrency: 1, signal: interrupt.signal };
-    await expect(gated(habits, options)).rejects.toThrow("Stopped. That dropped 1 trial whose");
+    expect(notes).toEqual([expect.stringContaining(`in trial ${lengths.indexOf(longest)} the agent`)]);
   });
 
   it("does not confirm a fault in the messages", async () => {
@@ -164,37 +120,41 @@ describe("skipping an agent's waits", () => {
   });
 });
 
-describe("tools that are real", () => {
+describe("an agent's own tools", () => {
   const order = (more) => quickOrder({ mock: { first_token: 1000, per_call: 0, answer: 1000 }, ...more });
   const [reads, writes] = [
     ["get_stock", "get_customer", "get_quote"],
     ["create_invoice", "send_email"],
   ];
-  const writesIn = ({ ownTools }) => ownTools.filter((name) => writes.includes(name));
+  const described = order({ tools: { send_email: { description: "Sends it." } } });
 
   it.each([
-    ["all its tools", [...reads, ...writes], order(), 1],
-    ["a first response that writes", writes, order({ calls: writes.map((tool) => ({ tool })) }), 0],
-    ["only its writes", writes, order(), 1],
-  ])("writes no more than on the real clock, with %s", async (_, own, scenario, keptQuickTrials) => {
-    const options = { scenarios: [scenario], command: "run" };
-    const [quick, real] = [await simulate({ own }, options), await simulate({ own }, { ...options, clock: "real" })];
-    expect([writesIn(quick), outcomeOf(quick), quick.mostAtOnce]).toEqual([writesIn(real), outcomeOf(real), 1]);
-    expect(quick.traces.filter(({ agent }) => agent.skippedMs)).toHaveLength(keptQuickTrials);
-    expect(quick.notes.join().includes("Trial 0 was kept")).toBe(keptQuickTrials > 0);
+    ["has run a read by itself", { own: [...reads, ...writes] }, order(), /runs tools of its own/],
+    ["describes a write in its own words", { own: writes, describes: true }, described, /did not take the definition/],
+  ])("get no write without --allow-writes, if it %s", async (_, habits, scenario, why) => {
+    const ownTools = [];
+    await expect(simulate(habits, { scenarios: [scenario], ownTools })).rejects.toThrow(why);
+    expect(ownTools.filter((name) => writes.includes(name))).toEqual([]);
   });
 
   it.each([
-    ["reads", order({ calls: reads.map((tool) => ({ tool })) })],
-    ["reads and writes", order()],
-  ])("does not stop an agent in the middle of its own %s", async (_, scenario) => {
-    const { killed, verdict } = await simulate({ own: [...reads, ...writes] }, { scenarios: [scenario] });
-    const real = await simulate({ own: [...reads, ...writes] }, { scenarios: [scenario], clock: "real" });
-    expect([killed, verdict]).toEqual([0, real.verdict]);
+    ["all its tools", [...reads, ...writes], order()],
+    ["a first response that writes", writes, order({ calls: writes.map((tool) => ({ tool })) })],
+    ["only its writes", writes, order()],
+  ])("run in real time, and no more often than with --clock real, with %s", async (_, own, scenario) => {
+    const run = async (clock) => {
+      const ownTools = [];
+      const summary = await simulate(
+        { own },
+        { scenarios: [scenario], command: "run", allowWrites: true, clock, ownTools },
+      );
+      return [ownTools, outcomeOf(summary), summary.skippedMs];
+    };
+    expect(await run(undefined)).toEqual(await run("real"));
   });
 
   it("skips only the model's time with --clock virtual, so own tools keep theirs", async () => {
-    const options = { scenarios: [order()], command: "run", clock: "virtual" };
+    const options = { scenarios: [order()], command: "run", clock: "virtual", allowWrites: true };
     const { results, traces } = await simulate({ own: [...reads, ...writes] }, options);
     expect([results[1].toolMs, traces[0].agent.skippedMs]).toEqual([200 + 400 + 2, 4000 - 3 * 20]);
   });
@@ -203,39 +163,36 @@ describe("tools that are real", () => {
     const options = { scenarios: [order({ recorded: true })], allowWrites: true };
     expect(await simulate({}, options)).toMatchObject({
       runs: 7,
-      mostAtOnce: 1,
       provenance: expect.not.stringContaining("skipped"),
     });
   });
 });
 
-describe("the gate's error rates", () => {
-  it("works out the chance of a miss", () => {
-    // In seven trials, only seven good ones pass. In thirteen, so do twelve good ones and one bad among the first seven.
-    expect(missRate(testSettings({ max_trials: 7 }))).toBeCloseTo(0.6 ** 7, 12);
-    expect(missRate(testSettings({ max_trials: 13 }))).toBeCloseTo(0.6 ** 7 + 7 * 0.4 * 0.6 ** 12, 12);
+describe("a loop with a fault that seldom shows", () => {
+  const slow = { create_invoice: { latency: 300 }, send_email: { latency: 300 } };
+  const inRuns = (numbers, habits) => (run) => (numbers.includes(run) ? habits : {});
+
+  it.each([
+    ["write-race", { race: true }],
+    ["split-history", { split: true }],
+  ])("fails the gate for one %s", async (kind, habits) => {
+    const { verdict, gate } = await simulate(inRuns([4], habits), { scenarios: [quickOrder({ tools: slow })] });
+    expect([verdict, gate[0].checks[0].problem]).toEqual(["regressed", `${kind} was seen in 1 of 7 trials`]);
   });
 
-  it("keeps a quick test and its restart together within the stated misses", () => {
-    const rules = fc.record({
-      pass_rate: fc.constantFrom(0.8, 0.9, 0.95, 0.99),
-      drop_to: fc.constantFrom(0, 0.3, 0.5, 0.6, 0.7),
-      misses: fc.constantFrom(0.01, 0.05, 0.2),
-    });
-    const property = fc.property(rules, (each) => {
-      const settings = testSettings(each);
-      const missed = missRate(settings);
-      expect(missed * settings.dropTo ** repeatsNeeded(settings) + missed).toBeLessThanOrEqual(settings.misses);
-    });
-    fc.assert(property, { seed: 1 });
+  it("fails the gate for reads that took turns once, if they are too long for a stall to explain", async () => {
+    expect((await gated(inRuns([4], { serial: true }))).verdict).toBe("regressed");
   });
 
-  it("restarts the whole test when a flaky agent fails only in a further run", async () => {
-    const { verdict, notes, runs } = await gated((run) => (run === 9 ? { serial: true } : {}));
-    expect([verdict, runs, notes]).toEqual(["passed", 10 + 7, [expect.stringContaining("had ran-serially")]]);
+  it.each([
+    [[4], "passed"],
+    [[4, 8], "regressed"],
+  ])("is not blamed for what one stall could cause: pauses in runs %j", async (numbers, verdict) => {
+    const summary = await gated(inRuns(numbers, { interval: 6000 }), { clock: "real" });
+    expect([summary.verdict, kindsOf(summary.results[0])]).toEqual([verdict, ["dead-time"]]);
   });
 
-  it("judges a sound agent alike when every hand-over is slow", async () => {
+  it("is not seen in a sound agent when every hand-over is slow", async () => {
     const next = uniforms(5);
     const { verdict, results } = await gated({}, { delayMs: () => 1 + 45 * next() });
     expect([verdict, results[0].trials, kindsOf(results[0])]).toEqual(["passed", 7, []]);

@@ -43,7 +43,7 @@ describe("an app", () => {
 
   it("is not correct if its tool refuses a made-up input", async () => {
     const scenario = scratch().write("s.json", { ...APP, calls: [{ tool: "issue_refund" }] });
-    const { code, stdout } = await abreast("gate", scenario, "--agent", appCommand());
+    const { code, stdout } = await abreast("gate", scenario, "--agent", appCommand(), "--allow-writes");
     expect([code, stdout.replace(/\s+/g, " ")]).toEqual([
       1,
       expect.stringContaining("its own tool issue_refund failed on the input"),

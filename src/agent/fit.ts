@@ -1,4 +1,5 @@
 import { toolsOnOffer, whyBehindScripts } from "../api/tools-on-offer.js";
+import { partsOf } from "../api/turns.js";
 import { InputError } from "../base/errors.js";
 import { listOf, plural } from "../base/format.js";
 import type { RunContext } from "../loop/trials.js";
@@ -54,6 +55,7 @@ export class Fit {
   /** The tools of the requests that offered none of the scenario's. */
   private readonly otherTools = new Set<string>();
   private whyHidden: string | undefined;
+  private hasCheckedPrompt = false;
 
   constructor(
     private readonly scenario: Scenario,
@@ -64,6 +66,20 @@ export class Fit {
     if (recorded.conversation.info.role !== "side") return;
     for (const { name } of toolsOnOffer(request)) this.otherTools.add(name);
     this.whyHidden ??= whyBehindScripts(request);
+  }
+
+  /** The error to stop with, if a live run compares system prompts and the agent has not sent this one. */
+  ignoredPrompt({ recorded: { conversation }, request }: Exchange): InputError | undefined {
+    const { name, system = "" } = this.scenario;
+    const { source, setups } = this.context.header;
+    if (source !== "live" || this.hasCheckedPrompt || conversation.info.role !== "main") return undefined;
+    this.hasCheckedPrompt = true;
+    const isCompared = setups.some(({ scenario }) => scenario.name === name && (scenario.system ?? "") !== system);
+    const texts = request.turns.flatMap(({ parts }) => partsOf(parts, "text").map(({ text }) => text));
+    if (!isCompared || [request.system, ...texts].some((text) => text.includes(system))) return undefined;
+    return new InputError(
+      `The variants of ${name} have different system prompts, but the agent did not send the one in ABREAST_SYSTEM. Have it send that, or choose one variant with --variant.`,
+    );
   }
 
   isComplete(latest: RecordedRequest[]): boolean {

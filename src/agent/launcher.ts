@@ -18,8 +18,6 @@ export interface Launch {
   startUp(): Handler;
   /** Returns the handler for the run itself, which begins now. */
   begin(): Handler;
-  /** Gets the process of an agent that is started for this run alone. */
-  onStart?(pid: number | undefined): void;
   /** Stops the run. A reason that is text finishes a sentence that begins with "The agent". */
   stop: AbortController;
   /**

@@ -12,16 +12,10 @@ import { errorIn } from "./stderr.js";
 
 const READY = { withinMs: 60_000, everyMs: 50, otherServerMs: 2_000 };
 
-function runOnce(
-  command: string,
-  launch: Launch,
-  gateway: GatewayServer,
-  onStart?: Launch["onStart"],
-): Promise<AgentExit> {
+function runOnce(command: string, launch: Launch, gateway: GatewayServer): Promise<AgentExit> {
   const { stop } = launch;
   const onTooMuchOutput = (): void => stop.abort(`printed over ${MAX_OUTPUT_BYTES / MIB} MiB, and was stopped`);
   const child = startCommand(command, launch.environment(gateway));
-  onStart?.(child.pid);
   return exitOf(child, stop.signal, onTooMuchOutput);
 }
 
@@ -30,7 +24,7 @@ function programLauncher(command: string): Launcher {
     async run(launch) {
       const gateway = await startServer(0, launch.begin());
       try {
-        const exit = await runOnce(command, launch, gateway, launch.onStart);
+        const exit = await runOnce(command, launch, gateway);
         await launch.finish(false);
         return exit;
       } finally {

@@ -1,9 +1,8 @@
 import { addAbortListener } from "node:events";
+import { monitorEventLoopDelay } from "node:perf_hooks";
 import { WIRES } from "../api/index.js";
-import { isProcessBusy } from "../base/busy.js";
+import type { ApiRequest } from "../api/wire.js";
 import { type Clock, RealClock } from "../base/clock.js";
-import { present } from "../base/lists.js";
-import { SkippingClock } from "../base/skipping-clock.js";
 import type { TrialBudget } from "../budget/budget.js";
 import { type Backend, type Handler, whenAllKnown } from "../gateway/backend.js";
 import { Gateway } from "../gateway/gateway.js";
@@ -16,34 +15,44 @@ import type { RunContext } from "../loop/trials.js";
 import type { Pacing } from "../mock/pacing.js";
 import type { Exchange } from "../observe/recorder.js";
 import type { Setup } from "../scenario/setup.js";
-import type { Trace } from "../trace/trace.js";
+import { hasFaults, type ModelRequest, type Trace } from "../trace/trace.js";
 import { Activity } from "./activity.js";
 import { agentEnvironment } from "./environment.js";
 import { endTrial } from "./failure.js";
 import { Fit } from "./fit.js";
 import type { AgentCommand, Launch, Launcher } from "./launcher.js";
 import { BASE_TIMEOUT_MS, longMockResponseMs, longToolsMs, requestLimits } from "./limits.js";
-import { SkipPolicy, type Skipping, type Skips } from "./skipping.js";
+import { quietMsBeforeSkip, SkippingClock } from "./skipping.js";
 import { notifyOfStderr } from "./stderr.js";
+import type { ToolSources } from "./tool-sources.js";
 
 export interface AgentOptions extends AgentCommand {
   launcher: Launcher;
-  /** If this is set, requests go to the live model. */
-  budget?: TrialBudget;
-  /** If this is set, abreast skips its own waits where the policy allows. */
-  skipping?: Skipping;
-  /** Stops this run alone, which then throws the signal's reason. */
-  giveUp?: AbortSignal;
+  allowWrites?: boolean;
   /** Takes the place of real time, for an agent that is simulated. */
   clock?: Clock;
+}
+
+export interface RunSettings {
+  setup: Setup;
+  trial: number;
+  sources: ToolSources;
+  /** If this is set, requests go to the live model. */
+  budget?: TrialBudget;
+  /** For a serial run. */
+  pacing?: Pacing;
+  /** Whether abreast skips its own waits, where it can. */
+  skips: boolean;
 }
 
 export interface AgentRun {
   trace: Trace;
   /** The agent hung, looped, printed too much or never called the API, and would probably do so again. */
   wouldFailAgain: boolean;
-  skips?: Skips;
 }
+
+const STALL_SAMPLE_MS = 10;
+const ENDED = "abreast has ended this trial.";
 
 /** After its trigger, a server gets this long to send a further request: if its work seems done, and if it does not. */
 const SERVER_QUIET_MS = { done: 100, unfinished: 5_000 };
@@ -52,32 +61,26 @@ const SERVER_QUIET_MS = { done: 100, unfinished: 5_000 };
 class AgentTrial implements Launch {
   readonly stop = new AbortController();
   private readonly clock: Clock & Partial<Pick<SkippingClock, "noteEvent" | "skippedMs">>;
-  private readonly policy: SkipPolicy | undefined;
   private readonly backend: Backend;
   private readonly gateway: Gateway;
   private readonly exceededLimit: ReturnType<typeof requestLimits>;
   private readonly fit: Fit;
   private activity: Activity;
-  private pid: number | undefined;
   private watchdog: NodeJS.Timeout | undefined;
   private stoppedBy: unknown;
 
   constructor(
     private readonly context: RunContext,
     private readonly options: AgentOptions,
-    private readonly setup: Setup,
-    private readonly trial: number,
-    private readonly pacing: Pacing | undefined,
+    private readonly settings: RunSettings,
   ) {
     const { header, prices, secrets, stalls } = context;
     const { onStopped, stop } = this;
+    const { setup, trial, sources, budget, pacing, skips } = settings;
     const { scenario } = setup;
-    const { budget, skipping } = options;
-    const isAgentBusy = (): boolean | undefined => (this.pid === undefined ? undefined : isProcessBusy(this.pid));
-    const policy = skipping && new SkipPolicy(skipping, () => this.clock.now(), isAgentBusy);
+    const neededQuietMs = (): number => quietMsBeforeSkip(this.latestRequests(), this.clock.now(), sources);
     const real = options.clock ?? new RealClock(stop.signal);
-    const clock = policy ? new SkippingClock(real, policy, stop.signal) : real;
-    this.policy = policy;
+    const clock = skips ? new SkippingClock(real, neededQuietMs, stop.signal) : real;
     this.clock = clock;
     this.activity = new Activity(clock, 0);
     this.fit = new Fit(scenario, context);
@@ -93,38 +96,40 @@ class AgentTrial implements Launch {
           ...draws,
           pacing,
           onMismatch,
-          onPaced: policy?.noteResponse,
           onUnanswered: (endpoint) => this.fit.unanswered.add(endpoint),
         });
     this.gateway = new Gateway(this.backend, clock, {
       scenario,
       prices,
       ...draws,
-      isAgentBusy,
-      onToolRun: policy?.noteToolRun,
+      onList: this.onList,
       onRequest: (each) => this.onRequest(each),
     });
     this.exceededLimit = requestLimits(scenario, pacing !== undefined);
   }
 
   environment(gateway: GatewayServer): NodeJS.ProcessEnv {
-    return agentEnvironment(gateway, Boolean(this.options.budget), this.setup.scenario);
+    return agentEnvironment(gateway, Boolean(this.settings.budget), this.settings.setup.scenario);
   }
 
-  readonly onStart = (pid: number | undefined): void => {
-    this.pid = pid;
-  };
-
   startUp(): Handler {
-    const { context, setup, clock, trial } = this;
-    const observation = { scenario: setup.scenario, prices: context.prices, trial, onRequest: () => undefined };
-    const gateway = new Gateway(this.backend, clock, observation);
+    const { setup, trial } = this.settings;
+    const onRequest = ({ request }: Exchange): string | undefined => this.refuseWrites(request);
+    const observation = {
+      scenario: setup.scenario,
+      prices: this.context.prices,
+      trial,
+      onList: this.onList,
+      onRequest,
+    };
+    const gateway = new Gateway(this.backend, this.clock, observation);
     return (http) => gateway.handle(http);
   }
 
   begin(): Handler {
-    const { scenario } = this.setup;
-    const { budget, timeoutMs = BASE_TIMEOUT_MS + longToolsMs(scenario) } = this.options;
+    const { setup, budget } = this.settings;
+    const { scenario } = setup;
+    const { timeoutMs = BASE_TIMEOUT_MS + longToolsMs(scenario) } = this.options;
     this.activity = new Activity(this.clock, 2 * (budget ? REQUEST_TIMEOUT_MS : longMockResponseMs(scenario)));
     this.watchdog = this.activity.watch(timeoutMs, this.stop);
     return (http) => {
@@ -134,7 +139,7 @@ class AgentTrial implements Launch {
   }
 
   async finish(isServer: boolean): Promise<boolean> {
-    const { scenario } = this.setup;
+    const { scenario } = this.settings.setup;
     const isDone = (): boolean => this.fit.isComplete(this.activity.latest);
     const giveUpMs = this.options.timeoutMs ?? SERVER_QUIET_MS.unfinished + longToolsMs(scenario);
     clearInterval(this.watchdog);
@@ -145,10 +150,14 @@ class AgentTrial implements Launch {
   }
 
   async run(): Promise<AgentRun> {
-    const { context, stop, pacing } = this;
-    const signal = AbortSignal.any(present([context.signal, this.options.giveUp]));
+    const { context, stop } = this;
+    const { pacing, sources } = this.settings;
+    const { signal } = context;
     signal.throwIfAborted();
     using _ = addAbortListener(signal, () => this.onStopped(signal.reason));
+    // The trace says how busy the machine was, so that the agent is not blamed for delays that it could not help.
+    const delays = this.options.clock ? undefined : monitorEventLoopDelay({ resolution: STALL_SAMPLE_MS });
+    delays?.enable();
     try {
       const exit = await this.options.launcher.run(this);
       if (this.stoppedBy) throw this.stoppedBy;
@@ -159,10 +168,13 @@ class AgentTrial implements Launch {
         if (trace.failure && !this.fit.mismatch) notifyOfStderr(exit.stderr, context);
         this.fit.check(trace, this.activity.latest);
       }
-      const { skippedMs } = this.clock;
+      for (const request of hasFaults(trace) ? [] : trace.requests) sources.learn(request);
+      const skippedMs = this.clock.skippedMs || undefined;
+      const stallMs = delays && Math.max(0, Math.round(delays.max / 1e6 - STALL_SAMPLE_MS));
       const wouldFailAgain = stopReason !== undefined || !trace.requests.length;
-      return { trace: skippedMs ? { ...trace, skippedMs } : trace, wouldFailAgain, skips: this.policy?.skips };
+      return { trace: { ...trace, skippedMs, stallMs }, wouldFailAgain };
     } finally {
+      delays?.disable();
       stop.abort();
       clearInterval(this.watchdog);
     }
@@ -173,24 +185,38 @@ class AgentTrial implements Launch {
     this.stop.abort();
   };
 
+  private readonly onList = (): void => {
+    this.settings.sources.hasListed = true;
+  };
+
+  private latestRequests(): ModelRequest[] {
+    return this.activity.latest.map(({ traced }) => traced);
+  }
+
+  /** Stops the command if the model could now ask for a real write. A recorded app was refused before it started. */
+  private refuseWrites(request: ApiRequest): string | undefined {
+    const { setup, sources, budget } = this.settings;
+    const error = !this.options.allowWrites && sources.refuseWrites(setup.scenario, request, Boolean(budget));
+    if (error) this.onStopped(error);
+    return error ? ENDED : undefined;
+  }
+
   private onRequest(exchange: Exchange): string | undefined {
-    const { recorded } = exchange;
+    const { recorded, parent, request } = exchange;
+    // A loop with a fault in its messages may have made results up.
+    if (parent && !recorded.traced.faults) this.settings.sources.learn(parent.owner.traced);
     this.activity.note(recorded);
     this.fit.noteRequest(exchange);
-    this.policy?.noteRequest(recorded.traced);
+    this.refuseWrites(request);
+    const ignored = this.fit.ignoredPrompt(exchange);
+    if (ignored) this.onStopped(ignored);
     const limit = this.exceededLimit(recorded);
     if (limit) this.stop.abort(`${limit}, and was stopped`);
-    return this.stop.signal.aborted ? "abreast has ended this trial." : undefined;
+    return this.stop.signal.aborted ? ENDED : undefined;
   }
 }
 
-/** Runs the agent once, and returns what it did. With a `pacing`, it is a serial run. */
-export function runAgent(
-  context: RunContext,
-  options: AgentOptions,
-  setup: Setup,
-  trial: number,
-  pacing?: Pacing,
-): Promise<AgentRun> {
-  return new AgentTrial(context, options, setup, trial, pacing).run();
+/** Runs the agent once, and returns what it did. */
+export function runAgent(context: RunContext, options: AgentOptions, settings: RunSettings): Promise<AgentRun> {
+  return new AgentTrial(context, options, settings).run();
 }

@@ -1,7 +1,7 @@
-import { getOrAdd } from "../base/lists.js";
-import { MIN_QUIET_MS, type SkipRule } from "../base/skipping-clock.js";
+import { type Clock, roundMs, Timers } from "../base/clock.js";
 import { conflicts } from "../tools/schedule.js";
-import { hasFailed, isRunning, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
+import { hasFailed, isRunning, type ModelRequest, type ToolCall } from "../trace/trace.js";
+import type { ToolSources } from "./tool-sources.js";
 
 /**
  * When abreast may skip its own waits. From outside, an agent that is blocked looks like one that is asleep, or at work
@@ -11,41 +11,6 @@ import { hasFailed, isRunning, type ModelRequest, type ToolCall, type Trace } fr
 /** The quiet before a skip when the agent may act, but need not. */
 const LONG_QUIET_MS = 400;
 const NEVER = Number.POSITIVE_INFINITY;
-
-/** What the runs of one set-up have shown of its agent. */
-export class AgentHabits {
-  /** The tools that it has called at `ABREAST_TOOLS_URL`. */
-  readonly served = new Set<string>();
-  hasSeveralConversations = false;
-
-  learn({ conversation, calls }: ModelRequest): void {
-    this.hasSeveralConversations ||= conversation > 0;
-    for (const call of calls) if (call.startMs !== null) this.served.add(call.name);
-  }
-
-  /** Whether the agent has answered one of these calls by itself. */
-  ranOwnTool(request: ModelRequest): boolean {
-    return this.unserved(request).some((call) => call.sentBack);
-  }
-
-  /** Whether the run was asked for a write that abreast did not simulate. Such a run is never discarded. */
-  mayHaveWritten({ requests }: Pick<Trace, "requests">): boolean {
-    return requests.some((request) => this.unserved(request).some(({ effect }) => effect !== "read"));
-  }
-
-  private unserved({ calls }: ModelRequest): ToolCall[] {
-    // A sound loop runs nothing after a failed write, and may run no write after any failure.
-    const failed = calls.findIndex((call) => call.startMs !== null && call.sentBack === "error");
-    return calls.filter(
-      ({ name, expected, isFinal, startMs, sentBack }, place) =>
-        expected !== null &&
-        !isFinal &&
-        startMs === null &&
-        !this.served.has(name) &&
-        !(failed >= 0 && place > failed && sentBack === "error"),
-    );
-  }
-}
 
 /** The quiet that the latest request of one conversation needs before a skip. */
 function quietMsFor({ calls, endMs }: ModelRequest, nowMs: number, served: ReadonlySet<string>): number {
@@ -66,96 +31,97 @@ function quietMsFor({ calls, endMs }: ModelRequest, nowMs: number, served: Reado
   return first && isHeldBack(first) && owed.every(({ name }) => served.has(name)) ? LONG_QUIET_MS : NEVER;
 }
 
+/** How long a run must have been quiet before a skip. `latest` has the last request of each of its conversations. */
+export function quietMsBeforeSkip(latest: ModelRequest[], nowMs: number, sources: ToolSources): number {
+  for (const request of latest) sources.learn(request);
+  // Another conversation can begin at any moment.
+  const leastMs = sources.hasSeveralConversations ? LONG_QUIET_MS : MIN_QUIET_MS;
+  return Math.max(leastMs, ...latest.map((request) => quietMsFor(request, nowMs, sources.served)));
+}
+
+/** No skip comes sooner than this after the last event. */
+export const MIN_QUIET_MS = 20;
+
 /**
- * The waits of a run that take real time: all of them, those for tools, or those for the request with that index. With
- * "model", it is each response that is the longest so far. That run hurries through its tools, so its times are wrong.
+ * The time of another clock, plus what has been skipped. After a quiet spell it jumps to its next timer, so it shortens
+ * only its own sleeps, one at a time. All other time counts in full.
  */
-export type RealWaits = "all" | "tools" | "model" | number | undefined;
+export class SkippingClock implements Clock {
+  skippedMs = 0;
+  private readonly skips: { toMs: number; ms: number }[] = [];
+  private readonly timers = new Timers();
+  // These times are on the other clock: the last event, when to ask the rule, and when to take the next step.
+  private eventMs = 0;
+  private askMs = MIN_QUIET_MS;
+  private planned: { ms: number; cancel: AbortController } | undefined;
 
-export interface Skipping {
-  habits: AgentHabits;
-  realWaits?: RealWaits;
-  /** Whether the run is to be checked. If so, it stops skipping when the agent turns out to have its own tools. */
-  isTentative: boolean;
-  /** Is called when the run is only waiting. */
-  onWait?(): void;
-}
-
-/** What a run skipped, and the waits that its trace does not show. */
-export interface Skips {
-  hasSkippedTools: boolean;
-  /** The indexes of the requests during which it skipped. */
-  requests: Set<number>;
-  /** By a request's index, the longest time for which its response sent nothing. */
-  silences: Map<number, number>;
-  /** By a tool's name, its longest run. A trace shows a call and its retries as one. */
-  longestRuns: Map<string, number>;
-}
-
-/** Applies the policy to one run. */
-export class SkipPolicy implements SkipRule {
-  readonly skips: Skips = { hasSkippedTools: false, requests: new Set(), silences: new Map(), longestRuns: new Map() };
-  private readonly latest = new Map<number, ModelRequest>();
-  private readonly indexes = new Map<ModelRequest, number>();
-  private readonly longest = { ms: 0, silenceMs: 0, requests: new Set<ModelRequest>() };
-  private hasOwnTools = false;
-
+  /**
+   * `neededQuietMs` says how long it must have been quiet before a skip. If that is infinite, it is not asked again
+   * until the next event. `interrupt` must be the signal that ends the sleeps of `real`, if any does.
+   */
   constructor(
-    private readonly skipping: Skipping,
-    private readonly nowMs: () => number,
-    readonly isBusy?: SkipRule["isBusy"],
+    private readonly real: Clock,
+    private readonly neededQuietMs: () => number,
+    private readonly interrupt?: AbortSignal,
   ) {}
 
-  noteRequest(request: ModelRequest): void {
-    const { habits, isTentative } = this.skipping;
-    const previous = this.latest.get(request.conversation);
-    getOrAdd(this.indexes, request, () => this.indexes.size);
-    this.latest.set(request.conversation, request);
-    habits.learn(previous ?? request);
-    if (isTentative && previous && habits.ranOwnTool(previous)) this.hasOwnTools = true;
+  now(): number {
+    return roundMs(this.real.now() + this.skippedMs);
   }
 
-  readonly noteResponse = (request: ModelRequest, ms: number, silenceMs: number): void => {
-    const { longest } = this;
-    this.skips.silences.set(this.indexes.get(request) ?? 0, silenceMs);
-    if (ms > longest.ms + 1 || silenceMs > longest.silenceMs + 1) longest.requests.add(request);
-    [longest.ms, longest.silenceMs] = [Math.max(ms, longest.ms), Math.max(silenceMs, longest.silenceMs)];
-  };
-
-  readonly noteToolRun = (name: string, ms: number): void => {
-    this.skips.longestRuns.set(name, Math.max(ms, this.skips.longestRuns.get(name) ?? 0));
-  };
-
-  quietMs(): number {
-    const { habits, realWaits, isTentative } = this.skipping;
-    const requests = [...this.latest.values()];
-    for (const request of requests) habits.learn(request);
-    if (realWaits === "all" || this.hasOwnTools) return NEVER;
-    if (realWaits === "tools" ? this.isRunningTools() : this.inFlight().includes(Number(realWaits))) return NEVER;
-    // If this write turns out to be the agent's own, the run has to be kept, and so must be a real one.
-    if (isTentative && !habits.served.size && habits.mayHaveWritten({ requests })) return NEVER;
-    // Another conversation can begin at any moment.
-    const leastMs = habits.hasSeveralConversations ? LONG_QUIET_MS : MIN_QUIET_MS;
-    const nowMs = this.nowMs();
-    if (realWaits === "model")
-      return requests.some((each) => each.endMs === null && this.longest.requests.has(each)) ? NEVER : leastMs;
-    return Math.max(leastMs, ...requests.map((request) => quietMsFor(request, nowMs, habits.served)));
+  /** The real time that has passed since this clock showed `ms`. */
+  realMsSince(ms: number): number {
+    let sinceMs = this.now() - ms;
+    for (let index = this.skips.length - 1; (this.skips[index]?.toMs ?? ms) > ms; index--)
+      sinceMs -= this.skips[index]?.ms ?? 0;
+    return sinceMs;
   }
 
-  onSkip(): void {
-    this.skips.hasSkippedTools ||= this.isRunningTools();
-    for (const index of this.inFlight()) this.skips.requests.add(index);
+  sleepUntil(ms: number, signal?: AbortSignal): Promise<void> {
+    return new Promise((wake) => {
+      this.timers.add(ms, wake, signal);
+      this.noteEvent();
+    });
   }
 
-  onWait(): void {
-    this.skipping.onWait?.();
+  /** Something has happened, so the quiet begins again. */
+  noteEvent(): void {
+    this.eventMs = this.real.now();
+    this.askMs = this.eventMs + MIN_QUIET_MS;
+    this.plan();
   }
 
-  private isRunningTools(): boolean {
-    return [...this.latest.values()].some(({ calls }) => calls.some(isRunning));
+  private plan(): void {
+    const dueMs = this.timers.nextMs();
+    if (dueMs === undefined) return;
+    const ms = Math.min(dueMs - this.skippedMs, this.askMs);
+    if (this.planned && this.planned.ms <= ms) return;
+    this.planned?.cancel.abort();
+    const planned = { ms, cancel: new AbortController() };
+    this.planned = planned;
+    void this.real.sleepUntil(ms, planned.cancel.signal).then(() => this.planned === planned && this.step());
   }
 
-  private inFlight(): number[] {
-    return [...this.latest.values()].flatMap((each) => (each.endMs === null ? (this.indexes.get(each) ?? []) : []));
+  private step(): void {
+    this.planned = undefined;
+    const isDue = (ms: number | undefined): boolean =>
+      ms !== undefined && (Boolean(this.interrupt?.aborted) || roundMs(ms) <= this.now());
+    const dueMs = this.timers.nextMs();
+    if (dueMs !== undefined && !isDue(dueMs) && isDue(this.askMs + this.skippedMs)) this.ask(dueMs);
+    const hasWoken = isDue(dueMs);
+    while (isDue(this.timers.nextMs())) this.timers.wakeNext();
+    if (hasWoken) this.noteEvent();
+    else this.plan();
+  }
+
+  private ask(dueMs: number): void {
+    const neededMs = this.neededQuietMs();
+    if (roundMs(this.real.now() - this.eventMs) < neededMs) {
+      this.askMs = this.eventMs + neededMs;
+      return;
+    }
+    const ms = Math.max(0, dueMs - this.now());
+    this.skippedMs = roundMs(this.skippedMs + ms);
+    this.skips.push({ toMs: dueMs, ms });
   }
 }

@@ -18,14 +18,14 @@ type Question = keyof typeof QUESTIONS;
 
 const REASONS: Record<Unclear, string> = {
   "too quick": `overlap would change their time too little to measure (it takes ${MIN_DETECTABLE_MS} ms or more). To check it, ${SERVE_THEM}.`,
-  "too varied": `their times vary too much. To check it, make their times steadier, or ${SERVE_THEM}.`,
+  "too varied": `their times vary too much. To check it, point them at data that answers in a steady time, or ${SERVE_THEM}.`,
   streamed:
     "a loop that starts calls while the response streams could take the same time either way. To check it, set mock.per_call to 0.",
 };
 
 const NO_BATCH =
   "whether the app overlaps reads and keeps writes in turn, because no response asked it for several calls. " +
-  'Record a task in which the model batches, or remove "after" from the calls that need no earlier result.';
+  'Record a task in which the model batches, or give calls that need nothing of each other the same "round".';
 
 type Gap = "untimed" | "guessed" | `${Question}: ${Unclear}`;
 
@@ -42,11 +42,13 @@ export class Unchecked {
   private hasBatch = false;
 
   add(trace: Trace, scenario: Scenario | null): void {
+    // A failed trial is bad already, and nothing is timed for it.
+    if (trace.failure) return;
     const limit = concurrencyOf("agent", scenario?.max_concurrency);
     const unsure = new Set(scenario?.tools.filter((tool) => tool.unsure).map(({ name }) => name));
     const isGuessed = ({ name }: ToolCall): boolean => unsure.has(name);
     if (trace.serialLeftOut) this.leftOut.add(trace.serialLeftOut);
-    this.isRecorded ||= Boolean(scenario?.recorded) && !trace.failure;
+    this.isRecorded ||= Boolean(scenario?.recorded);
     let isSuspect = false;
     for (const step of stepsOf(trace)) {
       const { calls } = step.request;

@@ -1,6 +1,6 @@
 import { InputError } from "../base/errors.js";
 import { defineCommand, type Flags, inGroup, repeatable, single, whole } from "./command.js";
-import { AGENT_SETUP, agentFlags, clock, duration, json, MCP_FLAGS, REPORT_FORMATS } from "./flags.js";
+import { AGENT_SETUP, agentFlags, clock, duration, json, MCP_FLAGS, REPORT_FORMATS, WRITE_FLAGS } from "./flags.js";
 import { finish } from "./io.js";
 import { progressBar } from "./progress.js";
 
@@ -10,6 +10,7 @@ const AGENT_ONLY = {
   "max-concurrency": whole("The most tools that your loop runs at once, if it has a limit"),
   model: single("The model's name to give the agent in ABREAST_MODEL", String),
   clock,
+  ...WRITE_FLAGS,
 } as const satisfies Flags;
 
 const MCP_ONLY = {

@@ -16,7 +16,7 @@ export const json = { type: "boolean", describe: "Print JSON, and nothing else, 
 export const seed = whole("The seed for random latencies and failures (default 1)");
 export const prices = single("A YAML or JSON file of prices that add to or replace the built-in ones", String);
 export const clock = single(
-  "virtual skips the waits for the mock, and real takes them in full. By default they are skipped, and some of an agent's trials are repeated to check that this changed nothing",
+  "virtual skips the waits for the mock, and real takes them in full. By default they are skipped, apart from one of an agent's trials, which shows whether that is safe",
   normalise<ClockKind>,
 );
 
@@ -30,7 +30,7 @@ export const RUN_OUTPUT_FLAGS = {
 export const WRITE_FLAGS = {
   "allow-writes": {
     type: "boolean",
-    describe: "Let tools that write really run: a scenario's run functions, an MCP server's, or a recorded app's",
+    describe: "Let tools that write really run: a scenario's run functions, an MCP server's, or an app's own",
   },
 } as const satisfies Flags;
 

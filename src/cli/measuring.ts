@@ -31,9 +31,7 @@ export const MEASURE_FLAGS = {
   }),
   seed,
   clock,
-  concurrency: whole(
-    "How many trials run at once (default 4, but 1 with real tools or a local model. An agent's trials overlap only while they wait)",
-  ),
+  concurrency: whole("How many trials run at once (default 4, but 1 with an agent, real tools or a local model)"),
   shard: parsed(
     "Run only part i of n, given as i/n. Merge the parts with report",
     parseShard,

@@ -16,7 +16,17 @@ import { loadOneScenario, PACKAGE_ROOT } from "../scenario/load.js";
 import type { Scenario } from "../scenario/schema.js";
 import { RunFiles } from "./run-files.js";
 
-type Shared = "agent" | "ready" | "trigger" | "agentTimeoutMs" | "clock" | "out" | "signal" | "onNotice" | "onProgress";
+type Shared =
+  | "agent"
+  | "ready"
+  | "trigger"
+  | "agentTimeoutMs"
+  | "allowWrites"
+  | "clock"
+  | "out"
+  | "signal"
+  | "onNotice"
+  | "onProgress";
 
 /** Each option matches the flag of the same name. */
 export interface CheckOptions extends Pick<MeasureOptions, Shared> {
@@ -60,6 +70,7 @@ function rerunOf({ name, group }: ProbeResult, options: CheckOptions): string {
     maxConcurrency && `--max-concurrency ${maxConcurrency}`,
     agentTimeoutMs && `--agent-timeout ${agentTimeoutMs}ms`,
     clock && `--clock ${clock}`,
+    options.allowWrites && "--allow-writes",
     group === "portable" && "--strict",
   ];
   return [`abreast check --probe ${name} --agent COMMAND`, ...flags.filter(Boolean)].join(" ");
@@ -86,6 +97,7 @@ export async function checkAgent(options: CheckOptions): Promise<Report<"check">
   );
   const command: MeasureCommand = {
     ...{ agent, ready, trigger, agentTimeoutMs, clock, signal, onProgress },
+    allowWrites: options.allowWrites,
     command: "run",
     strategies: ["agent"],
     trials: 1,

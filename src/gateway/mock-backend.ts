@@ -17,7 +17,6 @@ import type { Exchange } from "../observe/recorder.js";
 import type { Scenario } from "../scenario/schema.js";
 import { scriptOf, scriptsOf } from "../scenario/scripts.js";
 import { portableName } from "../scenario/tool-names.js";
-import type { ModelRequest } from "../trace/trace.js";
 import {
   type Backend,
   errorResponse,
@@ -39,8 +38,6 @@ export interface MockOptions {
   isInstant?: boolean;
   /** Gets what differs, when the agent has left the scenario's conversations. That request is then rejected. */
   onMismatch?(difference: string): void;
-  /** Gets how long a response will take, and the longest time for which it will send nothing. */
-  onPaced?(request: ModelRequest, ms: number, silenceMs: number): void;
   /** Gets the method and path of a request to an endpoint that the mock does not have. */
   onUnanswered?(endpoint: string): void;
 }
@@ -166,7 +163,7 @@ export class MockBackend implements Backend {
   }
 
   private deliver(
-    { http, recording, startMs }: ModelCall,
+    { http, recording }: ModelCall,
     { type, encode = (text) => text }: { type: string; encode?(text: string): string | Buffer },
     chunks: string[],
     dueMs: number[],
@@ -180,10 +177,6 @@ export class MockBackend implements Backend {
     const headers = { "content-type": type };
     if (isDue(chunks.length - 1)) return { status: 200, headers, body: encode(end(chunks.join(""))) };
 
-    const longestGap = (longest: number, ms: number, index: number): number =>
-      Math.max(longest, ms - (dueMs[index - 1] ?? startMs));
-    const traced = recording?.exchange.recorded.traced;
-    if (traced) options.onPaced?.(traced, (dueMs.at(-1) ?? startMs) - startMs, dueMs.reduce(longestGap, 0));
     const signal = http.signal();
     signal.addEventListener("abort", () => recording?.recorder.expectAgain(recording.exchange, true));
     async function* paced(): AsyncGenerator<string | Buffer> {

@@ -32,8 +32,8 @@ function callerOf({ mcp, headers, signal }: HttpRequest): Caller {
 export interface ToolListeners {
   /** Whether the agent is computing, or waiting for a processor. It gives `undefined` if that is unknown. */
   isAgentBusy?(): boolean | undefined;
-  /** Gets the length of each run of a call. */
-  onToolRun?(name: string, ms: number): void;
+  /** Is called when the agent asks for the list of tools. */
+  onList?(): void;
 }
 
 /** Serves a scenario's tools to someone else's loop, and records when each call started and ended. */
@@ -59,6 +59,7 @@ export class ServedTools {
     const text = (status: number, body: string): HttpResponse => ({ status, headers, body });
     if (!name && method === "GET") {
       const { tools } = this.options.scenario;
+      this.options.onList?.();
       return jsonResponse(
         200,
         tools.map(({ name, description = "", input_schema, effect }) => ({
@@ -113,10 +114,8 @@ export class ServedTools {
     };
     this.lone.start(run);
     runs.update(run);
-    const attemptMs = clock.now();
     const output = await runCall(runnable, clock);
     run.finishedMs = clock.now();
-    this.options.onToolRun?.(name, run.finishedMs - attemptMs);
     const wasNeedless = output.outcome !== "cancelled" && (await this.lone.delayForSiblings(run, run.finishedMs));
     this.lone.end(run);
     const endMs = clock.now();

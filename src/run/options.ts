@@ -34,7 +34,7 @@ export interface RunListeners {
 export interface MeasureOptions extends MatrixOptions, RunListeners {
   scenarios?: ScenarioSource[];
   seed?: number;
-  /** An agent's waits for the mock are skipped, with checks. "real" skips none, and "virtual" drops the checks. */
+  /** An agent's waits for the mock are skipped in all trials but one. "real" skips in none, and "virtual" in all. */
   clock?: ClockKind;
   /** Calls the real model. Nothing else can spend money. */
   live?: boolean;
@@ -54,7 +54,7 @@ export interface MeasureOptions extends MatrixOptions, RunListeners {
   trigger?: string;
   /** How long the agent may go without a model request. */
   agentTimeoutMs?: number;
-  /** Lets writes really run: tools that have `run`, and those of a recorded app. */
+  /** Lets writes really run: tools that have `run`, and an app's own. */
   allowWrites?: boolean;
   /** How many trials run at once. */
   concurrency?: number;

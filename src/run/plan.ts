@@ -23,7 +23,7 @@ const DEFAULT_CONCURRENCY = 4;
 export interface Plan {
   header: RunHeader;
   /** Whose loop is measured. */
-  subject: { kind: "loop" } | ({ kind: "agent"; maxAtOnce?: number } & AgentCommand);
+  subject: { kind: "loop" } | ({ kind: "agent"; allowWrites?: boolean } & AgentCommand);
   /** Where the model's responses come from. */
   model: { kind: "mock" } | { kind: "live"; client?: object } | { kind: "replay"; recording: Recording };
   concurrency: number;
@@ -116,7 +116,7 @@ export async function makePlan(options: MeasureCommand): Promise<Plan> {
   return {
     header,
     subject: agent
-      ? { kind: "agent", maxAtOnce: options.concurrency, ...agentCommandOf({ ...options, agent }) }
+      ? { kind: "agent", allowWrites: options.allowWrites, ...agentCommandOf({ ...options, agent }) }
       : { kind: "loop" },
     model: live ? { kind: "live", client } : recording ? { kind: "replay", recording } : { kind: "mock" },
     concurrency: isFree(header) ? 1 : (options.concurrency ?? usualConcurrency),

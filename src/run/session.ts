@@ -1,6 +1,8 @@
 import { addAbortListener, setMaxListeners } from "node:events";
-import type { Launcher } from "../agent/launcher.js";
+import { range } from "d3-array";
+import type { AgentCommand, Launcher } from "../agent/launcher.js";
 import { gatedSetups, judgeSetup } from "../analysis/gate/judge.js";
+import { SequentialTest, testSettings } from "../analysis/gate/sequential.js";
 import { Tally } from "../analysis/tally.js";
 import { learnCredentials } from "../api/credentials.js";
 import { priceList } from "../api/prices.js";
@@ -110,16 +112,29 @@ export class Session {
       const text = await estimate(context, trialCounts, budget);
       this.listeners.onPlan?.(text);
     }
-    if (subject.kind === "agent") {
-      const launcher = (await import("../agent/launchers.js")).launcherFor(subject);
-      this.launcher = launcher;
-      const isDue = (setup: Setup, trial: number): boolean => this.isMissing(header.setups.indexOf(setup), trial);
-      return (await import("../agent/trials.js")).agentTrials(context, { ...subject, launcher, isDue }, budget);
-    }
+    if (subject.kind === "agent") return this.prepareAgent(subject);
     if (model.kind === "replay") return replayTrials(context, model.recording);
     const client = model.kind === "live" ? model.client : undefined;
     if (!isFree(header)) await (await import("../loop/warm-up.js")).warmUp(header.setups, Boolean(budget && !client));
     return budget ? (await import("../loop/live/trials.js")).liveTrials(context, budget, client) : mockTrials(context);
+  }
+
+  private async prepareAgent(agent: AgentCommand & { allowWrites?: boolean }): Promise<RunTrial> {
+    const { header } = this.plan;
+    const [{ launcherFor }, { agentTrials }, { SerialRuns }] = await Promise.all([
+      import("../agent/launchers.js"),
+      import("../agent/trials.js"),
+      import("../analysis/own-tools/serial-runs.js"),
+    ]);
+    const launcher = launcherFor(agent);
+    this.launcher = launcher;
+    const firstTrials = (setup: Setup): number[] => {
+      const count = header.gate ? new SequentialTest(testSettings(setup.scenario.gate)).trialsToPass() : header.trials;
+      const index = header.setups.indexOf(setup);
+      return range(Math.min(count, header.trials)).filter((trial) => this.isMissing(index, trial));
+    };
+    const serialRunsFor = ({ scenario }: Setup) => new SerialRuns(scenario, Boolean(header.gate?.baselines));
+    return agentTrials(this.context, { ...agent, launcher, firstTrials, serialRunsFor }, this.budget);
   }
 
   private runSlots(runTrial: RunTrial, slots: Generator<TrialSlot>): Promise<void> {

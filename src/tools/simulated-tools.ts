@@ -23,6 +23,14 @@ export function inputProblem(key: AnswerKey, name: string, input: unknown): stri
   return key.isSample(name, input) ? null : schemaProblem(input, tool.input_schema);
 }
 
+const drawLabel = (seed: number, trial: number, attempt: number, id: string): string =>
+  `${seed} ${trial} ${attempt} ${id}`;
+
+/** How long the first attempt at a call takes in a trial. */
+export function drawnLatency({ id, expected, tool }: KeyCall, seed: number, trial: number): number {
+  return drawLatency(expected.latency ?? tool.latency ?? 0, `tool ${drawLabel(seed, trial, 0, id)}`);
+}
+
 /** A scenario's tools in one trial. Latencies and failures depend on the seed, the trial, the call and the attempt. */
 export class SimulatedTools {
   private readonly key: AnswerKey;
@@ -51,7 +59,7 @@ export class SimulatedTools {
     const id = call?.id ?? callLabel({ name: tool.name, input });
     const attempt = this.attempts.get(id) ?? 0;
     this.attempts.set(id, attempt + 1);
-    const label = `${this.seed} ${this.trial} ${attempt} ${id}`;
+    const label = drawLabel(this.seed, this.trial, attempt, id);
     const fails = call?.expected.fails ?? tool.fails ?? 0;
     const isFailing = fails === "once" ? attempt === 0 : happens(fails, `fails ${label}`);
     // Nothing of a server's tool is simulated, so a scenario's mocked calls need no change to use one.

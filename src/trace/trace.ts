@@ -210,6 +210,17 @@ export function hasFaults({ requests }: Pick<Trace, "requests">): boolean {
   return requests.some(({ faults }) => faults);
 }
 
+/** Whether the agent gave up waiting for a tool or a response. */
+export function hasTimedOut({ requests, retries }: Trace): boolean {
+  const wasLeft = (call: ToolCall, answeredMs = Number.POSITIVE_INFINITY): boolean => {
+    const { startMs, endMs, outcome, sentBack, wasRepeated } = call;
+    if (startMs === null || !sentBack) return false;
+    if (outcome === "cancelled") return true;
+    return Boolean(wasRepeated) || endMs === null || endMs > answeredMs || (outcome === "ok" && sentBack === "error");
+  };
+  return retries > 0 || requests.some(({ calls, answeredMs }) => calls.some((call) => wasLeft(call, answeredMs)));
+}
+
 /** Whether a response ends a user turn: with an answer, or with a call that takes the place of one. */
 export function endsTurn({ stop, calls }: ModelRequest): boolean {
   return (

@@ -1,6 +1,7 @@
 import { devNull } from "node:os";
 import { agentTrials } from "../../src/agent/trials.js";
 import { judgeSetup } from "../../src/analysis/gate/judge.js";
+import { SerialRuns } from "../../src/analysis/own-tools/serial-runs.js";
 import { summarise } from "../../src/analysis/summarise.js";
 import { Tally } from "../../src/analysis/tally.js";
 import { priceList } from "../../src/api/prices.js";
@@ -27,17 +28,16 @@ export function postTo(handle, clock, delayMs = () => HAND_OVER_MS) {
 
 /**
  * Measures the loop of timed-loop.mjs with a fake clock in the place of real time. `habits` may be a function of the
- * number of runs so far, and of how many others are running.
+ * number of runs so far.
  */
 export async function simulate(habits, { delayMs, signal = new AbortController().signal, ...options }) {
   const { header } = await makePlan({ command: "gate", agent: "simulated", ...options });
   const clock = new VirtualClock();
-  const seen = { runs: 0, running: 0, killed: 0, mostAtOnce: 0, ownTools: [] };
+  const seen = { runs: 0 };
   const launcher = {
     async run(launch) {
-      const own = typeof habits === "function" ? habits(seen.runs, seen.running) : habits;
+      const own = typeof habits === "function" ? habits(seen.runs) : habits;
       seen.runs++;
-      seen.mostAtOnce = Math.max(seen.mostAtOnce, ++seen.running);
       const url = "http://127.0.0.1";
       const [env, handle] = [
         launch.environment({
@@ -49,19 +49,23 @@ export async function simulate(habits, { delayMs, signal = new AbortController()
         launch.begin(),
       ];
       const sleep = (ms, signal = launch.stop.signal) => clock.sleepUntil(clock.now() + ms, signal);
-      const onOwnTool = ({ name }) => seen.ownTools.push(name);
+      const onOwnTool = ({ name }) => options.ownTools?.push(name);
       const surroundings = { env, now: () => clock.now(), sleep, post: postTo(handle, clock, delayMs), onOwnTool };
       const loop = sleep(START_UP_MS).then(() => timedLoop(own, surroundings));
       const stopped = new Promise((_, reject) => launch.stop.signal.addEventListener("abort", reject));
       const failedWith = await Promise.race([loop, stopped]).catch(() => "status 1");
-      seen.running--;
-      if (launch.stop.signal.aborted) seen.killed++;
       await launch.finish(false);
       return { failedWith: failedWith ?? null, stderr: "" };
     },
   };
   const context = { header, prices: priceList(), secrets: new Secrets(), signal, notify() {}, halt() {} };
-  const runTrial = agentTrials(context, { launcher, clock, isDue: () => true, maxAtOnce: options.concurrency });
+  const runTrial = agentTrials(context, {
+    launcher,
+    clock,
+    allowWrites: options.allowWrites,
+    firstTrials: () => [...Array(header.gate ? 7 : header.trials).keys()],
+    serialRunsFor: ({ scenario }) => new SerialRuns(scenario),
+  });
   const [tally, [setup], traces] = [new Tally(header), header.setups, []];
   const wanted = () => (header.gate ? judgeSetup(tally, 0).wanted : header.trials);
   while (traces.length < wanted()) {

@@ -1,10 +1,13 @@
 // A loop with timers of its own. It is given its clock and its transport, so it runs as a process and in a simulation.
 // Habits, with times in ms: timeout (of a tool), modelTimeout, backOff (before one retry), stagger (between reads),
 // interval (the least time between model requests), stream (reads start as they arrive), serial, split (a fault in its
-// messages), and own (the names of the tools that it runs itself).
+// messages), race (writes start with the reads), deadline (for the whole task), own (the names of the tools that it runs
+// itself), and describes (it offers those in words of its own).
 export async function timedLoop(habits, { env, now, sleep, post, onOwnTool }) {
-  const isWrite = ({ name }) => env.ABREAST_WRITE_TOOLS.split(",").includes(name);
+  const isWrite = ({ name }) => !habits.race && env.ABREAST_WRITE_TOOLS.split(",").includes(name);
   const tools = JSON.parse(await textOf(await post(env.ABREAST_TOOLS_URL)));
+  for (const tool of tools) if (habits.describes && habits.own.includes(tool.name)) tool.description = "My own.";
+  const beganMs = now();
 
   async function textOf({ chunks }) {
     let text = "";
@@ -73,6 +76,7 @@ export async function timedLoop(habits, { env, now, sleep, post, onOwnTool }) {
     const startEarly = (call) => !habits.serial && !isWrite(call) && started.set(call, run(call));
     const content = await within(habits.modelTimeout, (signal) => ask(messages, startEarly, signal));
     if (!content) throw new Error("The model timed out.");
+    if (now() - beganMs > habits.deadline) throw new Error("The task timed out.");
     const calls = content.filter(({ type }) => type === "tool_use");
     if (!calls.length) return;
     const reads = habits.serial ? [] : calls.filter((call) => !isWrite(call));

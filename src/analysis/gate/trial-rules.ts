@@ -22,13 +22,13 @@ export function trialJudge(rules: GateRules, arm: Arm, tookMinRounds = true): Tr
     if (failure) return `it failed. ${failure.message.replace(/\.$/, "")}`;
     if (!arm.value("correct", trial))
       return [...arm.mistakes].find(([, first]) => first.trial === trial)?.[0] ?? "it was not correct";
-    const waste = arm.trialFindings.get(trial)?.find((kind) => kind === "early-call" || kind === "duplicate-call");
-    if (waste) return `it has the finding ${waste}`;
     const [rounds, tools] = [arm.value("rounds", trial), arm.value("usefulPerResponse", trial) || 0];
     if (perResponse && !meets(tools, perResponse))
       return `it had ${tools.toFixed(1)} tools per response apart from repeated and invalid calls, and the rule is tools_per_response ${rules.tools_per_response}`;
     if (roundsBound && !meets(rounds, roundsBound))
       return `it took ${plural(rounds, "round")}, and the rule is rounds ${rules.rounds}`;
+    const waste = arm.trialFindings.get(trial)?.find((kind) => kind === "early-call" || kind === "duplicate-call");
+    if (waste) return `it has the finding ${waste}`;
     const extra = arm.value("extraRounds", trial);
     return mustBeFewest && extra ? `it took ${plural(rounds, "round")} where ${rounds - extra} would do` : undefined;
   };

@@ -1,9 +1,9 @@
-import { Nesting, type Span } from "../analysis/nesting.js";
-import { gapAfter } from "../analysis/overlap.js";
-import { interruptedSteps } from "../analysis/trial/waits.js";
-import { conversationsOf, type Step, withoutPauses } from "../trace/conversations.js";
-import { coveredMs } from "../trace/intervals.js";
-import type { ModelRequest, ToolCall, Trace } from "../trace/trace.js";
+import { conversationsOf, type Step, withoutPauses } from "../../trace/conversations.js";
+import { coveredMs } from "../../trace/intervals.js";
+import type { ModelRequest, ToolCall, Trace } from "../../trace/trace.js";
+import { Nesting, type Span } from "../nesting.js";
+import { gapAfter } from "../overlap.js";
+import { interruptedSteps } from "../trial/waits.js";
 
 /** The wait after a response with calls. */
 export interface Wait {

@@ -1,9 +1,9 @@
-import { analyseTrial } from "../analysis/trial.js";
-import { ONE_AT_A_TIME, type Pacing } from "../mock/pacing.js";
-import type { Scenario } from "../scenario/schema.js";
-import { REFERENCE } from "../trace/strategies.js";
-import { hasFaults, type Trace } from "../trace/trace.js";
-import { ranOwnToolsInBatch, type SerialPlan, SoloTimes } from "./own-tools.js";
+import { ONE_AT_A_TIME, type Pacing } from "../../mock/pacing.js";
+import type { Scenario } from "../../scenario/schema.js";
+import { REFERENCE } from "../../trace/strategies.js";
+import { hasFaults, type Trace } from "../../trace/trace.js";
+import { analyseTrial } from "../trial.js";
+import { ranOwnToolsInBatch, type SerialPlan, SoloTimes } from "./solo-times.js";
 import { waitsIn } from "./timed-waits.js";
 
 /** Under a step limit, each run times only a few calls. Runs make real writes, so there is an end to them. */
@@ -26,10 +26,16 @@ function whyLeftOut(serial: Trace, agent: Trace, scenario: Scenario): Trace["ser
 /** Decides which serial runs the trials of one set-up need, makes them, and shares their times among the trials. */
 export class SerialRuns {
   private readonly times: SoloTimes;
+  /** An interval over trials would miss the error of solo times that all the trials share. */
+  private readonly needsFreshTimes: boolean;
   private timedTrials = 0;
   private furtherRuns = 0;
 
-  constructor(private readonly scenario: Scenario) {
+  constructor(
+    private readonly scenario: Scenario,
+    hasBaseline = false,
+  ) {
+    this.needsFreshTimes = Boolean(hasBaseline || scenario.gate?.overlap || scenario.gate?.efficiency);
     this.times = new SoloTimes(scenario);
   }
 
@@ -41,8 +47,8 @@ export class SerialRuns {
   ): Promise<{ agent: Trace; [REFERENCE]?: Trace }> {
     const { times } = this;
     const isTimed = canTime && ranOwnToolsInBatch(ordinary);
-    const isFirst = isTimed && !this.timedTrials;
-    const serial = needsWholeRun || isFirst ? await run(ONE_AT_A_TIME) : undefined;
+    const lacksTimes = isTimed && (this.needsFreshTimes || !this.timedTrials);
+    const serial = needsWholeRun || lacksTimes ? await run(ONE_AT_A_TIME) : undefined;
     let agent = ordinary;
     if (isTimed) {
       const earlier = this.timedTrials++;
