@@ -1,13 +1,14 @@
 import type { Cloned } from "../base/cloned.js";
 import type { Scenario } from "../scenario/schema.js";
 import { isSameSetup, type SetupId } from "../scenario/setup.js";
-import { type ArmKind, concurrencyOf } from "../trace/strategies.js";
+import type { ArmKind } from "../trace/strategies.js";
 import type { Failure, Trace } from "../trace/trace.js";
 import { EfficiencyTally } from "./efficiency.js";
 import { CallTally } from "./failed-calls.js";
 import { FINDING_KINDS, type FindingKind } from "./findings/kinds.js";
 import { FindingTally } from "./findings/tally.js";
 import { METRICS, type Metric } from "./metrics.js";
+import type { ServerCalls } from "./trial/durations.js";
 import { analyseTrial } from "./trial.js";
 import { Unchecked } from "./unchecked.js";
 
@@ -58,9 +59,14 @@ export class Arm {
   }
 
   /** Each trial may be added only once. */
-  add(trial: number, recorded: Trace): void {
+  add(trial: number, recorded: Trace, serverCalls?: ServerCalls): void {
     const { name, scenario } = this;
-    const { trace, metrics, ideal, findings, mistake, hasUnrunCalls } = analyseTrial(recorded, name.strategy, scenario);
+    const { trace, metrics, ideal, findings, mistake, hasUnrunCalls } = analyseTrial(
+      recorded,
+      name.strategy,
+      scenario,
+      serverCalls,
+    );
     for (const metric of METRICS) this.columns[metric][trial] = metrics[metric];
     const kinds = findings.map(({ kind }) => kind);
     if (kinds.length) this.trialFindings.set(trial, kinds);
@@ -79,7 +85,7 @@ export class Arm {
     this.calls.add(trial, trace);
     if (metrics.correct) this.correct++;
     this.hasUnrunCalls ||= hasUnrunCalls;
-    if (ideal) this.efficiency.add(metrics, ideal, concurrencyOf("agent", scenario?.max_concurrency));
+    if (ideal) this.efficiency.add(metrics, ideal);
     if (mistake) {
       const before = this.mistakes.get(mistake) ?? { trial, trials: 0 };
       this.mistakes.set(mistake, { trial: Math.min(trial, before.trial), trials: before.trials + 1 });

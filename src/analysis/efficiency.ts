@@ -2,11 +2,10 @@ import type { Cloned } from "../base/cloned.js";
 import { formatMs } from "../base/format.js";
 import { present } from "../base/lists.js";
 import type { ArmKind } from "../trace/strategies.js";
-import { ownPool } from "./findings/lost-time.js";
+import { agentPoolIn } from "./findings/lost-time.js";
 import type { Ideal } from "./ideal.js";
 import type { TrialMetrics } from "./metrics.js";
 import { roundNoise } from "./statistics.js";
-import { idleMsOf } from "./trial/waits.js";
 
 export interface Efficiency {
   idealMs: number | null;
@@ -24,14 +23,13 @@ export class EfficiencyTally {
   trials = 0;
   pool = 0;
 
-  add({ wallMs, idealMs }: TrialMetrics, { losses }: Ideal, limit: number): void {
+  add({ wallMs, idealMs }: TrialMetrics, { waits }: Ideal): void {
     if (Number.isNaN(idealMs)) return;
     let [idleMs, queuedMs] = [0, 0];
-    for (const loss of losses.values()) {
-      idleMs += idleMsOf(loss);
-      if (!loss.step.request.calls.some((call) => call.wasRepeated))
-        queuedMs += Math.max(0, loss.busyMs - loss.idealMs);
-      this.pool = Math.max(this.pool, ownPool(loss, limit) ?? 0);
+    for (const wait of waits) {
+      idleMs += wait.idleMs;
+      if (!wait.hasRepeats) queuedMs += Math.max(0, wait.busyMs - wait.idealMs);
+      this.pool = Math.max(this.pool, agentPoolIn(wait) ?? 0);
     }
     // Concurrent conversations can lose more between them than the trial does.
     const share = Math.min(1, Math.max(0, wallMs - idealMs) / (idleMs + queuedMs) || 0);

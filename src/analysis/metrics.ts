@@ -2,8 +2,8 @@ import { mapped } from "../base/lists.js";
 import { type Conversation, isContinued } from "../trace/conversations.js";
 import { coveredMs, type Interval } from "../trace/intervals.js";
 import type { Trace } from "../trace/trace.js";
-import { waitingAfter } from "./overlap.js";
 import { directCalls, type Score } from "./score.js";
+import type { Wait } from "./trial/waits.js";
 
 export const METRICS = [
   "wallMs",
@@ -35,16 +35,11 @@ export type TrialMetrics = Record<Metric, number>;
 const UNKNOWN = Number.NaN;
 
 /** A main conversation, with its score if there is an answer key. */
-export interface Scored extends Conversation {
+export interface Scored extends Conversation<Wait> {
   score: Score | null;
 }
 
-export function measureTrace(
-  trace: Trace,
-  conversations: Scored[],
-  isCorrect: boolean | null,
-  limit: number,
-): TrialMetrics {
+export function measureTrace(trace: Trace, conversations: Scored[], isCorrect: boolean | null): TrialMetrics {
   const accepted = trace.requests.filter((request) => request.stop !== "rejected");
   const spans = mapped(accepted, ({ startMs, endMs }) => ({ startMs: startMs ?? UNKNOWN, endMs: endMs ?? UNKNOWN }));
   const startMs = spans.reduce((first, span) => Math.min(first, span.startMs), spans[0]?.startMs ?? UNKNOWN);
@@ -79,21 +74,19 @@ export function measureTrace(
   for (const { steps, score } of conversations) {
     let rounds = 0;
     let usefulCalls = 0;
-    // Three nested for-of loops took the optimising compiler longer than the rest of the analysis of a large log.
-    steps.forEach((step) => {
-      const calls = directCalls(step.request);
-      if (!calls.length) return;
+    for (const wait of steps) {
+      const calls = directCalls(wait.request);
+      if (!calls.length) continue;
       rounds++;
       metrics.toolCalls += calls.length;
-      for (const call of calls) if (call.outcome !== "invalid" && !score?.repeats.has(call)) usefulCalls++;
-      if (!isContinued(step)) return;
-      const { waitMs, savedMs, possibleMs } = waitingAfter(step, limit);
-      const fromMs = step.request.endMs ?? UNKNOWN;
-      waits.push({ startMs: fromMs, endMs: fromMs + (waitMs ?? UNKNOWN) });
-      metrics.toolMs += waitMs ?? UNKNOWN;
+      usefulCalls += calls.filter((call) => call.outcome !== "invalid" && !score?.repeats.has(call)).length;
+      if (!isContinued(wait)) continue;
+      const { savedMs, possibleMs } = wait.saving();
+      waits.push({ startMs: wait.startMs, endMs: wait.startMs + wait.toolMs });
+      metrics.toolMs += wait.toolMs;
       metrics.savedMs += savedMs;
       metrics.possibleMs += possibleMs;
-    });
+    }
     metrics.toolResponses += rounds;
     metrics.rounds = Math.max(metrics.rounds, rounds);
     if (score) metrics.extraRounds = Math.max(metrics.extraRounds, rounds - score.neededRounds);

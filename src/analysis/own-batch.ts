@@ -2,20 +2,18 @@ import type { Step } from "../trace/conversations.js";
 import type { ModelRequest, ToolCall } from "../trace/trace.js";
 import {
   atOnceMs,
-  gapAfter,
-  type Length,
-  lengthOf,
+  type Duration,
+  durationOf,
   MIN_DETECTABLE_MS,
   parallelMs,
   scheduledMs,
   totalMs,
   withoutResource,
-} from "./overlap.js";
+} from "./trial/durations.js";
+import { gapAfter, MIN_LOSS_MS } from "./trial/waits.js";
 
 /** Judges a batch of an agent's own tools, which abreast cannot see, by how long it took. */
 
-/** A loop that loses less time than this is not at fault. */
-export const MIN_LOSS_MS = 250;
 /** A pool of at least this many calls is an agent's own limit, and no fault. */
 export const FAIR_POOL = 8;
 /** Below this share of the possible saving, tools count as serial. A loop's overhead alone can look like a third. */
@@ -56,7 +54,7 @@ export function ownBatchIn({ calls }: ModelRequest): ToolCall[] | undefined {
 }
 
 /** How long a loop without fault may take. It may have a pool of its own, and need not know of resources. */
-export function fairMs(lengths: readonly Length[], limit: number, pool = FAIR_POOL): number {
+export function fairMs(lengths: readonly Duration[], limit: number, pool = FAIR_POOL): number {
   return parallelMs(lengths.map(withoutResource), Math.min(limit, pool));
 }
 
@@ -64,7 +62,7 @@ export function fairMs(lengths: readonly Length[], limit: number, pool = FAIR_PO
 const isEvidence = ({ outcome }: ToolCall): boolean => outcome === "ok";
 
 /** Takes the loop's own time out of each call's. A loop may start a call as soon as the stream has shown it. */
-function netLengths({ endMs, loopMs = 0 }: ModelRequest, calls: ToolCall[], times: number[]): Length[] {
+function netLengths({ endMs, loopMs = 0 }: ModelRequest, calls: ToolCall[], times: number[]): Duration[] {
   return calls.flatMap((call, index) => {
     const readyMs = call.readyMs === null || endMs === null ? 0 : Math.min(0, call.readyMs - endMs);
     const ms = Math.max(0, (times[index] as number) - loopMs);
@@ -73,7 +71,7 @@ function netLengths({ endMs, loopMs = 0 }: ModelRequest, calls: ToolCall[], time
   });
 }
 
-function leastMs(restraint: Restraint, lengths: Length[], limit: number): number {
+function leastMs(restraint: Restraint, lengths: Duration[], limit: number): number {
   if (restraint === "order") return scheduledMs(lengths, Number.POSITIVE_INFINITY, false);
   if (lengths.length <= limit) return 0;
   // This holds for a pool that takes the calls in any order: two of the longest `limit + 1` must share a slot.
@@ -97,7 +95,7 @@ function shortfall(restraint: Restraint, request: ModelRequest, batch: OwnBatch,
   const early = netLengths(
     request,
     batch.calls,
-    batch.calls.map((call) => lengthOf(call).ms),
+    batch.calls.map((call) => durationOf(call).ms),
   );
   const late = early.map((length) => ({ ...length, readyMs: 0 }));
   const units = late.map((length) => ({ ...length, ms: 1 }));
@@ -118,7 +116,7 @@ function shortfall(restraint: Restraint, request: ModelRequest, batch: OwnBatch,
 
 function judgeReads({ togetherAtMostMs }: ModelRequest, { calls, waitMs }: OwnBatch, limit: number): Reads | undefined {
   const timesOf = (some: ToolCall[]): { savedMs: number; possibleMs: number } => {
-    const lengths = some.map(lengthOf).map(withoutResource);
+    const lengths = some.map(durationOf).map(withoutResource);
     return { savedMs: totalMs(lengths) - waitMs, possibleMs: totalMs(lengths) - parallelMs(lengths, limit) };
   };
   const { possibleMs } = timesOf(calls);
@@ -130,7 +128,7 @@ function judgeReads({ togetherAtMostMs }: ModelRequest, { calls, waitMs }: OwnBa
     const times = timesOf(some);
     return times.possibleMs >= MIN_DETECTABLE_MS && times.savedMs < SERIAL_OVERLAP * times.possibleMs;
   });
-  const lengths = calls.map(lengthOf);
+  const lengths = calls.map(durationOf);
   const lostMs = inTurn
     ? Math.min(waitMs, totalMs(lengths)) - parallelMs(lengths.map(withoutResource), limit)
     : waitMs - fairMs(lengths, limit);
@@ -145,7 +143,7 @@ export function judgeOwnBatch(step: Step, limit: number): OwnBatch | undefined {
   const calls = ownBatchIn(request);
   const waitMs = calls ? gapAfter(step) : null;
   if (!calls || waitMs === null) return undefined;
-  const batch = { waitMs, calls, untimed: calls.filter((call) => Number.isNaN(lengthOf(call).ms)) };
+  const batch = { waitMs, calls, untimed: calls.filter((call) => Number.isNaN(durationOf(call).ms)) };
   if (batch.untimed.length) return batch;
   return {
     ...batch,

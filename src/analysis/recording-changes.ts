@@ -1,12 +1,12 @@
 import { distinctListOf, formatMs, plural } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { conversationsOf } from "../trace/conversations.js";
-import { coveredMs } from "../trace/intervals.js";
+import { byStart, coveredMs, lengthOf } from "../trace/intervals.js";
 import type { ToolCall, Trace } from "../trace/trace.js";
 import { starterOf, subAgentSpans } from "./inferred.js";
 import type { Candidate, LogFacts, Saved } from "./log/facts.js";
-import { MIN_DETECTABLE_MS } from "./overlap.js";
-import { type Activity, isSide, lengthOf } from "./recording-activity.js";
+import { type Activity, isSide } from "./recording-activity.js";
+import { MIN_DETECTABLE_MS } from "./trial/durations.js";
 
 /** A change to the app that would save time. */
 export interface SuggestedChange {
@@ -73,7 +73,7 @@ function subAgentsInTurn(trace: Trace, activities: Activity[]): SuggestedChange 
   const batches = activities.flatMap(({ conversation, calls }) => {
     const starters = calls.filter((call) => subAgents.has(call));
     if (starters.length < 2 || calls.some((call) => writing.has(call))) return [];
-    const spans = present(starters.map((call) => subAgents.get(call))).sort((a, b) => a.startMs - b.startMs);
+    const spans = present(starters.map((call) => subAgents.get(call))).sort(byStart);
     const gaps = spans.slice(1).map(({ startMs }, index) => startMs - (spans[index]?.endMs ?? 0));
     if (gaps.some((ms) => ms < 0 || ms > FOLLOWS_MS)) return [];
     const lengths = spans.map(lengthOf).sort((a, b) => b - a);

@@ -4,10 +4,11 @@ import { formatMs, plural } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { DEFAULT_VARIANT } from "../scenario/setup.js";
 import { stepsOf, withoutPauses } from "../trace/conversations.js";
+import { lengthOf } from "../trace/intervals.js";
 import type { ModelRequest, Trace } from "../trace/trace.js";
 import { Arm } from "./arm.js";
 import { starterOf, waitsForUser } from "./inferred.js";
-import { type Activity, activitiesOf, isSide, lengthOf, overlapsOf } from "./recording-activity.js";
+import { type Activity, activitiesOf, isSide, overlapsOf } from "./recording-activity.js";
 import { changesFor } from "./recording-changes.js";
 import { drawingOf, type LogSummary, type RecordingFacts, type Report, type Wait } from "./report.js";
 import { rowOf } from "./row.js";
@@ -30,7 +31,7 @@ function measurable(trace: Trace): Trace {
 
 function waitOf(activity: Activity): Wait {
   const { conversation, calls, startMs } = activity;
-  return { conversation, tools: calls.map(({ name }) => name), startMs, ms: lengthOf(activity) };
+  return { conversation, tools: calls.map(({ name }) => name), startMs, ms: roundMs(lengthOf(activity)) };
 }
 
 function factsOf(arm: Arm, log: LogSummary, trace: Trace): RecordingFacts {

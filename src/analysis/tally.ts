@@ -1,10 +1,19 @@
 import { InputError } from "../base/errors.js";
 import { getOrAdd } from "../base/lists.js";
-import { isRetriedOnResume, type RunHeader, type Traces, type TrialRecord } from "../trace/run.js";
+import { isRetriedOnResume, type RunHeader, type TrialRecord } from "../trace/run.js";
 import { type ArmKind, mainArmKind } from "../trace/strategies.js";
 import type { Trace } from "../trace/trace.js";
 import { Arm, type ArmName } from "./arm.js";
-import { withAloneTimes } from "./server-calls.js";
+import { type ServerCalls, serverCallsIn } from "./trial/durations.js";
+
+/** One arm's part of a trial. */
+interface ArmTrial {
+  setup: number;
+  trial: number;
+  kind: ArmKind;
+  trace: Trace;
+  serverCalls: ServerCalls;
+}
 
 const trialKey = (setup: number, trial: number): string => `${setup} ${trial}`;
 
@@ -21,7 +30,7 @@ function noteModels({ model, modelsCalled = [] }: ArmName, { requests }: Trace):
 export class Tally {
   private readonly setups: Map<ArmKind, Arm>[];
   /** Saved traces that a retry may still replace, as when a run is resumed with a key that works. No arm has them yet. */
-  private readonly held = new Map<string, TrialRecord>();
+  private readonly held = new Map<string, Map<ArmKind, ArmTrial>>();
   /** How much waiting abreast skipped in an agent's runs, in whole milliseconds for each. */
   skippedMs = 0;
   /** For each set-up that went back to real time, the reason. */
@@ -35,47 +44,45 @@ export class Tally {
     });
   }
 
-  add({ setup, trial, traces }: TrialRecord): void {
-    for (const [kind, trace] of this.entriesOf(setup, traces)) this.count(setup, trial, kind, trace);
+  add(record: TrialRecord): void {
+    for (const part of this.partsOf(record)) this.count(part);
   }
 
   /** Adds a line of a run file. A trace that may be retried is held back until its retry is added, or until `settle`. */
-  addSaved({ setup, trial, traces }: TrialRecord, place: string): void {
-    for (const [kind, trace] of this.entriesOf(setup, traces)) {
+  addSaved(record: TrialRecord, place: string): void {
+    for (const part of this.partsOf(record)) {
+      const { setup, trial, kind, trace } = part;
       const arm = this.arm(setup, kind);
       if (arm?.has(trial)) {
         throw new InputError(
           `${place} repeats trial ${trial} of ${arm.name.scenario}. Give each shard, and each trial, once.`,
         );
       }
-      if (!isRetriedOnResume(trace)) this.count(setup, trial, kind, trace);
-      else
-        getOrAdd(this.held, trialKey(setup, trial), (): TrialRecord => ({ setup, trial, traces: {} })).traces[kind] =
-          trace;
+      if (isRetriedOnResume(trace)) getOrAdd(this.held, trialKey(setup, trial), () => new Map()).set(kind, part);
+      else this.count(part);
     }
   }
 
   /** The strategies of a trial that a resumed run should try again. */
   toRetry(setup: number, trial: number): ArmKind[] {
-    const kinds = Object.keys(this.held.get(trialKey(setup, trial))?.traces ?? {}) as ArmKind[];
-    return kinds.filter((kind) => !this.arm(setup, kind)?.has(trial));
+    return [...(this.held.get(trialKey(setup, trial))?.keys() ?? [])];
   }
 
   /** Counts the held traces that no retry has replaced. */
   settle(): void {
-    for (const { setup, trial, traces } of this.held.values())
-      for (const kind of this.toRetry(setup, trial)) this.count(setup, trial, kind, traces[kind] as Trace);
-    this.held.clear();
+    for (const parts of this.held.values()) for (const part of parts.values()) this.count(part);
   }
 
-  private entriesOf(setup: number, traces: Traces): [ArmKind, Trace][] {
-    return Object.entries(withAloneTimes(traces, this.header.setups[setup]?.scenario)) as [ArmKind, Trace][];
+  private partsOf({ setup, trial, traces }: TrialRecord): ArmTrial[] {
+    const serverCalls = serverCallsIn(traces, this.header.setups[setup]?.scenario);
+    return Object.entries(traces).map(([kind, trace]) => ({ setup, trial, kind: kind as ArmKind, trace, serverCalls }));
   }
 
-  private count(setup: number, trial: number, kind: ArmKind, trace: Trace): void {
+  private count({ setup, trial, kind, trace, serverCalls }: ArmTrial): void {
+    this.held.get(trialKey(setup, trial))?.delete(kind);
     const arm = this.arm(setup, kind);
     if (arm) noteModels(arm.name, trace);
-    arm?.add(trial, trace);
+    arm?.add(trial, trace, serverCalls);
     if (typeof trace.skippedMs === "number") this.skippedMs += Math.round(trace.skippedMs);
     if (typeof trace.whyRealTime === "string") this.whyRealTime.set(setup, trace.whyRealTime);
   }

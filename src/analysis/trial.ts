@@ -2,15 +2,16 @@ import { mapped } from "../base/lists.js";
 import { AnswerKey, type KeyCall } from "../scenario/answer-key.js";
 import type { Scenario } from "../scenario/schema.js";
 import { isSideScript, scriptOf, scriptsOf } from "../scenario/scripts.js";
-import { conversationsOf, withoutPauses } from "../trace/conversations.js";
-import { type ArmKind, concurrencyOf } from "../trace/strategies.js";
+import { withoutPauses } from "../trace/conversations.js";
+import type { ArmKind } from "../trace/strategies.js";
 import type { Trace } from "../trace/trace.js";
 import { inspect } from "./findings/index.js";
 import type { PlacedFinding } from "./findings/kinds.js";
 import { type Ideal, idealFor } from "./ideal.js";
 import { measureTrace, type Scored, type TrialMetrics } from "./metrics.js";
-import { withResources } from "./overlap.js";
 import { neverMade, scoreConversation } from "./score.js";
+import { type ServerCalls, withResources } from "./trial/durations.js";
+import { accountOf } from "./trial/waits.js";
 
 export interface TrialAnalysis {
   /** The trace without its pauses, which is what the figures describe. */
@@ -40,9 +41,15 @@ function leftOut(main: Scored[], scenario: Scenario): string | undefined {
 }
 
 /** A log has no scenario, and so no answer key. */
-export function analyseTrial(recorded: Trace, kind: ArmKind, scenario: Scenario | null): TrialAnalysis {
+export function analyseTrial(
+  recorded: Trace,
+  kind: ArmKind,
+  scenario: Scenario | null,
+  serverCalls?: ServerCalls,
+): TrialAnalysis {
   const trace = withResources(withoutPauses(recorded), scenario);
-  const all = mapped(conversationsOf(trace), (conversation): Scored => {
+  const account = accountOf(trace, scenario?.max_concurrency, serverCalls);
+  const all = mapped(account.conversations, (conversation): Scored => {
     const isScored = scenario && conversation.role === "main";
     const score = isScored ? scoreConversation(conversation, scriptOf(scenario, conversation.name).key) : null;
     return Object.assign(conversation, { score });
@@ -57,7 +64,7 @@ export function analyseTrial(recorded: Trace, kind: ArmKind, scenario: Scenario 
       ? leftOut(main, scenario)
       : undefined;
 
-  const ideal = idealFor(trace, all, kind, scenario);
+  const ideal = idealFor(trace, account, kind, scenario);
   const findings: PlacedFinding[] = [];
   for (const conversation of all) {
     for (const finding of inspect(
@@ -73,7 +80,7 @@ export function analyseTrial(recorded: Trace, kind: ArmKind, scenario: Scenario 
     }
   }
   const isCorrect = scenario && !mistake && !trace.failure;
-  const metrics = measureTrace(trace, main, isCorrect, concurrencyOf("agent", scenario?.max_concurrency));
+  const metrics = measureTrace(trace, main, isCorrect);
   if (ideal) metrics.idealMs = metrics.wallMs - ideal.savedMs;
   return { trace, metrics, ideal, findings, mistake, hasUnrunCalls: main.some(({ score }) => score?.hasUnrunCalls) };
 }

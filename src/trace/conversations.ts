@@ -9,9 +9,9 @@ export interface Step {
   next: ModelRequest | undefined;
 }
 
-export interface Conversation extends ConversationInfo {
+export interface Conversation<Item extends Step = Step> extends ConversationInfo {
   number: number;
-  steps: Step[];
+  steps: Item[];
 }
 
 /** Wall time ends with the last response, so the wait after a step is part of the trial only if it was continued. */
@@ -31,10 +31,10 @@ export function stepsOf({ requests }: Pick<Trace, "requests">): Step[] {
 }
 
 /** If no conversation offers the scenario's tools, they all count as main ones, so that the trial is still judged. */
-export function conversationsOf(trace: Trace): Conversation[] {
-  const conversations: Conversation[] = [];
+export function byConversation<Item extends Step>(trace: Trace, steps: readonly Item[]): Conversation<Item>[] {
+  const conversations: Conversation<Item>[] = [];
   const hasMain = trace.isPartial || trace.conversations?.some(({ role }) => role === "main");
-  for (const step of stepsOf(trace)) {
+  for (const step of steps) {
     const number = step.request.conversation;
     const { role = "main", name, missingTools, startedBy } = (hasMain && trace.conversations?.[number]) || {};
     conversations[number] ??= { number, role, name, missingTools, startedBy, steps: [] };
@@ -42,6 +42,8 @@ export function conversationsOf(trace: Trace): Conversation[] {
   }
   return conversations.length > 1 ? conversations.filter(Boolean) : conversations;
 }
+
+export const conversationsOf = (trace: Trace): Conversation[] => byConversation(trace, stepsOf(trace));
 
 export function mainConversationsOf(trace: Trace): Conversation[] {
   return conversationsOf(trace).filter(({ role }) => role === "main");

@@ -35,10 +35,6 @@ export interface ToolCall {
   readonly endedEarlyMs?: number;
   /** What it touches, if its tool has a `resource`. The analysis fills this in from the scenario. */
   readonly resource?: string;
-  /** The MCP server that ran it. The analysis fills this in from the scenario. */
-  readonly server?: string;
-  /** How the same call to that server went when it ran alone. The analysis fills this in from the trial's arms. */
-  readonly alone?: { readonly ms: number; readonly didFail: boolean };
   /** An agent ran it again, though the model had asked once. */
   readonly wasRepeated?: true;
   /** It did so because it had stopped waiting for this read. */

@@ -1,17 +1,17 @@
 import { AnswerKey } from "../../scenario/answer-key.js";
 import { meanLatency } from "../../scenario/latency.js";
 import { DEFAULT_MOCK_TIMING, type Scenario } from "../../scenario/schema.js";
-import type { Step } from "../../trace/conversations.js";
 import { ARM_KINDS, type ArmKind, concurrencyOf } from "../../trace/strategies.js";
 import { isTimed, type ToolCall } from "../../trace/trace.js";
-import { type Length, lengthOf, parallelMs, waitingAfter } from "../overlap.js";
 import { directCalls, type Score } from "../score.js";
+import { type Duration, durationOf, parallelMs } from "../trial/durations.js";
+import type { Wait } from "../trial/waits.js";
 
 /**
  * Estimates the time saved if the model had asked for each call in the earliest possible round. Batching removes
  * requests, but not the time that the model takes to write each call, which comes from `mock.per_call`.
  */
-export function batchingSavingMs(steps: Step[], kind: ArmKind, scenario: Scenario, score: Score): number | undefined {
+export function batchingSavingMs(waits: Wait[], kind: ArmKind, scenario: Scenario, score: Score): number | undefined {
   const { byId } = AnswerKey.of(scenario);
   const limit = concurrencyOf(kind, scenario.max_concurrency);
   const perCallMs = meanLatency(scenario.mock?.per_call ?? DEFAULT_MOCK_TIMING.per_call);
@@ -24,25 +24,23 @@ export function batchingSavingMs(steps: Step[], kind: ArmKind, scenario: Scenari
     return attempts && earlier <= attempts.retries ? attempts.earliestRound + earlier : undefined;
   };
 
-  const batches: Length[][] = [];
+  const batches: Duration[][] = [];
   let [rounds, overheadMs, savedMs] = [0, 0, 0];
-  for (const step of steps) {
-    const { request } = step;
+  for (const { request, toolMs } of waits) {
     const calls = directCalls(request);
     const idealRounds = calls.map(idealRoundOf);
     const usualRound = idealRounds.find((round) => round !== undefined);
     // A round with only repeats or other calls is wasted, but batching would not remove it.
     if (usualRound === undefined) continue;
-    const { waitMs } = waitingAfter(step, limit);
-    if (!isTimed(request) || waitMs === null) return undefined;
+    if (!isTimed(request) || Number.isNaN(toolMs)) return undefined;
     rounds++;
     overheadMs += request.endMs - request.startMs - calls.length * perCallMs;
-    savedMs += waitMs;
+    savedMs += toolMs;
     for (const [place, call] of calls.entries()) {
-      const length = lengthOf(call);
+      const duration = durationOf(call);
       const round = idealRounds[place] ?? usualRound;
       batches[round] ??= [];
-      batches[round].push(Number.isNaN(length.ms) ? { ...length, ms: waitMs } : length);
+      batches[round].push(Number.isNaN(duration.ms) ? { ...duration, ms: toolMs } : duration);
     }
   }
   const ideal = batches.filter(Boolean);

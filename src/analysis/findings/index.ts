@@ -45,11 +45,11 @@ export function inspect(
     ...faults,
     // A side request may have a good reason to ask for exactly one call: to get a structured answer.
     ...flagFindings(steps, prompting === "one-call" || role === "side"),
-    concurrency !== "one" && ranSerially(steps, limit),
-    writeRace(steps, limit),
+    concurrency !== "one" && ranSerially(steps),
+    writeRace(steps),
     overLimit(steps, limit),
     executedTwice(steps),
-    ...(ideal && concurrency !== "one" ? lostTime(steps, ideal, limit) : []),
+    ...(ideal && concurrency !== "one" && role === "main" ? lostTime(steps, ideal) : []),
   ];
   if (scenario && usesServers({ scenario })) found.push(serverSerial(steps), serverBusy(steps, scenario));
   if (scenario && score) {

@@ -1,9 +1,9 @@
 import { distinctListOf, formatMs, namesOf } from "../../base/format.js";
 import { conflicts } from "../../tools/schedule.js";
-import type { Step } from "../../trace/conversations.js";
+import { byStart, mostAtOnce } from "../../trace/intervals.js";
 import { didRun, hasFailed, type ModelRequest, type TimedCall, type ToolCall } from "../../trace/trace.js";
-import { waitingAfter } from "../overlap.js";
 import { judgeOwnBatch, type Restraint } from "../own-batch.js";
+import type { Wait } from "../trial/waits.js";
 import type { TrialFinding } from "./kinds.js";
 
 /**
@@ -24,7 +24,7 @@ function readGroups(calls: TimedCall[]): TimedCall[][] {
 }
 
 function tookTurns(reads: TimedCall[], responseEndMs: number): boolean {
-  const inOrder = reads.toSorted((a, b) => a.startMs - b.startMs);
+  const inOrder = reads.toSorted(byStart);
   const before = inOrder.slice(0, -1);
   // A read that starts while the response streams can end before the next is asked for, so nothing waited for it.
   const madeOneWait = before.some((call) => call.endMs > Math.max(responseEndMs, call.startMs));
@@ -32,26 +32,26 @@ function tookTurns(reads: TimedCall[], responseEndMs: number): boolean {
 }
 
 /** Says how the reads of one response ran one after another, if they did. */
-export function serialReads(step: Step, limit: number): { evidence: string; costMs: number } | undefined {
-  const { calls, endMs } = step.request;
-  if (calls.length < 2 || limit < 2 || endMs === null) return undefined;
+export function serialReads(wait: Wait): { evidence: string; costMs: number } | undefined {
+  const { calls, endMs } = wait.request;
+  if (calls.length < 2 || wait.limit < 2 || endMs === null) return undefined;
   const ran = calls.filter(didRun);
   const reads = readGroups(ran).find((group) => tookTurns(group, endMs));
   if (reads) {
-    const { savedMs, possibleMs } = waitingAfter(step, limit);
+    const { savedMs, possibleMs } = wait.saving();
     const evidence = `${namesOf(reads)} were asked for together, and ran one after another.`;
     return { evidence, costMs: possibleMs - Math.max(0, savedMs) };
   }
-  const own = ran.length ? undefined : judgeOwnBatch(step, limit);
+  const own = ran.length ? undefined : judgeOwnBatch(wait, wait.limit);
   if (own?.reads?.verdict !== "took turns") return undefined;
   const evidence = `${namesOf(own.reads.calls)} took ${formatMs(own.waitMs)} together, about as long as they take one at a time.`;
   return { evidence, costMs: own.reads.lostMs };
 }
 
-export function ranSerially(steps: readonly Step[], limit: number): TrialFinding | undefined {
+export function ranSerially(waits: readonly Wait[]): TrialFinding | undefined {
   let finding: (TrialFinding & { costMs: number }) | undefined;
-  for (const step of steps) {
-    const found = serialReads(step, limit);
+  for (const wait of waits) {
+    const found = serialReads(wait);
     if (found && finding) finding.costMs += found.costMs;
     else if (found) finding = { kind: "ran-serially", ...found };
   }
@@ -59,8 +59,8 @@ export function ranSerially(steps: readonly Step[], limit: number): TrialFinding
 }
 
 /** Describes a batch of an agent's own tools that was too quick to have kept a rule. */
-function tooQuickFor(restraint: Restraint, step: Step, limit: number): string | undefined {
-  const own = step.request.safeAtLeastMs && judgeOwnBatch(step, limit);
+function tooQuickFor(restraint: Restraint, wait: Wait): string | undefined {
+  const own = wait.request.safeAtLeastMs && judgeOwnBatch(wait, wait.limit);
   const short = own?.[restraint];
   if (!own || short?.verdict !== "broken") return undefined;
   return `${namesOf(short.calls)} took ${formatMs(own.waitMs, short.safeMs)} together, but need ${formatMs(short.safeMs)}`;
@@ -98,36 +98,23 @@ function raceIn(request: ModelRequest): string | undefined {
   return undefined;
 }
 
-export function writeRace(steps: readonly Step[], limit: number): TrialFinding | undefined {
-  for (const step of steps) {
-    if (step.request.calls.length < 2) continue;
-    const times = tooQuickFor("order", step, limit);
+export function writeRace(waits: readonly Wait[]): TrialFinding | undefined {
+  for (const wait of waits) {
+    if (wait.request.calls.length < 2) continue;
+    const times = tooQuickFor("order", wait);
     const evidence =
-      raceIn(step.request) ?? (times && `${times} if each write runs alone, so a write overlapped another call.`);
+      raceIn(wait.request) ?? (times && `${times} if each write runs alone, so a write overlapped another call.`);
     if (evidence) return { kind: "write-race", evidence };
   }
   return undefined;
 }
 
-/** The most calls of a response that ran at the same time. */
-export function mostAtOnce(request: ModelRequest): number {
-  const ran = request.calls.filter(didRun);
-  const starts = Float64Array.from(ran, (call) => call.startMs).sort();
-  const ends = Float64Array.from(ran, (call) => call.endMs).sort();
-  let [ended, most] = [0, 0];
-  for (const [index, startMs] of starts.entries()) {
-    while ((ends[ended] ?? Number.POSITIVE_INFINITY) <= startMs) ended++;
-    most = Math.max(most, index + 1 - ended);
-  }
-  return most;
-}
-
-export function overLimit(steps: readonly Step[], limit: number): TrialFinding | undefined {
+export function overLimit(waits: readonly Wait[], limit: number): TrialFinding | undefined {
   let most = 0;
-  for (const step of steps) {
-    if (step.request.calls.length <= limit) continue;
-    most = Math.max(most, mostAtOnce(step.request));
-    const times = tooQuickFor("limit", step, limit);
+  for (const wait of waits) {
+    if (wait.request.calls.length <= limit) continue;
+    most = Math.max(most, mostAtOnce(wait.request.calls.filter(didRun)));
+    const times = tooQuickFor("limit", wait);
     if (times)
       return {
         kind: "over-limit",
@@ -141,8 +128,8 @@ export function overLimit(steps: readonly Step[], limit: number): TrialFinding |
 
 const isRepeat = ({ wasRepeated, wasGivenUp }: ToolCall): boolean => Boolean(wasRepeated && !wasGivenUp);
 
-export function executedTwice(steps: readonly Step[]): TrialFinding | undefined {
-  for (const { request } of steps) {
+export function executedTwice(waits: readonly Wait[]): TrialFinding | undefined {
+  for (const { request } of waits) {
     if (!request.calls.some(isRepeat)) continue;
     const repeated = request.calls.filter(isRepeat);
     const evidence = `The model asked once for ${namesOf(repeated)}, and the loop ran ${repeated.length > 1 ? "each" : "it"} again although it had not failed.`;

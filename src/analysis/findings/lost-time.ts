@@ -1,10 +1,11 @@
 import { formatMs, namesOf } from "../../base/format.js";
-import type { Step } from "../../trace/conversations.js";
+import { lengthOf, mostAtOnce } from "../../trace/intervals.js";
+import { didRun } from "../../trace/trace.js";
 import type { Ideal } from "../ideal.js";
-import { FAIR_POOL, fairMs, judgeOwnBatch, MIN_LOSS_MS } from "../own-batch.js";
-import { idleMsOf, type Loss, lengthMs } from "../trial/waits.js";
+import { FAIR_POOL, fairMs, judgeOwnBatch } from "../own-batch.js";
+import { MIN_LOSS_MS, type Wait } from "../trial/waits.js";
 import type { TrialFinding } from "./kinds.js";
-import { mostAtOnce, serialReads, toolNamesOf } from "./loop.js";
+import { serialReads, toolNamesOf } from "./loop.js";
 
 /** Finds time that a loop lost. Unlike the order of calls, times also depend on how busy the machine is. */
 
@@ -26,31 +27,32 @@ interface Cost {
   evidence(): string;
 }
 
-function queuing({ step, lengths, busyMs }: Loss, limit: number, stallMs: number): Cost | undefined {
+function queuing(wait: Wait, stallMs: number): Cost | undefined {
   const allowedMs = HAND_OVER_MS + STALLS_PER_HAND_OVER.usual * stallMs;
-  const { request } = step;
-  if (request.calls.some((call) => call.wasRepeated) || serialReads(step, limit)) return undefined;
+  const { request, busyMs, limit } = wait;
+  if (wait.hasRepeats || serialReads(wait)) return undefined;
   const reads = request.calls.filter((call) => call.effect === "read");
   const describe = (ms: number, more: string): string =>
     `The calls to ${toolNamesOf(reads)} overlapped only in part. Their batch took ${formatMs(busyMs)} where ${formatMs(busyMs - ms, busyMs)} would do${more}.`;
-  if (!lengths) {
-    const own = judgeOwnBatch(step, limit)?.reads;
+  if (!wait.seen) {
+    const own = judgeOwnBatch(wait, limit)?.reads;
     if (own?.verdict !== "partly") return undefined;
     return { ms: own.lostMs, beyondMs: own.lostMs - allowedMs - stallMs, evidence: () => describe(own.lostMs, "") };
   }
-  const most = mostAtOnce(request);
+  const [durations, most] = [wait.durations(), mostAtOnce(request.calls.filter(didRun))];
   const pool = Math.max(most, FAIR_POOL);
-  const ms = busyMs - fairMs(lengths, limit, pool);
+  const ms = busyMs - fairMs(durations, limit, pool);
   // Each call on the longest chain may have started a hand-over late, and one may have met the longest stall.
-  const padded = lengths.map((length) => ({ ...length, ms: length.ms + allowedMs }));
-  const beyondMs = busyMs - stallMs - fairMs(padded, limit, pool) - (lengths.length * allowedMs) / STARTS_PER_HAND_OVER;
+  const padded = durations.map((duration) => ({ ...duration, ms: duration.ms + allowedMs }));
+  const beyondMs =
+    busyMs - stallMs - fairMs(padded, limit, pool) - (durations.length * allowedMs) / STARTS_PER_HAND_OVER;
   const cause = most < Math.min(limit, FAIR_POOL, reads.length) ? `at most ${most} ran at once` : "some started late";
   return reads.length > 1 ? { ms, beyondMs, evidence: () => describe(ms, `, because ${cause}`) } : undefined;
 }
 
-function idling({ step: { request }, idle, startMs, endMs }: Loss, allowedMs: number): Cost[] {
+function idling({ request, idle, startMs, endMs }: Wait, allowedMs: number): Cost[] {
   return idle.map((stretch) => {
-    const ms = lengthMs(stretch);
+    const ms = lengthOf(stretch);
     const evidence = (): string => {
       const next = request.calls.find((call) => call.startMs === stretch.endMs);
       const isLast = stretch.endMs === endMs || !next;
@@ -63,19 +65,19 @@ function idling({ step: { request }, idle, startMs, endMs }: Loss, allowedMs: nu
   });
 }
 
-export function lostTime(steps: readonly Step[], ideal: Ideal, limit: number): TrialFinding[] {
+export function lostTime(waits: readonly Wait[], ideal: Ideal): TrialFinding[] {
   const { stallMs = USUAL_STALL_MS } = ideal;
   const allowedMs = HAND_OVER_MS + STALLS_PER_HAND_OVER.worst * stallMs;
   const [queued, idle]: [Cost[], Cost[]] = [[], []];
   let idealMs = 0;
-  for (const { request } of steps) {
-    const loss = ideal.losses.get(request);
-    idealMs += (request.endMs ?? 0) - (request.startMs ?? request.endMs ?? 0);
-    if (!loss) continue;
-    idealMs += Number.isNaN(loss.idealMs) ? loss.busyMs : loss.idealMs;
-    const cost = loss.busyMs - loss.idealMs > HAND_OVER_MS && queuing(loss, limit, stallMs);
+  for (const wait of waits) {
+    const { startMs, endMs } = wait.request;
+    idealMs += (endMs ?? 0) - (startMs ?? endMs ?? 0);
+    if (!wait.isMeasured) continue;
+    idealMs += Number.isNaN(wait.idealMs) ? wait.busyMs : wait.idealMs;
+    const cost = wait.busyMs - wait.idealMs > HAND_OVER_MS && queuing(wait, stallMs);
     if (cost) queued.push(cost);
-    if (idleMsOf(loss) > allowedMs) idle.push(...idling(loss, allowedMs));
+    idle.push(...idling(wait, allowedMs));
   }
   const finding = (kind: TrialFinding["kind"], all: Cost[]): TrialFinding[] => {
     const costs = all.filter(({ beyondMs }) => beyondMs > 0).sort((a, b) => b.ms - a.ms);
@@ -83,15 +85,16 @@ export function lostTime(steps: readonly Step[], ideal: Ideal, limit: number): T
     if (!costs[0] || total("beyondMs") <= Math.max(MIN_LOSS_MS, MIN_LOSS_SHARE * idealMs)) return [];
     return [{ kind, evidence: costs[0].evidence(), costMs: total("ms") }];
   };
-  return queued.length || idle.length ? [...finding("partly-serial", queued), ...finding("dead-time", idle)] : [];
+  return [...finding("partly-serial", queued), ...finding("dead-time", idle)];
 }
 
 /** The size of the agent's own pool, if that is what kept calls of this wait from starting. */
-export function ownPool({ step: { request }, lengths, busyMs, idealMs }: Loss, limit: number): number | undefined {
-  if (!lengths || lengths.length <= FAIR_POOL) return undefined;
-  const most = mostAtOnce(request);
+export function agentPoolIn(wait: Wait): number | undefined {
+  const { request, seen, limit, busyMs, idealMs } = wait;
+  if (!seen || request.calls.length <= FAIR_POOL) return undefined;
+  const [durations, most] = [wait.durations(), mostAtOnce(seen.filter(didRun))];
   if (most < FAIR_POOL || most >= limit) return undefined;
-  const pooledMs = fairMs(lengths, limit, most);
-  const byPoolMs = pooledMs - fairMs(lengths, limit, limit);
+  const pooledMs = fairMs(durations, limit, most);
+  const byPoolMs = pooledMs - fairMs(durations, limit, limit);
   return byPoolMs > (busyMs - idealMs) / 2 && byPoolMs > HAND_OVER_MS ? most : undefined;
 }

@@ -5,10 +5,11 @@ import type { Step } from "../../trace/conversations.js";
 import type { ArmKind } from "../../trace/strategies.js";
 import { hasFailed, isTimed } from "../../trace/trace.js";
 import type { Score } from "../score.js";
+import type { Wait } from "../trial/waits.js";
 import { batchingSavingMs } from "./batching-cost.js";
 import type { TrialFinding } from "./kinds.js";
 
-export function notBatched(steps: Step[], kind: ArmKind, scenario: Scenario, score: Score): TrialFinding | undefined {
+export function notBatched(waits: Wait[], kind: ArmKind, scenario: Scenario, score: Score): TrialFinding | undefined {
   const { rounds } = score;
   if (rounds.length <= score.neededRounds) return undefined;
   // If the model first got a call wrong, that mistake made the call late, and not a lack of batching.
@@ -29,7 +30,7 @@ export function notBatched(steps: Step[], kind: ArmKind, scenario: Scenario, sco
   return {
     kind: "not-batched",
     evidence: `The model took ${plural(rounds.length, "round")} where ${score.neededRounds} would do: ${names} could have been asked for sooner.`,
-    costMs: batchingSavingMs(steps, kind, scenario, score),
+    costMs: batchingSavingMs(waits, kind, scenario, score),
   };
 }
 

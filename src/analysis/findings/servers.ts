@@ -1,10 +1,10 @@
 import { formatMs } from "../../base/format.js";
 import { groupBy } from "../../base/lists.js";
 import type { Scenario } from "../../scenario/schema.js";
-import type { Step } from "../../trace/conversations.js";
+import { byStart } from "../../trace/intervals.js";
 import { isTimed, type TimedCall } from "../../trace/trace.js";
-import { MIN_SERVER_SAVING_MS } from "../overlap.js";
-import { wasTurnedAway } from "../server-calls.js";
+import { MIN_SERVER_SAVING_MS, type ServerCall } from "../trial/durations.js";
+import type { Wait } from "../trial/waits.js";
 import type { TrialFinding } from "./kinds.js";
 import { toolNamesOf } from "./loop.js";
 
@@ -15,28 +15,32 @@ const MIN_WAIT = { ms: MIN_SERVER_SAVING_MS, share: 0.25 };
 /** The share of a queue's wait that calls must show, and the share at which the server is worse than a queue. */
 const WAIT_SEEN = { least: 0.8, worse: 1.5 };
 
-const aloneMs = (call: TimedCall): number => call.alone?.ms ?? Number.NaN;
+type ServedCall = TimedCall & ServerCall;
 
 /** Compares when the calls ended with when they would have, both side by side and one at a time. */
-function queueIn(calls: TimedCall[]): (TrialFinding & { costMs: number }) | undefined {
-  const inOrder = calls.toSorted((a, b) => a.startMs - b.startMs);
-  const freeEndMs = Math.max(...inOrder.map((call) => call.startMs + aloneMs(call)));
-  const queuedEndMs = inOrder.reduce((endMs, call) => Math.max(endMs, call.startMs) + aloneMs(call), 0);
+function queueIn(calls: ServedCall[]): (TrialFinding & { costMs: number }) | undefined {
+  const inOrder = calls.toSorted(byStart);
+  const freeEndMs = Math.max(...inOrder.map((call) => call.startMs + call.aloneMs));
+  const queuedEndMs = inOrder.reduce((endMs, call) => Math.max(endMs, call.startMs) + call.aloneMs, 0);
   const waitMs = queuedEndMs - freeEndMs;
-  if (!(waitMs >= Math.max(MIN_WAIT.ms, MIN_WAIT.share * Math.max(...calls.map(aloneMs))))) return undefined;
+  if (!(waitMs >= Math.max(MIN_WAIT.ms, MIN_WAIT.share * Math.max(...calls.map((call) => call.aloneMs)))))
+    return undefined;
   const endMs = Math.max(...calls.map((call) => call.endMs));
   const costMs = endMs - freeEndMs;
   if (costMs < WAIT_SEEN.least * waitMs) return undefined;
-  const { server, startMs } = inOrder[0] as TimedCall;
+  const { server, startMs } = inOrder[0] as ServedCall;
   const asQueued = costMs > WAIT_SEEN.worse * waitMs ? "even longer than" : "as long as";
   const evidence = `The server "${server}" took ${formatMs(endMs - startMs)} for ${calls.length} calls to ${toolNamesOf(calls)} that overlapped, ${asQueued} they take one at a time. From their times alone, ${formatMs(freeEndMs - startMs)} would do.`;
   return { kind: "server-serial", evidence, costMs };
 }
 
-export function serverSerial(steps: readonly Step[]): TrialFinding | undefined {
+export function serverSerial(waits: readonly Wait[]): TrialFinding | undefined {
   let finding: ReturnType<typeof queueIn>;
-  for (const { request } of steps) {
-    const calls = request.calls.filter(isTimed).filter((call) => call.alone && call.outcome === "ok");
+  for (const { request, serverCalls } of waits) {
+    const calls = request.calls.filter(isTimed).flatMap((call) => {
+      const served = serverCalls(call);
+      return served && served.aloneMs >= 0 && call.outcome === "ok" ? { ...call, ...served } : [];
+    });
     for (const ofServer of groupBy(calls, ({ server }) => server)) {
       // A lock may cover the whole server, or only one tool.
       const found = [ofServer, ...groupBy(ofServer, ({ name }) => name)].map(queueIn).find(Boolean);
@@ -47,13 +51,14 @@ export function serverSerial(steps: readonly Step[]): TrialFinding | undefined {
   return finding;
 }
 
-export function serverBusy(steps: readonly Step[], { tools, calls }: Scenario): TrialFinding | undefined {
+export function serverBusy(waits: readonly Wait[], { tools, calls }: Scenario): TrialFinding | undefined {
   const failsOnPurpose = (name: string): boolean =>
     tools.some((tool) => tool.name === name && tool.fails) || calls.some((call) => call.tool === name && call.fails);
-  for (const { request } of steps) {
-    const refused = request.calls.filter((call) => wasTurnedAway(call, request.calls) && !failsOnPurpose(call.name));
+  for (const wait of waits) {
+    const { request } = wait;
+    const refused = request.calls.filter((call) => wait.wasRefused(call) && !failsOnPurpose(call.name));
     if (!refused[0]) continue;
-    const evidence = `The server "${refused[0].server}" refused ${refused.length} of ${request.calls.length} calls that were sent together, to ${toolNamesOf(refused)}. The same calls succeeded alone.`;
+    const evidence = `The server "${wait.serverCalls(refused[0])?.server}" refused ${refused.length} of ${request.calls.length} calls that were sent together, to ${toolNamesOf(refused)}. The same calls succeeded alone.`;
     return { kind: "server-busy", evidence };
   }
   return undefined;

@@ -1,7 +1,7 @@
 import { listOf, plural } from "../../base/format.js";
 import type { Arm } from "../arm.js";
 import type { Finding } from "../findings/kinds.js";
-import { MIN_LOSS_MS } from "../own-batch.js";
+import { MIN_LOSS_MS } from "../trial/waits.js";
 import type { Check } from "./checks.js";
 
 /** The checks that need no statistics: faults that were seen, and what could not be seen. */

@@ -4,11 +4,9 @@ import { type Pacing, PROBE_TOOL } from "../../mock/pacing.js";
 import type { Scenario } from "../../scenario/schema.js";
 import { concurrencyOf } from "../../trace/strategies.js";
 import type { ModelRequest, Mutable, ToolCall, Trace } from "../../trace/trace.js";
-import { lengthOf, MIN_DETECTABLE_MS, withResources } from "../overlap.js";
 import {
   fairMs,
   judgeOwnBatch,
-  MIN_LOSS_MS,
   type OwnBatch,
   ownBatchIn,
   type Restraint,
@@ -17,14 +15,16 @@ import {
 } from "../own-batch.js";
 import { directCalls } from "../score.js";
 import { logSpread, nextValueBetween } from "../statistics.js";
+import { durationOf, MIN_DETECTABLE_MS, withResources } from "../trial/durations.js";
+import { MIN_LOSS_MS } from "../trial/waits.js";
 import {
   callKey,
   type Sample,
   sampleOf,
   starterKeys,
+  type TimedWait,
   timesWith,
   twinFinder,
-  type Wait,
   waitsIn,
 } from "./timed-waits.js";
 
@@ -48,7 +48,7 @@ export class BatchRuns {
     const own = batch.map((call) => timesOf.get(call)).filter((times) => times !== undefined);
     const count = own.reduce((least, times) => Math.min(least, times.length), MAX_SAMPLES);
     this.runs = Array.from({ length: count }, (_, run) =>
-      batch.map((call) => timesOf.get(call)?.[run] ?? lengthOf(call).ms),
+      batch.map((call) => timesOf.get(call)?.[run] ?? durationOf(call).ms),
     );
     // A batch is judged again after each run. The judgements after 2 and 3 runs seldom decide, so they get little of the rate.
     this.tail = ((count < RUNS_TO_DECIDE.first ? 0.1 : 0.8) * FALSE_FINDING_RATE) / TRIALS_IN_GATE / batches;
@@ -182,13 +182,13 @@ export class SoloTimes {
     return { wanted, hasProbe, isAlone: (script, id) => alone.has(callKey(script, id)) };
   }
 
-  private timedWaits(trace: Trace): [Wait, ModelRequest][] {
+  private timedWaits(trace: Trace): [TimedWait, ModelRequest][] {
     const waits = waitsIn(withResources(trace, this.scenario)).filter(({ isInterrupted }) => !isInterrupted);
     const batches = waits.filter(({ step }) => ownBatchIn(step.request)).length;
     return waits.map((wait) => [wait, this.timed(wait, batches)]);
   }
 
-  private timed(wait: Wait, batches: number): ModelRequest {
+  private timed(wait: TimedWait, batches: number): ModelRequest {
     const twinsOf = twinFinder(wait);
     const timesOf = new Map<ToolCall, number[]>();
     const calls = wait.step.request.calls.map((call) => {
@@ -204,7 +204,7 @@ export class SoloTimes {
     });
     const request: Mutable<ModelRequest> = { ...wait.step.request, calls };
     const batch = ownBatchIn(request);
-    if (!batch?.every((call) => lengthOf(call).ms >= 0)) return request;
+    if (!batch?.every((call) => durationOf(call).ms >= 0)) return request;
 
     const runs = new BatchRuns(batch, timesOf, batches);
     const togetherMs = (times: number[]): number =>
@@ -226,11 +226,11 @@ export class SoloTimes {
   }
 
   /** The loop's own time for a step. If the probe told nothing, it is taken for zero only where that is the plain reading. */
-  private loopMsIn({ script, gapMs, step }: Wait, request: ModelRequest, batch: ToolCall[]): number {
+  private loopMsIn({ script, gapMs, step }: TimedWait, request: ModelRequest, batch: ToolCall[]): number {
     const quickestMs = this.quickestMs.get(script);
     const probedMs = this.loopMs.get(script) ?? this.usualLoopMs;
     if (this.loopMs.size) return Math.min(probedMs, quickestMs ?? probedMs);
-    const longestMs = batch.reduce((longest, call) => Math.max(longest, lengthOf(call).ms), 0);
+    const longestMs = batch.reduce((longest, call) => Math.max(longest, durationOf(call).ms), 0);
     const isAllAtOnce = gapMs <= longestMs + Math.max(AT_ONCE.withinMs, AT_ONCE.withinShare * longestMs);
     const isShort = hasShortfall(judgeOwnBatch({ ...step, request }, this.limit), "too varied");
     return isShort && !isAllAtOnce ? (quickestMs ?? 0) : 0;

@@ -1,12 +1,10 @@
 import { conversationsOf, type Step, withoutPauses } from "../../trace/conversations.js";
 import { coveredMs } from "../../trace/intervals.js";
 import type { ModelRequest, ToolCall, Trace } from "../../trace/trace.js";
-import { Nesting, type Span } from "../nesting.js";
-import { gapAfter } from "../overlap.js";
-import { interruptedSteps } from "../trial/waits.js";
+import { type ConversationSpan, gapAfter, interruptedSteps, Nesting } from "../trial/waits.js";
 
 /** The wait after a response with calls. */
-export interface Wait {
+export interface TimedWait {
   step: Step;
   /** The index of its request in the trace. */
   index: number;
@@ -27,7 +25,7 @@ export interface Sample {
   nested?: { ms: number; kinds: string[]; hadRounds: boolean };
 }
 
-export function waitsIn(recorded: Trace): Wait[] {
+export function waitsIn(recorded: Trace): TimedWait[] {
   const trace = withoutPauses(recorded);
   const conversations = conversationsOf(trace);
   const nesting = new Nesting(trace, conversations);
@@ -76,19 +74,19 @@ export function starterKeys(trace: Trace, { conversation }: ModelRequest): strin
 }
 
 /** Conversations of the same kind in two runs are taken for twins. */
-function kindOf({ conversation: { name, role, missingTools, steps } }: Span): string {
+function kindOf({ conversation: { name, role, missingTools, steps } }: ConversationSpan): string {
   return name ?? JSON.stringify([role, missingTools, steps[0]?.request.model]);
 }
 
-function unlinkedIn({ step: { request }, endMs, nesting }: Wait): Span[] {
+function unlinkedIn({ step: { request }, endMs, nesting }: TimedWait): ConversationSpan[] {
   const fromMs = request.calls[0]?.readyMs ?? (request.endMs as number);
   return nesting.unlinkedIn(fromMs, endMs).filter(({ conversation }) => conversation.number !== request.conversation);
 }
 
 /** Measures the only call of a wait. */
-export function sampleOf(wait: Wait, call: ToolCall): Sample {
+export function sampleOf(wait: TimedWait, call: ToolCall): Sample {
   const { gapMs, endMs } = wait;
-  const shareOf = (spans: Span[]): number => coveredMs(spans, endMs - gapMs, endMs);
+  const shareOf = (spans: ConversationSpan[]): number => coveredMs(spans, endMs - gapMs, endMs);
   const linked = wait.nesting.startedBy(call);
   const spans = linked.length ? linked : unlinkedIn(wait);
   const ms = shareOf(spans);
@@ -98,8 +96,8 @@ export function sampleOf(wait: Wait, call: ToolCall): Sample {
 }
 
 /** Returns a function that gives the conversations which a call of this wait had, given its samples. */
-export function twinFinder(wait: Wait): (call: ToolCall, samples: readonly Sample[]) => Span[] {
-  let unclaimed: Span[] | undefined;
+export function twinFinder(wait: TimedWait): (call: ToolCall, samples: readonly Sample[]) => ConversationSpan[] {
+  let unclaimed: ConversationSpan[] | undefined;
   return (call, samples) => {
     const linked = wait.nesting.startedBy(call);
     const kinds = samples.find(({ nested }) => nested)?.nested?.kinds;
@@ -114,7 +112,7 @@ export function twinFinder(wait: Wait): (call: ToolCall, samples: readonly Sampl
 }
 
 /** How long the call would take alone if its conversations took as long as `twins`. It is empty if that is unknown. */
-export function timesWith(samples: readonly Sample[], twins: Span[], untilMs: number): number[] {
+export function timesWith(samples: readonly Sample[], twins: ConversationSpan[], untilMs: number): number[] {
   const twinMs = coveredMs(twins, 0, untilMs);
   return samples.flatMap(({ gapMs, nested }) => {
     if (nested && twins.length) return gapMs - nested.ms + twinMs;
