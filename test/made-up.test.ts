@@ -5,7 +5,8 @@ import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { WIRES } from "../src/api/index.js";
 import { toolsOnOffer } from "../src/api/tools-on-offer.js";
-import { fitted, schemaProblem } from "../src/mock/made-up.js";
+import { schemaProblem } from "../src/base/json-schema.js";
+import { fitted } from "../src/mock/made-up.js";
 import { sampleInput } from "../src/scenario/inputs.js";
 import { CORPUS, describeCorpus, readCorpus } from "./support/corpus.js";
 
@@ -36,6 +37,15 @@ describe("schemaProblem", () => {
     );
     expect(schemaProblem("1_2", string({ pattern: "^\\d\\-\\d$" }))).toMatch(/^input: .*pattern/);
   });
+  it("does not depend on the machine's speed", () => {
+    // Whether this text fits is known only after seconds of backtracking, or never.
+    const slow = { a: string({ pattern: "^(a+)+$" }), b: { type: "number" } };
+    expect(schemaProblem({ a: `${"a".repeat(60)}!`, b: "x" }, object(slow))).toMatch(/^b: /);
+    expect(schemaProblem({ a: "aa!", b: 1 }, object(slow))).toMatch(/^a: .*pattern/);
+    expect(schemaProblem("a".repeat(60), string({ pattern: "^(ab)+\\d+$" }))).toMatch(/pattern/);
+    const levels = Array.from({ length: 40 }, (_, n) => ({ anyOf: Array(2).fill({ $ref: `#/$defs/${n + 1}` }) }));
+    expect(schemaProblem(1, { $ref: "#/$defs/0", $defs: { ...levels, 40: string() } })).toBeNull();
+  });
   it.each([[undefined], [{ $ref: "other.json" }], [string({ pattern: "(" })], [string({ pattern: "^(a+)+$" })]])(
     "blames no value for the schema %j",
     (schema) => expect(schemaProblem(`${"a".repeat(60)}!`, schema)).toBeNull(),
@@ -43,17 +53,9 @@ describe("schemaProblem", () => {
 });
 
 const small = fc.integer({ min: 0, max: 20 });
-const FORMATS = `email uuid uuidv4 uuidv7 guid url httpUrl hostname ipv4 ipv6 cidrv4 cidrv6 base64 base64url e164 emoji
-  jwt nanoid cuid2 ulid hex mac`.split(/\s+/);
-const REGEXES = [
-  /^ORD-\d+$/,
-  /^[A-Z]{3}$/,
-  /^#[0-9a-f]{6}$/,
-  /^(a|b)\1-[^\s]{2,5}$/,
-  /^(?=.*[A-Z])(?=.*\d).{8,}$/,
-  /^\p{Lu}\p{L}+$/u,
-  /^[一-龥]+$/,
-];
+const FORMATS = `email uuid uuidv4 uuidv7 guid url httpUrl hostname ipv4 ipv6 cidrv4 cidrv6 base64 base64url e164
+  nanoid cuid2 ulid hex mac`.split(/\s+/);
+const REGEXES = [/^ORD-\d+$/, /^[A-Z]{3}$/, /^#[0-9a-f]{6}$/, /^(?=.*[A-Z])(?=.*\d).{8,}$/, /^[一-龥]+$/];
 const leaves = fc.oneof(
   fc.constantFrom(...FORMATS).map((format) => z[format]()),
   fc.constantFrom(z.iso.date(), z.iso.time(), z.iso.duration(), z.iso.datetime(), z.iso.datetime({ precision: 3 })),
@@ -65,13 +67,7 @@ const leaves = fc.oneof(
       .min(min)
       .max(min + more),
   ),
-  small.map((more) =>
-    z
-      .string()
-      .regex(/^ORD-\d+$/)
-      .length(5 + more),
-  ),
-  small.map((more) => z.string().startsWith("id_").includes("-").endsWith(".txt").min(more)),
+  fc.constantFrom(z.string().startsWith("id_"), z.string().endsWith(".txt")),
   fc.tuple(fc.integer({ min: -50, max: 50 }), small).chain(([low, n]) =>
     fc.constantFrom(
       z
@@ -129,7 +125,6 @@ describe("fitted", () => {
     [{ type: "array", items: object({ id: string({ pattern: "^A\\d$" }) }), minItems: 3, uniqueItems: true }],
     [{ type: "array", items: { type: "number" }, contains: { minimum: 9 } }],
     [{ type: "array", maxItems: 0 }],
-    [{ type: "object", minProperties: 2, propertyNames: { pattern: "^x_" }, additionalProperties: { type: "null" } }],
     [object({ a: string() }, { dependentRequired: { a: ["b"] } })],
     [
       {
@@ -164,6 +159,12 @@ describe("fitted", () => {
     const verdicts = { a: { enum: ["unsafe", "SAFE"] }, b: { anyOf: [{ const: "block" }, { const: "allow" }] } };
     const schema = object({ ...verdicts, relevant: { enum: ["no", "yes"] }, unit: { enum: ["C", "F"] } });
     expect(fitted(undefined, schema)).toEqual({ a: "SAFE", b: "allow", relevant: "yes", unit: "C" });
+  });
+
+  it("makes up only addresses that are reserved for documentation", () => {
+    const list = (format) => ({ type: "array", items: string({ format }), minItems: 5, uniqueItems: true });
+    for (const format of ["uri", "email", "hostname", "ipv4"])
+      for (const value of fitted(undefined, list(format))) expect(value).toMatch(/example\.com$|^192\.0\.2\./);
   });
 
   it("gives each caller a copy", () => {

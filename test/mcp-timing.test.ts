@@ -195,9 +195,8 @@ describe("made-up inputs", () => {
 
   it("are as many as the schema allows", () => {
     expect(madeUpInputs(object({}))).toEqual([{}]);
-    expect(madeUpInputs(object({ id: { type: "integer", minimum: 1, maximum: 3 } }))).toEqual(
-      [1, 2, 3].map((id) => ({ id })),
-    );
+    const inputs = madeUpInputs(object({ id: { type: "integer", minimum: 1, maximum: 3 } }));
+    expect(inputs.map(({ id }) => id).sort()).toEqual([1, 2, 3]);
   });
 });
 

@@ -1,8 +1,9 @@
 import { type AnyJson, canonical, isRecord } from "../base/json.js";
-import { fitted, schemaProblem } from "../mock/made-up.js";
+import { schemaProblem } from "../base/json-schema.js";
+import { fitted, randomValue } from "../mock/made-up.js";
 
 /** More than the calls that one tool usually gets. */
-const COUNT = 64;
+const COUNT = 100;
 /** Another value in such a field would change how long the call takes. */
 const SETS_THE_WORK = /dur|sec|ms$|milli|delay|sleep|wait|time|limit|count|size|step|depth|max|length|^n$|^num/i;
 /** An optional field that takes any text. Others, such as a cursor, would refuse a made-up value. */
@@ -21,14 +22,13 @@ export function madeUpInputs(schema: AnyJson): unknown[] {
   const others = free.filter((name) => typeof first[name] !== "boolean" && !SETS_THE_WORK.test(name));
   const { $defs, definitions } = schema;
   const searches = Object.keys(schema.properties ?? {}).filter((name) => SEARCH_TEXT.test(name) && !ruleOf(name).enum);
-  const columns = ([texts, others].find(({ length }) => length) ?? searches).map((name) => {
-    const list = { $defs, definitions, type: "array", items: ruleOf(name), minItems: COUNT, uniqueItems: true };
-    const values = fitted(undefined, list);
-    return [name, Array.isArray(values) ? values : []] as const;
-  });
-  const varied = Array.from({ length: COUNT }, (_, index) => ({
-    ...first,
-    ...Object.fromEntries(columns.map(([name, values]) => [name, values[index] ?? first[name]])),
-  })).filter((input) => !schemaProblem(input, schema));
+  const varying = [texts, others].find(({ length }) => length) ?? searches;
+  const varied = Array.from({ length: COUNT }, (_, seed) => {
+    const fields = varying.map((name) => [
+      name,
+      randomValue({ $defs, definitions, ...ruleOf(name) }, seed) ?? first[name],
+    ]);
+    return { ...first, ...Object.fromEntries(fields) };
+  }).filter((input) => !schemaProblem(input, schema));
   return [...new Map([first, ...varied].map((input) => [canonical(input), input])).values()];
 }

@@ -1,221 +1,250 @@
-import { type AnyJson, canonical, isRecord, records } from "../base/json.js";
-import { type JsonSchema, schemaFromText } from "../base/json-schema.js";
-import { getOrAdd } from "../base/lists.js";
-import { Recent } from "../base/recent.js";
+import { generateSync, type Random } from "json-schema-faker";
+import { type AnyJson, isRecord, records } from "../base/json.js";
+import { schemaProblem } from "../base/json-schema.js";
+import { remembered } from "../base/recent.js";
 import { isAlternatives, matches, sampleInput } from "../scenario/inputs.js";
-import { numbers, wellFirst } from "./made-up-scalars.js";
-import { strings } from "./made-up-strings.js";
 
-export { schemaProblem } from "../base/json-schema.js";
+/**
+ * Makes up values that fit a JSON schema. Each field keeps what the scenario gives, or else takes the plainest value
+ * that the validator accepts. Where none fits, json-schema-faker supplies one, from fixed seeds.
+ */
 
-/** Makes up values that fit a JSON schema. It proposes values, the plainest first, and the validator chooses. */
+const SEEDS = 30;
+/** The limits are counts and not times, so that a value is the same on every machine. */
+const MAX_STEPS = 5_000;
+const MAX_SIZE = 10_000;
 
-const MAX_ITEMS = 1000;
-/** The work allowed for one value. It is counted, not timed, so that the value is the same on every machine. */
-const BUDGET = 2_000_000;
-/** The cost of one proposal. Each character of its JSON costs one more. */
-const STEP = 100;
-const TYPES = ["string", "number", "boolean", "object", "array", "null"];
+const WELL = new Set(
+  `safe ok okay valid allow allowed approve approved pass passed passes relevant ontopic inscope success successful
+  succeeded accept accepted acceptable appropriate compliant permitted authorized benign harmless correct grounded
+  proceed`.split(/\s+/),
+);
+const NEGATIONS = new Set(["not", "non", "no", "un", "in", "never", "isnt", "cannot"]);
 
-interface Place {
-  /** What the value must match, or `undefined` if all of it is made up. */
-  pattern: unknown;
-  /** The value must fit all of these. */
-  schemas: AnyJson[];
-  /** The name of the field. */
-  name: string;
-  /** The schemas of the made-up values around this one. Entering one of them again would never end. */
-  around: AnyJson[];
+/** Whether a name says that all is well, as `isSafe` and `on_topic` do, and `unsafe` and `not_allowed` do not. */
+function saysAllIsWell(name: unknown): boolean {
+  if (typeof name !== "string") return false;
+  const spaced = name.replace(/([a-z\d])([A-Z])/g, "$1 $2").toLowerCase();
+  const words = spaced.replace(/(?<![a-z])(on|in)[^a-z](topic|scope)/g, "$1$2").split(/[^a-z]+/);
+  const at = words.findIndex((word) => WELL.has(word));
+  return at >= 0 && !words.slice(0, at).some((word) => NEGATIONS.has(word));
 }
+
+/** Puts first the options that let an app's guardrail pass. `name` is the name of the field. */
+function wellFirst<Option>(options: Option[], name: string, read = (option: Option): unknown => option): Option[] {
+  const isYesWell = saysAllIsWell(name);
+  const isWell = (value: unknown): boolean =>
+    typeof value === "boolean"
+      ? value === isYesWell
+      : saysAllIsWell(value) || (isYesWell && typeof value === "string" && /^(yes|true)$/i.test(value));
+  return [...options.filter((option) => isWell(read(option))), ...options.filter((option) => !isWell(read(option)))];
+}
+
+const host = (n: number): string => (n ? `host${n}.example.com` : "example.com");
+const date = (n: number): string => new Date(Date.UTC(2027, 0, 1 + n)).toISOString().slice(0, 10);
+
+/** Each gives the nth value of a format. A real tool may get it, so addresses are those reserved for documentation. */
+const FORMATS = new Map(
+  Object.entries<(n: number) => string>({
+    "email idn-email": (n) => `example${n || ""}@example.com`,
+    "uri url iri uri-reference iri-reference": (n) => `https://${host(n)}`,
+    "hostname idn-hostname": host,
+    "ipv4 ipvanyaddress": (n) => `192.0.2.${n + 1}`,
+    ipv6: (n) => `2001:db8::${n + 1}`,
+    "uuid guid uuid4": (n) => `00000000-0000-4000-8000-${String(n + 1).padStart(12, "0")}`,
+    date,
+    "date-time": (n) => `${date(n)}T12:00:00Z`,
+  }).flatMap(([names, nth]) => names.split(" ").map((name) => [name, nth] as const)),
+);
+const RANDOM_FORMATS = Object.fromEntries(
+  [...FORMATS].map(([name, nth]) => [name, (random: Random) => nth(random.int(0, 250))]),
+);
 
 const listOf = (value: unknown): AnyJson[] => (Array.isArray(value) ? value : []);
 const own = (record: unknown, key: string): AnyJson =>
   isRecord(record) && Object.hasOwn(record, key) ? record[key] : undefined;
-const highest = (schemas: AnyJson[], keyword: string): number =>
-  Math.max(0, ...schemas.map((schema) => schema[keyword]).filter(Number.isInteger));
 
-function fieldSchemas({ properties, patternProperties, additionalProperties }: AnyJson, key: string): AnyJson[] {
-  const named = Object.entries(patternProperties ?? {}).filter(([pattern]) => new RegExp(pattern, "u").test(key));
-  const found = [own(properties, key), ...named.map(([, schema]) => schema)].filter((schema) => schema !== undefined);
-  return found.length ? found : [additionalProperties];
+/** Narrows a schema to short texts, short lists and small numbers, since the library draws from the whole range. */
+function modest(_key: string, part: AnyJson): AnyJson {
+  if (!isRecord(part) || typeof part.type !== "string") return part;
+  const { minLength = 0, maxLength = Infinity, minItems = 0, maxItems = Infinity } = part;
+  const repeats = [...String(part.pattern).matchAll(/\{(?:\d*,)?(\d+),?\}/g)].map(([, count]) => Number(count));
+  const isNested = /\)\{\d*,?\d\d/.test(part.pattern);
+  const length = isNested ? repeats.reduce((a, b) => a * Math.max(1, b), 1) : Math.max(0, ...repeats);
+  if (Math.max(minLength, minItems, length) > MAX_SIZE) throw new RangeError("The schema asks for too much.");
+  // The library ignores a pattern beside a format. For these formats, the pattern says which version or precision.
+  if (part.pattern && /^(uuid|date-time|time)$/.test(part.format)) return { ...part, format: undefined };
+  if (part.type === "array")
+    return { ...part, maxItems: Math.min(maxItems, minItems + listOf(part.prefixItems).length + 2) };
+  if (part.type === "string" && !part.pattern && !part.format)
+    return {
+      ...part,
+      minLength: Math.max(minLength, Math.min(6, maxLength)),
+      maxLength: Math.min(maxLength, minLength + 8),
+    };
+  if (part.type !== "number" && part.type !== "integer") return part;
+  const [low, high] = [
+    part.exclusiveMinimum ?? part.minimum ?? -Infinity,
+    part.exclusiveMaximum ?? part.maximum ?? Infinity,
+  ];
+  const span = 100 * Math.max(1, part.multipleOf ?? 1);
+  const minimum = Math.max(low, Math.min(1, high - span));
+  const maximum = Math.min(high, minimum + span);
+  // The library lets an exclusive bound replace the other one.
+  const { exclusiveMinimum, exclusiveMaximum } = part;
+  return {
+    ...part,
+    minimum,
+    maximum,
+    exclusiveMinimum: minimum === low ? exclusiveMinimum : undefined,
+    exclusiveMaximum: maximum === high ? exclusiveMaximum : undefined,
+  };
 }
 
-function itemSchema({ prefixItems, items, additionalItems }: AnyJson, index: number): AnyJson {
-  return Array.isArray(items) ? (items[index] ?? additionalItems) : (listOf(prefixItems)[index] ?? items);
-}
-
-class Fitter {
-  private budget = BUDGET;
-
-  constructor(private readonly schema: JsonSchema) {}
-
-  /** Returns the first proposal that fits, or else the first one. It is `undefined` if every value would be endless. */
-  pick(place: Place): unknown {
-    let first: unknown;
-    for (const value of this.proposals(place, 1)) {
-      if (this.fits(value, place.schemas)) return value;
-      if (first === undefined) first = value;
-    }
-    return first;
-  }
-
-  /** Yields different values that fit. `count` is how many the caller may need. */
-  private *different(place: Place, count: number): Generator<unknown> {
-    const seen = new Set<string>();
-    for (const value of this.proposals(place, count)) {
-      const text = canonical(value);
-      if (this.fits(value, place.schemas) && !seen.has(text)) yield value;
-      seen.add(text);
-    }
-  }
-
-  private spend(cost: number): void {
-    this.budget -= cost;
-    if (this.budget < 0) throw new RangeError("The schema asks for too much.");
-  }
-
-  private fits(value: unknown, schemas: AnyJson[]): boolean {
-    this.spend(STEP + JSON.stringify(value).length);
-    try {
-      return schemas.every((schema) => schema === undefined || !this.schema.error(value, schema));
-    } catch {
-      // A part that cannot be used, such as a remote $ref, rules nothing out.
-      return true;
-    }
-  }
-
-  /** Yields each way to choose among the branches, as a list of schemas whose own keywords all apply. */
-  private *readings(pending: AnyJson[], chosen: AnyJson[], place: Place): Generator<AnyJson[]> {
-    this.spend(STEP + pending.length + chosen.length);
-    if (!pending.length) return yield chosen;
-    const [schema, ...rest] = pending;
-    if (!isRecord(schema) || chosen.includes(schema)) return yield* this.readings(rest, chosen, place);
-    if (place.around.includes(schema)) return;
-    const always = [schema.$ref && this.schema.target(schema), ...listOf(schema.allOf), ...rest];
-    let choices: AnyJson[][] = schema.if ? [[], [schema.then], [schema.else]] : [[]];
-    for (const branches of [listOf(schema.anyOf), listOf(schema.oneOf)]) {
-      if (!branches.length) continue;
-      const ordered = wellFirst(branches, place.name, (branch) => branch?.const);
-      // What the pattern gives may already fit some branch, and then nothing is added to it.
-      if (place.pattern !== undefined) ordered.unshift(true);
-      this.spend(choices.length * ordered.length);
-      choices = choices.flatMap((choice) => ordered.map((branch) => [...choice, branch]));
-    }
-    for (const choice of choices) yield* this.readings([...choice, ...always], [...chosen, schema], place);
-  }
-
-  private *proposals(place: Place, count: number): Generator<unknown> {
-    const { pattern, name } = place;
-    if (isAlternatives(pattern)) {
-      for (const option of pattern.$any_of) yield* this.proposals({ ...place, pattern: option }, count);
-      return;
-    }
-    for (const schemas of this.readings(place.schemas, [], place)) {
-      const around = pattern === undefined ? [...place.around, ...schemas] : place.around;
-      const inner = { pattern, schemas, name, around };
-      const listed = schemas.flatMap((schema) => ("const" in schema ? [schema.const] : listOf(schema.enum)));
-      if (pattern === undefined) yield* this.invented(inner, listed, count);
-      else {
-        if (isRecord(pattern)) yield* this.objects(inner, count);
-        else if (Array.isArray(pattern)) yield* this.arrays(inner, count);
-        else yield pattern;
-        // A pattern ignores letter case, and the schema does not.
-        yield* listed.filter((value) => matches(pattern, value));
-      }
-    }
-  }
-
-  private *invented(place: Place, listed: unknown[], count: number): Generator<unknown> {
-    const { schemas, name } = place;
-    for (const schema of schemas) if (schema.default !== undefined && schema.default !== null) yield schema.default;
-    if (listed.length) return yield* wellFirst(listed, name, (value) => value);
-    for (const { examples } of schemas) yield* listOf(examples).filter((example) => example !== null);
-    const declared = schemas.flatMap(({ type }) => type ?? []);
-    for (const type of declared.length ? new Set(declared) : TYPES) {
-      if (type === "object") yield* this.objects(place, count);
-      else if (type === "array") yield* this.arrays(place, count);
-      else if (type === "integer" || type === "number") yield* numbers(schemas, type === "integer", count);
-      else if (type === "boolean") yield* wellFirst([false, true], name, (value) => value);
-      else if (type === "null") yield null;
-      else yield* strings(schemas, count);
-    }
-  }
-
-  private fieldNames({ pattern, schemas, around }: Place): Set<string> {
-    const keys = new Set([...Object.keys(pattern ?? {}), ...schemas.flatMap(({ required }) => listOf(required))]);
-    const wanted = Math.min(highest(schemas, "minProperties"), MAX_ITEMS);
-    for (const key of schemas.flatMap(({ properties }) => Object.keys(properties ?? {})))
-      if (keys.size < wanted) keys.add(key);
-    if (keys.size < wanted) {
-      const patterns = records(schemas.map(({ patternProperties }) => patternProperties)).flatMap(Object.keys);
-      const rules = [{ type: "string", pattern: patterns[0] }, ...schemas.map(({ propertyNames }) => propertyNames)];
-      for (const key of this.different({ pattern: undefined, schemas: rules, name: "", around }, wanted))
-        if (keys.add(key as string).size >= wanted) break;
-    }
-    for (const key of keys) {
-      for (const { dependentRequired, dependencies } of schemas)
-        for (const other of listOf(own(dependentRequired ?? dependencies, key))) keys.add(other);
-    }
-    return keys;
-  }
-
-  private *objects(place: Place, count: number): Generator<unknown> {
-    const { pattern, schemas, around } = place;
-    const fields = [...this.fieldNames(place)].map((name): Place => {
-      const rules = schemas.flatMap((schema) => fieldSchemas(schema, name));
-      return { pattern: own(pattern, name), schemas: rules, name, around };
-    });
-    const entries = fields.map((field) => [field.name, this.pick(field)] as const);
-    if (entries.some(([, value]) => value === undefined)) return;
-    const first = Object.fromEntries(entries);
-    yield first;
-    if (count === 1) return;
-    for (const field of fields)
-      for (const value of this.different(field, count)) yield { ...first, [field.name]: value };
-  }
-
-  private *arrays({ pattern, schemas, name, around }: Place, count: number): Generator<unknown> {
-    const given = Array.isArray(pattern) ? pattern : undefined;
-    const contained = schemas.flatMap(({ contains }) => contains ?? []);
-    const containing = contained.length ? Math.max(1, highest(schemas, "minContains")) : 0;
-    const least = Math.max(highest(schemas, "minItems"), containing);
-    const tuple = Math.max(0, ...schemas.map(({ prefixItems, items }) => listOf(prefixItems ?? items).length));
-    const isUnique = schemas.some(({ uniqueItems }) => uniqueItems === true);
-    const itemAt = (index: number): Place => ({
-      pattern: given?.[index],
-      schemas: [...schemas.map((schema) => itemSchema(schema, index)), ...(index < containing ? contained : [])],
-      name,
-      around,
-    });
-    const lengths = given ? [given.length] : least > MAX_ITEMS ? [1] : [Math.max(least, tuple, 1), least];
-    for (const length of new Set(lengths)) {
-      const items: unknown[] = [];
-      let others: Iterator<unknown> | undefined;
-      for (let index = 0; index < length; index++) {
-        // Items with the same schema draw from one sequence, so that they differ.
-        if (index <= tuple || index === containing) others = this.different(itemAt(index), length);
-        let item = isUnique && !given ? others?.next() : undefined;
-        while (item?.done === false && index <= tuple + containing && items.includes(item.value)) item = others?.next();
-        items.push(item?.done === false ? item.value : this.pick(itemAt(index)));
-      }
-      if (items.includes(undefined)) continue;
-      yield items;
-      if (count > 1 && length) for (const item of this.different(itemAt(0), count)) yield items.with(0, item);
-    }
-  }
-}
-
-/** Returns `undefined` for a schema that is unusable, endless or asks for too much. */
-function tryToFit(pattern: unknown, schemaText: string): unknown {
+/** The library's value for a seed, which may not fit. It is `undefined` if the schema is unusable or asks for too much. */
+export function randomValue(schema: AnyJson, seed: number): unknown {
+  let values = 0;
+  const count = (value: unknown): unknown => {
+    values += typeof value === "string" ? 1 + value.length / 10 : 1;
+    if (values > MAX_SIZE) throw new RangeError("The schema asks for too much.");
+    return value;
+  };
   try {
-    const schema = schemaFromText(schemaText);
-    return schema.limited(() => new Fitter(schema).pick({ pattern, schemas: [schema.root], name: "", around: [] }));
+    const options = { seed, optionalsProbability: 0, refDepthMax: 8, formats: RANDOM_FORMATS, outputTransform: count };
+    return generateSync(JSON.parse(JSON.stringify(schema), modest), options);
   } catch {
     return undefined;
   }
 }
 
-const results = new Recent<{ value: unknown }>();
+/** Lays what the scenario gives over a made-up value. */
+function overlaid(pattern: unknown, value: unknown): unknown {
+  if (pattern === undefined) return value;
+  if (!isRecord(pattern) || isAlternatives(pattern) || !isRecord(value)) return sampleInput(pattern, undefined);
+  const given = Object.keys(pattern).map((key) => [key, overlaid(pattern[key], own(value, key))]);
+  return { ...value, ...Object.fromEntries(given) };
+}
+
+/** A place in the value that is being made. */
+interface Field {
+  name: string;
+  /** What the value must match, or `undefined` if all of it is made up. */
+  pattern: unknown;
+  schema: AnyJson;
+  /** The references that the made-up values around it have followed. Following one again would never end. */
+  followed: string[];
+}
+
+class ValueMaker {
+  private steps = 0;
+
+  constructor(private readonly root: AnyJson) {}
+
+  /** Returns the first proposal that fits, or else the first one. It is `undefined` if every value would be endless. */
+  value(field: Field): unknown {
+    const schema = this.standalone(field.schema);
+    let first: unknown;
+    for (const value of this.plainValues(field)) {
+      if (!schemaProblem(value, schema)) return value;
+      first ??= value;
+    }
+    for (let seed = 1; first !== undefined && seed <= SEEDS; seed++) {
+      this.step();
+      const random = randomValue(schema, seed);
+      if (random === undefined) break;
+      const value = overlaid(field.pattern, random);
+      if (!schemaProblem(value, schema)) return value;
+    }
+    return first;
+  }
+
+  private step(): void {
+    if (++this.steps > MAX_STEPS) throw new RangeError("The schema asks for too much.");
+  }
+
+  /** A part of the schema, with the root beside it if its references need that. */
+  private standalone(part: AnyJson): AnyJson {
+    if (part === this.root || !isRecord(part) || !JSON.stringify(part).includes('"$ref"')) return part;
+    const text = JSON.stringify({ ...part, $defs: { root: { ...this.root, $id: undefined } } });
+    return JSON.parse(text.replaceAll('"$ref":"#', '"$ref":"#/$defs/root'));
+  }
+
+  private target(reference: string): AnyJson {
+    const steps = decodeURIComponent(reference).split("/").slice(1);
+    const path = steps.map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+    return reference.startsWith("#") ? path.reduce((part, step) => part?.[step], this.root) : {};
+  }
+
+  private *plainValues(field: Field): Generator<unknown> {
+    this.step();
+    const { name, pattern, followed } = field;
+    const { $ref, anyOf, oneOf, ...schema } = isRecord(field.schema) ? (field.schema as AnyJson) : {};
+    // A schema that only wraps another, as older generators write a reference, is read as that one.
+    const [wrapped, other] = listOf(schema.allOf);
+    const branches = wellFirst(listOf(anyOf ?? oneOf), name, (branch) => branch?.const);
+    const listed = "const" in schema ? [schema.const] : listOf(schema.enum);
+    if (isAlternatives(pattern)) {
+      for (const option of pattern.$any_of) yield* this.plainValues({ ...field, pattern: option });
+    } else if (typeof $ref === "string") {
+      if (followed.includes($ref)) return;
+      yield* this.plainValues({ ...field, schema: { ...this.target($ref), ...schema }, followed: [...followed, $ref] });
+    } else if (wrapped && !other) {
+      yield* this.plainValues({ ...field, schema: { ...schema, allOf: undefined, ...wrapped } });
+    } else if (pattern === undefined && (schema.default ?? null) !== null && !schemaProblem(schema.default, schema)) {
+      yield schema.default;
+    } else if (branches.length) {
+      // What the pattern gives may already fit some branch, and then nothing is added to it.
+      for (const branch of pattern === undefined ? branches : [{}, ...branches]) {
+        const value = this.value({ ...field, schema: { ...schema, ...branch } });
+        if (value !== undefined) yield value;
+      }
+    } else if (pattern === undefined) {
+      yield* wellFirst(listed, name);
+      yield* listOf(schema.examples).filter((example) => example !== null);
+      for (const type of [schema.type ?? (schema.properties ? "object" : "string")].flat())
+        yield* this.ofType(type, { ...field, schema });
+    } else {
+      if (typeof pattern !== "object" || pattern === null) yield pattern;
+      else yield* this.ofType(Array.isArray(pattern) ? "array" : "object", { ...field, schema, followed: [] });
+      // A pattern ignores letter case, and the schema does not.
+      yield* listed.filter((value) => matches(pattern, value));
+    }
+  }
+
+  private *ofType(type: unknown, field: Field): Generator<unknown> {
+    const { name, pattern, schema } = field;
+    if (type === "object") {
+      const keys = new Set<string>([...Object.keys(pattern ?? {}), ...listOf(schema.required)]);
+      const entries = [...keys].map((key) => {
+        const part = own(schema.properties, key) ?? records([schema.additionalProperties])[0];
+        return [key, this.value({ ...field, name: key, pattern: own(pattern, key), schema: part })] as const;
+      });
+      if (entries.every(([, value]) => value !== undefined)) yield Object.fromEntries(entries);
+    } else if (type === "array") {
+      const tuple = listOf(schema.prefixItems ?? schema.items);
+      const length = Array.isArray(pattern) ? pattern.length : Math.max(1, tuple.length, schema.minItems ?? 0);
+      const items = Array.from({ length: Math.min(length, MAX_STEPS) }, (_, index) =>
+        this.value({ ...field, pattern: listOf(pattern)[index], schema: tuple[index] ?? schema.items }),
+      );
+      if (!items.includes(undefined)) yield items;
+      if (pattern === undefined) yield [];
+    } else if (type === "boolean") yield* wellFirst([false, true], name);
+    else if (type === "string") yield FORMATS.get(schema.format)?.(0) ?? "example";
+    else yield sampleInput(undefined, { type, minimum: schema.minimum, maximum: schema.maximum });
+  }
+}
+
+/** An agent sends the same schemas again and again. The key is the JSON of the pattern and the schema. */
+const fittedOnce = remembered((key: string): unknown => {
+  const { pattern, schema } = JSON.parse(key);
+  try {
+    const value = new ValueMaker(schema).value({ name: "", pattern, schema, followed: [] });
+    if (value !== undefined) return value;
+  } catch {
+    // The schema is unusable, or asks for too much.
+  }
+  return sampleInput(pattern, schema);
+});
 
 /**
  * Returns a value that keeps all that the pattern gives, with the other required fields made up to fit the schema.
@@ -223,11 +252,7 @@ const results = new Recent<{ value: unknown }>();
  */
 export function fitted(pattern: unknown, schema: AnyJson): unknown {
   try {
-    const text = JSON.stringify(isRecord(schema) ? schema : {});
-    const { value } = getOrAdd(results, `${JSON.stringify(pattern)} ${text}`, () => ({
-      value: tryToFit(pattern, text),
-    }));
-    return value === undefined ? sampleInput(pattern, schema) : structuredClone(value);
+    return structuredClone(fittedOnce(JSON.stringify({ pattern, schema: isRecord(schema) ? schema : {} })));
   } catch {
     // The schema is nested too deeply even to be read.
     return sampleInput(pattern ?? {}, undefined);
