@@ -1,9 +1,8 @@
 import { join } from "node:path";
 import { NoToolsOffered } from "../agent/fit.js";
-import { INTERRUPTED, withSharedCauses } from "../analysis/check/judge.js";
+import { INTERRUPTED, summariseCheck, withSharedCauses } from "../analysis/check/judge.js";
 import { PROBES, type Probe } from "../analysis/check/probes.js";
 import type { ProbeResult } from "../analysis/check/result.js";
-import { summariseCheck } from "../analysis/check/summarise.js";
 import type { Report } from "../analysis/report.js";
 import { Tally } from "../analysis/tally.js";
 import { InputError } from "../base/errors.js";

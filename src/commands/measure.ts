@@ -12,8 +12,8 @@ import type { MeasureCommand, RunListeners } from "../run/options.js";
 import { makePlan, type Plan } from "../run/plan.js";
 import { Session } from "../run/session.js";
 import { spentUsd } from "../run/spending.js";
-import { RunWriter, rewriteHeader } from "../trace/file/write.js";
 import type { RunHeader } from "../trace/run.js";
+import { RunWriter, rewriteHeader } from "../trace/run-file.js";
 import { RunFiles } from "./run-files.js";
 
 function defaultRunFile({ setups, startedAt }: RunHeader): string {

@@ -1,7 +1,6 @@
 import type { Report } from "../analysis/report.js";
-import { lock } from "../trace/file/lock.js";
-import { checkReplaceable, RunWriter } from "../trace/file/write.js";
 import type { RunHeader, TrialRecord } from "../trace/run.js";
+import { checkReplaceable, lock, RunWriter } from "../trace/run-file.js";
 
 /** The run files that one command writes, with their locks. */
 export class RunFiles {

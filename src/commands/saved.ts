@@ -1,8 +1,8 @@
-import { summariseCheck } from "../analysis/check/summarise.js";
-import { compareRuns } from "../analysis/compare.js";
+import { summariseCheck } from "../analysis/check/judge.js";
+import { compareRuns } from "../analysis/compare/runs.js";
 import type { Report } from "../analysis/report.js";
-import { describeMissing, readSaved } from "../analysis/saved-runs.js";
 import { summarise } from "../analysis/summarise.js";
+import { describeMissing, readSaved } from "../analysis/tally.js";
 import { checkOutputs, isRunFile, writeOutputs } from "../report/outputs.js";
 import type { RunHeader } from "../trace/run.js";
 import { RunFiles } from "./run-files.js";

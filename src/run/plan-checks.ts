@@ -1,4 +1,4 @@
-import { headerDifferences, type SavedRun } from "../analysis/saved-runs.js";
+import { headerDifferences, type SavedRun } from "../analysis/tally.js";
 import { WIRES } from "../api/index.js";
 import { requirePeer } from "../api/peers.js";
 import { InputError } from "../base/errors.js";
@@ -8,8 +8,8 @@ import { checkOneKey } from "../gateway/upstream.js";
 import { type Recording, recordedIndex, replayableArmKinds } from "../loop/replay/trials.js";
 import { refuseRealWrites } from "../scenario/real-writes.js";
 import { type Setup, setupName, usesRealTools, usesServers } from "../scenario/setup.js";
-import { absentFunction } from "../trace/file/read.js";
 import { armKindsFor, cannotRunReference, type RunHeader } from "../trace/run.js";
+import { absentFunction } from "../trace/run-file.js";
 import { liveStrategiesFor, REFERENCE } from "../trace/strategies.js";
 import type { MeasureCommand } from "./options.js";
 import { checkBudget } from "./spending.js";

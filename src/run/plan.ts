@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import type { AgentCommand } from "../agent/launcher.js";
 import { matchBaseline } from "../analysis/gate/baseline.js";
 import { testSettings } from "../analysis/gate/sequential.js";
-import { readSaved, readUnsettled, type SavedRun } from "../analysis/saved-runs.js";
+import { readSaved, readUnsettled, type SavedRun } from "../analysis/tally.js";
 import { ownPrices } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
 import { digest } from "../base/json.js";

@@ -1,7 +1,6 @@
-import { judgeProbe, needsSecondTrial, skipped, wasStopped } from "../analysis/check/judge.js";
+import { judgeProbe, needsSecondTrial, skipped, wasStopped, whyNotApplicable } from "../analysis/check/judge.js";
 import type { Probe } from "../analysis/check/probes.js";
 import type { ProbeResult } from "../analysis/check/result.js";
-import { whyNotApplicable } from "../analysis/check/skips.js";
 import { groupBy } from "../base/lists.js";
 import type { Scenario } from "../scenario/schema.js";
 import type { Trace } from "../trace/trace.js";

@@ -1,5 +1,5 @@
-import type { SavedRun } from "../analysis/saved-runs.js";
 import { roundNoise } from "../analysis/statistics.js";
+import type { SavedRun } from "../analysis/tally.js";
 import { priceList } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
 import { formatUsd, plural } from "../base/format.js";

@@ -1,15 +1,21 @@
-import { distinctListOf } from "../../base/format.js";
+import { habitApplies, type RequestForm, rawArgumentsApply } from "../../api/habits.js";
+import { distinctListOf, listOf } from "../../base/format.js";
 import { present } from "../../base/lists.js";
 import type { Scenario } from "../../scenario/schema.js";
+import { mainConversationsOf } from "../../trace/conversations.js";
+import type { Card } from "../../trace/run.js";
 import { failureOf, type ToolCall, type Trace } from "../../trace/trace.js";
 import { advised, codeFix, codingAgentIn, notYourLoop } from "../findings/advice.js";
 import { FINDING_KINDS, type FindingKind } from "../findings/kinds.js";
 import type { Verdict } from "../gate/sequential.js";
+import { drawingOf, type Report } from "../report.js";
+import type { Row } from "../row.js";
+import { entriesOf, summaryOf } from "../summarise.js";
+import type { Tally } from "../tally.js";
 import { stoppedWaiting } from "../trial/waits.js";
 import { analyseTrial, type TrialAnalysis } from "../trial.js";
 import { CONFINED_KINDS, COSTS, PROBES, type Probe } from "./probes.js";
 import type { ProbeFinding, ProbeResult } from "./result.js";
-import { OWN_TOOLS, unsignedLimit, whyAskedAgain, whyNotMet } from "./skips.js";
 
 /** Turns the gate's analysis of a probe's trial into a line of the report card. */
 
@@ -140,4 +146,71 @@ export function withSharedCauses(results: readonly ProbeResult[]): ProbeResult[]
 export function verdictOf(checks: ProbeResult[], isStopped: boolean): Verdict {
   if (checks.some(({ counts }) => counts)) return "regressed";
   return isStopped || checks.every(({ status }) => status === "skipped") ? "inconclusive" : "passed";
+}
+
+const OWN_TOOLS = "The agent ran its own tools, which abreast cannot watch. Have it call ABREAST_TOOLS_URL.";
+
+function unsignedLimit(limit: number): string {
+  return `The agent showed no sign of reading ABREAST_MAX_CONCURRENCY, which was ${limit}. If it has a limit of its own, give --max-concurrency.`;
+}
+
+/** Says why the scenario's oddity cannot reach an agent that makes its requests as in this trace. */
+export function whyNotApplicable({ mock, calls }: Scenario, { requests }: Trace): string | undefined {
+  const forms = requests.flatMap(({ form }) => form ?? []);
+  const applies = (form: RequestForm): boolean =>
+    (!mock?.habit || habitApplies(mock.habit, form)) &&
+    calls.every(({ raw_input: text }) => text === undefined || rawArgumentsApply(text, form));
+  const [form] = forms;
+  if (!form || forms.some(applies)) return undefined;
+  return applies({ ...form, stream: true })
+    ? "This happens only in a stream, and the agent does not stream."
+    : `This does not happen on the agent's API (${form.api}).`;
+}
+
+/** Says why the agent never met what the probe is about. */
+function whyNotMet(probe: Probe, scenario: Scenario, trace: Trace): string | undefined {
+  const { calls, max_concurrency: limit = 0 } = scenario;
+  const main = mainConversationsOf(trace);
+  const missing = [...new Set(calls.map(({ tool }) => tool))].filter(
+    (tool) => main.length > 0 && main.every(({ missingTools }) => missingTools?.includes(tool)),
+  );
+  if (missing.length)
+    return `The agent did not offer ${listOf(missing)}. Offer every tool that ABREAST_TOOLS_URL lists.`;
+
+  const needsBatch =
+    calls.filter(({ after }) => !after.length).length > 1 && !probe.finds?.includes("parallel-disabled");
+  const withCalls = trace.requests.filter((request) => request.calls.length);
+  if (needsBatch && withCalls.length && withCalls.every(({ parallelOff }) => parallelOff))
+    return "The agent turns parallel tool use off, so it never got several calls at once.";
+  if (probe.finds?.includes("over-limit") && limit >= calls.length)
+    return `The probe's ${calls.length} calls cannot exceed a limit of ${limit}.`;
+  return whyNotApplicable(scenario, trace);
+}
+
+/** A loop may throw a bad response away and ask again. A real model would then do better, but the mock repeats itself. */
+function whyAskedAgain(probe: Probe, trace: Trace): string | undefined {
+  const starts = mainConversationsOf(trace).filter(({ steps }) => steps.length === 1 && steps[0]?.request.calls.length);
+  return probe.hasBadCall && starts.length > 1
+    ? "The agent answered the bad call by asking again, which is reasonable, but the mock always makes the same call."
+    : undefined;
+}
+
+/** A probe's row has only the findings that count in that probe. */
+function rowFor(row: Row, checks: ProbeResult[]): Row {
+  const { findings = [] } = checks.find(({ name }) => name === row.scenario) ?? {};
+  return { ...row, findings: row.findings.filter(({ kind }) => findings.some((each) => each.kind === kind)) };
+}
+
+/** The report of `check --agent`, whether it has just run or was saved. */
+export function summariseCheck(tally: Tally, { strict, stopped, ...card }: Card): Report<"check"> {
+  const checks = card.checks as ProbeResult[];
+  const entries = entriesOf(tally)
+    .filter(({ arm }) => arm.length > 0)
+    .map(({ arm, row }) => ({ arm, row: rowFor(row, checks) }));
+  const verdict = verdictOf(checks, Boolean(stopped));
+  return {
+    kind: "check",
+    summary: { verdict, strict, checks, ...summaryOf(tally.header, entries), notes: [], stopped },
+    drawings: entries.map(drawingOf),
+  };
 }

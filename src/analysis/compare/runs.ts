@@ -1,13 +1,13 @@
-import { InputError } from "../base/errors.js";
-import { listOf } from "../base/format.js";
-import { scenarioChanges } from "../scenario/changes.js";
-import { originOf } from "../trace/run.js";
-import type { Measure } from "./arm.js";
-import { type Change, drawingOf, type Report } from "./report.js";
-import type { Entry, Row } from "./row.js";
-import { isClearlyNotOne, known, pairedRatio, roundNoise, sharesClearlyDiffer, unpairedRatio } from "./statistics.js";
-import { entriesOf, provenanceOf, summaryOf } from "./summarise.js";
-import type { Tally } from "./tally.js";
+import { InputError } from "../../base/errors.js";
+import { listOf } from "../../base/format.js";
+import { scenarioChanges } from "../../scenario/changes.js";
+import { originOf } from "../../trace/run.js";
+import type { Measure } from "../arm.js";
+import { type Change, drawingOf, type Report } from "../report.js";
+import type { Entry, Row } from "../row.js";
+import { isClearlyNotOne, known, pairedRatio, roundNoise, sharesClearlyDiffer, unpairedRatio } from "../statistics.js";
+import { entriesOf, provenanceOf, summaryOf } from "../summarise.js";
+import type { Tally } from "../tally.js";
 
 const MEASURES: [Measure, (row: Row) => number | null][] = [
   ["wallMs", (row) => row.wallMs?.mean ?? null],
