@@ -154,7 +154,7 @@ describe.concurrent("a reasonable choice does not fail", () => {
     ["anthropic own-tools", "reads-overlap", /its own tools/],
     ["anthropic own-tools runs-cut", "cut-off", /its own tools/],
   ])("%s: %s", async (words, probe, outcome) => {
-    const { status, reason } = await lineOf(probeAgent(words), probe);
+    const { status, reason } = await lineOf(probeAgent(words), probe, { allowWrites: words.includes("own-tools") });
     expect([status, reason]).toEqual(
       outcome === "passed" ? [outcome, undefined] : ["skipped", expect.stringMatching(outcome)],
     );
