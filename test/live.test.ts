@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Anthropic from "@anthropic-ai/sdk";
 import { describe, expect, it } from "vitest";
-import { progressLine } from "../src/cli/progress.js";
+import { progressLine } from "../src/cli/io.js";
 import { run, serve } from "../src/index.js";
 import { abreast, byStrategy, kindsOf, scratch, start } from "./support/cli.js";
 import { bundled, INSTANT, readLines } from "./support/scenarios.js";

@@ -5,9 +5,8 @@ import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { WIRES } from "../src/api/index.js";
 import { toolsOnOffer } from "../src/api/tools-on-offer.js";
-import { schemaProblem } from "../src/base/json-schema.js";
 import { fitted } from "../src/mock/made-up.js";
-import { sampleInput } from "../src/scenario/inputs.js";
+import { sampleInput, schemaProblem } from "../src/scenario/inputs.js";
 import { CORPUS, describeCorpus, readCorpus } from "./support/corpus.js";
 
 const object = (properties, more = {}) => ({ type: "object", properties, required: Object.keys(properties), ...more });

@@ -1,7 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { atExitOrSooner } from "../src/base/at-exit.js";
-import { schemaProblem } from "../src/base/json-schema.js";
+import { atExitOrSooner } from "../src/base/child-process.js";
 import { draw } from "../src/base/random.js";
 import { possibleSecretsOf, secretsOf } from "../src/mcp/credentials.js";
 import { Examination } from "../src/mcp/examine.js";
@@ -9,6 +8,7 @@ import { madeUpInputs } from "../src/mcp/inputs.js";
 import { chooseMixed, timeMixed } from "../src/mcp/mixed.js";
 import { toolResult } from "../src/mcp/results.js";
 import { requestFor, shellWords } from "../src/mcp/target.js";
+import { schemaProblem } from "../src/scenario/inputs.js";
 
 const INPUTS = Array.from({ length: 64 }, (_, id) => ({ id }));
 const FREE = Number.POSITIVE_INFINITY;

@@ -1,8 +1,7 @@
 import fc from "fast-check";
 import stringWidth from "string-width";
 import { describe, expect, it, vi } from "vitest";
-import { printBlocks } from "../src/cli/io.js";
-import { progressBar } from "../src/cli/progress.js";
+import { printBlocks, progressBar } from "../src/cli/io.js";
 import { renderTable } from "../src/report/terminal-table.js";
 import { wrap } from "../src/report/wrap.js";
 import { abreast, scratch } from "./support/cli.js";

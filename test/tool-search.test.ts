@@ -3,7 +3,7 @@ import { WIRES } from "../src/api/index.js";
 import { ResponseReader } from "../src/api/response.js";
 import { toolsOnOffer } from "../src/api/tools-on-offer.js";
 import { plainUsage } from "../src/api/usage.js";
-import { offersSearch, searchCall } from "../src/mock/search.js";
+import { offersSearch, searchCall } from "../src/mock/calls.js";
 import { functionTool, PROMPT } from "./support/api.js";
 
 const WANTED = ["get_stock", "get_quote"];

@@ -1,6 +1,6 @@
 import { LIMITS } from "../base/limits.js";
 import type { RecordedRequest } from "../observe/conversation.js";
-import { longLatency } from "../scenario/latency.js";
+import { longLatency } from "../scenario/quantities.js";
 import { DEFAULT_MOCK_TIMING, type Scenario } from "../scenario/schema.js";
 import { type Script, scriptsOf } from "../scenario/scripts.js";
 import { maxRequestsOf } from "../scenario/setup.js";

@@ -1,6 +1,5 @@
 import * as z from "zod";
-import { documentOf, readDocument } from "../base/document.js";
-import { keys, parseWith } from "../base/schema.js";
+import { documentOf, keys, parseWith, readDocument } from "../base/document.js";
 import { isClaude, plainName, withoutDate } from "./models.js";
 
 const dollars = z.number().min(0);

@@ -1,6 +1,23 @@
 import type { ChildProcess } from "node:child_process";
 import { setTimeout as delay } from "node:timers/promises";
-import { atExitOrSooner } from "./at-exit.js";
+
+/** One listener serves all the tasks, since Node warns of more than ten. */
+const tasks = new Set<() => void>();
+
+function runAll(): void {
+  for (const task of tasks) task();
+}
+
+/** Returns a function that runs the clean-up `task` now. If that is never called, the task runs as the process exits. */
+export function atExitOrSooner(task: () => void): () => void {
+  const run = (): void => {
+    if (!tasks.delete(run)) return;
+    if (!tasks.size) process.off("exit", runAll);
+    task();
+  };
+  if (tasks.add(run).size === 1) process.on("exit", runAll);
+  return run;
+}
 
 /** This much of stderr is kept, because a long dump of its fields can follow an SDK's error. */
 const KEPT_LENGTH = 256 * 1024;

@@ -1,8 +1,6 @@
 import { fstatSync } from "node:fs";
-import { defineCommand, single } from "./command.js";
-import { EFFECT_FLAGS, prices, REPORT_FLAGS } from "./flags.js";
-import { finish } from "./io.js";
-import { progressBar } from "./progress.js";
+import { defineCommand, EFFECT_FLAGS, prices, REPORT_FLAGS, single } from "./command.js";
+import { finish, progressBar } from "./io.js";
 
 export const analyze = defineCommand({
   name: "analyze",

@@ -1,8 +1,21 @@
 import { InputError } from "../base/errors.js";
-import { defineCommand, type Flags, inGroup, repeatable, single, whole } from "./command.js";
-import { AGENT_SETUP, agentFlags, clock, duration, json, MCP_FLAGS, REPORT_FORMATS, WRITE_FLAGS } from "./flags.js";
-import { finish } from "./io.js";
-import { progressBar } from "./progress.js";
+import {
+  AGENT_SETUP,
+  agentFlags,
+  clock,
+  defineCommand,
+  duration,
+  type Flags,
+  inGroup,
+  json,
+  MCP_FLAGS,
+  REPORT_FORMATS,
+  repeatable,
+  single,
+  WRITE_FLAGS,
+  whole,
+} from "./command.js";
+import { finish, progressBar } from "./io.js";
 
 const AGENT_ONLY = {
   ...agentFlags("15s in the first probe, and then 8s plus twice that probe's time"),

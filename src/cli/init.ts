@@ -4,8 +4,8 @@ import { listOf, plural, shellQuoted } from "../base/format.js";
 import { present } from "../base/lists.js";
 import type { Written } from "../commands/init.js";
 import { itemBlocks, noteItem, paragraph } from "../report/blocks.js";
-import { defineCommand, single } from "./command.js";
-import { EFFECT_FLAGS, MCP_FLAGS } from "./flags.js";
+import { tableOf } from "../report/tables.js";
+import { defineCommand, EFFECT_FLAGS, MCP_FLAGS, single } from "./command.js";
 import { EXIT, printBlocks } from "./io.js";
 
 const CAVEATS: Partial<Record<Written["kind"], string>> = {
@@ -71,6 +71,27 @@ export const init = defineCommand({
       paragraph(`Wrote ${what}. Next: abreast run ${shellQuoted(path)}`),
       ...itemBlocks(present(notes).map(noteItem)),
     ]);
+    return EXIT.done;
+  },
+});
+
+export const list = defineCommand({
+  name: "list",
+  takes: "",
+  summary: "List the bundled scenarios",
+  details: [],
+  flags: { json: { type: "boolean", describe: "Print JSON, with each scenario's file" } },
+  examples: [["--json", "Find the file of a scenario, to copy it"]],
+  async run(_, flags, io) {
+    const { bundledScenarioFiles, loadScenarios } = await import("../scenario/load.js");
+    const loaded = await loadScenarios(bundledScenarioFiles());
+    const entries = loaded.map(({ scenario: { name, description = null }, file }) => ({ name, description, file }));
+    const table = tableOf(entries, [
+      ["scenario", ({ name }) => name, "text"],
+      ["shows", ({ description }) => description, "text"],
+    ]);
+    if (flags.json) io.stdout.write(`${JSON.stringify(entries, null, 2)}\n`);
+    else printBlocks(io, [table]);
     return EXIT.done;
   },
 });

@@ -1,10 +1,13 @@
 import { hasAnswer, type Report, verdictIn } from "../analysis/report.js";
+import { clip, formatUsd, shellQuoted } from "../base/format.js";
+import { present } from "../base/lists.js";
 import type { TextBlock } from "../report/blocks.js";
 import { renderJson } from "../report/json.js";
 import { outline } from "../report/outline.js";
 import { renderTerminal } from "../report/terminal.js";
 import { oneLine, printable } from "../report/text.js";
 import { wrap } from "../report/wrap.js";
+import type { RunProgress } from "../run/options.js";
 
 export const EXIT = { done: 0, regressed: 1, badInput: 2, noAnswer: 3, bug: 4 } as const;
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
@@ -66,4 +69,67 @@ export function finish(
   if (report.outputErrors?.length) io.stderr.write(messageText(io, report.outputErrors.join("\n")));
   else if (out.length && io.stderr.isTTY) io.stderr.write(messageText(io, `Wrote ${oneLine(out.join(", "))}`));
   return exitCodeOf(report);
+}
+
+/** The shell commands that set the variables. */
+export function exportLines(env: Record<string, string>): string {
+  return Object.entries(env)
+    .map(([name, value]) => `export ${name}=${shellQuoted(printable(value))}`)
+    .join("\n");
+}
+
+const PROGRESS_BAR_WIDTH = 24;
+const REDRAW_MS = 100;
+const CLEAR_LINE = "\r\x1b[2K";
+
+export function progressLine(
+  { done, total, spentUsd }: RunProgress,
+  elapsedMs: number,
+  isUpperBound: boolean,
+  noun = "trials",
+): string {
+  const filled = Math.round((done / (total || 1)) * PROGRESS_BAR_WIDTH);
+  const seconds = Math.ceil(((elapsedMs / done) * (total - done)) / 1000);
+  const atMost = isUpperBound ? "at most " : "";
+  return present([
+    `${"█".repeat(filled).padEnd(PROGRESS_BAR_WIDTH, "░")} ${done} of ${atMost}${total} ${noun}`,
+    spentUsd !== undefined && `${formatUsd(spentUsd)} spent`,
+    done && `${atMost}${seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`} left`,
+  ]).join(" · ");
+}
+
+/** The bar appears only on a terminal. A timer draws it, so a very short run shows no bar. */
+export function progressBar(
+  io: Io,
+  isUpperBound: boolean,
+  noun?: string,
+): { update?: (progress: RunProgress) => void; printAbove(text: string): void; clear(): void } {
+  const stream = io.stderr;
+  const print = (message: string): unknown => stream.write(`${messageText(io, message)}\n`);
+  if (!stream.isTTY) return { printAbove: print, clear() {} };
+  let line = "";
+  let drawn = "";
+  let startedAt: number | undefined;
+  const timer = setInterval(() => {
+    if (line !== drawn) stream.write(CLEAR_LINE + line);
+    drawn = line;
+  }, REDRAW_MS).unref();
+  return {
+    update(progress) {
+      startedAt ??= performance.now();
+      const whole = progressLine(progress, performance.now() - startedAt, isUpperBound, noun);
+      // A line that wraps could not be redrawn, so a narrow terminal gets the words without the bar.
+      const room = (widthOf(io, stream) ?? Number.POSITIVE_INFINITY) - 1;
+      line = whole.length > room ? clip(whole.slice(PROGRESS_BAR_WIDTH + 1), room) : whole;
+    },
+    printAbove(text) {
+      if (drawn) stream.write(CLEAR_LINE);
+      print(text);
+      drawn = "";
+    },
+    clear() {
+      clearInterval(timer);
+      if (drawn) stream.write(CLEAR_LINE);
+    },
+  };
 }

@@ -7,15 +7,19 @@ import { DEFAULT_WIDTH } from "../report/wrap.js";
 import { analyze } from "./analyze.js";
 import { check } from "./check.js";
 import { configureCommand, describeExamples, type Example, type Flags, type Parsed } from "./command.js";
-import { compare } from "./compare.js";
-import { gate } from "./gate.js";
-import { init } from "./init.js";
+import { init, list } from "./init.js";
 import { EXIT, type ExitCode, type Io, messageText, widthOf } from "./io.js";
-import { list } from "./list.js";
+import { gate, run } from "./measure.js";
 import { record } from "./record.js";
-import { report } from "./report.js";
-import { run } from "./run.js";
+import { compare, report } from "./saved.js";
 import { serve } from "./serve.js";
+
+declare module "yargs" {
+  // The types of yargs lack this method.
+  interface Argv<T> {
+    usageConfiguration(options: { "hide-types": boolean }): Argv<T>;
+  }
+}
 
 const COMMANDS = [run, record, gate, check, compare, report, analyze, init, serve, list];
 
@@ -65,8 +69,6 @@ export async function main(args: string[], io: Io): Promise<ExitCode> {
       if (message.endsWith(".")) throw new InputError(message);
       throw new InputError(`${message.replace(/[^?]$/, "$&.")} See "abreast --help", or a command's own --help.`);
     });
-  // yargs would lay out the help of every command that it runs, in case a handler shows it. That takes 10 ms, and none does.
-  parser.getInternalMethods().getUsageInstance().cacheHelpMessage = () => {};
   for (const command of COMMANDS) {
     const handler = async (argv: Parsed<Flags>): Promise<void> => {
       code = await command.run(argv._.slice(1).map(String), argv, io);

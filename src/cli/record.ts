@@ -2,10 +2,18 @@ import { InputError } from "../base/errors.js";
 import { shellQuoted } from "../base/format.js";
 import { URL_VARIABLES } from "../gateway/environment.js";
 import { paragraph } from "../report/blocks.js";
-import { defineCommand, inGroup, repeatable, whole } from "./command.js";
-import { agentFlags, BUDGET_FLAGS, EFFECT_FLAGS, json, REPORT_FORMATS } from "./flags.js";
-import { finish, messageText, printBlocks } from "./io.js";
-import { exportLines } from "./variables.js";
+import {
+  agentFlags,
+  BUDGET_FLAGS,
+  defineCommand,
+  EFFECT_FLAGS,
+  inGroup,
+  json,
+  REPORT_FORMATS,
+  repeatable,
+  whole,
+} from "./command.js";
+import { exportLines, finish, messageText, printBlocks } from "./io.js";
 
 export const record = defineCommand({
   name: "record",

@@ -6,10 +6,8 @@ import type { EndedTurn, ServeOptions } from "../commands/serve.js";
 import { itemBlocks } from "../report/blocks.js";
 import { findingItem } from "../report/row-items.js";
 import { oneLine } from "../report/text.js";
-import { defineCommand, whole } from "./command.js";
-import { RUN_OUTPUT_FLAGS, seed, WRITE_FLAGS } from "./flags.js";
-import { EXIT, finish, messageText, printBlocks, type Stream } from "./io.js";
-import { exportLines } from "./variables.js";
+import { defineCommand, RUN_OUTPUT_FLAGS, seed, WRITE_FLAGS, whole } from "./command.js";
+import { EXIT, exportLines, finish, messageText, printBlocks, type Stream } from "./io.js";
 
 function turnLine({ conversation, name, role, startedBy, turn, requests, rounds, calls, wallMs }: EndedTurn): string {
   const about = present([

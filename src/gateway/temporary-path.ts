@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
-import { atExitOrSooner } from "../base/at-exit.js";
+import { atExitOrSooner } from "../base/child-process.js";
 
 /** A JSON file or, without content, a free path for a folder. It is removed when the process exits at the latest. */
 export class TemporaryPath {

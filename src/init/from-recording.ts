@@ -5,8 +5,7 @@ import { isRecord, nestsDeeperThan, parseJson, textOrJson } from "../base/json.j
 import { LIMITS } from "../base/limits.js";
 import { getOrAdd, present } from "../base/lists.js";
 import type { Secrets } from "../base/secrets.js";
-import { standInFor } from "../mock/fresh-values.js";
-import { isGenerated, wordsOf } from "../mock/words.js";
+import { isGenerated, standInFor, wordsOf } from "../mock/fresh-values.js";
 import type { ToolEffect } from "../scenario/effects.js";
 import type { Scenario, ScenarioInput } from "../scenario/schema.js";
 import type { ModelRequest, ToolCall } from "../trace/trace.js";

@@ -6,7 +6,7 @@ import { AnswerKey } from "../scenario/answer-key.js";
 import { Progress } from "../scenario/progress.js";
 import type { Scenario } from "../scenario/schema.js";
 import { maxRequestsOf } from "../scenario/setup.js";
-import { answeringChoice, gatheringChoice } from "../scenario/tool-choice.js";
+import { answeringChoice, gatheringChoice } from "../scenario/tool-names.js";
 import { Batch } from "../tools/batch.js";
 import { SimulatedTools } from "../tools/simulated-tools.js";
 import { describeCall, toolEndEvent } from "../tools/traced-call.js";

@@ -1,6 +1,6 @@
 import { type AnyJson, canonical, isRecord } from "../base/json.js";
-import { schemaProblem } from "../base/json-schema.js";
 import { fitted, randomValue } from "../mock/made-up.js";
+import { schemaProblem } from "../scenario/inputs.js";
 
 /** More than the calls that one tool usually gets. */
 const COUNT = 100;

@@ -1,10 +1,37 @@
 import { isRecord } from "../base/json.js";
-import { isGenerated, likeness, vocabulary, wordsOf } from "./words.js";
+
+/** Compares texts by their words, and finds the dates, ids and paths in which an app's texts differ from a scenario's. */
+
+const WORD = /[\w./:@~+-]*[\w/]/g;
+
+export type Vocabulary = ReadonlySet<string>;
+
+export function wordsOf(text: string): string[] {
+  // A long run of punctuation is taken out first, because matching it would take quadratic time.
+  return text.replace(/\\[nrt]|[.:@~+-]{8,}/g, " ").match(WORD) ?? [];
+}
+
+/** Whether a word looks like an id, a date or a path. */
+export function isGenerated(word: string): boolean {
+  return /[\d/]|[a-z][A-Z]/.test(word);
+}
+
+/** Outside ASCII, each character counts as a word, since some scripts use no spaces. */
+export function vocabulary(text: string): Vocabulary {
+  return new Set([...wordsOf(text.toLowerCase()), ...(text.match(/[^\p{ASCII}]/gu) ?? [])]);
+}
+
+/** The Jaccard index. */
+export function likeness(a: Vocabulary, b: Vocabulary): number {
+  let shared = 0;
+  for (const word of a) if (b.has(word)) shared++;
+  return a.size + b.size ? shared / (a.size + b.size - shared) : 1;
+}
 
 /** A shorter value, such as the 2 in "January 2", would be replaced in many places where it means something else. */
-const MIN_LENGTH = 4;
+const MIN_VALUE_LENGTH = 4;
 /** Below this likeness, a text is not the one that the scenario has. */
-const MIN_LIKENESS = 0.3;
+const MIN_TEXT_LIKENESS = 0.3;
 const DATE_OF_TIME = /^\d{4}-\d\d-\d\d(?=T)/;
 
 /** What a recorded scenario has in place of a credential. */
@@ -52,7 +79,7 @@ export class FreshValues {
       if (!fresh || !(isGenerated(old) || isGenerated(fresh))) continue;
       const dates = [old, fresh].map((word) => DATE_OF_TIME.exec(word)?.[0] ?? "");
       for (const [from = "", to] of [[old, fresh], withoutSharedEnd(old, fresh), dates]) {
-        if (to && from !== to && from.length >= MIN_LENGTH) this.changes.set(from, to);
+        if (to && from !== to && from.length >= MIN_VALUE_LENGTH) this.changes.set(from, to);
       }
     }
   }
@@ -63,7 +90,7 @@ export class FreshValues {
     const [best] = listed
       .map((text) => ({ text, score: likeness(vocabulary(text), words) }))
       .sort((a, b) => b.score - a.score);
-    if (best && best.score >= MIN_LIKENESS) this.learn(best.text, sent);
+    if (best && best.score >= MIN_TEXT_LIKENESS) this.learn(best.text, sent);
   }
 
   applyTo(value: unknown): unknown {

@@ -1,8 +1,7 @@
 import { generateSync, type Random } from "json-schema-faker";
 import { type AnyJson, isRecord, records } from "../base/json.js";
-import { schemaProblem } from "../base/json-schema.js";
 import { remembered } from "../base/recent.js";
-import { isAlternatives, matches, sampleInput } from "../scenario/inputs.js";
+import { isAlternatives, matches, sampleInput, schemaProblem } from "../scenario/inputs.js";
 
 /**
  * Makes up values that fit a JSON schema. Each field keeps what the scenario gives, or else takes the plainest value
@@ -44,7 +43,7 @@ const host = (n: number): string => (n ? `host${n}.example.com` : "example.com")
 const date = (n: number): string => new Date(Date.UTC(2027, 0, 1 + n)).toISOString().slice(0, 10);
 
 /** Each gives the nth value of a format. A real tool may get it, so addresses are those reserved for documentation. */
-const FORMATS = new Map(
+const STRING_FORMATS = new Map(
   Object.entries<(n: number) => string>({
     "email idn-email": (n) => `example${n || ""}@example.com`,
     "uri url iri uri-reference iri-reference": (n) => `https://${host(n)}`,
@@ -57,10 +56,10 @@ const FORMATS = new Map(
   }).flatMap(([names, nth]) => names.split(" ").map((name) => [name, nth] as const)),
 );
 const RANDOM_FORMATS = Object.fromEntries(
-  [...FORMATS].map(([name, nth]) => [name, (random: Random) => nth(random.int(0, 250))]),
+  [...STRING_FORMATS].map(([name, nth]) => [name, (random: Random) => nth(random.int(0, 250))]),
 );
 
-const listOf = (value: unknown): AnyJson[] => (Array.isArray(value) ? value : []);
+const itemsOf = (value: unknown): AnyJson[] => (Array.isArray(value) ? value : []);
 const own = (record: unknown, key: string): AnyJson =>
   isRecord(record) && Object.hasOwn(record, key) ? record[key] : undefined;
 
@@ -75,7 +74,7 @@ function modest(_key: string, part: AnyJson): AnyJson {
   // The library ignores a pattern beside a format. For these formats, the pattern says which version or precision.
   if (part.pattern && /^(uuid|date-time|time)$/.test(part.format)) return { ...part, format: undefined };
   if (part.type === "array")
-    return { ...part, maxItems: Math.min(maxItems, minItems + listOf(part.prefixItems).length + 2) };
+    return { ...part, maxItems: Math.min(maxItems, minItems + itemsOf(part.prefixItems).length + 2) };
   if (part.type === "string" && !part.pattern && !part.format)
     return {
       ...part,
@@ -180,9 +179,9 @@ class ValueMaker {
     const { name, pattern, followed } = field;
     const { $ref, anyOf, oneOf, ...schema } = isRecord(field.schema) ? (field.schema as AnyJson) : {};
     // A schema that only wraps another, as older generators write a reference, is read as that one.
-    const [wrapped, other] = listOf(schema.allOf);
-    const branches = wellFirst(listOf(anyOf ?? oneOf), name, (branch) => branch?.const);
-    const listed = "const" in schema ? [schema.const] : listOf(schema.enum);
+    const [wrapped, other] = itemsOf(schema.allOf);
+    const branches = wellFirst(itemsOf(anyOf ?? oneOf), name, (branch) => branch?.const);
+    const listed = "const" in schema ? [schema.const] : itemsOf(schema.enum);
     if (isAlternatives(pattern)) {
       for (const option of pattern.$any_of) yield* this.plainValues({ ...field, pattern: option });
     } else if (typeof $ref === "string") {
@@ -200,7 +199,7 @@ class ValueMaker {
       }
     } else if (pattern === undefined) {
       yield* wellFirst(listed, name);
-      yield* listOf(schema.examples).filter((example) => example !== null);
+      yield* itemsOf(schema.examples).filter((example) => example !== null);
       for (const type of [schema.type ?? (schema.properties ? "object" : "string")].flat())
         yield* this.ofType(type, { ...field, schema });
     } else {
@@ -214,22 +213,22 @@ class ValueMaker {
   private *ofType(type: unknown, field: Field): Generator<unknown> {
     const { name, pattern, schema } = field;
     if (type === "object") {
-      const keys = new Set<string>([...Object.keys(pattern ?? {}), ...listOf(schema.required)]);
+      const keys = new Set<string>([...Object.keys(pattern ?? {}), ...itemsOf(schema.required)]);
       const entries = [...keys].map((key) => {
         const part = own(schema.properties, key) ?? records([schema.additionalProperties])[0];
         return [key, this.value({ ...field, name: key, pattern: own(pattern, key), schema: part })] as const;
       });
       if (entries.every(([, value]) => value !== undefined)) yield Object.fromEntries(entries);
     } else if (type === "array") {
-      const tuple = listOf(schema.prefixItems ?? schema.items);
+      const tuple = itemsOf(schema.prefixItems ?? schema.items);
       const length = Array.isArray(pattern) ? pattern.length : Math.max(1, tuple.length, schema.minItems ?? 0);
       const items = Array.from({ length: Math.min(length, MAX_STEPS) }, (_, index) =>
-        this.value({ ...field, pattern: listOf(pattern)[index], schema: tuple[index] ?? schema.items }),
+        this.value({ ...field, pattern: itemsOf(pattern)[index], schema: tuple[index] ?? schema.items }),
       );
       if (!items.includes(undefined)) yield items;
       if (pattern === undefined) yield [];
     } else if (type === "boolean") yield* wellFirst([false, true], name);
-    else if (type === "string") yield FORMATS.get(schema.format)?.(0) ?? "example";
+    else if (type === "string") yield STRING_FORMATS.get(schema.format)?.(0) ?? "example";
     else yield sampleInput(undefined, { type, minimum: schema.minimum, maximum: schema.maximum });
   }
 }

@@ -3,7 +3,7 @@ import { nextSignature } from "../api/signature.js";
 import { InputCounter, partTokens } from "../api/tokens.js";
 import type { ApiRequest, MockReply } from "../api/wire.js";
 import { parseJson, textOrJson } from "../base/json.js";
-import { schemaProblem } from "../base/json-schema.js";
+import { schemaProblem } from "../scenario/inputs.js";
 import { type CallOptions, chooseCalls, type MockCall } from "./calls.js";
 import { fitted } from "./made-up.js";
 import { extraTurn, mismatchIn } from "./mismatch.js";

@@ -1,7 +1,7 @@
 import { roundMs } from "../base/clock.js";
 import { happens } from "../base/random.js";
 import type { KeyCall } from "../scenario/answer-key.js";
-import { drawLatency } from "../scenario/latency.js";
+import { drawLatency } from "../scenario/quantities.js";
 import { DEFAULT_MOCK_TIMING, type Scenario } from "../scenario/schema.js";
 import { ONE_AT_A_TIME, type Pacing } from "./pacing.js";
 import type { Position } from "./position.js";

@@ -1,15 +1,14 @@
 import { SequentialTest, testSettings } from "../analysis/gate/sequential.js";
 import { WIRES } from "../api/index.js";
 import type { Rejection, ToolChoice } from "../api/wire.js";
-import { documentOf, invalidDocument, type Problem } from "../base/document.js";
+import { documentOf, invalidDocument, type Problem, parseWith } from "../base/document.js";
 import { formatShare, quote } from "../base/format.js";
-import { parseWith } from "../base/schema.js";
 import { asReceived, EMPTY_HISTORY, nextRequest } from "../loop/exchange.js";
 import { type LoadedScenario, loadScenarios } from "../scenario/load.js";
 import { checkVariantNames, expandMatrix } from "../scenario/matrix.js";
 import { gateSchema, type Scenario, type Variant } from "../scenario/schema.js";
 import type { Setup } from "../scenario/setup.js";
-import { answeringChoice, gatheringChoice } from "../scenario/tool-choice.js";
+import { answeringChoice, gatheringChoice } from "../scenario/tool-names.js";
 import type { MeasureCommand } from "./options.js";
 
 const DEFAULT_SCENARIO = "meridian";

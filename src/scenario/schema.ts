@@ -1,10 +1,10 @@
 import * as z from "zod";
 import { HABITS } from "../api/habits.js";
+import { keys, parsedText, word } from "../base/document.js";
 import { withPlainLineEnds } from "../base/files.js";
 import type { AnyJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
-import { keys, parsedText, word } from "../base/schema.js";
-import type { Latency } from "./latency.js";
+import type { Latency } from "./quantities.js";
 import { parseAmount, parseBound, parseDuration, parseRatio, parseShare } from "./quantities.js";
 
 /** This schema accepts its own output, so a run file can store a scenario as it was parsed. */

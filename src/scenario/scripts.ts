@@ -1,6 +1,5 @@
 import { getOrAdd } from "../base/lists.js";
-import { AnswerKey } from "./answer-key.js";
-import { completeCalls, completeConversations, turnsOf } from "./calls.js";
+import { AnswerKey, completeCalls, completeConversations, turnsOf } from "./answer-key.js";
 import type { ListedConversation, Scenario, UserTurn } from "./schema.js";
 
 /** What the mock says in one conversation, and the answer key that the conversation is scored against. */

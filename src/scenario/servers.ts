@@ -1,10 +1,9 @@
 import { dirname, resolve } from "node:path";
-import { foldKey, invalidDocument, type Path, type Problem, type SourceDocument } from "../base/document.js";
+import { foldKey, invalidDocument, type Path, type Problem, parseWith, type SourceDocument } from "../base/document.js";
 import { quote, suggest } from "../base/format.js";
 import { type AnyJson, isRecord, withoutUndefined } from "../base/json.js";
-import { parseWith } from "../base/schema.js";
+import { tidy } from "./check.js";
 import { type Effect, type ServerEntry, serversSchema, type ToolFunction } from "./schema.js";
-import { tidy } from "./tidy.js";
 import { portableName, unusedName } from "./tool-names.js";
 
 /** Puts the tools of a scenario's MCP servers in place of its `mcp` key, so that nothing later sees a command. */
@@ -24,7 +23,7 @@ export interface Connector {
   allowsWrites?: boolean;
 }
 
-type Listed = ServerTool & { server: string };
+type ToolOfServer = ServerTool & { server: string };
 
 const VARIABLE = /\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}/g;
 
@@ -43,7 +42,7 @@ function expand(value: AnyJson, path: Path, problems: Problem[]): AnyJson {
   });
 }
 
-function entriesIn(document: SourceDocument, given: unknown, file?: string): [string, ServerEntry][] {
+function serverEntriesIn(document: SourceDocument, given: unknown, file?: string): [string, ServerEntry][] {
   const problems: Problem[] = [];
   const data = { mcp: expand(given, ["mcp"], problems) };
   if (problems.length) throw invalidDocument(document, problems);
@@ -55,8 +54,8 @@ function entriesIn(document: SourceDocument, given: unknown, file?: string): [st
 }
 
 /** Names each tool as the APIs allow. A name that several servers use gets its server's name before it. */
-function withNames(tools: Listed[]): Map<string, Listed> {
-  const named = new Map<string, Listed>();
+function withNames(tools: ToolOfServer[]): Map<string, ToolOfServer> {
+  const named = new Map<string, ToolOfServer>();
   for (const tool of tools) {
     const isShared = tools.some(({ name, server }) => name === tool.name && server !== tool.server);
     const name = unusedName(isShared ? `${tool.server}__${tool.name}` : tool.name, named);
@@ -66,7 +65,7 @@ function withNames(tools: Listed[]): Map<string, Listed> {
 }
 
 /** What the scenario says of a tool wins over what its server says, but nothing of it is simulated. */
-function mergeTools(stated: AnyJson[], real: Map<string, Listed>, document: SourceDocument): AnyJson[] {
+function mergeTools(stated: AnyJson[], real: Map<string, ToolOfServer>, document: SourceDocument): AnyJson[] {
   const unstated = new Map(real);
   const merged = stated.map((tool, index) => {
     if (typeof tool?.name !== "string" || tool.run) return tool;
@@ -108,7 +107,7 @@ export async function withServerTools(
   };
   if (!servers) return fail(["mcp"], "needs servers, which only run, gate and serve start. Use one of those.");
   if (!Array.isArray(stated)) fail(["tools"], `is ${quote(stated)}. Give a list.`);
-  const entries = entriesIn(document, mcp.mcpServers ?? mcp, file);
+  const entries = serverEntriesIn(document, mcp.mcpServers ?? mcp, file);
   const lists = entries.map(async ([server, entry]) => {
     const all = await servers.connect(server, entry);
     const names = all.map(({ name }) => name);

@@ -1,8 +1,9 @@
 import { isBuiltIn } from "../api/coding-agents.js";
 import { toolsOnOffer } from "../api/tools-on-offer.js";
-import type { ApiRequest, ToolDefinition } from "../api/wire.js";
+import type { ApiRequest, ToolChoice, ToolDefinition } from "../api/wire.js";
 import { digest } from "../base/json.js";
 import { getOrAdd } from "../base/lists.js";
+import type { Scenario } from "./schema.js";
 
 /** Clients put the name of an MCP server before its tools: mcp__s__get_stock, mcp_s_get_stock or s.get_stock. */
 const SERVER_PREFIX = /^(mcp[_-].*[_-]|abreast[_-]|.+(__|[.:]))$/;
@@ -71,4 +72,14 @@ export function offeredTools(known: Names, request: ApiRequest): Map<string, Too
 /** Frameworks get a structured answer by having the model call a tool such as final_result. */
 export function carriesAnswer(name: string): boolean {
   return /^(final|structured)_?(result|answer|output|response)|^(json|respond|answer)$/i.test(name);
+}
+
+/** Returns the tool choice that applies until every expected call is made. */
+export function gatheringChoice(setting: Scenario["tool_choice"]): ToolChoice {
+  if (typeof setting !== "object") return setting ?? "auto";
+  return setting.tool === undefined ? (setting.gather ?? "auto") : { tool: setting.tool };
+}
+
+export function answeringChoice(setting: Scenario["tool_choice"]): ToolChoice {
+  return (typeof setting === "object" && setting.answer) || "auto";
 }

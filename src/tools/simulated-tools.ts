@@ -1,10 +1,10 @@
 import type { Clock } from "../base/clock.js";
 import { quote } from "../base/format.js";
 import { isRecord, textOrJson } from "../base/json.js";
-import { schemaProblem } from "../base/json-schema.js";
 import { happens } from "../base/random.js";
 import { AnswerKey, type KeyCall } from "../scenario/answer-key.js";
-import { drawLatency } from "../scenario/latency.js";
+import { schemaProblem } from "../scenario/inputs.js";
+import { drawLatency } from "../scenario/quantities.js";
 import type { Scenario, Tool } from "../scenario/schema.js";
 import { callLabel } from "../trace/trace.js";
 import { invalidCall, type RunnableCall, type ToolOutput, unknownTool } from "./batch.js";

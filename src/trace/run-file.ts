@@ -1,10 +1,9 @@
 import * as fs from "node:fs";
 import { resolve } from "node:path";
-import { documentOf } from "../base/document.js";
+import { documentOf, parseWith } from "../base/document.js";
 import { codeOf, fileError, InputError } from "../base/errors.js";
 import { eachLine, fileChunks, type Line, replaceFile } from "../base/files.js";
 import { type AnyJson, isRecord, parseJson } from "../base/json.js";
-import { parseWith } from "../base/schema.js";
 import { checkScenario } from "../scenario/check.js";
 import type { Scenario } from "../scenario/schema.js";
 import { FORMAT, hasAgent, headerSchema, isFree, type RunHeader, type TrialRecord } from "./run.js";

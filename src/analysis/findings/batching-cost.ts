@@ -1,5 +1,5 @@
 import { AnswerKey } from "../../scenario/answer-key.js";
-import { meanLatency } from "../../scenario/latency.js";
+import { meanLatency } from "../../scenario/quantities.js";
 import { DEFAULT_MOCK_TIMING, type Scenario } from "../../scenario/schema.js";
 import { ARM_KINDS, type ArmKind, concurrencyOf } from "../../trace/strategies.js";
 import { isTimed, type ToolCall } from "../../trace/trace.js";
