@@ -3,7 +3,7 @@ import { partsOf } from "../api/turns.js";
 import { InputError } from "../base/errors.js";
 import { listOf, plural } from "../base/format.js";
 import type { RunContext } from "../loop/trials.js";
-import { describeMismatch, mismatchIn } from "../mock/mismatch.js";
+import { describeMismatch, mismatchIn } from "../mock/position.js";
 import type { RecordedRequest } from "../observe/conversation.js";
 import type { Exchange } from "../observe/recorder.js";
 import type { Scenario } from "../scenario/schema.js";

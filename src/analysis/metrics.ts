@@ -1,4 +1,3 @@
-import { mapped } from "../base/lists.js";
 import { type Conversation, isContinued } from "../trace/conversations.js";
 import { coveredMs, type Interval } from "../trace/intervals.js";
 import type { Trace } from "../trace/trace.js";
@@ -41,7 +40,7 @@ export interface Scored extends Conversation<Wait> {
 
 export function measureTrace(trace: Trace, conversations: Scored[], isCorrect: boolean | null): TrialMetrics {
   const accepted = trace.requests.filter((request) => request.stop !== "rejected");
-  const spans = mapped(accepted, ({ startMs, endMs }) => ({ startMs: startMs ?? UNKNOWN, endMs: endMs ?? UNKNOWN }));
+  const spans = accepted.map(({ startMs, endMs }) => ({ startMs: startMs ?? UNKNOWN, endMs: endMs ?? UNKNOWN }));
   const startMs = spans.reduce((first, span) => Math.min(first, span.startMs), spans[0]?.startMs ?? UNKNOWN);
   const metrics: TrialMetrics = {
     wallMs: spans.reduce((latest, span) => Math.max(latest, span.endMs), startMs) - startMs,

@@ -1,4 +1,3 @@
-import { mapped } from "../base/lists.js";
 import type { AnswerKey, KeyCall } from "../scenario/answer-key.js";
 import type { Conversation, Step } from "../trace/conversations.js";
 import { callLabel, hasFailed, type ModelRequest, type ToolCall } from "../trace/trace.js";
@@ -68,7 +67,7 @@ function isWithheld({ startMs, outcome, sentBack }: ToolCall): boolean {
 
 /** Scores a conversation against the answer key. */
 export function scoreConversation({ steps, missingTools }: Conversation, key: AnswerKey): Score {
-  const rounds = mapped(steps, ({ request }) => request).filter(({ calls }) => calls.some((call) => !call.indirect));
+  const rounds = steps.map(({ request }) => request).filter(({ calls }) => calls.some((call) => !call.indirect));
   const attempts = new Map<KeyCall, Attempts>();
   const refused = new Set<KeyCall>();
   const withheld = new Set<KeyCall>();

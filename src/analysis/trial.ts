@@ -1,4 +1,3 @@
-import { mapped } from "../base/lists.js";
 import { AnswerKey, type KeyCall } from "../scenario/answer-key.js";
 import type { Scenario } from "../scenario/schema.js";
 import { isSideScript, scriptOf, scriptsOf } from "../scenario/scripts.js";
@@ -49,7 +48,7 @@ export function analyseTrial(
 ): TrialAnalysis {
   const trace = withResources(withoutPauses(recorded), scenario);
   const account = accountOf(trace, scenario?.max_concurrency, serverCalls);
-  const all = mapped(account.conversations, (conversation): Scored => {
+  const all = account.conversations.map((conversation): Scored => {
     const isScored = scenario && conversation.role === "main";
     const score = isScored ? scoreConversation(conversation, scriptOf(scenario, conversation.name).key) : null;
     return Object.assign(conversation, { score });

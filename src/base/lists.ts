@@ -28,10 +28,3 @@ export function getOrAdd<Key, Value>(
   }
   return value;
 }
-
-/** For code that runs in every trial. Once optimised, `map` gives another kind of array, and all that reads it is compiled again. */
-export function mapped<Item, Result>(items: readonly Item[], change: (item: Item, index: number) => Result): Result[] {
-  const results: Result[] = [];
-  for (let index = 0; index < items.length; index++) results.push(change(items[index] as Item, index));
-  return results;
-}

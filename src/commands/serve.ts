@@ -8,7 +8,7 @@ import { DEFAULT_SEED } from "../base/random.js";
 import { DUMMY_KEYS, taskVariables } from "../gateway/environment.js";
 import { type Server, startServer } from "../gateway/server.js";
 import { Servers } from "../mcp/servers.js";
-import { describeMismatch } from "../mock/mismatch.js";
+import { describeMismatch } from "../mock/position.js";
 import type { RecordedRequest } from "../observe/conversation.js";
 import type { Exchange } from "../observe/recorder.js";
 import { checkOutputs, isRunFile, writeOutputs } from "../report/outputs.js";

@@ -1,7 +1,6 @@
 import type { Usage } from "../api/usage.js";
 import type { Call, Stop, ToolChoice, ToolResult } from "../api/wire.js";
 import { type Clock, roundMs, VirtualClock } from "../base/clock.js";
-import { mapped } from "../base/lists.js";
 import { AnswerKey } from "../scenario/answer-key.js";
 import { Progress } from "../scenario/progress.js";
 import type { Scenario } from "../scenario/schema.js";
@@ -104,7 +103,7 @@ export async function runLoop({ scenario, strategy, model, clock, seed, trial, s
       const afterMs = reply.readyAfterMs[request.calls.length];
       startCall(call, afterMs === undefined ? null : roundMs(startMs + pausedMs + afterMs));
     }
-    results = mapped(await batch.finish(), (output, index) => {
+    results = (await batch.finish()).map((output, index) => {
       const call = request.calls[index] as ToolCall;
       trace.tool(call, toolEndEvent(output));
       const expected = key.byId.get(call.expected ?? "");

@@ -9,9 +9,8 @@ import { schemaProblem } from "../scenario/inputs.js";
 import { carriesAnswer, offeredTools } from "../scenario/tool-names.js";
 import { STAND_IN } from "./fresh-values.js";
 import { fitted } from "./made-up.js";
-import { mismatchIn } from "./mismatch.js";
 import { type Pacing, PROBE_TOOL } from "./pacing.js";
-import { dueCalls, type Position } from "./position.js";
+import { dueCalls, mismatchIn, type Position } from "./position.js";
 
 export interface MockCall extends ChosenCall {
   expected?: KeyCall;

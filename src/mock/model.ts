@@ -6,8 +6,8 @@ import { parseJson, textOrJson } from "../base/json.js";
 import { schemaProblem } from "../scenario/inputs.js";
 import { type CallOptions, chooseCalls, type MockCall } from "./calls.js";
 import { fitted } from "./made-up.js";
-import { extraTurn, mismatchIn } from "./mismatch.js";
 import type { Position } from "./position.js";
+import { extraTurn, mismatchIn } from "./position.js";
 
 const ANSWER =
   "This is the mock model's answer. It stands for the few sentences in which a real model would put the results of " +

@@ -1,5 +1,4 @@
 import { roundMs } from "../base/clock.js";
-import { mapped } from "../base/lists.js";
 import { coveredMs, type Interval } from "./intervals.js";
 import { type ConversationInfo, type ModelRequest, type Trace, withTimes } from "./trace.js";
 
@@ -21,7 +20,7 @@ export function isContinued({ next }: Step): boolean {
 
 /** One step for each request, in the same order. */
 export function stepsOf({ requests }: Pick<Trace, "requests">): Step[] {
-  const steps = mapped(requests, (request): Step => ({ request, next: undefined }));
+  const steps = requests.map((request): Step => ({ request, next: undefined }));
   for (const request of requests) {
     const parent = request.parent === null ? undefined : steps[request.parent];
     if (parent && (!parent.next || (parent.next.stop === "rejected" && request.stop !== "rejected")))
