@@ -1,10 +1,7 @@
-// Requests a second from `abreast serve` and from aimock, each in its own process, with no latency.
-// The client shares the cores with the server, and each figure is the median of 7 runs. aimock validates no request.
-// `serve` also prints and judges each conversation, and adds it to the summary.
+// `serve` beside the earlier build, each in its own process, with no latency. The client shares the cores with them.
 import { spawn } from "node:child_process";
 import { Agent, request } from "node:http";
-import { join } from "node:path";
-import { BIN, NOISY, ROOT, row, sideBySide, temporary, times } from "./support/measure.mjs";
+import { BIN, comparedRow, NOISY, sideBySide, temporary } from "./support/measure.mjs";
 
 const REQUESTS = 3000;
 const tools = NOISY.tools.map(({ name }) => ({ name, input_schema: { type: "object" } }));
@@ -13,21 +10,16 @@ const scenario = {
   tools: tools.map((tool) => ({ ...tool, latency: 0 })),
   mock: { first_token: 0, per_call: 0, answer: 0 },
 };
-const fixtures = [
-  { match: { hasToolResult: true }, response: { content: "Done." } },
-  {
-    match: { userMessage: NOISY.prompt },
-    response: { toolCalls: tools.map(({ name }) => ({ name, arguments: "{}" })) },
-  },
-];
 
-function startServer(args) {
+function startServer(bin) {
+  const args = [bin, "serve", temporary("instant.json", scenario)];
   const child = spawn(process.execPath, args, { stdio: ["ignore", "pipe", "inherit"] });
   process.on("exit", () => child.kill());
-  return new Promise((resolve) => {
+  return new Promise((resolve, reject) => {
+    child.on("exit", (code) => reject(new Error(`${bin} serve exited with ${code}`)));
     child.stdout.on("data", (text) => {
       const [url] = /http:\/\/127\.0\.0\.1:\d+/.exec(text) ?? [];
-      if (url) resolve(url);
+      if (url) resolve({ url, child });
     });
   });
 }
@@ -70,30 +62,18 @@ async function load(url, connections, stream) {
   agent.destroy();
 }
 
-const ours = await startServer([BIN, "serve", temporary("instant.json", scenario)]);
-const aimock = await startServer([
-  join(ROOT, "node_modules/.bin/llmock"),
-  "--port",
-  "0",
-  "--fixtures",
-  temporary("fixtures.json", { fixtures }),
-]);
-for (const stream of [false, true]) {
-  for (const connections of [1, 16]) {
-    const ms = await sideBySide(
-      { ours: () => load(ours, connections, stream), aimock: () => load(aimock, connections, stream) },
-      7,
-    );
-    const rate = (name) => `${Math.round((REQUESTS * 1000) / ms[name])} requests/s`;
-    const work = `serve, ${stream ? "streamed" : "plain"}, ${connections} connection${connections > 1 ? "s" : ""}`;
-    row(
-      work,
-      rate("ours"),
-      `aimock: ${rate("aimock")}`,
-      `${times(ms.aimock / ms.ours)} its rate`,
-      "At least 1×",
-      ms.aimock >= ms.ours,
-    );
+export async function serve(before) {
+  const [ours, earlier] = [await startServer(BIN), await startServer(before.bin)];
+  for (const [work, connections, stream] of [
+    ["on one connection", 1, false],
+    ["streamed, on 16 connections", 16, true],
+  ]) {
+    const task =
+      ({ url }) =>
+      () =>
+        load(url, connections, stream);
+    const ms = await sideBySide({ ours: task(ours), before: task(earlier) }, 7);
+    comparedRow(`\`serve\`, ${REQUESTS.toLocaleString("en")} requests ${work}`, ms, before, 1.5);
   }
+  for (const { child } of [ours, earlier]) child.kill("SIGKILL");
 }
-process.exit();

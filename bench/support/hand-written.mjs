@@ -1,8 +1,8 @@
-// What someone would write without abreast: node hand-written.mjs TRIALS [msw]
+// What someone would write without abreast: node hand-written.mjs TRIALS
 // Each trial holds one serial, two batched and one streamed conversation through the SDK, and never waits.
 import Anthropic from "@anthropic-ai/sdk";
 
-const [trials, transport] = process.argv.slice(2);
+const trials = Number(process.argv[2]);
 const tools = ["status", "weather", "permit"].map((name) => ({ name, input_schema: { type: "object" } }));
 
 function respond(body) {
@@ -28,17 +28,10 @@ function respond(body) {
   return new Response(text, { headers: { "content-type": "text/event-stream" } });
 }
 
-const baseURL = "http://127.0.0.1:9";
-if (transport === "msw") {
-  const [{ http }, { setupServer }] = await Promise.all([import("msw"), import("msw/node")]);
-  setupServer(http.post(`${baseURL}/v1/messages`, async ({ request }) => respond(await request.json()))).listen({
-    onUnhandledRequest: "error",
-  });
-}
 const client = new Anthropic({
   apiKey: "stub",
-  baseURL,
-  fetch: transport ? undefined : async (_, { body }) => respond(JSON.parse(body)),
+  baseURL: "http://127.0.0.1:9",
+  fetch: async (_, { body }) => respond(JSON.parse(body)),
 });
 
 let calls = 0;
@@ -75,8 +68,5 @@ async function trial() {
     await converse(isSerial, isStreamed);
 }
 
-if (transport === "msw") {
-  const { Bench } = await import("tinybench");
-  await new Bench({ iterations: Number(trials), time: 0, warmup: false, throws: true }).add("trial", trial).run();
-} else for (let done = 0; done < Number(trials); done++) await trial();
+for (let done = 0; done < trials; done++) await trial();
 console.log(calls);

@@ -14,8 +14,8 @@ const code = (lines, seed) =>
 const prose = (sentences) => "This module loads the settings — and checks them first. ".repeat(sentences);
 
 /** A call's input, the text that the model gets back, and the copy of that which is kept for display. */
-function callOf(name, number, scale) {
-  const [path, lines] = [`/project/src/module${number}.ts`, code(scale * RESULT_LINES[number % 11], number % 89)];
+function callOf(name, number) {
+  const [path, lines] = [`/project/src/module${number}.ts`, code(RESULT_LINES[number % 11], number % 89)];
   const text = lines.join("\n");
   const todos = [1, 2, 3].map((step) => ({ content: `Step ${step}`, status: "pending", activeForm: `Doing ${step}` }));
   const edit = { file_path: path, old_string: lines[0], new_string: `${lines[0]} // checked` };
@@ -31,8 +31,8 @@ function callOf(name, number, scale) {
   }[name]();
 }
 
-/** Writes one session to each file of `folder/projects`, and returns the totals. `scale` lengthens the results. */
-export function writeHistory(folder, files, bytes, scale = 1) {
+/** Writes one session to each file of `folder/projects`, and returns the totals. */
+export function writeHistory(folder, files, bytes) {
   const totals = { responses: 0, toolCalls: 0, outputTokens: 0 };
   let [lineCount, written] = [0, 0];
   for (let file = 0; file < files; file++) {
@@ -56,7 +56,7 @@ export function writeHistory(folder, files, bytes, scale = 1) {
       const size = (step + 1) % RESPONSES_IN_TURN === 0 ? 0 : number % 7 === 3 ? 3 : 1;
       const calls = Array.from({ length: size }, () => {
         const name = TOOLS[++totals.toolCalls % TOOLS.length];
-        const [input, text, shown] = callOf(name, totals.toolCalls, scale);
+        const [input, text, shown] = callOf(name, totals.toolCalls);
         return { block: { type: "tool_use", id: idOf("toolu", totals.toolCalls), name, input }, text, shown };
       });
       const counts = { input_tokens: 3, cache_creation_input_tokens: 900, cache_read_input_tokens: 3e4 + step };

@@ -18,20 +18,17 @@ export function temporary(name, data) {
 }
 
 /** These arguments make Node report its peak memory. */
-export const WATCHED = ["--import", join(import.meta.dirname, "peak-memory.mjs")];
+const WATCHED = ["--import", join(import.meta.dirname, "peak-memory.mjs")];
 
 /** Runs Node to its end. With `isWatched`, it also gives the peak memory. */
-export const node = (args, isWatched = false) => program(process.execPath, [...(isWatched ? WATCHED : []), ...args]);
-
-export async function program(path, args, env = process.env) {
+export async function node(args, isWatched = false) {
   const startedAt = performance.now();
-  const child = spawn(path, args.map(String), {
-    env,
-    stdio: ["ignore", "pipe", "inherit", "pipe"],
+  const child = spawn(process.execPath, [...(isWatched ? WATCHED : []), ...args.map(String)], {
+    stdio: ["ignore", "pipe", "pipe", "pipe"],
   });
   const text = async (stream) => Buffer.concat(await stream.toArray()).toString();
-  const [[code], stdout, peak] = await Promise.all([once(child, "close"), text(child.stdout), text(child.stdio[3])]);
-  if (code !== 0) throw new Error(`${args.join(" ")} exited with ${code}`);
+  const [[code], stdout, stderr, peak] = await Promise.all([once(child, "close"), ...child.stdio.slice(1).map(text)]);
+  if (code !== 0) throw new Error(`${args.join(" ")} exited with ${code}.\n${stdout}${stderr}`);
   return { stdout, ms: performance.now() - startedAt, peakMib: Number(peak) / 1024 };
 }
 
@@ -50,6 +47,7 @@ export async function sideBySide(tasks, turns) {
 
 export const time = (ms) => (ms < 1000 ? `${ms.toFixed(ms < 10 ? 1 : 0)} ms` : `${(ms / 1000).toFixed(2)} s`);
 export const times = (ratio) => `${ratio.toFixed(2)}×`;
+export const mebibytes = (mib) => `${mib.toFixed(0)} MiB`;
 
 /** Prints one line of a Markdown table. A missed target also fails the process. */
 export function row(work, ours, baseline, result, target, isMet) {
@@ -57,6 +55,12 @@ export function row(work, ours, baseline, result, target, isMet) {
   console.log(
     `| ${work} | ${ours} | ${baseline} | ${result} | ${target ? `${target}: ${isMet ? "met" : "MISSED"}` : ""} |`,
   );
+}
+
+/** The row of a time that may be at most `most` times that of the earlier build. */
+export function comparedRow(work, ms, { name }, most) {
+  const ratio = ms.ours / ms.before;
+  row(work, time(ms.ours), `${name}: ${time(ms.before)}`, times(ratio), `At most ${most}×`, ratio <= most);
 }
 
 /** Meridian, with log-normal latencies and tools that fail 5% of the time. */

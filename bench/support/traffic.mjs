@@ -28,9 +28,9 @@ function roundOf(step, resultLength) {
 }
 
 /** Gives how many responses it wrote. */
-export function writeTranscript(path, bytes, resultLength, sessionLength, first = 0) {
+export function writeTranscript(path, bytes, resultLength, sessionLength) {
   const file = openSync(path, "w");
-  let [step, lines] = [first, 0];
+  let [step, lines] = [0, 0];
   for (let written = 0; written < bytes; step++) {
     const line = (type, message) => {
       const uuid = (number) => `00000000-0000-4000-8000-${String(number).padStart(12, "0")}`;
@@ -49,7 +49,7 @@ export function writeTranscript(path, bytes, resultLength, sessionLength, first 
     written += writeSync(file, text.join(""));
   }
   closeSync(file);
-  return step - first;
+  return step;
 }
 
 /** Conversations of `length` requests, each of which carries its whole history. */
@@ -71,21 +71,14 @@ const harEntry = ({ request, response, timestamp, duration_ms }) => ({
   response: { status: 200, content: { text: JSON.stringify(response) } },
 });
 
-const otherEntry = ({ timestamp }, length) => ({
-  startedDateTime: timestamp,
-  time: 20,
-  request: { method: "GET", url: "https://example.com/app.js", headers: [{ name: "accept", value: "*/*" }] },
-  response: { status: 200, content: { text: prose(length, 7) } },
-});
-
-/** Gives how many responses it wrote. Every ten are in reverse order, and each comes with `others` other requests. */
-export function writeHar(path, bytes, { indent, others = 0, ...shape }) {
+/** Gives how many responses it wrote. Every ten are in reverse order, as a browser may write them. */
+export function writeHar(path, bytes, shape) {
   const file = openSync(path, "w");
   let [count, written, group] = [0, writeSync(file, '{"log": {"version": "1.2", "entries": ['), []];
   for (const exchange of exchanges(Number.POSITIVE_INFINITY, shape)) {
-    group.unshift(harEntry(exchange), ...Array.from({ length: others }, (_, at) => otherEntry(exchange, at * 320)));
+    group.unshift(harEntry(exchange));
     if (++count % 10) continue;
-    written += writeSync(file, (count > 10 ? "," : "") + JSON.stringify(group, null, indent).slice(1, -1));
+    written += writeSync(file, (count > 10 ? "," : "") + JSON.stringify(group).slice(1, -1));
     group = [];
     if (written >= bytes) break;
   }

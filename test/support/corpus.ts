@@ -9,12 +9,12 @@ export const SAMPLES = join(ROOT, "../shared/samples");
 
 export const readCorpus = (path) => readFileSync(join(CORPUS, path), "utf8");
 
-/** Like `describe`, with the folder's expected totals. Without the folder it skips, saying so; under CI it fails. */
+/** Like `describe`, with the folder's expected totals. Without the folder it skips, saying so; with ABREAST_REQUIRE_ALL_TESTS it fails. */
 const describeWith = (folder) => (name, body) => {
   const expected = join(folder, "expected.json");
   if (existsSync(expected)) return describe(name, () => body(JSON.parse(readFileSync(expected, "utf8"))));
   const why = `${name}: there are no recordings at ${folder}`;
-  if (!process.env.CI) {
+  if (!process.env.ABREAST_REQUIRE_ALL_TESTS) {
     console.warn(`Skipped ${why}`);
     return it.skip(why, () => {});
   }

@@ -2,9 +2,9 @@ import { pathToFileURL } from "node:url";
 import { afterAll, beforeAll, describe, expect, onTestFinished } from "vitest";
 import { CHROMIUM, launchChromium, NO_CHROMIUM } from "./chromium.js";
 
-/** Tests that need a browser. Without one they are skipped aloud, but under CI they fail. */
+/** Tests that need a browser. Without one they are skipped aloud, unless ABREAST_REQUIRE_ALL_TESTS is set. */
 export function describeInBrowser(name, define) {
-  const isSkipped = !CHROMIUM && (process.env.CI ?? "false") === "false";
+  const isSkipped = !CHROMIUM && !process.env.ABREAST_REQUIRE_ALL_TESTS;
   if (isSkipped) process.stderr.write(`Skipping the browser tests of ${name}. ${NO_CHROMIUM}\n`);
   describe.skipIf(isSkipped)(name, () => {
     let browser;

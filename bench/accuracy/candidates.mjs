@@ -1,11 +1,11 @@
 // Draws candidates for batching at random from real logs, and says how many of them could have been batched whole.
-// Usage: node bench/candidates.mjs [SEED] [FOLDER...]
+// Usage: node bench/accuracy/candidates.mjs [SEED] [FOLDER...]
 // The verdicts in candidate-labels.json are model-labelled. A candidate without one is printed, to be read in its log.
 import { hash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join, relative } from "node:path";
-import { analyze } from "../dist/lib/index.js";
-import { ROOT } from "./support/measure.mjs";
+import { analyze } from "../../dist/lib/index.js";
+import { ROOT } from "../support/measure.mjs";
 
 const SHARED = join(ROOT, "../shared");
 const [DRAWN, TARGET] = [40, 0.85];

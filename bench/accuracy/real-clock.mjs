@@ -1,6 +1,8 @@
 // How far each trial on the real clock, the first included, is from the same trial on the virtual one.
 import { readFileSync } from "node:fs";
-import { BIN, node, row, temporary, time } from "./support/measure.mjs";
+import { BIN, node, row, temporary, time } from "../support/measure.mjs";
+
+console.log("| Work | Real clock | Compared with | Error | Target |\n| --- | --- | --- | --- | --- |");
 
 const short = {
   prompt: "Go.",
