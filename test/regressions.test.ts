@@ -87,7 +87,7 @@ describe("a gate that falls behind its baseline", () => {
   it("blames a tool's retries on its failures, and a larger bill on the prompt", async () => {
     const failing = (await regressed(LOOKUPS, withTool(0, { fails: "always" })))["baseline toolMs"];
     expect(failing.cause).toBe(
-      "In the same trials, failed calls went from 0 to 2, calls of get_stock went from 1 to 2 and rounds went from 1 to 2.",
+      "In the same trials, failed calls went from 0 to 2, calls of get_stock went from 1 to 2 and rounds went from 1.0 to 2.0.",
     );
     const wordy = (await regressed(LOOKUPS, { ...LOOKUPS, system: "Words. ".repeat(500) }))["baseline tokens"];
     expect(wordy.cause).toMatch(/^In the same trials, the first request's tokens went .* and the cost of a trial went/);

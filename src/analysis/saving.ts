@@ -1,6 +1,7 @@
 import { formatMs, listOf } from "../base/format.js";
 import { ARM_KINDS, type ArmKind, REFERENCE, STRATEGY_NAMES, type Strategy } from "../trace/strategies.js";
 import { isMostlyBad, type Row } from "./row.js";
+import { upperFirst } from "./score.js";
 import { roundNoise } from "./statistics.js";
 
 /** Where the time saved against `serial` comes from. A part is `null` unless both strategies around it ran. */
@@ -35,7 +36,7 @@ export function savingOf(rows: Row[]): Saving | null {
   const causes = SAVING_CAUSES.map((each) => ({ ...each, ms: step(each.from, each.to) }));
   const time = (ms: number): string => formatMs(Math.abs(ms), serialMs);
   const parts = causes.flatMap(({ ms, cause }) => (ms === null ? [] : `${ms < 0 ? "-" : ""}${time(ms)} from ${cause}`));
-  const who = strategy === "agent" ? "The agent" : strategy.replace(/^./, (letter) => letter.toUpperCase());
+  const who = strategy === "agent" ? "The agent" : upperFirst(strategy);
   const message =
     totalMs > 0
       ? `${who} saves ${time(totalMs)} of serial's ${time(serialMs)}${parts.length ? `: ${listOf(parts)}` : ""}.`

@@ -5,9 +5,10 @@ import { originOf } from "../../trace/run.js";
 import type { Measure } from "../arm.js";
 import { type Change, drawingOf, type Report } from "../report.js";
 import type { Entry, Row } from "../row.js";
-import { isClearlyNotOne, known, pairedRatio, roundNoise, sharesClearlyDiffer, unpairedRatio } from "../statistics.js";
+import { isClearlyNotOne, known, roundNoise, sharesClearlyDiffer } from "../statistics.js";
 import { entriesOf, provenanceOf, summaryOf } from "../summarise.js";
 import type { Tally } from "../tally.js";
+import { isGain, ratioOf } from "./measures.js";
 
 const MEASURES: [Measure, (row: Row) => number | null][] = [
   ["wallMs", (row) => row.wallMs?.mean ?? null],
@@ -60,8 +61,7 @@ function shareDifferences(before: Entry, after: Entry): Difference[] {
 function meanDifferences(before: Entry, after: Entry, isSameSeed: boolean): Difference[] {
   return MEASURES.map(([measure, shown]) => {
     const [a, b] = [after.arm.sample(measure), before.arm.sample(measure)];
-    const isPaired = isSameSeed && a.length === b.length;
-    const ratio = isPaired ? pairedRatio(a, b) : unpairedRatio(a, b);
+    const ratio = ratioOf(b, a, isSameSeed && a.length === b.length);
     const [from, to] = [shown(before.row), shown(after.row)];
     const trials = Math.min(known(a).length, known(b).length);
     // A change from zero or to zero has no ratio.
@@ -73,7 +73,7 @@ function meanDifferences(before: Entry, after: Entry, isSameSeed: boolean): Diff
 function directionOf({ measure, before, after, ratio, isClear }: Difference): Change["direction"] {
   if (!isClear) return null;
   const isRise = ratio ? ratio.value > 1 : (after ?? 0) > (before ?? 0);
-  return isRise === (measure === "correct" || measure === "toolsPerResponse") ? "better" : "worse";
+  return isRise === isGain(measure) ? "better" : "worse";
 }
 
 /** Compares each later run with the first. */

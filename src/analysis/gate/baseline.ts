@@ -1,18 +1,28 @@
 import { InputError } from "../../base/errors.js";
-import { listOf, plural } from "../../base/format.js";
+import { formatSpeedup, listOf, plural } from "../../base/format.js";
 import { scenarioChanges } from "../../scenario/changes.js";
+import { type Bound, parseRatio } from "../../scenario/quantities.js";
 import { idOf, isSameSetup, type Setup, setupName } from "../../scenario/setup.js";
-import { type BaselineArm, originOf, type RunHeader } from "../../trace/run.js";
+import {
+  BASELINE_METRICS,
+  type BaselineArm,
+  type BaselineMetric,
+  type ClockKind,
+  originOf,
+  type RunHeader,
+} from "../../trace/run.js";
 import { mainArmKind } from "../../trace/strategies.js";
-import { shareInterval } from "../statistics.js";
+import type { Arm } from "../arm.js";
+import { explanationOf, isGain, movementOf, profileOf, ratioOf } from "../compare/measures.js";
+import { known, meanOf, shareInterval } from "../statistics.js";
 import type { Tally } from "../tally.js";
-import { profileOf } from "./causes.js";
-import { BASELINE_METRICS } from "./interval-rules.js";
+import type { IntervalRule } from "./interval-rules.js";
 import { testSettings } from "./sequential.js";
 import { trialJudge } from "./trial-rules.js";
 
 /** More baseline trials than this would hardly narrow the intervals. */
 const MAX_BASELINE_TRIALS = 200;
+const DEFAULT_TOLERANCE = "25%";
 
 function baselineFor(setup: Setup, header: RunHeader, baseline: Tally, file: string): BaselineArm {
   const strategy = mainArmKind(header.runners);
@@ -68,4 +78,48 @@ export function matchBaseline(header: RunHeader, baseline: Tally, file: string):
     );
   }
   return header.setups.map((setup) => baselineFor(setup, header, baseline, file));
+}
+
+/** This is added to both sides of a ratio, so that zero has a ratio and a little jitter is not a regression. */
+function floorOf(metric: BaselineMetric, clock: ClockKind): number {
+  if (metric === "toolMs" && clock === "real") return 50;
+  return metric === "overlap" ? 0.01 : 1e-9;
+}
+
+/**
+ * Compares an arm with its baseline, and bounds each ratio by the tolerance. Bad trials are left to the sequential
+ * test, because even one of them would widen every interval here.
+ */
+export function baselineRules(
+  arm: Arm,
+  baseline: BaselineArm,
+  clock: ClockKind,
+  isGood: (trial: number) => boolean,
+): IntervalRule[] {
+  const tolerance = parseRatio(arm.scenario?.gate?.tolerance ?? DEFAULT_TOLERANCE) ?? 0;
+  return BASELINE_METRICS.flatMap((metric): IntervalRule | [] => {
+    const before = Float64Array.from(baseline.values[metric], (value) => value ?? Number.NaN);
+    if (!known(before).length) return [];
+    const after = arm.sample(metric).map((value, trial) => (isGood(trial) ? value : Number.NaN));
+    const raised = (sample: Float64Array): Float64Array => sample.map((value) => value + floorOf(metric, clock));
+    const bound: Bound = isGain(metric)
+      ? { operator: ">=", limit: Math.max(0, 1 - tolerance) }
+      : { operator: "<=", limit: 1 + tolerance };
+    const movement = (trials: number): string =>
+      movementOf(metric, meanOf(before) ?? 0, meanOf(after.subarray(0, trials)));
+    return {
+      name: `baseline ${metric}`,
+      // Model time is not judged, because the provider may simply be slow that day.
+      bound: metric === "modelMs" ? null : bound,
+      estimate: (trials, tail) => ratioOf(raised(before), raised(after.subarray(0, trials)), undefined, tail),
+      format: formatSpeedup,
+      subject: (trials) => `${movement(trials)}. In a typical trial, the ratio`,
+      regression: (trials) => ({
+        problem: movement(trials),
+        ...explanationOf(metric, baseline, arm, [...Array(trials).keys()].filter(isGood)),
+      }),
+      // A run in which nothing can overlap has no overlap figure. Its loss shows in rounds and waiting instead.
+      isOptional: metric === "overlap",
+    };
+  });
 }

@@ -1,9 +1,8 @@
 import { formatShare, listOf, plural } from "../../base/format.js";
 import { present } from "../../base/lists.js";
 import type { GateRules } from "../../scenario/schema.js";
-import type { BaselineMetric } from "../../trace/run.js";
+import { upperFirst } from "../score.js";
 import { type Estimate, shareInterval, TAIL_95 } from "../statistics.js";
-import type { Explanation } from "./causes.js";
 import { type IntervalRule, liesWithin } from "./interval-rules.js";
 import type { SequentialTest, Verdict } from "./sequential.js";
 
@@ -75,16 +74,8 @@ interface Tails {
   pass: number;
 }
 
-export type Explainer = (metric: BaselineMetric, trials: number) => Explanation;
-
 /** Returns the check, and whether another look could still decide it. */
-export function intervalCheck(
-  rule: IntervalRule,
-  looks: number[],
-  trials: number,
-  tails: Tails,
-  explain: Explainer,
-): [Check, boolean] {
+export function intervalCheck(rule: IntervalRule, looks: number[], trials: number, tails: Tails): [Check, boolean] {
   const { bound } = rule;
   let verdict: Check["verdict"] = bound ? "inconclusive" : "shown";
   let judgedAt = trials;
@@ -99,7 +90,7 @@ export function intervalCheck(
   const estimate = rule.estimate(judgedAt, TAIL_95);
   if (!estimate && rule.isOptional) verdict = "shown";
   const limit = bound ? `The rule is ${bound.operator} ${rule.format(bound.limit)}.` : "It is not judged.";
-  const message = `${rule.subject(judgedAt)} ${estimate ? `is ${describe(estimate, rule.format)}` : "could not be measured"}. ${limit}`;
+  const message = `${upperFirst(rule.subject(judgedAt))} ${estimate ? `is ${describe(estimate, rule.format)}` : "could not be measured"}. ${limit}`;
   const isStraddling = verdict === "inconclusive" && estimate && trials >= (looks.at(-1) ?? 0);
   const advice = isStraddling
     ? " To narrow the interval, raise --max-trials, and record any baseline with more trials."
@@ -108,15 +99,8 @@ export function intervalCheck(
   const isOpen = verdict === "inconclusive" && (estimate !== null || trials < (looks[0] ?? 0));
   const check: Check = { rule: rule.name, verdict, estimate, message: message + advice };
   if (verdict === "regressed" && estimate && bound) {
-    const { baseline, format } = rule;
-    const problem = baseline
-      ? baseline.change(judgedAt)
-      : `${rule.subject(judgedAt)} is ${format(estimate.value)}, and must be ${bound.operator} ${format(bound.limit)}`;
-    Object.assign(
-      check,
-      { problem: problem.replace(/^./, (letter) => letter.toLowerCase()) },
-      baseline && explain(baseline.metric, judgedAt),
-    );
+    const problem = `${rule.subject(judgedAt)} is ${rule.format(estimate.value)}, and must be ${bound.operator} ${rule.format(bound.limit)}`;
+    Object.assign(check, rule.regression?.(judgedAt) ?? { problem });
   }
   return [check, isOpen];
 }

@@ -4,10 +4,10 @@ import { hasAgent, isInShard, type RunHeader } from "../../trace/run.js";
 import { REFERENCE } from "../../trace/strategies.js";
 import type { Arm, ArmName } from "../arm.js";
 import type { Tally } from "../tally.js";
-import { explanationOf, profileOf } from "./causes.js";
-import { type Check, type Explainer, intervalCheck, passRateCheck, shareCheck, type TestRun } from "./checks.js";
+import { baselineRules } from "./baseline.js";
+import { type Check, intervalCheck, passRateCheck, shareCheck, type TestRun } from "./checks.js";
 import { faultCheck, toolChecks, uncheckedCheck } from "./evidence.js";
-import { baselineRules, ownRules } from "./interval-rules.js";
+import { ownRules } from "./interval-rules.js";
 import { SequentialTest, type TestSettings, testSettings, type Verdict } from "./sequential.js";
 import { extraRoundsJudge, hasRoundRule, type TrialJudge, trialJudge } from "./trial-rules.js";
 
@@ -73,7 +73,7 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
   const judge = trialJudge(rules, arm, baseline?.tookMinRounds);
   const intervalRules = [
     ...ownRules(rules, arm, tally.arm(setup, REFERENCE)),
-    ...(baseline ? baselineRules(rules, arm, baseline, clock, (trial) => judge(trial) === "good") : []),
+    ...(baseline ? baselineRules(arm, baseline, clock, (trial) => judge(trial) === "good") : []),
   ];
 
   // The false alarm rate is for the whole gate. It is split among set-ups, the two kinds of rule, rules and looks.
@@ -96,11 +96,7 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
     runs.push(run);
     checks.push(shareCheck("baseline batching", run, "They batched as well as the baseline usually did."));
   }
-  const explain: Explainer = (metric, count) => {
-    const good = [...Array(count).keys()].filter((trial) => judge(trial) === "good");
-    return explanationOf(metric, baseline?.profile ?? {}, profileOf(arm, good), baseline?.changes ?? []);
-  };
-  const intervals = intervalRules.map((rule) => intervalCheck(rule, looks, trials, tails, explain));
+  const intervals = intervalRules.map((rule) => intervalCheck(rule, looks, trials, tails));
   checks.push(...intervals.map(([check]) => check));
   const hasTooManyFailed = unjudged >= TOO_MANY_FAILED.trials && unjudged > trials * TOO_MANY_FAILED.share;
   if (hasTooManyFailed) {
@@ -115,7 +111,8 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
     checks.push(uncheckedCheck(unchecked.length));
 
   const verdict = overallVerdict(checks.map((check) => check.verdict));
-  const isBehind = checks.some((check) => check.verdict === "regressed" && check.rule.startsWith("baseline"));
+  // Only a rule against the baseline has a second test, or gives a cause.
+  const isBehind = runs[1]?.test.verdict === "regressed" || checks.some(({ cause }) => cause);
   const nextLook = intervals.some(([, isOpen]) => isOpen) ? looks.find((look) => look > trials) : undefined;
   const openTest = runs.find(({ test }) => !test.verdict)?.test;
   const next = openTest ? trials + openTest.nextWave() : (nextLook ?? trials);
