@@ -75,6 +75,7 @@ describe("abreast check", () => {
     );
     expect([code, statuses(json)]).toEqual([1, ["failed", "passed"]]);
     expect(json.checks[0].failure).toMatch(/made no request for 4/);
+    expect(json.checks[0]).toMatchObject({ stoppedFor: "hang", fix: expect.stringContaining("raise --agent-timeout") });
   });
 
   it("explains a fault that fails several probes once", async () => {

@@ -211,3 +211,13 @@ it("writes JUnit and Markdown that carry the verdict", async () => {
   expect(readFileSync(path("a.xml"), "utf8")).toMatch(/tests="1" failures="1".*not-batched/s);
   expect(readFileSync(path("a.md"), "utf8")).toMatch(/^## abreast\s+\*\*The gate failed/);
 });
+
+it("gives the whole reason for a bad trial, although a call's id holds a full stop", async () => {
+  const tools = [{ name: "ask", effect: "read", latency: 1 }];
+  const scenario = { name: "s", prompt: "Ask.", tools, calls: [{ id: "Ask Dr. Who", tool: "ask" }] };
+  const { path, write } = scratch();
+  await gate({ scenarios: [scenario], mock: true, out: [path("good.jsonl")] });
+  const missed = readFileSync(path("good.jsonl"), "utf8").replaceAll('"expected":"Ask Dr. Who"', '"expected":null');
+  const { json } = await abreast("report", write("bad.jsonl", missed), "--json");
+  expect(json.gate[0].checks[0].problem).toMatch(/because it never made the call "Ask Dr. Who"$/);
+});

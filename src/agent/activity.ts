@@ -1,8 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Clock } from "../base/clock.js";
-import { formatMs } from "../base/format.js";
 import type { RecordedRequest } from "../observe/conversation.js";
 import { endsTurn, failureOf, type ModelRequest } from "../trace/trace.js";
+import { stopAgent } from "./failure.js";
 
 const CHECK_EVERY_MS = 20;
 const WATCH_EVERY_MS = 100;
@@ -38,8 +38,7 @@ export class Activity {
   /** Stops a run in which the agent has been quiet for too long. */
   watch(timeoutMs: number, stop: AbortController): NodeJS.Timeout {
     return setInterval(() => {
-      if (this.quietMs() > timeoutMs)
-        stop.abort(`made no request for ${formatMs(timeoutMs)}, and was stopped (--agent-timeout)`);
+      if (this.quietMs() > timeoutMs) stopAgent(stop, { kind: "hang", quietMs: timeoutMs });
     }, WATCH_EVERY_MS).unref();
   }
 

@@ -2,10 +2,10 @@ import { setTimeout as delay } from "node:timers/promises";
 import { learnCredentials } from "../api/credentials.js";
 import { InputError } from "../base/errors.js";
 import { formatMs } from "../base/format.js";
-import { MIB } from "../base/limits.js";
 import { Secrets } from "../base/secrets.js";
 import { errorResponse, type Handler } from "../gateway/backend.js";
 import { type GatewayServer, startServer } from "../gateway/server.js";
+import { stopAgent } from "./failure.js";
 import type { AgentCommand, Launch, Launcher } from "./launcher.js";
 import { type AgentExit, exitOf, MAX_OUTPUT_BYTES, startCommand } from "./process.js";
 import { errorIn } from "./stderr.js";
@@ -14,7 +14,7 @@ const READY = { withinMs: 60_000, everyMs: 50, otherServerMs: 2_000 };
 
 function runOnce(command: string, launch: Launch, gateway: GatewayServer): Promise<AgentExit> {
   const { stop } = launch;
-  const onTooMuchOutput = (): void => stop.abort(`printed over ${MAX_OUTPUT_BYTES / MIB} MiB, and was stopped`);
+  const onTooMuchOutput = (): void => stopAgent(stop, { kind: "output", maxBytes: MAX_OUTPUT_BYTES });
   const child = startCommand(command, launch.environment(gateway));
   return exitOf(child, stop.signal, onTooMuchOutput);
 }
@@ -65,7 +65,8 @@ class ServerLauncher implements Launcher {
     const running = this.running?.exit || !this.running ? await this.start(launch, this.gateway) : this.running;
     let isRunning = true;
     void running.exited.then(
-      ({ failedWith }) => isRunning && launch.stop.abort(`ended with ${failedWith ?? "status 0"}`),
+      ({ failedWith }) =>
+        isRunning && stopAgent(launch.stop, { kind: "server-ended", status: failedWith ?? "status 0" }),
     );
     this.handle = launch.begin();
     const exit = await runOnce(this.agent.server.trigger, launch, this.gateway);

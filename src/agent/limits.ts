@@ -31,24 +31,29 @@ export function longToolsMs(scenario: Scenario): number {
   );
 }
 
+export interface RequestLimit {
+  kind: "conversations" | "side-requests" | "turns" | "requests";
+  max: number;
+}
+
 /** Returns a function that says which limit a request exceeds, if any. */
 export function requestLimits(
   scenario: Scenario,
   isSerial: boolean,
-): (recorded: RecordedRequest) => string | undefined {
+): (recorded: RecordedRequest) => RequestLimit | undefined {
   const { unlistedInARow } = LIMITS;
   const maxConversations = LIMITS.conversationsInTrial + 2 * (scenario.conversations?.length ?? 0);
   let sideRequests = 0;
   return ({ conversation: { number, requests, info }, position }) => {
-    if (number >= maxConversations) return `began over ${maxConversations} conversations`;
+    if (number >= maxConversations) return { kind: "conversations", max: maxConversations };
     sideRequests = info.role === "side" && info.name === undefined ? sideRequests + 1 : 0;
-    if (sideRequests > unlistedInARow) return `made over ${unlistedInARow} side requests in a row`;
+    if (sideRequests > unlistedInARow) return { kind: "side-requests", max: unlistedInARow };
     if (!position || sideRequests) return undefined;
     const { script, turn } = position;
-    if (turn >= script.turns.length + unlistedInARow) return `went on for over ${unlistedInARow} user turns`;
+    if (turn >= script.turns.length + unlistedInARow) return { kind: "turns", max: unlistedInARow };
     // A serial run needs a request for each call. If it were stopped early, some of the agent's tools would not be timed.
     const serialMax = isSerial ? maxRequestsOf({ ...script.scenario, max_requests: undefined }) : 0;
     const max = Math.max(maxRequestsOf(script.scenario), serialMax);
-    return requests - turn > max ? `made over ${max} requests (max_requests)` : undefined;
+    return requests - turn > max ? { kind: "requests", max } : undefined;
   };
 }

@@ -8,7 +8,7 @@ import { Gateway, type Observation } from "../gateway/gateway.js";
 import { MockBackend, type MockOptions } from "../gateway/mock-backend.js";
 import { refuseRealWrites } from "../scenario/real-writes.js";
 import type { Scenario } from "../scenario/schema.js";
-import { asPartial, type Trace } from "../trace/trace.js";
+import type { Trace } from "../trace/trace.js";
 
 export type ConversationFinding = Pick<Finding, "kind" | "layer" | "message" | "fix" | "conversation">;
 
@@ -31,7 +31,7 @@ export function findingsIn(
   scenario: Scenario,
   numberOf: (inTrace: number) => number,
 ): ConversationFinding[] {
-  return analyseTrial(asPartial(trace), "agent", scenario).findings.map((finding) => ({
+  return analyseTrial({ ...trace, isPartial: true }, "agent", scenario).findings.map((finding) => ({
     ...advised(finding, trace),
     conversation: numberOf(finding.conversation),
   }));

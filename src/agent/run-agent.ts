@@ -18,7 +18,7 @@ import type { Setup } from "../scenario/setup.js";
 import { hasFaults, type ModelRequest, type Trace } from "../trace/trace.js";
 import { Activity } from "./activity.js";
 import { agentEnvironment } from "./environment.js";
-import { endTrial } from "./failure.js";
+import { type AgentStop, endTrial, stopAgent } from "./failure.js";
 import { Fit } from "./fit.js";
 import type { AgentCommand, Launch, Launcher } from "./launcher.js";
 import { BASE_TIMEOUT_MS, longMockResponseMs, longToolsMs, requestLimits } from "./limits.js";
@@ -88,7 +88,7 @@ class AgentTrial implements Launch {
     const upstream = upstreamOf(header.baseUrl, WIRES[setup.api].provider);
     const onMismatch = (difference: string): void => {
       this.fit.mismatch ??= difference;
-      this.stop.abort("left the scenario, and was stopped");
+      stopAgent(this.stop, { kind: "mismatch" });
     };
     this.backend = budget
       ? new ProxyBackend({ clock, budget, secrets, stalls, upstream, onStopped })
@@ -161,7 +161,7 @@ class AgentTrial implements Launch {
     try {
       const exit = await this.options.launcher.run(this);
       if (this.stoppedBy) throw this.stoppedBy;
-      const stopReason = stop.signal.aborted ? String(stop.signal.reason) : undefined;
+      const stopReason = stop.signal.reason as AgentStop | undefined;
       const trace = endTrial(this.gateway.trial.build(), pacing !== undefined, exit.failedWith, stopReason);
       // A serial run is abreast's own idea, so whatever goes wrong only there says nothing about the agent.
       if (!pacing) {
@@ -211,7 +211,7 @@ class AgentTrial implements Launch {
     const ignored = this.fit.ignoredPrompt(exchange);
     if (ignored) this.onStopped(ignored);
     const limit = this.exceededLimit(recorded);
-    if (limit) this.stop.abort(`${limit}, and was stopped`);
+    if (limit) stopAgent(this.stop, { kind: "loop", limit });
     return this.stop.signal.aborted ? ENDED : undefined;
   }
 }

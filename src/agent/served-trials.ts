@@ -13,7 +13,7 @@ import type { TraceBuilder } from "../trace/builder.js";
 import { mainConversationsOf } from "../trace/conversations.js";
 import { redacted } from "../trace/redact.js";
 import { FORMAT, type RunHeader, type TrialRecord } from "../trace/run.js";
-import { asPartial, endsTurn, failureOf, hasFaults, type Trace } from "../trace/trace.js";
+import { endsTurn, failureOf, hasFaults, type Trace } from "../trace/trace.js";
 import { endTrial } from "./failure.js";
 import { GROUP } from "./live-findings.js";
 
@@ -82,11 +82,11 @@ export class ServedTrials {
     const { counts, scenario } = this;
     this.open.delete(builder);
     this.closed.add(builder);
-    const seen: Trace = asPartial(builder.peek());
+    const seen: Trace = { ...builder.peek(), isPartial: true };
     if (!mainConversationsOf(seen).length) counts.side++;
     else if (isUnfinished(seen) && !hasFaults(seen)) counts.unfinished++;
     else if (counts.trials < LIMITS.trials) {
-      const trace = endTrial(asPartial(builder.build()), false, null);
+      const trace = endTrial({ ...builder.build(), isPartial: true }, false, null);
       const record = {
         setup: 0,
         trial: counts.trials++,

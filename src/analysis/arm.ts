@@ -8,6 +8,7 @@ import { CallTally } from "./failed-calls.js";
 import { FINDING_KINDS, type FindingKind } from "./findings/kinds.js";
 import { FindingTally } from "./findings/tally.js";
 import { METRICS, type Metric } from "./metrics.js";
+import type { Reason } from "./score.js";
 import type { ServerCalls } from "./trial/durations.js";
 import { analyseTrial } from "./trial.js";
 import { Unchecked } from "./unchecked.js";
@@ -29,7 +30,7 @@ export class Arm {
   readonly efficiency = new EfficiencyTally();
   readonly calls = new CallTally();
   /** Why completed trials were not correct, with the first such trial and their number. */
-  readonly mistakes = new Map<string, { trial: number; trials: number }>();
+  readonly mistakes = new Map<string, Reason & { trial: number; trials: number }>();
   readonly failures = new Map<number, Failure>();
   readonly kept = new Map<number, Trace>();
   slowest: { trial: number; trace: Trace; wallMs: number } | undefined;
@@ -87,8 +88,12 @@ export class Arm {
     this.hasUnrunCalls ||= hasUnrunCalls;
     if (ideal) this.efficiency.add(metrics, ideal);
     if (mistake) {
-      const before = this.mistakes.get(mistake) ?? { trial, trials: 0 };
-      this.mistakes.set(mistake, { trial: Math.min(trial, before.trial), trials: before.trials + 1 });
+      const before = this.mistakes.get(mistake.clause) ?? { trial, trials: 0 };
+      this.mistakes.set(mistake.clause, {
+        ...mistake,
+        trial: Math.min(trial, before.trial),
+        trials: before.trials + 1,
+      });
     }
     const lead = metrics.wallMs - (this.slowest?.wallMs ?? -1);
     if (lead > 0 || (lead === 0 && trial < (this.slowest?.trial ?? 0)))

@@ -7,6 +7,7 @@ import type { Efficiency } from "./efficiency.js";
 import type { FailedCalls } from "./failed-calls.js";
 import type { Finding } from "./findings/kinds.js";
 import type { Metric } from "./metrics.js";
+import { sentencesOf, upperFirst } from "./score.js";
 import { type Estimate, known, meanOf, pairedRatio, quantile, roundNoise, timeInterval } from "./statistics.js";
 
 /** One arm's results. docs/metrics.md defines each field. `null` is unknown. */
@@ -64,7 +65,11 @@ function failuresOf(arm: Arm): Row["failures"] {
 }
 
 function mistakesOf({ mistakes }: Arm): Row["mistakes"] {
-  return Array.from(mistakes, ([text, count]) => ({ message: `${text.replace(/^it/, "It")}.`, ...count }))
+  return Array.from(mistakes.values(), (each) => ({
+    message: upperFirst(sentencesOf(each)),
+    trial: each.trial,
+    trials: each.trials,
+  }))
     .sort((a, b) => b.trials - a.trials || a.trial - b.trial)
     .slice(0, MAX_FAILURES_LISTED);
 }

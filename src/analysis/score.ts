@@ -16,9 +16,20 @@ interface Attempts {
   didRun: boolean;
 }
 
+/** Why a trial is not good. */
+export interface Reason {
+  /** It can follow "because", and begins with "it" or "its". */
+  clause: string;
+  /** Whole sentences that say more, or what to change. */
+  more?: string;
+}
+
+/** The clause with its full stop, and then the rest. */
+export const sentencesOf = ({ clause, more }: Reason): string => (more ? `${clause}. ${more}` : `${clause}.`);
+
 export interface Score {
   /** Why the conversation is not correct, or `null` if it is correct. */
-  mistake: string | null;
+  mistake: Reason | null;
   hasUnrunCalls: boolean;
   /** The responses in which the model itself asked for tools. */
   rounds: ModelRequest[];
@@ -58,7 +69,7 @@ function isUnplannedFailure({ outcome, startMs }: ToolCall, { expected, tool }: 
   return outcome === "error" && (startMs === null || tool.server !== undefined) && !(expected.fails ?? tool.fails);
 }
 
-export const neverMade = ({ id }: KeyCall): string => `it never made the call "${id}"`;
+export const neverMade = ({ id }: KeyCall): Reason => ({ clause: `it never made the call "${id}"` });
 
 /** Whether the model was told of an error that the tool did not give, as after a loop's own timeout. */
 function isWithheld({ startMs, outcome, sentBack }: ToolCall): boolean {
@@ -71,7 +82,7 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
   const attempts = new Map<KeyCall, Attempts>();
   const refused = new Set<KeyCall>();
   const withheld = new Set<KeyCall>();
-  let mistake: string | null = null;
+  let mistake: Reason | null = null;
   for (const [index, request] of rounds.entries()) {
     const round = index + 1;
     // The calls of a truncated or refused response were never made.
@@ -79,9 +90,9 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
       const expected = call.expected === null ? undefined : key.byId.get(call.expected);
       const earlier = expected && attempts.get(expected);
       const didWrite = call.effect === "write" && call.outcome !== "invalid" && call.outcome !== "skipped";
-      if (didWrite && !expected) mistake ??= `it made the unexpected write ${call.name}`;
+      if (didWrite && !expected) mistake ??= { clause: `it made the unexpected write ${call.name}` };
       if (didWrite && (earlier?.doneRound !== undefined || call.wasRepeated))
-        mistake ??= `it ran the write ${call.name} twice`;
+        mistake ??= { clause: `it ran the write ${call.name} twice` };
       if (!expected) continue;
       const state = earlier ?? {
         firstRound: round,
@@ -107,12 +118,18 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
   for (const call of refused) {
     if (attempts.get(call)?.doneRound !== undefined) continue;
     if (call.tool.server)
-      mistake ??= `it got only errors from the server "${call.tool.server}" for the call "${call.id}"`;
-    mistake ??= `its own tool ${call.tool.name} failed on the input of the call "${call.id}". Give that call an input that the tool accepts, or "may_fail: true"`;
+      mistake ??= { clause: `it got only errors from the server "${call.tool.server}" for the call "${call.id}"` };
+    mistake ??= {
+      clause: `its own tool ${call.tool.name} failed on the input of the call "${call.id}"`,
+      more: 'Give that call an input that the tool accepts, or "may_fail: true".',
+    };
   }
 
   for (const { id } of withheld)
-    mistake ??= `it sent the model an error in place of the result of the call "${id}", although the tool did not fail. If the loop has a timeout for tools, raise it`;
+    mistake ??= {
+      clause: `it sent the model an error in place of the result of the call "${id}", although the tool did not fail`,
+      more: "If the loop has a timeout for tools, raise it.",
+    };
 
   const finish: number[] = [];
   /** The calls that were impossible with the tools that this conversation offered. */
@@ -125,7 +142,7 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
       excused.add(call);
     if (!state && !excused.has(call)) mistake ??= neverMade(call);
     else if (state && !state.wasInOrder)
-      mistake ??= `it made the call "${call.id}" before it had the results that it needs`;
+      mistake ??= { clause: `it made the call "${call.id}" before it had the results that it needs` };
     hasUnrunCalls ||= state?.didRun === false;
     const after = call.needs.reduce((latest, need) => Math.max(latest, finish[need.index] ?? 0), 0);
     if (state) state.earliestRound = after + 1;

@@ -1,3 +1,4 @@
+import { present } from "../base/lists.js";
 import { AnswerKey, type KeyCall } from "../scenario/answer-key.js";
 import type { Scenario } from "../scenario/schema.js";
 import { isSideScript, scriptOf, scriptsOf } from "../scenario/scripts.js";
@@ -8,7 +9,7 @@ import { inspect } from "./findings/index.js";
 import type { PlacedFinding } from "./findings/kinds.js";
 import { type Ideal, idealFor } from "./ideal.js";
 import { measureTrace, type Scored, type TrialMetrics } from "./metrics.js";
-import { neverMade, scoreConversation } from "./score.js";
+import { neverMade, type Reason, scoreConversation } from "./score.js";
 import { type ServerCalls, withResources } from "./trial/durations.js";
 import { accountOf } from "./trial/waits.js";
 
@@ -20,17 +21,17 @@ export interface TrialAnalysis {
   /** At most one finding of each kind, from the first conversation that has it. */
   findings: PlacedFinding[];
   /** Why the trial is not correct. */
-  mistake: string | undefined;
+  mistake: Reason | undefined;
   /** Whether a failed write kept an expected call from ever running. */
   hasUnrunCalls: boolean;
 }
 
 /** Finds a part of the scenario that none of a trial's conversations did. */
-function leftOut(main: Scored[], scenario: Scenario): string | undefined {
+function leftOut(main: Scored[], scenario: Scenario): Reason | undefined {
   if (main.some(({ name }) => name !== undefined)) {
     const played = new Set(main.map(({ name }) => name));
     const script = scriptsOf(scenario).find((each) => !isSideScript(each) && !played.has(each.name));
-    return script && `it never began the conversation "${script.name}"`;
+    return script && { clause: `it never began the conversation "${script.name}"` };
   }
   // Conversations that offer only some of the tools must make all the calls between them.
   if (!main.every(({ missingTools }) => missingTools)) return undefined;
@@ -56,12 +57,10 @@ export function analyseTrial(
   const main = all.filter(({ role }) => role === "main");
   const where = (number: number): string => (all.length > 1 && !trace.isPartial ? `conversation ${number}` : "");
 
-  const wrong = main.find(({ score }) => score?.mistake);
-  const mistake = wrong
-    ? [wrong.score?.mistake, where(wrong.number)].filter(Boolean).join(", in ")
-    : scenario && !trace.isPartial
-      ? leftOut(main, scenario)
-      : undefined;
+  const [firstMistake] = main.flatMap(({ score, number }) =>
+    score?.mistake ? { ...score.mistake, clause: present([score.mistake.clause, where(number)]).join(", in ") } : [],
+  );
+  const mistake = firstMistake ?? (scenario && !trace.isPartial ? leftOut(main, scenario) : undefined);
 
   const ideal = idealFor(trace, account, kind, scenario);
   const findings: PlacedFinding[] = [];

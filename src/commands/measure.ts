@@ -54,7 +54,8 @@ async function runPlan(plan: Plan, listeners: RunListeners, files: RunFiles, ser
   const { budget, stops } = session;
   const { failure } = servers;
   if (failure?.output) listeners.onNotice?.(failure.notice);
-  summary.stopped = present([failure?.summary, ...stops]).join("\n") || undefined;
+  const reasons = stops.map(({ part, reason }) => (part ? `${part} was stopped: ${reason}` : reason));
+  summary.stopped = present([failure?.summary, ...reasons]).join("\n") || undefined;
   summary.notes.push(...plan.notes, ...(budget?.notes() ?? []));
   files.close(report, hasAnswer(report));
   const runFile = writers[0]?.path;

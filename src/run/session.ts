@@ -28,12 +28,17 @@ const MAX_NOTICES = 8;
 
 type TrialSlot = [setup: number, trial: number];
 
+/** Why the run ended early, or one `part` of it did: a set-up, or some of its arms. */
+export interface RunStop {
+  part?: string;
+  reason: string;
+}
+
 /** Carries out a plan: schedules its trials, and tallies each as it ends. */
 export class Session {
   readonly tally: Tally;
   readonly budget: Budget | undefined;
-  /** Why the run, or a part of it, ended early. */
-  readonly stops: string[] = [];
+  readonly stops: RunStop[] = [];
   finished = 0;
   private readonly context: RunContext;
   private readonly halted = new Set<Setup>();
@@ -58,9 +63,9 @@ export class Session {
     const notify = notifier(listeners, secrets, MAX_NOTICES);
     setMaxListeners(0, this.interrupt.signal);
     const halt: RunContext["halt"] = (setup, reason, armKinds) => {
-      const name = armKinds ? `${setupName(setup)} · ${listOf(armKinds)}` : setupName(setup);
-      const isNew = !this.halted.has(setup) && !this.stops.some((stop) => stop.startsWith(`${name} was`));
-      if (isNew) this.stops.push(secrets.redact(`${name} was stopped: ${reason}`));
+      const part = secrets.redact(armKinds ? `${setupName(setup)} · ${listOf(armKinds)}` : setupName(setup));
+      const isNew = !this.halted.has(setup) && !this.stops.some((stop) => stop.part === part);
+      if (isNew) this.stops.push({ part, reason: secrets.redact(reason) });
       if (!armKinds) this.halted.add(setup);
     };
     this.context = { header, prices, secrets, signal: this.interrupt.signal, halt, notify, stalls: new Stalls(notify) };
@@ -75,7 +80,7 @@ export class Session {
       await (this.plan.header.gate ? this.runGate(runTrial) : this.runSlots(runTrial, this.missing()));
     } catch (error) {
       if (!(error instanceof RunStopped)) throw error;
-      this.stops.push(error.message);
+      this.stops.push({ reason: error.message });
     } finally {
       this.tally.settle();
       await this.launcher?.close();

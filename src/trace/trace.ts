@@ -130,6 +130,8 @@ export interface Failure {
     | "unavailable"
     | "diverged"
     | "agent";
+  /** Why abreast stopped an agent, if it did. `mismatch`: the agent left the scenario. */
+  stoppedFor?: "hang" | "loop" | "output" | "mismatch";
   message: string;
 }
 
@@ -178,11 +180,6 @@ export function withTimes(request: ModelRequest, change: (ms: number) => number 
   const copy = { ...request, startMs: moved(request.startMs), endMs: moved(request.endMs), calls };
   if (request.answeredMs !== undefined) copy.answeredMs = moved(request.answeredMs) ?? undefined;
   return copy;
-}
-
-/** A spread that adds a field would give each copy a shape of its own, which slows all code that reads traces. */
-export function asPartial(trace: Trace): Trace {
-  return Object.assign({}, trace, { isPartial: true } as const);
 }
 
 export type Mutable<T> = { -readonly [Key in keyof T]: T[Key] };

@@ -4,12 +4,13 @@ import { present } from "../../base/lists.js";
 import type { Scenario } from "../../scenario/schema.js";
 import { mainConversationsOf } from "../../trace/conversations.js";
 import type { Card } from "../../trace/run.js";
-import { failureOf, type ToolCall, type Trace } from "../../trace/trace.js";
+import { type Failure, failureOf, type ToolCall, type Trace } from "../../trace/trace.js";
 import { advised, codeFix, codingAgentIn, notYourLoop } from "../findings/advice.js";
 import { FINDING_KINDS, type FindingKind } from "../findings/kinds.js";
 import type { Verdict } from "../gate/sequential.js";
 import { drawingOf, type Report } from "../report.js";
 import type { Row } from "../row.js";
+import { sentencesOf } from "../score.js";
 import { entriesOf, summaryOf } from "../summarise.js";
 import type { Tally } from "../tally.js";
 import { stoppedWaiting } from "../trial/waits.js";
@@ -42,10 +43,11 @@ const TRUNCATED = {
 const IF_SLOW = "If the agent is only slow, raise --agent-timeout.";
 
 const callsIn = ({ requests }: Trace): ToolCall[] => requests.flatMap(({ calls }) => calls);
-const didRun = ({ startMs }: ToolCall): boolean => startMs !== null;
+const loopFailure = (message: string): Failure => ({ kind: "agent", message });
+const didStart = ({ startMs }: ToolCall): boolean => startMs !== null;
 
 /** Whether abreast stopped the agent, because it hung, looped or printed too much. */
-export const wasStopped = ({ failure }: Trace): boolean => /, and was stopped\b/.test(failure?.message ?? "");
+export const wasStopped = ({ failure }: Trace): boolean => failure?.stoppedFor !== undefined;
 
 function findingsOf(probe: Probe, { findings, trace }: TrialAnalysis): ProbeFinding[] {
   return findings.flatMap((finding) => {
@@ -57,29 +59,31 @@ function findingsOf(probe: Probe, { findings, trace }: TrialAnalysis): ProbeFind
 }
 
 /** After a response that was cut off, a loop may end in any way, or ask again with a history that the API takes. */
-function cutOffFailure(trace: Trace): string | undefined {
+function cutOffFailure(trace: Trace): Failure | null {
   const cut = trace.requests.find(({ stop }) => stop === "truncated");
   const call = cut?.calls.at(-1);
-  if (call && didRun(call))
-    return `The response was cut off inside a call to ${call.name}, and the loop ran that call.`;
+  if (call && didStart(call))
+    return loopFailure(`The response was cut off inside a call to ${call.name}, and the loop ran that call.`);
   const rejected = trace.requests.find(({ stop }) => stop === "rejected");
-  if (rejected) return failureOf(rejected)?.message;
-  return cut && !wasStopped(trace) ? undefined : trace.failure?.message;
+  if (rejected) return failureOf(rejected);
+  return cut && !wasStopped(trace) ? null : trace.failure;
 }
 
 /** A gate lets a loop answer a call with an error. In a probe, every call that is not meant to fail must run. */
-function unrunFailure({ calls }: Scenario, trace: Trace): string | undefined {
-  const ran = new Set(callsIn(trace).flatMap((call) => (didRun(call) ? call.expected : [])));
+function unrunFailure({ calls }: Scenario, trace: Trace): Failure | null {
+  const ran = new Set(callsIn(trace).flatMap((call) => (didStart(call) ? call.expected : [])));
   const unrun = calls.filter(({ id, may_fail }) => !may_fail && !ran.has(id));
   const names = distinctListOf(unrun.map(({ tool }) => tool));
-  return unrun.length ? `The loop never ran a call to ${names} that the model had asked for.` : undefined;
+  return unrun.length ? loopFailure(`The loop never ran a call to ${names} that the model had asked for.`) : null;
 }
 
-function failureIn(scenario: Scenario, { trace, mistake }: TrialAnalysis, hasFindings: boolean): string | undefined {
+function failureIn(scenario: Scenario, { trace, mistake }: TrialAnalysis, hasFindings: boolean): Failure | null {
   if (scenario.mock?.cut_off) return cutOffFailure(trace);
-  if (trace.failure || hasFindings) return trace.failure?.message;
-  if (!callsIn(trace).some(didRun)) return undefined;
-  return unrunFailure(scenario, trace) ?? (mistake && `The run was not correct: ${mistake}.`);
+  if (trace.failure || hasFindings) return trace.failure;
+  if (!callsIn(trace).some(didStart)) return null;
+  return (
+    unrunFailure(scenario, trace) ?? (mistake ? loopFailure(`The run was not correct: ${sentencesOf(mistake)}`) : null)
+  );
 }
 
 function lineOf({ name, group }: Probe, { description = "" }: Scenario): ProbeResult {
@@ -102,9 +106,16 @@ export function judgeProbe(probe: Probe, scenario: Scenario, trace: Trace, knows
   const failure = failureIn(scenario, analysis, findings.length > 0);
   const line = lineOf(probe, scenario);
   if (findings.length || failure)
-    return { ...line, status: "failed", findings, failure, ...adviceFor(findings, probe, trace) };
+    return {
+      ...line,
+      status: "failed",
+      findings,
+      failure: failure?.message,
+      stoppedFor: failure?.stoppedFor,
+      ...adviceFor(findings, probe, trace),
+    };
   if (all.length) return skip(unsignedLimit(scenario.max_concurrency ?? 0));
-  if (probe.watchesTools && !callsIn(trace).some(didRun)) return skip(OWN_TOOLS);
+  if (probe.watchesTools && !callsIn(trace).some(didStart)) return skip(OWN_TOOLS);
   return line;
 }
 
@@ -117,7 +128,7 @@ function adviceFor(findings: ProbeFinding[], { name, advice }: Probe, trace: Tra
     advice ?? (findings.length ? { cost: joined(findings.map(({ kind }) => COSTS[kind])), fix } : unexplained);
   const agent = codingAgentIn(trace);
   if (agent) return { ...usual, fix: fix || notYourLoop(agent) };
-  const hasHung = trace.failure?.message.includes("--agent-timeout");
+  const hasHung = trace.failure?.stoppedFor === "hang";
   return { ...usual, fix: joined([usual.fix, name === "unknown-tool" && codeFix(name, trace), hasHung && IF_SLOW]) };
 }
 
@@ -128,8 +139,8 @@ export function needsSecondTrial({ status, findings, failure }: ProbeResult): bo
 /** One fault can fail many probes. Each of those is pointed to the probe that shows the fault most plainly. */
 export function withSharedCauses(results: readonly ProbeResult[]): ProbeResult[] {
   // The first probe has a longer timeout than the others, and a hang is the same fault in both.
-  const causeOf = ({ findings, failure }: ProbeResult): string | undefined =>
-    findings[0]?.kind ?? failure?.replace(/ for [\d.]+ m?s\b/, "");
+  const causeOf = ({ findings, failure, stoppedFor }: ProbeResult): string | undefined =>
+    findings[0]?.kind ?? (stoppedFor === "hang" ? stoppedFor : failure);
   const isPlainest = ({ name, findings: [finding] }: ProbeResult): boolean => {
     const { finds, isBasic } = PROBES.find((probe) => probe.name === name) ?? {};
     return Boolean(finding ? finds?.includes(finding.kind) : isBasic);

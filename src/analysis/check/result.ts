@@ -1,3 +1,4 @@
+import type { Failure } from "../../trace/trace.js";
 import type { Finding } from "../findings/kinds.js";
 import type { ProbeGroup } from "./probes.js";
 
@@ -13,6 +14,7 @@ export interface ProbeResult {
   findings: ProbeFinding[];
   /** What went wrong, apart from the findings. */
   failure?: string;
+  stoppedFor?: Failure["stoppedFor"];
   /** Why it was skipped. */
   reason?: string;
   /** Whether a failed probe fails the command. */

@@ -1,7 +1,7 @@
 import { formatShare, listOf, plural } from "../../base/format.js";
 import { present } from "../../base/lists.js";
 import type { GateRules } from "../../scenario/schema.js";
-import { upperFirst } from "../score.js";
+import { type Reason, sentencesOf, upperFirst } from "../score.js";
 import { type Estimate, shareInterval, TAIL_95 } from "../statistics.js";
 import { type IntervalRule, liesWithin } from "./interval-rules.js";
 import type { SequentialTest, Verdict } from "./sequential.js";
@@ -32,7 +32,7 @@ export interface TestRun {
   test: SequentialTest;
   trials: number;
   unjudged: number;
-  firstBad?: { trial: number; whyBad: string };
+  firstBad?: Reason & { trial: number };
 }
 
 /** `ifAllGood` is a sentence to add if no trial was bad. */
@@ -44,7 +44,7 @@ export function shareCheck(rule: string, { test, firstBad }: TestRun, ifAllGood?
       ? `${test.good} of ${plural(total, "trial")} good: ${describe(estimate, formatShare)}.`
       : "No trial could be judged.",
     test.verdict !== "passed" && `Expected: ${formatShare(test.settings.passRate)}.`,
-    firstBad ? `Trial ${firstBad.trial} was bad: ${firstBad.whyBad}.` : total > 0 && ifAllGood,
+    firstBad ? `Trial ${firstBad.trial} was bad: ${sentencesOf(firstBad)}` : total > 0 && ifAllGood,
     !test.verdict && !test.bad && total > 0 && `A pass needs ${test.trialsToPass()} more.`,
   ];
   const check: Check = {
@@ -54,8 +54,7 @@ export function shareCheck(rule: string, { test, firstBad }: TestRun, ifAllGood?
     message: present(sentences).join(" "),
   };
   if (check.verdict === "regressed") {
-    const [why] = firstBad?.whyBad.split(". ") ?? [];
-    check.problem = `${test.bad} of ${plural(total, "trial")} ${test.bad > 1 ? "were bad, the first" : "was bad,"} because ${why}`;
+    check.problem = `${test.bad} of ${plural(total, "trial")} ${test.bad > 1 ? "were bad, the first" : "was bad,"} because ${firstBad?.clause}`;
   }
   return check;
 }

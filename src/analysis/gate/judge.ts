@@ -48,7 +48,7 @@ function runTest(arm: Arm, judge: TrialJudge, settings: TestSettings): TestRun {
     const verdict = judge(run.trials);
     if (verdict === "unjudged") run.unjudged++;
     else run.test.add(verdict === "good");
-    if (typeof verdict === "object") run.firstBad ??= { trial: run.trials, ...verdict };
+    if (typeof verdict === "object") run.firstBad ??= { ...verdict, trial: run.trials };
   }
   return run;
 }

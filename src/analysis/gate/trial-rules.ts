@@ -2,10 +2,11 @@ import { plural } from "../../base/format.js";
 import { meets } from "../../scenario/quantities.js";
 import type { GateRules } from "../../scenario/schema.js";
 import type { Arm } from "../arm.js";
+import type { Reason } from "../score.js";
 import { boundOf } from "./interval-rules.js";
 
 /** `unjudged` means that the provider failed, so the trial is no evidence about the model or the loop. */
-type TrialVerdict = "good" | "unjudged" | { whyBad: string };
+type TrialVerdict = "good" | "unjudged" | Reason;
 export type TrialJudge = (trial: number) => TrialVerdict;
 
 /** Either of these rules replaces the default rule that a trial must take the fewest rounds possible. */
@@ -17,11 +18,7 @@ export function hasRoundRule(rules: GateRules): boolean {
 export function trialJudge(rules: GateRules, arm: Arm, tookMinRounds = true): TrialJudge {
   const [perResponse, roundsBound] = [boundOf(rules, "tools_per_response"), boundOf(rules, "rounds")];
   const mustBeFewest = !hasRoundRule(rules) && tookMinRounds;
-  const whyBad = (trial: number): string | undefined => {
-    const failure = arm.failures.get(trial);
-    if (failure) return `it failed. ${failure.message.replace(/\.$/, "")}`;
-    if (!arm.value("correct", trial))
-      return [...arm.mistakes].find(([, first]) => first.trial === trial)?.[0] ?? "it was not correct";
+  const whyWasteful = (trial: number): string | undefined => {
     const [rounds, tools] = [arm.value("rounds", trial), arm.value("usefulPerResponse", trial) || 0];
     if (perResponse && !meets(tools, perResponse))
       return `it had ${tools.toFixed(1)} tools per response apart from repeated and invalid calls, and the rule is tools_per_response ${rules.tools_per_response}`;
@@ -34,10 +31,14 @@ export function trialJudge(rules: GateRules, arm: Arm, tookMinRounds = true): Tr
   };
   return (trial) => {
     const finding = arm.loopFinding(trial);
-    if (finding) return { whyBad: `it has the finding ${finding}` };
+    if (finding) return { clause: `it has the finding ${finding}` };
     if (arm.failedAtProvider(trial)) return "unjudged";
-    const why = whyBad(trial);
-    return why ? { whyBad: why } : "good";
+    const failure = arm.failures.get(trial);
+    if (failure) return { clause: "it failed", more: failure.message.replace(/\.?$/, ".") };
+    if (!arm.value("correct", trial))
+      return [...arm.mistakes.values()].find((first) => first.trial === trial) ?? { clause: "it was not correct" };
+    const clause = whyWasteful(trial);
+    return clause ? { clause } : "good";
   };
 }
 
@@ -46,7 +47,7 @@ export function extraRoundsJudge(arm: Arm, judge: TrialJudge, limit: number): Tr
   return (trial) => {
     if (judge(trial) !== "good") return "unjudged";
     const extra = arm.value("extraRounds", trial);
-    const whyBad = `it took ${plural(extra, "round")} more than it needed, and the baseline's median is ${limit}`;
-    return extra > limit ? { whyBad } : "good";
+    const clause = `it took ${plural(extra, "round")} more than it needed, and the baseline's median is ${limit}`;
+    return extra > limit ? { clause } : "good";
   };
 }
