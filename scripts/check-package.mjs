@@ -52,13 +52,15 @@ function installInNewProject(name, source) {
   return project;
 }
 
-/** The optional peers would more than double the install, so nothing may bring them in or need their types. */
+/** The optional peers would more than double the install, so nothing may bring them in or need their types. Only abreast/msw needs msw. */
 function checkInstall(project) {
   const { packages } = JSON.parse(readFileSync(join(project, "node_modules/.package-lock.json"), "utf8"));
   const installed = Object.keys(packages);
   assert.ok(installed.length < MAX_PACKAGES, `The install has ${installed.length} packages.`);
   const types = join(project, "node_modules/abreast/dist/types");
-  const declarations = readdirSync(types, { recursive: true }).filter((name) => name.endsWith(".d.ts"));
+  const declarations = readdirSync(types, { recursive: true }).filter(
+    (name) => name.endsWith(".d.ts") && name !== "msw.d.ts",
+  );
   const imports = declarations.flatMap(
     (name) => readFileSync(join(types, name), "utf8").match(/(?<=from "|import\(")[^"]+/g) ?? [],
   );
@@ -66,6 +68,7 @@ function checkInstall(project) {
     assert.ok(!installed.includes(`node_modules/${peer}`), `${peer} is installed by default.`);
     assert.ok(!imports.some((path) => path.startsWith(peer)), `The published types import ${peer}.`);
   }
+  exec(project, process.execPath, "--input-type=module", "--eval", 'import "abreast";');
   const needsPeer = () => execInstalled(project, "abreast", "run", "--api", "bedrock");
   assert.throws(needsPeer, /npm install -D @aws-sdk\/client-bedrock-runtime/);
   console.log(`The install has ${installed.length} packages, and none of the optional peers.`);
@@ -82,7 +85,7 @@ function checkCommand(project) {
 }
 
 function checkLibrary(project) {
-  const asInCheckout = ["typescript", "vitest", "@types/node"].map((name) => {
+  const asInCheckout = ["typescript", "vitest", "msw", "@types/node"].map((name) => {
     const { version } = JSON.parse(readFileSync(join(ROOT, "node_modules", name, "package.json"), "utf8"));
     return `${name}@${version}`;
   });

@@ -1,8 +1,9 @@
-import type { HttpHandler } from "msw";
+import { type HttpHandler, http } from "msw";
 import { type ConversationFinding, findingsIn, mockGateway } from "./agent/mock-session.js";
+import { ALL_WIRES } from "./api/index.js";
+import { answerFetch } from "./gateway/backend.js";
 import { writeToolsOf } from "./gateway/environment.js";
 import type { Gateway } from "./gateway/gateway.js";
-import { mswHandlers } from "./gateway/msw.js";
 import type { ServedTools } from "./gateway/served-tools.js";
 import { withAbandonedCalls } from "./observe/results.js";
 import { loadOneScenario, type ScenarioSource } from "./scenario/load.js";
@@ -42,7 +43,11 @@ export async function createMock(
   let gateway = open();
   const recorded = (): Trace[] => [...builders].map((builder) => builder.build());
   return {
-    handlers: mswHandlers(() => gateway),
+    handlers: ALL_WIRES.map(({ path, isPathDistinct }) =>
+      http.post(isPathDistinct ? path : new RegExp(`/v1${path.source}`), ({ request }) =>
+        answerFetch(request, (sent) => gateway.handle(sent)),
+      ),
+    ),
     prompt: scenario.prompt,
     model: scenario.model,
     tools: scenario.tools.map(({ name, description, input_schema }) => ({ name, description, input_schema })),

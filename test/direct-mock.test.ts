@@ -77,9 +77,10 @@ it.each(Object.entries(MODELS))("gives the SDK's replies without resending the h
       const [sdk, direct] = [sdkModel(setup, { send, prices, clock }), directMock(setup, prices)(pacing)];
       const model = async (turn) => {
         const reply = await sdk(turn);
-        const isOrdinary = reply.stop !== "rejected" && reply.stop !== "truncated";
-        expect(direct(turn)).toEqual(isOrdinary ? reply : undefined);
-        if (isOrdinary) compared++;
+        // Each SDK words a rejection in its own way.
+        const isRejected = reply.stop === "rejected";
+        expect(direct(turn)).toEqual(isRejected ? { ...reply, detail: expect.stringMatching(/^400 /) } : reply);
+        if (!isRejected) compared++;
         return reply;
       };
       await runLoop({ scenario: setup.scenario, strategy, model, clock, seed: 1, trial: 0 });
@@ -89,7 +90,7 @@ it.each(Object.entries(MODELS))("gives the SDK's replies without resending the h
   expect(compared).toBeGreaterThan(15);
 });
 
-it("goes back to the SDK for a late rejection, or for arguments that are given as text", async () => {
+it("shows a late rejection in a large scenario, and arguments that are given as text", async () => {
   const chain = Array.from({ length: 20 }, (_, id) => ({ id: `c${id}`, tool: "read", input: { id } })).map(
     (call, id) => ({ ...call, after: id ? [`c${id - 1}`] : [] }),
   );

@@ -1,10 +1,6 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { createServer } from "node:net";
-import { expect, it, onTestFinished, vi } from "vitest";
+import { expect, it } from "vitest";
 import { analyseTrial } from "../src/analysis/trial.js";
 import { priceList } from "../src/api/prices.js";
-import { clientsOf, isProcessBusy } from "../src/base/busy.js";
 import { VirtualClock } from "../src/base/clock.js";
 import { documentOf } from "../src/base/document.js";
 import { taskVariables } from "../src/gateway/environment.js";
@@ -29,15 +25,9 @@ async function play(habits, latency, lateMs = {}) {
     now: () => time.now() + readings++ / 1000,
     sleepUntil: (ms, signal) => time.sleepUntil(ms - readings / 1000, signal),
   };
-  let busyUntilMs = 0;
-  const isAgentBusy = () => clock.now() < busyUntilMs;
-  const observation = { scenario, prices: priceList(), trial: 0, isAgentBusy, onRequest() {} };
+  const observation = { scenario, prices: priceList(), trial: 0, onRequest() {} };
   const gateway = new Gateway(new MockBackend(scenario, clock, { seed: 1, trial: 0 }), clock, observation);
-  const delayMs = (url) => {
-    const ms = lateMs[url.split("/").at(-1)] ?? 0;
-    busyUntilMs = Math.max(busyUntilMs, clock.now() + ms);
-    return ms;
-  };
+  const delayMs = (url) => lateMs[url.split("/").at(-1)] ?? 0;
   await timedLoop(habits, {
     env: { ...taskVariables(scenario, "http://127.0.0.1"), ANTHROPIC_BASE_URL: "http://127.0.0.1" },
     now: () => clock.now(),
@@ -60,21 +50,10 @@ it("catches a serial loop, also one with a short timeout", async () => {
   });
 });
 
-it("waits for the next call for as long as a busy machine holds it up", async () => {
-  const { findings } = await play({}, 5, { get_customer: 350, get_quote: 700 });
-  expect(findings).not.toContain("ran-serially");
-});
-
-it.runIf(process.platform === "linux")("finds the process that is connected, and tells work from sleep", async () => {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  const source = `require("node:net").connect(${port}, "127.0.0.1").on("data", () => { for (;;); })`;
-  const child = spawn(process.execPath, ["-e", source]);
-  const [socket] = await once(server, "connection");
-  onTestFinished(() => void [child.kill("SIGKILL"), socket.destroy(), server.close()]);
-  expect(clientsOf(port)).toEqual([child.pid]);
-  await vi.waitUntil(() => isProcessBusy(child.pid) !== true, 60_000);
-  socket.write("Go.");
-  await vi.waitUntil(() => isProcessBusy(child.pid), 60_000);
+it.each([
+  [90, false],
+  [110, true],
+])("holds a lone call for 100 ms, so reads that arrive %d ms apart are serial: %s", async (apartMs, isSerial) => {
+  const { findings } = await play({}, 5, { get_customer: apartMs, get_quote: 2 * apartMs });
+  expect(findings.includes("ran-serially")).toBe(isSerial);
 });

@@ -3,9 +3,7 @@ import { once } from "node:events";
 import { existsSync, readdirSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
-import { setTimeout as delay } from "node:timers/promises";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { offTheClock, RealClock } from "../src/base/clock.js";
 import { serveAndReport } from "../src/commands/serve.js";
 import { startServer } from "../src/gateway/server.js";
 import { serve } from "../src/index.js";
@@ -219,12 +217,4 @@ describe("an agent", () => {
     await Promise.all(["old", "new"].map(async (era) => runLoop(env, await connected(env, { era }))));
     expect(findings.filter(({ kind }) => kind !== "dead-time")).toEqual([]);
   });
-});
-
-it("stops the clocks while abreast loads code, and then goes on", async () => {
-  const clock = new RealClock();
-  const [before, after] = await offTheClock(async () => [clock.now(), await delay(20).then(() => clock.now())]);
-  expect(after).toBe(before);
-  await clock.sleepUntil(after + 5);
-  expect(clock.now()).toBeGreaterThanOrEqual(after + 4.99);
 });

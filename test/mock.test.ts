@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { fetchFrom } from "../src/gateway/msw.js";
 import { createMock } from "../src/msw.js";
+import { fetchFrom } from "./support/api.js";
 import { bundled, INSTANT } from "./support/scenarios.js";
 
 async function api(path, headers = { "anthropic-version": "2026-10-21" }) {

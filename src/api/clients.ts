@@ -1,5 +1,5 @@
 import { type AnyJson, isRecord } from "../base/json.js";
-import type { Send } from "./wire.js";
+import type { ModelSettings, Send } from "./wire.js";
 
 /** What the built-in loop's clients for several APIs have in common. */
 
@@ -12,6 +12,19 @@ export function resultGroups(results: AnyJson[], split: boolean): AnyJson[][] {
 export function asObjectInput(input: unknown): unknown {
   return isRecord(input) ? input : { INVALID_JSON: input };
 }
+
+/** The scenario's tools, each with its schema under the name that the API gives it. */
+export function declaredTools({ tools }: ModelSettings, schemaKey: string, more: AnyJson = {}): AnyJson[] {
+  return tools.map(({ name, description, input_schema }) => ({
+    ...more,
+    name,
+    description,
+    [schemaKey]: input_schema,
+  }));
+}
+
+/** An SDK has nothing to sign in with. */
+export class NoCredentials extends Error {}
 
 /** What the SDKs of Anthropic and OpenAI throw when no response came. */
 export function connectionError(cause: unknown): Error {

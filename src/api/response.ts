@@ -2,7 +2,9 @@ import { type AnyJson, isRecord, parseJson, records } from "../base/json.js";
 import { LIMITS, MIB } from "../base/limits.js";
 import type { Assembler, Call, Reader, Reply, Stop } from "./wire.js";
 
-export const TOO_LARGE = `the response is larger than the limit of ${LIMITS.bodyBytes / MIB} MiB`;
+export class ResponseTooLarge extends Error {
+  override message = `the response is larger than the limit of ${LIMITS.bodyBytes / MIB} MiB`;
+}
 
 export interface ReadResponse {
   /** The body that a request without streaming would have got. It is the raw text if that is not JSON. */

@@ -19,23 +19,8 @@ const TIMER_SLACK_MS = 1.5;
 /** Node treats a longer timer as 1 ms. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 
-const standstill: { totalMs: number; since?: number } = { totalMs: 0 };
-const realNow = (): number => (standstill.since ?? hrtimeNow()) - standstill.totalMs;
-
-/** Stops every real clock during work of abreast's own that keeps the whole process busy. Calls must not overlap. */
-export async function offTheClock<Result>(work: () => Promise<Result>): Promise<Result> {
-  const since = hrtimeNow();
-  standstill.since = since;
-  try {
-    return await work();
-  } finally {
-    standstill.totalMs += hrtimeNow() - since;
-    standstill.since = undefined;
-  }
-}
-
 export class RealClock implements Clock {
-  private readonly origin = realNow();
+  private readonly origin = hrtimeNow();
 
   /** `interrupt` ends every sleep at once, so that a stopped run does not wait for its trials. */
   constructor(private readonly interrupt?: AbortSignal) {
@@ -44,7 +29,7 @@ export class RealClock implements Clock {
   }
 
   now(): number {
-    return roundMs(realNow() - this.origin);
+    return roundMs(hrtimeNow() - this.origin);
   }
 
   sleepUntil(ms: number, signal?: AbortSignal): Promise<void> {
@@ -53,7 +38,7 @@ export class RealClock implements Clock {
       let timer: NodeJS.Timeout | undefined;
       const check = (): void => {
         clearTimeout(timer);
-        const left = signal?.aborted || this.interrupt?.aborted ? 0 : due - realNow();
+        const left = signal?.aborted || this.interrupt?.aborted ? 0 : due - hrtimeNow();
         if (left > TIMER_SLACK_MS + 1) timer = setTimeout(check, Math.min(left - TIMER_SLACK_MS, MAX_TIMER_MS));
         else if (left > 0) setImmediate(check);
         else {

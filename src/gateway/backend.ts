@@ -69,3 +69,24 @@ export function isWhole(body: HttpResponse["body"]): body is string | Buffer {
 export async function whenAllKnown(backend: Backend): Promise<void> {
   for (let known = backend.whenKnown?.(); known; known = backend.whenKnown?.()) await known;
 }
+
+/** The stream asks for a chunk only when one is read, so that a virtual clock cannot run ahead of the reader. */
+function streamOf(body: AsyncIterable<string | Buffer>): ReadableStream<Uint8Array> {
+  const chunks = body[Symbol.asyncIterator]();
+  return new ReadableStream({
+    async pull(stream) {
+      const { done, value } = await chunks.next();
+      if (done) stream.close();
+      else stream.enqueue(Buffer.from(value));
+    },
+  });
+}
+
+/** Lets a handler answer a request of the Fetch API. */
+export async function answerFetch(request: Request, handle: Handler): Promise<Response> {
+  const { method, url } = request;
+  const sent = { method, url, path: new URL(url).pathname, headers: Object.fromEntries(request.headers) };
+  const received = Buffer.from(await request.arrayBuffer());
+  const { status, headers, body } = await handle({ ...sent, body: received, signal: () => request.signal });
+  return new Response((isWhole(body) ? body : streamOf(body)) as BodyInit, { status, headers: headers as HeadersInit });
+}

@@ -16,22 +16,12 @@ import { cancellable } from "./cancellable.js";
 import { LoneCalls, type Running } from "./lone-calls.js";
 
 interface Caller {
-  port?: number;
   mcpClient?: string;
   /** Aborts if the agent stops waiting for the result. Over MCP, that cancels the call. */
   hangUp?: AbortSignal;
 }
 
-/** An MCP client may be a relay, so the processes at the port say nothing about the agent. */
-function callerOf({ mcp, headers, signal }: HttpRequest): Caller {
-  return mcp
-    ? { mcpClient: mcp.client ?? "other", hangUp: signal() }
-    : { port: Number(headers.host?.split(":").at(-1)), hangUp: signal() };
-}
-
 export interface ToolListeners {
-  /** Whether the agent is computing, or waiting for a processor. It gives `undefined` if that is unknown. */
-  isAgentBusy?(): boolean | undefined;
   /** Is called when the agent asks for the list of tools. */
   onList?(): void;
 }
@@ -50,7 +40,7 @@ export class ServedTools {
     private readonly backend: Backend,
   ) {
     this.key = AnswerKey.of(options.scenario);
-    this.lone = new LoneCalls(options, clock);
+    this.lone = new LoneCalls(clock);
   }
 
   async handle(http: HttpRequest, name: string | undefined): Promise<HttpResponse> {
@@ -74,11 +64,12 @@ export class ServedTools {
     const input = body.length ? parseJson(body.toString()) : {};
     if (input === undefined || nestsDeeperThan(input, LIMITS.nesting))
       return text(400, `Send the tool's input as JSON, nested at most ${LIMITS.nesting} levels deep.`);
-    const { outcome, content } = await this.call(name, input, callerOf(http));
+    const caller = { mcpClient: mcp && (mcp.client ?? "other"), hangUp: http.signal() };
+    const { outcome, content } = await this.call(name, input, caller);
     return text(outcome === "ok" ? 200 : this.key.tools.has(resolveName(this.key.tools, name)) ? 500 : 404, content);
   }
 
-  async call(givenName: string, input: unknown, { port, mcpClient, hangUp }: Caller = {}): Promise<ToolOutput> {
+  async call(givenName: string, input: unknown, { mcpClient, hangUp }: Caller = {}): Promise<ToolOutput> {
     const { clock, runs } = this;
     const name = resolveName(this.key.tools, givenName);
     let asked = runs.find(name, input, clock.now());
@@ -110,7 +101,6 @@ export class ServedTools {
       asked,
       event: mcpClient ? { startMs, mcpClient } : { startMs },
       startMs,
-      port,
     };
     this.lone.start(run);
     runs.update(run);

@@ -1,15 +1,19 @@
+import { randomUUID } from "node:crypto";
+import { rmSync, writeFileSync } from "node:fs";
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
+import { tmpdir } from "node:os";
+import { resolve as resolvePath } from "node:path";
 import type { Duplex, Writable } from "node:stream";
 import type { MockPlace } from "../api/agent-request.js";
 import { baseUrlVariables } from "../api/environment.js";
 import { pathOf, wireAt } from "../api/index.js";
+import { atExitOrSooner } from "../base/child-process.js";
 import { codeOf, InputError, messageOf } from "../base/errors.js";
 import { LIMITS, MIB } from "../base/limits.js";
 import { errorResponse, type Handler, type HttpResponse, isWhole } from "./backend.js";
 import { createListener, type Incoming, type Outgoing } from "./listener.js";
 import { MCP_PATH, McpEndpoint } from "./mcp/endpoint.js";
-import { TemporaryPath } from "./temporary-path.js";
 
 export interface Server {
   url: string;
@@ -84,8 +88,22 @@ function route(request: Incoming, response: Outgoing, handle: Handler): void {
 /** Serves on loopback. Port 0 takes any free port. */
 export async function startServer(port: number, handle: Handler): Promise<GatewayServer> {
   let mcp: McpEndpoint | undefined;
-  const temporary: TemporaryPath[] = [];
-  const handleAny: Handler = (http) => (mcp && http.path === MCP_PATH ? mcp.respond(http) : handle(http));
+  const removals: (() => void)[] = [];
+  const temporaryPath: MockPlace["temporaryPath"] = (content) => {
+    const path = resolvePath(tmpdir(), `abreast-${randomUUID()}${content ? ".json" : ""}`);
+    try {
+      if (content) writeFileSync(path, JSON.stringify(content), { flag: "wx", mode: 0o600 });
+      removals.push(atExitOrSooner(() => rmSync(path, { force: true, recursive: true })));
+    } catch {
+      // Most agents never read the file, and must work without a temporary folder. A client names the missing path.
+    }
+    return path;
+  };
+  const handleAny: Handler = async (http) => {
+    if (mcp && http.path === MCP_PATH) return mcp.respond(http);
+    await mcp?.transports;
+    return handle(http);
+  };
   // The stdio relay asks for a tunnel to this server itself. A listener for "upgrade" would catch offers of HTTP/2.
   const onTunnel = (request: IncomingMessage, socket: Duplex): void => {
     const drop = (): unknown => socket.destroy();
@@ -106,16 +124,12 @@ export async function startServer(port: number, handle: Handler): Promise<Gatewa
     url,
     env: baseUrlVariables(url),
     offerMcp() {
-      mcp ??= new McpEndpoint(url, handle);
+      mcp ??= new McpEndpoint({ url, temporaryPath }, handle);
       return mcp.env;
     },
-    temporaryPath(content) {
-      const made = new TemporaryPath(content);
-      temporary.push(made);
-      return made.path;
-    },
+    temporaryPath,
     async close() {
-      for (const path of temporary) path.remove();
+      for (const remove of removals) remove();
       await Promise.all([mcp?.close(), close()]);
     },
   };

@@ -6,7 +6,7 @@ import { HttpsProxyAgent } from "https-proxy-agent";
 import { getProxyForUrl } from "proxy-from-env";
 import { appVariables } from "../api/credentials.js";
 import { credentialOf, fitsUrl, HOSTS, hostOf, PROVIDERS, type Provider, realUrl } from "../api/providers.js";
-import { TOO_LARGE } from "../api/response.js";
+import { ResponseTooLarge } from "../api/response.js";
 import { DECOMPRESSORS } from "../base/compression.js";
 import { InputError } from "../base/errors.js";
 import { listOf } from "../base/format.js";
@@ -124,7 +124,7 @@ export async function receive(
   const decoded = new Promise((resolve) => decoder.on("error", () => {}).once("close", resolve));
   decoder.on("data", (bytes: Buffer) => {
     size += bytes.length;
-    if (size > LIMITS.bodyBytes) decoder.destroy(new Error(TOO_LARGE));
+    if (size > LIMITS.bodyBytes) decoder.destroy(new ResponseTooLarge());
     else onDecoded(bytes);
   });
   try {

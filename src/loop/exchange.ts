@@ -62,6 +62,9 @@ export function asReceived(api: Api, body: AnyJson): { request: ApiRequest; reje
 export interface Exchanged {
   reply: TimedReply;
   history: LoopHistory;
+  received: ReadResponse;
+  /** What was thrown while the response was read. */
+  streamError: unknown;
 }
 
 export interface ExchangeOptions {
@@ -78,7 +81,7 @@ export async function exchange(
   { api, scenario }: Setup,
   { messages, body, maxTokens }: Outgoing,
   { send, prices, clock, onCall, onEvent, signal }: ExchangeOptions,
-): Promise<Exchanged & { received: ReadResponse }> {
+): Promise<Exchanged> {
   const startMs = clock.now();
   const elapsedMs = (): number => roundMs(clock.now() - startMs);
   const readyAfterMs: number[] = [];
@@ -96,7 +99,7 @@ export async function exchange(
       onCall?.(call);
     },
   });
-  let streamError: string | undefined;
+  let streamError: unknown;
   try {
     if (!isStream) reader.feed(await response.text());
     for await (const event of isStream ? data : []) {
@@ -107,14 +110,15 @@ export async function exchange(
     // The SDKs throw an error event instead of passing it on.
     const event = (error as AnyJson)?.error;
     if (event) reader.push({ type: "error", error: event.error ?? event });
-    else streamError = messageOf(error);
+    else streamError = error;
   }
   const received = reader.finish();
   received.reply = withOutputLimit(received.reply, maxTokens);
-  if (streamError && received.reply.stop === "cut") received.reply.detail = streamError;
+  if (streamError && received.reply.stop === "cut") received.reply.detail = messageOf(streamError);
   return {
     reply: timedReply(scenario, received.reply, prices, elapsedMs(), readyAfterMs),
     received,
+    streamError,
     history: { messages, lastResponse: received.body },
   };
 }

@@ -129,14 +129,14 @@ export class ServerCheck {
       return await check();
     } catch (error) {
       if (!(error instanceof ServerFailure)) throw error;
-      if (!this.current && name !== MIXED && error.isBreakdown)
+      if (!this.current && name !== MIXED && error.kind === "breakdown")
         return skipped(
           name,
           NOT_CALLED,
           `The server broke down when it was sent pings, which it must answer. ${error.summary}`,
         );
       const wereTogether = name === MIXED || ((this.current as Examination | undefined)?.lastSent ?? 0) > 1;
-      return wereTogether && error.isBreakdown
+      return wereTogether && error.kind === "breakdown"
         ? failed(
             name,
             "Broke down when calls overlapped",

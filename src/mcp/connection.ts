@@ -9,7 +9,7 @@ import { formatMs, quote } from "../base/format.js";
 import type { Secrets } from "../base/secrets.js";
 import { possibleSecretsOf, secretsOf } from "./credentials.js";
 import { httpStatusOf, lostAccess, ServerFailure } from "./failure.js";
-import { ServerProcess } from "./server-process.js";
+import { type ServerFailureKind, ServerProcess } from "./server-process.js";
 import { requestFor, type Target } from "./target.js";
 import { distinctTools, type McpTool, textOf } from "./tools.js";
 
@@ -44,7 +44,7 @@ export class Connection {
   private client: Client | undefined;
   private process: ServerProcess | undefined;
   private http: StreamableHTTPClientTransport | undefined;
-  private readonly interrupt = (): void => void this.fail("was stopped, because abreast was interrupted.");
+  private readonly interrupt = (): void => void this.fail("stopped", "was stopped, because abreast was interrupted.");
   private hasWarned = false;
 
   /** The protocol forbids such a line, but the official clients skip it. */
@@ -89,7 +89,7 @@ export class Connection {
       const advice = this.process ? "Check its command." : "Check the URL, which must serve Streamable HTTP.";
       const what = `did not answer as an MCP server does${status ? ` (HTTP ${status})` : ""}. ${advice}`;
       const noAccess = lostAccess(error);
-      throw noAccess ? this.fail(noAccess) : this.fail(what, messageOf(error));
+      throw noAccess ? this.fail("unreachable", noAccess) : this.fail("invalid", what, messageOf(error));
     }
   }
 
@@ -110,7 +110,7 @@ export class Connection {
       return result.isError ? { isError: true, text: this.secrets.redact(text) } : { isError: false, text };
     } catch (error) {
       const what = lostAccess(error);
-      if (what) this.fail(what);
+      if (what) this.fail("unreachable", what);
       this.lost.throwIfAborted();
       signal?.throwIfAborted();
       const status = httpStatusOf(error);
@@ -132,7 +132,7 @@ export class Connection {
   async close(): Promise<void> {
     const wasUsable = !this.lost.aborted;
     this.options.signal?.removeEventListener("abort", this.interrupt);
-    this.fail("was stopped.");
+    this.fail("stopped", "was stopped.");
     if (wasUsable && this.http?.sessionId)
       await Promise.race([this.http.terminateSession().catch(() => {}), delay(GOODBYE_MS, undefined, { ref: false })]);
     await Promise.allSettled([this.client?.close(), this.http?.close(), this.process?.stop()]);
@@ -168,9 +168,9 @@ export class Connection {
     const waitMs = Math.min(timeoutMs + extraMs, MAX_TIMER_MS);
     const giveUp = (): unknown =>
       this.fail(
+        "breakdown",
         `did not answer ${what} within ${formatMs(waitMs)}. ${timeoutAdvice}`.trim(),
         this.process?.stderr,
-        true,
       );
     return new Promise((resolve, reject) => {
       const timer = setTimeout(giveUp, waitMs);
@@ -189,10 +189,10 @@ export class Connection {
   }
 
   /** Only the first failure counts, because the later ones follow from it. */
-  private fail(what: string, output = "", isBreakdown = false): ServerFailure {
+  private fail(kind: ServerFailureKind, what: string, output = ""): ServerFailure {
     const { title = "The MCP server" } = this.options;
     if (!this.lost.aborted)
-      this.failed.abort(new ServerFailure(`${title} ${what}`, errorIn(this.secrets.redact(output)), isBreakdown));
+      this.failed.abort(new ServerFailure(kind, `${title} ${what}`, errorIn(this.secrets.redact(output))));
     return this.lost.reason;
   }
 }

@@ -1,15 +1,15 @@
 import { SdkHttpError } from "@modelcontextprotocol/client";
 import { codeOf, InputError } from "../base/errors.js";
+import type { ServerFailureKind } from "./server-process.js";
 
 const indented = (text: string): string => text.replace(/^/gm, "  ");
 
 /** A server cannot be used any more. Its own `output` may hold anything, so that is for the terminal only. */
 export class ServerFailure extends InputError {
   constructor(
+    readonly kind: ServerFailureKind,
     readonly summary: string,
     readonly output = "",
-    /** Whether it crashed or hung. */
-    readonly isBreakdown = false,
   ) {
     super(output ? `${summary} It said:\n${indented(output)}` : summary);
   }

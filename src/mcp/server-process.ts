@@ -9,8 +9,14 @@ import type { ProcessTarget } from "./target.js";
 
 const GRACE_MS = 500;
 
+/**
+ * `unreachable`: it could not be started, reached or signed in to. `invalid`: it broke the protocol. `breakdown`: it
+ * crashed or hung. `stopped`: abreast ended it.
+ */
+export type ServerFailureKind = "unreachable" | "invalid" | "breakdown" | "stopped";
+
 /** Says why the server cannot be used, with any words of its own that show it. */
-export type OnFailure = (what: string, output?: string, isBreakdown?: boolean) => void;
+type OnFailure = (kind: ServerFailureKind, what: string, output?: string) => void;
 
 /**
  * An MCP server on stdio. The SDK's own transport would leave the server's children running, and would drop a line
@@ -26,12 +32,14 @@ export class ServerProcess implements Transport {
     const child = spawn(command, args ?? [], { shell: !args, detached: true, cwd, env: { ...process.env, ...env } });
     this.child = child;
     this.group = new ProcessGroup(child);
-    child.on("error", (error) => onFailure(`could not be started (${codeOf(error)}). Check its command and folder.`));
+    child.on("error", (error) =>
+      onFailure("unreachable", `could not be started (${codeOf(error)}). Check its command and folder.`),
+    );
     child.on("exit", async (status, signal) => {
       // Its last words may still be in the pipe.
       await this.group.closesWithin(GRACE_MS);
       const advice = "Check that its command works, and serves MCP on stdio.";
-      onFailure(`exited with ${signal ?? `status ${status}`}. ${advice}`, this.stderr, true);
+      onFailure("breakdown", `exited with ${signal ?? `status ${status}`}. ${advice}`, this.stderr);
     });
     // A write to a server that has gone is reported by its exit.
     child.stdin.on("error", () => {});
@@ -76,6 +84,7 @@ export class ServerProcess implements Transport {
       lineBytes = chunk.includes(10) ? 0 : lineBytes + chunk.length;
       if (lineBytes <= LIMITS.bodyBytes) return;
       onFailure(
+        "invalid",
         `printed a line of over ${LIMITS.bodyBytes / MIB} MiB. Have it send less, with one message on each line.`,
       );
       stdout.destroy();
@@ -86,7 +95,7 @@ export class ServerProcess implements Transport {
       if (message?.jsonrpc === "2.0" && message.id != null && !message.method && !isJSONRPCResponse(message)) {
         const advice =
           'Beside "jsonrpc" and "id", it must have either a "result" object or an "error", and no other key.';
-        onFailure(`gave an answer that is not valid JSON-RPC. ${advice}`, line);
+        onFailure("invalid", `gave an answer that is not valid JSON-RPC. ${advice}`, line);
       } else if (message?.jsonrpc === "2.0") this.onmessage?.(message);
       else if (line.trim()) onStrayLine(line);
     });

@@ -1,3 +1,4 @@
+import { getResponse } from "msw";
 import { onTestFinished } from "vitest";
 import { analyze, serve } from "../../src/index.js";
 import { scratch } from "./cli.js";
@@ -92,3 +93,6 @@ export function spanExport(more) {
 }
 
 export const analyzeLines = (values, options) => analyze([scratch().write("log.jsonl", linesOf(values))], options);
+
+/** Calls msw handlers directly, without intercepting anything. */
+export const fetchFrom = (handlers) => (url, init) => getResponse(handlers, new Request(url, init));

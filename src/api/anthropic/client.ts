@@ -1,5 +1,5 @@
 import { type AnyJson, records } from "../../base/json.js";
-import { asObjectInput, resultGroups } from "../clients.js";
+import { asObjectInput, declaredTools, resultGroups } from "../clients.js";
 import type { ConnectOptions, RequestSettings, Send, WireClient } from "../wire.js";
 
 /** The SDK's log would go to stdout, where the JSON output is. */
@@ -23,7 +23,7 @@ export function buildRequest(settings: RequestSettings, history: readonly AnyJso
     max_tokens: maxTokens,
     stream: true,
     system: scenario.system,
-    tools: scenario.tools.map(({ name, description, input_schema }) => ({ name, description, input_schema })),
+    tools: declaredTools(scenario, "input_schema"),
     tool_choice: parallelOff && toolChoice !== "none" ? { ...choice, disable_parallel_tool_use: true } : choice,
     thinking: scenario.thinking,
     output_config: effort && { effort },

@@ -1,9 +1,9 @@
 import { type AnyJson, asText, isRecord, records } from "../../base/json.js";
 import { claudeTraits } from "../models.js";
-import { badRequest, isResultContent } from "../rejections.js";
+import { badRequest, isResultContent, pairingFault } from "../rejections.js";
 import { isForced, toolsOnOffer } from "../tools-on-offer.js";
 import type { ApiRequest, Rejection, WireMock } from "../wire.js";
-import { pairingProblem, thinkingProblem } from "./check-history.js";
+import { PAIRING, signatureProblem } from "./check-history.js";
 
 /** The fields of the SDK's stable and beta request types. */
 const FIELDS = new Set(
@@ -118,7 +118,7 @@ function historyProblem(body: AnyJson, request: ApiRequest): string | null {
     return "This model does not support assistant message prefill. The conversation must end with a user message.";
   }
   const isPrefixChecked = body.thinking?.block_binding?.prefix_mismatch_behavior !== "drop_block";
-  return pairingProblem(request) ?? thinkingProblem(request, isPrefixChecked);
+  return pairingFault(request, PAIRING) ?? signatureProblem(request, isPrefixChecked);
 }
 
 function effortProblem(effort: AnyJson, model: string): string | null {

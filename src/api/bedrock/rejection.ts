@@ -1,8 +1,8 @@
 import { type AnyJson, isRecord, records } from "../../base/json.js";
 import { platformRejection } from "../anthropic/platform.js";
 import { isClaude } from "../models.js";
-import { badRequest } from "../rejections.js";
-import { partsIn, partsOf } from "../turns.js";
+import { badRequest, type Pairing, pairingFault, type Unpaired } from "../rejections.js";
+import { partsIn } from "../turns.js";
 import type { ApiRequest, Rejection, WireMock } from "../wire.js";
 import { asMessagesRequest } from "./as-messages.js";
 import { modelRejection } from "./model-id.js";
@@ -52,25 +52,17 @@ function toolsProblem({ toolConfig }: AnyJson, { tools, turns }: ApiRequest): st
     : undefined;
 }
 
-/** Unlike the Messages API, Converse wants all the results of a response in the one message that follows it. */
-function pairingProblem({ turns }: ApiRequest): string | undefined {
-  let asked: string[] = [];
-  for (const [index, { role, parts }] of turns.entries()) {
-    const at = `messages.${index}.content`;
-    if (role === "assistant") for (const { id } of partsOf(parts, "call")) asked.push(id);
-    if (role !== "user") continue;
-    const answered = partsOf(parts, "result").map(({ id }) => id);
-    const distinct = new Set(answered);
-    const missing = asked.filter((id) => !distinct.has(id));
-    if (answered.length > asked.length)
-      return `The number of toolResult blocks at ${at} exceeds the number of toolUse blocks of previous turn.`;
-    if (missing.length) return `Expected toolResult blocks at ${at} for the following Ids: ${missing.join(", ")}`;
-    if (new Set(asked).size < asked.length)
-      return `The toolUse blocks at messages.${index - 1}.content contain duplicate Ids.`;
-    asked = [];
-  }
-  return undefined;
-}
+const tooManyResults = ({ turn }: Unpaired): string =>
+  `The number of toolResult blocks at messages.${turn}.content exceeds the number of toolUse blocks of previous turn.`;
+
+const PAIRING: Pairing<string> = {
+  due: "in one message",
+  unanswered: ({ turn }, ids) =>
+    `Expected toolResult blocks at messages.${turn}.content for the following Ids: ${ids.join(", ")}`,
+  unasked: tooManyResults,
+  answeredTwice: tooManyResults,
+  reusedId: ({ turn }) => `The toolUse blocks at messages.${turn}.content contain duplicate Ids.`,
+};
 
 function choiceProblem({ toolConfig, additionalModelRequestFields: own }: AnyJson): string | undefined {
   if (!toolConfig?.toolChoice) return undefined;
@@ -90,7 +82,7 @@ function claudeRejection(body: AnyJson, request: ApiRequest): Rejection | null {
 }
 
 export const rejection: WireMock["rejection"] = (body, request) => {
-  const problem = shapeProblem(body) ?? toolsProblem(body, request) ?? pairingProblem(request);
+  const problem = shapeProblem(body) ?? toolsProblem(body, request) ?? pairingFault(request, PAIRING);
   const choice = choiceProblem(body);
   if (problem) return badRequest(problem);
   if (choice) return badRequest(choice, { setting: "tool_choice" });

@@ -1,4 +1,5 @@
 import { type AnyJson, records } from "../../base/json.js";
+import { declaredTools } from "../clients.js";
 import { connectGoogle, continued, SHARED_CLIENT, toSend } from "../gemini/shared-client.js";
 import type { RequestSettings, WireClient } from "../wire.js";
 
@@ -22,12 +23,7 @@ export function buildRequest(settings: RequestSettings, history: readonly AnyJso
     stream: true,
     store: false,
     system_instruction: scenario.system,
-    tools: scenario.tools.map(({ name, description, input_schema }) => ({
-      type: "function",
-      name,
-      description,
-      parameters: input_schema,
-    })),
+    tools: declaredTools(scenario, "parameters", { type: "function" }),
     generation_config: { max_output_tokens: maxTokens, thinking_level: scenario.effort, tool_choice },
     input: [{ type: "user_input", content: [{ type: "text", text: scenario.prompt }] }, ...messages],
     continuation_token: token,

@@ -1,5 +1,5 @@
 import { type AnyJson, records } from "../../base/json.js";
-import { resultGroups } from "../clients.js";
+import { declaredTools, resultGroups } from "../clients.js";
 import type { ModelSettings, RequestSettings, WireClient } from "../wire.js";
 import { connectGoogle, continued, toSend } from "./shared-client.js";
 
@@ -20,11 +20,6 @@ function thinkingConfig({ thinking, effort }: ModelSettings): AnyJson {
 export function buildRequest(settings: RequestSettings, history: readonly AnyJson[]): AnyJson {
   const { scenario, toolChoice, maxTokens } = settings;
   const { messages, token } = toSend(history);
-  const functionDeclarations = scenario.tools.map(({ name, description, input_schema }) => ({
-    name,
-    description,
-    parametersJsonSchema: input_schema,
-  }));
   const functionCallingConfig =
     typeof toolChoice === "string"
       ? { mode: toolChoice.toUpperCase() }
@@ -32,7 +27,7 @@ export function buildRequest(settings: RequestSettings, history: readonly AnyJso
   return {
     model: scenario.model,
     systemInstruction: scenario.system ? { parts: [{ text: scenario.system }] } : undefined,
-    tools: [{ functionDeclarations }],
+    tools: [{ functionDeclarations: declaredTools(scenario, "parametersJsonSchema") }],
     toolConfig: { functionCallingConfig },
     generationConfig: { maxOutputTokens: maxTokens, thinkingConfig: thinkingConfig(scenario) },
     contents: [{ role: "user", parts: [{ text: scenario.prompt }] }, ...messages],

@@ -1,5 +1,5 @@
 import { type AnyJson, asText, parseJson, records } from "../../base/json.js";
-import { connectionError, sendWith } from "../clients.js";
+import { connectionError, NoCredentials, sendWith } from "../clients.js";
 import { geminiTraits } from "../models.js";
 import type { ConnectOptions, ModelSettings, Send } from "../wire.js";
 
@@ -50,7 +50,7 @@ async function makeClient({ baseUrl, dummyKey, fetch }: ConnectOptions): Promise
   try {
     const sdk: AnyJson = new GoogleGenAI({ httpOptions, ...(dummyKey && { apiKey: dummyKey, vertexai: false }) });
     // Without a key it would search for a Google Cloud login, which only Vertex AI takes.
-    if (!sdk.vertexai && !sdk.apiKey) throw new Error("There are no credentials.");
+    if (!sdk.vertexai && !sdk.apiKey) throw new NoCredentials();
     return sdk;
   } finally {
     Object.assign(console, { debug, warn });

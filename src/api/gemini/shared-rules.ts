@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import type { Habit } from "../habits.js";
 import { geminiTraits } from "../models.js";
-import { badRequest } from "../rejections.js";
+import { badRequest, type Pairing, pairingFault } from "../rejections.js";
 import { partsOf } from "../turns.js";
 import type { ApiRequest, MockReply, Rejection, Turn } from "../wire.js";
 
@@ -19,19 +19,17 @@ export function signatureOf({ thinking, habit, calls, serial }: MockReply): stri
   return calls.length && (thinking || habit === "extra-fields") ? signatureFor(serial) : undefined;
 }
 
-function pairingProblem(turns: readonly Turn[]): string | undefined {
-  for (const [index, { parts }] of turns.entries()) {
-    const before = turns[index - 1];
-    const [calls, results] = [partsOf(before?.parts ?? [], "call").length, partsOf(parts, "result").length];
-    if (!before && partsOf(parts, "call").length)
-      return "Please ensure that function call turn comes immediately after a user turn or after a function response turn.";
-    if (results && !calls)
-      return "Please ensure that function response turn comes immediately after a function call turn.";
-    if (results !== calls)
-      return "Please ensure that the number of function response parts is equal to the number of function call parts of the function call turn.";
-  }
-  return undefined;
-}
+const WRONG_COUNT =
+  "Please ensure that the number of function response parts is equal to the number of function call parts of the function call turn.";
+
+/** Ids are optional, so the API only counts. */
+const PAIRING: Pairing<string> = {
+  due: "in one message",
+  keyOf: () => "",
+  unanswered: () => WRONG_COUNT,
+  answeredTwice: () => WRONG_COUNT,
+  unasked: () => "Please ensure that function response turn comes immediately after a function call turn.",
+};
 
 /** Only the steps since the user last wrote are checked, and of each only its first call. */
 function signatureProblem(turns: readonly Turn[]): string | undefined {
@@ -59,9 +57,15 @@ function signatureProblem(turns: readonly Turn[]): string | undefined {
   return undefined;
 }
 
-export function turnsRejection({ turns, model }: ApiRequest, habit: Habit | undefined): Rejection | null {
+export function turnsRejection(request: ApiRequest, habit: Habit | undefined): Rejection | null {
+  const { turns, model } = request;
+  if (turns[0]?.parts.some(({ type }) => type === "call")) {
+    return badRequest(
+      "Please ensure that function call turn comes immediately after a user turn or after a function response turn.",
+    );
+  }
   const checksSignatures = habit === "extra-fields" || geminiTraits(model).checksSignatures;
-  const problem = pairingProblem(turns) ?? (checksSignatures && signatureProblem(turns));
+  const problem = pairingFault(request, PAIRING) ?? (checksSignatures && signatureProblem(turns));
   return problem ? badRequest(problem) : null;
 }
 

@@ -1,4 +1,5 @@
 import { type AnyJson, records } from "../../base/json.js";
+import { declaredTools } from "../clients.js";
 import { isOpenAiModel } from "../models.js";
 import { effortOf, idRepairer, sharedFields, writeResult } from "../openai/client.js";
 import type { RequestSettings, ToolResult } from "../wire.js";
@@ -10,10 +11,7 @@ export function buildRequest(settings: RequestSettings, history: readonly AnyJso
     // OpenAI's reasoning models reject "max_tokens", but many compatible servers know only that name.
     [isOpenAiModel(scenario.model) ? "max_completion_tokens" : "max_tokens"]: maxTokens,
     stream_options: { include_usage: true },
-    tools: scenario.tools.map(({ name, description, input_schema }) => ({
-      type: "function",
-      function: { name, description, parameters: input_schema },
-    })),
+    tools: declaredTools(scenario, "parameters").map((tool) => ({ type: "function", function: tool })),
     reasoning_effort: effortOf(scenario),
     messages: [
       ...(scenario.system ? [{ role: "system", content: scenario.system }] : []),

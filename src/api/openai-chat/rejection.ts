@@ -2,45 +2,33 @@ import { type AnyJson, asText, isRecord, records } from "../../base/json.js";
 import type { Habit } from "../habits.js";
 import { isReasoningModel, rejectsChatTools } from "../models.js";
 import { invalidResult, missingParameter, settingsRejection } from "../openai/rejection.js";
-import { badRequest, isResultContent } from "../rejections.js";
+import { badRequest, isResultContent, type Pairing, pairingFault, type Unpaired } from "../rejections.js";
 import type { Rejection, WireMock } from "../wire.js";
 import { signatureRejection } from "./thought-signature.js";
 
-/** A server that leaves ids out, or reuses them, takes them back as it sent them, with one result for each call. */
-function pairingRejection(messages: AnyJson[], habit: Habit | undefined): Rejection | null {
-  const allowsRepeats = habit === "missing-ids" || habit === "reused-ids";
-  const keyOf = (id: unknown): unknown => (allowsRepeats ? asText(id) : id);
-  /** For each id, the number of results that are still due. */
-  const unanswered = new Map<unknown, number>();
-  let asked = new Set<unknown>();
-  const missing = (): Rejection =>
-    badRequest(
-      "An assistant message with 'tool_calls' must be followed by tool messages responding to each 'tool_call_id'. " +
-        `The following tool_call_ids did not have response messages: ${[...unanswered.keys()].join(", ")}`,
-      { param: "messages" },
-    );
-  for (const [index, message] of messages.entries()) {
-    if (message.role !== "tool") {
-      if (unanswered.size) return missing();
-      const ids = records(message.tool_calls).map((call) => keyOf(call.id));
-      asked = new Set(ids);
-      for (const id of ids) unanswered.set(id, allowsRepeats ? (unanswered.get(id) ?? 0) + 1 : 1);
-      continue;
-    }
-    if (!isResultContent(message.content)) return invalidResult(`messages[${index}].content`);
-    const id = keyOf(message.tool_call_id);
-    if (!asked.has(id)) {
-      // The misspelling is the API's.
-      const text =
-        "Invalid parameter: messages with role 'tool' must be a response to a preceeding message with 'tool_calls'.";
-      return badRequest(text, { param: `messages.[${index}].role` });
-    }
-    const due = unanswered.get(id);
-    if (!due) return badRequest(`Duplicate value for 'tool_call_id' of ${message.tool_call_id} in message[${index}]`);
-    if (due > 1) unanswered.set(id, due - 1);
-    else unanswered.delete(id);
-  }
-  return unanswered.size ? missing() : null;
+function pairing(messages: AnyJson[], habit: Habit | undefined): Pairing<Rejection> {
+  const indexOf = ({ id }: Unpaired): number =>
+    messages.findLastIndex((message) => asText(message.tool_call_id) === id);
+  return {
+    due: "at once",
+    // A server that leaves ids out, or reuses them, takes them back as it sent them, with one result for each call.
+    keyOf: habit === "missing-ids" || habit === "reused-ids" ? (id) => id : undefined,
+    unanswered: (_, ids) =>
+      badRequest(
+        "An assistant message with 'tool_calls' must be followed by tool messages responding to each 'tool_call_id'. " +
+          `The following tool_call_ids did not have response messages: ${ids.join(", ")}`,
+        { param: "messages" },
+      ),
+    // The misspelling is the API's.
+    unasked: (at) =>
+      badRequest(
+        "Invalid parameter: messages with role 'tool' must be a response to a preceeding message with 'tool_calls'.",
+        {
+          param: `messages.[${indexOf(at)}].role`,
+        },
+      ),
+    answeredTwice: (at) => badRequest(`Duplicate value for 'tool_call_id' of ${at.id} in message[${indexOf(at)}]`),
+  };
 }
 
 export const rejection: WireMock["rejection"] = (body, request, _headers, habit) => {
@@ -69,5 +57,9 @@ export const rejection: WireMock["rejection"] = (body, request, _headers, habit)
       "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.";
     return badRequest(text, { param: "max_tokens", code: "unsupported_parameter" });
   }
-  return settingsRejection(body, request) ?? pairingRejection(messages, habit) ?? signatureRejection(messages);
+  const invalid = messages.findIndex(({ role, content }) => role === "tool" && !isResultContent(content));
+  if (invalid >= 0) return invalidResult(`messages[${invalid}].content`);
+  return (
+    settingsRejection(body, request) ?? pairingFault(request, pairing(messages, habit)) ?? signatureRejection(messages)
+  );
 };

@@ -1,4 +1,5 @@
 import { type AnyJson, records } from "../../base/json.js";
+import { declaredTools } from "../clients.js";
 import { effortOf, idRepairer, sharedFields, writeResult } from "../openai/client.js";
 import type { RequestSettings, ToolResult } from "../wire.js";
 import { isClientCall } from "./read.js";
@@ -11,13 +12,7 @@ export function buildRequest(settings: RequestSettings, history: readonly AnyJso
     max_output_tokens: maxTokens,
     instructions: scenario.system,
     // If "strict" were omitted, the API would rewrite the schema and make every field required.
-    tools: scenario.tools.map(({ name, description, input_schema }) => ({
-      type: "function",
-      name,
-      description,
-      parameters: input_schema,
-      strict: false,
-    })),
+    tools: declaredTools(scenario, "parameters", { type: "function", strict: false }),
     reasoning: effort && { effort },
     input: [{ role: "user", content: scenario.prompt }, ...history],
   };

@@ -1,32 +1,27 @@
 import { type AnyJson, records } from "../../base/json.js";
 import { invalidResult, missingParameter, settingsRejection, toolNameRejection } from "../openai/rejection.js";
-import { badRequest, isResultContent } from "../rejections.js";
+import { badRequest, isResultContent, pairingFault } from "../rejections.js";
 import { isAsyncCall } from "../tools-on-offer.js";
 import { partsIn } from "../turns.js";
-import type { ApiRequest, Call, Rejection, WireMock } from "../wire.js";
+import type { ApiRequest, Rejection, WireMock } from "../wire.js";
 
 /** The id of the mock's first call after a reasoning item has that item's serial, so this check needs no state. */
 const CALL_AFTER_REASONING = /^fc_(mock\w*)_r$/;
 
-function pairingProblem(request: ApiRequest): string | null {
+function historyProblem(request: ApiRequest): string | undefined {
   const parts = partsIn(request.turns);
-  const asked = new Set<string>();
-  const unanswered = new Map<string, Call>();
-  for (const [index, part] of parts.entries()) {
-    if (part.type === "call") {
-      asked.add(part.id);
-      unanswered.set(part.id, part);
-      const serial = CALL_AFTER_REASONING.exec(part.item ?? "")?.[1];
-      if (serial && parts[index - 1]?.item !== `rs_${serial}`) {
-        return `Item '${part.item}' of type 'function_call' was provided without its required 'reasoning' item: 'rs_${serial}'.`;
-      }
-    } else if (part.type === "result") {
-      if (!asked.has(part.id)) return `No tool call found for function call output with call_id ${part.id}.`;
-      unanswered.delete(part.id);
-    } else if (part.type === "reference") return `Item with id '${part.item}' not found.`;
+  for (const [index, { type, item = "" }] of parts.entries()) {
+    if (type === "reference") return `Item with id '${item}' not found.`;
+    const serial = CALL_AFTER_REASONING.exec(item)?.[1];
+    if (serial && parts[index - 1]?.item !== `rs_${serial}`)
+      return `Item '${item}' of type 'function_call' was provided without its required 'reasoning' item: 'rs_${serial}'.`;
   }
-  const first = [...unanswered.values()].find((call) => !isAsyncCall(call, request));
-  return first ? `No tool output found for function call ${first.id}.` : null;
+  return pairingFault(request, {
+    due: "in the end",
+    mayWait: (call) => isAsyncCall(call, request),
+    unanswered: (_, [id]) => `No tool output found for function call ${id}.`,
+    unasked: ({ id }) => `No tool call found for function call output with call_id ${id}.`,
+  });
 }
 
 function itemRejection(input: unknown): Rejection | null {
@@ -48,9 +43,9 @@ export const rejection: WireMock["rejection"] = (body, request) => {
   const unnamed = Array.isArray(body.tools) ? body.tools.findIndex(isUnnamed) : -1;
   if (unnamed >= 0) return missingParameter(`tools[${unnamed}].name`);
   if (isUnnamed(body.tool_choice)) return missingParameter("tool_choice.name");
-  const pairing = pairingProblem(request);
-  const pairingRejection = pairing ? badRequest(pairing, { param: "input" }) : null;
-  return settingsRejection(body, request) ?? itemRejection(body.input) ?? pairingRejection;
+  const problem = historyProblem(request);
+  const rejection = settingsRejection(body, request) ?? itemRejection(body.input);
+  return rejection ?? (problem ? badRequest(problem, { param: "input" }) : null);
 };
 
 export const historyRejection: WireMock["historyRejection"] = (id, problem) => {

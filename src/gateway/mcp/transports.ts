@@ -85,7 +85,7 @@ export class HttpTransport {
  * The protocol's old era begins with `initialize`, and its new one dates from the revision 2026-07-28. The SDK builds
  * each era's schemas when they are first used, which would make an agent's first call look slow.
  */
-export async function warmUp(): Promise<void> {
+export async function buildSchemas(): Promise<void> {
   const newEra = { [PROTOCOL_VERSION_META_KEY]: "2026-07-28", [CLIENT_CAPABILITIES_META_KEY]: {} };
   for (const _meta of [undefined, newEra]) {
     const [input, output] = [new PassThrough(), new PassThrough()];

@@ -1,10 +1,12 @@
+import { NoCredentials } from "../../api/clients.js";
 import { errorCause, MAX_ERROR_LENGTH, neverConnected, rootCause } from "../../api/errors.js";
 import { type Api, WIRES } from "../../api/index.js";
-import { type ReadResponse, TOO_LARGE } from "../../api/response.js";
+import { ResponseTooLarge } from "../../api/response.js";
 import { messageOf } from "../../base/errors.js";
 import { clip } from "../../base/format.js";
 import type { AnyJson } from "../../base/json.js";
 import type { Secrets } from "../../base/secrets.js";
+import type { Exchanged } from "../exchange.js";
 
 export interface ApiError {
   message: string;
@@ -33,8 +35,8 @@ export function apiErrorOf(error: AnyJson, api: Api, secrets: Secrets): ApiError
   const message = clip(secrets.redact(messageOf(error)), MAX_ERROR_LENGTH);
   const { keyVariable, signInAdvice } = WIRES[api].provider;
   const { status, headers, error: body } = error ?? {};
-  // The platforms' SDKs report missing credentials as a failure to connect.
-  if (status === undefined && /credentials|authentication method/i.test(message)) {
+  // The platforms' SDKs report missing credentials as a failure to connect, which only their own words set apart.
+  if (error instanceof NoCredentials || (status === undefined && /credentials|authentication method/i.test(message))) {
     const missingKey = signInAdvice
       ? `there are no credentials. ${signInAdvice}`
       : `there is no API key. Set ${keyVariable}; a server that needs none takes any value.`;
@@ -61,9 +63,12 @@ export function apiErrorOf(error: AnyJson, api: Api, secrets: Secrets): ApiError
 }
 
 /** Classifies the error that cut a response short. It returns nothing if the reply should be recorded as it is. */
-export function streamErrorOf({ reply, body }: ReadResponse, secrets: Secrets): ApiError | undefined {
+export function streamErrorOf(
+  { received: { reply, body }, streamError }: Exchanged,
+  secrets: Secrets,
+): ApiError | undefined {
   const { stop, detail = "" } = reply;
-  if (stop !== "cut" || detail.includes(TOO_LARGE)) return undefined;
+  if (stop !== "cut" || rootCause(streamError) instanceof ResponseTooLarge) return undefined;
   const cause = errorCause(body?.error);
   if (cause === "request") return undefined;
   const message = clip(secrets.redact(detail), MAX_ERROR_LENGTH);

@@ -56,7 +56,7 @@ async function attempt(
     const options = { send: await arm.connect(), prices, signal, onEvent: watch.onData, clock: new RealClock() };
     const exchanged = await exchange(setup, outgoing, options);
     const response = billedResponse(exchanged.received);
-    const error = streamErrorOf(exchanged.received, secrets);
+    const error = streamErrorOf(exchanged, secrets);
     if (error) return fail(error, response);
     settle(response);
     isComplete = exchanged.reply.stop !== "cut";

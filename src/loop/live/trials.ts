@@ -1,5 +1,5 @@
 import { WIRES } from "../../api/index.js";
-import { TOO_LARGE } from "../../api/response.js";
+import { ResponseTooLarge } from "../../api/response.js";
 import type { Send } from "../../api/wire.js";
 import { LIMITS } from "../../base/limits.js";
 import { getOrAdd, groupBy } from "../../base/lists.js";
@@ -32,7 +32,7 @@ function guardedFetch(secrets: Secrets): typeof fetch {
     const bounded = new TransformStream<Uint8Array, Uint8Array>({
       transform(chunk, stream) {
         bytes += chunk.length;
-        if (bytes > LIMITS.bodyBytes) stream.error(new Error(TOO_LARGE));
+        if (bytes > LIMITS.bodyBytes) stream.error(new ResponseTooLarge());
         else stream.enqueue(chunk);
       },
     });

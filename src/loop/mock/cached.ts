@@ -1,7 +1,5 @@
 import type { PriceList } from "../../api/prices.js";
-import type { Send } from "../../api/wire.js";
 import { type Clock, VirtualClock } from "../../base/clock.js";
-import { getOrAdd } from "../../base/lists.js";
 import type { Pacing } from "../../mock/pacing.js";
 import { type Draws, pacingInTrial, stageTimes } from "../../mock/timing.js";
 import type { Setup } from "../../scenario/setup.js";
@@ -14,11 +12,28 @@ type Branches = Map<string, { reply: TimedReply; next: Branches }>;
 
 /** Limits the memory of one set-up's cache, counted in replies and calls. */
 const MAX_CACHE_SIZE = 30_000;
-/** This many of a set-up's replies come through the SDK. That covers a small scenario, and a large one is too slow. */
-const SDK_REPLIES = 16;
+/** The SDK sends the whole history with each request, which is too slow for more calls than this. */
+const MAX_CALLS_THROUGH_SDK = 16;
 
 function failuresIn({ results }: NextTurn): string {
   return results.reduce((text, { isError, content }, index) => (isError ? `${text}${index} ${content}\n` : text), "");
+}
+
+/** Starts a conversation whose replies take no time. */
+type InstantMock = (pacing: Pacing | undefined) => Promise<(turn: NextTurn) => TimedReply | Promise<TimedReply>>;
+
+/** A small scenario goes through the SDK, unless its tools fail at random and so lead to many conversations. */
+function instantMock(setup: Setup, prices: PriceList): InstantMock {
+  const { tools, calls } = setup.scenario;
+  if (Math.max(tools.length, calls.length) > MAX_CALLS_THROUGH_SDK || tools.some(({ fails }) => fails)) {
+    const start = directMock(setup, prices);
+    return async (pacing) => start(pacing);
+  }
+  const clock = new VirtualClock();
+  return async (pacing) => {
+    const send = await connectToMock(setup, clock, { seed: 0, isInstant: true, pacing });
+    return sdkModel(setup, { send, prices, clock });
+  };
 }
 
 /**
@@ -27,42 +42,26 @@ function failuresIn({ results }: NextTurn): string {
  */
 export function cachedMock(setup: Setup, prices: PriceList): (clock: Clock, draws: Draws, pacing?: Pacing) => Model {
   const { scenario } = setup;
-  const plain = { ...setup, scenario: { ...scenario, mock: undefined } };
+  const start = instantMock({ ...setup, scenario: { ...scenario, mock: undefined } }, prices);
   const root: Branches = new Map();
-  const senders = new Map<Pacing | undefined, Promise<Send>>();
-  const idleClock = new VirtualClock();
-  const startDirect = directMock(plain, prices);
-  let [replies, cacheSize] = [0, 0];
-
-  /** Answers the last of a conversation's turns. Each model first catches up on the turns that it has not seen. */
-  const replier = (turns: readonly NextTurn[], pacing: Pacing | undefined): (() => Promise<TimedReply>) => {
-    const direct = startDirect(pacing);
-    let sdk: Model | undefined;
-    let [told, sent] = [0, 0];
-    return async () => {
-      let reply: TimedReply | undefined;
-      if (replies++ >= SDK_REPLIES) while (told < turns.length) reply = direct(turns[told++] as NextTurn);
-      if (reply) return reply;
-      const connect = (): Promise<Send> => connectToMock(plain, idleClock, { seed: 0, isInstant: true, pacing });
-      sdk ??= sdkModel(plain, { send: await getOrAdd(senders, pacing, connect), prices, clock: idleClock });
-      do reply = await sdk(turns[sent++] as NextTurn);
-      while (sent < turns.length);
-      return reply;
-    };
-  };
+  let cacheSize = 0;
 
   return (clock, draws, given) => {
     const pacing = pacingInTrial(scenario, draws, given);
-    const turns: NextTurn[] = [];
-    let newReply: ReturnType<typeof replier> | undefined;
+    /** The turns that the cache answered, on which the mock must catch up before it can give a new reply. */
+    const unseen: NextTurn[] = [];
+    let mock: Awaited<ReturnType<InstantMock>> | undefined;
     let branches = root;
+    let round = -1;
     return async (turn, onCall) => {
-      const round = turns.push(turn) - 1;
+      round++;
       const key = round ? failuresIn(turn) : `${turn.parallelOff} ${!pacing}`;
       let branch = branches.get(key);
-      if (!branch) {
-        newReply ??= replier(turns, pacing);
-        branch = { reply: await newReply(), next: new Map() };
+      if (branch) unseen.push(turn);
+      else {
+        mock ??= await start(pacing);
+        for (const earlier of unseen.splice(0)) await mock(earlier);
+        branch = { reply: await mock(turn), next: new Map() };
         cacheSize += 1 + branch.reply.calls.length;
         if (cacheSize <= MAX_CACHE_SIZE) branches.set(key, branch);
       }

@@ -1,6 +1,6 @@
 import { WIRES } from "../../api/index.js";
 import type { PriceList } from "../../api/prices.js";
-import { withOutputLimit } from "../../api/response.js";
+import { ResponseReader, withOutputLimit } from "../../api/response.js";
 import { nextSignature } from "../../api/signature.js";
 import { InputCounter } from "../../api/tokens.js";
 import type { ToolChoice, Turn } from "../../api/wire.js";
@@ -11,18 +11,15 @@ import type { Pacing } from "../../mock/pacing.js";
 import { advance, positionIn } from "../../mock/position.js";
 import { scriptOf } from "../../scenario/scripts.js";
 import type { Setup } from "../../scenario/setup.js";
-import { asReceived, EMPTY_HISTORY, nextRequest, timedReply } from "../exchange.js";
+import { asReceived, EMPTY_HISTORY, nextRequest, rejectedReply, timedReply } from "../exchange.js";
 import type { NextTurn, TimedReply } from "../loop.js";
-
-/** It gives no reply from the first exchange on that only the SDK shows exactly: a rejection, or arguments as text. */
-type DirectModel = (turn: NextTurn) => TimedReply | undefined;
 
 /**
  * Starts conversations that have the same replies as through the SDK, but whose work does not grow with their history.
  * The mock keeps its position and its count of tokens, and reads only the latest response and results. Those still pass
  * through the API's own format, which decides their ids and how their tokens count.
  */
-export function directMock(setup: Setup, prices: PriceList): (pacing?: Pacing) => DirectModel {
+export function directMock(setup: Setup, prices: PriceList): (pacing?: Pacing) => (turn: NextTurn) => TimedReply {
   const { scenario, api } = setup;
   const { client, reader, mock } = WIRES[api];
   const outline = { ...scenario, system: undefined, prompt: "Go.", tools: scenario.tools.slice(0, 1) };
@@ -42,11 +39,10 @@ export function directMock(setup: Setup, prices: PriceList): (pacing?: Pacing) =
   return (pacing) => {
     const position = positionIn(scriptOf(scenario), { turns: [] });
     const history: Turn[] = [];
+    const sent: AnyJson[] = [];
     let current: { toolChoice: ToolChoice; opening: ReturnType<typeof openingFor>; input: InputCounter } | undefined;
     let lastResponse: AnyJson;
-    let hasDeclined = false;
     return (turn) => {
-      if (hasDeclined) return undefined;
       const { results, toolChoice, parallelOff } = turn;
       if (current?.toolChoice !== toolChoice) {
         const opening = getOrAdd(openings, JSON.stringify([toolChoice, parallelOff]), () => openingFor(turn));
@@ -55,17 +51,23 @@ export function directMock(setup: Setup, prices: PriceList): (pacing?: Pacing) =
       const { opening, input } = current;
       const messages = lastResponse ? client.extend([], lastResponse, results, scenario.results === "split") : [];
       const latest = asReceived(api, client.buildRequest(opening.settings, messages));
+      for (const message of messages) sent.push(message);
+      if (opening.rejection || latest.rejection) {
+        // The API's words give a place in the whole history.
+        const { rejection } = asReceived(api, nextRequest(setup, { messages: sent }, turn).body);
+        if (rejection) return rejectedReply(`${rejection.status} ${rejection.message}`);
+      }
       const added = latest.request.turns.slice(opening.turns);
       history.push(...added);
       input.add(added);
       const decision = decide(advance(position, added), opening.request, { number: position.responses, pacing, input });
-      const hasRawText = decision.isTruncated || decision.calls.some(({ rawArguments }) => rawArguments !== undefined);
-      hasDeclined = Boolean(opening.rejection || latest.rejection || hasRawText);
-      if (hasDeclined) return undefined;
       decision.thinking = opening.thinking;
-      lastResponse = mock.renderBody(decision, opening.body);
-      const said = withOutputLimit(reader.readReply(lastResponse), opening.settings.maxTokens);
-      return timedReply(scenario, said, prices, 0, []);
+      const stream = mock.renderStream(decision, opening.body).join("");
+      const readyAfterMs: number[] = [];
+      const response = new ResponseReader(reader, true, { onCall: () => readyAfterMs.push(0) });
+      const { body, reply } = response.feed(mock.binaryStream?.encode(stream) ?? stream).finish();
+      lastResponse = body;
+      return timedReply(scenario, withOutputLimit(reply, opening.settings.maxTokens), prices, 0, readyAfterMs);
     };
   };
 }

@@ -3,18 +3,19 @@ import { WIRES } from "../../api/index.js";
 import type { Send } from "../../api/wire.js";
 import type { Clock } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
+import { answerFetch } from "../../gateway/backend.js";
 import { Gateway } from "../../gateway/gateway.js";
 import { MockBackend, type MockOptions } from "../../gateway/mock-backend.js";
-import { fetchFrom, mswHandlers } from "../../gateway/msw.js";
 import type { Setup } from "../../scenario/setup.js";
 import { EMPTY_HISTORY, type ExchangeOptions, exchange, nextRequest, rejectedReply } from "../exchange.js";
 import type { Model } from "../loop.js";
 
-/** Connects the SDK to the mock through msw, with no socket. */
+/** Connects the SDK to the mock with no socket. */
 export function connectToMock({ scenario, api }: Setup, clock: Clock, options: MockOptions): Promise<Send> {
   const gateway = new Gateway(new MockBackend(scenario, clock, options), clock);
   const { client, provider } = WIRES[api];
-  const fetch = fetchFrom(mswHandlers(() => gateway));
+  const fetch: typeof globalThis.fetch = (url, init) =>
+    answerFetch(new Request(url, { ...init, signal: undefined }), (http) => gateway.handle(http));
   return client.connect({ baseUrl: `http://mock.invalid${provider.basePath}`, dummyKey: DUMMY_KEY, fetch });
 }
 
