@@ -1,7 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { inputText } from "../src/report/input-text.js";
-import { clipMiddle } from "../src/report/text.js";
+import { clipMiddle, inputText } from "../src/report/text.js";
 import { output, transcript } from "./support/outputs.js";
 
 const DEEP = "/home/someone/projects/a-large-repository/packages/billing-service/src/handlers/invoices".repeat(2);

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { inferTimes } from "../src/analysis/inferred.js";
-import { plotOf } from "../src/report/bars.js";
+import { plotOf } from "../src/report/plot.js";
 import { traceOf } from "./support/recording.js";
 
 /** The response ends at 1,000 ms. Times are given, and returned, from then. */

@@ -1,12 +1,10 @@
 import { describe, expect, it, test } from "vitest";
 import { Arm } from "../src/analysis/arm.js";
-import { drawingOf } from "../src/analysis/report.js";
-import { rowOf } from "../src/analysis/row.js";
-import { renderHtml } from "../src/report/html/document.js";
-import { needlessIn } from "../src/report/needless.js";
-import { outline } from "../src/report/outline.js";
-import { renderPerfetto } from "../src/report/perfetto.js";
+import { renderPerfetto } from "../src/report/formats/perfetto.js";
+import { renderTerminal } from "../src/report/formats/terminal.js";
+import { renderHtml } from "../src/report/html/page.js";
 import { scratch } from "./support/cli.js";
+import { reportOfArm } from "./support/outputs.js";
 import { cellsOf, describeInBrowser, expectSpans } from "./support/page.js";
 
 const NAME = { scenario: "s", model: "m", variant: "default" };
@@ -25,14 +23,12 @@ function requestsOf(reads, nextMs) {
 function reportOf(requests, strategy = "agent", maxConcurrency = undefined) {
   const arm = new Arm({ ...NAME, strategy }, null);
   arm.add(0, { requests, failure: null, retries: 0, retryWaitMs: 0, stallMs: 0 });
-  const row = rowOf(arm);
-  const summary = { source: "mock", provenance: "A test.", results: [row], savings: [], rankings: [], notes: [] };
-  return { summary, drawings: [{ ...drawingOf({ arm, row }), maxConcurrency }] };
+  return reportOfArm(arm, maxConcurrency);
 }
 
-function spansOf({ summary, drawings: [drawing] }) {
-  const spans = needlessIn(drawing.trials[0].trace, { row: summary.results[0], drawing });
-  return spans.map(({ kind, startMs, endMs }) => [kind, startMs, endMs]);
+function spansOf(report) {
+  const slices = JSON.parse(renderPerfetto(report)).traceEvents.filter(({ cat }) => cat === "needless");
+  return slices.map(({ args, ts, dur }) => [args.kind, ts / 1000, (ts + dur) / 1000]);
 }
 
 // The second read could have run beside the first, and then nothing runs for 1.2 s. The trial takes 3.6 s.
@@ -47,7 +43,10 @@ const [QUEUED, IDLE] = [
   ["queued", 1200, 2200],
   ["idle", 2200, 3400],
 ];
-const linesOf = (report) => outline(report).find(({ type }) => type === "drawing").lines;
+const linesOf = (report) =>
+  renderTerminal(report)
+    .match(/^Trial 0 .*?\n(.*?)\n\n/ms)[1]
+    .split("\n");
 
 describe("the needless stretches that are drawn", () => {
   it.each([
@@ -115,7 +114,7 @@ describeInBrowser("the ideal on a page", (open) => {
     const report = reportOf(SLOW);
     report.summary.results[0].mistakes = [{ message: "It never called ship.", trials: 1, trial: 0 }];
     const gate = [{ ...NAME, verdict: "passed", checks: [], unchecked: ["whether ship writes."], badTrial: null }];
-    const page = await pageOf({ ...report, summary: { ...report.summary, verdict: "passed", gate } });
+    const page = await pageOf({ ...report, kind: "gate", summary: { ...report.summary, verdict: "passed", gate } });
     expect(await page.textContent("#gate")).toMatch(/could not check.*whether ship writes/);
     expect(await page.textContent("#findings")).toContain("It never called ship.");
   });

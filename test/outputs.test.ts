@@ -2,7 +2,7 @@ import { parse } from "csv-parse/sync";
 import MarkdownIt from "markdown-it";
 import { SaxesParser } from "saxes";
 import { describe, expect, test } from "vitest";
-import { renderJunit } from "../src/report/junit.js";
+import { renderJunit } from "../src/report/formats/junit.js";
 import { abreast, scratch } from "./support/cli.js";
 import { fanOut, HOSTILE_SCENARIO, HOSTILE_SHOWN, LOOKUPS, output, transcript } from "./support/outputs.js";
 
@@ -179,7 +179,9 @@ describe("JUnit", () => {
   ])("leads with what went wrong, and is an error if most trials did: %j", async (change, tag, start) => {
     const { summary } = await output(".xml", "run", LOOKUPS, "--strategy", "parallel");
     const results = [{ ...summary.results.at(-1), ...change }];
-    const [{ text }] = elementsOf(renderJunit({ summary: { ...summary, results }, drawings: [] }))(tag);
+    const [{ text }] = elementsOf(
+      renderJunit({ kind: "run", summary: { ...summary, results }, drawings: [{ trials: [], walls: [] }] }),
+    )(tag);
     expect(text.trim()).toBe(`${start}, in a mean of 5.3 s.`);
   });
 });

@@ -7,9 +7,10 @@ import { rowOf } from "../src/analysis/row.js";
 import { analyseTrial } from "../src/analysis/trial.js";
 import { Unchecked } from "../src/analysis/unchecked.js";
 import { gate } from "../src/index.js";
-import { timeline } from "../src/report/timeline.js";
+import { renderTerminal } from "../src/report/formats/terminal.js";
 import { agentCommand } from "./support/agent-cases.js";
 import { abreast, scratch } from "./support/cli.js";
+import { reportOfArm } from "./support/outputs.js";
 import { quickOrder, uniforms } from "./support/scenarios.js";
 import { atOnce, inTurn, ordered, simulatedApp } from "./support/simulated-app.js";
 
@@ -132,8 +133,9 @@ describe("an agent's own tools", () => {
     const arm = new Arm({ scenario: "app", model: "m", variant: "default", strategy: "agent" }, scenario);
     arm.add(0, agent);
     expect(rowOf(arm).idealMessage).toMatch(/^The agent took 2.60 s, but it ran calls together that had to wait/);
-    const starts = timeline([{ label: "agent", trace: agent }])
-      .filter((line) => line.includes("t0_"))
+    const starts = renderTerminal(reportOfArm(arm))
+      .split("\n")
+      .filter((line) => line.startsWith("  t0_") && line.includes("├"))
       .map((line) => line.indexOf("├╌"));
     expect(starts[0]).toBeGreaterThan(0);
     expect(starts).toEqual([starts[0], starts[0]]);

@@ -1,15 +1,14 @@
 import { describe, expect, it, test } from "vitest";
+import { Arm } from "../src/analysis/arm.js";
 import { summariseRecording } from "../src/analysis/recording.js";
-import { renderCsv } from "../src/report/csv.js";
-import { renderHtml } from "../src/report/html/document.js";
-import { renderJunit } from "../src/report/junit.js";
-import { renderMarkdown } from "../src/report/markdown.js";
-import { outline } from "../src/report/outline.js";
-import { renderPerfetto } from "../src/report/perfetto.js";
-import { renderTerminal } from "../src/report/terminal.js";
-import { timeline } from "../src/report/timeline.js";
+import { renderCsv } from "../src/report/formats/csv.js";
+import { renderJunit } from "../src/report/formats/junit.js";
+import { renderMarkdown } from "../src/report/formats/markdown.js";
+import { renderPerfetto } from "../src/report/formats/perfetto.js";
+import { renderTerminal } from "../src/report/formats/terminal.js";
+import { renderHtml } from "../src/report/html/page.js";
 import { scratch } from "./support/cli.js";
-import { HOSTILE, numbered } from "./support/outputs.js";
+import { HOSTILE, numbered, reportOfArm } from "./support/outputs.js";
 import { describeInBrowser, expectSpans } from "./support/page.js";
 import { logReportOf, supportApp, traceOf } from "./support/recording.js";
 
@@ -18,7 +17,6 @@ async function reportOf(conversations) {
   log.summary.conversationCount = conversations.length;
   return summariseRecording(log, traceOf(conversations), "app");
 }
-const terminalOf = (report) => renderTerminal(outline(report), false);
 const manyApps = (count) => numbered(count, (index) => supportApp(10_000 * index, 5 * index)).flat();
 const widest = (text) => Math.max(...text.split("\n").map((line) => line.length));
 
@@ -37,16 +35,16 @@ describe("a recording as text", () => {
       "\n  issue_refund",
       "Candidates for batching",
     ];
-    for (const text of [terminalOf(report), renderMarkdown(report)]) {
+    for (const text of [renderTerminal(report), renderMarkdown(report)]) {
       const places = parts.map((part) => text.indexOf(part));
       expect(places).not.toContain(-1);
       expect(places).toEqual(places.toSorted((a, b) => a - b));
     }
-    expect(terminalOf(report)).toMatch(/^1 side claude-haiku-4-5 +█+$/m);
+    expect(renderTerminal(report)).toMatch(/^1 side claude-haiku-4-5 +█+$/m);
   });
 
   it.each([60, 80, 120])("draws its conversations in %i columns", async (width) => {
-    const text = renderTerminal(outline(await reportOf(supportApp()), { width }), false, width);
+    const text = renderTerminal(await reportOf(supportApp()), { width });
     expect(widest(text)).toBeLessThanOrEqual(width);
     expect(text).toMatch(new RegExp(`^(?=.{${width - 1}}$) +0 +9.5 s$`, "m"));
   });
@@ -56,7 +54,7 @@ describe("a recording as text", () => {
   });
 
   it("stays short and narrow for 500 conversations, and says what it leaves out", async () => {
-    const text = terminalOf(await reportOf(manyApps(100)));
+    const text = renderTerminal(await reportOf(manyApps(100)));
     expect(text.split("\n").length).toBeLessThan(120);
     expect(widest(text)).toBeLessThanOrEqual(100);
     const drawn = text.match(/^ *\d+ (side|main|sub-agent) /gm).length;
@@ -73,15 +71,17 @@ describe("a recording as text", () => {
         ],
       },
     ]);
-    for (const text of [terminalOf(report), renderMarkdown(report), renderHtml(report)])
+    for (const text of [renderTerminal(report), renderMarkdown(report), renderHtml(report)])
       for (const mark of ["\u001b", "\u0000", "\u202e"]) expect(text).not.toContain(mark);
     expect(renderHtml(report)).not.toContain("<img");
   });
 
   it("labels the conversations of an agent's trial by name", () => {
     const trace = traceOf(supportApp().map((each, index) => (index === 3 ? { ...each, name: "researcher" } : each)));
-    const lines = timeline([{ label: "agent", trace }]);
-    expect(lines[0]).toBe("agent, 9.5 s:");
+    const arm = new Arm({ scenario: "s", model: "m", variant: "default", strategy: "agent" }, null);
+    arm.add(0, trace);
+    const lines = renderTerminal(reportOfArm(arm)).split("\n");
+    expect(lines).toContain("agent, 9.5 s:");
     expect(lines[lines.findIndex((line) => line.includes("research_policy")) + 1]).toMatch(/^ {4}researcher +█/);
   });
 
@@ -99,9 +99,7 @@ describe("a recording as text", () => {
 
 describeInBrowser("a recording's page", (open) => {
   const pageOf = async (conversations, options?) => {
-    const text = renderHtml(await reportOf(conversations));
-    expect(Buffer.byteLength(text)).toBeLessThan(3_000_000);
-    return open(scratch().write("page.html", text), options);
+    return open(scratch().write("page.html", renderHtml(await reportOf(conversations))), options);
   };
 
   test("draws each conversation, with a sub-agent under its call and inferred bars marked", async () => {

@@ -2,7 +2,8 @@ import fc from "fast-check";
 import stringWidth from "string-width";
 import { describe, expect, it, vi } from "vitest";
 import { printBlocks, progressBar } from "../src/cli/io.js";
-import { renderTable } from "../src/report/terminal-table.js";
+import { renderBlocks } from "../src/report/formats/terminal.js";
+import { tableOf } from "../src/report/tables.js";
 import { wrap } from "../src/report/wrap.js";
 import { abreast, scratch } from "./support/cli.js";
 import { LOOKUPS, numbered, output, transcript } from "./support/outputs.js";
@@ -18,6 +19,15 @@ describe.each([60, 80, 120])("at %i columns", (columns) => {
     expect(widest(stdout)).toBeGreaterThan(columns - 8);
     const words = new Set(stdout.split(/[\s/]+/));
     for (const word of ["response", "interval", "speed-up", "requests", "cost"]) expect(words).toContain(word);
+  });
+
+  it("a table loses no figure that Markdown has", async () => {
+    const args = ["run", "meridian-outage", "cities", "--trials", 4];
+    const cells = (await output(".md", ...args)).text.match(/(?<=\| )[^|]*\d[^|]*(?= \|)/g);
+    const { stdout } = await at(columns, ...args);
+    expect(cells.length).toBeGreaterThan(40);
+    for (const cell of cells)
+      expect(stdout.replace(/\s+/g, " ")).toContain(cell.replace("\\", "").split(" interval")[0]);
   });
 
   it("a comparison, a gate, a log, an error and the help fit", async () => {
@@ -54,8 +64,20 @@ describe.each([60, 80, 120])("at %i columns", (columns) => {
   });
 
   it("a path that is too long for its column gets a line of its own", () => {
-    const table = { head: ["starts at", "calls"], isText: [true, false], rows: [[LONG_PATH, "12"]] };
-    expect(renderTable(table, columns, String).split("\n")).toEqual(["starts at", "  calls", LONG_PATH, "     12"]);
+    const table = tableOf(
+      "t",
+      [0],
+      [
+        ["starts at", () => LONG_PATH, "place"],
+        ["calls", () => "12"],
+      ],
+    );
+    expect(renderBlocks([table], { width: columns }).trimEnd().split("\n")).toEqual([
+      "starts at",
+      "  calls",
+      LONG_PATH,
+      "     12",
+    ]);
   });
 });
 
@@ -66,8 +88,13 @@ it("a table keeps every word, within the width", () => {
   fc.assert(
     fc.property(columns, fc.integer({ min: 60, max: 140 }), (all, width) => {
       const row = all.map(({ text, isText }) => (isText ? text : text.split(" ")[0]));
-      const [head, isText] = [all.map((each) => each.head), all.map((each) => each.isText)];
-      const text = renderTable({ head, isText, rows: [row] }, width, String);
+      const head = all.map((each) => each.head);
+      const table = tableOf(
+        "t",
+        [0],
+        all.map(({ head, isText }, at) => [head, () => row[at], isText ? "text" : "number"]),
+      );
+      const text = renderBlocks([table], { width });
       expect(widest(text)).toBeLessThanOrEqual(width);
       expect(text.split(/\s+/)).toEqual(expect.arrayContaining([...head, ...row].join(" ").split(" ")));
     }),

@@ -2,10 +2,13 @@ import { closest, distance } from "fastest-levenshtein";
 
 /** Formats numbers and lists for people to read. */
 
-export function formatMs(ms: number, scaleMs: number = ms): string {
-  if (Math.abs(scaleMs) < 999.5) return `${ms.toFixed(Math.abs(scaleMs) < 10 && ms % 1 ? 1 : 0)} ms`;
-  return `${(ms / 1000).toFixed(Math.abs(scaleMs) < 5000 ? 2 : 1)} s`;
+/** `scaleMs` sets the unit and the decimals, so that a whole column can use the same ones. */
+export function timeAndUnit(ms: number, scaleMs: number): [time: string, unit: string] {
+  if (Math.abs(scaleMs) < 999.5) return [ms.toFixed(Math.abs(scaleMs) < 10 && ms % 1 ? 1 : 0), "ms"];
+  return [(ms / 1000).toFixed(Math.abs(scaleMs) < 5000 ? 2 : 1), "s"];
 }
+
+export const formatMs = (ms: number, scaleMs: number = ms): string => timeAndUnit(ms, scaleMs).join(" ");
 
 export function formatCount(value: number): string {
   return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ",");

@@ -86,7 +86,7 @@ export const list = defineCommand({
     const { bundledScenarioFiles, loadScenarios } = await import("../scenario/load.js");
     const loaded = await loadScenarios(bundledScenarioFiles());
     const entries = loaded.map(({ scenario: { name, description = null }, file }) => ({ name, description, file }));
-    const table = tableOf(entries, [
+    const table = tableOf("Scenarios", entries, [
       ["scenario", ({ name }) => name, "text"],
       ["shows", ({ description }) => description, "text"],
     ]);

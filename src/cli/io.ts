@@ -1,10 +1,9 @@
 import { hasAnswer, type Report, verdictIn } from "../analysis/report.js";
 import { clip, formatUsd, shellQuoted } from "../base/format.js";
 import { present } from "../base/lists.js";
-import type { TextBlock } from "../report/blocks.js";
-import { renderJson } from "../report/json.js";
-import { outline } from "../report/outline.js";
-import { renderTerminal } from "../report/terminal.js";
+import type { Block } from "../report/blocks.js";
+import { renderJson } from "../report/formats/json.js";
+import { renderBlocks, renderTerminal, type Screen } from "../report/formats/terminal.js";
 import { oneLine, printable } from "../report/text.js";
 import { wrap } from "../report/wrap.js";
 import type { RunProgress } from "../run/options.js";
@@ -42,9 +41,13 @@ export function messageText(io: Io, message: string): string {
   return `${printable(message).replace(/^.*?(:\n|$)/s, (own) => (width ? wrap(own, width) : own))}\n`;
 }
 
-export function printBlocks(io: Io, blocks: TextBlock[]): void {
+function screenOf(io: Io): Screen {
   const hasColour = Boolean(io.stdout.isTTY) && !io.env.NO_COLOR && io.env.TERM !== "dumb";
-  io.stdout.write(renderTerminal(blocks, hasColour, widthOf(io, io.stdout)));
+  return { hasColour, width: widthOf(io, io.stdout) };
+}
+
+export function printBlocks(io: Io, blocks: Block[]): void {
+  io.stdout.write(renderBlocks(blocks, screenOf(io)));
 }
 
 function exitCodeOf(report: Report): ExitCode {
@@ -61,7 +64,7 @@ export function finish(
   isBrief = false,
 ): ExitCode {
   const { stopped } = report.summary;
-  if (!json) printBlocks(io, outline(report, { width: widthOf(io, io.stdout), isTerminal: true, isBrief }));
+  if (!json) io.stdout.write(renderTerminal(report, screenOf(io), isBrief));
   else {
     io.stdout.write(renderJson(report));
     if (stopped) io.stderr.write(messageText(io, stopped));

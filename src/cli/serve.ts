@@ -4,7 +4,7 @@ import { formatMs, plural } from "../base/format.js";
 import { present } from "../base/lists.js";
 import type { EndedTurn, ServeOptions } from "../commands/serve.js";
 import { itemBlocks } from "../report/blocks.js";
-import { findingItem } from "../report/row-items.js";
+import { findingItem } from "../report/kinds/shared.js";
 import { oneLine } from "../report/text.js";
 import { defineCommand, RUN_OUTPUT_FLAGS, seed, WRITE_FLAGS, whole } from "./command.js";
 import { EXIT, exportLines, finish, messageText, printBlocks, type Stream } from "./io.js";

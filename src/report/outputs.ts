@@ -12,12 +12,12 @@ type Render = (report: Report) => string | Promise<string>;
 
 /** The first extension that matches a path wins. Each renderer is loaded only when it is needed. */
 const FORMATS: [extension: string, load: () => Promise<Render>][] = [
-  [".trace.json", async () => (await import("./perfetto.js")).renderPerfetto],
-  [".json", async () => (await import("./json.js")).renderJson],
-  [".md", async () => (await import("./markdown.js")).renderMarkdown],
-  [".xml", async () => (await import("./junit.js")).renderJunit],
-  [".csv", async () => (await import("./csv.js")).renderCsv],
-  [".html", async () => (await import("./html/document.js")).renderHtml],
+  [".trace.json", async () => (await import("./formats/perfetto.js")).renderPerfetto],
+  [".json", async () => (await import("./formats/json.js")).renderJson],
+  [".md", async () => (await import("./formats/markdown.js")).renderMarkdown],
+  [".xml", async () => (await import("./formats/junit.js")).renderJunit],
+  [".csv", async () => (await import("./formats/csv.js")).renderCsv],
+  [".html", async () => (await import("./html/page.js")).renderHtml],
 ];
 
 export const EXTENSIONS = [RUN_FILE, ...FORMATS.map(([extension]) => extension)];

@@ -43,4 +43,4 @@ export function wrap(text: string, width: number, indent = ""): string {
 }
 
 /** The words that `wrapLine` keeps whole. */
-export const wordsOf = (line: string): string[] => wrapLine(line, 1).filter(Boolean);
+export const unbrokenWords = (line: string): string[] => wrapLine(line, 1).filter(Boolean);

@@ -1,4 +1,6 @@
 import { readFileSync } from "node:fs";
+import { drawingOf } from "../../src/analysis/report.js";
+import { rowOf } from "../../src/analysis/row.js";
 import { abreast, scratch } from "./cli.js";
 
 /** Three lookups whose times the design works out by hand: 9,300, 8,300, 5,300 and 5,100 ms. */
@@ -33,6 +35,13 @@ export async function output(extension, ...args) {
   const result = await abreast(...words, "--json", "--out", file);
   if (!result.stdout) throw new Error(result.stderr);
   return { file, text: readFileSync(file, "utf8"), summary: result.json, code: result.code };
+}
+
+/** The report of a run that has only this arm. */
+export function reportOfArm(arm, maxConcurrency = undefined) {
+  const row = rowOf(arm);
+  const summary = { source: "mock", provenance: "A test.", results: [row], savings: [], rankings: [], notes: [] };
+  return { kind: "run", summary, drawings: [{ ...drawingOf({ arm, row }), maxConcurrency }] };
 }
 
 /** Markup, a formula, a table's bar, a terminal's escape, NUL, and a mark that reverses text. */

@@ -70,12 +70,3 @@ export function Legend({ keys }: { keys: (LegendKey | false)[] }): VNode {
     </ul>
   );
 }
-
-/** The lines and labels of a vertical axis. */
-export function Levels({ scale, format }: { scale: Scale; format: (value: number) => string }): VNode[] {
-  return scale.ticks(4).map((level) => (
-    <div class="level" style={`bottom:${percent(scale(level))}`} aria-hidden="true">
-      <span>{format(level)}</span>
-    </div>
-  ));
-}

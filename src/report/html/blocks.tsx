@@ -1,62 +1,220 @@
-import type { ComponentChildren, VNode } from "preact";
-import type { Block, Item } from "../blocks.js";
-import type { Table } from "../tables.js";
-import { BYTE_BUDGET, Fitted } from "./byte-budget.js";
-import { withCode, withFlags } from "./inline.js";
-import { type TableProps, TableView } from "./table.js";
-import { WaterfallLink } from "./waterfall-link.js";
+import { type ComponentChildren, createContext, type VNode } from "preact";
+import { useContext } from "preact/hooks";
+import { plural } from "../../base/format.js";
+import { groupBy } from "../../base/lists.js";
+import type { Block, Cell, Column, FindingItem, Frame, Item, Link, Table } from "../blocks.js";
+import { ChartView } from "./charts.js";
+import { fragmentOf } from "./gallery.js";
+import { breakable, withCode, withFlags } from "./inline.js";
+import type { TrialPicker } from "./trial-picker.js";
+import { Still } from "./waterfall.js";
 
-export function Section({ id, title, children }: { id: string; title: string; children: ComponentChildren }): VNode {
+/** Renders blocks as HTML. */
+
+/** The most that a page holds of each. A part is a set-up's share of a section, or its evidence for a finding. */
+const MAX = { rows: 500, items: 200, parts: 100 };
+const MAX_UNWRAPPED_LENGTH = 20;
+
+export const Picker = createContext(undefined as unknown as TrialPicker);
+
+function LeftOut({ count, noun }: { count: number; noun: string }): VNode | null {
+  if (count <= 0) return null;
   return (
-    <section id={id} tabIndex={-1}>
-      <h2>{title}</h2>
-      {children}
-    </section>
+    <p class="left-out">Left out to keep this page small: {plural(count, noun)}. The .json output has everything.</p>
   );
 }
 
-interface ItemListProps extends Pick<TableProps, "views"> {
-  items: Item[];
-  bytes?: number;
-  /** Whether the texts have code in backticks, as a fix does. */
-  hasCode?: boolean;
+export function limited<Each>(all: Each[], noun: string, draw: (each: Each) => VNode, max = MAX.parts): VNode[] {
+  return [...all.slice(0, max).map(draw), <LeftOut count={all.length - max} noun={noun} />];
 }
 
-export function ItemList({ items, views, hasCode, bytes = BYTE_BUDGET.list }: ItemListProps): VNode {
-  const draw = ({ label, tone, text, more }: Item, index: number): VNode => (
+/** Without the script, the link leads to the one waterfall that is drawn. If its trial is not held, it is plain text. */
+function Linked({ link, children }: { link: Link | undefined; children: ComponentChildren }): ComponentChildren {
+  const picker = useContext(Picker);
+  const view = link && picker.viewOf(link);
+  if (!view) return children;
+  return (
+    <a href="#waterfall" data-fragment={fragmentOf(view)}>
+      {children}
+    </a>
+  );
+}
+
+function SeeTrial({ link }: { link: Link }): VNode | null {
+  const noun = link.waterfall.nouns.trial;
+  const trial = link.trial !== undefined && noun !== "recording" && `${noun} ${link.trial}`;
+  if (useContext(Picker).viewOf(link)) return <Linked link={link}>See {trial || "the waterfall"}</Linked>;
+  return trial ? <span class="faint">First seen in {trial}, which this page does not hold.</span> : null;
+}
+
+function moreOf({ more = [] }: Item): ComponentChildren[] {
+  return more.map(({ label, text }) => [label && <b>{label}: </b>, withCode(text)]);
+}
+
+function ItemView({ item }: { item: Item }): VNode {
+  const { label, tone, text, code, link } = item;
+  return (
     <p class="item">
       <b class={tone}>
-        <WaterfallLink view={views?.[index]}>{label}</WaterfallLink>
+        <Linked link={link}>{label}</Linked>
       </b>{" "}
       <span>
-        {hasCode ? withCode(text) : withFlags(text)}
-        {more && withCode(`\n${more}`)}
+        {code === "all" ? <code>{text}</code> : code ? withCode(text) : withFlags(text)}
+        {moreOf(item).map((line) => ["\n", line])}
       </span>
     </p>
   );
-  return <Fitted items={items} bytes={bytes} noun="item" draw={draw} />;
 }
 
-interface BlocksProps extends Omit<TableProps, "views"> {
-  blocks: Block[];
-  viewsOf?: (table: Table) => TableProps["views"];
+/** A finding that several set-ups share is listed once, with the evidence from each. */
+function FindingView({ group }: { group: [FindingItem, ...FindingItem[]] }): VNode {
+  const [first] = group;
+  const evidence = ({ where, text, link }: FindingItem): VNode => (
+    <p class="evidence">
+      {where && <b>{where}: </b>}
+      {text} {link && <SeeTrial link={link} />}
+    </p>
+  );
+  return (
+    <div class={`card finding is-${first.tone}`}>
+      <h3>{first.topic}</h3>
+      {limited(group, "set-up", evidence)}
+      {first.more && <p class="fix">{moreOf(first)}</p>}
+    </div>
+  );
 }
 
-/** Renders the same blocks as the terminal and Markdown do. */
-export function Blocks({ blocks, name, viewsOf, ...tableProps }: BlocksProps): VNode {
-  let tableName = name;
-  const draw = (block: Block): VNode => {
-    switch (block.type) {
-      case "heading":
-        tableName = block.text;
-        return <h3>{block.text}</h3>;
-      case "text":
-        return <p class={block.tone}>{block.text}</p>;
-      case "table":
-        return <TableView table={block} name={tableName} views={viewsOf?.(block)} {...tableProps} />;
-      case "items":
-        return <ItemList items={block.items} />;
+function classOf({ kind, cells }: Column): string | undefined {
+  if (kind === "number") return undefined;
+  if (kind === "place") return "text place";
+  return cells.some(({ text }) => text.length > MAX_UNWRAPPED_LENGTH) ? "text long" : "text";
+}
+
+function TableView({ table: { name, columns, isOrdered } }: { table: Table }): VNode {
+  const classes = columns.map(classOf);
+  const rows = [...(columns[0]?.cells.keys() ?? [])];
+  const cellView = ({ text, value, tone, link }: Cell, column: number): VNode => (
+    <td class={classes[column]} data-value={value}>
+      <Linked link={link}>
+        {tone ? <b class={tone}>{text}</b> : columns[column]?.kind === "text" ? breakable(text) : text}
+      </Linked>
+    </td>
+  );
+  return (
+    <>
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll a wide table */}
+      <div class="scrolls" tabIndex={0}>
+        <table
+          aria-label={name}
+          style={`--columns:${columns.length - 1}`}
+          data-sortable={!isOrdered && rows.length > 1 ? "" : undefined}
+        >
+          <thead>
+            <tr>
+              {columns.map(({ head }, column) => (
+                <th scope="col" class={classes[column]}>
+                  {head}
+                </th>
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            {rows.slice(0, MAX.rows).map((row) => (
+              <tr>{columns.map(({ cells }, column) => cellView(cells[row] as Cell, column))}</tr>
+            ))}
+          </tbody>
+        </table>
+      </div>
+      <LeftOut count={rows.length - MAX.rows} noun="row" />
+    </>
+  );
+}
+
+function FrameView({ frame: { type, title, note, blocks, link, standsOut } }: { frame: Frame }): VNode {
+  const head = [title, note && [" ", <span class={note.tone}>{note.text}</span>]];
+  return type === "fold" ? (
+    <details open={standsOut}>
+      <summary>{head}</summary>
+      <Blocks blocks={blocks} />
+    </details>
+  ) : (
+    <div class={standsOut ? "card finding is-bad" : "card checks"}>
+      <h3>{head}</h3>
+      <div class="aligned">
+        <Blocks blocks={blocks} />
+      </div>
+      {link && (
+        <p>
+          <SeeTrial link={link} />
+        </p>
+      )}
+    </div>
+  );
+}
+
+export function ofType<Type extends Block["type"]>(blocks: Block[], type: Type): (Block & { type: Type })[] {
+  return blocks.filter((block): block is Block & { type: Type } => block.type === type);
+}
+
+export function unwrapped(blocks: Block[]): Block[] {
+  return blocks.flatMap((block) => (block.type === "page-only" ? unwrapped(block.blocks) : block));
+}
+
+/** Neighbouring charts share a grid, findings are merged, and waterfalls share one explorer. */
+const MERGED: Block["type"][] = ["chart", "findings", "waterfall"];
+
+/** `run` is one block, or neighbours of a type that is merged. */
+function BlockView({ run }: { run: [Block, ...Block[]] }): ComponentChildren {
+  const [block] = run;
+  const { gallery, missing } = useContext(Picker);
+  switch (block.type) {
+    case "heading":
+      return <h3>{block.text}</h3>;
+    case "text":
+      return <p class={block.tone}>{block.text}</p>;
+    case "items":
+      return limited(block.items, "item", (item) => <ItemView item={item} />, MAX.items);
+    case "findings": {
+      const items = ofType(run, "findings").flatMap(({ items }) => items);
+      return limited(
+        groupBy(items, ({ topic }) => topic),
+        "finding",
+        (group) => <FindingView group={group} />,
+      );
     }
-  };
-  return <Fitted items={blocks} bytes={BYTE_BUDGET.comparison} noun="part" draw={draw} />;
+    case "lines":
+      return (
+        <div class="card advice">
+          <h3>{block.caption}</h3>
+          <pre>{block.lines.join("\n")}</pre>
+        </div>
+      );
+    case "table":
+      return <TableView table={block} />;
+    case "chart":
+      return (
+        <div class="charts">
+          {ofType(run, "chart").map((chart) => (
+            <ChartView chart={chart} />
+          ))}
+        </div>
+      );
+    case "waterfall":
+      return <Still gallery={gallery} missing={missing} />;
+    case "card":
+    case "fold":
+      return <FrameView frame={block} />;
+    default:
+      return <Blocks blocks={block.blocks} />;
+  }
+}
+
+export function Blocks({ blocks }: { blocks: Block[] }): VNode[] {
+  const runs: [Block, ...Block[]][] = [];
+  for (const block of unwrapped(blocks)) {
+    const run = runs.at(-1);
+    if (run?.[0].type === block.type && MERGED.includes(block.type)) run.push(block);
+    else runs.push([block]);
+  }
+  return runs.map((run) => <BlockView run={run} />);
 }

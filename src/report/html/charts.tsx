@@ -1,190 +1,128 @@
-import { bin, max, range as steps, sum } from "d3-array";
-import type { ComponentChildren, VNode } from "preact";
-import type { LogFacts } from "../../analysis/log/facts.js";
-import { SAVING_CAUSES, type Saving } from "../../analysis/saving.js";
-import { formatCount, formatMs, formatShare, formatUsd, plural } from "../../base/format.js";
-import { REFERENCE } from "../../trace/strategies.js";
-import type { PanelArm } from "../panels.js";
-import { range, timeFormat } from "../tables.js";
-import { Axis, Legend, percent, type Scale, scaleTo, spanning, type Tick, timeTicks } from "./axis.js";
+import { extent, max } from "d3-array";
+import { scaleLinear } from "d3-scale";
+import type { VNode } from "preact";
+import type { BarChart, Chart, ChartLine, ColumnChart, ScatterChart } from "../blocks.js";
+import { Axis, Grid, Legend, percent, type Scale, scaleTo, spanning, timeTicks } from "./axis.js";
 
-/** More lines than this make a chart that no one can read. */
-export const MAX_CHARTED = 52;
+/** Points closer than this, in percent of the plot, share one label, so that labels do not overlap. */
+const CROWDED = { x: 8, y: 6 };
+const MAX_KEYS_IN_LABEL = 5;
 
-interface Line {
-  label: string;
-  value: string;
-  marks?: ComponentChildren;
-  more?: string | null;
+/** The lines and labels of a vertical axis. */
+function Levels({ scale, format }: { scale: Scale; format: (value: number) => string }): VNode[] {
+  return scale.ticks(4).map((level) => (
+    <div class="level" style={`bottom:${percent(scale(level))}`} aria-hidden="true">
+      <span>{format(level)}</span>
+    </div>
+  ));
 }
 
-interface ChartProps {
-  name: string;
-  title: string;
-  howToRead: string;
-  lines: Line[];
-  ticks?: Tick[];
-  children?: ComponentChildren;
-}
-
-function barLine(label: string, scale: Scale, length: number, value: string): Line {
-  return { label, value, marks: <i class="mark whole" style={spanning(scale, 0, length)} /> };
-}
-
-/** A chart whose lines share one scale. Every line also gives its value as text. */
-function Chart({ name, title, howToRead, lines, ticks, children }: ChartProps): VNode {
+function Histogram({ counts }: { counts: number[] }): VNode {
+  const tallest = max(counts) ?? 1;
+  // A single outlier among thousands must still show.
+  const columns = counts.map((count, at) =>
+    count ? `M${at} 0v-${Math.max(6, Math.round((100 * count) / tallest))}h1V0` : "",
+  );
   return (
-    <figure class={`card chart ${name}`}>
-      <figcaption>
-        <b>{title}</b> {howToRead}
-      </figcaption>
+    <svg viewBox={`0 -100 ${counts.length} 100`} preserveAspectRatio="none" aria-hidden="true">
+      <path d={columns.join("")} />
+    </svg>
+  );
+}
+
+function Bars({ lines, max, hasTimeAxis, legend }: BarChart): VNode {
+  const scale = scaleTo(max);
+  const markView = ({ look, from, to }: NonNullable<ChartLine["marks"]>[number]): VNode => {
+    if (look === "mean") return <i class={look} style={`left:${percent(scale(from))}`} />;
+    return <i class={look === "interval" ? look : `mark ${look}`} style={spanning(scale, from, to)} />;
+  };
+  return (
+    <>
       <div class="lines">
-        {lines.map(({ label, marks, value, more }) => (
+        {lines.map(({ label, marks, histogram, value, more }) => (
           <div class="line">
             <div class="label">{label}</div>
-            <div class="track">{marks}</div>
+            <div class="track">
+              {histogram && <Histogram counts={histogram} />}
+              {marks?.map(markView)}
+            </div>
             <div class="value">
               {value} {more && <small>{more}</small>}
             </div>
           </div>
         ))}
-        {ticks && <Axis ticks={ticks} />}
+        {hasTimeAxis && <Axis ticks={timeTicks(scale, 4)} />}
       </div>
-      {children}
-    </figure>
-  );
-}
-
-/** Steps down from serial's wall time to that of the saving's strategy, one cause at a time. */
-export function SavingChart({ saving, serialMs }: { saving: Saving; serialMs: number }): VNode | null {
-  const causes = SAVING_CAUSES.map(({ field, cause }) => [cause.replace(/^the /, ""), saving[field]]);
-  const known = causes.filter((cause): cause is [string, number] => cause[1] !== null);
-  // With no cause to show, it would only repeat the chart of wall times.
-  if (!known.length) return null;
-  const restMs = known.reduce((rest, [, ms]) => rest - ms, saving.totalMs);
-  if (Math.abs(restMs) > 0.001) known.splice(saving.roundTripsMs === null ? 0 : 1, 0, ["other causes", restMs]);
-  let reachedMs = serialMs;
-  const drops = known.map(([label, ms]) => {
-    reachedMs -= ms;
-    return { label, ms, from: Math.min(reachedMs, reachedMs + ms), to: Math.max(reachedMs, reachedMs + ms) };
-  });
-  const scale = scaleTo(max(drops, ({ to }) => to) ?? serialMs);
-  const whole = (label: string, ms: number): Line => barLine(label, scale, ms, formatMs(ms, serialMs));
-  const lines = drops.map(({ label, ms, from, to }) => ({
-    label,
-    marks: <i class={ms < 0 ? "mark lost" : "mark saved"} style={spanning(scale, from, to)} />,
-    value: `${ms < 0 ? "+" : ms > 0 ? "−" : ""}${formatMs(Math.abs(ms), serialMs)}`,
-  }));
-  return (
-    <Chart
-      name="saving"
-      title="Where the saving comes from."
-      howToRead="Each step shows what one cause takes off serial's mean wall time."
-      lines={[whole(REFERENCE, serialMs), ...lines, whole(saving.strategy, serialMs - saving.totalMs)]}
-    />
-  );
-}
-
-export function BatchSizeChart({ batchSizes }: Pick<LogFacts, "batchSizes">): VNode | null {
-  if (!batchSizes.length) return null;
-  const count = (sizes: LogFacts["batchSizes"]): number => sum(sizes, ({ responses }) => responses);
-  const groups = batchSizes
-    .slice(0, MAX_CHARTED)
-    .map(({ size, responses }, index) =>
-      index === MAX_CHARTED - 1
-        ? { label: `${size} or more`, responses: count(batchSizes.slice(index)) }
-        : { label: plural(size, "call"), responses },
-    );
-  const scale = scaleTo(max(groups, ({ responses }) => responses) ?? 0);
-  const lines = groups.map(({ label, responses }) =>
-    barLine(label, scale, responses, `${formatCount(responses)} (${formatShare(responses / count(batchSizes))})`),
-  );
-  return (
-    <Chart name="batches" title="Batch sizes." howToRead="Responses, by how many calls they asked for." lines={lines} />
-  );
-}
-
-const BINS = 100;
-
-type ArmProps = { arms: PanelArm[]; noun: string };
-
-export function SpreadChart({ arms, noun }: ArmProps): VNode | null {
-  const timed = arms.filter(({ row }) => row.wallMs);
-  if (!timed.length) return null;
-  const time = timeFormat(timed.map(({ row }) => row));
-  const maxMs =
-    1.02 * (max(timed, ({ row, drawing }) => Math.max(drawing.walls.at(-1) ?? 0, row.wallMs?.high ?? 0)) || 1);
-  const scale = scaleTo(maxMs);
-  const binned = bin()
-    .domain([0, maxMs])
-    .thresholds(steps(1, BINS).map((step) => (step * maxMs) / BINS));
-  const isSteady = timed.every(({ drawing }) => drawing.walls[0] === drawing.walls.at(-1));
-  if (isSteady && arms.length < 2) return null;
-  const lines = arms.map(({ label, row: { wallMs }, drawing }) => {
-    if (!wallMs) return { label, value: "unknown" };
-    const { mean, low, high, p50, p95 } = wallMs;
-    if (isSteady) return barLine(label, scale, mean, time(mean));
-    const counts = binned(drawing.walls).map(({ length }) => length);
-    const tallest = max(counts) ?? 1;
-    // A single outlier among thousands must still show.
-    const columns = counts.map((count, at) =>
-      count ? `M${at} 0v-${Math.max(6, Math.round((100 * count) / tallest))}h1V0` : "",
-    );
-    const marks = (
-      <>
-        <svg viewBox={`0 -100 ${BINS} 100`} preserveAspectRatio="none" aria-hidden="true">
-          <path d={columns.join("")} />
-        </svg>
-        {low !== null && high !== null && <i class="interval" style={spanning(scale, low, high)} />}
-        <i class="mean" style={`left:${percent(scale(mean))}`} />
-      </>
-    );
-    const interval = range(wallMs, (ms) => time(ms).replace(/ .*/, ""));
-    const value = `${time(mean)}${interval ? ` (${interval})` : ""}`;
-    return { label, marks, value, more: `p50 ${time(p50)}, p95 ${time(p95)}` };
-  });
-  const howToRead = !isSteady
-    ? `Columns count ${noun}s. The dot is the mean, and the line through it its 95% interval.`
-    : timed.some(({ row }) => row.trials > 1)
-      ? `Every ${noun} of an arm took the same time, so there is no spread.`
-      : `One ${noun} gives no spread and no interval.`;
-  const name = isSteady ? "steady" : "spread";
-  return <Chart name={name} title="Wall times." howToRead={howToRead} lines={lines} ticks={timeTicks(scale, 4)} />;
-}
-
-export function UsageCharts({ arms, noun, isEstimate }: ArmProps & { isEstimate?: boolean }): VNode | null {
-  // A single bar compares with nothing, and the table already gives its value.
-  if (arms.length < 2) return null;
-  const tokenScale = scaleTo(max(arms, ({ row }) => (row.inputTokens ?? 0) + (row.outputTokens ?? 0)) ?? 0);
-  const costScale = scaleTo(max(arms, ({ row }) => row.costUsd) ?? 0);
-  const howToRead = `The mean for one ${noun}${isEstimate ? ", as the mock estimates it" : ""}.`;
-  const tokens = arms.map(({ label, row: { inputTokens: input, outputTokens: output, cachedTokens } }) =>
-    input === null || output === null
-      ? { label, value: "unknown" }
-      : {
-          label,
-          marks: [
-            <i class="mark whole" style={spanning(tokenScale, 0, input)} />,
-            <i class="mark output" style={spanning(tokenScale, input, input + output)} />,
-          ],
-          value: `${formatCount(input)} / ${formatCount(output)}`,
-          more: cachedTokens ? `${formatCount(cachedTokens)} read from cache` : null,
-        },
-  );
-  const costs = arms.map(({ label, row: { costUsd } }) =>
-    costUsd === null ? { label, value: "unknown" } : barLine(label, costScale, costUsd, formatUsd(costUsd)),
-  );
-  return (
-    <>
-      <Chart name="tokens" title="Tokens in / out." howToRead={howToRead} lines={tokens}>
-        <Legend
-          keys={[
-            ["whole", "input"],
-            ["output", "output"],
-          ]}
-        />
-      </Chart>
-      <Chart name="cost" title="Cost." howToRead={howToRead} lines={costs} />
+      {legend && <Legend keys={legend} />}
     </>
+  );
+}
+
+function scaleAround(values: number[]): Scale {
+  const [min = 0, max = 0] = extent(values);
+  const margin = Math.max(0.15 * (max - min), 0.02 * max);
+  return scaleTo(max + margin, Math.max(0, min - margin));
+}
+
+function Scatter({ points }: ScatterChart): VNode {
+  const x = scaleAround(points.flatMap(({ lowMs, highMs }) => [lowMs, highMs]));
+  const y = scaleAround(points.map(({ usd }) => usd));
+  const labels: { left: number; bottom: number; keys: string[] }[] = [];
+  for (const { key, ms, usd } of points.toSorted((a, b) => a.ms - b.ms)) {
+    const [left, bottom] = [x(ms), y(usd)];
+    const near = labels.find((at) => Math.abs(at.left - left) < CROWDED.x && Math.abs(at.bottom - bottom) < CROWDED.y);
+    if (near) near.keys.push(key);
+    else labels.push({ left, bottom, keys: [key] });
+  }
+  const ticks = timeTicks(x, 4);
+  const labelText = (keys: string[]): string =>
+    keys.length > MAX_KEYS_IN_LABEL ? `${keys.slice(0, MAX_KEYS_IN_LABEL).join(" ")} …` : keys.join(" ");
+  return (
+    <div class="plane">
+      <Grid ticks={ticks} />
+      <Levels scale={y} format={(usd) => `$${y.tickFormat(4)(usd)}`} />
+      {points.map(({ title, ms, lowMs, highMs, usd }) => [
+        <i class="interval" style={`${spanning(x, lowMs, highMs)};bottom:${percent(y(usd))}`} />,
+        <i class="point" style={`left:${percent(x(ms))};bottom:${percent(y(usd))}`} title={title} />,
+      ])}
+      {labels.map(({ left, bottom, keys }) => (
+        <b class="keys" style={`left:${percent(left)};bottom:${percent(bottom)}`}>
+          {labelText(keys)}
+        </b>
+      ))}
+      <Axis ticks={ticks} />
+    </div>
+  );
+}
+
+function Columns({ title, columns, count, split, ends, format }: Chart & ColumnChart): VNode {
+  const x = scaleTo(count);
+  const y = scaleLinear([0, max(columns, ({ value }) => value) || 0.1], [0, 100]).nice(4);
+  return (
+    <div class="plane" role="img" aria-label={`${title} The table below has the figures.`}>
+      <Levels scale={y} format={format} />
+      {columns.map(({ at, value, title }) => (
+        <i
+          class={`column ${at >= (split ?? 0) ? "saved" : "whole"}`}
+          style={`${spanning(x, at + 0.1, at + 0.9)};height:${percent(y(value))}`}
+          title={title}
+        />
+      ))}
+      {split !== undefined && <i class="split" style={`left:${percent(x(split))}`} />}
+      <Axis ticks={ends.map((text, end) => ({ at: 100 * end, text }))} />
+    </div>
+  );
+}
+
+export function ChartView({ chart }: { chart: Chart }): VNode {
+  return (
+    <figure class={`card chart ${chart.name}`}>
+      <figcaption>
+        <b>{chart.title}</b> {chart.howToRead}
+      </figcaption>
+      {chart.shape === "bars" && <Bars {...chart} />}
+      {chart.shape === "scatter" && <Scatter {...chart} />}
+      {chart.shape === "columns" && <Columns {...chart} />}
+    </figure>
   );
 }

@@ -1,120 +1,64 @@
-import type { ArmKind } from "../../trace/strategies.js";
-import type { Bar, Plot } from "../bars.js";
+import type { Plot, Waterfall } from "../plot.js";
 
-/** The format in which a page embeds its trials. The page's script imports this file too. */
+/** The trials that a page embeds, and how a URL's fragment says which to show. The page's script imports this file too. */
 
 export interface Gallery {
-  noun: "trial" | "conversation" | "recording";
-  panelNoun: "set-up" | "model" | "probe";
-  /** The bars' names and details. Most repeat in every trial, so each is stored once. */
-  labels: Label[];
   panels: GalleryPanel[];
   /** The panel that the page opens on. */
   first: number;
 }
 
-export type Label = Pick<Bar, "kind" | "name" | "facts">;
-
-export interface GalleryPanel {
-  title: string;
-  /** If it holds a candidate for batching: where that starts in the logs. */
-  place?: string;
-  /** How many trials ran. */
-  total: number;
-  median: number | null;
-  bad: number | null;
-  /** The index of the arm that represents the set-up. */
-  main: number;
-  arms: { label: string; kind: ArmKind; slowest: number | null }[];
+export interface GalleryPanel extends Omit<Waterfall, "trials" | "plotsOf" | "isUrgent"> {
   /** Indexed by trial, and then by arm. */
-  trials: Record<number, (PackedTrace | null)[]>;
-}
-
-export interface PackedTrace extends Omit<Plot, "bars"> {
-  wallMs: number | null;
-  failure?: string;
-  failedCalls?: number;
-  bars: PackedBar[];
-}
-
-type PackedBar = [
-  label: number,
-  request: number,
-  startMs: number,
-  endMs: number,
-  waitedMs: number,
-  flags: number,
-  conversation?: number,
-];
-
-const FLAGS = { timed: 1, failed: 2, critical: 4, inferred: 8 };
-const rounded = (ms: number): number => Math.round(ms * 100) / 100;
-
-export function packBar(bar: Bar, label: number): PackedBar {
-  const flags =
-    +bar.isTimed * FLAGS.timed +
-    +bar.isFailed * FLAGS.failed +
-    +bar.isCritical * FLAGS.critical +
-    +bar.isInferred * FLAGS.inferred;
-  const packed: PackedBar = [
-    label,
-    bar.request,
-    rounded(bar.startMs),
-    rounded(bar.endMs),
-    rounded(bar.waitedMs),
-    flags,
-  ];
-  if (bar.conversation) packed.push(bar.conversation);
-  return packed;
-}
-
-export function packNeedless(spans: Plot["needless"] = []): Plot["needless"] {
-  const packed = spans.map((span) => ({ ...span, startMs: rounded(span.startMs), endMs: rounded(span.endMs) }));
-  return packed.length ? packed : undefined;
-}
-
-function unpackBar(
-  [label, request, startMs, endMs, waitedMs, flags, conversation = 0]: PackedBar,
-  labels: Label[],
-): Bar {
-  return {
-    ...(labels[label] as Label),
-    request,
-    conversation,
-    startMs,
-    endMs,
-    waitedMs,
-    isTimed: Boolean(flags & FLAGS.timed),
-    isInferred: Boolean(flags & FLAGS.inferred),
-    isFailed: Boolean(flags & FLAGS.failed),
-    isCritical: Boolean(flags & FLAGS.critical),
-  };
+  trials: Record<number, (Plot | null)[]>;
 }
 
 /** Either one trial for all arms, in which they had the same tool latencies, or each arm's slowest trial. */
 export type Choice = number | "slowest";
 
+/** What the waterfall shows. */
+export interface View {
+  /** An index into the gallery's panels. */
+  panel: number;
+  trial?: Choice;
+  /** The index of the arm to scroll to. */
+  arm?: number;
+}
+
 /** One arm of a waterfall. It has no bars if the page does not hold that trial of it. */
-export interface Strip extends Plot, Omit<PackedTrace, "bars"> {
-  label: string;
-  kind: ArmKind;
+export interface Strip extends Plot, Pick<Waterfall["arms"][number], "label" | "kind"> {
   trial: number | null;
   isEmbedded: boolean;
 }
 
-export function stripsOf({ labels }: Gallery, panel: GalleryPanel, choice: Choice): Strip[] {
+const NO_PLOT: Plot = { hasTimes: true, bars: [], conversations: [], needless: [], wallMs: null, failedCalls: 0 };
+
+export function stripsOf(panel: GalleryPanel, choice: Choice): Strip[] {
   return panel.arms.map(({ label, kind, slowest }, arm) => {
     const trial = choice === "slowest" ? slowest : choice;
-    const embedded = trial === null ? undefined : panel.trials[trial]?.[arm];
-    const bars = embedded?.bars.map((bar) => unpackBar(bar, labels)) ?? [];
-    return { wallMs: null, hasTimes: true, ...embedded, label, kind, trial, isEmbedded: Boolean(embedded), bars };
+    const plot = trial === null ? undefined : panel.trials[trial]?.[arm];
+    return { ...(plot ?? NO_PLOT), label, kind, trial, isEmbedded: Boolean(plot) };
   });
 }
 
-export function trialsOf(panel: GalleryPanel): number[] {
-  return Object.keys(panel.trials).map(Number);
-}
+export const trialsOf = (panel: GalleryPanel): number[] => Object.keys(panel.trials).map(Number);
 
 export function firstChoice(panel: GalleryPanel): number {
   return [panel.bad, panel.median].find((trial) => trial !== null && trial in panel.trials) ?? trialsOf(panel)[0] ?? 0;
+}
+
+export function fragmentOf(view: View): string {
+  const given = Object.entries(view).filter(([, value]) => value !== undefined);
+  return `#${new URLSearchParams(given)}`;
+}
+
+/** The page may have been written again since the URL was made, so this ignores what the page does not hold. */
+export function viewIn(fragment: string, { panels }: Gallery): (View & { trial: Choice }) | undefined {
+  const fields = new URLSearchParams(fragment.slice(1));
+  const numberAt = (key: keyof View): number => Number.parseInt(fields.get(key) ?? "", 10);
+  const panel = panels[numberAt("panel")];
+  if (!panel) return undefined;
+  const trial = numberAt("trial") in panel.trials ? numberAt("trial") : firstChoice(panel);
+  const isSlowest = fields.get("trial") === "slowest" && panel.total > 1;
+  return { panel: numberAt("panel"), trial: isSlowest ? "slowest" : trial, arm: numberAt("arm") || 0 };
 }

@@ -25,9 +25,6 @@ export function keptTogether(text: string): ComponentChildren {
 
 export const withFlags = (text: string): ComponentChildren => marked(text, /(?<!\S)(--[a-z][a-z-]*)/, whole);
 
-const withLeads = (text: string): ComponentChildren =>
-  marked(text, /^(Cause:|Fix:)/m, (part) => <b>{part}</b>, withFlags);
-
 /** A fix has its code in backticks. */
 export const withCode = (fix: string): ComponentChildren =>
-  marked(fix, /`([^`]+)`/, (part) => <code>{part}</code>, withLeads);
+  marked(fix, /`([^`]+)`/, (part) => <code>{part}</code>, withFlags);

@@ -1,64 +1,138 @@
+import { hash } from "node:crypto";
 import type { VNode } from "preact";
-import { isCheckSummary } from "../check.js";
-import { isLogSummary } from "../log.js";
-import { isRecordingSummary } from "../recording.js";
-import { Changes } from "./changes.js";
-import { ReportCard } from "./check.js";
-import { Findings, hasFindings } from "./findings.js";
-import { Gate } from "./gate.js";
-import { Candidates, LogAnswer, LogTraffic } from "./logs.js";
-import { Opening } from "./opening.js";
-import { RecordingLead } from "./recording.js";
-import { Setups } from "./setups.js";
-import { SideBySide } from "./side-by-side.js";
-import type { PageProps } from "./trial-picker.js";
-import { WaterfallSection } from "./waterfall-section.js";
+import { renderToString } from "preact-render-to-string";
+import type { Report } from "../../analysis/report.js";
+import { clip, plural } from "../../base/format.js";
+import { type Block, itemBlocks, type Layout, noteItem, paragraph, type Section } from "../blocks.js";
+import { layoutOf } from "../kinds/index.js";
+import { pageAsset } from "../page-assets.js";
+import { printable, withoutFullStop } from "../text.js";
+import { Blocks, limited, ofType, Picker, unwrapped } from "./blocks.js";
+import { keptTogether } from "./inline.js";
+import { TrialPicker } from "./trial-picker.js";
 
-/** Every kind of page gives what to change first, then the waterfall that shows why, and then the figures. */
-function Sections(props: PageProps): VNode {
-  const { summary, panels } = props;
-  const waterfall = panels.length > 0 && <WaterfallSection {...props} />;
-  if (isCheckSummary(summary)) {
-    return (
-      <>
-        <ReportCard {...props} summary={summary} />
-        {waterfall}
-      </>
-    );
-  }
-  const findings = <Findings {...props} />;
-  const [early, late] = hasFindings(panels) ? [findings, null] : [null, findings];
-  if (isLogSummary(summary)) {
-    return (
-      <>
-        {isRecordingSummary(summary) ? <RecordingLead summary={summary} /> : <LogAnswer facts={summary} />}
-        {early}
-        {summary.candidates.length > 0 && <Candidates {...props} summary={summary} />}
-        {waterfall}
-        <LogTraffic {...props} summary={summary} />
-        {!summary.candidates.length && Boolean(summary.totals.toolCalls) && <Candidates {...props} summary={summary} />}
-        {late}
-      </>
-    );
-  }
+const MAX_LENGTHS = { subject: 200, headline: 600, source: 4000 };
+
+type SectionPart = Block & { type: "part" };
+
+/** Shows the main result, the verdict, the source of the numbers, and their caveats. */
+function Header({ layout }: { layout: Layout }): VNode {
+  const {
+    subject,
+    badge,
+    headline: [first = "", ...rest],
+    lead,
+    source,
+    stopped,
+    notes,
+    areNotesFolded,
+  } = layout;
+  const blocks = itemBlocks(notes.map(noteItem));
+  const title = `${plural(notes.length, "note")} on what these figures leave out or assume`;
   return (
-    <>
-      {summary.gate && <Gate {...props} gate={summary.gate} />}
-      {summary.gate && early}
-      {summary.changes ? <Changes {...props} /> : panels.length > 1 && <SideBySide {...props} />}
-      {!summary.gate && early}
-      {waterfall}
-      {panels.length > 0 && <Setups {...props} />}
-      {summary.verdict !== "regressed" && late}
-    </>
+    <header>
+      <p class="masthead">
+        <b>abreast</b> <span>{clip(subject, MAX_LENGTHS.subject)}</span>
+      </p>
+      {badge && (
+        <p class={`verdict ${badge.tone}`}>
+          {badge.mark} {badge.word}
+        </p>
+      )}
+      <h1>
+        {keptTogether(clip(first, MAX_LENGTHS.headline))}
+        {rest.length > 0 && <small> {keptTogether(clip(rest.join(" "), MAX_LENGTHS.headline))}</small>}
+      </h1>
+      {lead && <p>{lead}</p>}
+      <p class="source">
+        {source.label && <b>{source.label}</b>} {clip(source.text, MAX_LENGTHS.source)}
+      </p>
+      {stopped && <p class="warn">{clip(stopped, MAX_LENGTHS.source)}</p>}
+      <Blocks blocks={areNotesFolded ? [{ type: "fold", title, blocks }] : blocks} />
+    </header>
   );
 }
 
-export function Page(props: PageProps): VNode {
+function SectionView({
+  section: { id, title, partNoun, ifEmpty },
+  parts,
+}: {
+  section: Section;
+  parts: SectionPart[];
+}): VNode {
+  const blocks = parts.length ? parts.flatMap((part) => part.blocks) : [paragraph(ifEmpty ?? "", "faint")];
   return (
-    <main>
-      <Opening {...props} />
-      <Sections {...props} />
-    </main>
+    <section id={id} tabIndex={-1}>
+      <h2>{title}</h2>
+      {partNoun ? limited(parts, partNoun, (part) => <Blocks blocks={part.blocks} />) : <Blocks blocks={blocks} />}
+    </section>
   );
+}
+
+function Sections({ sections, parts }: { sections: Section[]; parts: SectionPart[] }): VNode[] {
+  const all = sections.map((section) => ({
+    section,
+    parts: parts.filter((part) => part.section.id === section.id).sort((a, b) => (a.rank ?? 0) - (b.rank ?? 0)),
+  }));
+  const filled = all.filter(({ parts }) => parts.length);
+  const empty = all.filter(({ section, parts }) => !parts.length && section.ifEmpty);
+  return [...filled, ...empty].map((props) => <SectionView {...props} />);
+}
+
+/** A tab shows only the start of a title, so the verdict comes first. */
+function tabTitleOf({ badge, headline: [first = ""], subject }: Layout): string {
+  const mark = badge ? `${badge.mark} ${badge.isInHeadline ? "" : `${badge.word}: `}` : "";
+  return `${mark}${clip(withoutFullStop(first), MAX_LENGTHS.headline)} · ${clip(subject, MAX_LENGTHS.subject)} · abreast`;
+}
+
+/** Our own markup has no control characters, so escaping the whole string changes only text from outside. */
+const markupOf = (node: VNode): string => printable(renderToString(node));
+
+/** The page is one self-contained file. Its content security policy stops it from loading anything else. */
+export function renderHtml(report: Report): string {
+  const layout = layoutOf(report);
+  const parts = ofType(unwrapped(layout.blocks), "part").filter(({ blocks }) => blocks.length);
+  const drawn = ofType(unwrapped(parts.flatMap(({ blocks }) => blocks)), "waterfall");
+  const picker = new TrialPicker(
+    drawn.map(({ waterfall }) => waterfall),
+    drawn.find(({ isLeading }) => isLeading)?.waterfall,
+  );
+  const main = (
+    <Picker.Provider value={picker}>
+      <main>
+        <Header layout={layout} />
+        <Sections sections={layout.sections} parts={parts} />
+      </main>
+    </Picker.Provider>
+  );
+  const script = pageAsset("script.js");
+  const policy = [
+    "default-src 'none'",
+    `script-src 'sha256-${hash("sha256", script, "base64")}'`,
+    // Bars are placed by style attributes, which no hash can cover.
+    "style-src 'unsafe-inline'",
+    "img-src data:",
+    "base-uri 'none'",
+    "form-action 'none'",
+  ];
+  return [
+    "<!doctype html>",
+    '<html lang="en">',
+    "<head>",
+    '<meta charset="utf-8">',
+    `<meta http-equiv="Content-Security-Policy" content="${policy.join("; ")}">`,
+    '<meta name="viewport" content="width=device-width, initial-scale=1">',
+    // Without an icon of its own, a page that is served makes the browser ask for one.
+    '<link rel="icon" href="data:,">',
+    markupOf(<title>{tabTitleOf(layout)}</title>),
+    `<style>${pageAsset("styles.css")}</style>`,
+    "</head>",
+    "<body>",
+    markupOf(main),
+    `<script type="application/json" id="gallery">${picker.json()}</script>`,
+    `<script>${script}</script>`,
+    "</body>",
+    "</html>",
+    "",
+  ].join("\n");
 }

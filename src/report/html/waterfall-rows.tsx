@@ -1,8 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { formatCount, formatMs } from "../../base/format.js";
-import type { Bar, Needless } from "../bars.js";
-import { packLanes } from "../lanes.js";
-import { meaningOf, NEEDLESS_LABEL } from "../needless-marks.js";
+import type { Bar, Needless } from "../plot.js";
+import { NEEDLESS_LABEL, NEEDLESS_MEANINGS, packLanes } from "../plot-parts.js";
 import { percent, type Scale, spanning } from "./axis.js";
 import { breakable } from "./inline.js";
 
@@ -10,7 +9,7 @@ const LANE = { px: 20, allPx: 280, minWithGapPx: 5, minWithTextPx: 14 };
 /** A bar narrower than this share of the visible axis, in percent, has no room for text on any screen. */
 const MIN_WITH_TEXT = 2;
 
-export interface Frame {
+export interface Canvas {
   scale: Scale;
   zoom: number;
   /** Whether each call has its own named row. */
@@ -20,12 +19,12 @@ export interface Frame {
   picking?: { picked: Bar | undefined; tabStop: Bar | undefined; pick(bar: Bar): void };
 }
 
-export function nameOf({ kind, name, request }: Bar): string {
+export function barName({ kind, name, request }: Bar): string {
   return kind === "request" ? `Request ${request}` : name;
 }
 
-function BarView({ bar, text, frame, place = "" }: { bar: Bar; text: string; frame: Frame; place?: string }): VNode {
-  const { scale, zoom, picking } = frame;
+function BarView({ bar, text, canvas, place = "" }: { bar: Bar; text: string; canvas: Canvas; place?: string }): VNode {
+  const { scale, zoom, picking } = canvas;
   const looks = [
     bar.kind,
     bar.isCritical && "critical",
@@ -34,7 +33,7 @@ function BarView({ bar, text, frame, place = "" }: { bar: Bar; text: string; fra
     bar.isInferred && "inferred",
   ];
   const notes = [
-    lengthOf(bar) || "not timed",
+    durationText(bar) || "not timed",
     bar.isInferred && "inferred",
     bar.isFailed && "failed",
     bar.isCritical && "on the critical path",
@@ -42,7 +41,7 @@ function BarView({ bar, text, frame, place = "" }: { bar: Bar; text: string; fra
   const shared = {
     class: ["bar", place && "laned", ...looks].filter(Boolean).join(" "),
     style: spanning(scale, bar.startMs, bar.endMs) + place,
-    title: [nameOf(bar), ...notes].filter(Boolean).join(", "),
+    title: [barName(bar), ...notes].filter(Boolean).join(", "),
     children: text && (scale(bar.endMs) - scale(bar.startMs)) * zoom >= MIN_WITH_TEXT && (
       <span>{bar.isFailed ? `✕ ${text}` : text}</span>
     ),
@@ -61,7 +60,7 @@ function BarView({ bar, text, frame, place = "" }: { bar: Bar; text: string; fra
   );
 }
 
-function Line({ label, height, children }: { label: string; height?: number; children: ComponentChildren }): VNode {
+function Track({ label, height, children }: { label: string; height?: number; children: ComponentChildren }): VNode {
   return (
     <div class="line">
       <div class="label">{breakable(label)}</div>
@@ -72,36 +71,36 @@ function Line({ label, height, children }: { label: string; height?: number; chi
   );
 }
 
-function lengthOf({ isTimed, isInferred, startMs, endMs }: Bar): string {
+function durationText({ isTimed, isInferred, startMs, endMs }: Bar): string {
   // Without rounding, a floating-point error could make one second show as "1000 ms".
   return isTimed ? (isInferred ? "≈ " : "") + formatMs(Number((endMs - startMs).toFixed(1))) : "";
 }
 
-export function NamedRow({ call, frame }: { call: Bar; frame: Frame }): VNode {
+export function NamedRow({ call, canvas }: { call: Bar; canvas: Canvas }): VNode {
   const { startMs, waitedMs } = call;
   return (
-    <Line label={frame.labelOf(call)}>
-      {waitedMs > 0 && <div class="wait" style={spanning(frame.scale, startMs - waitedMs, startMs)} />}
-      <BarView bar={call} frame={frame} text={lengthOf(call) || "not timed"} />
-    </Line>
+    <Track label={canvas.labelOf(call)}>
+      {waitedMs > 0 && <div class="wait" style={spanning(canvas.scale, startMs - waitedMs, startMs)} />}
+      <BarView bar={call} canvas={canvas} text={durationText(call) || "not timed"} />
+    </Track>
   );
 }
 
 /** Marks the stretches of a conversation that the ideal would not have needed. */
-export function NeedlessRow({ spans, frame: { scale, zoom } }: { spans: Needless[]; frame: Frame }): VNode | null {
+export function NeedlessRow({ spans, canvas: { scale, zoom } }: { spans: Needless[]; canvas: Canvas }): VNode | null {
   const mark = ({ kind, startMs, endMs }: Needless): VNode => {
     const length = formatMs(endMs - startMs);
     return (
       <div
         class={`bar needless ${kind}`}
         style={spanning(scale, startMs, endMs)}
-        title={`${length}: ${meaningOf(kind)}`}
+        title={`${length}: ${NEEDLESS_MEANINGS[kind]}`}
       >
         {(scale(endMs) - scale(startMs)) * zoom >= MIN_WITH_TEXT && <span>{length}</span>}
       </div>
     );
   };
-  return spans.length ? <Line label={NEEDLESS_LABEL}>{spans.map(mark)}</Line> : null;
+  return spans.length ? <Track label={NEEDLESS_LABEL}>{spans.map(mark)}</Track> : null;
 }
 
 /** Charts how many calls are waiting over time. */
@@ -120,15 +119,15 @@ function Queue({ calls, scale }: { calls: Bar[]; scale: Scale }): VNode | null {
     return `H${scale(ms).toFixed(3)}V${-waiting}`;
   });
   return peak ? (
-    <Line label={`up to ${formatCount(peak)} waiting`}>
+    <Track label={`up to ${formatCount(peak)} waiting`}>
       <svg class="queue" viewBox={`0 ${-peak} 100 ${peak}`} preserveAspectRatio="none" aria-hidden="true">
         <path d={`M0 0${path.join("")}Z`} />
       </svg>
-    </Line>
+    </Track>
   ) : null;
 }
 
-export function Lanes({ calls, frame }: { calls: Bar[]; frame: Frame }): VNode {
+export function Lanes({ calls, canvas }: { calls: Bar[]; canvas: Canvas }): VNode {
   const lanes = packLanes(calls);
   const laneOf = new Map(lanes.flatMap((lane, index) => lane.map((call) => [call, index] as const)));
   const lanePx = Math.min(LANE.px, LANE.allPx / lanes.length);
@@ -136,30 +135,33 @@ export function Lanes({ calls, frame }: { calls: Bar[]; frame: Frame }): VNode {
   const isAllTimed = calls.every((call) => call.isTimed && !call.isInferred);
   return (
     <>
-      <Line label={isAllTimed ? `tools, ${formatCount(lanes.length)} at once` : "tools"} height={lanePx * lanes.length}>
+      <Track
+        label={isAllTimed ? `tools, ${formatCount(lanes.length)} at once` : "tools"}
+        height={lanePx * lanes.length}
+      >
         {calls.map((call) => (
           <BarView
             bar={call}
-            frame={frame}
-            text={lanePx >= LANE.minWithTextPx ? frame.labelOf(call) : ""}
+            canvas={canvas}
+            text={lanePx >= LANE.minWithTextPx ? canvas.labelOf(call) : ""}
             place={`;top:${percent((100 * (laneOf.get(call) ?? 0)) / lanes.length)};height:${heightPx}px`}
           />
         ))}
-      </Line>
-      <Queue calls={calls} scale={frame.scale} />
+      </Track>
+      <Queue calls={calls} scale={canvas.scale} />
     </>
   );
 }
 
-export function ModelRows({ requests, frame }: { requests: Bar[]; frame: Frame }): VNode {
+export function ModelRows({ requests, canvas }: { requests: Bar[]; canvas: Canvas }): VNode {
   return (
     <>
       {packLanes(requests).map((lane) => (
-        <Line label="model">
+        <Track label="model">
           {lane.map((bar) => (
-            <BarView bar={bar} frame={frame} text={lengthOf(bar) || `request ${bar.request}`} />
+            <BarView bar={bar} canvas={canvas} text={durationText(bar) || `request ${bar.request}`} />
           ))}
-        </Line>
+        </Track>
       ))}
     </>
   );

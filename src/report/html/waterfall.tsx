@@ -1,63 +1,95 @@
 import { max } from "d3-array";
 import type { VNode } from "preact";
-import { formatMs, plural } from "../../base/format.js";
-import type { Bar } from "../bars.js";
-import { leftOutPhrase, type Part, partsOf } from "../conversation-tree.js";
-import { kindsIn, meaningOf, NEEDLESS_LABEL, needlessAfter } from "../needless-marks.js";
+import { formatMs, listOf, plural } from "../../base/format.js";
+import { present } from "../../base/lists.js";
+import { ARM_KINDS, type ArmKind } from "../../trace/strategies.js";
+import type { Bar, Waterfall } from "../plot.js";
+import {
+  endOfPlot,
+  firstBars,
+  IDEAL_MEANING,
+  isByConversation,
+  leftOutPhrase,
+  MAX_NAMED_ROWS,
+  NEEDLESS_LABEL,
+  NEEDLESS_MEANINGS,
+  needlessAfter,
+  type PlotPart,
+  plotParts,
+} from "../plot-parts.js";
 import { Axis, Grid, Legend, scaleTo, timeTicks } from "./axis.js";
-import type { Strip } from "./gallery.js";
-import { armMeaning } from "./terms.js";
-import { type Frame, Lanes, ModelRows, NamedRow, NeedlessRow, nameOf } from "./waterfall-rows.js";
+import {
+  type Choice,
+  firstChoice,
+  type Gallery,
+  type GalleryPanel,
+  type Strip,
+  stripsOf,
+  trialsOf,
+} from "./gallery.js";
+import { barName, type Canvas, Lanes, ModelRows, NamedRow, NeedlessRow } from "./waterfall-rows.js";
 
-/** With up to this many calls, each gets a named row. More calls share lanes, above a chart of the queue. */
-const MAX_NAMED_ROWS = 12;
+/** Draws a waterfall, with its legend and caption. The page's script imports this file too. */
+
 /** A waterfall with more conversations than this scrolls, so that the rest of the page stays within reach. */
 const MAX_UNSCROLLED = 20;
 const MAX_INDENTS = 3;
+/** The waterfall that shows without the script has up to this many bars in all its arms. */
+const MAX_STILL_BARS = 2000;
 
-interface WaterfallProps extends Pick<Frame, "picking"> {
+interface WaterfallProps extends Pick<Canvas, "picking"> {
   strips: Strip[];
-  noun: string;
+  nouns: Waterfall["nouns"];
   zoom?: number;
 }
-
-const endOfStrip = ({ bars }: Strip): number => max(bars, (bar) => bar.endMs) ?? 0;
 
 export const failedCallsMark = (count: number): string => `✕ ${plural(count, "failed call")}`;
 
 /** Leaves out the prefix that names an MCP server, unless that would make two tools look the same. */
-function labellerOf(calls: Bar[]): Frame["labelOf"] {
+function labellerOf(calls: Bar[]): Canvas["labelOf"] {
   const bare = ({ name }: Bar): string => name.replace(/^mcp__.+?__(?=.)/, "");
-  return new Set(calls.map(bare)).size === new Set(calls.map(nameOf)).size ? bare : nameOf;
+  return new Set(calls.map(bare)).size === new Set(calls.map(barName)).size ? bare : barName;
 }
 
-function PartView({ part, strip, frame }: { part: Part; strip: Strip; frame: Frame }): VNode {
+function PartView({ part, strip, canvas }: { part: PlotPart; strip: Strip; canvas: Canvas }): VNode {
   const { bars, depth } = part;
   return (
     <div class="part" style={depth ? `--depth:${Math.min(depth, MAX_INDENTS)}` : undefined}>
       {part.kind === "conversation" ? (
         <>
           <p class="conversation">{depth ? `↳ ${part.label}` : part.label}</p>
-          <ModelRows requests={bars} frame={frame} />
-          <NeedlessRow spans={needlessAfter(bars, strip.needless)} frame={frame} />
+          <ModelRows requests={bars} canvas={canvas} />
+          <NeedlessRow spans={needlessAfter(bars, strip.needless)} canvas={canvas} />
         </>
       ) : part.isNamed ? (
-        bars.map((call) => <NamedRow call={call} frame={frame} />)
+        bars.map((call) => <NamedRow call={call} canvas={canvas} />)
       ) : (
-        <Lanes calls={bars} frame={frame} />
+        <Lanes calls={bars} canvas={canvas} />
       )}
     </div>
   );
 }
 
-interface StripProps {
-  strip: Strip;
-  note: string;
-  meaning: string | undefined;
-  frame: Frame;
+/** Explains a strategy to a reader who has not seen the manual. */
+function armMeaning(kind: ArmKind): string | undefined {
+  if (kind === "agent" || kind === "log") return undefined;
+  const { prompting, concurrency, start } = ARM_KINDS[kind];
+  if (prompting === "one-call") return "The model asks for one call in each response.";
+  if (concurrency === "one") return "The model may ask for several calls at once. They run one after another.";
+  return start === "response-end"
+    ? "The reads of a response run at the same time, once the response has ended."
+    : "Each read starts as soon as the model has written it. That is the early start.";
 }
 
-function StripView({ strip, note, meaning, frame }: StripProps): VNode {
+interface StripProps {
+  strip: Strip;
+  nouns: Waterfall["nouns"];
+  note: string;
+  meaning: string | undefined;
+  canvas: Canvas;
+}
+
+function StripView({ strip, nouns, note, meaning, canvas }: StripProps): VNode {
   const { label, bars, wallMs, failure, failedCalls } = strip;
   const requests = bars.filter(({ kind }) => kind === "request");
   const calls = bars.filter(({ kind }) => kind === "call");
@@ -66,44 +98,47 @@ function StripView({ strip, note, meaning, frame }: StripProps): VNode {
   return (
     <div class="strip" data-arm={label}>
       <p class="strip-head">
-        <b>{label}</b> {wallMs !== null && <strong>{formatMs(wallMs, frame.scale.domain()[1])}</strong>}{" "}
+        <b>{label}</b> {wallMs !== null && <strong>{formatMs(wallMs, canvas.scale.domain()[1])}</strong>}{" "}
         <span class="faint">{[counts, note].filter(Boolean).join(" · ")}</span>{" "}
-        {failedCalls && <span class="bad">{failedCallsMark(failedCalls)} </span>}
+        {failedCalls > 0 && <span class="bad">{failedCallsMark(failedCalls)} </span>}
         {failure && <span class="bad">✕ {failure}</span>}
         {meaning && <span class="meaning">{meaning}</span>}
       </p>
-      {strip.conversations ? (
-        partsOf(strip, MAX_NAMED_ROWS).map((part) => <PartView part={part} strip={strip} frame={frame} />)
+      {isByConversation(strip, nouns) ? (
+        plotParts(strip).map((part) => <PartView part={part} strip={strip} canvas={canvas} />)
       ) : (
         <>
-          <ModelRows requests={requests} frame={frame} />
-          <NeedlessRow spans={strip.needless ?? []} frame={frame} />
-          {frame.isNamed && calls.map((call) => <NamedRow call={call} frame={frame} />)}
-          {!frame.isNamed && calls.length > 0 && <Lanes calls={calls} frame={frame} />}
+          <ModelRows requests={requests} canvas={canvas} />
+          <NeedlessRow spans={strip.needless} canvas={canvas} />
+          {canvas.isNamed && calls.map((call) => <NamedRow call={call} canvas={canvas} />)}
+          {!canvas.isNamed && calls.length > 0 && <Lanes calls={calls} canvas={canvas} />}
         </>
       )}
     </div>
   );
 }
 
-export function Waterfall({ strips, noun, zoom = 1, picking }: WaterfallProps): VNode {
+export function WaterfallView({ strips, nouns, zoom = 1, picking }: WaterfallProps): VNode {
+  const noun = nouns.trial;
   const timed = strips.filter(({ hasTimes, bars }) => hasTimes && bars.length);
-  const scale = scaleTo(max(timed, endOfStrip) ?? 0);
+  const scale = scaleTo(max(timed, endOfPlot) ?? 0);
   const ticks = timed.length ? timeTicks(scale, 5 * zoom) : [];
   const bars = strips.flatMap((strip) => strip.bars);
   const calls = bars.filter(({ kind }) => kind === "call");
   const isNamed = strips.every((strip) => strip.bars.filter(({ kind }) => kind === "call").length <= MAX_NAMED_ROWS);
   const labelOf = labellerOf(calls);
-  const isLong = strips.some(({ conversations = [] }) => conversations.length > MAX_UNSCROLLED);
+  const isLong = strips.some(({ conversations }) => conversations.length > MAX_UNSCROLLED);
   const waitLooks = new Set(
     strips
       .flatMap((strip): { bars: Bar[]; isNamed?: boolean }[] =>
-        strip.conversations ? partsOf(strip, MAX_NAMED_ROWS) : [{ bars: strip.bars, isNamed }],
+        isByConversation(strip, nouns) ? plotParts(strip) : [{ bars: strip.bars, isNamed }],
       )
       .filter((part) => part.bars.some((bar) => bar.waitedMs > 0))
       .map((part) => (part.isNamed ? "wait" : "queue")),
   );
-  const needless = kindsIn(strips.flatMap((strip) => needlessAfter(strip.bars, strip.needless)));
+  const needless = (["idle", "queued"] as const).filter((kind) =>
+    strips.some(({ needless }) => needless.some((span) => span.kind === kind)),
+  );
   const isOneTrial = new Set(strips.map(({ trial }) => trial)).size === 1;
   const noteOn = ({ trial, isEmbedded, hasTimes }: Strip): string => {
     if (trial === null) return `no ${noun} completed`;
@@ -120,9 +155,10 @@ export function Waterfall({ strips, noun, zoom = 1, picking }: WaterfallProps): 
           {strips.map((strip, index) => (
             <StripView
               strip={strip}
+              nouns={nouns}
               note={noteOn(strip)}
               meaning={strip.kind === strips[index - 1]?.kind ? undefined : armMeaning(strip.kind)}
-              frame={{ scale: strip.hasTimes ? scale : scaleTo(endOfStrip(strip)), zoom, isNamed, labelOf, picking }}
+              canvas={{ scale: strip.hasTimes ? scale : scaleTo(endOfPlot(strip)), zoom, isNamed, labelOf, picking }}
             />
           ))}
           {ticks.length > 0 && <Axis ticks={ticks} />}
@@ -147,7 +183,10 @@ export function Waterfall({ strips, noun, zoom = 1, picking }: WaterfallProps): 
             "inferred from the requests around it, not measured",
           ],
           ...[...waitLooks].map((look): [string, string] => [look, "waiting for a slot or its turn"]),
-          ...needless.map((kind): [string, string] => [`needless ${kind}`, `${NEEDLESS_LABEL}: ${meaningOf(kind)}`]),
+          ...needless.map((kind): [string, string] => [
+            `needless ${kind}`,
+            `${NEEDLESS_LABEL}: ${NEEDLESS_MEANINGS[kind]}`,
+          ]),
           bars.some((bar) => bar.isFailed) && ["call failed", "failed"],
           bars.some((bar) => !bar.isTimed) && [
             "call untimed",
@@ -155,6 +194,103 @@ export function Waterfall({ strips, noun, zoom = 1, picking }: WaterfallProps): 
           ],
         ]}
       />
+    </>
+  );
+}
+
+/** Formats sorted numbers, and writes consecutive ones as "0–199". */
+function numberRanges(numbers: number[]): string[] {
+  const spans: [first: number, last: number][] = [];
+  for (const number of numbers) {
+    const span = spans.at(-1);
+    if (span?.[1] === number - 1) span[1] = number;
+    else spans.push([number, number]);
+  }
+  return spans.map(([first, last]) => (first === last ? `${first}` : `${first}–${last}`));
+}
+
+/** Says which trial is drawn, and which others the page holds. */
+export function Caption({
+  gallery,
+  panel,
+  choice,
+}: {
+  gallery: Gallery;
+  panel: GalleryPanel;
+  choice: Choice;
+}): VNode | null {
+  const noun = panel.nouns.trial;
+  if (noun === "recording") return null;
+  if (panel.place) {
+    return (
+      <p class="caption" aria-live="polite">
+        Showing only the candidate at <span class="place">{panel.place}</span>, and the request after it.
+      </p>
+    );
+  }
+  const trials = trialsOf(panel);
+  const isWhole = trials.length >= panel.total;
+  const whose = panel.arms.length > 1 ? `${panel.arms[panel.main]?.label}'s` : "the";
+  const median = `, the nearest to ${whose} median${isWhole ? "" : " of those held"}`;
+  const why = choice === panel.bad ? ", the first bad one" : choice === panel.median && panel.total > 1 ? median : "";
+  const drawn =
+    choice === "slowest"
+      ? `the slowest ${noun}${panel.arms.length > 1 ? " of each arm" : ""}`
+      : `${noun} ${choice}${why}`;
+  const embedded = isWhole
+    ? `This page holds all ${plural(panel.total, noun)}, numbered from 0.`
+    : `This page holds ${trials.length} of the ${plural(panel.total, noun)}: ${listOf(numberRanges(trials), 12)}. The figures are based on all of them.`;
+  return (
+    <p class="caption" aria-live="polite">
+      {gallery.panels.length > 1 ? `${panel.title}: showing` : "Showing"} {drawn}. {panel.total > 1 && embedded}
+    </p>
+  );
+}
+
+/** Explains only what the page's trials have. */
+function howToRead({ panels }: Gallery, nouns: Waterfall["nouns"]): string {
+  const plots = present(panels.flatMap(({ trials }) => Object.values(trials).flat()));
+  return present([
+    "Time runs to the right, and bars that stand above one another overlap.",
+    nouns.trial === "recording"
+      ? "The requests were timed, but the app's tools are its own, so their bars only show what the requests imply."
+      : "The model's requests and the solid tool calls are the critical path: the chain of waits that decided when each conversation ended.",
+    plots.some((plot) => isByConversation(plot, nouns)) &&
+      "A sub-agent is under the call that started it. A side conversation, such as a request for a title, is offered none of the app's tools.",
+    plots.some(({ needless }) => needless.length) &&
+      `The "${NEEDLESS_LABEL}" row marks time that the ideal would not have needed. ${IDEAL_MEANING}`,
+  ]).join(" ");
+}
+
+function Opening({ gallery, panel }: { gallery: Gallery; panel: GalleryPanel }): VNode {
+  const choice = firstChoice(panel);
+  const maxBars = Math.ceil(MAX_STILL_BARS / panel.arms.length);
+  const strips = stripsOf(panel, choice).map((strip) => ({ ...strip, ...firstBars(strip, maxBars) }));
+  return (
+    <>
+      <p class="lead">{howToRead(gallery, panel.nouns)}</p>
+      <div id="explorer" class="card">
+        <WaterfallView strips={strips} nouns={panel.nouns} />
+        <Caption gallery={gallery} panel={panel} choice={choice} />
+      </div>
+    </>
+  );
+}
+
+/** Draws one trial without the script. The script replaces it with an interactive version. */
+export function Still({ gallery, missing }: { gallery: Gallery; missing: Waterfall[] }): VNode {
+  const panel = gallery.panels[gallery.first];
+  const setups = missing.filter(({ place }) => !place);
+  const nouns = setups[0]?.nouns;
+  return (
+    <>
+      {panel && <Opening gallery={gallery} panel={panel} />}
+      {nouns && (
+        <p class="left-out">
+          This page holds no {nouns.trial} of {plural(setups.length, nouns.setup)}: none was kept, or there was no room
+          for it.
+        </p>
+      )}
     </>
   );
 }

@@ -1,24 +1,111 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { formatMs } from "../../../base/format.js";
+import { formatCount, formatMs } from "../../../base/format.js";
 import { present } from "../../../base/lists.js";
-import type { Bar } from "../../bars.js";
-import { Caption } from "../caption.js";
-import { type Choice, type Gallery, type GalleryPanel, stripsOf, trialsOf } from "../gallery.js";
-import { failedCallsMark, Waterfall } from "../waterfall.js";
-import { Details } from "./details.js";
-import { useView } from "./use-view.js";
+import type { Bar, Fact } from "../../plot.js";
+import {
+  type Choice,
+  firstChoice,
+  fragmentOf,
+  type Gallery,
+  type GalleryPanel,
+  stripsOf,
+  trialsOf,
+  type View,
+  viewIn,
+} from "../gallery.js";
+import { Caption, failedCallsMark, WaterfallView } from "../waterfall.js";
+import { barName } from "../waterfall-rows.js";
+
+/** The waterfall with its controls: the choice of set-up and trial, the zoom, and the details of a bar. */
 
 const MAX_ZOOM = 256;
 
+type ShownView = View & { trial: Choice };
+
+/** Keeps the view in the URL's fragment, so that links, a reload and the Back button all lead to it. */
+function useView(gallery: Gallery): [view: ShownView, show: (view: View) => void] {
+  const opening = { panel: gallery.first, trial: firstChoice(gallery.panels[gallery.first] as GalleryPanel) };
+  const [view, setView] = useState<ShownView>(viewIn(location.hash, gallery) ?? opening);
+  // A new object for each arrival, so that following the same link twice scrolls twice.
+  const [arrival, arrive] = useState(viewIn(location.hash, gallery));
+
+  useLayoutEffect(() => {
+    for (const link of document.querySelectorAll<HTMLAnchorElement>("a[data-fragment]"))
+      link.href = link.dataset.fragment ?? "";
+    const follow = (): void => {
+      const linked = viewIn(location.hash, gallery);
+      setView(linked ?? opening);
+      arrive(linked);
+    };
+    addEventListener("hashchange", follow);
+    addEventListener("click", ({ target }) => {
+      if (location.hash && (target as Element).closest("a")?.hash === location.hash) follow();
+    });
+  }, []);
+
+  useLayoutEffect(() => {
+    if (!arrival) return;
+    const strip = document.querySelectorAll("#explorer .strip")[arrival.arm ?? 0];
+    document.getElementById("explorer")?.scrollIntoView();
+    if (arrival.arm) strip?.scrollIntoView({ block: "nearest", inline: "start" });
+    strip?.querySelector<HTMLElement>("button.bar")?.focus({ preventScroll: true });
+  }, [arrival]);
+
+  const show = (chosen: View): void => {
+    setView(viewIn(fragmentOf(chosen), gallery) ?? opening);
+    history.replaceState(null, "", fragmentOf(chosen));
+  };
+  return [view, show];
+}
+
+const exact = (ms: number): string => `${ms < 10 ? Number(ms.toFixed(2)) : formatCount(ms)} ms`;
+
+function timingOf({ kind, request, startMs, endMs, waitedMs, isTimed, isInferred, isCritical }: Bar): Fact[] {
+  return present<Fact>([
+    [isInferred ? "took (inferred)" : "took", isTimed ? exact(endMs - startMs) : "unknown"],
+    isTimed && ["from", exact(startMs)],
+    isTimed && ["to", exact(endMs)],
+    waitedMs > 0 && ["waited", exact(waitedMs)],
+    kind === "call" && ["asked for in", `request ${request}`],
+    isCritical && ["critical path", "yes"],
+  ]);
+}
+
+function Details({ bar, arm, close }: { bar: Bar | undefined; arm: string | undefined; close(): void }): VNode {
+  return (
+    <div class={bar ? "details is-open" : "details"} aria-live="polite">
+      {bar ? (
+        <>
+          <p>
+            <b>{barName(bar)}</b> <span class="faint">in {arm}</span>
+            <button type="button" onClick={close}>
+              Close
+            </button>
+          </p>
+          <dl>
+            {[...timingOf(bar), ...bar.facts].map(([label, text]) => (
+              <div>
+                <dt>{label}</dt>
+                <dd>{text}</dd>
+              </div>
+            ))}
+          </dl>
+        </>
+      ) : (
+        <p class="caption">Choose a bar for its details. The arrow keys move between bars.</p>
+      )}
+    </div>
+  );
+}
+
 interface PickerProps {
   panel: GalleryPanel;
-  noun: string;
   choice: Choice;
   choose(choice: Choice): void;
 }
 
-function TrialMenu({ panel, noun, choice, choose }: PickerProps): VNode {
+function TrialMenu({ panel, choice, choose }: PickerProps): VNode {
   const isEmbedded = (trial: number | null): trial is number => trial !== null && trial in panel.trials;
   const shortcuts = present<[name: string, choice: Choice]>([
     isEmbedded(panel.bad) && ["First bad", panel.bad],
@@ -26,8 +113,8 @@ function TrialMenu({ panel, noun, choice, choose }: PickerProps): VNode {
     panel.arms.some(({ slowest }) => isEmbedded(slowest)) && ["Slowest", "slowest"],
   ]);
   const describe = (trial: number): string => {
-    const trace = panel.trials[trial]?.[panel.main];
-    const about = trace?.failure ? "failed" : typeof trace?.wallMs === "number" && formatMs(trace.wallMs);
+    const plot = panel.trials[trial]?.[panel.main];
+    const about = plot?.failure ? "failed" : typeof plot?.wallMs === "number" && formatMs(plot.wallMs);
     const failing = [panel.main, ...panel.arms.keys()].find((arm) => panel.trials[trial]?.[arm]?.failedCalls) ?? -1;
     const count = panel.trials[trial]?.[failing]?.failedCalls;
     const where = failing === panel.main ? "" : ` in ${panel.arms[failing]?.label}`;
@@ -43,7 +130,7 @@ function TrialMenu({ panel, noun, choice, choose }: PickerProps): VNode {
         ))}
       </span>
       <label>
-        {noun}
+        {panel.nouns.trial}
         <select name="trial" value={choice} onChange={({ currentTarget }) => choose(Number(currentTarget.value))}>
           <option value="slowest" disabled hidden>
             slowest
@@ -75,7 +162,7 @@ export function Explorer({ gallery }: { gallery: Gallery }): VNode {
   const [lastPicked, pick] = useState<Bar | undefined>(undefined);
   const frame = useRef<HTMLDivElement>(null);
   const panel = gallery.panels[place] as GalleryPanel;
-  const strips = useMemo(() => stripsOf(gallery, panel, choice), [gallery, panel, choice]);
+  const strips = useMemo(() => stripsOf(panel, choice), [panel, choice]);
   const pickedStrip = strips.find(({ bars }) => lastPicked && bars.includes(lastPicked));
   const picked = pickedStrip && lastPicked;
   const pickedElement = (): HTMLElement | null | undefined => frame.current?.querySelector('.bar[aria-pressed="true"]');
@@ -115,7 +202,7 @@ export function Explorer({ gallery }: { gallery: Gallery }): VNode {
       <div class="controls">
         {gallery.panels.length > 1 && (
           <label>
-            {gallery.panels.at(-1)?.place ? "show" : gallery.panelNoun}
+            {gallery.panels.at(-1)?.place ? "show" : panel.nouns.setup}
             <select name="panel" value={place} onChange={(event) => show({ panel: Number(event.currentTarget.value) })}>
               {gallery.panels.map(({ title }, index) => (
                 <option value={index}>{title}</option>
@@ -124,12 +211,7 @@ export function Explorer({ gallery }: { gallery: Gallery }): VNode {
           </label>
         )}
         {panel.total > 1 && (
-          <TrialMenu
-            panel={panel}
-            noun={gallery.noun}
-            choice={choice}
-            choose={(trial) => show({ panel: place, trial })}
-          />
+          <TrialMenu panel={panel} choice={choice} choose={(trial) => show({ panel: place, trial })} />
         )}
         <span class="buttons zoom">
           {zoomButton("−", "Zoom out", Math.max(1, zoom / 2))}
@@ -137,9 +219,9 @@ export function Explorer({ gallery }: { gallery: Gallery }): VNode {
           {zoomButton("+", "Zoom in", Math.min(MAX_ZOOM, zoom * 2))}
         </span>
       </div>
-      <Waterfall
+      <WaterfallView
         strips={strips}
-        noun={gallery.noun}
+        nouns={panel.nouns}
         zoom={zoom}
         picking={{ picked, tabStop: picked ?? strips.find(({ bars }) => bars.length)?.bars[0], pick }}
       />

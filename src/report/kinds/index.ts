@@ -1,0 +1,25 @@
+import type { Report } from "../../analysis/report.js";
+import type { Layout, Medium } from "../blocks.js";
+import { checkLayout } from "./check.js";
+import { comparisonLayout } from "./comparison.js";
+import { gateLayout } from "./gate.js";
+import { logsLayout } from "./logs.js";
+import { recordingLayout } from "./recording.js";
+import { runLayout } from "./run.js";
+
+export function layoutOf(report: Report, medium: Medium = {}): Layout {
+  switch (report.kind) {
+    case "run":
+      return runLayout(report, medium);
+    case "gate":
+      return gateLayout(report, medium);
+    case "comparison":
+      return comparisonLayout(report, medium);
+    case "check":
+      return checkLayout(report, medium);
+    case "logs":
+      return logsLayout(report, medium);
+    case "recording":
+      return recordingLayout(report);
+  }
+}
