@@ -10,6 +10,7 @@ import {
   mkdtempSync,
   readdirSync,
   readFileSync,
+  realpathSync,
   rmSync,
   writeFileSync,
 } from "node:fs";
@@ -84,6 +85,32 @@ function checkCommand(project) {
   assert.deepEqual(wallsOf("scenario.ts"), [9300, 5300]);
 }
 
+/** Every declaration that ships must be reached from an entry point, and import only what a user has. */
+function checkDeclarations(project) {
+  const folder = realpathSync(join(project, "node_modules/abreast"));
+  const { exports, dependencies, peerDependencies } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+  const entries = Object.values(exports).flatMap(({ types }) => (types ? join(folder, types) : []));
+  const flags = ["--ignoreConfig", "--listFilesOnly", "--module", "nodenext"];
+  const reached = execInstalled(project, "tsc", ...flags, ...entries).split("\n");
+  const shipped = readdirSync(folder, { recursive: true })
+    .filter((name) => name.startsWith("dist") && name.endsWith(".d.ts"))
+    .map((name) => join(folder, name));
+  assert.deepEqual(
+    shipped.filter((path) => !reached.includes(path)),
+    [],
+    "No entry point reaches these declarations.",
+  );
+  const declared = Object.keys({ ...dependencies, ...peerDependencies });
+  for (const path of shipped) {
+    for (const [, name] of readFileSync(path, "utf8").matchAll(/(?:from |import\()"((?:@[^/"]+\/)?[^/"]+)/g))
+      assert.ok(
+        /^(\.|node:)/.test(name) || declared.includes(name),
+        `${path} imports ${name}, which a user does not have.`,
+      );
+  }
+  console.log(`It ships ${shipped.length} declaration files, and the entry points reach them all.`);
+}
+
 function checkLibrary(project) {
   const asInCheckout = ["typescript", "vitest", "msw", "@types/node"].map((name) => {
     const { version } = JSON.parse(readFileSync(join(ROOT, "node_modules", name, "package.json"), "utf8"));
@@ -124,6 +151,7 @@ try {
   checkCommand(packed);
   console.log("From the tarball, abreast runs a bundled scenario and a TypeScript one.");
   checkLibrary(packed);
+  checkDeclarations(packed);
   checkCommand(installInNewProject("from-git", snapshotRepository()));
   console.log("From a git URL, it runs them too.");
 } catch (error) {
