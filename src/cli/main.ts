@@ -17,7 +17,7 @@ import { serve } from "./serve.js";
 declare module "yargs" {
   // The types of yargs lack this method.
   interface Argv<T> {
-    usageConfiguration(options: { "hide-types": boolean }): Argv<T>;
+    usageConfiguration(options: { "hide-types": boolean }): this;
   }
 }
 
