@@ -5,9 +5,7 @@ import { VirtualClock } from "../src/base/clock.js";
 import { documentOf } from "../src/base/document.js";
 import { run } from "../src/index.js";
 import { runLoop } from "../src/loop/loop.js";
-import { cachedMock } from "../src/loop/mock/cached.js";
-import { directMock } from "../src/loop/mock/direct.js";
-import { connectToMock, sdkModel } from "../src/loop/mock/model.js";
+import { cachedMock, connectToMock, directMock, sdkModel } from "../src/loop/mock/model.js";
 import { ONE_AT_A_TIME } from "../src/mock/pacing.js";
 import { checkScenario } from "../src/scenario/check.js";
 

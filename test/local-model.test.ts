@@ -3,7 +3,7 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { WIRES } from "../src/api/index.js";
 import { ResponseReader } from "../src/api/response.js";
 import { Stalls } from "../src/budget/stalls.js";
-import { isLocalModel } from "../src/loop/live/local.js";
+import { isLocalModel } from "../src/loop/live/model.js";
 import { abreast, byStrategy, scratch } from "./support/cli.js";
 import { bundled } from "./support/scenarios.js";
 import { frame, KEY, live, MERIDIAN_CALLS, meridianModel, resultsIn, stub } from "./support/stub.js";

@@ -3,11 +3,10 @@ import { describe, expect, it } from "vitest";
 import { atExitOrSooner } from "../src/base/child-process.js";
 import { draw } from "../src/base/random.js";
 import { possibleSecretsOf, secretsOf } from "../src/mcp/credentials.js";
-import { Examination } from "../src/mcp/examine.js";
-import { madeUpInputs } from "../src/mcp/inputs.js";
-import { chooseMixed, timeMixed } from "../src/mcp/mixed.js";
+import { chooseMixed, Examination, timeMixed } from "../src/mcp/examine.js";
 import { toolResult } from "../src/mcp/results.js";
 import { requestFor, shellWords } from "../src/mcp/target.js";
+import { madeUpInputs } from "../src/mcp/tools.js";
 import { schemaProblem } from "../src/scenario/inputs.js";
 
 const INPUTS = Array.from({ length: 64 }, (_, id) => ({ id }));

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, it } from "vitest";
+import { requirePeer } from "../src/api/clients.js";
 import { WIRES } from "../src/api/index.js";
-import { requirePeer } from "../src/api/peers.js";
 import { makePlan } from "../src/run/plan.js";
 
 const { peerDependenciesMeta } = JSON.parse(readFileSync("package.json", "utf8"));

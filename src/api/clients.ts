@@ -1,3 +1,5 @@
+import { createRequire } from "node:module";
+import { InputError } from "../base/errors.js";
 import { type AnyJson, isRecord } from "../base/json.js";
 import type { ModelSettings, Send } from "./wire.js";
 
@@ -53,4 +55,13 @@ export function sendWith(
       throw inCommonForm(error);
     }
   };
+}
+
+/** The platforms' SDKs are large, so they are optional peer dependencies, and are imported only when they are used. */
+export function requirePeer(name: string, neededBy: string): void {
+  try {
+    createRequire(import.meta.url).resolve(name);
+  } catch {
+    throw new InputError(`${neededBy} needs the package ${name}. Install it beside abreast: npm install -D ${name}`);
+  }
 }

@@ -1,6 +1,6 @@
-import type { MockPlace } from "./agent-request.js";
 import { appVariables, type Variables } from "./credentials.js";
 import { AZURE_OPENAI, HOSTS, OPENAI, PROVIDERS, realUrl } from "./providers.js";
+import type { MockPlace } from "./wire.js";
 
 /** The variables that send an app's model requests to abreast, and that keep a mock run on this machine. */
 

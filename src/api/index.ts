@@ -1,12 +1,12 @@
 import { anthropic } from "./anthropic/index.js";
+import { vertex } from "./anthropic/platform.js";
 import { bedrockInvoke, bedrockMantle } from "./bedrock/claude.js";
 import { bedrock } from "./bedrock/index.js";
 import { gemini, geminiOnVertex } from "./gemini/index.js";
 import { geminiInteractions, interactionsOnVertex } from "./gemini-interactions/index.js";
 import { openAiChat } from "./openai-chat/index.js";
 import { openAiResponses } from "./openai-responses/index.js";
-import { vertex } from "./vertex/index.js";
-import type { FullWire, Wire } from "./wire.js";
+import type { Wire } from "./wire.js";
 
 /** The APIs that the built-in loop can use, by the names that `--api` takes. */
 export const WIRES = {
@@ -23,7 +23,7 @@ export const WIRES = {
 export type Api = keyof typeof WIRES;
 export const APIS = Object.keys(WIRES) as [Api, ...Api[]];
 
-/** Add a wire that has no client or no mock only to this list. */
+/** The others are the same APIs at Vertex AI's paths, which the SDK chooses by itself. */
 export const ALL_WIRES: Wire[] = [...Object.values(WIRES), geminiOnVertex, interactionsOnVertex];
 
 /** The API for an unknown model, because compatible servers support it. It needs no optional package. */
@@ -31,7 +31,7 @@ export const FALLBACK_API: Api = "openai-chat";
 
 /** A platform's wire comes after that of the model's maker, and so is preferred for the platform's ids. */
 export function defaultApi(model: string, baseUrl?: string, mayNeedPeer = true): Api {
-  const fits = ({ client }: FullWire): boolean => (mayNeedPeer || !client.peer) && client.isDefaultFor(model, baseUrl);
+  const fits = ({ client }: Wire): boolean => (mayNeedPeer || !client.peer) && client.isDefaultFor(model, baseUrl);
   return APIS.findLast((api) => fits(WIRES[api])) ?? FALLBACK_API;
 }
 

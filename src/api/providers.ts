@@ -1,40 +1,7 @@
-import type { IncomingHttpHeaders } from "node:http";
 import { InputError } from "../base/errors.js";
-import type { AgentRequest, MockPlace } from "./agent-request.js";
-import { AWS_ACCOUNT } from "./bedrock/account.js";
-import { regionOf, signAgain } from "./bedrock/forwarding.js";
+import { AWS_ACCOUNT, regionOf, signAgain } from "./bedrock/account.js";
 import { GOOGLE_ACCOUNT } from "./gemini/account.js";
-
-/** Describes which environment variables a provider's SDKs read, and how they build a URL. */
-export interface Provider {
-  name: string;
-  /** The names of its credentials, and of settings that lead to them. Against the mock, an agent gets none of these. */
-  withheld?: RegExp;
-  /** What an agent gets against the mock, beside a dummy key, so that its SDK looks for credentials nowhere else. */
-  mockVariables?(place: MockPlace): Record<string, string>;
-  /** A provider that takes no keys has none. */
-  keyVariable?: string;
-  /** The variables with which its SDKs sign requests. Against the mock, they too hold the dummy key. */
-  signingVariables?: string[];
-  /** How to give it credentials, if there is more to that than a key. */
-  signInAdvice?: string;
-  /** The files in which its SDKs look for credentials. */
-  credentialFiles?(): string[];
-  /** The SDKs read the first variable. The others are those of frameworks, such as LangChain, LiteLLM and Mastra. */
-  urlVariables: [sdk: string, ...others: string[]];
-  /** The real API's address, if the app's variables give it in another way than by `urlVariables`. */
-  impliedUrl?(variables: NodeJS.Dict<string>): string | undefined;
-  /** It throws an `InputError` if the host depends on something that is not known. */
-  defaultUrl: string | ((request: AgentRequest) => string);
-  /** Matches the paths of its other endpoints, if they set it apart. */
-  otherPaths?: RegExp;
-  /** Returns the headers to change so that a request may go on to `url`, or throws an `InputError`. */
-  authorize?(request: AgentRequest, url: URL): Promise<IncomingHttpHeaders>;
-  /** What its SDKs expect a base URL to end with. */
-  basePath: string;
-  /** Returns the provider's URL for a path that a client sent to abreast. */
-  urlFor(baseUrl: string, path: string): string;
-}
+import type { AgentRequest, Provider } from "./wire.js";
 
 const joinUrl = (baseUrl: string, path: string): string => baseUrl.replace(/\/+$/, "") + path;
 

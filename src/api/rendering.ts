@@ -6,9 +6,9 @@ export function namedFrame(event: { type: string } & Record<string, unknown>): s
   return `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
 }
 
-export type MockCall = ChosenCall & { id: string; json: string; isCut: boolean };
+export type RenderedCall = ChosenCall & { id: string; json: string; isCut: boolean };
 
-export function mockCalls({ calls, serial, isTruncated }: MockReply, idPrefix: string): MockCall[] {
+export function mockCalls({ calls, serial, isTruncated }: MockReply, idPrefix: string): RenderedCall[] {
   return calls.map(({ name, input, tool, rawArguments }, index) => {
     const json = rawArguments ?? JSON.stringify(input);
     const isCut = isTruncated && index === calls.length - 1;

@@ -1,5 +1,5 @@
 import { type AnyJson, asText, isRecord, parseJson, records } from "../base/json.js";
-import { asMessage } from "./bedrock/as-messages.js";
+import { asMessage } from "./bedrock/read.js";
 import { isFromModel, readParts } from "./gemini/read.js";
 import { WIRES } from "./index.js";
 import { normalReply, textParts } from "./reading.js";

@@ -7,23 +7,23 @@ import type { ApiRequest, Part, Turn } from "./wire.js";
 
 const OLD_CLAUDE = { bytesPerToken: 3.9, perCall: 30, perResult: 24, perTurn: 4, perTool: 16 };
 const NEW_CLAUDE = { bytesPerToken: 3.1, perCall: 38, perResult: 28, perTurn: 4, perTool: 8 };
-const OPENAI = { bytesPerToken: 4.8, perCall: 9, perResult: 6, perTurn: 4, perTool: 0 };
-const OPENAI_MIN_CACHE_TOKENS = 1024;
+const GPT = { bytesPerToken: 4.8, perCall: 9, perResult: 6, perTurn: 4, perTool: 0 };
+const GPT_MIN_CACHE_TOKENS = 1024;
 
-type Scale = typeof OPENAI;
+type TokenScale = typeof GPT;
 
 const countsAsClaude = ({ api, model }: ApiRequest): boolean =>
   api === "anthropic" || (api === "bedrock" && isClaude(model));
 
-function scaleOf(request: ApiRequest): Scale {
-  if (!countsAsClaude(request)) return OPENAI;
+function scaleOf(request: ApiRequest): TokenScale {
+  if (!countsAsClaude(request)) return GPT;
   return claudeTraits(request.model).newTokenizer ? NEW_CLAUDE : OLD_CLAUDE;
 }
 
 // This counts bytes and not characters, because a Japanese character is three bytes and about one token.
-const textTokens = (text: string, scale: Scale): number => Buffer.byteLength(text) / scale.bytesPerToken;
+const textTokens = (text: string, scale: TokenScale): number => Buffer.byteLength(text) / scale.bytesPerToken;
 
-export function partTokens(part: Part, request: ApiRequest, scale: Scale = scaleOf(request)): number {
+export function partTokens(part: Part, request: ApiRequest, scale: TokenScale = scaleOf(request)): number {
   if (part.type === "call") return scale.perCall + textTokens(part.name + JSON.stringify(part.input), scale);
   if (part.type === "result") return scale.perResult + textTokens(part.content, scale);
   return part.type === "text" || part.type === "thinking" ? textTokens(part.text, scale) : 0;
@@ -31,7 +31,7 @@ export function partTokens(part: Part, request: ApiRequest, scale: Scale = scale
 
 /** Every request's input includes the hidden tool-use prompt, the tools, the system prompt and the whole history. */
 export class InputCounter {
-  private readonly scale: Scale;
+  private readonly scale: TokenScale;
   private readonly claude: ReturnType<typeof claudeTraits> | null;
   private tokens: number;
   private sentBefore = 0;
@@ -60,7 +60,7 @@ export class InputCounter {
     const { request, claude, sentBefore } = this;
     const usage = plainUsage(Math.round(this.tokens), Math.round(outputTokens));
     // Each conversation starts with an empty cache. Each later request reads what the previous one wrote.
-    const minimum = claude?.minCacheTokens ?? OPENAI_MIN_CACHE_TOKENS;
+    const minimum = claude?.minCacheTokens ?? GPT_MIN_CACHE_TOKENS;
     if (!request.cache || usage.inputTokens < minimum) return usage;
     usage.cacheReadTokens = sentBefore >= minimum ? sentBefore : 0;
     if (claude || hasCacheOptions(request.model)) usage.cacheWriteTokens = usage.inputTokens - usage.cacheReadTokens;

@@ -2,7 +2,6 @@ import type { IncomingHttpHeaders } from "node:http";
 import type { AnyJson } from "../base/json.js";
 import type { CodingAgent } from "./coding-agents.js";
 import type { Habit } from "./habits.js";
-import type { Provider } from "./providers.js";
 import type { Usage } from "./usage.js";
 
 /** Requests and responses as the rest of abreast sees them. Only code in `api/` knows a wire format. */
@@ -243,7 +242,7 @@ export interface WireClient {
   extend(history: readonly AnyJson[], body: AnyJson, results: readonly ToolResult[], split: boolean): AnyJson[];
 }
 
-/** One API. A wire with only a reader works in logs and in the proxy. */
+/** One API. */
 export interface Wire {
   provider: Provider;
   /** Matches the path of its model requests. */
@@ -251,9 +250,54 @@ export interface Wire {
   /** No other service has such a path. Without this, msw handlers also want /v1 before it. */
   isPathDistinct?: true;
   reader: Reader;
-  mock?: WireMock;
-  client?: WireClient;
+  mock: WireMock;
+  client: WireClient;
 }
 
-/** A wire that the built-in loop can use. */
-export type FullWire = Wire & Required<Pick<Wire, "mock" | "client">>;
+/** A request that an agent sent to abreast. */
+export interface AgentRequest {
+  method: string;
+  /** With its query. */
+  url: string;
+  path: string;
+  headers: IncomingHttpHeaders;
+  body: Buffer;
+}
+
+/** The server that an agent is sent to. */
+export interface MockPlace {
+  url: string;
+  /** A JSON file or, without content, a free path. It is removed when the server closes. */
+  temporaryPath(content?: unknown): string;
+}
+
+/** Describes which environment variables a provider's SDKs read, and how they build a URL. */
+export interface Provider {
+  name: string;
+  /** The names of its credentials, and of settings that lead to them. Against the mock, an agent gets none of these. */
+  withheld?: RegExp;
+  /** What an agent gets against the mock, beside a dummy key, so that its SDK looks for credentials nowhere else. */
+  mockVariables?(place: MockPlace): Record<string, string>;
+  /** A provider that takes no keys has none. */
+  keyVariable?: string;
+  /** The variables with which its SDKs sign requests. Against the mock, they too hold the dummy key. */
+  signingVariables?: string[];
+  /** How to give it credentials, if there is more to that than a key. */
+  signInAdvice?: string;
+  /** The files in which its SDKs look for credentials. */
+  credentialFiles?(): string[];
+  /** The SDKs read the first variable. The others are those of frameworks, such as LangChain, LiteLLM and Mastra. */
+  urlVariables: [sdk: string, ...others: string[]];
+  /** The real API's address, if the app's variables give it in another way than by `urlVariables`. */
+  impliedUrl?(variables: NodeJS.Dict<string>): string | undefined;
+  /** It throws an `InputError` if the host depends on something that is not known. */
+  defaultUrl: string | ((request: AgentRequest) => string);
+  /** Matches the paths of its other endpoints, if they set it apart. */
+  otherPaths?: RegExp;
+  /** Returns the headers to change so that a request may go on to `url`, or throws an `InputError`. */
+  authorize?(request: AgentRequest, url: URL): Promise<IncomingHttpHeaders>;
+  /** What its SDKs expect a base URL to end with. */
+  basePath: string;
+  /** Returns the provider's URL for a path that a client sent to abreast. */
+  urlFor(baseUrl: string, path: string): string;
+}

@@ -33,7 +33,7 @@ interface Spending {
 }
 
 /** The requests to one model, or to one other endpoint. */
-interface Account {
+interface ModelSpending {
   /** For an alias, the price is learned from the model that a response names. */
   price: Price | null;
   responses: number;
@@ -42,7 +42,7 @@ interface Account {
 }
 
 interface InFlight {
-  account: Account;
+  account: ModelSpending;
   likelyUsd: number;
   ceilingUsd: number;
   isBlocking: boolean;
@@ -63,7 +63,7 @@ export class Budget {
   requestsPerTrial = 0;
   private readonly estimated = { requests: 0, usd: 0 };
   private readonly otherEndpoints = new Map<string, number>();
-  private readonly accounts = new Map<string, Account>();
+  private readonly accounts = new Map<string, ModelSpending>();
   private readonly inFlight = new Set<InFlight>();
   /** Oldest first. */
   private readonly openTrials = new Set<Spending>();
@@ -111,7 +111,12 @@ export class Budget {
 
   private async admit(request: BilledRequest, trial: Spending): Promise<Settle> {
     const name = present([request.endpoint, request.model]).join(" with ");
-    const newAccount = (): Account => ({ price: this.prices(request.model), responses: 0, totalUsd: 0, maxUsd: 0 });
+    const newAccount = (): ModelSpending => ({
+      price: this.prices(request.model),
+      responses: 0,
+      totalUsd: 0,
+      maxUsd: 0,
+    });
     const account = getOrAdd(this.accounts, name, newAccount);
     for (;;) {
       const { price, totalUsd, responses, maxUsd } = account;
@@ -196,7 +201,7 @@ export class Budget {
     };
   }
 
-  private charge(request: BilledRequest, response: BilledResponse, account: Account, elapsedMs: number): number {
+  private charge(request: BilledRequest, response: BilledResponse, account: ModelSpending, elapsedMs: number): number {
     const { endpoint } = request;
     if (endpoint) this.otherEndpoints.set(endpoint, (this.otherEndpoints.get(endpoint) ?? 0) + 1);
     if (response.model) account.price = this.prices(request.model, response.model);

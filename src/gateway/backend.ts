@@ -1,7 +1,6 @@
 import type { OutgoingHttpHeaders } from "node:http";
-import type { AgentRequest } from "../api/agent-request.js";
 import { FALLBACK_MOCK, wireAt } from "../api/index.js";
-import type { ApiRequest, Rejection, Wire, WireMock } from "../api/wire.js";
+import type { AgentRequest, ApiRequest, Rejection, Wire, WireMock } from "../api/wire.js";
 import type { AnyJson } from "../base/json.js";
 import type { Exchange, Recorder } from "../observe/recorder.js";
 

@@ -1,5 +1,5 @@
 import { ALL_WIRES, APIS } from "../api/index.js";
-import { mockOtherResponse } from "../api/other-endpoints/mock.js";
+import { mockOtherResponse } from "../api/other-endpoints.js";
 import { badRequest } from "../api/rejections.js";
 import { estimateUsage } from "../api/tokens.js";
 import { partsOf } from "../api/turns.js";
@@ -64,7 +64,6 @@ export class MockBackend implements Backend {
     const { scenario, options } = this;
     const { http, wire, body, request, startMs, recording } = call;
     const { mock, reader } = wire;
-    if (!mock) return this.respondToOther(http);
     const recorded = recording?.exchange.recorded;
     const reject = (rejection: Rejection): HttpResponse => {
       recording?.recorder.reject(recording.exchange, `${rejection.status} ${rejection.message}`, startMs);
@@ -145,9 +144,9 @@ export class MockBackend implements Backend {
       this.options.onUnanswered?.(`a WebSocket handshake to ${path}`);
       return refusal;
     }
-    const wire = ALL_WIRES.find(({ mock }) => mock?.counter && path.endsWith(mock.counter.endpoint));
+    const wire = ALL_WIRES.find(({ mock }) => mock.counter && path.endsWith(mock.counter.endpoint));
     const sent = parseJson(body.toString());
-    if (!wire?.mock?.counter) {
+    if (!wire?.mock.counter) {
       const models = [...new Set(scriptsOf(this.scenario).map(({ scenario }) => scenario.model))];
       const answer = mockOtherResponse(method, path, sent, models);
       if (answer) return jsonResponse(200, answer);

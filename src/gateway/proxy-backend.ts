@@ -2,7 +2,7 @@ import { EventEmitter, once } from "node:events";
 import { PassThrough } from "node:stream";
 import { errorCause, errorMessage, MAX_ERROR_LENGTH, neverConnected } from "../api/errors.js";
 import { wireAt } from "../api/index.js";
-import { mayBeBilled, readOtherResponse } from "../api/other-endpoints/billing.js";
+import { mayBeBilled, readOtherResponse } from "../api/other-endpoints.js";
 import { providerOf } from "../api/providers.js";
 import { type ReadResponse, ResponseReader } from "../api/response.js";
 import type { Clock } from "../base/clock.js";
@@ -165,7 +165,7 @@ export class ProxyBackend implements Backend {
       onData();
       if (!isEdited) body.write(bytes);
     };
-    const isWhole = await receive(reply, onRaw, (bytes) => reader.feed(bytes));
+    const isComplete = await receive(reply, onRaw, (bytes) => reader.feed(bytes));
     const read = reader.finish();
     if (withUsage && status >= 400 && status < 500 && optionalUsage?.isRejected(textOrJson(read.body)))
       return this.relayModel(call, respond, onData);
@@ -178,7 +178,7 @@ export class ProxyBackend implements Backend {
     if (status < 300) recorder.addReply(exchange, read.reply, http.body.length, endMs, cause);
     else recorder.reject(exchange, detail(), endMs, cause);
     respond({ status, headers, body });
-    body[isWhole ? "end" : "destroy"]();
+    body[isComplete ? "end" : "destroy"]();
     this.options.onResponse?.(call, { ...read, status, endMs });
     return status < 300 && cause !== "account" ? billedResponse(read) : "free";
   }

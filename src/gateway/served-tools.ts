@@ -1,19 +1,114 @@
+import { EventEmitter, once } from "node:events";
 import { type Clock, roundMs } from "../base/clock.js";
 import { nestsDeeperThan, parseJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { getOrAdd } from "../base/lists.js";
 import type { RecordedConversation } from "../observe/conversation.js";
-import type { ToolRuns } from "../observe/tool-runs.js";
+import type { ToolRun, ToolRuns } from "../observe/tool-runs.js";
 import { AnswerKey } from "../scenario/answer-key.js";
 import type { Scenario } from "../scenario/schema.js";
 import { resolveName } from "../scenario/tool-names.js";
-import { runCall, type ToolOutput } from "../tools/batch.js";
+import { type RunnableCall, runCall, type ToolOutput } from "../tools/batch.js";
 import { inputProblem, SimulatedTools } from "../tools/simulated-tools.js";
 import { toolEndEvent } from "../tools/traced-call.js";
-import { callLabel, hasFailed, isRunning, type ToolCall } from "../trace/trace.js";
+import { callLabel, hasFailed, isRunning, type ModelRequest, type ToolCall } from "../trace/trace.js";
 import { type Backend, type HttpRequest, type HttpResponse, jsonResponse } from "./backend.js";
-import { cancellable } from "./cancellable.js";
-import { LoneCalls, type Running } from "./lone-calls.js";
+
+const CANCELLED: ToolOutput = { outcome: "cancelled", content: "The client cancelled the call." };
+
+/** The same call, which ends at once if `cancel` aborts. The tool's own signal then aborts too. */
+function cancellable(runnable: RunnableCall, cancel: AbortSignal): RunnableCall {
+  const run = async (timeout?: AbortSignal): Promise<ToolOutput> => {
+    if (cancel.aborted) return CANCELLED;
+    const [work, over] = [new AbortController(), new AbortController()];
+    timeout?.addEventListener("abort", () => work.abort(timeout.reason));
+    const cancelled = new Promise<ToolOutput>((resolve) => {
+      const onCancel = (): void => {
+        resolve(CANCELLED);
+        work.abort(CANCELLED.content);
+      };
+      cancel.addEventListener("abort", onCancel, over);
+    });
+    try {
+      return await Promise.race([cancelled, runnable.run(work.signal)]);
+    } finally {
+      over.abort();
+    }
+  };
+  return { ...runnable, run };
+}
+
+/**
+ * A quick tool can finish before a busy machine has sent the next call, which would make a concurrent loop look
+ * serial. So a call that would finish alone lasts at least this long, to let a sibling arrive.
+ */
+const LONE_MS = 100;
+const MAX_DELAYS_PER_RESPONSE = 3;
+
+export interface ServedRun extends ToolRun {
+  startMs: number;
+  /** When the tool's own work was done. */
+  finishedMs?: number;
+  isReleased?: boolean;
+}
+
+/** Holds back the result of a call that would finish before its siblings have arrived. */
+export class LoneCalls {
+  private readonly delaysLeft = new WeakMap<ModelRequest, number>();
+  private readonly running = new Set<ServedRun>();
+  private readonly changes = new EventEmitter().setMaxListeners(0);
+
+  constructor(private readonly clock: Clock) {}
+
+  /** Must be called before the run is in the trace. Calls that overlap have shown what they can, and get no delay. */
+  start(run: ServedRun): void {
+    const { traced } = run.asked.recorded;
+    if (traced.calls.some(isRunning)) this.delaysLeft.set(traced, 0);
+    this.running.add(run);
+    this.changes.emit("change");
+  }
+
+  end(run: ServedRun): void {
+    this.running.delete(run);
+  }
+
+  /**
+   * Gives whether the result was delayed and no sibling came. Equal runs that began together could be any
+   * conversation's, so they are delayed together and end together.
+   */
+  async delayForSiblings(run: ServedRun, finishedMs: number): Promise<boolean> {
+    const requestOf = ({ asked }: ServedRun): ModelRequest => asked.recorded.traced;
+    const left = (request: ModelRequest): number => this.delaysLeft.get(request) ?? MAX_DELAYS_PER_RESPONSE;
+    const awaitsSibling = (request: ModelRequest): boolean =>
+      left(request) > 0 && request.endMs !== null && request.calls.some((call) => call.startMs === null);
+    const isEqual = ({ label, startMs }: ServedRun): boolean =>
+      label === run.label && Math.abs(startMs - run.startMs) < LONE_MS;
+    const delayFromMs = (other: ServedRun): number =>
+      other.finishedMs === undefined ? finishedMs : Math.max(other.startMs, requestOf(other).endMs ?? 0);
+    while (!run.isReleased) {
+      const equals = [...this.running].filter(isEqual);
+      if (!equals.map(requestOf).some(awaitsSibling)) return false;
+      const untilMs = Math.max(...equals.map(delayFromMs)) + LONE_MS;
+      if (await this.changesBefore(untilMs)) continue;
+      for (const each of equals) {
+        const wasDelayed = this.clock.now() - (each.finishedMs ?? Number.POSITIVE_INFINITY) > 1;
+        if (wasDelayed) this.delaysLeft.set(requestOf(each), left(requestOf(each)) - 1);
+        each.isReleased = true;
+      }
+      this.changes.emit("change");
+    }
+    return true;
+  }
+
+  /** Waits until that time, or until a run starts or is released. Gives whether that came first. */
+  private async changesBefore(untilMs: number): Promise<boolean> {
+    const wake = new AbortController();
+    const change = once(this.changes, "change", wake).catch(() => {});
+    return Boolean(
+      await Promise.race([change, this.clock.sleepUntil(untilMs, wake.signal)]).finally(() => wake.abort()),
+    );
+  }
+}
 
 interface Caller {
   mcpClient?: string;
@@ -96,7 +191,7 @@ export class ServedTools {
     }
 
     const startMs = call.startMs ?? clock.now();
-    const run: Running = {
+    const run: ServedRun = {
       label: callLabel(call),
       asked,
       event: mcpClient ? { startMs, mcpClient } : { startMs },

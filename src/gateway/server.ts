@@ -1,19 +1,64 @@
 import { randomUUID } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
-import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
-import type { AddressInfo } from "node:net";
+import {
+  createServer as createHttp1Server,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type ServerResponse,
+} from "node:http";
+import type { Http2Server, Http2ServerRequest, Http2ServerResponse } from "node:http2";
+import { type AddressInfo, createServer, type Server as NetServer, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { resolve as resolvePath } from "node:path";
 import type { Duplex, Writable } from "node:stream";
-import type { MockPlace } from "../api/agent-request.js";
 import { baseUrlVariables } from "../api/environment.js";
 import { pathOf, wireAt } from "../api/index.js";
+import type { MockPlace } from "../api/wire.js";
 import { atExitOrSooner } from "../base/child-process.js";
 import { codeOf, InputError, messageOf } from "../base/errors.js";
 import { LIMITS, MIB } from "../base/limits.js";
 import { errorResponse, type Handler, type HttpResponse, isWhole } from "./backend.js";
-import { createListener, type Incoming, type Outgoing } from "./listener.js";
 import { MCP_PATH, McpEndpoint } from "./mcp/endpoint.js";
+
+export type RawRequest = IncomingMessage | Http2ServerRequest;
+export type RawResponse = ServerResponse | Http2ServerResponse;
+
+/** A client of HTTP/2 begins with this, and no method of HTTP/1.1 does. */
+const HTTP2_START = "PRI";
+
+/** Takes HTTP/1.1 and HTTP/2 on one port, because the AWS SDK for JavaScript speaks only HTTP/2, even without TLS. */
+function createListener(
+  onRequest: (request: RawRequest, response: RawResponse) => void,
+  onTunnel: (request: IncomingMessage, socket: Duplex) => void,
+): { server: NetServer; close(): Promise<unknown> } {
+  // An agent's tools may keep it away for long, and a connection that closes just as it is reused fails a request.
+  const http1 = createHttp1Server({ keepAliveTimeout: 600_000 }, onRequest).on("connect", onTunnel);
+  let http2: Promise<Http2Server> | undefined;
+  const sockets = new Set<Socket>();
+
+  const handOver = async (socket: Socket): Promise<void> => {
+    const start: Buffer | null = socket.read(HTTP2_START.length);
+    if (!start) return void socket.once("readable", () => handOver(socket));
+    socket.unshift(start);
+    if (start.toString() !== HTTP2_START) return void http1.emit("connection", socket);
+    http2 ??= import("node:http2").then((module) =>
+      module.createServer({ maxSessionMemory: (4 * LIMITS.bodyBytes) / MIB }, onRequest),
+    );
+    const server = await http2;
+    if (!socket.destroyed) server.emit("connection", socket);
+  };
+  const server = createServer({ noDelay: true }, (socket) => {
+    sockets.add(socket.on("error", () => {}).once("close", () => sockets.delete(socket)));
+    void handOver(socket);
+  });
+  return {
+    server,
+    close() {
+      for (const socket of sockets) socket.destroy();
+      return new Promise((resolve) => server.close(resolve));
+    },
+  };
+}
 
 export interface Server {
   url: string;
@@ -35,13 +80,13 @@ function isLocal({ host = "", origin }: IncomingHttpHeaders): boolean {
 }
 
 /** HTTP/2 has the host, the method and the path among its headers, under names that begin with a colon. */
-function headersOf({ headers, httpVersionMajor }: Incoming): IncomingHttpHeaders {
+function headersOf({ headers, httpVersionMajor }: RawRequest): IncomingHttpHeaders {
   if (httpVersionMajor < 2) return headers;
   const ordinary = Object.entries(headers).filter(([name]) => !name.startsWith(":"));
   return { host: headers[":authority"] as string, ...Object.fromEntries(ordinary) };
 }
 
-async function send(response: Outgoing, { status, headers, body }: HttpResponse): Promise<void> {
+async function send(response: RawResponse, { status, headers, body }: HttpResponse): Promise<void> {
   response.statusCode = status;
   for (const name in headers) response.setHeader(name, headers[name] ?? "");
   if (isWhole(body)) return void response.end(body);
@@ -49,7 +94,7 @@ async function send(response: Outgoing, { status, headers, body }: HttpResponse)
   response.end();
 }
 
-function route(request: Incoming, response: Outgoing, handle: Handler): void {
+function route(request: RawRequest, response: RawResponse, handle: Handler): void {
   const { url = "", method = "" } = request;
   const [path, headers] = [pathOf(url), headersOf(request)];
   const reject = (status: number, message: string): Promise<void> => {

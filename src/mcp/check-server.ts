@@ -1,14 +1,11 @@
 import type { ProbeResult } from "../analysis/check/result.js";
 import { InputError } from "../base/errors.js";
 import { quote, suggest } from "../base/format.js";
-import { type Connection, PING_MS } from "./connection.js";
-import { type Behaviour, type Bench, Examination } from "./examine.js";
-import { ServerFailure } from "./failure.js";
-import { madeUpInputs } from "./inputs.js";
-import { chooseMixed, type Examined, timeMixed } from "./mixed.js";
+import { type Connection, PING_MS, ServerFailure } from "./connection.js";
+import { type Bench, type Concurrency, chooseMixed, Examination, type Examined, timeMixed } from "./examine.js";
 import { failed, MIXED, missingHint, mixedResult, skipped, toolResult, withFirstCauses } from "./results.js";
 import { LARGEST_GROUP } from "./timing.js";
-import { isReadOnly, type McpTool } from "./tools.js";
+import { isReadOnly, type McpTool, madeUpInputs } from "./tools.js";
 
 const MIN_MS = 50;
 /** With more tools than this, a tool that behaves as an earlier one did gets only one group. */
@@ -28,7 +25,7 @@ export interface ServerCheckOptions {
   onProgress?: (progress: { done: number; total: number }) => void;
 }
 
-async function timeOf(work: () => Promise<unknown>): Promise<number> {
+async function elapsedMs(work: () => Promise<unknown>): Promise<number> {
   const startMs = performance.now();
   await work();
   return performance.now() - startMs;
@@ -37,7 +34,7 @@ async function timeOf(work: () => Promise<unknown>): Promise<number> {
 /** Measures the way to the server and back, and what a group costs with no work in it. This also opens the sockets. */
 async function benchFor(connection: Connection): Promise<Bench> {
   const ping = (count: number): Promise<number> =>
-    timeOf(() => Promise.all(Array.from({ length: count }, () => connection.ping())));
+    elapsedMs(() => Promise.all(Array.from({ length: count }, () => connection.ping())));
   const isIgnored = (await ping(LARGEST_GROUP)) >= PING_MS;
   const quickest = async (count: number, tries: number): Promise<number> =>
     tries > 1 ? Math.min(await ping(count), await quickest(count, tries - 1)) : ping(count);
@@ -70,7 +67,7 @@ function checkNames(flag: string, names: Iterable<string>, tools: McpTool[]): vo
 export class ServerCheck {
   private readonly examined: Examined[] = [];
   private current: Examination | undefined;
-  private likely: Behaviour | undefined;
+  private likely: Concurrency | undefined;
 
   constructor(
     private readonly connection: Connection,

@@ -1,24 +1,65 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
-import { Client, type RequestOptions, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { Client, type RequestOptions, SdkHttpError, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import manifest from "../../package.json" with { type: "json" };
 import { errorIn } from "../agent/stderr.js";
 import { MAX_TIMER_MS } from "../base/clock.js";
-import { messageOf } from "../base/errors.js";
+import { codeOf, InputError, messageOf } from "../base/errors.js";
 import { formatMs, quote } from "../base/format.js";
 import type { Secrets } from "../base/secrets.js";
 import { possibleSecretsOf, secretsOf } from "./credentials.js";
-import { httpStatusOf, lostAccess, ServerFailure } from "./failure.js";
 import { type ServerFailureKind, ServerProcess } from "./server-process.js";
 import { requestFor, type Target } from "./target.js";
-import { distinctTools, type McpTool, textOf } from "./tools.js";
+import { distinctTools, type McpTool, textOfResult } from "./tools.js";
+
+const indented = (text: string): string => text.replace(/^/gm, "  ");
+
+/** A server cannot be used any more. Its own `output` may hold anything, so that is for the terminal only. */
+export class ServerFailure extends InputError {
+  constructor(
+    readonly kind: ServerFailureKind,
+    readonly summary: string,
+    readonly output = "",
+  ) {
+    super(output ? `${summary} It said:\n${indented(output)}` : summary);
+  }
+
+  /** For a command whose report already has the summary. */
+  get notice(): string {
+    return `The MCP server said:\n${indented(this.output)}`;
+  }
+}
+
+function causeChain(error: unknown): unknown[] {
+  const causes: unknown[] = [];
+  for (let each = error; each && !causes.includes(each); each = (each as Error).cause) causes.push(each);
+  return causes;
+}
+
+export function httpStatusOf(error: unknown): number | undefined {
+  return error instanceof SdkHttpError ? error.status : undefined;
+}
+
+/** Describes an error after which no request to a URL can work, if it is one. */
+export function lostAccess(error: unknown): string | undefined {
+  const status = httpStatusOf(error);
+  if (status === 401 || status === 403) {
+    const how = '--header "Authorization: Bearer TOKEN", or in a scenario under "headers"';
+    return `wants a login (HTTP ${status}). abreast cannot sign in, so give it a valid token with ${how}.`;
+  }
+  const causes = causeChain(error);
+  if (!causes.some((each) => each instanceof TypeError && /^(fetch failed|terminated)$/.test(each.message)))
+    return undefined;
+  const last = causes.at(-1);
+  return `cannot be reached (${codeOf(last) ?? (last as Error).message}). Check that it is running at that URL.`;
+}
 
 interface Answer {
   isError: boolean;
   text: string;
 }
 
-interface ConnectOptions {
+interface ConnectionOptions {
   /** The subject of a sentence about the server. */
   title?: string;
   /** The longest wait for the server to start, or to answer. */
@@ -60,7 +101,7 @@ export class Connection {
 
   constructor(
     private readonly target: Target,
-    private readonly options: ConnectOptions,
+    private readonly options: ConnectionOptions,
   ) {
     this.secrets = secretsOf(target, possibleSecretsOf(target));
     setMaxListeners(0, this.lost);
@@ -106,7 +147,7 @@ export class Connection {
       const send = (each: RequestOptions) =>
         (this.client as Client).callTool(params, { ...each, signal, toolDefinition });
       const result = await this.request(`a call to ${name}`, send, extraMs);
-      const text = textOf(result);
+      const text = textOfResult(result);
       return result.isError ? { isError: true, text: this.secrets.redact(text) } : { isError: false, text };
     } catch (error) {
       const what = lostAccess(error);
@@ -200,7 +241,7 @@ export class Connection {
 /** Opens a connection for as long as `use` takes. */
 export async function withConnection<Result>(
   target: Target,
-  options: ConnectOptions,
+  options: ConnectionOptions,
   use: (connection: Connection) => Result | Promise<Result>,
 ): Promise<Result> {
   const connection = new Connection(target, options);

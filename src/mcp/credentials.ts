@@ -15,7 +15,7 @@ function headerParts(name: string, value: string): string[] {
 }
 
 /** The target's variables, flags and URL parameters, each as a name and a value. */
-function settingsOf(target: Target): string[][] {
+function namedValuesOf(target: Target): string[][] {
   if ("url" in target) {
     const { searchParams, password } = new URL(target.url);
     const encoded = [...target.url.matchAll(/[?&]([^=&]+)=([^&#]+)/g)].map((match) => match.slice(1));
@@ -43,7 +43,7 @@ function valuesNamed(pattern: RegExp, settings: (string | undefined)[][]): strin
 
 /** The target's passwords and tokens, with those that are too short for `Secrets` to look for in any text. */
 export function passwordsOf(target: Target): string[] {
-  return valuesNamed(PASSWORD_NAME, settingsOf(target));
+  return valuesNamed(PASSWORD_NAME, namedValuesOf(target));
 }
 
 /** Knows the credentials of a target and of this process, and any `more` values. */
@@ -52,7 +52,7 @@ export function secretsOf(target: Target, more: string[] = []): Secrets {
   const values = [
     ...headers.flatMap(([name, value]) => (PUBLIC_HEADER.test(name) ? [] : headerParts(name, value))),
     ...passwordsOf(target),
-    ...valuesNamed(KEY_NAME, settingsOf(target)),
+    ...valuesNamed(KEY_NAME, namedValuesOf(target)),
     // A server on stdio gets this process's variables too.
     ...valuesNamed(PASSWORD_NAME, Object.entries(process.env)),
     ...more,

@@ -1,6 +1,15 @@
-import { cameInWaves, GROUP_SIZES, type Group, isSteady, LARGEST_GROUP, leastAtOnce, usualRange } from "./timing.js";
+import {
+  cameInWaves,
+  GROUP_SIZES,
+  type Group,
+  isSteady,
+  LARGEST_GROUP,
+  leastAtOnce,
+  tookTurns,
+  usualRange,
+} from "./timing.js";
 
-export interface Call {
+export interface PlannedCall {
   tool: string;
   input: unknown;
 }
@@ -13,12 +22,12 @@ export interface TimedAnswer {
 
 export interface Bench {
   /** Sends calls at the same moment. `expectedMs` is how long they may need if they take turns. */
-  send(calls: Call[], expectedMs: number): Promise<TimedAnswer[]>;
+  send(calls: PlannedCall[], expectedMs: number): Promise<TimedAnswer[]>;
   /** A call that takes less than this cannot be told from the noise. */
   minMs: number;
 }
 
-export type Behaviour =
+export type Concurrency =
   /** `partly`: the calls overlapped, but not fully, and no steady limit explains that. */
   | { kind: "free" | "serial" | "partly" }
   | { kind: "limited"; limit: number }
@@ -35,11 +44,11 @@ const SAYS_RATE = /rate.?limit|quota|(per |\/)(sec|min|hour|day)/i;
 const SAYS_OVERLAP = /concurren|simultaneous|parallel|in progress|in.flight|overlap|at a time|at once/i;
 
 /** A rate limit also refuses a group and then accepts a call alone, but it counts calls whether or not they overlap. */
-export const isRateLimit = (error = ""): boolean => SAYS_RATE.test(error) && !SAYS_OVERLAP.test(error);
+const isRateLimit = (error = ""): boolean => SAYS_RATE.test(error) && !SAYS_OVERLAP.test(error);
 
 /** Ends an examination early. */
 class Settled {
-  constructor(readonly behaviour: Behaviour) {}
+  constructor(readonly behaviour: Concurrency) {}
 }
 
 /** Times one tool alone and in groups, until its behaviour is clear. */
@@ -60,12 +69,12 @@ export class Examination {
     return usualRange(this.aloneMs).lowMs;
   }
 
-  nextCall(): Call {
+  nextCall(): PlannedCall {
     return { tool: this.tool, input: this.inputs[this.used++ % this.inputs.length] };
   }
 
   /** `likely` is how another tool of the server behaved. One group that agrees with it is then enough. */
-  async run(likely?: Behaviour): Promise<Behaviour> {
+  async run(likely?: Concurrency): Promise<Concurrency> {
     try {
       await this.timeAlone();
       return (likely && (await this.tryShortcut(likely))) ?? (await this.climb());
@@ -75,7 +84,7 @@ export class Examination {
     }
   }
 
-  private async tryShortcut(likely: Behaviour): Promise<Behaviour | undefined> {
+  private async tryShortcut(likely: Concurrency): Promise<Concurrency | undefined> {
     if (likely.kind === "busy") return void (await this.timeGroup(likely.limit + 1, 1));
     const limit = likely.kind === "serial" ? 1 : likely.kind === "limited" ? likely.limit : undefined;
     if (limit)
@@ -87,7 +96,7 @@ export class Examination {
   }
 
   /** Doubles the group until the largest overlaps fully, or two in a row do not. */
-  private async climb(): Promise<Behaviour> {
+  private async climb(): Promise<Concurrency> {
     const climbed: Group[] = [];
     const isDone = (): boolean => {
       const [last, before] = [climbed.at(-1), climbed.at(-2)];
@@ -111,7 +120,7 @@ export class Examination {
     return this.judge();
   }
 
-  private judge(): Behaviour {
+  private judge(): Concurrency {
     const { groups, lowMs } = this;
     const limit = Math.max(...groups.map((group) => leastAtOnce(group, lowMs)));
     if (limit === LARGEST_GROUP) return { kind: "free" };
@@ -175,8 +184,72 @@ export class Examination {
     }
   }
 
-  private send(calls: Call[]): Promise<TimedAnswer[]> {
+  private send(calls: PlannedCall[]): Promise<TimedAnswer[]> {
     this.lastSent = calls.length;
     return this.bench.send(calls, calls.length * Math.max(0, ...this.aloneMs));
   }
+}
+
+export interface Examined {
+  examination: Examination;
+  behaviour: Concurrency;
+}
+
+export interface Mixed {
+  kind: "overlapped" | "serial" | "busy" | "unclear";
+  tools: string[];
+  /** The sum of their times alone. */
+  aloneMs: number;
+  togetherMs: number;
+  error?: string;
+}
+
+const MAX_TOOLS = 4;
+/** Beside a tool that takes this many times as long, a call's time is lost in the other's variation. */
+const MAX_RATIO = 4;
+
+const overlaps = ({ behaviour }: Examined): boolean => ["free", "limited", "partly"].includes(behaviour.kind);
+const fails = ({ behaviour }: Examined): boolean => behaviour.kind === "serial" || behaviour.kind === "busy";
+
+/** The quickest tools, at least two, that take similar times. */
+function similar(examined: Examined[], most: number): Examined[] | undefined {
+  const timeOf = ({ examination }: Examined): number => examination.lowMs;
+  const sorted = examined.toSorted((a, b) => timeOf(a) - timeOf(b));
+  return sorted
+    .map((first, index) =>
+      sorted.slice(index, index + most).filter((each) => timeOf(each) <= MAX_RATIO * timeOf(first)),
+    )
+    .find(({ length }) => length > 1);
+}
+
+/** Chooses different tools to send together. Those whose own calls overlap come first, since a shared lock would be a new finding. */
+export function chooseMixed(examined: Examined[]): Examined[] | undefined {
+  const judged = examined.filter((each) => overlaps(each) || fails(each));
+  return similar(judged.filter(overlaps), MAX_TOOLS) ?? similar(judged.filter(fails), 2) ?? similar(judged, 2);
+}
+
+/** Sends one call of each tool at the same moment. A bad result must repeat, unless each tool has had one already. */
+export async function timeMixed(bench: Bench, chosen: Examined[]): Promise<Mixed> {
+  const times = chosen.map(({ examination }) => examination.lowMs);
+  const aloneMs = times.reduce((sum, ms) => sum + ms);
+  const once = async (): Promise<Mixed> => {
+    const calls = chosen.map(({ examination }) => examination.nextCall());
+    const answers = await bench.send(calls, aloneMs);
+    const togetherMs = Math.max(...answers.map(({ ms }) => ms));
+    const facts = { tools: calls.map(({ tool }) => tool), aloneMs, togetherMs };
+    const refused = answers.findIndex(({ error }) => error !== undefined);
+    if (refused >= 0) {
+      const [alone] = await bench.send(calls.slice(refused, refused + 1), aloneMs);
+      const error = answers[refused]?.error;
+      return { ...facts, kind: alone?.error === undefined && !isRateLimit(error) ? "busy" : "unclear", error };
+    }
+    if (answers.some(({ ms }, index) => !isSteady(ms, times[index] as number))) return { ...facts, kind: "unclear" };
+    return { ...facts, kind: tookTurns(times, togetherMs) ? "serial" : "overlapped" };
+  };
+  const first = await once();
+  for (let left = chosen.every(fails) ? 0 : 2; left > 0 && first.kind !== "overlapped"; left--) {
+    const next = await once();
+    if (next.kind !== first.kind) return next.kind === "overlapped" ? next : { ...next, kind: "unclear" };
+  }
+  return first;
 }

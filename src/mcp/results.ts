@@ -3,18 +3,18 @@ import { FINDING_KINDS, type FindingKind } from "../analysis/findings/kinds.js";
 import { clip, formatMs, listOf, shellQuoted } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { guessEffect } from "../scenario/effects.js";
-import type { Examined, Mixed } from "./mixed.js";
+import type { Examined, Mixed } from "./examine.js";
 import { GROUP_SIZES, isSteady, LARGEST_GROUP } from "./timing.js";
 import type { McpTool } from "./tools.js";
 
 /** Puts what `check --mcp` measured into the lines of a report card. */
 
 export const MIXED = "different tools";
-const MAX_ERROR_LENGTH = 200;
+const MAX_QUOTED_LENGTH = 200;
 
 const round = (value: number): number => Number(value.toFixed(2));
 const quoted = (error = ""): string =>
-  `"${clip(error.replace(/\s+/g, " ").trim().replace(/\.$/, ""), MAX_ERROR_LENGTH)}"`;
+  `"${clip(error.replace(/\s+/g, " ").trim().replace(/\.$/, ""), MAX_QUOTED_LENGTH)}"`;
 const unexplained = (error: string): string =>
   `It failed only some calls, and overlap does not explain which: ${quoted(error)}. If it has a rate limit, raise that and check again.`;
 

@@ -3,8 +3,7 @@ import { canonical } from "../base/json.js";
 import { getOrAdd } from "../base/lists.js";
 import type { ServerEntry } from "../scenario/schema.js";
 import type { Connector, ServerTool } from "../scenario/servers.js";
-import type { Connection } from "./connection.js";
-import type { ServerFailure } from "./failure.js";
+import type { Connection, ServerFailure } from "./connection.js";
 import { shellWords, type Target } from "./target.js";
 import { isReadOnly, type McpTool } from "./tools.js";
 

@@ -17,7 +17,7 @@ export interface ProcessTarget {
   cwd?: string;
 }
 
-function parseHeader(text: string): [string, string] {
+function parseHeaderFlag(text: string): [string, string] {
   const [, name, value] = /^\s*([\w!#$%&'*+.^`|~-]+)\s*:(.*)$/.exec(text) ?? [];
   if (!name || !value?.trim()) throw new InputError('A --header lacks a name or a value. Give it as "Name: value".');
   return [name, value.trim()];
@@ -29,7 +29,7 @@ export function targetOf(commandOrUrl: string, headers: readonly string[] = []):
   if (/^https?:\/\//i.test(text)) {
     if (!URL.canParse(text))
       throw new InputError("--mcp is not a valid URL. Give one such as http://localhost:3000/mcp.");
-    return { url: text, headers: Object.fromEntries(headers.map(parseHeader)) };
+    return { url: text, headers: Object.fromEntries(headers.map(parseHeaderFlag)) };
   }
   if (!text) throw new InputError("--mcp is empty. Give the server's command or URL.");
   if (headers.length) throw new InputError("--header is for a URL, and --mcp is a command. Leave out --header.");

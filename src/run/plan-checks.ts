@@ -1,6 +1,6 @@
 import { headerDifferences, type SavedRun } from "../analysis/tally.js";
+import { requirePeer } from "../api/clients.js";
 import { WIRES } from "../api/index.js";
-import { requirePeer } from "../api/peers.js";
 import { InputError } from "../base/errors.js";
 import { formatCount } from "../base/format.js";
 import { LIMITS } from "../base/limits.js";

@@ -7,7 +7,7 @@ import { ownPrices } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
 import { digest } from "../base/json.js";
 import { DEFAULT_SEED } from "../base/random.js";
-import { isLocalModel } from "../loop/live/local.js";
+import { isLocalModel } from "../loop/live/model.js";
 import { type Recording, readRecording, replayableArmKinds } from "../loop/replay/trials.js";
 import { type Setup, setupName, usesRealTools, usesServers } from "../scenario/setup.js";
 import { type ClockKind, FORMAT, isFree, originOf, type RunHeader } from "../trace/run.js";

@@ -113,7 +113,7 @@ export class Session {
       this.total++;
     }
     if (budget) {
-      const { estimate } = await import("../loop/live/estimate.js");
+      const { estimate } = await import("../loop/live/trials.js");
       const text = await estimate(context, trialCounts, budget);
       this.listeners.onPlan?.(text);
     }

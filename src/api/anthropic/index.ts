@@ -1,13 +1,65 @@
+import { type AnyJson, records } from "../../base/json.js";
+import { asObjectInput, declaredTools, resultGroups } from "../clients.js";
 import { ANTHROPIC } from "../providers.js";
 import { decodeStream } from "../reading.js";
-import type { FullWire } from "../wire.js";
-import { assemble } from "./assemble.js";
-import { buildRequest, connect, extend } from "./client.js";
-import { readReply, readRequest } from "./read.js";
-import { historyRejection, rejection } from "./rejection.js";
-import { renderBody, renderError, renderStream } from "./render.js";
+import type { ConnectOptions, RequestSettings, Send, Wire, WireClient } from "../wire.js";
+import { historyRejection, rejection, renderBody, renderError, renderStream } from "./mock.js";
+import { assemble, readReply, readRequest } from "./read.js";
 
-export const anthropic: FullWire = {
+/** The SDK's log would go to stdout, where the JSON output is. */
+export const QUIET = { logLevel: "off", openTelemetry: false, webhookKey: null } as const;
+
+export async function connect({ baseUrl, dummyKey, fetch, client }: ConnectOptions): Promise<Send> {
+  let sdk = client;
+  if (!sdk) {
+    const { Anthropic } = await import("@anthropic-ai/sdk");
+    sdk = new Anthropic({ ...QUIET, baseURL: baseUrl, apiKey: dummyKey, fetch });
+  }
+  return (body, signal) => sdk.messages.create(body, { maxRetries: 0, signal }).withResponse();
+}
+
+export function buildRequest(settings: RequestSettings, history: readonly AnyJson[]): AnyJson {
+  const { scenario, toolChoice, parallelOff, maxTokens } = settings;
+  const { cache, effort } = scenario;
+  const choice = typeof toolChoice === "string" ? { type: toolChoice } : { type: "tool", name: toolChoice.tool };
+  return {
+    model: scenario.model,
+    max_tokens: maxTokens,
+    stream: true,
+    system: scenario.system,
+    tools: declaredTools(scenario, "input_schema"),
+    tool_choice: parallelOff && toolChoice !== "none" ? { ...choice, disable_parallel_tool_use: true } : choice,
+    thinking: scenario.thinking,
+    output_config: effort && { effort },
+    cache_control: cache ? { type: "ephemeral", ...(cache === "1h" && { ttl: cache }) } : undefined,
+    messages: [{ role: "user", content: scenario.prompt }, ...history],
+  };
+}
+
+export const extend: WireClient["extend"] = (history, body, results, split) => {
+  const content = records(body.content).map((block) =>
+    block.type === "tool_use" ? { ...block, input: asObjectInput(block.input) } : block,
+  );
+  const blocks = results.map(({ id, content, isError }) => ({
+    type: "tool_result",
+    tool_use_id: id,
+    content,
+    ...(isError && { is_error: true }),
+  }));
+  return withResults(history, content, blocks, split);
+};
+
+export function withResults(
+  history: readonly AnyJson[],
+  content: AnyJson[],
+  blocks: AnyJson[],
+  split: boolean,
+): AnyJson[] {
+  const messages = resultGroups(blocks, split).map((group) => ({ role: "user", content: group }));
+  return [...history, { role: "assistant", content }, ...messages];
+}
+
+export const anthropic: Wire = {
   provider: ANTHROPIC,
   path: /\/messages$/,
   reader: { readRequest, readReply, decodeStream, assemble },

@@ -1,10 +1,10 @@
 import { unescape as percentDecode } from "node:querystring";
 import { type AnyJson, asText } from "../../base/json.js";
+import { CLAUDE_ON_VERTEX } from "../providers.js";
 import { badRequest } from "../rejections.js";
-import type { ConnectOptions, FullWire, Reader, WireClient, WireMock } from "../wire.js";
-import { connect, QUIET } from "./client.js";
-import { anthropic } from "./index.js";
-import { extraInput, OLD_VERSION } from "./rejection.js";
+import type { ConnectOptions, Reader, Wire, WireClient, WireMock } from "../wire.js";
+import { anthropic, connect, QUIET } from "./index.js";
+import { extraInput, OLD_VERSION } from "./mock.js";
 
 /** The cloud platforms serve the Messages API with the model in the path, and the version and betas in the body. */
 
@@ -42,7 +42,7 @@ export function platformClient(
   peer: string,
   isDefaultFor: WireClient["isDefaultFor"],
   open: (common: AnyJson, options: ConnectOptions) => Promise<AnyJson>,
-): FullWire["client"] {
+): WireClient {
   const { client } = anthropic;
   return {
     ...client,
@@ -55,3 +55,26 @@ export function platformClient(
     },
   };
 }
+
+const VERTEX_PATH = /\/publishers\/anthropic\/models\/(?!count-tokens:)([^/]+):(?:streamR|r)awPredict$/;
+/** Without an auth client, the SDK looks for the user's credentials. */
+const NO_ACCOUNT = { region: "global", projectId: "mock", authClient: { getRequestHeaders: () => new Headers() } };
+
+/** Claude on Vertex AI. */
+export const vertex: Wire = {
+  provider: CLAUDE_ON_VERTEX,
+  path: VERTEX_PATH,
+  isPathDistinct: true,
+  reader: platformReader(VERTEX_PATH),
+  mock: {
+    ...anthropic.mock,
+    rejection: platformRejection,
+    counter: { endpoint: "/count-tokens:rawPredict", render: (input_tokens) => ({ input_tokens }) },
+  },
+  client: platformClient(
+    "@anthropic-ai/vertex-sdk",
+    (model) => /^claude-.*@/.test(model),
+    async (common, { dummyKey }) =>
+      new (await import("@anthropic-ai/vertex-sdk")).AnthropicVertex({ ...common, ...(dummyKey && NO_ACCOUNT) }),
+  ),
+};

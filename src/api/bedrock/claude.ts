@@ -1,15 +1,14 @@
 import { type AnyJson, asText } from "../../base/json.js";
 import { anthropic } from "../anthropic/index.js";
+import { extraInput } from "../anthropic/mock.js";
 import { platformClient, platformReader, platformRejection } from "../anthropic/platform.js";
-import { extraInput } from "../anthropic/rejection.js";
 import { isClaude } from "../models.js";
 import { BEDROCK, BEDROCK_MANTLE } from "../providers.js";
 import { badRequest } from "../rejections.js";
-import type { ConnectOptions, FullWire } from "../wire.js";
+import type { ConnectOptions, Wire } from "../wire.js";
 import { MOCK_REGION, regionInEnvironment } from "./account.js";
-import { errors } from "./errors.js";
 import { frameDecoder, frameEncoder } from "./event-stream.js";
-import { isBedrockId, modelRejection } from "./model-id.js";
+import { errors, isBedrockId, modelRejection } from "./mock.js";
 
 /** Bedrock's two routes to the Messages API. */
 
@@ -33,7 +32,7 @@ const client = platformClient(
     new (await import("@anthropic-ai/bedrock-sdk")).AnthropicBedrock({ ...common, ...accountOptions(options) }),
 );
 
-export const bedrockInvoke: FullWire = {
+export const bedrockInvoke: Wire = {
   provider: BEDROCK,
   path: INVOKE_PATH,
   isPathDistinct: true,
@@ -57,7 +56,7 @@ export const bedrockInvoke: FullWire = {
   client: { ...client, bodySent: ({ stream, ...request }) => client.bodySent?.(request) },
 };
 
-export const bedrockMantle: FullWire = {
+export const bedrockMantle: Wire = {
   ...anthropic,
   provider: BEDROCK_MANTLE,
   // This matches only abreast's own URL for Mantle. In a log, its traffic is ordinary traffic of the Messages API.

@@ -10,14 +10,14 @@ export const STREAM_TYPE = "application/vnd.amazon.eventstream";
 /** A frame begins with its length. */
 const LENGTH_BYTES = 4;
 
-const textOf = (bytes: Uint8Array): string => Buffer.from(bytes).toString();
-const codec = new EventStreamCodec(textOf, (text) => Buffer.from(text));
+const decoded = (bytes: Uint8Array): string => Buffer.from(bytes).toString();
+const codec = new EventStreamCodec(decoded, (text) => Buffer.from(text));
 
 /** An event as the AWS SDK gives it, under its name. An exception takes the form of the Messages API's error event. */
 function eventIn(frame: Uint8Array): AnyJson {
   const { headers, body } = codec.decode(frame);
   const header = (name: string): string => asText(headers[`:${name}`]?.value);
-  const payload = parseJson(textOf(body));
+  const payload = parseJson(decoded(body));
   if (header("message-type") === "event") return { [header("event-type")]: payload };
   const type = header("exception-type") || header("error-code");
   return { type: "error", error: { type, message: header("error-message") || errorMessage(payload) } };

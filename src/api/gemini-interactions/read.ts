@@ -1,13 +1,14 @@
 import { type AnyJson, asCount, asText, isRecord, records } from "../../base/json.js";
 import { errorMessage } from "../errors.js";
-import { listIn } from "../gemini/fields.js";
-import { FIXED_SETTINGS, modelName, readChoice, readResult, usageFrom } from "../gemini/shared-read.js";
+import { FIXED_SETTINGS, listIn, modelName, readChoice, readResult, usageFrom } from "../gemini/read.js";
 import { geminiTraits } from "../models.js";
 import { normalReply, parseArguments, textOf, textParts } from "../reading.js";
 import { addToTurn, partsIn } from "../turns.js";
-import type { ApiRequest, Call, Part, Reply, Stop, Turn } from "../wire.js";
+import type { ApiRequest, Assembler, Call, Part, Reply, Stop, Turn } from "../wire.js";
 
-export function readCall(step: AnyJson): Call {
+/** Reads the requests, responses and streams of the Interactions API. */
+
+function readCall(step: AnyJson): Call {
   return { id: asText(step.id), name: asText(step.name), input: parseArguments(step.arguments) };
 }
 
@@ -82,4 +83,44 @@ export function readReply(body: AnyJson): Reply {
   if (body.error || status === "failed") return { ...reply, stop: "cut", detail: errorMessage(error ?? status) };
   if (status === "completed" || status === "requires_action") return reply;
   return { ...reply, stop: STOPS.get(status) ?? "error", detail: `status ${status}` };
+}
+
+function addDelta(step: AnyJson, delta: AnyJson): void {
+  if (delta.type === "arguments_delta") step.arguments = asText(step.arguments) + asText(delta.arguments);
+  else if (delta.type === "thought_signature") step.signature = delta.signature;
+  else if (delta.type === "thought_summary") step.summary = [...records(step.summary), delta.content];
+  else if (step.type !== "model_output") Object.assign(step, delta, { type: step.type });
+  else {
+    const last = step.content.at(-1);
+    if (delta.type === "text" && last?.type === "text") last.text = asText(last.text) + asText(delta.text);
+    else if (delta.type !== "text_annotation_delta") step.content.push({ ...delta });
+  }
+}
+
+export function assemble(onCall?: (call: Call) => void): Assembler {
+  const interaction: AnyJson = {};
+  const steps = new Map<unknown, AnyJson>();
+  let isComplete = false;
+  return {
+    push(event) {
+      const step = steps.get(event.index);
+      if (event.error) interaction.error = event.error;
+      else if (isRecord(event.interaction)) {
+        Object.assign(interaction, event.interaction);
+        isComplete ||= event.event_type === "interaction.completed";
+      } else if (event.event_type === "step.start" && isRecord(event.step)) {
+        const started = structuredClone(event.step);
+        if (started.type === "model_output") started.content = records(started.content);
+        steps.set(event.index, started);
+      } else if (step && isRecord(event.delta)) addDelta(step, event.delta);
+      else if (event.event_type === "step.stop" && step?.type === "function_call") {
+        step.arguments = parseArguments(step.arguments);
+        if (isRecord(step.arguments)) onCall?.(readCall(step));
+      }
+    },
+    finish: () => ({
+      body: { ...interaction, steps: steps.size ? [...steps.values()] : interaction.steps },
+      isComplete,
+    }),
+  };
 }

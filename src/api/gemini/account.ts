@@ -1,6 +1,6 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
-import type { MockPlace } from "../agent-request.js";
+import type { MockPlace } from "../wire.js";
 
 /** Where Google's SDKs and Gemini CLI find credentials, and what they find there against the mock. */
 

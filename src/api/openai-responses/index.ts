@@ -1,14 +1,48 @@
+import { type AnyJson, records } from "../../base/json.js";
+import { declaredTools } from "../clients.js";
 import { isOpenAiModel } from "../models.js";
-import { connectOpenAi, thinkingProblem } from "../openai/client.js";
-import { renderError } from "../openai/render.js";
+import {
+  connectOpenAi,
+  effortOf,
+  idRepairer,
+  renderError,
+  sharedFields,
+  thinkingProblem,
+  writeResult,
+} from "../openai/shared.js";
 import { OPENAI } from "../providers.js";
 import { decodeStream } from "../reading.js";
-import type { FullWire, WireClient, WireMock } from "../wire.js";
-import { assemble } from "./assemble.js";
-import * as client from "./client.js";
-import { readReply, readRequest } from "./read.js";
-import * as rejections from "./rejection.js";
-import * as render from "./render.js";
+import type { RequestSettings, ToolResult, Wire, WireClient, WireMock } from "../wire.js";
+import { historyRejection, rejection, renderBody, renderStream } from "./mock.js";
+import { assemble, isClientCall, readReply, readRequest } from "./read.js";
+
+function buildRequest(settings: RequestSettings, history: readonly AnyJson[]): AnyJson {
+  const { scenario, maxTokens } = settings;
+  const effort = effortOf(scenario);
+  return {
+    ...sharedFields(settings, (name) => ({ name })),
+    max_output_tokens: maxTokens,
+    instructions: scenario.system,
+    // If "strict" were omitted, the API would rewrite the schema and make every field required.
+    tools: declaredTools(scenario, "parameters", { type: "function", strict: false }),
+    reasoning: effort && { effort },
+    input: [{ role: "user", content: scenario.prompt }, ...history],
+  };
+}
+
+function extend(history: readonly AnyJson[], body: AnyJson, results: readonly ToolResult[]): AnyJson[] {
+  const repair = idRepairer(history.flatMap((earlier) => earlier.call_id ?? []));
+  const output = records(body.output).map((item) =>
+    isClientCall(item) ? { ...item, call_id: repair(item.call_id) } : item,
+  );
+  const calls = output.filter(isClientCall);
+  const resultItems = results.map((result, index) => ({
+    type: "function_call_output",
+    call_id: calls[index]?.call_id,
+    output: writeResult(result),
+  }));
+  return [...history, ...output, ...resultItems];
+}
 
 const counter: WireMock["counter"] = {
   endpoint: "/responses/input_tokens",
@@ -17,10 +51,10 @@ const counter: WireMock["counter"] = {
 
 const connect: WireClient["connect"] = (options) => connectOpenAi(options, (sdk) => sdk.responses);
 
-export const openAiResponses: FullWire = {
+export const openAiResponses: Wire = {
   provider: OPENAI,
   path: /\/responses$/,
   reader: { readRequest, readReply, decodeStream, assemble },
-  mock: { ...rejections, ...render, renderError, counter },
-  client: { ...client, connect, thinkingProblem, isDefaultFor: isOpenAiModel },
+  mock: { rejection, historyRejection, renderBody, renderStream, renderError, counter },
+  client: { buildRequest, extend, connect, thinkingProblem, isDefaultFor: isOpenAiModel },
 };

@@ -1,10 +1,12 @@
-import { type AnyJson, asText, records } from "../../base/json.js";
+import { type AnyJson, asText, isRecord, records } from "../../base/json.js";
 import { errorMessage } from "../errors.js";
 import { isReasoningModel } from "../models.js";
-import { readReferences, readSettings, readTools, readUsage } from "../openai/read.js";
+import { readReferences, readSettings, readTools, readUsage } from "../openai/shared.js";
 import { normalReply, parseArguments, parseFreeText, textOf, textParts, withAnswerFormat } from "../reading.js";
 import { addToTurn } from "../turns.js";
-import type { ApiRequest, Call, Part, Reply, Stop, ToolChange, Turn } from "../wire.js";
+import type { ApiRequest, Assembler, Call, Part, Reply, Stop, ToolChange, Turn } from "../wire.js";
+
+/** Reads the requests, responses and streams of the Responses API. */
 
 /** The kinds of call that a client runs. Hosted tools, such as web search, have kinds of their own. */
 const CLIENT_CALL = /^(function|custom_tool|computer|local_shell|shell|apply_patch)_call$/;
@@ -18,7 +20,7 @@ export function isClientCall(item: AnyJson): boolean {
   return CLIENT_CALL.test(item.type) && item.environment?.type !== "container_reference";
 }
 
-export function readCall(item: AnyJson): Call {
+function readCall(item: AnyJson): Call {
   const input =
     item.type === "function_call" || item.type === "tool_search_call"
       ? parseArguments(item.arguments)
@@ -119,4 +121,60 @@ export function readReply(body: AnyJson): Reply {
   if (isRefusal) return { ...reply, stop: "refusal" };
   // OpenAI always sends this field. llama.cpp never does, and calls every response "completed".
   return "incomplete_details" in body ? reply : { ...reply, hidesTruncation: true };
+}
+
+const LAST_EVENTS = ["response.completed", "response.incomplete", "response.failed", "response.done"];
+
+/** A truncated call is marked "done" too, but its status is "incomplete" or its arguments are not JSON. */
+function isWholeCall(item: AnyJson): boolean {
+  return item.status !== "incomplete" && (item.type !== "function_call" || isRecord(readCall(item).input));
+}
+
+export function assemble(onCall?: (call: Call) => void): Assembler {
+  let response: AnyJson = {};
+  let isComplete = false;
+  const slots = new Map<unknown, { item: AnyJson; isDone: boolean }>();
+  const calls: { item: AnyJson; isDone: boolean }[] = [];
+  let announced = 0;
+
+  const output = (): AnyJson[] => {
+    const final = records(response.output);
+    return final.length ? final : [...slots.values()].map(({ item }) => item);
+  };
+
+  const announce = (): void => {
+    for (let call = calls[announced]; call?.isDone && isWholeCall(call.item); call = calls[++announced]) {
+      onCall?.(readCall(call.item));
+    }
+    if (!isComplete || response.status !== "completed") return;
+    for (const item of output().filter(isClientCall).slice(announced)) {
+      announced++;
+      onCall?.(readCall(item));
+    }
+  };
+
+  return {
+    push(event) {
+      // llama.cpp gives a call no index and no item id, and refers to it by its call id.
+      const key = event.output_index ?? event.item_id ?? event.item?.id ?? event.item?.call_id;
+      let slot = slots.get(key);
+      if (isRecord(event.item) && asText(event.type).startsWith("response.output_item.")) {
+        if (!slot) {
+          slot = { item: event.item, isDone: false };
+          slots.set(key, slot);
+          if (isClientCall(event.item)) calls.push(slot);
+        }
+        slot.item = { ...event.item };
+        slot.isDone = event.type === "response.output_item.done";
+      } else if (event.type === "response.function_call_arguments.delta" && slot) {
+        slot.item.arguments = asText(slot.item.arguments) + asText(event.delta);
+      } else if (event.type === "error" || event.error) response.error = event.error ?? event;
+      else if (isRecord(event.response)) {
+        response = { ...event.response, error: event.response.error ?? response.error };
+        isComplete ||= LAST_EVENTS.includes(event.type);
+      }
+      if (onCall) announce();
+    },
+    finish: () => ({ body: { ...response, output: output() }, isComplete }),
+  };
 }

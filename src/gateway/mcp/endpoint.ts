@@ -1,5 +1,5 @@
 import type { Duplex } from "node:stream";
-import type { MockPlace } from "../../api/agent-request.js";
+import type { MockPlace } from "../../api/wire.js";
 import type { Handler, HttpRequest, HttpResponse } from "../backend.js";
 import { mcpRelayPath } from "../environment.js";
 import type { HttpTransport } from "./transports.js";

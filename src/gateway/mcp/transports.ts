@@ -3,16 +3,55 @@ import { once } from "node:events";
 import { type Duplex, PassThrough } from "node:stream";
 import {
   CLIENT_CAPABILITIES_META_KEY,
+  CLIENT_INFO_META_KEY,
   createMcpHandler,
   type McpHttpHandler,
   PROTOCOL_VERSION_META_KEY,
+  ProtocolError,
+  ProtocolErrorCode,
+  Server,
+  type ServerContext,
+  type Tool,
 } from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
 import { codingAgentNamed } from "../../api/coding-agents.js";
-import { parseJson } from "../../base/json.js";
+import { type AnyJson, parseJson } from "../../base/json.js";
 import { LIMITS } from "../../base/limits.js";
 import type { Handler, HttpRequest, HttpResponse } from "../backend.js";
-import { toolServer } from "./tool-server.js";
+
+function toolFor({ name, description, input_schema, effect }: AnyJson): Tool {
+  const inputSchema = { ...input_schema, type: "object" };
+  return { name, description, inputSchema, annotations: { readOnlyHint: effect === "read" } };
+}
+
+/**
+ * An MCP server for the tools that `handle` serves at /tools. Each request asks the handler anew, because a connection
+ * can outlast a trial. `sessionClient` is for a request that does not say who sent it.
+ */
+export function toolServer(handle: Handler, sessionClient?: string): Server {
+  const server = new Server({ name: "abreast", version: "1" }, { capabilities: { tools: {} } });
+  const ask = async (method: string, path: string, body: string, context: ServerContext): Promise<[number, string]> => {
+    const { signal, envelope } = context.mcpReq;
+    const sender = (envelope as AnyJson)?.[CLIENT_INFO_META_KEY] ?? server.getClientVersion();
+    const mcp = { client: codingAgentNamed(sender?.name ?? sessionClient)?.id };
+    const request = { method, url: path, path, headers: {}, body: Buffer.from(body), signal: () => signal, mcp };
+    const response = await handle(request);
+    const text = String(response.body);
+    if (response.status === 200 || response.status === 500) return [response.status, text];
+    throw new ProtocolError(ProtocolErrorCode.InvalidParams, parseJson(text)?.error?.message ?? text);
+  };
+
+  server.setRequestHandler("tools/list", async (_, context) => {
+    const [, list] = await ask("GET", "/tools", "", context);
+    return { tools: JSON.parse(list).map(toolFor) };
+  });
+  server.setRequestHandler("tools/call", async ({ params }, context) => {
+    const path = `/tools/${params.name.replaceAll("/", "%2F")}`;
+    const [status, text] = await ask("POST", path, JSON.stringify(params.arguments ?? {}), context);
+    return { content: [{ type: "text", text }], isError: status !== 200 };
+  });
+  return server;
+}
 
 const SESSION = "mcp-session-id";
 

@@ -1,14 +1,100 @@
-import { WIRES } from "../../api/index.js";
+import { NoCredentials } from "../../api/clients.js";
+import { DUMMY_KEY } from "../../api/environment.js";
+import { errorCause, MAX_ERROR_LENGTH, neverConnected, rootCause } from "../../api/errors.js";
+import { type Api, WIRES } from "../../api/index.js";
+import { priceList } from "../../api/prices.js";
+import { ResponseTooLarge } from "../../api/response.js";
 import type { Send } from "../../api/wire.js";
 import { type Clock, RealClock, roundMs } from "../../base/clock.js";
+import { messageOf } from "../../base/errors.js";
+import { clip } from "../../base/format.js";
+import type { AnyJson } from "../../base/json.js";
+import type { Secrets } from "../../base/secrets.js";
 import { type BilledResponse, billedRequest, billedResponse } from "../../budget/billing.js";
 import type { TrialBudget } from "../../budget/budget.js";
+import { LOOPBACK } from "../../gateway/server.js";
 import type { Setup } from "../../scenario/setup.js";
+import type { RunHeader } from "../../trace/run.js";
 import { EMPTY_HISTORY, type Exchanged, exchange, nextRequest, type Outgoing, rejectedReply } from "../exchange.js";
 import type { Model, TimedReply } from "../loop.js";
 import type { RunContext } from "../trials.js";
-import { type ApiError, apiErrorOf, streamErrorOf } from "./api-errors.js";
-import { isLocalModel } from "./local.js";
+
+export interface ApiError {
+  message: string;
+  /**
+   * What the error affects. `attempt`: a retry may succeed. `trial`: the provider blocked this conversation.
+   * `request`: every request like this one will be rejected. `setup`: every request of this set-up will be rejected.
+   */
+  scope: "attempt" | "trial" | "request" | "setup";
+  /** Whether the server may have worked on the request. */
+  mayBeBilled: boolean;
+  retryAfterMs?: number;
+}
+
+function retryAfterMs(headers: Headers | undefined): number | undefined {
+  const [ms, text] = [headers?.get("retry-after-ms"), headers?.get("retry-after")];
+  const asked = ms
+    ? Number(ms)
+    : text && (Number.isNaN(Number(text)) ? Date.parse(text) - Date.now() : Number(text) * 1000);
+  return typeof asked === "number" && Number.isFinite(asked) ? Math.max(0, asked) : undefined;
+}
+
+const SCOPES = { temporary: "attempt", policy: "trial", request: "request", account: "setup" } as const;
+
+/** Classifies an error that an SDK threw. Messages are redacted before they are clipped, which could split a key. */
+function apiErrorOf(error: AnyJson, api: Api, secrets: Secrets): ApiError {
+  const message = clip(secrets.redact(messageOf(error)), MAX_ERROR_LENGTH);
+  const { keyVariable, signInAdvice } = WIRES[api].provider;
+  const { status, headers, error: body } = error ?? {};
+  // The platforms' SDKs report missing credentials as a failure to connect, which only their own words set apart.
+  if (error instanceof NoCredentials || (status === undefined && /credentials|authentication method/i.test(message))) {
+    const missingKey = signInAdvice
+      ? `there are no credentials. ${signInAdvice}`
+      : `there is no API key. Set ${keyVariable}; a server that needs none takes any value.`;
+    return { message: missingKey, scope: "setup", mayBeBilled: false };
+  }
+  // The error for a request that was sent has a status field, which is undefined if no response came.
+  if (!(error instanceof Error && "status" in error)) return { message, scope: "setup", mayBeBilled: false };
+  if (status === undefined) {
+    const cause = rootCause(error);
+    const withCause = secrets.redact(`${message} ${cause === error ? "" : messageOf(cause)}`.trim());
+    return { message: withCause, scope: "attempt", mayBeBilled: !neverConnected(cause) };
+  }
+  const cause = errorCause(body, status);
+  const shouldRetry = headers?.get?.("x-should-retry");
+  if (shouldRetry ? shouldRetry === "true" : cause === "temporary")
+    return { message, scope: "attempt", mayBeBilled: false, retryAfterMs: retryAfterMs(headers) };
+  const advice =
+    status === 401
+      ? ` ${signInAdvice ?? `Check ${keyVariable}.`}`
+      : status === 404
+        ? " Check the model's name, --api and --base-url."
+        : "";
+  return { message: message + advice, scope: cause === "temporary" ? "setup" : SCOPES[cause], mayBeBilled: false };
+}
+
+/** Classifies the error that cut a response short. It returns nothing if the reply should be recorded as it is. */
+function streamErrorOf({ received: { reply, body }, streamError }: Exchanged, secrets: Secrets): ApiError | undefined {
+  const { stop, detail = "" } = reply;
+  if (stop !== "cut" || rootCause(streamError) instanceof ResponseTooLarge) return undefined;
+  const cause = errorCause(body?.error);
+  if (cause === "request") return undefined;
+  const message = clip(secrets.redact(detail), MAX_ERROR_LENGTH);
+  return { message, scope: SCOPES[cause], mayBeBilled: cause !== "account" };
+}
+
+/** Whether the model runs on this machine. A model with a list price is hosted, even behind a proxy on loopback. */
+export function isLocalModel({ baseUrl }: RunHeader, { api, scenario }: Setup): boolean {
+  const url = baseUrl ?? process.env[WIRES[api].provider.urlVariables[0]] ?? "";
+  return URL.canParse(url) && LOOPBACK.test(new URL(url).host) && !priceList()(scenario.model);
+}
+
+/** A local server needs no key, but the SDKs insist on one. Any credentials in the environment are left to the SDK. */
+export function dummyKeyFor(header: RunHeader, setup: Setup): string | undefined {
+  const { withheld } = WIRES[setup.api].provider;
+  const isConfigured = Object.entries(process.env).some(([name, value]) => value && withheld?.test(name));
+  return !isConfigured && isLocalModel(header, setup) ? DUMMY_KEY : undefined;
+}
 
 /** The SDKs have the same limit, but some apply it only until the headers arrive. This one covers the stream too. */
 export const REQUEST_TIMEOUT_MS = 600_000;

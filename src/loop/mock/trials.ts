@@ -4,8 +4,7 @@ import type { Setup } from "../../scenario/setup.js";
 import { lacksParallelSwitch } from "../../trace/run.js";
 import { ARM_KINDS } from "../../trace/strategies.js";
 import { converseEach, type RunContext, type RunTrial } from "../trials.js";
-import { cachedMock } from "./cached.js";
-import { connectToMock, sdkModel } from "./model.js";
+import { cachedMock, connectToMock, sdkModel } from "./model.js";
 
 /** With `skipsCache`, every request goes through the SDK, and the mock itself waits on the clock. */
 export function mockTrials(

@@ -1,10 +1,26 @@
 import { createHash, randomUUID } from "node:crypto";
-import { type AnyJson, asCount, asText, canonical, field, isRecord } from "../../base/json.js";
-import { DISCARD_PATH } from "../environment.js";
-import { MOCK_TOKEN, TOKEN_PATH } from "../gemini/account.js";
-import { listIn } from "../gemini/fields.js";
-import { MOCK_CREATED, renderUsage } from "../openai/render.js";
-import { plainUsage } from "../usage.js";
+import { type AnyJson, asCount, asText, canonical, field, isRecord } from "../base/json.js";
+import { DISCARD_PATH } from "./environment.js";
+import { MOCK_TOKEN, TOKEN_PATH } from "./gemini/account.js";
+import { listIn } from "./gemini/read.js";
+import { MOCK_CREATED, renderUsage } from "./openai/shared.js";
+import { plainUsage, type Usage } from "./usage.js";
+
+/** An agent may also send a provider requests that are not model requests, such as for images or embeddings. */
+
+/** These are free: token counting, moderation, stored conversations, cancelling, and a client's own /api/ calls. */
+const FREE_PATH =
+  /\/(count[_-]tokens(:rawPredict)?|input_tokens|moderations|cancel)$|\/conversations(\/|$)|^\/api\/|:(count|compute)Tokens$/;
+
+export function mayBeBilled(method: string | undefined, path: string): boolean {
+  return method === "POST" && !FREE_PATH.test(path);
+}
+
+export function readOtherResponse(body: AnyJson): { model: string; usage: Usage | null } {
+  const input = asCount(body?.usage?.input_tokens ?? body?.usage?.prompt_tokens);
+  const output = asCount(body?.usage?.output_tokens ?? body?.usage?.completion_tokens) ?? 0;
+  return { model: asText(body?.model), usage: input === null ? null : plainUsage(input, output) };
+}
 
 const DIMENSIONS = { usual: 1536, large: 3072, max: 16_384 };
 const MAX_INPUTS = 2048;

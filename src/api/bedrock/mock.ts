@@ -1,11 +1,30 @@
 import { type AnyJson, isRecord, records } from "../../base/json.js";
+import { stopReasonOf } from "../anthropic/mock.js";
 import { platformRejection } from "../anthropic/platform.js";
 import { isClaude } from "../models.js";
 import { badRequest, type Pairing, pairingFault, type Unpaired } from "../rejections.js";
+import { mockCalls, type Piece, stages } from "../rendering.js";
 import { partsIn } from "../turns.js";
-import type { ApiRequest, Rejection, WireMock } from "../wire.js";
-import { asMessagesRequest } from "./as-messages.js";
-import { modelRejection } from "./model-id.js";
+import type { ApiRequest, MockReply, Rejection, WireMock } from "../wire.js";
+import { asMessagesRequest } from "./read.js";
+
+/** The mock's side of Converse: what it rejects, and how it writes a response. */
+
+/** A model's id is VENDOR.NAME or an ARN. An inference profile's id has a geography before that. */
+const GEOGRAPHY = "(global|us|us-gov|eu|apac|au|ca|in|jp)";
+const VENDOR =
+  "(ai21|amazon|anthropic|cohere|deepseek|google|meta|minimax|mistral|moonshot(ai)?|nvidia|openai|qwen|writer|xai|zai)";
+const BEDROCK_ID = new RegExp(`^(arn:aws[a-z-]*:bedrock:|(${GEOGRAPHY}\\.)?${VENDOR}\\.)`);
+const WITHOUT_VENDOR = new RegExp(`^${GEOGRAPHY}\\.[^.]*$`);
+
+export function isBedrockId(model: string): boolean {
+  return BEDROCK_ID.test(model);
+}
+
+/** The mock takes a model's plain name, because an agent gets that from the scenario, and it has no list of models. */
+export function modelRejection(model: string): Rejection | null {
+  return WITHOUT_VENDOR.test(model) ? badRequest("The provided model identifier is invalid.") : null;
+}
 
 const TOOL_NAME = /^[a-zA-Z0-9_-]{1,64}$/;
 const CHOICES = ["auto", "any", "tool"];
@@ -88,3 +107,71 @@ export const rejection: WireMock["rejection"] = (body, request) => {
   if (choice) return badRequest(choice, { setting: "tool_choice" });
   return modelRejection(request.model) ?? claudeRejection(body, request);
 };
+
+const ERROR_TYPES: Record<number, string> = {
+  402: "ServiceQuotaExceededException",
+  403: "AccessDeniedException",
+  404: "ResourceNotFoundException",
+  500: "InternalServerException",
+  502: "InternalServerException",
+};
+
+/** The SDKs take an error's class from the header. */
+export const errors: Pick<WireMock, "renderError" | "errorHeaders"> = {
+  renderError: ({ message }) => ({ message }),
+  errorHeaders: ({ status }) => ({ "x-amzn-errortype": ERROR_TYPES[status] ?? "ValidationException" }),
+};
+
+function metadata({ usage }: MockReply): AnyJson {
+  const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, cacheWrite1hTokens } = usage;
+  const written = [
+    { ttl: "1h", inputTokens: cacheWrite1hTokens },
+    { ttl: "5m", inputTokens: cacheWriteTokens - cacheWrite1hTokens },
+  ];
+  return {
+    usage: {
+      inputTokens: inputTokens - cacheReadTokens - cacheWriteTokens,
+      outputTokens,
+      totalTokens: inputTokens + outputTokens,
+      cacheReadInputTokens: cacheReadTokens,
+      cacheWriteInputTokens: cacheWriteTokens,
+      cacheDetails: cacheWriteTokens ? written.filter((each) => each.inputTokens) : undefined,
+    },
+    metrics: { latencyMs: 0 },
+  };
+}
+
+export function renderBody(reply: MockReply): AnyJson {
+  const { thinking, text } = reply;
+  const content = [
+    ...(thinking ? [{ reasoningContent: { reasoningText: { text: "", signature: thinking } } }] : []),
+    ...(text === null ? [] : [{ text }]),
+    ...mockCalls(reply, "tooluse").map(({ id, name, input, isCut }) => ({
+      toolUse: { toolUseId: id, name, input: isCut ? {} : input },
+    })),
+  ];
+  return { output: { message: { role: "assistant", content } }, stopReason: stopReasonOf(reply), ...metadata(reply) };
+}
+
+const event = (name: string, payload: AnyJson): string => `data: ${JSON.stringify({ [name]: payload })}\n\n`;
+
+export function renderStream(reply: MockReply): string[] {
+  let blocks = 0;
+  const block = (start: AnyJson, ...deltas: AnyJson[]): Piece => {
+    const contentBlockIndex = blocks++;
+    const middle = deltas.map((delta) => event("contentBlockDelta", { contentBlockIndex, delta })).join("");
+    return [
+      start ? event("contentBlockStart", { contentBlockIndex, start }) : "",
+      middle + event("contentBlockStop", { contentBlockIndex }),
+    ];
+  };
+  let head = event("messageStart", { role: "assistant" });
+  if (reply.thinking)
+    head += block(null, { reasoningContent: { text: "" } }, { reasoningContent: { signature: reply.thinking } })[1];
+  const pieces = mockCalls(reply, "tooluse").map(({ id, name, json }) =>
+    block({ toolUse: { toolUseId: id, name } }, { toolUse: { input: json } }),
+  );
+  if (reply.text !== null) pieces.push(block(null, { text: reply.text }));
+  const tail = event("messageStop", { stopReason: stopReasonOf(reply) }) + event("metadata", metadata(reply));
+  return stages(head, pieces, tail);
+}

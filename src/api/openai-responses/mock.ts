@@ -1,7 +1,67 @@
-import { type AnyJson, asText, digest } from "../../base/json.js";
-import { MOCK_CREATED, renderUsage } from "../openai/render.js";
+import { type AnyJson, asText, digest, records } from "../../base/json.js";
+import {
+  invalidResult,
+  MOCK_CREATED,
+  missingParameter,
+  renderUsage,
+  settingsRejection,
+  toolNameRejection,
+} from "../openai/shared.js";
+import { badRequest, isResultContent, pairingFault } from "../rejections.js";
 import { halves, mockCalls, namedFrame, type Piece, stages } from "../rendering.js";
-import type { MockReply } from "../wire.js";
+import { isAsyncCall } from "../tools-on-offer.js";
+import { partsIn } from "../turns.js";
+import type { ApiRequest, MockReply, Rejection, WireMock } from "../wire.js";
+
+/** The mock's side of the Responses API: what it rejects, and how it writes a response. */
+
+/** The id of the mock's first call after a reasoning item has that item's serial, so this check needs no state. */
+const CALL_AFTER_REASONING = /^fc_(mock\w*)_r$/;
+
+function historyProblem(request: ApiRequest): string | undefined {
+  const parts = partsIn(request.turns);
+  for (const [index, { type, item = "" }] of parts.entries()) {
+    if (type === "reference") return `Item with id '${item}' not found.`;
+    const serial = CALL_AFTER_REASONING.exec(item)?.[1];
+    if (serial && parts[index - 1]?.item !== `rs_${serial}`)
+      return `Item '${item}' of type 'function_call' was provided without its required 'reasoning' item: 'rs_${serial}'.`;
+  }
+  return pairingFault(request, {
+    due: "in the end",
+    mayWait: (call) => isAsyncCall(call, request),
+    unanswered: (_, [id]) => `No tool output found for function call ${id}.`,
+    unasked: ({ id }) => `No tool call found for function call output with call_id ${id}.`,
+  });
+}
+
+function itemRejection(input: unknown): Rejection | null {
+  for (const [index, { type, output, tools }] of records(input).entries()) {
+    const isOutput = type === "function_call_output" || type === "custom_tool_call_output";
+    if (isOutput && !isResultContent(output)) return invalidResult(`input[${index}].output`);
+    const badName = type === "additional_tools" && toolNameRejection(tools, `input[${index}].tools`);
+    if (badName) return badName;
+  }
+  return null;
+}
+
+export const rejection: WireMock["rejection"] = (body, request) => {
+  if (!request.turns.length) return missingParameter("input");
+  if (body.previous_response_id && body.conversation) {
+    return badRequest("'previous_response_id' cannot be used together with 'conversation'.", { param: "conversation" });
+  }
+  const isUnnamed = (tool: AnyJson): boolean => tool?.type === "function" && !tool.name;
+  const unnamed = Array.isArray(body.tools) ? body.tools.findIndex(isUnnamed) : -1;
+  if (unnamed >= 0) return missingParameter(`tools[${unnamed}].name`);
+  if (isUnnamed(body.tool_choice)) return missingParameter("tool_choice.name");
+  const problem = historyProblem(request);
+  const rejection = settingsRejection(body, request) ?? itemRejection(body.input);
+  return rejection ?? (problem ? badRequest(problem, { param: "input" }) : null);
+};
+
+export const historyRejection: WireMock["historyRejection"] = (id, problem) => {
+  const details = { param: "previous_response_id", code: "previous_response_not_found" };
+  return problem === "unknown" ? badRequest(`Previous response with id '${id}' not found.`, details) : null;
+};
 
 /** A server may send reasoning for a model that the loop did not know to reason. */
 function thinkingOf({ thinking, habit, calls, serial }: MockReply): string | null {

@@ -1,9 +1,12 @@
 import { type AnyJson, asText, isRecord, records } from "../../base/json.js";
 import { claudeTraits } from "../models.js";
-import { badRequest, isResultContent, pairingFault } from "../rejections.js";
+import { badRequest, isResultContent, type Pairing, pairingFault, type Unpaired } from "../rejections.js";
+import { mockCalls, namedFrame, type Piece, type RenderedCall, stages } from "../rendering.js";
+import { isMockSignature, Signer } from "../signature.js";
 import { isForced, toolsOnOffer } from "../tools-on-offer.js";
-import type { ApiRequest, Rejection, WireMock } from "../wire.js";
-import { PAIRING, signatureProblem } from "./check-history.js";
+import type { ApiRequest, MockReply, Rejection, WireMock } from "../wire.js";
+
+/** The mock's side of the Messages API: what it rejects, in the API's own words, and how it writes a response. */
 
 /** The fields of the SDK's stable and beta request types. */
 const FIELDS = new Set(
@@ -144,3 +147,126 @@ export const historyRejection: WireMock["historyRejection"] = (id, problem) =>
   problem === "unknown"
     ? { status: 404, message: `No thread was found for previous_message_id ${id}.`, code: "thread_not_found" }
     : badRequest(`The response ${id} has already been continued.`, { code: "thread_already_continued" });
+
+const blockPath = ({ turn, part }: Unpaired): string => `messages.${turn}.content.${part}`;
+
+const PAIRING: Pairing<string> = {
+  due: "before text",
+  unanswered: ({ askedAt }, ids) =>
+    `messages.${askedAt}: \`tool_use\` ids were found without \`tool_result\` blocks immediately after: ` +
+    `${ids.join(", ")}. Each \`tool_use\` block must have a corresponding \`tool_result\` block in the next message.`,
+  unasked: (at) =>
+    `${blockPath(at)}: unexpected \`tool_use_id\` found in \`tool_result\` blocks: ${at.id}. ` +
+    "Each `tool_result` block must have a corresponding `tool_use` block in the previous message.",
+  answeredTwice: (at) =>
+    `${blockPath(at)}: each tool_use must have a single result. Found multiple \`tool_result\` blocks with id: ${at.id}`,
+  reusedId: (at) => `${blockPath(at)}: \`tool_use\` ids must be unique`,
+};
+
+function signatureProblem(request: ApiRequest, isPrefixChecked: boolean): string | null {
+  const signer = isPrefixChecked && claudeTraits(request.model).checksPrefix ? new Signer(request) : null;
+  const latest = request.turns.findLastIndex((turn) => turn.role === "assistant");
+  for (const [index, turn] of request.turns.entries()) {
+    for (const [place, part] of turn.parts.entries()) {
+      if (part.type === "thinking") {
+        const at = `messages.${index}.content.${place}`;
+        const isOurs = isMockSignature(part.signature);
+        // The mock's thinking block is empty and comes first, like a real one whose display is omitted.
+        if (index === latest && (!part.signature || (isOurs && (part.text || place > 0)))) {
+          return (
+            `${at}: \`thinking\` or \`redacted_thinking\` blocks in the latest assistant message cannot be modified. ` +
+            "These blocks must remain as they were in the original response."
+          );
+        }
+        if (signer && isOurs && !signer.accepts(part.signature)) {
+          return (
+            `${at}: Invalid \`signature\` in \`thinking\` block. The block is bound to a different conversation. ` +
+            'Remove the block, or set `thinking.block_binding.prefix_mismatch_behavior` to "drop_block".'
+          );
+        }
+      }
+      signer?.add(part);
+    }
+  }
+  return null;
+}
+
+const ERROR_TYPES: Record<number, string> = {
+  402: "billing_error",
+  403: "permission_error",
+  404: "not_found_error",
+  413: "request_too_large",
+  500: "api_error",
+  502: "api_error",
+};
+
+export function renderError({ status, message, code }: Rejection): AnyJson {
+  const type = ERROR_TYPES[status] ?? "invalid_request_error";
+  return { type: "error", error: { type, message, details: code && { error_code: code } }, request_id: "req_mock" };
+}
+
+function callBlock({ id, name }: RenderedCall, input: unknown): AnyJson {
+  return { type: "tool_use", id, name, input, caller: { type: "direct" } };
+}
+
+export function stopReasonOf({ isTruncated, calls }: MockReply): string {
+  return isTruncated ? "max_tokens" : calls.length ? "tool_use" : "end_turn";
+}
+
+function messageBody(reply: MockReply, content: AnyJson[]): AnyJson {
+  const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, cacheWrite1hTokens } = reply.usage;
+  return {
+    id: `msg_${reply.serial}`,
+    type: "message",
+    role: "assistant",
+    model: reply.model,
+    content,
+    stop_reason: stopReasonOf(reply),
+    stop_sequence: null,
+    stop_details: null,
+    usage: {
+      input_tokens: inputTokens - cacheReadTokens - cacheWriteTokens,
+      cache_creation_input_tokens: cacheWriteTokens,
+      cache_read_input_tokens: cacheReadTokens,
+      cache_creation: {
+        ephemeral_5m_input_tokens: cacheWriteTokens - cacheWrite1hTokens,
+        ephemeral_1h_input_tokens: cacheWrite1hTokens,
+      },
+      output_tokens: outputTokens,
+    },
+  };
+}
+
+export function renderBody(reply: MockReply): AnyJson {
+  return messageBody(reply, [
+    ...(reply.thinking ? [{ type: "thinking", thinking: "", signature: reply.thinking }] : []),
+    ...(reply.text === null ? [] : [{ type: "text", text: reply.text }]),
+    ...mockCalls(reply, "toolu").map((call) => callBlock(call, call.isCut ? {} : call.input)),
+  ]);
+}
+
+const MESSAGE_STOP = namedFrame({ type: "message_stop" });
+
+export function renderStream(reply: MockReply): string[] {
+  let index = 0;
+  const block = (content_block: AnyJson, ...deltas: AnyJson[]): Piece => {
+    const open = namedFrame({ type: "content_block_start", index, content_block });
+    const middle = deltas.map((delta) => namedFrame({ type: "content_block_delta", index, delta })).join("");
+    return [open, middle + namedFrame({ type: "content_block_stop", index: index++ })];
+  };
+  const start = messageBody(reply, []);
+  const { stop_reason, usage } = start;
+  const delta = { stop_reason, stop_sequence: null, stop_details: null };
+  const tail = namedFrame({ type: "message_delta", delta, usage }) + MESSAGE_STOP;
+  start.stop_reason = null;
+  usage.output_tokens = 1;
+  let head = namedFrame({ type: "message_start", message: start });
+  if (reply.thinking) {
+    const signature = { type: "signature_delta", signature: reply.thinking };
+    head += block({ type: "thinking", thinking: "", signature: "" }, signature).join("");
+  }
+  const json = (partial_json: string): AnyJson => ({ type: "input_json_delta", partial_json });
+  const pieces = mockCalls(reply, "toolu").map((call) => block(callBlock(call, {}), json(""), json(call.json)));
+  if (reply.text !== null) pieces.push(block({ type: "text", text: "" }, { type: "text_delta", text: reply.text }));
+  return stages(head, pieces, tail);
+}

@@ -1,7 +1,30 @@
 import type { AnyJson } from "../../base/json.js";
-import { signatureOf } from "../gemini/shared-rules.js";
+import { signatureOf, toolsRejection, turnsRejection } from "../gemini/mock.js";
+import { badRequest } from "../rejections.js";
 import { mockCalls, type Piece, stages } from "../rendering.js";
-import type { MockReply, Rejection } from "../wire.js";
+import { partsIn, partsOf } from "../turns.js";
+import type { ApiRequest, MockReply, Rejection, WireMock } from "../wire.js";
+
+/**
+ * The mock's side of the Interactions API: what it rejects, and how it writes a response.
+ * No recording shows how this API words its refusals, so they are generateContent's wherever it has the rule.
+ */
+
+function unknownCall({ turns }: ApiRequest): Rejection | null {
+  const parts = partsIn(turns);
+  const ids = new Set(partsOf(parts, "call").map(({ id }) => id));
+  const stray = partsOf(parts, "result").find(({ id }) => !ids.has(id));
+  return stray ? badRequest(`No function_call has the call_id '${stray.id}' of this function_result.`) : null;
+}
+
+export const rejection: WireMock["rejection"] = (_body, request, _headers, habit) => {
+  if (!request.model) return badRequest("Provide a 'model' or 'agent' parameter.");
+  if (!request.turns.length) return badRequest("Missing input.");
+  return toolsRejection(request) ?? unknownCall(request) ?? turnsRejection(request, habit);
+};
+
+export const historyRejection: WireMock["historyRejection"] = (id, problem) =>
+  problem === "unknown" ? { status: 404, message: `The previous interaction '${id}' was not found.` } : null;
 
 export function renderError({ status, message }: Rejection): AnyJson {
   return { error: { code: status >= 500 ? "api_error" : status === 404 ? "not_found" : "invalid_request", message } };
