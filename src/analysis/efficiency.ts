@@ -2,7 +2,7 @@ import type { Cloned } from "../base/cloned.js";
 import { formatMs } from "../base/format.js";
 import { present } from "../base/lists.js";
 import type { ArmKind } from "../trace/strategies.js";
-import { agentPoolIn } from "./findings/lost-time.js";
+import { agentPoolIn } from "./findings/loop.js";
 import type { Ideal } from "./ideal.js";
 import type { TrialMetrics } from "./metrics.js";
 import { roundNoise } from "./statistics.js";

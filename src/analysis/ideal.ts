@@ -3,7 +3,7 @@ import type { Scenario } from "../scenario/schema.js";
 import { byStart, gapsIn, type Interval } from "../trace/intervals.js";
 import type { ArmKind } from "../trace/strategies.js";
 import { isTimed, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
-import { type Account, accountOf, type Wait } from "./trial/waits.js";
+import { accountOf, type Wait, type WaitAccount } from "./trial/waits.js";
 
 /** How a trial compares with what `parallel` would have done with the same responses and tool durations. */
 export interface Ideal {
@@ -14,7 +14,7 @@ export interface Ideal {
   stallMs: Trace["stallMs"];
 }
 
-function comparedWaits({ conversations }: Account): Wait[] {
+function comparedWaits({ conversations }: WaitAccount): Wait[] {
   return conversations.flatMap(({ role, steps }) => (role === "main" ? steps.filter((wait) => wait.isMeasured) : []));
 }
 
@@ -48,7 +48,7 @@ class Ended {
  * Shortens each wait for tools to what `parallel` needs, and moves all that follows it. The app's own time between
  * conversations and between user turns stays as it was.
  */
-function idealOf(trace: Trace, account: Account): Ideal {
+function idealOf(trace: Trace, account: WaitAccount): Ideal {
   const { requests } = trace;
   const { conversations, nesting } = account;
   const isAlone = conversations.length < 2;
@@ -88,7 +88,12 @@ function idealOf(trace: Trace, account: Account): Ideal {
 }
 
 /** The built-in loop is compared with the ideal only for a rule, and a log only if it has the time of every call. */
-export function idealFor(trace: Trace, account: Account, kind: ArmKind, scenario: Scenario | null): Ideal | undefined {
+export function idealFor(
+  trace: Trace,
+  account: WaitAccount,
+  kind: ArmKind,
+  scenario: Scenario | null,
+): Ideal | undefined {
   if (kind !== "log") return kind === "agent" || scenario?.gate?.efficiency ? idealOf(trace, account) : undefined;
   const withCalls = account.waits.slice(0, -1).filter(({ request }) => request.calls.length);
   const seen = withCalls.filter((wait) => wait.seen);

@@ -7,8 +7,6 @@ import type { ArmVerdict } from "./gate/judge.js";
 import type { Verdict } from "./gate/sequential.js";
 import type { LogFacts } from "./log/facts.js";
 import type { Ranking } from "./ranking.js";
-import type { Overlap } from "./recording-activity.js";
-import type { SuggestedChange } from "./recording-changes.js";
 import type { Entry, Row } from "./row.js";
 import type { Saving } from "./saving.js";
 import { type Estimate, known } from "./statistics.js";
@@ -32,6 +30,25 @@ export interface Wait {
   tools: string[];
   startMs: number;
   ms: number;
+}
+
+/** A stretch of time in which at least two conversations were at work. */
+export interface Overlap {
+  conversations: number[];
+  startMs: number;
+  ms: number;
+  mostAtOnce: number;
+}
+
+/** A change to the app that would save time. */
+export interface SuggestedChange {
+  kind: "batch-reads" | "allow-parallel" | "overlap-sub-agents" | "overlap-side-request" | "idle-start";
+  /** The most that it would save, added up over the places where it applies. */
+  savedMs: number;
+  /** What to do. */
+  advice: string;
+  /** What was seen, and what must be true for the saving to be real. */
+  basis: string;
 }
 
 /** What a report on a recording leads with. docs/outputs.md defines each field. */

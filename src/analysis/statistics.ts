@@ -14,11 +14,7 @@ export interface Estimate {
 export const TAIL_95 = 0.025;
 
 export function known(sample: Sample): Float64Array {
-  // A typed array's own filter goes through a list of boxed numbers, which is slow and large for a long sample.
-  const values = new Float64Array(sample);
-  let count = 0;
-  for (const value of values) if (!Number.isNaN(value)) values[count++] = value;
-  return values.subarray(0, count);
+  return Float64Array.from(sample).filter((value) => !Number.isNaN(value));
 }
 
 /** Drops the noise that sums of binary fractions leave in the last digits. */

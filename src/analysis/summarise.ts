@@ -76,7 +76,7 @@ function noSpeedupNote({ arm, row }: Entry): string | undefined {
   return why && `${row.scenario} has no speed-up on ${row.model}, because ${why}.`;
 }
 
-function notesOn(tally: Tally, entries: Entry[]): string[] {
+function runNotes(tally: Tally, entries: Entry[]): string[] {
   const { header } = tally;
   const rows = entries.map(({ row }) => row);
   const modelsWith = (test: (row: Row) => boolean): string => distinctListOf(rows.filter(test).map((row) => row.model));
@@ -169,7 +169,7 @@ export function summaryOf(header: RunHeader, entries: Entry[]): Omit<RunSummary,
 export function summarise(tally: Tally): Report<"run" | "gate"> {
   const { header } = tally;
   const entries = entriesOf(tally);
-  const summary: RunSummary = { ...summaryOf(header, entries), notes: notesOn(tally, entries) };
+  const summary: RunSummary = { ...summaryOf(header, entries), notes: runNotes(tally, entries) };
   summary.provenance = provenanceOf(header, tally.skippedMs);
   if (tally.skippedMs) summary.skippedMs = tally.skippedMs;
   summary.savings = present(

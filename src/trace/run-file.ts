@@ -21,7 +21,7 @@ function reviveScenario(stored: AnyJson, place: string): Scenario {
   return checkScenario(documentOf({ ...stored, tools }, place), "scenario");
 }
 
-function parseHeader(path: string, line: Line): RunHeader {
+function parseRunHeader(path: string, line: Line): RunHeader {
   const data = parseJson(line.text);
   if (data?.abreast !== "run") {
     const advice = line.text.includes("\0") ? "Save it as UTF-8" : 'Write one with "--out FILE.jsonl"';
@@ -73,7 +73,7 @@ function linkRequests({ requests }: AnyJson): boolean {
   });
 }
 
-function isTrace(trace: AnyJson): boolean {
+function isStoredTrace(trace: AnyJson): boolean {
   const hasTimes = ({ startMs, endMs }: AnyJson): boolean => startMs !== null && endMs !== null;
   const hasEnding =
     trace?.failure === null ? isListOf(trace.requests, hasTimes) : typeof trace?.failure?.message === "string";
@@ -89,7 +89,9 @@ function isTrace(trace: AnyJson): boolean {
 function isTrial(data: AnyJson, header: RunHeader): data is TrialRecord {
   if (!isRecord(data?.traces) || !isIndex(data.setup, header.setups.length) || !isIndex(data.trial, header.trials))
     return false;
-  return Object.entries(data.traces).every(([kind, trace]) => header.runners.includes(kind as never) && isTrace(trace));
+  return Object.entries(data.traces).every(
+    ([kind, trace]) => header.runners.includes(kind as never) && isStoredTrace(trace),
+  );
 }
 
 /**
@@ -106,7 +108,7 @@ export async function readRun(
   let torn: Line | undefined;
   await eachLine(path, fileChunks(path), (line) => {
     if (!file) {
-      const header = parseHeader(path, line);
+      const header = parseRunHeader(path, line);
       file = { header, onTrial: open(header) };
       return;
     }
@@ -242,7 +244,7 @@ const MAX_EMPTY_MS = 2_000;
 
 const lockedPaths = new Set<string>();
 
-function isRunning(pid: number): boolean {
+function isAlive(pid: number): boolean {
   try {
     return pid > 0 && process.kill(pid, 0);
   } catch (error) {
@@ -254,7 +256,7 @@ function isInUse(lockPath: string): boolean {
   const owner = fs.readFileSync(lockPath, "utf8");
   if (!owner) return Date.now() - fs.statSync(lockPath).mtimeMs < MAX_EMPTY_MS;
   // In a container, a killed run may have had the same process id as this one.
-  return Number(owner) === process.pid ? lockedPaths.has(lockPath) : isRunning(Number(owner));
+  return Number(owner) === process.pid ? lockedPaths.has(lockPath) : isAlive(Number(owner));
 }
 
 /** A lock is stale if its owner has ended. Lock libraries go by age, which would delay a resume after a kill. */

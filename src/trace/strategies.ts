@@ -11,13 +11,13 @@ export interface Strategy {
   saves?: ["roundTripsMs" | "overlapMs" | "earlyStartMs", string];
 }
 
-const FREE = { prompting: "free", concurrency: "limit", start: "response-end" } as const;
+const UNRESTRICTED = { prompting: "free", concurrency: "limit", start: "response-end" } as const;
 
 const STRATEGIES = {
-  serial: { ...FREE, prompting: "one-call", concurrency: "one", priority: 1 },
-  batched: { ...FREE, concurrency: "one", priority: 2, saves: ["roundTripsMs", "fewer round trips"] },
-  parallel: { ...FREE, priority: 4, saves: ["overlapMs", "overlap"] },
-  eager: { ...FREE, start: "call-ready", priority: 3, saves: ["earlyStartMs", "the early start"] },
+  serial: { ...UNRESTRICTED, prompting: "one-call", concurrency: "one", priority: 1 },
+  batched: { ...UNRESTRICTED, concurrency: "one", priority: 2, saves: ["roundTripsMs", "fewer round trips"] },
+  parallel: { ...UNRESTRICTED, priority: 4, saves: ["overlapMs", "overlap"] },
+  eager: { ...UNRESTRICTED, start: "call-ready", priority: 3, saves: ["earlyStartMs", "the early start"] },
 } satisfies Record<string, Strategy>;
 
 export type StrategyName = keyof typeof STRATEGIES;
@@ -29,8 +29,8 @@ export type ArmKind = StrategyName | "agent" | "log";
 /** An agent or a log is expected to run its reads together. */
 export const ARM_KINDS: Readonly<Record<ArmKind, Strategy>> = {
   ...STRATEGIES,
-  agent: { ...FREE, priority: 5 },
-  log: { ...FREE, priority: 0 },
+  agent: { ...UNRESTRICTED, priority: 5 },
+  log: { ...UNRESTRICTED, priority: 0 },
 };
 
 /** Speed-ups are measured against this strategy. */

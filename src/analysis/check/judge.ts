@@ -4,7 +4,15 @@ import { present } from "../../base/lists.js";
 import type { Scenario } from "../../scenario/schema.js";
 import { mainConversationsOf } from "../../trace/conversations.js";
 import type { Card } from "../../trace/run.js";
-import { type Failure, failureOf, type ToolCall, type Trace } from "../../trace/trace.js";
+import {
+  type Failure,
+  failureOf,
+  hasTimedOut,
+  isRunning,
+  type ModelRequest,
+  type ToolCall,
+  type Trace,
+} from "../../trace/trace.js";
 import { advised, codeFix, codingAgentIn, notYourLoop } from "../findings/advice.js";
 import { FINDING_KINDS, type FindingKind } from "../findings/kinds.js";
 import type { Verdict } from "../gate/sequential.js";
@@ -13,7 +21,6 @@ import type { Row } from "../row.js";
 import { sentencesOf } from "../score.js";
 import { entriesOf, summaryOf } from "../summarise.js";
 import type { Tally } from "../tally.js";
-import { stoppedWaiting } from "../trial/waits.js";
 import { analyseTrial, type TrialAnalysis } from "../trial.js";
 import { CONFINED_KINDS, COSTS, PROBES, type Probe } from "./probes.js";
 import type { ProbeFinding, ProbeResult } from "./result.js";
@@ -30,7 +37,7 @@ const UNFINISHED = {
   fix: "Send a result for each call, go on until the model answers with no calls, and then exit with status 0.",
 };
 
-const TIMED_OUT = {
+const GAVE_UP = {
   cost: "The task is lost or done wrongly whenever a tool or the model takes this long.",
   fix: "The agent stopped waiting for a tool or a response. If it has a timeout, raise that. A probe's waits last at most a few seconds.",
 };
@@ -49,7 +56,13 @@ const didStart = ({ startMs }: ToolCall): boolean => startMs !== null;
 /** Whether abreast stopped the agent, because it hung, looped or printed too much. */
 export const wasStopped = ({ failure }: Trace): boolean => failure?.stoppedFor !== undefined;
 
-function findingsOf(probe: Probe, { findings, trace }: TrialAnalysis): ProbeFinding[] {
+/** Whether the agent timed out, or failed while a tool or a response was on its way, as it would if a timeout threw. */
+function stoppedWaiting(trace: Trace): boolean {
+  const isOnItsWay = ({ endMs, calls }: ModelRequest): boolean => endMs === null || calls.some(isRunning);
+  return hasTimedOut(trace) || (trace.failure !== null && trace.requests.some(isOnItsWay));
+}
+
+function probeFindingsOf(probe: Probe, { findings, trace }: TrialAnalysis): ProbeFinding[] {
   return findings.flatMap((finding) => {
     const { kind, costMs = null } = finding;
     const { layer } = FINDING_KINDS[kind];
@@ -101,7 +114,7 @@ export function judgeProbe(probe: Probe, scenario: Scenario, trace: Trace, knows
   if (unmet) return skip(unmet);
 
   const analysis = analyseTrial(trace, "agent", scenario);
-  const all = findingsOf(probe, analysis);
+  const all = probeFindingsOf(probe, analysis);
   const findings = all.filter(({ kind }) => knowsLimit || kind !== "over-limit");
   const failure = failureIn(scenario, analysis, findings.length > 0);
   const line = lineOf(probe, scenario);
@@ -112,18 +125,22 @@ export function judgeProbe(probe: Probe, scenario: Scenario, trace: Trace, knows
       findings,
       failure: failure?.message,
       stoppedFor: failure?.stoppedFor,
-      ...adviceFor(findings, probe, trace),
+      ...probeAdviceFor(findings, probe, trace),
     };
   if (all.length) return skip(unsignedLimit(scenario.max_concurrency ?? 0));
-  if (probe.watchesTools && !callsIn(trace).some(didStart)) return skip(OWN_TOOLS);
+  if (probe.watchesTools && !callsIn(trace).some(didStart)) return skip(RAN_OWN_TOOLS);
   return line;
 }
 
-function adviceFor(findings: ProbeFinding[], { name, advice }: Probe, trace: Trace): { cost: string; fix: string } {
+function probeAdviceFor(
+  findings: ProbeFinding[],
+  { name, advice }: Probe,
+  trace: Trace,
+): { cost: string; fix: string } {
   if (trace.failure?.kind === "truncated" && name !== "cut-off") return TRUNCATED;
   const joined = (texts: (string | false | undefined)[]): string => [...new Set(present(texts))].join(" ");
   const fix = joined(findings.map((finding) => finding.fix));
-  const unexplained = !wasStopped(trace) && stoppedWaiting(trace) ? TIMED_OUT : UNFINISHED;
+  const unexplained = !wasStopped(trace) && stoppedWaiting(trace) ? GAVE_UP : UNFINISHED;
   const usual =
     advice ?? (findings.length ? { cost: joined(findings.map(({ kind }) => COSTS[kind])), fix } : unexplained);
   const agent = codingAgentIn(trace);
@@ -159,7 +176,7 @@ export function verdictOf(checks: ProbeResult[], isStopped: boolean): Verdict {
   return isStopped || checks.every(({ status }) => status === "skipped") ? "inconclusive" : "passed";
 }
 
-const OWN_TOOLS = "The agent ran its own tools, which abreast cannot watch. Have it call ABREAST_TOOLS_URL.";
+const RAN_OWN_TOOLS = "The agent ran its own tools, which abreast cannot watch. Have it call ABREAST_TOOLS_URL.";
 
 function unsignedLimit(limit: number): string {
   return `The agent showed no sign of reading ABREAST_MAX_CONCURRENCY, which was ${limit}. If it has a limit of its own, give --max-concurrency.`;

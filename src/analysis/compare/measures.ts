@@ -113,7 +113,7 @@ export function ratioOf(before: Sample, after: Sample, isPaired: boolean | undef
 }
 
 /** For each measure of a gate, those that can explain why it got worse. */
-const CAUSES: Record<BaselineMetric, MeasureName[]> = {
+const EXPLAINED_BY: Record<BaselineMetric, MeasureName[]> = {
   rounds: [...MORE_WORK, "toolsPerResponse"],
   toolMs: ["ms", ...MORE_WORK, "rounds", "overlap"],
   overlap: [],
@@ -196,7 +196,7 @@ export function explanationOf(
   trials: number[],
 ): Explanation {
   const [tools, now] = [arm.scenario?.tools.map(({ name }) => name) ?? [], profileOf(arm, trials)];
-  const causes = CAUSES[metric].flatMap((measure) => clearlyWorse(measure, tools, profile, now));
+  const causes = EXPLAINED_BY[metric].flatMap((measure) => clearlyWorse(measure, tools, profile, now));
   const fixes = causes.flatMap(({ measure, tool }) => {
     const { fix, follows } = MEASURES[measure] as MeasureInfo;
     return fix && !causes.some((other) => follows?.includes(other.measure)) ? fix(tool) : [];

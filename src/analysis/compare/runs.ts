@@ -10,7 +10,7 @@ import { entriesOf, provenanceOf, summaryOf } from "../summarise.js";
 import type { Tally } from "../tally.js";
 import { isGain, ratioOf } from "./measures.js";
 
-const MEASURES: [Measure, (row: Row) => number | null][] = [
+const MEANS: [Measure, (row: Row) => number | null][] = [
   ["wallMs", (row) => row.wallMs?.mean ?? null],
   ["toolsPerResponse", (row) => row.toolsPerResponse],
   ["rounds", (row) => row.rounds],
@@ -59,7 +59,7 @@ function shareDifferences(before: Entry, after: Entry): Difference[] {
 
 /** These use only the completed trials. */
 function meanDifferences(before: Entry, after: Entry, isSameSeed: boolean): Difference[] {
-  return MEASURES.map(([measure, shown]) => {
+  return MEANS.map(([measure, shown]) => {
     const [a, b] = [after.arm.sample(measure), before.arm.sample(measure)];
     const ratio = ratioOf(b, a, isSameSeed && a.length === b.length);
     const [from, to] = [shown(before.row), shown(after.row)];

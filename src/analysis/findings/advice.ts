@@ -10,7 +10,7 @@ import { FINDING_KINDS, type Finding, type FindingKind, type PlacedFinding } fro
  * just like a lock in the loop. The kind stays the same, so a gate still fails.
  */
 
-type Fitted = Pick<Finding, "layer" | "fix"> & { note?: string };
+type FittedFix = Pick<Finding, "layer" | "fix"> & { note?: string };
 
 const CHECK = '"abreast check --mcp"';
 const HINT = "readOnlyHint: true";
@@ -27,7 +27,7 @@ function routeOf(calls: ToolCall[], agent: CodingAgent | undefined): Route | und
   return overMcp.some(isDirect) ? "abreast" : "other";
 }
 
-function forReads(route: Route, agent: CodingAgent | undefined): Fitted {
+function forReads(route: Route, agent: CodingAgent | undefined): FittedFix {
   const findLock = `Run ${CHECK} on the server, to see whether it holds a lock or blocks.`;
   if (route === "abreast") {
     return {
@@ -88,7 +88,7 @@ export function codeFix(fault: Fault, { requests }: Pick<Trace, "requests">, lim
   return frameworkFix(requests[0]?.framework, fault, { writes: [...new Set(writes)], limit });
 }
 
-function adviceFor({ kind, limit }: PlacedFinding, requests: Trace["requests"]): Fitted {
+function fittedFixFor({ kind, limit }: PlacedFinding, requests: Trace["requests"]): FittedFix {
   const { layer, fix } = FINDING_KINDS[kind];
   const fault = FAULTS[kind];
   const usual = { layer, fix: sentences(fix, fault && codeFix(fault, { requests }, limit)) };
@@ -98,7 +98,7 @@ function adviceFor({ kind, limit }: PlacedFinding, requests: Trace["requests"]):
   const batched = requests.flatMap(({ calls }) => (calls.length > 1 ? calls : []));
   const calls = isAboutReads ? batched.filter(({ effect }) => effect === "read") : batched;
   const route = routeOf(calls, agent);
-  const withFix = (...fix: (string | false | undefined)[]): Fitted => ({ ...usual, fix: sentences(...fix) });
+  const withFix = (...fix: (string | false | undefined)[]): FittedFix => ({ ...usual, fix: sentences(...fix) });
 
   if (route && isAboutReads) return forReads(route, agent);
   if (route && kind === "write-race") {
@@ -128,7 +128,7 @@ export function advised(
   { requests }: Trace,
 ): Pick<Finding, "kind" | "layer" | "message" | "fix"> {
   const { kind, evidence, conversation } = finding;
-  const { layer, fix, note } = adviceFor(
+  const { layer, fix, note } = fittedFixFor(
     finding,
     requests.filter((request) => request.conversation === conversation),
   );

@@ -9,8 +9,7 @@ import type { Ideal } from "../ideal.js";
 import type { Scored } from "../metrics.js";
 import { directCalls } from "../score.js";
 import { FINDING_KINDS, type TrialFinding } from "./kinds.js";
-import { executedTwice, overLimit, ranSerially, writeRace } from "./loop.js";
-import { lostTime } from "./lost-time.js";
+import { executedTwice, lostTime, overLimit, ranSerially, writeRace } from "./loop.js";
 import { duplicateCall, earlyCall, notBatched } from "./model.js";
 import { serverBusy, serverSerial } from "./servers.js";
 

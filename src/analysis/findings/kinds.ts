@@ -1,7 +1,7 @@
 type Layer = "model" | "loop" | "tools" | "server";
-type Advice = { layer: Layer; fix: string };
+type Remedy = { layer: Layer; fix: string };
 
-function fixesIn<Kind extends string>(layer: Layer, fixes: Record<Kind, string>): Record<Kind, Advice> {
+function fixesIn<Kind extends string>(layer: Layer, fixes: Record<Kind, string>): Record<Kind, Remedy> {
   const entries = Object.entries<string>(fixes).map(([kind, fix]) => [kind, { layer, fix }]);
   return Object.fromEntries(entries);
 }
@@ -69,7 +69,7 @@ export interface TrialFinding {
 
 export type PlacedFinding = TrialFinding & { conversation: number };
 
-export interface Finding extends Advice {
+export interface Finding extends Remedy {
   kind: FindingKind;
   message: string;
   /** The number of trials that have this finding. */

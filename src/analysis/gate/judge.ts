@@ -5,8 +5,16 @@ import { REFERENCE } from "../../trace/strategies.js";
 import type { Arm, ArmName } from "../arm.js";
 import type { Tally } from "../tally.js";
 import { baselineRules } from "./baseline.js";
-import { type Check, intervalCheck, passRateCheck, shareCheck, type TestRun } from "./checks.js";
-import { faultCheck, toolChecks, uncheckedCheck } from "./evidence.js";
+import {
+  type Check,
+  faultCheck,
+  intervalCheck,
+  passRateCheck,
+  shareCheck,
+  type TestRun,
+  toolChecks,
+  uncheckedCheck,
+} from "./checks.js";
 import { ownRules } from "./interval-rules.js";
 import { SequentialTest, type TestSettings, testSettings, type Verdict } from "./sequential.js";
 import { extraRoundsJudge, hasRoundRule, type TrialJudge, trialJudge } from "./trial-rules.js";

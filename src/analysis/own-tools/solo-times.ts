@@ -19,7 +19,7 @@ import { durationOf, MIN_DETECTABLE_MS, withResources } from "../trial/durations
 import { MIN_LOSS_MS } from "../trial/waits.js";
 import {
   callKey,
-  type Sample,
+  type SoloSample,
   sampleOf,
   starterKeys,
   type TimedWait,
@@ -33,7 +33,7 @@ const FALSE_FINDING_RATE = 0.01;
 const TRIALS_IN_GATE = 7;
 /** To learn how much its time varies, a call is timed up to this many times: by the first trial, and by all. */
 export const RUNS_TO_DECIDE = { first: 4, most: 10 };
-export const MAX_SAMPLES = 50;
+export const MAX_SOLO_SAMPLES = 50;
 
 /** What the times that a batch's calls took alone, in several runs, say about the time of the batch. */
 export class BatchRuns {
@@ -46,7 +46,7 @@ export class BatchRuns {
   /** `timesOf` has the agent's own calls. `batches` is how many such batches the trial has. */
   constructor(batch: ToolCall[], timesOf: ReadonlyMap<ToolCall, number[]>, batches: number) {
     const own = batch.map((call) => timesOf.get(call)).filter((times) => times !== undefined);
-    const count = own.reduce((least, times) => Math.min(least, times.length), MAX_SAMPLES);
+    const count = own.reduce((least, times) => Math.min(least, times.length), MAX_SOLO_SAMPLES);
     this.runs = Array.from({ length: count }, (_, run) =>
       batch.map((call) => timesOf.get(call)?.[run] ?? durationOf(call).ms),
     );
@@ -93,7 +93,7 @@ export interface SerialPlan extends Pacing {
 /** Measures an agent's own tools by the gap after each response, in runs where the mock sends calls alone. */
 export class SoloTimes {
   /** For each call's key, its samples with the newest first. */
-  private readonly samples = new Map<string, Sample[]>();
+  private readonly samples = new Map<string, SoloSample[]>();
   /** The calls that a run was meant to time, when it timed none of them. */
   private readonly untimable = new Set<string>();
   /** For each script, the loop's own time for a step, which is the shortest gap after the probe. */
@@ -121,7 +121,7 @@ export class SoloTimes {
       const key = wait.keys.get(call);
       if (!key) continue;
       const [samples, sample] = [getOrAdd(this.samples, key, () => []), sampleOf(wait, call)];
-      if (samples.unshift(sample) > MAX_SAMPLES) samples.pop();
+      if (samples.unshift(sample) > MAX_SOLO_SAMPLES) samples.pop();
       const nestedMs = wait.nesting.startedBy(call).length ? (sample.nested?.ms ?? 0) : 0;
       keepLeast(this.quickestMs, wait.script, sample.gapMs - nestedMs);
       isUseful ||= Boolean(plan?.wanted.has(key));

@@ -19,7 +19,7 @@ export interface TimedWait {
 }
 
 /** How long a call took alone. */
-export interface Sample {
+export interface SoloSample {
   gapMs: number;
   /** The conversations that its tool had. A serial run makes them slower, so their time must be replaced. */
   nested?: { ms: number; kinds: string[]; hadRounds: boolean };
@@ -84,7 +84,7 @@ function unlinkedIn({ step: { request }, endMs, nesting }: TimedWait): Conversat
 }
 
 /** Measures the only call of a wait. */
-export function sampleOf(wait: TimedWait, call: ToolCall): Sample {
+export function sampleOf(wait: TimedWait, call: ToolCall): SoloSample {
   const { gapMs, endMs } = wait;
   const shareOf = (spans: ConversationSpan[]): number => coveredMs(spans, endMs - gapMs, endMs);
   const linked = wait.nesting.startedBy(call);
@@ -96,7 +96,7 @@ export function sampleOf(wait: TimedWait, call: ToolCall): Sample {
 }
 
 /** Returns a function that gives the conversations which a call of this wait had, given its samples. */
-export function twinFinder(wait: TimedWait): (call: ToolCall, samples: readonly Sample[]) => ConversationSpan[] {
+export function twinFinder(wait: TimedWait): (call: ToolCall, samples: readonly SoloSample[]) => ConversationSpan[] {
   let unclaimed: ConversationSpan[] | undefined;
   return (call, samples) => {
     const linked = wait.nesting.startedBy(call);
@@ -112,7 +112,7 @@ export function twinFinder(wait: TimedWait): (call: ToolCall, samples: readonly 
 }
 
 /** How long the call would take alone if its conversations took as long as `twins`. It is empty if that is unknown. */
-export function timesWith(samples: readonly Sample[], twins: ConversationSpan[], untilMs: number): number[] {
+export function timesWith(samples: readonly SoloSample[], twins: ConversationSpan[], untilMs: number): number[] {
   const twinMs = coveredMs(twins, 0, untilMs);
   return samples.flatMap(({ gapMs, nested }) => {
     if (nested && twins.length) return gapMs - nested.ms + twinMs;

@@ -1,7 +1,7 @@
 import { getOrAdd } from "../../base/lists.js";
 import { byConversation, type Conversation, isContinued, type Step, stepsOf } from "../../trace/conversations.js";
 import { byStart, coveredMs, gapsIn, type Interval, lengthOf, overlap, startingIn } from "../../trace/intervals.js";
-import { isRunning, isTimed, type ModelRequest, type TimedCall, type ToolCall, type Trace } from "../../trace/trace.js";
+import { isTimed, type ModelRequest, type TimedCall, type ToolCall, type Trace } from "../../trace/trace.js";
 import {
   type Duration,
   durationOf,
@@ -18,7 +18,7 @@ import {
 /** A loop that loses less time than this is not at fault. */
 export const MIN_LOSS_MS = 250;
 /** A log must show this many long pauses of the same length, to within this share, before they count as a sleep. */
-const STEADY = { count: 3, tolerance: 0.03 };
+const SLEEP = { count: 3, tolerance: 0.03 };
 
 const NO_OVERLAP = { savedMs: 0, possibleMs: 0 };
 
@@ -195,12 +195,12 @@ export function interruptedSteps(steps: readonly Step[]): Set<Step> {
 function keepSteadyIdle(waits: Wait[]): void {
   const long = waits.flatMap(({ idle }) => idle.filter((stretch) => lengthOf(stretch) > MIN_LOSS_MS));
   const usualMs = long.map(lengthOf).sort((a, b) => a - b)[long.length >> 1] ?? 0;
-  const steady = new Set(long.filter((stretch) => Math.abs(lengthOf(stretch) / usualMs - 1) <= STEADY.tolerance));
-  const isSleep = steady.size >= Math.max(STEADY.count, 0.75 * long.length);
+  const steady = new Set(long.filter((stretch) => Math.abs(lengthOf(stretch) / usualMs - 1) <= SLEEP.tolerance));
+  const isSleep = steady.size >= Math.max(SLEEP.count, 0.75 * long.length);
   for (const wait of waits) wait.idle = isSleep ? wait.idle.filter((stretch) => steady.has(stretch)) : [];
 }
 
-export interface Account {
+export interface WaitAccount {
   /** One for each request of the trace, in the same order. */
   waits: Wait[];
   conversations: Conversation<Wait>[];
@@ -208,7 +208,7 @@ export interface Account {
 }
 
 /** The trace must have no pauses. */
-export function accountOf(trace: Trace, limit = Number.POSITIVE_INFINITY, serverCalls = NO_SERVERS): Account {
+export function accountOf(trace: Trace, limit = Number.POSITIVE_INFINITY, serverCalls = NO_SERVERS): WaitAccount {
   const waits = stepsOf(trace).map((step) => new Wait(step, limit, serverCalls));
   const conversations = byConversation(trace, waits);
   const nesting = new Nesting(trace, conversations);
@@ -257,21 +257,4 @@ export function criticalCalls(trace: Trace): Set<ToolCall> {
       return typeof nextMs === "number" && isKnown ? chainAfter(request, nextMs) : [];
     }),
   );
-}
-
-/** Whether the agent gave up waiting for a tool or a response. */
-export function hasTimedOut({ requests, retries }: Trace): boolean {
-  const wasLeft = (call: ToolCall, answeredMs = Number.POSITIVE_INFINITY): boolean => {
-    const { startMs, endMs, outcome, sentBack, wasRepeated } = call;
-    if (startMs === null || !sentBack) return false;
-    if (outcome === "cancelled") return true;
-    return Boolean(wasRepeated) || endMs === null || endMs > answeredMs || (outcome === "ok" && sentBack === "error");
-  };
-  return retries > 0 || requests.some(({ calls, answeredMs }) => calls.some((call) => wasLeft(call, answeredMs)));
-}
-
-/** The same, or else the agent failed while a tool or a response was on its way, as it would if a timeout threw. */
-export function stoppedWaiting(trace: Trace): boolean {
-  const isOnItsWay = ({ endMs, calls }: ModelRequest): boolean => endMs === null || calls.some(isRunning);
-  return hasTimedOut(trace) || (trace.failure !== null && trace.requests.some(isOnItsWay));
 }
