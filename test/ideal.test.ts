@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { Arm } from "../src/analysis/arm.js";
-import { idealSpans } from "../src/analysis/ideal.js";
 import { rowOf } from "../src/analysis/row.js";
 import { parallelMs } from "../src/analysis/trial/durations.js";
+import { idealSpans } from "../src/analysis/trial/ideal.js";
 import { VirtualClock } from "../src/base/clock.js";
 import { executeCalls, gate, run } from "../src/index.js";
 import { Batch } from "../src/tools/batch.js";

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { inferTimes } from "../src/analysis/inferred.js";
+import { inferTimes } from "../src/analysis/own-tools/inferred.js";
 import { plotOf } from "../src/report/plot.js";
 import { traceOf } from "./support/recording.js";
 

@@ -1,8 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { Arm } from "../src/analysis/arm.js";
-import { SerialRuns } from "../src/analysis/own-tools/serial-runs.js";
-import { SoloTimes } from "../src/analysis/own-tools/solo-times.js";
+import { SerialRuns, SoloTimes } from "../src/analysis/own-tools/serial-runs.js";
 import { rowOf } from "../src/analysis/row.js";
 import { analyseTrial } from "../src/analysis/trial.js";
 import { Unchecked } from "../src/analysis/unchecked.js";

@@ -7,16 +7,16 @@ import { conversationsOf, stepsOf, withoutPauses } from "../trace/conversations.
 import { byStart, coveredMs, crowdsIn, type Interval, lengthOf } from "../trace/intervals.js";
 import { isTimed, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
 import { Arm } from "./arm.js";
-import { starterOf, subAgentSpans, waitsForUser } from "./inferred.js";
 import type { Candidate, LogFacts, Saved } from "./log/facts.js";
+import { starterOf, subAgentSpans, waitsForUser } from "./own-tools/inferred.js";
 import {
   drawingOf,
+  type ListedWait,
   type LogSummary,
   type Overlap,
   type RecordingFacts,
   type Report,
   type SuggestedChange,
-  type Wait,
 } from "./report.js";
 import { rowOf } from "./row.js";
 import { directCalls } from "./score.js";
@@ -210,7 +210,7 @@ function measurable(trace: Trace): Trace {
   return { ...trace, requests };
 }
 
-function listedWaitOf(period: WorkPeriod): Wait {
+function listedWaitOf(period: WorkPeriod): ListedWait {
   const { conversation, calls, startMs } = period;
   return { conversation, tools: calls.map(({ name }) => name), startMs, ms: roundMs(lengthOf(period)) };
 }

@@ -3,12 +3,11 @@ import type { ClockKind, FORMAT, Source } from "../trace/run.js";
 import type { Trace } from "../trace/trace.js";
 import type { ArmName } from "./arm.js";
 import type { ProbeResult } from "./check/result.js";
+import type { Ranking, Saving } from "./compare/arms.js";
 import type { ArmVerdict } from "./gate/judge.js";
 import type { Verdict } from "./gate/sequential.js";
 import type { LogFacts } from "./log/facts.js";
-import type { Ranking } from "./ranking.js";
 import type { Entry, Row } from "./row.js";
-import type { Saving } from "./saving.js";
 import { type Estimate, known } from "./statistics.js";
 
 /** How one measure of one arm moved between two saved runs. */
@@ -25,7 +24,7 @@ export interface Change extends ArmName {
 }
 
 /** A wait for the tools of one response, or for the model if `tools` is empty. */
-export interface Wait {
+export interface ListedWait {
   conversation: number;
   tools: string[];
   startMs: number;
@@ -57,11 +56,11 @@ export interface RecordingFacts {
   modelMs: number;
   toolMs: number;
   neitherMs: number;
-  batches: { count: number; longest: Wait[] };
+  batches: { count: number; longest: ListedWait[] };
   overlaps: { count: number; ms: number; conversations: number; mostAtOnce: number; longest: Overlap[] };
   /** The first is the one that would save most. */
   changes: SuggestedChange[];
-  longestWait: Wait | null;
+  longestWait: ListedWait | null;
 }
 
 /** The JSON output of a run, and the part that every other command's has too. */

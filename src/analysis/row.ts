@@ -1,3 +1,4 @@
+import { upperFirst } from "../base/format.js";
 import { groupBy } from "../base/lists.js";
 import type { Scenario } from "../scenario/schema.js";
 import { scriptOf, scriptsOf } from "../scenario/scripts.js";
@@ -7,7 +8,7 @@ import type { Efficiency } from "./efficiency.js";
 import type { FailedCalls } from "./failed-calls.js";
 import type { Finding } from "./findings/kinds.js";
 import type { Metric } from "./metrics.js";
-import { sentencesOf, upperFirst } from "./score.js";
+import { sentencesOf } from "./score.js";
 import { type Estimate, known, meanOf, pairedRatio, quantile, roundNoise, timeInterval } from "./statistics.js";
 
 /** One arm's results. docs/metrics.md defines each field. `null` is unknown. */

@@ -154,5 +154,3 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
   const repeats = calls > attempts.size ? repeatsIn(steps) : new Set<ToolCall>();
   return { mistake, hasUnrunCalls, rounds, neededRounds, attempts, repeats };
 }
-
-export const upperFirst = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);

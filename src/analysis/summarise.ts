@@ -12,11 +12,10 @@ import {
   type RunHeader,
 } from "../trace/run.js";
 import { ARM_KINDS, mainArmKind, REFERENCE } from "../trace/strategies.js";
+import { rank, savingOf } from "./compare/arms.js";
 import { gatedSetups, judgeSetup, overallVerdict } from "./gate/judge.js";
-import { rank } from "./ranking.js";
 import { drawingOf, type Report, type RunSummary } from "./report.js";
 import { type Entry, type Row, rowOf, whyNotReference } from "./row.js";
-import { savingOf } from "./saving.js";
 import type { Tally } from "./tally.js";
 
 /** `skippedMs` is unset if it is not known how much the run skipped. */

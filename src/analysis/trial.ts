@@ -7,10 +7,10 @@ import type { ArmKind } from "../trace/strategies.js";
 import type { Trace } from "../trace/trace.js";
 import { inspect } from "./findings/index.js";
 import type { PlacedFinding } from "./findings/kinds.js";
-import { type Ideal, idealFor } from "./ideal.js";
 import { measureTrace, type Scored, type TrialMetrics } from "./metrics.js";
 import { neverMade, type Reason, scoreConversation } from "./score.js";
 import { type ServerCalls, withResources } from "./trial/durations.js";
+import { type Ideal, idealFor } from "./trial/ideal.js";
 import { accountOf } from "./trial/waits.js";
 
 export interface TrialAnalysis {

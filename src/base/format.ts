@@ -82,3 +82,5 @@ export function suggest(given: string, known: readonly string[], label: string):
   const nearest = nearMiss(given, known);
   return nearest ? `Did you mean "${nearest}"?` : `${label}: ${listOf(known, 20)}.`;
 }
+
+export const upperFirst = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);

@@ -1,7 +1,7 @@
 import { bin, max, range, sum } from "d3-array";
+import { SAVING_CAUSES, type Saving } from "../analysis/compare/arms.js";
 import type { LogFacts } from "../analysis/log/facts.js";
 import type { Row } from "../analysis/row.js";
-import { SAVING_CAUSES, type Saving } from "../analysis/saving.js";
 import { formatCount, formatMs, formatShare, formatUsd, listOf, plural } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { REFERENCE } from "../trace/strategies.js";

@@ -1,7 +1,7 @@
 import type { ArmVerdict } from "../analysis/gate/judge.js";
-import { idealSpans } from "../analysis/ideal.js";
 import type { Drawing, Report } from "../analysis/report.js";
 import type { Row } from "../analysis/row.js";
+import { idealSpans } from "../analysis/trial/ideal.js";
 import { groupBy } from "../base/lists.js";
 import { isSameSetup, setupTitle } from "../scenario/setup.js";
 import { mainOf } from "../trace/strategies.js";

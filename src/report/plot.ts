@@ -1,5 +1,5 @@
 import { CallTally, isFailedCall } from "../analysis/failed-calls.js";
-import { inferTimes, starterOf } from "../analysis/inferred.js";
+import { inferTimes, starterOf } from "../analysis/own-tools/inferred.js";
 import { criticalCalls } from "../analysis/trial/waits.js";
 import { formatCount, formatUsd } from "../base/format.js";
 import { present } from "../base/lists.js";

@@ -7,12 +7,12 @@ import {
   formatShare,
   formatUsd,
   listOf,
+  upperFirst,
 } from "../../base/format.js";
 import { getOrAdd, groupBy, present } from "../../base/lists.js";
 import type { BaselineArm, BaselineMetric, Profile } from "../../trace/run.js";
 import type { Arm } from "../arm.js";
 import { isFailedCall } from "../failed-calls.js";
-import { upperFirst } from "../score.js";
 import {
   type Estimate,
   meanInterval,

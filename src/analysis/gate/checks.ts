@@ -1,9 +1,9 @@
-import { formatShare, listOf, plural } from "../../base/format.js";
+import { formatShare, listOf, plural, upperFirst } from "../../base/format.js";
 import { present } from "../../base/lists.js";
 import type { GateRules } from "../../scenario/schema.js";
 import type { Arm } from "../arm.js";
 import type { Finding } from "../findings/kinds.js";
-import { type Reason, sentencesOf, upperFirst } from "../score.js";
+import { type Reason, sentencesOf } from "../score.js";
 import { type Estimate, shareInterval, TAIL_95 } from "../statistics.js";
 import { MIN_LOSS_MS } from "../trial/waits.js";
 import { type IntervalRule, liesWithin } from "./interval-rules.js";

@@ -1,4 +1,4 @@
-import type { RecordingFacts, RecordingSummary, Report, Wait } from "../../analysis/report.js";
+import type { ListedWait, RecordingFacts, RecordingSummary, Report } from "../../analysis/report.js";
 import { clip, formatCount, formatMs, listOf, plural } from "../../base/format.js";
 import { present } from "../../base/lists.js";
 import { type Block, heading, itemBlocks, type Layout, paragraph, partOf, type Section } from "../blocks.js";
@@ -27,7 +27,7 @@ export function timeSentence({ wallMs, modelMs, toolMs, neitherMs }: RecordingFa
 
 const TIME_MEANING = `A sub-agent's requests are model time. "Neither" is the app's own work, or a wait for its user.`;
 
-const toolsOf = ({ tools }: Wait): string => clip(toolsPhrase({ tools }), TOOLS_LENGTH);
+const toolsOf = ({ tools }: ListedWait): string => clip(toolsPhrase({ tools }), TOOLS_LENGTH);
 
 function overlapSentence({ overlaps }: RecordingFacts): string {
   const [longest] = overlaps.longest;

@@ -1,4 +1,4 @@
-import { contenderName, type Ranking } from "../../analysis/ranking.js";
+import { contenderName, type Ranking } from "../../analysis/compare/arms.js";
 import type { Report } from "../../analysis/report.js";
 import { isMostlyBad } from "../../analysis/row.js";
 import { formatChange, formatMs, formatShare } from "../../base/format.js";

@@ -1,8 +1,8 @@
-import { getOrAdd } from "../base/lists.js";
-import { conversationsOf, type Step, stepsOf } from "../trace/conversations.js";
-import type { Interval } from "../trace/intervals.js";
-import { isTimed, type ToolCall, type Trace } from "../trace/trace.js";
-import { gapAfter } from "./trial/waits.js";
+import { getOrAdd } from "../../base/lists.js";
+import { conversationsOf, type Step, stepsOf } from "../../trace/conversations.js";
+import type { Interval } from "../../trace/intervals.js";
+import { isTimed, type ToolCall, type Trace } from "../../trace/trace.js";
+import { gapAfter } from "../trial/waits.js";
 
 /** Guesses when an agent's own tools ran. The guesses are for drawing only, and no metric or finding may use them. */
 

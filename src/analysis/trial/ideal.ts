@@ -1,9 +1,9 @@
-import { roundMs } from "../base/clock.js";
-import type { Scenario } from "../scenario/schema.js";
-import { byStart, gapsIn, type Interval } from "../trace/intervals.js";
-import type { ArmKind } from "../trace/strategies.js";
-import { isTimed, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
-import { accountOf, type Wait, type WaitAccount } from "./trial/waits.js";
+import { roundMs } from "../../base/clock.js";
+import type { Scenario } from "../../scenario/schema.js";
+import { byStart, gapsIn, type Interval } from "../../trace/intervals.js";
+import type { ArmKind } from "../../trace/strategies.js";
+import { isTimed, type ModelRequest, type ToolCall, type Trace } from "../../trace/trace.js";
+import { accountOf, type Wait, type WaitAccount } from "./waits.js";
 
 /** How a trial compares with what `parallel` would have done with the same responses and tool durations. */
 export interface Ideal {
