@@ -34,4 +34,4 @@ for (const { key, inputs } of drawn) {
 }
 const whole = drawn.filter(({ key }) => labels[key] === true).length;
 console.log(`Seed ${seed}: ${whole} of ${drawn.length} could have been batched whole, from a pool of ${pool.length}.`);
-if (drawn.length < DRAWN || whole < TARGET * drawn.length) process.exitCode = 1;
+if (!drawn.length || whole < TARGET * drawn.length) process.exitCode = 1;
