@@ -195,12 +195,35 @@ it("removes the app's own secrets from a recorded scenario, in whatever form a t
   expect(read("app.yaml")).toMatch(/t1aaaabbbbccccddddeeee.*west-europe/s);
 });
 
-it("removes the secrets of .env from a run file", async () => {
+it("removes the secrets of .env and of the command from a run file", async () => {
   const source = `
     const tools = [{ type: "function", function: { name: "get_row" } }];
-    await chat({ tools, model: env.SHOP_SECRET });`;
-  const { read } = await withApp(source, [...ON_MOCK, "--out", "run.jsonl"], { dotenv: "SHOP_SECRET=hidden-1" });
+    await chat({ tools, model: env.SHOP_SECRET + env.INLINE_TOKEN });`;
+  const { read } = await withApp(source, [...ON_MOCK, "--out", "run.jsonl"], {
+    dotenv: "SHOP_SECRET=hidden-1",
+    prefix: "INLINE_TOKEN=hidden-2 ",
+  });
   expect([read("run.jsonl").includes("hidden"), read("run.jsonl").includes("[redacted]")]).toEqual([false, true]);
+});
+
+it("records and gates an app that keeps its tools in Gemini's cache", async () => {
+  const model = await stub(({ tools, contents }) => {
+    if (tools) return json({ name: "cachedContents/real" });
+    const part = contents.length > 1 ? { text: "Done." } : { functionCall: { name: "get_row", args: {} } };
+    return json({ candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }] });
+  });
+  const source = `
+    const send = async (path, body) => (await post(env.GOOGLE_GEMINI_BASE_URL + "/v1beta/" + path, {}, body)).json();
+    const { name } = await send("cachedContents", { tools: [{ functionDeclarations: [{ name: "get_row" }] }] });
+    const ask = async (...contents) =>
+      (await send("models/gemini-2.5-flash:generateContent", { cachedContent: name, contents })).candidates[0].content;
+    const prompt = { role: "user", parts: [{ text: "Go." }] };
+    const asked = await ask(prompt);
+    await ask(prompt, asked, { role: "user", parts: [{ functionResponse: { name: "get_row", response: {} } }] });
+    keep(asked.parts[0].functionCall.name);`;
+  const { read } = await withApp(source, ["record", "--base-url", model.url, "--out", "app.yaml"]);
+  const gated = await withApp(source, ON_MOCK.with(1, scratch().write("app.yaml", read("app.yaml"))));
+  expect([gated.code, gated.kept()]).toEqual([0, "get_row"]);
 });
 
 describe("the mock", () => {

@@ -9,7 +9,7 @@ import { Gateway } from "../gateway/gateway.js";
 import { MockBackend } from "../gateway/mock-backend.js";
 import { ProxyBackend } from "../gateway/proxy-backend.js";
 import type { GatewayServer } from "../gateway/server.js";
-import { upstreamOf } from "../gateway/upstream.js";
+import { Upstream } from "../gateway/upstream.js";
 import { REQUEST_TIMEOUT_MS } from "../loop/live/model.js";
 import type { RunContext } from "../loop/trials.js";
 import type { Pacing } from "../mock/pacing.js";
@@ -85,7 +85,7 @@ class AgentTrial implements Launch {
     this.activity = new Activity(clock, 0);
     this.fit = new Fit(scenario, context);
     const draws = { seed: header.seed, trial };
-    const upstream = upstreamOf(header.baseUrl, WIRES[setup.api].provider);
+    const upstream = new Upstream(header.baseUrl, WIRES[setup.api].provider);
     const onMismatch = (difference: string): void => {
       this.fit.mismatch ??= difference;
       stopAgent(this.stop, { kind: "mismatch" });

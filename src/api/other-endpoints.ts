@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from "node:crypto";
-import { type AnyJson, asCount, asText, canonical, field, isRecord } from "../base/json.js";
+import { type AnyJson, asCount, asText, canonical, digest, field, isRecord } from "../base/json.js";
 import { DISCARD_PATH } from "./environment.js";
 import { MOCK_TOKEN, TOKEN_PATH } from "./gemini/account.js";
 import { listIn } from "./gemini/read.js";
@@ -20,6 +20,26 @@ export function readOtherResponse(body: AnyJson): { model: string; usage: Usage 
   const input = asCount(body?.usage?.input_tokens ?? body?.usage?.prompt_tokens);
   const output = asCount(body?.usage?.output_tokens ?? body?.usage?.completion_tokens) ?? 0;
   return { model: asText(body?.model), usage: input === null ? null : plainUsage(input, output) };
+}
+
+const CACHES_PATH = "/cachedContents";
+
+/** Gemini lets an app store its tools, its system prompt and the start of a history, and then name them in a request. */
+export class CachedContents {
+  private readonly byName = new Map<unknown, AnyJson>();
+
+  /** Takes any request to another endpoint, with its response. */
+  note(path: string, sent: AnyJson, response: AnyJson): void {
+    if (path.endsWith(CACHES_PATH) && response?.name) this.byName.set(response.name, sent);
+  }
+
+  /** Returns a model request's body as the model sees it. */
+  expand(body: AnyJson): AnyJson {
+    const cached = this.byName.get(field(body, "cachedContent"));
+    return cached
+      ? { ...cached, ...body, contents: [...listIn(cached, "contents"), ...listIn(body, "contents")] }
+      : body;
+  }
 }
 
 const DIMENSIONS = { usual: 1536, large: 3072, max: 16_384 };
@@ -93,7 +113,9 @@ export function mockOtherResponse(method: string, path: string, body: AnyJson, m
   // A conversation that begins with items would hold a history that the mock has not seen.
   if (method === "POST" && path.endsWith("/conversations") && !body?.items?.length)
     return { id: `conv_${randomUUID()}`, object: "conversation", created_at: MOCK_CREATED, metadata: body?.metadata };
+  if (method === "DELETE" && path.includes(`${CACHES_PATH}/`)) return {};
   if (method !== "POST" || !isRecord(body)) return undefined;
+  if (path.endsWith(CACHES_PATH)) return { name: `cachedContents/${digest(canonical(body))}`, model: body.model };
   if (path.endsWith("/responses/compact") && Array.isArray(body.input)) return compaction(body.input);
   if (path.endsWith("/embeddings")) return embeddings(body);
   if (path.endsWith(":embedContent")) return { embedding: geminiEmbedding(body) };

@@ -3,9 +3,10 @@ import { type ConversationFinding, mockGateway } from "../agent/mock-session.js"
 import { ServedTrials } from "../agent/served-trials.js";
 import type { Report } from "../analysis/report.js";
 import { directCalls } from "../analysis/score.js";
+import { DUMMY_KEYS } from "../api/environment.js";
 import { whyBehindScripts } from "../api/tools-on-offer.js";
 import { DEFAULT_SEED } from "../base/random.js";
-import { DUMMY_KEYS, taskVariables } from "../gateway/environment.js";
+import { taskVariables } from "../gateway/environment.js";
 import { type Server, startServer } from "../gateway/server.js";
 import { Servers } from "../mcp/servers.js";
 import { describeMismatch } from "../mock/position.js";

@@ -1,5 +1,6 @@
 import type { OutgoingHttpHeaders } from "node:http";
 import { FALLBACK_MOCK, wireAt } from "../api/index.js";
+import type { CachedContents } from "../api/other-endpoints.js";
 import type { AgentRequest, ApiRequest, Rejection, Wire, WireMock } from "../api/wire.js";
 import type { AnyJson } from "../base/json.js";
 import type { Exchange, Recorder } from "../observe/recorder.js";
@@ -33,6 +34,7 @@ export interface ModelCall {
 
 /** What answers the requests that reach the gateway: the mock model, or a real API. */
 export interface Backend {
+  readonly caches: CachedContents;
   respond(call: ModelCall): HttpResponse | Promise<HttpResponse>;
   /** For a request that is not a model request. */
   respondToOther(http: HttpRequest): HttpResponse | Promise<HttpResponse>;

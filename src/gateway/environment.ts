@@ -3,8 +3,6 @@ import { PROVIDERS } from "../api/providers.js";
 import { clip, listOf } from "../base/format.js";
 import type { Scenario } from "../scenario/schema.js";
 
-export { DUMMY_KEYS } from "../api/environment.js";
-
 const MAX_RECORDED_PROMPT = 20_000;
 
 const urlVariables = PROVIDERS.map((provider) => provider.urlVariables[0]);

@@ -75,7 +75,7 @@ export class Gateway {
     if (!isRecord(body)) return errorResponse(wire, 400, "The request body is not a JSON object.");
     if (nestsDeeperThan(body, MAX_NESTING))
       return errorResponse(wire, 400, `The request nests over ${MAX_NESTING} levels deep.`);
-    const sent = wire.reader.readRequest(body, http.path);
+    const sent = wire.reader.readRequest(backend.caches.expand(body), http.path);
     if (!recorder) return backend.respond({ http, wire, body, request: sent, startMs });
     const agent = codingAgentNamed(http.headers["user-agent"]);
     const scenario = this.observation?.scenario;

@@ -1,5 +1,5 @@
 import { ALL_WIRES, APIS } from "../api/index.js";
-import { mockOtherResponse } from "../api/other-endpoints.js";
+import { CachedContents, mockOtherResponse } from "../api/other-endpoints.js";
 import { badRequest } from "../api/rejections.js";
 import { estimateUsage } from "../api/tokens.js";
 import { partsOf } from "../api/turns.js";
@@ -41,7 +41,7 @@ export interface MockOptions {
   onUnanswered?(endpoint: string): void;
 }
 
-function historyRejection(
+function storedHistoryRejection(
   mock: WireMock,
   { request: { serverHistory }, parent }: Exchange,
 ): Rejection | null | undefined {
@@ -51,6 +51,7 @@ function historyRejection(
 
 /** Answers with the mock model, at the scenario's pace. It rejects what the real APIs reject, in their words. */
 export class MockBackend implements Backend {
+  readonly caches = new CachedContents();
   private requests = 0;
   private hasCutOff = false;
 
@@ -73,7 +74,7 @@ export class MockBackend implements Backend {
     const hasOddNames = scenario.recorded && request.tools.some(({ name }) => portableName(name) !== name);
     const checked = hasOddNames ? { ...body, tools: undefined } : body;
     const rejection =
-      (recording && historyRejection(mock, recording.exchange)) ??
+      (recording && storedHistoryRejection(mock, recording.exchange)) ??
       mock.rejection(checked, request, http.headers, scenario.mock?.habit);
     if (rejection) return reject(rejection);
 
@@ -149,6 +150,7 @@ export class MockBackend implements Backend {
     if (!wire?.mock.counter) {
       const models = [...new Set(scriptsOf(this.scenario).map(({ scenario }) => scenario.model))];
       const answer = mockOtherResponse(method, path, sent, models);
+      this.caches.note(path, sent, answer);
       if (answer) return jsonResponse(200, answer);
       this.options.onUnanswered?.(`${method} ${path}`);
       const message = `The mock does not answer ${method} ${path}. It answers the model requests of ${listOf(APIS)}, and serves /tools.`;

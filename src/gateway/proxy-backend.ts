@@ -2,7 +2,7 @@ import { EventEmitter, once } from "node:events";
 import { PassThrough } from "node:stream";
 import { errorCause, errorMessage, MAX_ERROR_LENGTH, neverConnected } from "../api/errors.js";
 import { wireAt } from "../api/index.js";
-import { mayBeBilled, readOtherResponse } from "../api/other-endpoints.js";
+import { CachedContents, mayBeBilled, readOtherResponse } from "../api/other-endpoints.js";
 import { providerOf } from "../api/providers.js";
 import { type ReadResponse, ResponseReader } from "../api/response.js";
 import type { Clock } from "../base/clock.js";
@@ -42,6 +42,7 @@ type Relay = (respond: Respond) => Promise<Bill>;
 
 /** Passes an agent's traffic on to the real API under the budget, and records the model requests in it. */
 export class ProxyBackend implements Backend {
+  readonly caches = new CachedContents();
   private inFlight = 0;
   private readonly changes = new EventEmitter().setMaxListeners(0);
 
@@ -80,16 +81,18 @@ export class ProxyBackend implements Backend {
         (error) => this.failureResponse(http, error),
       );
     }
-    const model = asText(parseJson(http.body.toString())?.model);
-    const billed = billedOtherRequest(http.path, model, http.body.length);
+    const sent = parseJson(http.body.toString());
+    const billed = billedOtherRequest(http.path, asText(sent?.model), http.body.length);
     return this.underBudget(http, billed, async (respond) => {
       const reply = await send();
       const [status, body] = [reply.statusCode ?? 502, new PassThrough()];
       respond({ status, headers: endToEnd(reply.headers), body });
       const pieces: Buffer[] = [];
       const isComplete = await receive(reply, body.write.bind(body), (bytes) => pieces.push(bytes));
+      const answer = parseJson(Buffer.concat(pieces).toString());
+      this.caches.note(http.path, sent, answer);
       body[isComplete ? "end" : "destroy"]();
-      return status < 300 ? { ...readOtherResponse(parseJson(Buffer.concat(pieces).toString())), isComplete } : "free";
+      return status < 300 ? { ...readOtherResponse(answer), isComplete } : "free";
     });
   }
 

@@ -142,5 +142,3 @@ export async function receive(
     await decoded;
   }
 }
-
-export const upstreamOf = (baseUrl?: string, own?: Provider): Upstream => new Upstream(baseUrl, own);

@@ -3,7 +3,7 @@ import { InputError } from "../base/errors.js";
 import { quote, suggest } from "../base/format.js";
 import { type Connection, PING_MS, ServerFailure } from "./connection.js";
 import { type Bench, type Concurrency, chooseMixed, Examination, type Examined, timeMixed } from "./examine.js";
-import { failed, MIXED, missingHint, mixedResult, skipped, toolResult, withFirstCauses } from "./results.js";
+import { failedLine, MIXED, missingHint, mixedResult, skippedLine, toolResult, withFirstCauses } from "./results.js";
 import { LARGEST_GROUP } from "./timing.js";
 import { isReadOnly, type McpTool, madeUpInputs } from "./tools.js";
 
@@ -90,7 +90,7 @@ export class ServerCheck {
             bench ??= await benchFor(this.connection);
             return this.checkTool(bench, tool, callable.length > FEW_TOOLS);
           })
-        : skipped(tool.name, NOT_CALLED, needsTask(tool) ? NEEDS_TASK : MAY_WRITE);
+        : skippedLine(tool.name, NOT_CALLED, needsTask(tool) ? NEEDS_TASK : MAY_WRITE);
       checks.push({ ...result, findings: [...result.findings, ...missingHint(tool)] });
     }
     const chosen = chooseMixed(this.examined);
@@ -120,26 +120,26 @@ export class ServerCheck {
 
   /** A server that answers calls alone, and crashes or hangs when they overlap, has failed. */
   private async unlessLost(name: string, check: () => Promise<ProbeResult>): Promise<ProbeResult> {
-    if (this.connection.lost.aborted) return skipped(name, NOT_CALLED, "The check had been stopped.");
+    if (this.connection.lost.aborted) return skippedLine(name, NOT_CALLED, "The check had been stopped.");
     this.current = undefined;
     try {
       return await check();
     } catch (error) {
       if (!(error instanceof ServerFailure)) throw error;
       if (!this.current && name !== MIXED && error.kind === "breakdown")
-        return skipped(
+        return skippedLine(
           name,
           NOT_CALLED,
           `The server broke down when it was sent pings, which it must answer. ${error.summary}`,
         );
       const wereTogether = name === MIXED || ((this.current as Examination | undefined)?.lastSent ?? 0) > 1;
       return wereTogether && error.kind === "breakdown"
-        ? failed(
+        ? failedLine(
             name,
             "Broke down when calls overlapped",
             `A call alone succeeded, and then several were sent together. ${error.summary}`,
           )
-        : skipped(name, "No answer", `${error.summary} To check only other tools, name them with --probe.`);
+        : skippedLine(name, "No answer", `${error.summary} To check only other tools, name them with --probe.`);
     }
   }
 }

@@ -28,11 +28,11 @@ function line(name: string, status: ProbeResult["status"], description: string):
   return { name, group: "required", status, description, findings: [] };
 }
 
-export function skipped(name: string, description: string, reason: string): ProbeResult {
+export function skippedLine(name: string, description: string, reason: string): ProbeResult {
   return { ...line(name, "skipped", description), reason };
 }
 
-export function failed(name: string, description: string, cause: ProbeFinding | string): ProbeResult {
+export function failedLine(name: string, description: string, cause: ProbeFinding | string): ProbeResult {
   const rerun = name === MIXED ? undefined : `abreast check --probe ${shellQuoted(name)} --mcp SERVER`;
   const result = { ...line(name, "failed", description), counts: true as const, rerun };
   if (typeof cause === "string") return { ...result, failure: cause, fix: FINDING_KINDS["server-busy"].fix };
@@ -96,7 +96,7 @@ export function toolResult(examined: Examined, madeUp: unknown, minMs: number): 
   const reason = skipReason(examined, madeUp, minMs);
   if (reason)
     return {
-      ...skipped(tool, examination.aloneMs.length ? alone : "Refused", reason),
+      ...skippedLine(tool, examination.aloneMs.length ? alone : "Refused", reason),
       aloneMs: examination.aloneMs.length ? round(lowMs) : undefined,
     };
 
@@ -116,22 +116,26 @@ export function toolResult(examined: Examined, madeUp: unknown, minMs: number): 
   if (behaviour.kind === "busy") {
     const { size = GROUP_SIZES[0], refusals = [] } = examination.groups.at(-1) ?? {};
     const message = `${tool} refused ${refusals.length} of ${size} calls that were sent together: ${quoted(behaviour.error)}. The same call succeeded alone.`;
-    return { ...failed(tool, description, finding("server-busy", message)), ...figures };
+    return { ...failedLine(tool, description, finding("server-busy", message)), ...figures };
   }
   const largest = groups.at(-1);
   if (behaviour.kind !== "serial" || !largest) return { ...line(tool, "passed", description), ...figures };
   const message = `${largest.size} calls to ${tool} took ${formatMs(largest.ms)} together, and one takes ${formatMs(lowMs)} alone. So they ran one at a time.`;
-  return { ...failed(tool, description, finding("server-serial", message, largest.ms - lowMs)), ...figures };
+  return { ...failedLine(tool, description, finding("server-serial", message, largest.ms - lowMs)), ...figures };
 }
 
 export function mixedResult({ kind, tools, aloneMs, togetherMs, error }: Mixed): ProbeResult {
   const names = listOf(tools);
-  if (kind === "unclear" && error !== undefined) return skipped(MIXED, names, unexplained(error));
+  if (kind === "unclear" && error !== undefined) return skippedLine(MIXED, names, unexplained(error));
   if (kind === "unclear")
-    return skipped(MIXED, names, "Their results changed from one try to the next. Check again on a quieter machine.");
+    return skippedLine(
+      MIXED,
+      names,
+      "Their results changed from one try to the next. Check again on a quieter machine.",
+    );
   if (kind === "busy") {
     const message = `Calls to ${names} were sent together, and the server refused one: ${quoted(error)}. The same call succeeded alone.`;
-    return failed(MIXED, `${names} were refused together`, finding("server-busy", message));
+    return failedLine(MIXED, `${names} were refused together`, finding("server-busy", message));
   }
   const description = `${names} took ${formatMs(togetherMs)} together, and ${formatMs(aloneMs)} one by one`;
   const groups = [
@@ -139,7 +143,7 @@ export function mixedResult({ kind, tools, aloneMs, togetherMs, error }: Mixed):
   ];
   if (kind === "overlapped") return { ...line(MIXED, "passed", description), groups };
   return {
-    ...failed(MIXED, description, finding("server-serial", `${description}. So they wait for each other.`)),
+    ...failedLine(MIXED, description, finding("server-serial", `${description}. So they wait for each other.`)),
     groups,
   };
 }

@@ -5,7 +5,7 @@ import { InputError } from "../base/errors.js";
 import { formatCount } from "../base/format.js";
 import { LIMITS } from "../base/limits.js";
 import { checkOneKey } from "../gateway/upstream.js";
-import { type Recording, recordedIndex, replayableArmKinds } from "../loop/replay/trials.js";
+import { type Replay, recordedIndex, replayableArmKinds } from "../loop/replay/trials.js";
 import { refuseRealWrites } from "../scenario/real-writes.js";
 import { type Setup, setupName, usesRealTools, usesServers } from "../scenario/setup.js";
 import { armKindsFor, cannotRunReference, type RunHeader } from "../trace/run.js";
@@ -47,7 +47,7 @@ function checkPeer({ api, scenario }: Setup): void {
   if (peer) requirePeer(peer, `The ${api} API of ${scenario.model}`);
 }
 
-function checkReplayable(recording: Recording, header: RunHeader): void {
+function checkReplayable(recording: Replay, header: RunHeader): void {
   const { file, header: recorded } = recording;
   for (const setup of header.setups) recordedIndex(setup, recording);
   const missing = header.runners.find((kind) => !replayableArmKinds(recording).includes(kind));
@@ -81,7 +81,7 @@ export function checkPlan(
   header: RunHeader,
   options: MeasureCommand,
   resumed: (SavedRun & { file: string }) | undefined,
-  recording: Recording | undefined,
+  recording: Replay | undefined,
 ): void {
   if (resumed) checkResumable(resumed.file, resumed.tally.header, header);
   checkFeasible(header, options);

@@ -8,7 +8,7 @@ import { InputError } from "../base/errors.js";
 import { digest } from "../base/json.js";
 import { DEFAULT_SEED } from "../base/random.js";
 import { isLocalModel } from "../loop/live/model.js";
-import { type Recording, readRecording, replayableArmKinds } from "../loop/replay/trials.js";
+import { type Replay, readReplay, replayableArmKinds } from "../loop/replay/trials.js";
 import { type Setup, setupName, usesRealTools, usesServers } from "../scenario/setup.js";
 import { type ClockKind, FORMAT, isFree, originOf, type RunHeader } from "../trace/run.js";
 import { type ArmKind, mainArmKind, REFERENCE, STRATEGY_NAMES } from "../trace/strategies.js";
@@ -25,7 +25,7 @@ export interface Plan {
   /** Whose loop is measured. */
   subject: { kind: "loop" } | ({ kind: "agent"; allowWrites?: boolean } & AgentCommand);
   /** Where the model's responses come from. */
-  model: { kind: "mock" } | { kind: "live"; client?: object } | { kind: "replay"; recording: Recording };
+  model: { kind: "mock" } | { kind: "live"; client?: object } | { kind: "replay"; recording: Replay };
   concurrency: number;
   /** The files that were read, which no output may replace. */
   inputs: unknown[];
@@ -73,7 +73,7 @@ export async function makePlan(options: MeasureCommand): Promise<Plan> {
   const isGate = options.command === "gate";
   const outputs = (options.out ?? []).filter((path) => !resume || resolve(path) !== resolve(resume));
   const resumed = resume ? { ...(await readUnsettled([resume])), file: resume } : undefined;
-  const recording = options.replay ? await readRecording(options.replay) : undefined;
+  const recording = options.replay ? await readReplay(options.replay) : undefined;
   const baseline = options.baseline ? (await readSaved([options.baseline])).tally : undefined;
   const before = resumed?.tally.header;
   const earlier = before ?? recording?.header;

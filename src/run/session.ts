@@ -58,7 +58,7 @@ export class Session {
     this.budget = header.budget && new Budget(header.budget, prices);
     const secrets = new Secrets(JSON.stringify(header.setups));
     this.maySeeSecrets = model.kind === "live" || hasAgent(header) || header.setups.some(usesRealTools);
-    if (this.maySeeSecrets) learnCredentials(secrets);
+    if (this.maySeeSecrets) learnCredentials(secrets, plan.subject.kind === "agent" ? plan.subject.command : "");
     if (model.kind === "live") secrets.learn(Object.entries(model.client ?? {}));
     const notify = notifier(listeners, secrets, MAX_NOTICES);
     setMaxListeners(0, this.interrupt.signal);

@@ -38,15 +38,15 @@ export function replayModel(trace: Trace, clock: Clock): Model {
   };
 }
 
-export interface Recording {
+export interface Replay {
   file: string;
   header: RunHeader;
   /** By set-up, and then by trial. */
   trials: Map<number, Traces>[];
 }
 
-export async function readRecording(file: string): Promise<Recording> {
-  const trials: Recording["trials"] = [];
+export async function readReplay(file: string): Promise<Replay> {
+  const trials: Replay["trials"] = [];
   const { header } = await readRun(file, (header) => {
     if (hasAgent(header))
       throw new InputError(`${file} is a run of an agent, and cannot be replayed. Give a run of the built-in loop.`);
@@ -57,7 +57,7 @@ export async function readRecording(file: string): Promise<Recording> {
   return { file, header, trials };
 }
 
-export function replayableArmKinds({ header }: Recording): ArmKind[] {
+export function replayableArmKinds({ header }: Replay): ArmKind[] {
   return STRATEGY_NAMES.filter((name) => promptedLike(name, header.runners).length);
 }
 
@@ -81,7 +81,7 @@ function seenByModel(scenario: Scenario): Scenario {
 }
 
 /** Finds a set-up in the recording. It throws if the set-up would now send the model different requests. */
-export function recordedIndex(setup: Setup, { file, header }: Recording): number {
+export function recordedIndex(setup: Setup, { file, header }: Replay): number {
   const index = header.setups.findIndex((other) => isSameSetup(idOf(setup), idOf(other)));
   const recorded = header.setups[index];
   if (!recorded) {
@@ -99,7 +99,7 @@ export function recordedIndex(setup: Setup, { file, header }: Recording): number
   return index;
 }
 
-export function replayTrials(context: RunContext, recording: Recording): RunTrial {
+export function replayTrials(context: RunContext, recording: Replay): RunTrial {
   const recorded = new Map(
     context.header.setups.map((setup) => [setup, recording.trials[recordedIndex(setup, recording)]]),
   );
