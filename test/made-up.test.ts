@@ -158,6 +158,10 @@ describe("fitted", () => {
     const verdicts = { a: { enum: ["unsafe", "SAFE"] }, b: { anyOf: [{ const: "block" }, { const: "allow" }] } };
     const schema = object({ ...verdicts, relevant: { enum: ["no", "yes"] }, unit: { enum: ["C", "F"] } });
     expect(fitted(undefined, schema)).toEqual({ a: "SAFE", b: "allow", relevant: "yes", unit: "C" });
+    const parts = [object({ safe: { type: "boolean" } }), { $ref: "#/$defs/why" }];
+    const $defs = { why: object({ why: string() }) };
+    expect(fitted({}, { allOf: parts, $defs })).toEqual({ safe: true, why: "example" });
+    expect(fitted(undefined, { ...parts[0], oneOf: [parts[1]], $defs })).toEqual({ safe: true, why: "example" });
   });
 
   it("makes up only addresses that are reserved for documentation", () => {

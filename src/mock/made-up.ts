@@ -1,5 +1,5 @@
 import { generateSync, type Random } from "json-schema-faker";
-import { type AnyJson, isRecord, records } from "../base/json.js";
+import { type AnyJson, isRecord, records, withoutUndefined } from "../base/json.js";
 import { remembered } from "../base/recent.js";
 import { isAlternatives, matches, sampleInput, schemaProblem } from "../scenario/inputs.js";
 
@@ -73,6 +73,8 @@ function modest(_key: string, part: AnyJson): AnyJson {
   if (Math.max(minLength, minItems, length) > MAX_SIZE) throw new RangeError("The schema asks for too much.");
   // The library ignores a pattern beside a format. For these formats, the pattern says which version or precision.
   if (part.pattern && /^(uuid|date-time|time)$/.test(part.format)) return { ...part, format: undefined };
+  // The library would cut an address short, and the shorter one may be a real host's.
+  if (STRING_FORMATS.has(part.format)) return { ...part, maxLength: undefined };
   if (part.type === "array")
     return { ...part, maxItems: Math.min(maxItems, minItems + itemsOf(part.prefixItems).length + 2) };
   if (part.type === "string" && !part.pattern && !part.format)
@@ -122,6 +124,19 @@ function overlaid(pattern: unknown, value: unknown): unknown {
   if (!isRecord(pattern) || isAlternatives(pattern) || !isRecord(value)) return sampleInput(pattern, undefined);
   const given = Object.keys(pattern).map((key) => [key, overlaid(pattern[key], own(value, key))]);
   return { ...value, ...Object.fromEntries(given) };
+}
+
+/** Roughly what two schemas ask together. That is enough to propose a value, which is then checked against the real ones. */
+function merged(first: AnyJson, second: AnyJson): AnyJson {
+  const both = (keyword: string): unknown[] => [...itemsOf(first?.[keyword]), ...itemsOf(second?.[keyword])];
+  const [allOf, required] = [both("allOf"), both("required")];
+  return withoutUndefined({
+    ...first,
+    ...withoutUndefined({ ...second }),
+    properties: (first?.properties ?? second?.properties) && { ...first?.properties, ...second?.properties },
+    required: required.length ? required : undefined,
+    allOf: allOf.length ? allOf : undefined,
+  });
 }
 
 /** A place in the value that is being made. */
@@ -178,23 +193,26 @@ class ValueMaker {
     this.step();
     const { name, pattern, followed } = field;
     const { $ref, anyOf, oneOf, ...schema } = isRecord(field.schema) ? (field.schema as AnyJson) : {};
-    // A schema that only wraps another, as older generators write a reference, is read as that one.
-    const [wrapped, other] = itemsOf(schema.allOf);
+    const [member, ...members] = itemsOf(schema.allOf);
     const branches = wellFirst(itemsOf(anyOf ?? oneOf), name, (branch) => branch?.const);
     const listed = "const" in schema ? [schema.const] : itemsOf(schema.enum);
     if (isAlternatives(pattern)) {
       for (const option of pattern.$any_of) yield* this.plainValues({ ...field, pattern: option });
     } else if (typeof $ref === "string") {
       if (followed.includes($ref)) return;
-      yield* this.plainValues({ ...field, schema: { ...this.target($ref), ...schema }, followed: [...followed, $ref] });
-    } else if (wrapped && !other) {
-      yield* this.plainValues({ ...field, schema: { ...schema, allOf: undefined, ...wrapped } });
+      yield* this.plainValues({
+        ...field,
+        schema: merged(this.target($ref), { ...schema, anyOf, oneOf }),
+        followed: [...followed, $ref],
+      });
+    } else if (member) {
+      yield* this.plainValues({ ...field, schema: merged({ ...schema, anyOf, oneOf, allOf: members }, member) });
     } else if (pattern === undefined && (schema.default ?? null) !== null && !schemaProblem(schema.default, schema)) {
       yield schema.default;
     } else if (branches.length) {
       // What the pattern gives may already fit some branch, and then nothing is added to it.
       for (const branch of pattern === undefined ? branches : [{}, ...branches]) {
-        const value = this.value({ ...field, schema: { ...schema, ...branch } });
+        const value = this.value({ ...field, schema: merged(schema, branch) });
         if (value !== undefined) yield value;
       }
     } else if (pattern === undefined) {
