@@ -1,6 +1,6 @@
 import { greatest } from "d3-array";
 import { formatMs } from "../base/format.js";
-import { stageTimes } from "../mock/timing.js";
+import { stageTimes } from "../mock/pacing.js";
 import type { KeyCall } from "../scenario/answer-key.js";
 import type { Scenario } from "../scenario/schema.js";
 import { scriptsOf } from "../scenario/scripts.js";

@@ -1,6 +1,6 @@
 import { InputError } from "../../base/errors.js";
 import { listOf } from "../../base/format.js";
-import { scenarioChanges } from "../../scenario/changes.js";
+import { scenarioChanges } from "../../scenario/setup.js";
 import { originOf } from "../../trace/run.js";
 import type { Measure } from "../arm.js";
 import { type Change, drawingOf, type Report } from "../report.js";

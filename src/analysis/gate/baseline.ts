@@ -1,8 +1,7 @@
 import { InputError } from "../../base/errors.js";
 import { formatSpeedup, listOf, plural } from "../../base/format.js";
-import { scenarioChanges } from "../../scenario/changes.js";
 import { type Bound, parseRatio } from "../../scenario/quantities.js";
-import { idOf, isSameSetup, type Setup, setupName } from "../../scenario/setup.js";
+import { idOf, isSameSetup, type Setup, scenarioChanges, setupName } from "../../scenario/setup.js";
 import {
   BASELINE_METRICS,
   type BaselineArm,

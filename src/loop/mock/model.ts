@@ -14,8 +14,8 @@ import { Gateway } from "../../gateway/gateway.js";
 import { MockBackend, type MockOptions } from "../../gateway/mock-backend.js";
 import { decide } from "../../mock/model.js";
 import type { Pacing } from "../../mock/pacing.js";
+import { type Draws, pacingInTrial, stageTimes } from "../../mock/pacing.js";
 import { advance, positionIn } from "../../mock/position.js";
-import { type Draws, pacingInTrial, stageTimes } from "../../mock/timing.js";
 import { scriptOf } from "../../scenario/scripts.js";
 import type { Setup } from "../../scenario/setup.js";
 import {

@@ -1,9 +1,8 @@
 import { type Clock, roundMs } from "../../base/clock.js";
 import { InputError } from "../../base/errors.js";
 import { listOf } from "../../base/format.js";
-import { scenarioChanges } from "../../scenario/changes.js";
 import type { Scenario } from "../../scenario/schema.js";
-import { idOf, isSameSetup, type Setup, setupName } from "../../scenario/setup.js";
+import { idOf, isSameSetup, type Setup, scenarioChanges, setupName } from "../../scenario/setup.js";
 import { withoutPauses } from "../../trace/conversations.js";
 import { hasAgent, type RunHeader, type Traces } from "../../trace/run.js";
 import { readRun } from "../../trace/run-file.js";
