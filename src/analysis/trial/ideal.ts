@@ -51,7 +51,6 @@ class Ended {
 function idealOf(trace: Trace, account: WaitAccount): Ideal {
   const { requests } = trace;
   const { conversations, nesting } = account;
-  const isAlone = conversations.length < 2;
   const waits = comparedWaits(account);
   const waitAfter = new Map(waits.map((wait) => [wait.request, wait]));
   /** How much sooner each request would have begun. */
@@ -65,19 +64,19 @@ function idealOf(trace: Trace, account: WaitAccount): Ideal {
 
   const needlessMs = (wait: Wait, shiftMs: number): number => {
     const savedIn = (call: ToolCall): number => {
-      const lasts = nesting.startedBy(call).map(({ conversation }) => conversation.steps.at(-1)?.request);
+      const lasts = nesting?.startedBy(call).map(({ conversation }) => conversation.steps.at(-1)?.request) ?? [];
       const latestEndMs = (savedMs: (last: ModelRequest) => number): number =>
         lasts.reduce((latest, last) => Math.max(latest, (last?.endMs ?? 0) - (last ? savedMs(last) : 0)), 0);
       return latestEndMs(() => 0) - latestEndMs((last) => (shifts.get(last) ?? shiftMs) - shiftMs);
     };
-    return wait.idleMs + wait.busyMs - (isAlone ? wait.idealMs : wait.idealMsLess(savedIn));
+    return wait.idleMs + wait.busyMs - (nesting ? wait.idealMsLess(savedIn) : wait.idealMs);
   };
   const shiftOf = (request: ModelRequest): number => {
     const [startMs, parent, starter] = [request.startMs ?? 0, requests[request.parent ?? -1], starterOf(request)];
     if (!parent) return starter ? (shifts.get(starter) ?? 0) : ended.shiftAt(startMs);
     const [shiftMs, wait] = [shifts.get(parent) ?? 0, waitAfter.get(parent)];
     if (wait) return shiftMs + Math.min(needlessMs(wait, shiftMs), Math.max(0, startMs - wait.startMs));
-    if (isAlone || starter) return shiftMs;
+    if (!nesting || starter) return shiftMs;
     // A user turn also follows a conversation that took place since the turn before it.
     const joinedMs = ended.shiftAt(startMs);
     const beganMs = byNumber.get(ended.latest?.conversation ?? -1)?.steps[0]?.request.startMs ?? 0;

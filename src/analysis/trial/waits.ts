@@ -204,22 +204,23 @@ export interface WaitAccount {
   /** One for each request of the trace, in the same order. */
   waits: Wait[];
   conversations: Conversation<Wait>[];
-  nesting: Nesting;
+  /** It is unset if there is only one conversation. */
+  nesting?: Nesting;
 }
 
 /** The trace must have no pauses. */
 export function accountOf(trace: Trace, limit = Number.POSITIVE_INFINITY, serverCalls = NO_SERVERS): WaitAccount {
   const waits = stepsOf(trace).map((step) => new Wait(step, limit, serverCalls));
   const conversations = byConversation(trace, waits);
-  const nesting = new Nesting(trace, conversations);
-  const requests = conversations.length > 1 ? trace.requests.filter(isTimed).sort(byStart) : [];
+  const nesting = conversations.length > 1 ? new Nesting(trace, conversations) : undefined;
+  const requests = nesting ? trace.requests.filter(isTimed).sort(byStart) : [];
   for (const { steps } of conversations) {
     const withGaps = steps.filter(({ hasGaps }) => hasGaps);
     if (!withGaps.length) continue;
     const interrupted = interruptedSteps(steps);
     for (const wait of withGaps) {
       // Work that other conversations began during the wait, such as a guardrail's request, is not idle time.
-      const elsewhere = requests.length ? [...startingIn(wait, requests), ...startingIn(wait, nesting.spans)] : [];
+      const elsewhere = nesting ? [...startingIn(wait, requests), ...startingIn(wait, nesting.spans)] : [];
       wait.idle = interrupted.has(wait) ? [] : gapsIn(wait, [...(wait.seen ?? []), ...elsewhere]);
     }
     keepSteadyIdle(withGaps.filter(({ request }) => request.answeredMs === undefined));
