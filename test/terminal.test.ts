@@ -4,7 +4,7 @@ import { describe, expect, it, vi } from "vitest";
 import { printBlocks, progressBar } from "../src/cli/io.js";
 import { renderBlocks } from "../src/report/formats/terminal.js";
 import { tableOf } from "../src/report/tables.js";
-import { wrap } from "../src/report/wrap.js";
+import { wrap } from "../src/report/text.js";
 import { abreast, scratch } from "./support/cli.js";
 import { LOOKUPS, numbered, output, transcript } from "./support/outputs.js";
 

@@ -2,10 +2,9 @@ import { hasAnswer, type Report, verdictIn } from "../analysis/report.js";
 import { clip, formatUsd, shellQuoted } from "../base/format.js";
 import { present } from "../base/lists.js";
 import type { Block } from "../report/blocks.js";
-import { renderJson } from "../report/formats/json.js";
 import { renderBlocks, renderTerminal, type Screen } from "../report/formats/terminal.js";
-import { oneLine, printable } from "../report/text.js";
-import { wrap } from "../report/wrap.js";
+import { renderJson } from "../report/outputs.js";
+import { oneLine, printable, wrap } from "../report/text.js";
 import type { RunProgress } from "../run/options.js";
 
 export const EXIT = { done: 0, regressed: 1, badInput: 2, noAnswer: 3, bug: 4 } as const;

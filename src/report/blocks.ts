@@ -24,7 +24,7 @@ export interface Link {
   arm?: number;
 }
 
-export interface Item {
+export interface ListItem {
   label: string;
   tone: Tone;
   text: string;
@@ -36,7 +36,7 @@ export interface Item {
 }
 
 /** The page lists findings with the same `topic` together, and says `where` each was seen. */
-export interface FindingItem extends Item {
+export interface FindingItem extends ListItem {
   topic: string;
   where?: string;
 }
@@ -128,7 +128,7 @@ export type Block =
   /** `setup` names the set-up that the blocks below it are about. */
   | { type: "heading"; text: string; setup?: string }
   | { type: "text"; text: string; tone?: Tone }
-  | { type: "items"; items: Item[] }
+  | { type: "items"; items: ListItem[] }
   | { type: "findings"; items: FindingItem[] }
   /** Lines to copy, or a drawing made of characters. */
   | { type: "lines"; caption: string; lines: string[] }
@@ -142,7 +142,7 @@ export type Block =
   /** What would make text too long. */
   | { type: "page-only"; blocks: Block[] };
 
-export interface Layout {
+export interface ReportLayout {
   subject: string;
   /** The main result, a sentence at a time. The first is the verdict. */
   headline: string[];
@@ -179,16 +179,16 @@ const blocksIn = (blocks: Maybe[]): Block[] => blocks.filter((block) => typeof b
 
 export const heading = (text: string): Block => ({ type: "heading", text });
 export const paragraph = (text: string, tone?: Tone): Block => ({ type: "text", text, tone });
-export const itemBlocks = (items: Item[]): Block[] => (items.length ? [{ type: "items", items }] : []);
-export const noteItem = (text: string): Item => ({ label: "Note", tone: "warn", text });
+export const itemBlocks = (items: ListItem[]): Block[] => (items.length ? [{ type: "items", items }] : []);
+export const noteItem = (text: string): ListItem => ({ label: "Note", tone: "warn", text });
 export const pageOnly = (...blocks: Maybe[]): Block => ({ type: "page-only", blocks: blocksIn(blocks) });
 
-export function partOf(section: Section, blocks: Maybe[], rank?: number): Block {
+export function inSection(section: Section, blocks: Maybe[], rank?: number): Block {
   return { type: "part", section, blocks: blocksIn(blocks), rank };
 }
 
-export function moreLines({ more = [] }: Item): string[] {
+export function moreLines({ more = [] }: ListItem): string[] {
   return more.map(({ label, text }) => (label ? `${label}: ${text}` : text));
 }
 
-export const itemText = (item: Item): string => [item.text, ...moreLines(item)].join("\n");
+export const itemText = (item: ListItem): string => [item.text, ...moreLines(item)].join("\n");

@@ -7,7 +7,7 @@ import { present } from "../base/lists.js";
 import { REFERENCE } from "../trace/strategies.js";
 import { type BarChart, type Block, type Chart, type ChartLine, paragraph } from "./blocks.js";
 import type { PanelArm } from "./panels.js";
-import { formatsFor, rangeCell } from "./tables.js";
+import { rangeCell, timeFormats } from "./tables.js";
 
 /** The charts of a report, as data. A chart that would show nothing is `undefined`. */
 
@@ -60,7 +60,7 @@ export function spreadChart(arms: PanelArm[], noun: string): Chart | undefined {
   const timed = arms.filter(({ row }) => row.wallMs);
   const isSteady = timed.every(({ drawing }) => drawing.walls[0] === drawing.walls.at(-1));
   if (!timed.length || (isSteady && arms.length < 2)) return undefined;
-  const { time, bareTime } = formatsFor(timed.map(({ row }) => row));
+  const { time, bareTime } = timeFormats(timed.map(({ row }) => row));
   const longestMs = max(timed, ({ row, drawing }) => Math.max(drawing.walls.at(-1) ?? 0, row.wallMs?.high ?? 0));
   const maxMs = 1.02 * (longestMs || 1);
   const binned = bin()

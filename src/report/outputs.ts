@@ -4,30 +4,36 @@ import type { Report } from "../analysis/report.js";
 import { fileError, InputError, messageOf } from "../base/errors.js";
 import { replaceFile } from "../base/files.js";
 import { listOf } from "../base/format.js";
+import { unicodeEscape } from "./text.js";
 
 export const REPORTS_FOLDER = "reports";
 const RUN_FILE = ".jsonl";
 
 type Render = (report: Report) => string | Promise<string>;
 
+/** Escapes the control characters that `JSON.stringify` leaves as they are, because the text may go to a terminal. */
+export function renderJson({ summary }: Pick<Report, "summary">): string {
+  return `${JSON.stringify(summary, null, 2).replace(/[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g, unicodeEscape)}\n`;
+}
+
 /** The first extension that matches a path wins. Each renderer is loaded only when it is needed. */
-const FORMATS: [extension: string, load: () => Promise<Render>][] = [
+const OUTPUT_FORMATS: [extension: string, load: () => Promise<Render>][] = [
   [".trace.json", async () => (await import("./formats/perfetto.js")).renderPerfetto],
-  [".json", async () => (await import("./formats/json.js")).renderJson],
+  [".json", async () => renderJson],
   [".md", async () => (await import("./formats/markdown.js")).renderMarkdown],
   [".xml", async () => (await import("./formats/junit.js")).renderJunit],
   [".csv", async () => (await import("./formats/csv.js")).renderCsv],
   [".html", async () => (await import("./html/page.js")).renderHtml],
 ];
 
-export const EXTENSIONS = [RUN_FILE, ...FORMATS.map(([extension]) => extension)];
+export const EXTENSIONS = [RUN_FILE, ...OUTPUT_FORMATS.map(([extension]) => extension)];
 
 export function isRunFile(path: string): boolean {
   return path.toLowerCase().endsWith(RUN_FILE);
 }
 
-function formatOf(path: string): (typeof FORMATS)[number] | undefined {
-  return FORMATS.find(([extension]) => path.toLowerCase().endsWith(extension));
+function formatOf(path: string): (typeof OUTPUT_FORMATS)[number] | undefined {
+  return OUTPUT_FORMATS.find(([extension]) => path.toLowerCase().endsWith(extension));
 }
 
 export function checkWritable(path: string): void {

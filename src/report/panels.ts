@@ -58,10 +58,12 @@ function needlessIn(trace: Trace, { row, drawing }: PanelArm): Needless[] {
   return spans.filter(({ kind }) => totalMs[kind] >= minMs).map((span) => ({ ...span, request: span.request + 1 }));
 }
 
-function plotOfTrial(arm: PanelArm, trial: number): Plot | null {
+function plotOfTrial(arm: PanelArm, trial: number, kind: Report["kind"]): Plot | null {
   const kept = arm.drawing.trials.find((each) => each.trial === trial);
   if (!kept) return null;
-  return { ...plotOf(kept.trace, arm.row.strategy), wallMs: kept.wallMs, needless: needlessIn(kept.trace, arm) };
+  const plot = plotOf(kept.trace, arm.row.strategy);
+  const isByConversation = plot.isByConversation || kind === "recording";
+  return { ...plot, isByConversation, wallMs: kept.wallMs, needless: needlessIn(kept.trace, arm) };
 }
 
 /** The trials that are worth drawing, with the most important first. */
@@ -91,7 +93,7 @@ function waterfallOf(panel: Omit<Panel, "waterfall">, kind: Report["kind"]): Wat
     arms: arms.map(({ label, row, drawing }) => ({ label, kind: row.strategy, slowest: drawing.slowest })),
     isUrgent: typeof gate?.badTrial === "number" || main.row.findings.length > 0,
     trials: [...new Set([...notable, ...[...kept].sort((a, b) => a - b)])],
-    plotsOf: (trial) => arms.map((arm) => plotOfTrial(arm, trial)),
+    plotsOf: (trial) => arms.map((arm) => plotOfTrial(arm, trial, kind)),
   };
 }
 

@@ -1,12 +1,12 @@
 import TinyQueue from "tinyqueue";
 import { plural } from "../base/format.js";
 import { getOrAdd, groupBy } from "../base/lists.js";
-import type { Bar, Needless, Plot, Waterfall } from "./plot.js";
+import type { Bar, Needless, Plot } from "./plot.js";
 
 /** Arranges a plot's bars in rows, for text and for the page. The page's script imports this file too. */
 
 /** With up to this many calls, each gets a named row. More calls share lanes. */
-export const MAX_NAMED_ROWS = 12;
+const MAX_NAMED_ROWS = 12;
 
 export const NEEDLESS_LABEL = "needless";
 export const NEEDLESS_MEANINGS = { idle: "nothing running", queued: "calls that could have started sooner" };
@@ -15,11 +15,6 @@ export const IDEAL_MEANING =
   "The ideal is the time that the same responses and tool durations would take if reads ran together and nothing else waited.";
 
 export const endOfPlot = ({ bars }: Plot): number => bars.reduce((latest, { endMs }) => Math.max(latest, endMs), 0);
-
-/** Whether each conversation gets rows of its own, under its name. */
-export function isByConversation({ conversations }: Plot, nouns: Waterfall["nouns"]): boolean {
-  return conversations.length > 1 || nouns.trial === "recording";
-}
 
 /** Puts each span in the first lane in which it overlaps no other span. */
 export function packLanes<Span extends { startMs: number; endMs: number }>(spans: readonly Span[]): Span[][] {
@@ -76,8 +71,7 @@ export function firstBars(plot: Plot, count: number): Plot {
     conversations: (plot.leftOut?.conversations ?? 0) + countConversations(plot.bars) - countConversations(bars),
   };
   const last = bars.reduce((most, bar) => Math.max(most, bar.conversation), 0);
-  // Two conversations are kept, so that the start of a plot is drawn in the same way as the whole.
-  const conversations = plot.conversations.slice(0, Math.max(2, last + 1));
+  const conversations = plot.conversations.slice(0, last + 1);
   return { ...plot, bars, conversations, needless: needlessAfter(bars, plot.needless), leftOut };
 }
 

@@ -44,6 +44,8 @@ export interface Plot {
   bars: Bar[];
   /** Indexed by number. `startedBy` is the index of a call's bar. */
   conversations: { label: string; startedBy?: number }[];
+  /** Whether each conversation is drawn under its name. */
+  isByConversation: boolean;
   needless: Needless[];
   wallMs: number | null;
   failure?: string;
@@ -197,6 +199,7 @@ export function plotOf(trace: Trace, armKind: ArmKind): Plot {
     hasTimes,
     bars,
     conversations: conversationsIn(trace, bars),
+    isByConversation: hasSeveral,
     needless: [],
     wallMs: null,
     failure,

@@ -6,13 +6,13 @@ import type { Row } from "../../analysis/row.js";
 import { formatCount, formatMs, plural } from "../../base/format.js";
 import { groupBy, present } from "../../base/lists.js";
 import { setupTitle } from "../../scenario/setup.js";
-import { type Item, itemText } from "../blocks.js";
+import { itemText, type ListItem } from "../blocks.js";
 import { detailItems, probeMessage } from "../kinds/check.js";
 import { changeSentences } from "../kinds/comparison.js";
 import { acceptItems, ruleItem } from "../kinds/gate.js";
 import { savingSentence } from "../kinds/logs.js";
 import { timeSentence } from "../kinds/recording.js";
-import { problemsOf, trialNounOf } from "../kinds/shared.js";
+import { rowProblems, trialNounOf } from "../kinds/shared.js";
 import { armsOf, type PanelArm } from "../panels.js";
 import { failedCallsCell } from "../tables.js";
 import { printable } from "../text.js";
@@ -30,7 +30,7 @@ interface Case {
 
 const xml = (text: string): string => printable(text).replace(/[&<>"'\n]/g, (mark) => `&#${mark.charCodeAt(0)};`);
 
-const itemLines = (items: Item[]): string => items.map((item) => `${item.label}: ${itemText(item)}`).join("\n");
+const itemLines = (items: ListItem[]): string => items.map((item) => `${item.label}: ${itemText(item)}`).join("\n");
 
 /** What went wrong comes first, since a time means little if the trials behind it did not do the task. */
 function rowMessage(row: Row): string {
@@ -88,7 +88,7 @@ function ruleCases(report: Report<"gate">): Case[] {
       name: check.rule,
       problem: verdict.checks.includes(check) ? problems[check.verdict] : "skipped",
       message: itemText(ruleItem(check)),
-      details: itemLines([...(check.verdict === "regressed" ? acceptItems(verdict) : []), ...problemsOf(own)]),
+      details: itemLines([...(check.verdict === "regressed" ? acceptItems(verdict) : []), ...rowProblems(own)]),
       // The rules share their trials, and CI adds up the cases' times, so only the first rule gets the time.
       ms: index ? 0 : totalMsOf(own[0]),
     }));
@@ -101,7 +101,7 @@ function armCases(report: Report): Case[] {
     name: arm.row.strategy,
     problem: wentWrong(arm.row) ? "error" : undefined,
     message: rowMessage(arm.row),
-    details: present([...(index ? [] : answerOf(report)), itemLines(problemsOf([arm]))]).join("\n"),
+    details: present([...(index ? [] : answerOf(report)), itemLines(rowProblems([arm]))]).join("\n"),
     ms: totalMsOf(arm),
   }));
 }

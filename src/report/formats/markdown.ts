@@ -1,9 +1,8 @@
 import { transpose } from "d3-array";
 import type { Report } from "../../analysis/report.js";
-import { type Item, moreLines } from "../blocks.js";
-import { layoutOf } from "../kinds/index.js";
-import { printable } from "../text.js";
-import { DEFAULT_WIDTH } from "../wrap.js";
+import { type ListItem, moreLines } from "../blocks.js";
+import { layOut } from "../kinds/index.js";
+import { DEFAULT_WIDTH, printable } from "../text.js";
 import { reportAsText, type TextBlock } from "./text-blocks.js";
 
 /** Escapes Markdown, and also stops GitHub from turning the text into mentions, links or formulas. */
@@ -24,7 +23,7 @@ function withCodeSpans(text: string): string {
     .join("");
 }
 
-function renderItem(item: Item): string {
+function renderItem(item: ListItem): string {
   const { label, text, code } = item;
   const own = code ? withCodeSpans(code === "all" ? `\`${text}\`` : text) : escaped(text);
   return `- **${escaped(label)}:** ${[own, ...moreLines(item).map(withCodeSpans)].join("<br>")}`;
@@ -54,7 +53,7 @@ function render(block: TextBlock): string {
 
 /** Markdown goes into a pull request or a job summary, so the verdict moves to the top. */
 export function renderMarkdown(report: Report): string {
-  const layout = layoutOf(report);
+  const layout = layOut(report);
   const blocks = reportAsText(layout, DEFAULT_WIDTH);
   const ordered = layout.verdict ? [...blocks.slice(-1), ...blocks.slice(0, -1)] : blocks;
   return `${["## abreast", ...ordered.map(render)].join("\n\n")}\n`;

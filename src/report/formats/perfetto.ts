@@ -98,7 +98,8 @@ export function renderPerfetto(report: Report): string {
       return own;
     });
   const leftOutForLackOfTimes = plots.filter(({ hasTimes }) => !hasTimes).length;
-  const failures = failureSentences(report.summary).join(" ") || undefined;
+  // A conversation in a log is not a trial, and may end in any way.
+  const failures = report.kind === "logs" ? undefined : failureSentences(report.summary).join(" ") || undefined;
   const otherData = { failures, source, clock, seed, provenance, estimatedTokens, stopped, leftOutForLackOfTimes };
   // A viewer may not show `otherData`, so the source is also a mark at the start of the timeline.
   const name = oneLine(failures ? `${failures} ${provenance}` : provenance);

@@ -1,8 +1,7 @@
 import CliTable from "cli-table3";
 import stringWidth from "string-width";
 import type { Table } from "../blocks.js";
-import { oneLine } from "../text.js";
-import { unbrokenWords, wrapLine } from "../wrap.js";
+import { oneLine, unbrokenWords, wrapLine } from "../text.js";
 
 /** cli-table3 draws a table. It would cut a figure that does not fit, so this file first makes the columns fit. */
 
@@ -22,7 +21,7 @@ interface SizedColumn {
 }
 
 const widest = (texts: string[]): number => texts.reduce((most, text) => Math.max(most, stringWidth(text)), 1);
-const total = (columns: SizedColumn[], size: "width" | "minWidth"): number =>
+const totalWidth = (columns: SizedColumn[], size: "width" | "minWidth"): number =>
   columns.reduce((sum, column) => sum + column[size] + GAP.length, -GAP.length);
 
 /** Lets a heading such as "tools/response" break after its slash. */
@@ -47,7 +46,7 @@ function bandsOf(columns: SizedColumn[], width: number): SizedColumn[][] {
   const bands = [[...names]];
   for (const column of columns.slice(names.length)) {
     const band = bands.at(-1) as SizedColumn[];
-    if (band.length === names.length || total([...band, column], "minWidth") <= width) band.push(column);
+    if (band.length === names.length || totalWidth([...band, column], "minWidth") <= width) band.push(column);
     else bands.push([...names, column]);
   }
   return bands;
@@ -57,7 +56,7 @@ function bandsOf(columns: SizedColumn[], width: number): SizedColumn[][] {
 function narrowed(natural: SizedColumn[], width: number): SizedColumn[] {
   const columns = natural.map((column) => ({ ...column }));
   for (const column of columns.toSorted((a, b) => Number(a.isText) - Number(b.isText) || b.width - a.width)) {
-    column.width = Math.max(column.minWidth, column.width - Math.max(0, total(columns, "width") - width));
+    column.width = Math.max(column.minWidth, column.width - Math.max(0, totalWidth(columns, "width") - width));
   }
   return columns;
 }
@@ -86,7 +85,7 @@ function drawBand(columns: SizedColumn[]): string[][] {
 export function renderTable(table: Table, width: number, paintHead: (text: string) => string): string {
   const all = table.columns.map(sized);
   // A long path would leave no room beside it, so it gets a line of its own above its row.
-  const long = total(all, "minWidth") <= width ? [] : all.filter(({ minWidth }) => minWidth > width / 3);
+  const long = totalWidth(all, "minWidth") <= width ? [] : all.filter(({ minWidth }) => minWidth > width / 3);
   const indent = long.length ? GAP : "";
   const room = width - indent.length;
   const bands = bandsOf(

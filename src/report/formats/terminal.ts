@@ -1,10 +1,9 @@
 import picocolors from "picocolors";
 import type { Report } from "../../analysis/report.js";
 import { formatCount } from "../../base/format.js";
-import { type Block, FEW, type Item, itemText, SEE_ALL, type Tone } from "../blocks.js";
-import { layoutOf } from "../kinds/index.js";
-import { oneLine, printable } from "../text.js";
-import { DEFAULT_WIDTH, wrap } from "../wrap.js";
+import { type Block, FEW, itemText, type ListItem, SEE_ALL, type Tone } from "../blocks.js";
+import { layOut } from "../kinds/index.js";
+import { DEFAULT_WIDTH, oneLine, printable, wrap } from "../text.js";
 import { renderTable } from "./terminal-table.js";
 import { reportAsText, textBlocks } from "./text-blocks.js";
 
@@ -17,7 +16,7 @@ export function renderBlocks(blocks: Block[], { hasColour = false, width = DEFAU
   const { green, red, yellow, dim, bold } = picocolors.createColors(hasColour);
   const tones = { good: green, bad: red, warn: yellow, faint: dim, strong: bold };
   const paint = (text: string, tone: Tone | undefined): string => (tone ? tones[tone](text) : text);
-  const renderItem = (item: Item): string =>
+  const renderItem = (item: ListItem): string =>
     wrap(`${paint(`${oneLine(item.label)}:`, item.tone)} ${printable(itemText(item))}`, width, "  ");
   const texts = textBlocks(blocks, width).map((block) => {
     switch (block.type) {
@@ -49,7 +48,7 @@ function firstAndLast(lines: string[]): string[] {
 }
 
 export function renderTerminal(report: Report, screen: Screen = {}, isBrief = false): string {
-  const layout = layoutOf(report, { isTerminal: true, isBrief });
+  const layout = layOut(report, { isTerminal: true, isBrief });
   const notes = firstAndLast(layout.notes);
   const stopped = layout.stopped && firstAndLast(layout.stopped.split("\n")).join("\n");
   return renderBlocks(reportAsText({ ...layout, notes, stopped }, screen.width ?? DEFAULT_WIDTH), screen);

@@ -1,5 +1,5 @@
 import { present } from "../../base/lists.js";
-import { type BarChart, type Block, itemBlocks, type Layout, noteItem, paragraph } from "../blocks.js";
+import { type BarChart, type Block, itemBlocks, noteItem, paragraph, type ReportLayout } from "../blocks.js";
 import { withoutFullStop } from "../text.js";
 import { timeline } from "./timeline.js";
 
@@ -69,7 +69,10 @@ function withoutRepeats(blocks: TextBlock[], messages: string[]): TextBlock[] {
 }
 
 /** A whole report. If it has a verdict, that is the last block. */
-export function reportAsText({ blocks, notes, source, stopped, verdict, errors }: Layout, width: number): TextBlock[] {
+export function reportAsText(
+  { blocks, notes, source, stopped, verdict, errors }: ReportLayout,
+  width: number,
+): TextBlock[] {
   const all = present<Block>([
     ...blocks,
     ...itemBlocks(notes.map(noteItem)),

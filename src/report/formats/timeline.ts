@@ -5,7 +5,6 @@ import type { Bar, Needless, Plot, Waterfall } from "../plot.js";
 import {
   endOfPlot,
   firstBars,
-  isByConversation,
   leftOutPhrase,
   NEEDLESS_LABEL,
   NEEDLESS_MEANINGS,
@@ -108,9 +107,7 @@ export function timeline(waterfall: Waterfall, width: number): { caption: string
   const wholes = waterfall
     .plotsOf(trial)
     .flatMap((whole, arm) => (whole ? { whole, label: waterfall.arms[arm]?.label ?? "" } : []));
-  const isNamed = wholes.some(
-    ({ whole }) => isByConversation(whole, nouns) || whole.bars.some((bar) => bar.isInferred),
-  );
+  const isNamed = wholes.some(({ whole }) => whole.isByConversation || whole.bars.some((bar) => bar.isInferred));
   const arms = wholes.map((arm) => ({
     ...arm,
     plot: isNamed ? startThatFits(arm.whole, NAMED.maxRows / wholes.length) : arm.whole,

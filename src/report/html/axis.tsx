@@ -1,6 +1,5 @@
 import { type ScaleLinear, scaleLinear } from "d3-scale";
 import type { VNode } from "preact";
-import { present } from "../../base/lists.js";
 
 /** Charts are laid out in percentages, so that they fit any width with no script, and their text keeps its size. */
 export type Scale = ScaleLinear<number, number>;
@@ -56,12 +55,12 @@ export function Grid({ ticks }: { ticks: Tick[] }): VNode {
   );
 }
 
-type LegendKey = [look: string, meaning: string];
+export type LegendKey = [look: string, meaning: string];
 
-export function Legend({ keys }: { keys: (LegendKey | false)[] }): VNode {
+export function Legend({ keys }: { keys: LegendKey[] }): VNode {
   return (
     <ul class="legend">
-      {present<LegendKey>(keys).map(([look, meaning]) => (
+      {keys.map(([look, meaning]) => (
         <li>
           <i class={look} />
           {meaning}

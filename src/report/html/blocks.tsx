@@ -2,11 +2,10 @@ import { type ComponentChildren, createContext, type VNode } from "preact";
 import { useContext } from "preact/hooks";
 import { plural } from "../../base/format.js";
 import { groupBy } from "../../base/lists.js";
-import type { Block, Cell, Column, FindingItem, Frame, Item, Link, Table } from "../blocks.js";
+import type { Block, Cell, Column, FindingItem, Frame, Link, ListItem, Table } from "../blocks.js";
 import { ChartView } from "./charts.js";
-import { fragmentOf } from "./gallery.js";
+import { fragmentOf, type TrialPicker } from "./gallery.js";
 import { breakable, withCode, withFlags } from "./inline.js";
-import type { TrialPicker } from "./trial-picker.js";
 import { Still } from "./waterfall.js";
 
 /** Renders blocks as HTML. */
@@ -47,11 +46,11 @@ function SeeTrial({ link }: { link: Link }): VNode | null {
   return trial ? <span class="faint">First seen in {trial}, which this page does not hold.</span> : null;
 }
 
-function moreOf({ more = [] }: Item): ComponentChildren[] {
+function moreOf({ more = [] }: ListItem): ComponentChildren[] {
   return more.map(({ label, text }) => [label && <b>{label}: </b>, withCode(text)]);
 }
 
-function ItemView({ item }: { item: Item }): VNode {
+function ItemView({ item }: { item: ListItem }): VNode {
   const { label, tone, text, code, link } = item;
   return (
     <p class="item">
@@ -156,8 +155,8 @@ export function ofType<Type extends Block["type"]>(blocks: Block[], type: Type):
   return blocks.filter((block): block is Block & { type: Type } => block.type === type);
 }
 
-export function unwrapped(blocks: Block[]): Block[] {
-  return blocks.flatMap((block) => (block.type === "page-only" ? unwrapped(block.blocks) : block));
+export function pageBlocks(blocks: Block[]): Block[] {
+  return blocks.flatMap((block) => (block.type === "page-only" ? pageBlocks(block.blocks) : block));
 }
 
 /** Neighbouring charts share a grid, findings are merged, and waterfalls share one explorer. */
@@ -211,7 +210,7 @@ function BlockView({ run }: { run: [Block, ...Block[]] }): ComponentChildren {
 
 export function Blocks({ blocks }: { blocks: Block[] }): VNode[] {
   const runs: [Block, ...Block[]][] = [];
-  for (const block of unwrapped(blocks)) {
+  for (const block of pageBlocks(blocks)) {
     const run = runs.at(-1);
     if (run?.[0].type === block.type && MERGED.includes(block.type)) run.push(block);
     else runs.push([block]);

@@ -1,22 +1,24 @@
 import { hash } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import type { VNode } from "preact";
 import { renderToString } from "preact-render-to-string";
 import type { Report } from "../../analysis/report.js";
 import { clip, plural } from "../../base/format.js";
-import { type Block, itemBlocks, type Layout, noteItem, paragraph, type Section } from "../blocks.js";
-import { layoutOf } from "../kinds/index.js";
-import { pageAsset } from "../page-assets.js";
+import { PACKAGE_ROOT } from "../../scenario/load.js";
+import { type Block, itemBlocks, noteItem, paragraph, type ReportLayout, type Section } from "../blocks.js";
+import { layOut } from "../kinds/index.js";
 import { printable, withoutFullStop } from "../text.js";
-import { Blocks, limited, ofType, Picker, unwrapped } from "./blocks.js";
+import { Blocks, limited, ofType, Picker, pageBlocks } from "./blocks.js";
+import { TrialPicker } from "./gallery.js";
 import { keptTogether } from "./inline.js";
-import { TrialPicker } from "./trial-picker.js";
 
 const MAX_LENGTHS = { subject: 200, headline: 600, source: 4000 };
 
 type SectionPart = Block & { type: "part" };
 
 /** Shows the main result, the verdict, the source of the numbers, and their caveats. */
-function Header({ layout }: { layout: Layout }): VNode {
+function Header({ layout }: { layout: ReportLayout }): VNode {
   const {
     subject,
     badge,
@@ -80,7 +82,7 @@ function Sections({ sections, parts }: { sections: Section[]; parts: SectionPart
 }
 
 /** A tab shows only the start of a title, so the verdict comes first. */
-function tabTitleOf({ badge, headline: [first = ""], subject }: Layout): string {
+function tabTitleOf({ badge, headline: [first = ""], subject }: ReportLayout): string {
   const mark = badge ? `${badge.mark} ${badge.isInHeadline ? "" : `${badge.word}: `}` : "";
   return `${mark}${clip(withoutFullStop(first), MAX_LENGTHS.headline)} · ${clip(subject, MAX_LENGTHS.subject)} · abreast`;
 }
@@ -88,11 +90,13 @@ function tabTitleOf({ badge, headline: [first = ""], subject }: Layout): string 
 /** Our own markup has no control characters, so escaping the whole string changes only text from outside. */
 const markupOf = (node: VNode): string => printable(renderToString(node));
 
+const pageAsset = (name: string): string => readFileSync(join(PACKAGE_ROOT, "dist/page", name), "utf8");
+
 /** The page is one self-contained file. Its content security policy stops it from loading anything else. */
 export function renderHtml(report: Report): string {
-  const layout = layoutOf(report);
-  const parts = ofType(unwrapped(layout.blocks), "part").filter(({ blocks }) => blocks.length);
-  const drawn = ofType(unwrapped(parts.flatMap(({ blocks }) => blocks)), "waterfall");
+  const layout = layOut(report);
+  const parts = ofType(pageBlocks(layout.blocks), "part").filter(({ blocks }) => blocks.length);
+  const drawn = ofType(pageBlocks(parts.flatMap(({ blocks }) => blocks)), "waterfall");
   const picker = new TrialPicker(
     drawn.map(({ waterfall }) => waterfall),
     drawn.find(({ isLeading }) => isLeading)?.waterfall,

@@ -12,8 +12,6 @@ const MIN_WITH_TEXT = 2;
 export interface Canvas {
   scale: Scale;
   zoom: number;
-  /** Whether each call has its own named row. */
-  isNamed: boolean;
   labelOf(call: Bar): string;
   /** If this is set, bars are buttons. One of them is in the tab order, and the arrow keys reach the rest. */
   picking?: { picked: Bar | undefined; tabStop: Bar | undefined; pick(bar: Bar): void };

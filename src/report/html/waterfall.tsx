@@ -8,16 +8,14 @@ import {
   endOfPlot,
   firstBars,
   IDEAL_MEANING,
-  isByConversation,
   leftOutPhrase,
-  MAX_NAMED_ROWS,
   NEEDLESS_LABEL,
   NEEDLESS_MEANINGS,
   needlessAfter,
   type PlotPart,
   plotParts,
 } from "../plot-parts.js";
-import { Axis, Grid, Legend, scaleTo, timeTicks } from "./axis.js";
+import { Axis, Grid, Legend, type LegendKey, scaleTo, timeTicks } from "./axis.js";
 import {
   type Choice,
   firstChoice,
@@ -57,7 +55,7 @@ function PartView({ part, strip, canvas }: { part: PlotPart; strip: Strip; canva
     <div class="part" style={depth ? `--depth:${Math.min(depth, MAX_INDENTS)}` : undefined}>
       {part.kind === "conversation" ? (
         <>
-          <p class="conversation">{depth ? `↳ ${part.label}` : part.label}</p>
+          {strip.isByConversation && <p class="conversation">{depth ? `↳ ${part.label}` : part.label}</p>}
           <ModelRows requests={bars} canvas={canvas} />
           <NeedlessRow spans={needlessAfter(bars, strip.needless)} canvas={canvas} />
         </>
@@ -83,13 +81,12 @@ function armMeaning(kind: ArmKind): string | undefined {
 
 interface StripProps {
   strip: Strip;
-  nouns: Waterfall["nouns"];
   note: string;
   meaning: string | undefined;
   canvas: Canvas;
 }
 
-function StripView({ strip, nouns, note, meaning, canvas }: StripProps): VNode {
+function StripView({ strip, note, meaning, canvas }: StripProps): VNode {
   const { label, bars, wallMs, failure, failedCalls } = strip;
   const requests = bars.filter(({ kind }) => kind === "request");
   const calls = bars.filter(({ kind }) => kind === "call");
@@ -104,18 +101,30 @@ function StripView({ strip, nouns, note, meaning, canvas }: StripProps): VNode {
         {failure && <span class="bad">✕ {failure}</span>}
         {meaning && <span class="meaning">{meaning}</span>}
       </p>
-      {isByConversation(strip, nouns) ? (
-        plotParts(strip).map((part) => <PartView part={part} strip={strip} canvas={canvas} />)
-      ) : (
-        <>
-          <ModelRows requests={requests} canvas={canvas} />
-          <NeedlessRow spans={strip.needless} canvas={canvas} />
-          {canvas.isNamed && calls.map((call) => <NamedRow call={call} canvas={canvas} />)}
-          {!canvas.isNamed && calls.length > 0 && <Lanes calls={calls} canvas={canvas} />}
-        </>
-      )}
+      {plotParts(strip).map((part) => (
+        <PartView part={part} strip={strip} canvas={canvas} />
+      ))}
     </div>
   );
+}
+
+/** Explains only the looks that these strips have. */
+function legendOf(strips: Strip[]): LegendKey[] {
+  const has = (test: (bar: Bar) => boolean): boolean => strips.some(({ bars }) => bars.some(test));
+  const isOtherCall = (bar: Bar): boolean => bar.kind === "call" && bar.isTimed && !bar.isInferred && !bar.isCritical;
+  const waiting = strips.flatMap(plotParts).filter(({ bars }) => bars.some(({ waitedMs }) => waitedMs > 0));
+  const waitLooks = new Set(waiting.map((part) => (part.kind === "calls" && part.isNamed ? "wait" : "queue")));
+  const needless = new Set(strips.flatMap((strip) => strip.needless.map(({ kind }) => kind)).sort());
+  return present<LegendKey>([
+    has(({ kind, isTimed }) => kind === "request" && isTimed) && ["request", "model request"],
+    has((bar) => bar.isCritical) && ["call critical", "tool call on the critical path"],
+    has(isOtherCall) && ["call", "other tool call"],
+    has((bar) => bar.isInferred) && ["call inferred", "inferred from the requests around it, not measured"],
+    ...[...waitLooks].map((look): LegendKey => [look, "waiting for a slot or its turn"]),
+    ...[...needless].map((kind): LegendKey => [`needless ${kind}`, `${NEEDLESS_LABEL}: ${NEEDLESS_MEANINGS[kind]}`]),
+    has((bar) => bar.isFailed) && ["call failed", "failed"],
+    has((bar) => !bar.isTimed) && ["call untimed", "not timed: somewhere in this stretch, overlapping or not"],
+  ]);
 }
 
 export function WaterfallView({ strips, nouns, zoom = 1, picking }: WaterfallProps): VNode {
@@ -123,22 +132,8 @@ export function WaterfallView({ strips, nouns, zoom = 1, picking }: WaterfallPro
   const timed = strips.filter(({ hasTimes, bars }) => hasTimes && bars.length);
   const scale = scaleTo(max(timed, endOfPlot) ?? 0);
   const ticks = timed.length ? timeTicks(scale, 5 * zoom) : [];
-  const bars = strips.flatMap((strip) => strip.bars);
-  const calls = bars.filter(({ kind }) => kind === "call");
-  const isNamed = strips.every((strip) => strip.bars.filter(({ kind }) => kind === "call").length <= MAX_NAMED_ROWS);
-  const labelOf = labellerOf(calls);
+  const labelOf = labellerOf(strips.flatMap(({ bars }) => bars.filter(({ kind }) => kind === "call")));
   const isLong = strips.some(({ conversations }) => conversations.length > MAX_UNSCROLLED);
-  const waitLooks = new Set(
-    strips
-      .flatMap((strip): { bars: Bar[]; isNamed?: boolean }[] =>
-        isByConversation(strip, nouns) ? plotParts(strip) : [{ bars: strip.bars, isNamed }],
-      )
-      .filter((part) => part.bars.some((bar) => bar.waitedMs > 0))
-      .map((part) => (part.isNamed ? "wait" : "queue")),
-  );
-  const needless = (["idle", "queued"] as const).filter((kind) =>
-    strips.some(({ needless }) => needless.some((span) => span.kind === kind)),
-  );
   const isOneTrial = new Set(strips.map(({ trial }) => trial)).size === 1;
   const noteOn = ({ trial, isEmbedded, hasTimes }: Strip): string => {
     if (trial === null) return `no ${noun} completed`;
@@ -155,10 +150,9 @@ export function WaterfallView({ strips, nouns, zoom = 1, picking }: WaterfallPro
           {strips.map((strip, index) => (
             <StripView
               strip={strip}
-              nouns={nouns}
               note={noteOn(strip)}
               meaning={strip.kind === strips[index - 1]?.kind ? undefined : armMeaning(strip.kind)}
-              canvas={{ scale: strip.hasTimes ? scale : scaleTo(endOfPlot(strip)), zoom, isNamed, labelOf, picking }}
+              canvas={{ scale: strip.hasTimes ? scale : scaleTo(endOfPlot(strip)), zoom, labelOf, picking }}
             />
           ))}
           {ticks.length > 0 && <Axis ticks={ticks} />}
@@ -173,27 +167,7 @@ export function WaterfallView({ strips, nouns, zoom = 1, picking }: WaterfallPro
             </p>
           ),
       )}
-      <Legend
-        keys={[
-          bars.some(({ kind, isTimed }) => kind === "request" && isTimed) && ["request", "model request"],
-          calls.some((call) => call.isCritical) && ["call critical", "tool call on the critical path"],
-          calls.some((call) => call.isTimed && !call.isInferred && !call.isCritical) && ["call", "other tool call"],
-          calls.some((call) => call.isInferred) && [
-            "call inferred",
-            "inferred from the requests around it, not measured",
-          ],
-          ...[...waitLooks].map((look): [string, string] => [look, "waiting for a slot or its turn"]),
-          ...needless.map((kind): [string, string] => [
-            `needless ${kind}`,
-            `${NEEDLESS_LABEL}: ${NEEDLESS_MEANINGS[kind]}`,
-          ]),
-          bars.some((bar) => bar.isFailed) && ["call failed", "failed"],
-          bars.some((bar) => !bar.isTimed) && [
-            "call untimed",
-            "not timed: somewhere in this stretch, overlapping or not",
-          ],
-        ]}
-      />
+      <Legend keys={legendOf(strips)} />
     </>
   );
 }
@@ -209,16 +183,10 @@ function numberRanges(numbers: number[]): string[] {
   return spans.map(([first, last]) => (first === last ? `${first}` : `${first}–${last}`));
 }
 
+type CaptionProps = { panel: GalleryPanel; choice: Choice; isOnlyPanel: boolean };
+
 /** Says which trial is drawn, and which others the page holds. */
-export function Caption({
-  gallery,
-  panel,
-  choice,
-}: {
-  gallery: Gallery;
-  panel: GalleryPanel;
-  choice: Choice;
-}): VNode | null {
+export function Caption({ panel, choice, isOnlyPanel }: CaptionProps): VNode | null {
   const noun = panel.nouns.trial;
   if (noun === "recording") return null;
   if (panel.place) {
@@ -242,7 +210,7 @@ export function Caption({
     : `This page holds ${trials.length} of the ${plural(panel.total, noun)}: ${listOf(numberRanges(trials), 12)}. The figures are based on all of them.`;
   return (
     <p class="caption" aria-live="polite">
-      {gallery.panels.length > 1 ? `${panel.title}: showing` : "Showing"} {drawn}. {panel.total > 1 && embedded}
+      {isOnlyPanel ? "Showing" : `${panel.title}: showing`} {drawn}. {panel.total > 1 && embedded}
     </p>
   );
 }
@@ -255,7 +223,7 @@ function howToRead({ panels }: Gallery, nouns: Waterfall["nouns"]): string {
     nouns.trial === "recording"
       ? "The requests were timed, but the app's tools are its own, so their bars only show what the requests imply."
       : "The model's requests and the solid tool calls are the critical path: the chain of waits that decided when each conversation ended.",
-    plots.some((plot) => isByConversation(plot, nouns)) &&
+    plots.some((plot) => plot.isByConversation) &&
       "A sub-agent is under the call that started it. A side conversation, such as a request for a title, is offered none of the app's tools.",
     plots.some(({ needless }) => needless.length) &&
       `The "${NEEDLESS_LABEL}" row marks time that the ideal would not have needed. ${IDEAL_MEANING}`,
@@ -271,7 +239,7 @@ function Opening({ gallery, panel }: { gallery: Gallery; panel: GalleryPanel }):
       <p class="lead">{howToRead(gallery, panel.nouns)}</p>
       <div id="explorer" class="card">
         <WaterfallView strips={strips} nouns={panel.nouns} />
-        <Caption gallery={gallery} panel={panel} choice={choice} />
+        <Caption isOnlyPanel={gallery.panels.length === 1} panel={panel} choice={choice} />
       </div>
     </>
   );

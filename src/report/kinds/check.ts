@@ -5,14 +5,14 @@ import { formatMs, listOf, plural } from "../../base/format.js";
 import { groupBy, present } from "../../base/lists.js";
 import {
   heading,
-  type Item,
+  inSection,
   itemBlocks,
-  type Layout,
   type Link,
+  type ListItem,
   type Medium,
   pageOnly,
   paragraph,
-  partOf,
+  type ReportLayout,
   type Section,
   type Tone,
   VERDICTS,
@@ -22,7 +22,7 @@ import { closingOf, findingItem, WATERFALL, waterfallPart } from "./shared.js";
 
 /** The report card of `check`. */
 
-const STATUSES = {
+const PROBE_MARKS = {
   passed: { mark: "✓", tone: "good" },
   failed: { mark: "✗", tone: "bad" },
   skipped: { mark: "–", tone: "faint" },
@@ -50,8 +50,8 @@ export function probeMessage(check: ProbeResult): string {
   return [outcome, ...adviceItems([check]).map(({ text }) => text)].join(" ");
 }
 
-function cardItem({ name, status, description, sameAs }: ProbeResult): Item {
-  const { mark, tone } = STATUSES[status];
+function cardItem({ name, status, description, sameAs }: ProbeResult): ListItem {
+  const { mark, tone } = PROBE_MARKS[status];
   const text =
     status === "passed"
       ? `${description}.`
@@ -60,19 +60,19 @@ function cardItem({ name, status, description, sameAs }: ProbeResult): Item {
 }
 
 /** What happened in a failed probe, what that costs, how to fix it and how to run it again. */
-export function detailItems(check: ProbeResult, all: readonly ProbeResult[]): Item[] {
+export function detailItems(check: ProbeResult, all: readonly ProbeResult[]): ListItem[] {
   if (check.status !== "failed") return [];
   const lostMs = check.findings.reduce((sum, { costMs }) => sum + (costMs ?? 0), 0);
   const cost = present([check.cost, lostMs > 0 && `Here it lost about ${formatMs(lostMs)}.`]).join(" ");
   const others = probeNames(all.filter(({ sameAs }) => sameAs === check.name));
-  const details: [label: string, text: string | undefined, code?: Item["code"]][] = [
+  const details: [label: string, text: string | undefined, code?: ListItem["code"]][] = [
     ["What happened", happened(check)],
     ["What it costs", cost],
     ["Fix", check.fix, "parts"],
     ["Also fails", listOf(others, all.length)],
     ["Run it alone", check.rerun, "all"],
   ];
-  return details.flatMap(([label, text, code]): Item[] => (text ? [{ label, tone: "warn", text, code }] : []));
+  return details.flatMap(([label, text, code]): ListItem[] => (text ? [{ label, tone: "warn", text, code }] : []));
 }
 
 /** The failed probes that each have a cause of their own. */
@@ -81,7 +81,7 @@ function leadingFailures(checks: readonly ProbeResult[]): ProbeResult[] {
 }
 
 /** Each reason for a skip, with the probes that it covers. */
-function skipItems(checks: readonly ProbeResult[]): Item[] {
+function skipItems(checks: readonly ProbeResult[]): ListItem[] {
   const skipped = checks.filter(({ status }) => status === "skipped");
   return groupBy(skipped, ({ reason }) => reason).map((group) => {
     const names = group.length === checks.length && group.length > 1 ? "all" : listOf(probeNames(group), checks.length);
@@ -90,7 +90,7 @@ function skipItems(checks: readonly ProbeResult[]): Item[] {
 }
 
 /** A missing hint fails nothing, so it is shown apart from the failures, and once for all the tools. */
-function adviceItems(checks: readonly ProbeResult[]): Item[] {
+function adviceItems(checks: readonly ProbeResult[]): ListItem[] {
   const hintOf = ({ findings }: ProbeResult) => findings.find(({ kind }) => kind === "missing-hint");
   const lacking = checks.filter(hintOf);
   const first = lacking[0] && hintOf(lacking[0]);
@@ -115,7 +115,7 @@ function cardSentences({ verdict, checks, subject }: CheckSummary): string[] {
   ]);
 }
 
-export function checkLayout(report: Report<"check">, { isTerminal }: Medium): Layout {
+export function checkLayout(report: Report<"check">, { isTerminal }: Medium): ReportLayout {
   const { summary } = report;
   const { checks, verdict, subject } = summary;
   const panels = panelsOf(report);
@@ -130,16 +130,16 @@ export function checkLayout(report: Report<"check">, { isTerminal }: Medium): La
   const groups = groupBy(listed, ({ group }) => group).flatMap((group) => {
     const title = subject === "mcp" ? "Does the server run calls together?" : GROUP_TITLES[group[0].group];
     const items = group.map((check) => ({ ...cardItem(check), link: linkTo(check) }));
-    return [heading(title), partOf(CARD, [{ type: "card", title, blocks: itemBlocks(items) }])];
+    return [heading(title), inSection(CARD, [{ type: "card", title, blocks: itemBlocks(items) }])];
   });
-  const card = [...groups, partOf(CARD, itemBlocks([...skipItems(checks), ...adviceItems(checks)]))];
+  const card = [...groups, inSection(CARD, itemBlocks([...skipItems(checks), ...adviceItems(checks)]))];
   const failed = leadingFailures(checks);
   const failures = failed.flatMap((check) => {
     const title = `${check.name}${subject ? "" : ` (${check.group})`}`;
     const blocks = itemBlocks(detailItems(check, checks));
     return [
-      heading(`${STATUSES.failed.mark} ${title}`),
-      partOf(FIXES, [{ type: "card", title, blocks, link: linkTo(check), standsOut: true }]),
+      heading(`${PROBE_MARKS.failed.mark} ${title}`),
+      inSection(FIXES, [{ type: "card", title, blocks, link: linkTo(check), standsOut: true }]),
     ];
   });
   const leading = panelOf(failed[0]);

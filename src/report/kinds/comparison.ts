@@ -18,12 +18,11 @@ import {
   type Cell,
   FEW,
   heading,
-  type Layout,
+  inSection,
   type Link,
   type Medium,
-  pageOnly,
   paragraph,
-  partOf,
+  type ReportLayout,
   SEE_ALL,
   type Section,
   type Table,
@@ -31,22 +30,12 @@ import {
 } from "../blocks.js";
 import { type Panel, panelsOf } from "../panels.js";
 import { formatPerResponse, rangeCell, shown, tableOf } from "../tables.js";
-import { figuresPart, figuresSection, subjectOf } from "./setups.js";
-import {
-  closingOf,
-  FINDINGS,
-  failureBlocks,
-  failureSentences,
-  findingsOf,
-  findingsPart,
-  setupKey,
-  WATERFALL,
-  waterfallPart,
-} from "./shared.js";
+import { comparedSetupBlock, setupsLayout } from "./setups.js";
+import { FINDINGS, failureSentences, setupKey } from "./shared.js";
 
 /** Compares saved runs. What got worse comes first, in the report and in each table. */
 
-const MEASURES: Record<string, [name: string, format: (value: number, scale: number) => string]> = {
+const CHANGE_FORMATS: Record<string, [name: string, format: (value: number, scale: number) => string]> = {
   failed: ["failed trials", formatShare],
   correct: ["correct trials", formatShare],
   wallMs: ["wall time", formatMs],
@@ -75,7 +64,7 @@ const CHANGES: Section = { id: "changes", title: "What changed", partNoun: "comp
 const BADGES = { worse: { ...VERDICTS.regressed, word: "Worse" }, better: { ...VERDICTS.passed, word: "Better" } };
 
 const armKey = (arm: Row | Change): string => `${setupKey(arm)} ${arm.strategy}`;
-const measureName = ({ measure }: Change): string => MEASURES[measure]?.[0] ?? measure;
+const measureName = ({ measure }: Change): string => CHANGE_FORMATS[measure]?.[0] ?? measure;
 
 function byDirection<Each extends Pick<Change, "direction">>(items: Each[]): Each[] {
   return DIRECTIONS.flatMap((direction) => items.filter((item) => item.direction === direction));
@@ -96,7 +85,7 @@ function comparisonsOf({ changes }: ComparisonSummary): Compared[] {
 
 /** Formats the value before or after a change. Both get the same unit. */
 function formatSide(change: Change, side: "before" | "after"): string {
-  const format = MEASURES[change.measure]?.[1] ?? String;
+  const format = CHANGE_FORMATS[change.measure]?.[1] ?? String;
   return format(change[side] ?? 0, Math.max(change.before ?? 0, change.after ?? 0));
 }
 
@@ -178,11 +167,11 @@ function changeParts(summary: ComparisonSummary, panels: Panel[], { isTerminal }
   );
   const parts = listed.map(({ title, run, changes, direction }) => {
     const name = `${title} · ${base} → ${run} · ${direction ?? "no clear difference"}`;
-    return partOf(CHANGES, [heading(name), changeTable(name, changes.filter(hasMoved), links)]);
+    return inSection(CHANGES, [heading(name), changeTable(name, changes.filter(hasMoved), links)]);
   });
   const method =
     "Measures that stayed exactly the same are left out. Before and after are means. The change is that of a typical trial: the geometric mean of the ratios.";
-  const remarks = partOf(CHANGES, [
+  const remarks = inSection(CHANGES, [
     rest.length > 0 && paragraph([...rest, SEE_ALL].join("\n")),
     same.length > 0 && paragraph(`Exactly the same: ${titles(same)}.`),
     listed.length > 0 && paragraph(method, "faint"),
@@ -190,34 +179,24 @@ function changeParts(summary: ComparisonSummary, panels: Panel[], { isTerminal }
   return [...parts, remarks];
 }
 
-export function comparisonLayout(report: Report<"comparison">, medium: Medium): Layout {
+export function comparisonLayout(report: Report<"comparison">, medium: Medium): ReportLayout {
   const { summary } = report;
   const panels = panelsOf(report);
   const [first] = comparisonsOf(summary);
   const leading = panels.find(({ arms }) => first && arms.some(({ row }) => isSameSetup(row, first.changes[0])));
   const setups = { summary, panels, leading };
   const sentences = changeSentences(summary);
-  const details = panels.map((panel) =>
-    pageOnly(
-      findingsPart(findingsOf(panel, false)),
-      waterfallPart(panel, panel === leading),
-      figuresPart(panel, setups),
-    ),
-  );
-  const closing = closingOf(summary);
+  const blocks = [
+    paragraph(sentences.join(" "), "strong"),
+    ...changeParts(summary, panels, medium),
+    ...panels.map((panel) => comparedSetupBlock(panel, setups)),
+  ];
+  const layout = setupsLayout(setups, blocks, [CHANGES, FINDINGS]);
   return {
-    subject: subjectOf(setups),
+    ...layout,
     headline: [...failureSentences(summary), ...sentences],
     badge: first?.direction ? { ...BADGES[first.direction], isInHeadline: false } : undefined,
-    blocks: [
-      ...failureBlocks(summary),
-      paragraph(sentences.join(" "), "strong"),
-      ...changeParts(summary, panels, medium),
-      ...details,
-    ],
-    sections: [CHANGES, FINDINGS, WATERFALL, figuresSection(setups)],
-    ...closing,
-    // The runs may come from different sources.
-    source: { text: closing.source.text },
+    // The runs may come from different sources, so none is named.
+    source: { text: layout.source.text },
   };
 }

@@ -6,19 +6,19 @@ import { present } from "../../base/lists.js";
 import { setupTitle } from "../../scenario/setup.js";
 import {
   type Block,
-  type Item,
+  inSection,
   itemBlocks,
-  type Layout,
+  type ListItem,
   type Medium,
   paragraph,
-  partOf,
+  type ReportLayout,
   type Section,
   VERDICTS,
 } from "../blocks.js";
 import { type Panel, panelsOf, worstFirst } from "../panels.js";
 import { withoutFullStop } from "../text.js";
-import { allSetupBlocks, figuresSection, SIDE_BY_SIDE, seedSentence, subjectOf } from "./setups.js";
-import { agentIdeal, closingOf, FINDINGS, failureBlocks, failureSentences, WATERFALL } from "./shared.js";
+import { allSetupBlocks, SIDE_BY_SIDE, seedSentence, setupsLayout } from "./setups.js";
+import { agentIdeal, FINDINGS, failureSentences } from "./shared.js";
 
 const RULES: Section = { id: "gate", title: "The gate's rules", partNoun: "set-up" };
 const RANKS = { regressed: 0, inconclusive: 1, passed: 2 };
@@ -30,14 +30,14 @@ const RULE_NAMES: Record<string, string> = {
 
 const ruleName = ({ rule }: Check): string => RULE_NAMES[rule] ?? rule;
 
-export function ruleItem(check: Check): Item {
+export function ruleItem(check: Check): ListItem {
   const { verdict, message, cause, fix } = check;
   const { mark, tone } = VERDICTS[verdict];
   const more = present([cause && { label: "Cause", text: cause }, fix && { label: "Fix", text: fix }]);
   return { label: `${mark} ${ruleName(check)}`, tone, text: message, more };
 }
 
-export function acceptItems({ newBaseline }: ArmVerdict): Item[] {
+export function acceptItems({ newBaseline }: ArmVerdict): ListItem[] {
   const text = "Raise --tolerance, or record a new baseline and give it to --baseline:";
   return newBaseline
     ? [{ label: "If the change is meant", tone: "warn", text, more: [{ text: `\`${newBaseline}\`` }] }]
@@ -45,14 +45,14 @@ export function acceptItems({ newBaseline }: ArmVerdict): Item[] {
 }
 
 /** The rules that regressed come first. */
-function ruleItems(arm: ArmVerdict): Item[] {
+function ruleItems(arm: ArmVerdict): ListItem[] {
   const { checks, unchecked, changes } = arm;
   const isBroken = ({ verdict }: Check): boolean => verdict === "regressed";
-  return present<Item>([
+  return present<ListItem>([
     ...checks.filter(isBroken).map(ruleItem),
     ...acceptItems(arm),
     ...checks.filter((check) => !isBroken(check)).map(ruleItem),
-    ...unchecked.map((text): Item => ({ label: "? could not check", tone: "warn", text })),
+    ...unchecked.map((text): ListItem => ({ label: "? could not check", tone: "warn", text })),
     changes && {
       label: "· changed since the baseline",
       tone: "faint",
@@ -71,7 +71,7 @@ function rulesOf({ gate, waterfall }: Panel): Block[] {
     blocks: itemBlocks(ruleItems(gate)),
     link: badTrial === null ? undefined : { waterfall, trial: badTrial },
   };
-  return [partOf(RULES, [card], RANKS[verdict])];
+  return [inSection(RULES, [card], RANKS[verdict])];
 }
 
 function verdictSentences({ verdict, gate }: GateSummary): string[] {
@@ -99,21 +99,19 @@ function verdictSentences({ verdict, gate }: GateSummary): string[] {
   return present([`The gate failed in ${titles(first)}: ${problems}.`, also, besides]);
 }
 
-export function gateLayout(report: Report<"gate">, medium: Medium): Layout {
+export function gateLayout(report: Report<"gate">, medium: Medium): ReportLayout {
   const { summary } = report;
   const { verdict } = summary;
   const panels = panelsOf(report);
   const setups = { summary, panels, leading: worstFirst(panels)[0] };
   const sentences = verdictSentences(summary);
+  const blocks = allSetupBlocks(setups, medium, rulesOf);
   // Under a failed gate, "Findings: None." would read as if nothing were wrong.
   const findings = verdict === "regressed" ? { ...FINDINGS, ifEmpty: undefined } : FINDINGS;
   return {
-    subject: subjectOf(setups),
+    ...setupsLayout(setups, blocks, [RULES, findings, SIDE_BY_SIDE], seedSentence(summary)),
     headline: [...sentences, ...failureSentences(summary), ...agentIdeal(summary)],
     badge: { ...VERDICTS[verdict], word: verdict, isInHeadline: true },
-    blocks: [...failureBlocks(summary), ...allSetupBlocks(setups, medium, rulesOf)],
-    sections: [RULES, findings, SIDE_BY_SIDE, WATERFALL, figuresSection(setups)],
     verdict: paragraph(sentences.join(" "), VERDICTS[verdict].tone),
-    ...closingOf(summary, seedSentence(summary)),
   };
 }

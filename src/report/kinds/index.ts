@@ -1,5 +1,5 @@
 import type { Report } from "../../analysis/report.js";
-import type { Layout, Medium } from "../blocks.js";
+import type { Medium, ReportLayout } from "../blocks.js";
 import { checkLayout } from "./check.js";
 import { comparisonLayout } from "./comparison.js";
 import { gateLayout } from "./gate.js";
@@ -7,7 +7,7 @@ import { logsLayout } from "./logs.js";
 import { recordingLayout } from "./recording.js";
 import { runLayout } from "./run.js";
 
-export function layoutOf(report: Report, medium: Medium = {}): Layout {
+export function layOut(report: Report, medium: Medium = {}): ReportLayout {
   switch (report.kind) {
     case "run":
       return runLayout(report, medium);

@@ -1,26 +1,28 @@
-import { sum } from "d3-array";
-import { MIN_CONVERSATIONS } from "../../analysis/log/calendar.js";
-import type { Comparison, Habit, HabitKind, LogFacts, Split } from "../../analysis/log/facts.js";
+import { rollups, sum } from "d3-array";
+import { addCounts, batchingOf, MIN_CONVERSATIONS, noCounts } from "../../analysis/log/calendar.js";
+import type { Batching, Comparison, Habit, HabitKind, LogFacts, Split } from "../../analysis/log/facts.js";
 import { worstOf } from "../../analysis/log/habits.js";
-import { momentOf } from "../../analysis/log/period.js";
+import { dayOf, momentOf } from "../../analysis/log/period.js";
 import type { Report } from "../../analysis/report.js";
 import { clip, formatCount, formatMs, formatShare, formatUsd, listOf, plural } from "../../base/format.js";
 import { present } from "../../base/lists.js";
 import {
   type Block,
+  type Cell,
+  type Chart,
   heading,
-  type Item,
+  inSection,
   itemBlocks,
-  type Layout,
+  type ListItem,
   type Medium,
   pageOnly,
   paragraph,
-  partOf,
+  type ReportLayout,
   type Section,
 } from "../blocks.js";
 import { panelsOf } from "../panels.js";
 import { plotOf, type Waterfall } from "../plot.js";
-import { formatPerResponse, rangeCell, shown, tableOf, UNKNOWN } from "../tables.js";
+import { formatPerResponse, rangeCell, shown, tableOf } from "../tables.js";
 import { shortText } from "../text.js";
 import { closingOf, WATERFALL } from "./shared.js";
 import {
@@ -31,7 +33,6 @@ import {
   trafficSections,
   trafficTitle,
 } from "./traffic.js";
-import { TREND, trendBlocks } from "./trend.js";
 
 /** A report on logs leads with what could have been saved, by which change, and whether a change helped. */
 
@@ -41,9 +42,10 @@ const MINUTE_MS = 60_000;
 const MAX_UNFOLDED_NOTES = 2;
 
 const SPLIT: Section = { id: "split", title: "Did it help?" };
+const TREND: Section = { id: "trend", title: "Over time" };
 const ADVICE: Section = { id: "habits", title: "What to change" };
 
-const HABITS: Record<HabitKind, string> = {
+const HABIT_PHRASES: Record<HabitKind, string> = {
   reads: "one call at a time",
   mixed: "then other tools, one call at a time",
   searches: "one search at a time",
@@ -96,8 +98,8 @@ function contextLines(facts: LogFacts): string[] {
 
 function adviceBlocks({ habits, advice }: LogFacts): Block[] {
   const items = worstOf(habits).map(
-    (habit): Item => ({
-      label: `${clip(habit.tool, TOOL_LENGTH)}, ${HABITS[habit.kind]}`,
+    (habit): ListItem => ({
+      label: `${clip(habit.tool, TOOL_LENGTH)}, ${HABIT_PHRASES[habit.kind]}`,
       tone: "strong",
       text: [plural(habit.roundTrips, "response"), ...amountsOf(habit)].join(", "),
       more: [{ text: `See ${habit.example}` }],
@@ -133,40 +135,26 @@ function splitSentence({ at, before, after, share, toolsPerResponse }: Split): s
 function splitBlocks(split: Split): Block[] {
   const { before, after, straddling } = split;
   const signed = (value: number, digits: number): string => `${value > 0 ? "+" : ""}${value.toFixed(digits)}`;
-  const counted = (key: "conversations" | "responses"): (string | null)[] => [
-    key,
-    formatCount(before[key]),
-    formatCount(after[key]),
-  ];
-  const compared = (
-    name: string,
-    key: "share" | "toolsPerResponse",
-    format: (value: number) => string,
-    formatChange: typeof format,
-    unit = "",
-  ): (string | null)[] => [
-    name,
-    ...[before, after].map((side) => shown(side[key], format) ?? UNKNOWN),
-    shown(split[key].change?.value, (value) => formatChange(value) + unit),
-    rangeCell(split[key].change, formatChange)?.text ?? null,
-  ];
-  const rows = [
-    counted("conversations"),
-    counted("responses"),
-    compared("could have been saved", "share", formatShare, (share) => signed(100 * share, 1), " points"),
-    compared(
-      "tools/response",
-      "toolsPerResponse",
-      (value) => value.toFixed(2),
-      (value) => signed(value, 2),
-    ),
-  ];
-  const heads = ["measure", "before", "after", "change", "95% interval"];
-  const table = tableOf(
-    "Before and after",
-    rows,
-    heads.map((head, column) => [head, (row) => row[column] ?? null, column ? undefined : "text"]),
-  );
+  const twoPlaces = (value: number): string => value.toFixed(2);
+  const measures = [
+    { name: "conversations", key: "conversations", format: formatCount },
+    { name: "responses", key: "responses", format: formatCount },
+    { name: "could have been saved", key: "share", format: formatShare },
+    { name: "tools/response", key: "toolsPerResponse", format: twoPlaces },
+  ] as const;
+  const changeOf = (key: keyof Batching): { change: string | null; interval: Cell | null } => {
+    const change = key === "share" || key === "toolsPerResponse" ? split[key].change : null;
+    const format = (value: number): string => (key === "share" ? signed(100 * value, 1) : signed(value, 2));
+    const unit = key === "share" ? " points" : "";
+    return { change: shown(change?.value, (value) => format(value) + unit), interval: rangeCell(change, format) };
+  };
+  const table = tableOf("Before and after", measures, [
+    ["measure", ({ name }) => name, "text"],
+    ["before", ({ key, format }) => shown(before[key], format)],
+    ["after", ({ key, format }) => shown(after[key], format)],
+    ["change", ({ key }) => changeOf(key).change],
+    ["95% interval", ({ key }) => changeOf(key).interval],
+  ]);
   const caveat = present([
     straddling > 0 && `"Before" has ${plural(straddling, "conversation")} that went on after the date.`,
     "Other tasks or another model can also cause a change.",
@@ -175,6 +163,66 @@ function splitBlocks(split: Split): Block[] {
     paragraph(splitSentence(split), "strong"),
     { ...table, isOrdered: true },
     paragraph(caveat.join("\n"), "faint"),
+  ];
+}
+
+const DAY_MS = 86_400_000;
+/** A phone has room for about this many columns. */
+const MAX_COLUMNS = 45;
+const COLUMN_DAYS = [1, 7, 14, 28, 91, 364];
+
+/** Days are counted on the calendar, so a change of the clocks moves no column. */
+const numberOf = (day: string): number => Date.parse(day) / DAY_MS;
+const dayNumbered = (number: number): string => new Date(number * DAY_MS).toISOString().slice(0, 10);
+
+const TREND_MEASURES = [
+  { name: "share", title: "Responses that could have been saved.", howToRead: "Lower is better.", format: formatShare },
+  { name: "toolsPerResponse", title: "Tools per response.", howToRead: "Higher is better.", format: formatPerResponse },
+] as const;
+
+export function trendBlocks({ trend, split }: LogFacts): Block[] {
+  if (trend.length < 2) return [];
+  const [first, last] = [numberOf(trend[0]?.day ?? ""), numberOf(trend.at(-1)?.day ?? "")];
+  const days = COLUMN_DAYS.find((length) => last - first < length * MAX_COLUMNS) ?? last - first;
+  const splitDay = split && numberOf(dayOf(Date.parse(split.at)));
+  // No column has days from both sides of the split.
+  const anchor = splitDay ?? first;
+  const startOf = (day: number): number => anchor + days * Math.floor((day - anchor) / days);
+  const columns = rollups(
+    trend,
+    (group) => batchingOf(group.reduce(addCounts, noCounts())),
+    ({ day }) => startOf(numberOf(day)),
+  ).map(([start, batching]) => ({ start, ...batching }));
+  const isSplit = splitDay !== undefined && splitDay >= first && splitDay <= last;
+  const [from, to] = [startOf(first), startOf(last) + days];
+  const charts = TREND_MEASURES.map(
+    ({ name, ...words }): Chart => ({
+      type: "chart",
+      shape: "columns",
+      name: "trend",
+      ...words,
+      columns: columns.flatMap(({ start, conversations, [name]: value }) => {
+        if (value === null) return [];
+        const title = `${dayNumbered(start)}: ${words.format(value)}, in ${plural(conversations, "conversation")}`;
+        return { at: (start - from) / days, value, title };
+      }),
+      count: (to - from) / days,
+      split: isSplit ? (splitDay - from) / days : undefined,
+      ends: [dayNumbered(from), dayNumbered(to - 1)],
+    }),
+  );
+  const table = tableOf("Trend", columns, [
+    ["from", ({ start }) => dayNumbered(start), "text"],
+    ["conversations", ({ conversations }) => formatCount(conversations)],
+    ["responses", ({ responses }) => formatCount(responses)],
+    ["could have been saved", ({ share }) => shown(share, formatShare)],
+    ["tools/response", ({ toolsPerResponse }) => shown(toolsPerResponse, formatPerResponse)],
+  ]);
+  const line = isSplit ? ` The dashed line is the start of ${dayNumbered(splitDay)}.` : "";
+  return [
+    paragraph(`A column holds the conversations that began in ${plural(days, "day")}.${line}`, "faint"),
+    ...charts,
+    { type: "fold", title: "The figures", blocks: [{ ...table, isOrdered: true }] },
   ];
 }
 
@@ -200,7 +248,7 @@ function candidateWaterfalls({ summary, excerpts = [] }: Report<"logs">): Waterf
 }
 
 /** `isBrief` leaves out the tables, which would push the answer off a terminal's screen. */
-export function logsLayout(report: Report<"logs">, { isBrief }: Medium): Layout {
+export function logsLayout(report: Report<"logs">, { isBrief }: Medium): ReportLayout {
   const { summary } = report;
   const panels = panelsOf(report);
   const candidates = candidateWaterfalls(report);
@@ -221,13 +269,13 @@ export function logsLayout(report: Report<"logs">, { isBrief }: Medium): Layout 
     blocks: present([
       paragraph(saving, "strong"),
       context.length > 0 && paragraph(context.join("\n")),
-      summary.split && partOf(SPLIT, splitBlocks(summary.split)),
-      partOf(ADVICE, adviceBlocks(summary)),
+      summary.split && inSection(SPLIT, splitBlocks(summary.split)),
+      inSection(ADVICE, adviceBlocks(summary)),
       ...trafficFindings(panels, isBrief),
       ...(isBrief ? [] : details),
       pageOnly(
-        partOf(TREND, trendBlocks(summary)),
-        partOf(
+        inSection(TREND, trendBlocks(summary)),
+        inSection(
           WATERFALL,
           waterfalls.map((waterfall) => ({ type: "waterfall", waterfall })),
         ),

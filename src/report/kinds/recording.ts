@@ -1,7 +1,7 @@
 import type { ListedWait, RecordingFacts, RecordingSummary, Report } from "../../analysis/report.js";
 import { clip, formatCount, formatMs, listOf, plural } from "../../base/format.js";
 import { present } from "../../base/lists.js";
-import { type Block, heading, itemBlocks, type Layout, paragraph, partOf, type Section } from "../blocks.js";
+import { type Block, heading, inSection, itemBlocks, paragraph, type ReportLayout, type Section } from "../blocks.js";
 import { panelsOf } from "../panels.js";
 import { agentIdeal, closingOf, failureBlocks, failureSentences, waterfallPart } from "./shared.js";
 import {
@@ -27,7 +27,7 @@ export function timeSentence({ wallMs, modelMs, toolMs, neitherMs }: RecordingFa
 
 const TIME_MEANING = `A sub-agent's requests are model time. "Neither" is the app's own work, or a wait for its user.`;
 
-const toolsOf = ({ tools }: ListedWait): string => clip(toolsPhrase({ tools }), TOOLS_LENGTH);
+const waitedFor = ({ tools }: ListedWait): string => clip(toolsPhrase({ tools }), TOOLS_LENGTH);
 
 function overlapSentence({ overlaps }: RecordingFacts): string {
   const [longest] = overlaps.longest;
@@ -46,7 +46,7 @@ function togetherBlocks({ recording, conversationCount, batchSizes }: RecordingS
   const items = longest.slice(0, LISTED_BATCHES).map((batch) => ({
     label: `${formatMs(batch.ms)} in conversation ${batch.conversation}`,
     tone: "strong" as const,
-    text: toolsOf(batch),
+    text: waitedFor(batch),
   }));
   const batches = count
     ? `The app waited for ${plural(count, "batch", "batches")} of calls. A recording cannot show whether the tools of a batch overlapped; "abreast gate" measures that. ${count > LISTED_BATCHES ? `The ${LISTED_BATCHES} longest waits` : count > 1 ? "The waits" : "The wait"}:`
@@ -67,11 +67,11 @@ function bestChangeBlocks({ changes: [best], longestWait, overlaps }: RecordingF
   }
   const longest =
     longestWait &&
-    `The longest wait was ${formatMs(longestWait.ms)}, for ${toolsOf(longestWait) || "the model"}, in conversation ${longestWait.conversation}.`;
+    `The longest wait was ${formatMs(longestWait.ms)}, for ${waitedFor(longestWait) || "the model"}, in conversation ${longestWait.conversation}.`;
   return [paragraph(present(["The recording shows no change that is known to save time.", longest]).join(" "))];
 }
 
-export function recordingLayout(report: Report<"recording">): Layout {
+export function recordingLayout(report: Report<"recording">): ReportLayout {
   const { summary } = report;
   const { recording } = summary;
   const panels = panelsOf(report);
@@ -88,9 +88,9 @@ export function recordingLayout(report: Report<"recording">): Layout {
       paragraph(timeSentence(recording), "strong"),
       recording.wallMs > 0 && paragraph(TIME_MEANING, "faint"),
       heading(TOGETHER.title),
-      partOf(TOGETHER, togetherBlocks(summary)),
+      inSection(TOGETHER, togetherBlocks(summary)),
       heading(BEST_CHANGE.title),
-      partOf(BEST_CHANGE, bestChangeBlocks(recording)),
+      inSection(BEST_CHANGE, bestChangeBlocks(recording)),
       app && waterfallPart(app, true),
       ...trafficFigures(summary, []),
       ...trafficFindings(panels),

@@ -1,26 +1,25 @@
 import { contenderName, type Ranking } from "../../analysis/compare/arms.js";
 import type { Report } from "../../analysis/report.js";
 import { isMostlyBad } from "../../analysis/row.js";
-import { formatChange, formatMs, formatShare } from "../../base/format.js";
+import { formatChange, formatMs } from "../../base/format.js";
 import { present } from "../../base/lists.js";
 import { isSameSetup } from "../../scenario/setup.js";
-import { type Block, FEW, heading, type Layout, type Medium, pageOnly, paragraph, partOf } from "../blocks.js";
+import { type Block, FEW, heading, inSection, type Medium, pageOnly, paragraph, type ReportLayout } from "../blocks.js";
 import { MAX_CHARTED, scatterChart, spreadChart } from "../charts.js";
 import { type Panel, panelsOf, problemOf, worstFirst } from "../panels.js";
-import { failedCallsCell, formatPerResponse, formatsFor, numberCell, rangeCell, tableOf } from "../tables.js";
+import { formatPerResponse, measureColumns, numberCell, rangeCell, tableOf } from "../tables.js";
 import { shortText } from "../text.js";
 import {
   allSetupBlocks,
-  figuresSection,
   isCutShort,
   manySetupsSentence,
   problemSentence,
   type Setups,
   SIDE_BY_SIDE,
   seedSentence,
-  subjectOf,
+  setupsLayout,
 } from "./setups.js";
-import { agentIdeal, closingOf, FINDINGS, failureBlocks, failureSentences, WATERFALL } from "./shared.js";
+import { agentIdeal, FINDINGS, failureSentences } from "./shared.js";
 
 const KEYS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
@@ -37,23 +36,23 @@ function contendersOf({ scenario, places }: Ranking, panels: Panel[]) {
 function rankingPart(ranking: Ranking, { summary, panels }: Setups): Block {
   const { scenario, strategy, message } = ranking;
   const contenders = contendersOf(ranking, panels);
-  const { time, cost } = formatsFor(contenders.map(({ row }) => row));
+  const { perResponse, correct, failedCalls, wallTime, cost } = measureColumns(contenders);
   const table = tableOf(`Models and prompts of ${scenario}`, contenders, [
     ["key", (_, index) => KEYS.charAt(index), "key"],
     ["#", ({ rank }) => numberCell(rank, String)],
     ["arm", ({ name, panel: { waterfall } }) => ({ text: name, link: { waterfall } }), "text"],
-    ["tools/response", ({ row }) => numberCell(row.toolsPerResponse, formatPerResponse)],
-    ["correct", ({ row }) => numberCell(row.correct, formatShare)],
-    contenders.some(({ row }) => row.failedCalls) && ["failed calls", ({ row }) => failedCallsCell(row)],
-    ["wall time", ({ row }) => numberCell(row.wallMs?.mean, time)],
-    ["cost", ({ row }) => numberCell(row.costUsd, cost)],
+    perResponse,
+    correct,
+    failedCalls,
+    wallTime,
+    cost,
     ["vs. best (95%)", ({ wallRatio }) => rangeCell(wallRatio, formatChange)],
     ["difference", ({ difference }) => (difference === "unranked" ? null : difference), "text"],
   ]);
   const charted = contenders
     .slice(0, MAX_CHARTED)
     .map(({ name, panel }, index) => ({ ...panel.main, key: KEYS.charAt(index), label: shortText(name) }));
-  return partOf(SIDE_BY_SIDE, [
+  return inSection(SIDE_BY_SIDE, [
     heading(`${scenario} · side by side, as ${strategy}`),
     table,
     paragraph(message, "strong"),
@@ -96,22 +95,16 @@ function resultSentences({ summary: { rankings, savings, results }, panels }: Se
   return [savings[0]?.message ?? `${who} takes ${formatMs(wallMs?.mean ?? 0)}, with ${batching}.`];
 }
 
-export function runLayout(report: Report<"run">, medium: Medium): Layout {
+export function runLayout(report: Report<"run">, medium: Medium): ReportLayout {
   const { summary } = report;
   const panels = panelsOf(report);
   const best = summary.rankings[0] && contendersOf(summary.rankings[0], panels).find(({ rank }) => rank === 1);
   const setups = { summary, panels, leading: best?.panel ?? worstFirst(panels)[0] };
   const rankings = isCutShort(setups, medium) ? summary.rankings.slice(0, FEW.details) : summary.rankings;
+  const blocks = [...allSetupBlocks(setups, medium), ...rankings.map((ranking) => rankingPart(ranking, setups))];
   return {
-    subject: subjectOf(setups),
+    ...setupsLayout(setups, blocks, [SIDE_BY_SIDE, FINDINGS], seedSentence(summary)),
     // What an agent loses against the ideal matters more than what it gains on serial.
     headline: [...failureSentences(summary), ...agentIdeal(summary), ...resultSentences(setups)],
-    blocks: [
-      ...failureBlocks(summary),
-      ...allSetupBlocks(setups, medium),
-      ...rankings.map((ranking) => rankingPart(ranking, setups)),
-    ],
-    sections: [SIDE_BY_SIDE, FINDINGS, WATERFALL, figuresSection(setups)],
-    ...closingOf(summary, seedSentence(summary)),
   };
 }

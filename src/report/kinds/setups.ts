@@ -1,28 +1,18 @@
 import { extent } from "d3-array";
 import type { RunSummary } from "../../analysis/report.js";
 import type { Row } from "../../analysis/row.js";
-import {
-  distinctListOf,
-  formatCount,
-  formatMean,
-  formatMs,
-  formatShare,
-  formatSpeedup,
-  formatUsd,
-  listOf,
-  plural,
-} from "../../base/format.js";
+import { distinctListOf, formatCount, formatMs, formatSpeedup, listOf, plural } from "../../base/format.js";
 import { groupBy, present } from "../../base/lists.js";
 import { isSameSetup, setupTitle } from "../../scenario/setup.js";
 import { REFERENCE } from "../../trace/strategies.js";
 import {
   type Block,
-  type Cell,
   FEW,
+  inSection,
   type Medium,
   pageOnly,
   paragraph,
-  partOf,
+  type ReportLayout,
   SEE_ALL,
   type Section,
   type Table,
@@ -30,18 +20,18 @@ import {
 } from "../blocks.js";
 import { savingChart, spreadChart, usageCharts } from "../charts.js";
 import { type Panel, problemOf, worstFirst } from "../panels.js";
+import { measureColumns, tableOf } from "../tables.js";
 import {
-  failedCallsCell,
-  formatPerResponse,
-  formatsFor,
-  numberCell,
-  rangeCell,
-  shown,
-  tableOf,
-  tokensCell,
-  UNKNOWN,
-} from "../tables.js";
-import { findingsOf, findingsPart, idealSentences, idealTable, waterfallPart } from "./shared.js";
+  closingOf,
+  failureBlocks,
+  findingsOf,
+  findingsPart,
+  idealSentences,
+  idealTable,
+  type RowProblem,
+  WATERFALL,
+  waterfallPart,
+} from "./shared.js";
 
 /** What a run, a gate and a comparison say of each set-up, and of many set-ups at once. */
 
@@ -58,7 +48,7 @@ export interface Setups {
 const OVERLAP_MEANING =
   "Overlap is 1 if the reads of a response ran together as far as they could, and 0 if they ran one after another.";
 
-export function figuresSection({ panels }: Setups): Section {
+function figuresSection({ panels }: Setups): Section {
   const title = `Time, tokens and cost${panels.length > 1 ? " of each set-up" : ""}`;
   return { id: "figures", title, partNoun: "set-up" };
 }
@@ -73,7 +63,7 @@ function trialCounts({ arms, trialCount }: Panel): string {
   return `${isUneven ? "up to " : ""}${plural(trialCount, "trial")}`;
 }
 
-export function subjectOf({ panels }: Setups): string {
+function subjectOf({ panels }: Setups): string {
   const [first] = panels;
   if (first && panels.length === 1) return `${first.title} · ${trialCounts(first)}`;
   const scenarios = panels.map(({ main }) => main.row.scenario);
@@ -82,29 +72,25 @@ export function subjectOf({ panels }: Setups): string {
 
 function strategyBlocks({ title, arms, waterfall }: Panel): Block[] {
   const rows = arms.map(({ row }) => row);
-  const { time, bareTime, cost } = formatsFor(rows);
-  const varies = rows.some(({ wallMs }) => wallMs && shown(wallMs.low, time) !== shown(wallMs.high, time));
+  const measures = measureColumns(arms);
   const hasBadTrials = rows.some((row) => row.correct !== 1 || row.failed);
   const hasOverlap =
     !hasBadTrials && rows.some((row) => row.strategy === "agent") && rows.some((row) => row.overlap !== null);
-  const table = tableOf(`Arms of ${title}`, rows, [
-    ["run", (row) => row.run ?? null, "text"],
-    ["strategy", (row, arm) => ({ text: row.strategy, link: { waterfall, arm } }), "text"],
-    rows.some((row) => row.failed) && [
-      "failed",
-      (row) => numberCell(row.failed, (failed) => `${failed} of ${row.trials + failed}`),
-    ],
-    hasBadTrials && ["correct", (row) => numberCell(row.correct, formatShare)],
-    rows.some((row) => row.failedCalls) && ["failed calls", failedCallsCell],
-    ["wall time", (row) => numberCell(row.wallMs?.mean, time) ?? UNKNOWN],
-    varies && ["95% interval", (row) => rangeCell(row.wallMs, bareTime)],
-    ["speed-up", (row) => numberCell(row.speedup?.value, formatSpeedup)],
-    ["tools/response", (row) => numberCell(row.toolsPerResponse, formatPerResponse) ?? UNKNOWN],
-    rows.length === 1 && ["rounds", (row) => numberCell(row.rounds, formatMean)],
-    ["requests", (row) => numberCell(row.requests, formatMean)],
-    ["tokens in/out", tokensCell],
-    ["cost", (row) => numberCell(row.costUsd, cost)],
-    hasOverlap && ["overlap", (row) => numberCell(row.overlap, (share) => share.toFixed(2))],
+  const table = tableOf(`Arms of ${title}`, arms, [
+    ["run", ({ row }) => row.run ?? null, "text"],
+    ["strategy", ({ row }, arm) => ({ text: row.strategy, link: { waterfall, arm } }), "text"],
+    measures.failed,
+    hasBadTrials && measures.correct,
+    measures.failedCalls,
+    measures.wallTime,
+    measures.interval,
+    measures.speedup,
+    measures.perResponse,
+    rows.length === 1 && measures.rounds,
+    measures.requests,
+    measures.tokens,
+    measures.cost,
+    hasOverlap && measures.overlap,
   ]);
   const cached = rows.map(
     (row) => `${row.strategy} ${formatCount(row.cachedTokens ?? 0)} / ${formatCount(row.cacheWriteTokens ?? 0)}`,
@@ -121,7 +107,7 @@ function strategyBlocks({ title, arms, waterfall }: Panel): Block[] {
 
 const savingIn = ({ main }: Panel, { savings }: RunSummary) => savings.find((each) => isSameSetup(each, main.row));
 
-export function figuresPart(panel: Panel, setups: Setups): Block {
+function figuresPart(panel: Panel, setups: Setups): Block {
   const { arms, title } = panel;
   const { summary, panels, leading } = setups;
   const saving = savingIn(panel, summary);
@@ -134,7 +120,7 @@ export function figuresPart(panel: Panel, setups: Setups): Block {
   const blocks = [...strategyBlocks(panel), idealTable(arms), charts];
   const note = { text: trialCounts(panel), tone: "faint" } as const;
   const fold: Block = { type: "fold", title, note, blocks, standsOut: panel === leading };
-  return partOf(figuresSection(setups), panels.length > 1 ? [fold] : blocks);
+  return inSection(figuresSection(setups), panels.length > 1 ? [fold] : blocks);
 }
 
 function setupBlocks(panel: Panel, setups: Setups, rules: Block[]): Block[] {
@@ -145,17 +131,24 @@ function setupBlocks(panel: Panel, setups: Setups, rules: Block[]): Block[] {
   const waterfall = waterfallPart(panel, panel === leading);
   const saving = savingIn(panel, summary);
   const findings = findingsOf(panel, panels.length === 1);
+  const isBadTrial = ({ kind }: RowProblem): boolean => kind === "failure" || kind === "mistake";
   const setup = setupTitle(main.row);
   return present<Block>([
     { type: "heading", text: present([setup, plural(trialCount, "trial"), gate?.verdict]).join(" · "), setup },
     figuresPart(panel, setups),
-    findingsPart(findings.filter(({ tone }) => tone === "bad")),
+    findingsPart(findings.filter(isBadTrial)),
     ...rules,
     isDrawnAsText ? waterfall : pageOnly(waterfall),
     isOnlySetup && saving && paragraph(saving.message, "strong"),
     ...idealSentences(arms.map(({ row }) => row)),
-    findingsPart(findings.filter(({ tone }) => tone !== "bad")),
+    findingsPart(findings.filter((each) => !isBadTrial(each))),
   ]);
+}
+
+/** The details of a set-up in a comparison, whose text has only what changed. */
+export function comparedSetupBlock(panel: Panel, setups: Setups): Block {
+  const waterfall = waterfallPart(panel, panel === setups.leading);
+  return pageOnly(findingsPart(findingsOf(panel, false)), waterfall, figuresPart(panel, setups));
 }
 
 export function problemSentence(panels: Panel[]): string {
@@ -179,19 +172,18 @@ export function manySetupsSentence(panels: Panel[]): string {
 }
 
 function overviewTable(panels: Panel[]): Table {
-  const { time } = formatsFor(panels.map(({ main }) => main.row));
-  const verdictCell = ({ gate }: Panel): Cell | null =>
-    gate ? { text: gate.verdict, tone: VERDICTS[gate.verdict].tone } : null;
-  return tableOf("All set-ups", panels, [
+  const entries = panels.map((panel) => ({ ...panel, row: panel.main.row }));
+  const { wallTime, speedup, perResponse, correct, failedCalls, cost } = measureColumns(entries);
+  return tableOf("All set-ups", entries, [
     ["set-up", ({ title, waterfall }) => ({ text: title, link: { waterfall } }), "text"],
-    ["verdict", verdictCell, "text"],
+    ["verdict", ({ gate }) => (gate ? { text: gate.verdict, tone: VERDICTS[gate.verdict].tone } : null), "text"],
     ["problem", (panel) => (panel.gate ? null : (problemOf(panel)?.name ?? null)), "text"],
-    ["wall time", ({ main }) => numberCell(main.row.wallMs?.mean, time)],
-    ["speed-up", ({ main }) => numberCell(main.row.speedup?.value, formatSpeedup)],
-    ["tools/response", ({ main }) => numberCell(main.row.toolsPerResponse, formatPerResponse)],
-    ["correct", ({ main }) => numberCell(main.row.correct, formatShare)],
-    panels.some(({ main }) => main.row.failedCalls) && ["failed calls", ({ main }) => failedCallsCell(main.row)],
-    ["cost", ({ main }) => numberCell(main.row.costUsd, formatUsd)],
+    wallTime,
+    speedup,
+    perResponse,
+    correct,
+    failedCalls,
+    cost,
   ]);
 }
 
@@ -205,7 +197,7 @@ export function allSetupBlocks(setups: Setups, medium: Medium, rulesOf: (panel: 
   const details = (some: Panel[]): Block[] => some.flatMap((panel) => setupBlocks(panel, setups, rulesOf(panel)));
   const sorted = worstFirst(panels);
   const caption = pageOnly(paragraph(`Means for the ${panels[0]?.main.row.strategy} arm of each set-up.`, "faint"));
-  const overview = (some: Panel[]): Block => partOf(SIDE_BY_SIDE, [caption, overviewTable(some)]);
+  const overview = (some: Panel[]): Block => inSection(SIDE_BY_SIDE, [caption, overviewTable(some)]);
   if (panels.length <= FEW.setups) {
     const isOneRanking = summary.rankings[0]?.places.length === panels.length;
     return [pageOnly(panels.length > 1 && !isOneRanking && overview(sorted)), ...details(panels)];
@@ -221,4 +213,19 @@ export function allSetupBlocks(setups: Setups, medium: Medium, rulesOf: (panel: 
     paragraph(`That leaves out ${plural(rest.length, "set-up")}, ${troubled || "none"} with a problem. ${SEE_ALL}`),
     ...details(sorted.filter(problemOf).slice(0, FEW.details)),
   ];
+}
+
+/** The layout of a report on set-ups, around the `blocks` and first `sections` of its kind. */
+export function setupsLayout(
+  setups: Setups,
+  blocks: Block[],
+  sections: Section[],
+  seed?: string,
+): Omit<ReportLayout, "headline"> {
+  return {
+    subject: subjectOf(setups),
+    blocks: [...failureBlocks(setups.summary), ...blocks],
+    sections: [...sections, WATERFALL, figuresSection(setups)],
+    ...closingOf(setups.summary, seed),
+  };
 }

@@ -10,16 +10,16 @@ import type { Outcome } from "../../trace/trace.js";
 import {
   type Block,
   type FindingItem,
-  type Item,
-  type Layout,
+  inSection,
+  type ListItem,
   pageOnly,
   paragraph,
-  partOf,
+  type ReportLayout,
   type Section,
 } from "../blocks.js";
 import { type Panel, type PanelArm, titleOf } from "../panels.js";
 import { IDEAL_MEANING } from "../plot-parts.js";
-import { formatsFor, numberCell, tableOf } from "../tables.js";
+import { numberCell, tableOf, timeFormats } from "../tables.js";
 
 /** What several kinds of report say: their source, their failures and findings, and how they compare with the ideal. */
 
@@ -27,7 +27,10 @@ export const FINDINGS: Section = { id: "findings", title: "Findings", ifEmpty: "
 export const WATERFALL: Section = { id: "waterfall", title: "Where the time went" };
 
 /** The closing parts of a layout. `seed` is a sentence, for a report whose trials share a seed. */
-export function closingOf(summary: RunSummary, seed?: string): Pick<Layout, "notes" | "source" | "stopped" | "errors"> {
+export function closingOf(
+  summary: RunSummary,
+  seed?: string,
+): Pick<ReportLayout, "notes" | "source" | "stopped" | "errors"> {
   const { source, provenance, spentUsd, runFile, notes, stopped, results } = summary;
   const text = present([
     provenance,
@@ -40,16 +43,16 @@ export function closingOf(summary: RunSummary, seed?: string): Pick<Layout, "not
 }
 
 export function waterfallPart({ waterfall }: Panel, isLeading: boolean): Block {
-  return partOf(WATERFALL, [{ type: "waterfall", waterfall, isLeading }]);
+  return inSection(WATERFALL, [{ type: "waterfall", waterfall, isLeading }]);
 }
 
 /** A key for one set-up in one run. */
 export const setupKey = (arm: Row | Change): string => `${arm.run} ${setupTitle(arm)}`;
 
 /** Says how many trials failed or were not correct, in the worst arm. Every output puts this before any time. */
-export function failureSentences({ results, source }: RunSummary): string[] {
+export function failureSentences({ results }: RunSummary): string[] {
   const badShare = (row: Row): number => (row.failed + (row.incorrect ?? 0)) / (row.trials + row.failed);
-  const badRows = source === "log" ? [] : results.filter((row) => badShare(row) > 0);
+  const badRows = results.filter((row) => badShare(row) > 0);
   const [worst] = badRows.toSorted((a, b) => badShare(b) - badShare(a));
   if (!worst) return [];
   const { trials, failed, incorrect } = worst;
@@ -95,7 +98,7 @@ export function idealSentences(rows: readonly Row[]): Block[] {
 export function idealTable(arms: PanelArm[]): Block {
   const compared = arms.filter(({ row }) => row.idealMessage);
   if (!compared.length) return pageOnly();
-  const { time } = formatsFor(compared.map(({ row }) => row));
+  const { time } = timeFormats(compared.map(({ row }) => row));
   return pageOnly(
     tableOf("Against the ideal", compared, [
       ["against the ideal", ({ label }) => label, "text"],
@@ -109,12 +112,17 @@ export function idealTable(arms: PanelArm[]): Block {
   );
 }
 
-export function findingItem({ kind, layer, message, fix }: Pick<Finding, "kind" | "layer" | "message" | "fix">): Item {
+export function findingItem({
+  kind,
+  layer,
+  message,
+  fix,
+}: Pick<Finding, "kind" | "layer" | "message" | "fix">): ListItem {
   return { label: `${kind} (${layer})`, tone: "warn", text: message, more: [{ label: "Fix", text: fix }] };
 }
 
 /** Something that went wrong in a row, with the first trial that is known to show it. */
-export interface RowProblem extends Item {
+export interface RowProblem extends ListItem {
   kind: "failure" | "mistake" | "finding" | "failed-calls";
   trial?: number;
 }
@@ -159,7 +167,7 @@ function problemsOfArm({ row, drawing }: PanelArm): RowProblem[] {
 }
 
 /** Lists failures, mistakes, findings and failed calls once each, and names the strategies that share them. */
-export function problemsOf(arms: readonly PanelArm[]): RowProblem[] {
+export function rowProblems(arms: readonly PanelArm[]): RowProblem[] {
   const entries = arms.flatMap((arm) => problemsOfArm(arm).map((problem) => ({ strategy: arm.row.strategy, problem })));
   return groupBy(entries, ({ problem: { kind, label, text } }) => (kind === "finding" ? label : label + text)).map(
     (group) => {
@@ -173,7 +181,7 @@ export function problemsOf(arms: readonly PanelArm[]): RowProblem[] {
 /** A set-up's problems, each with a link to its trial. `isAlone` says that the report has no other set-up or run. */
 export function findingsOf({ arms, waterfall }: Panel, isAlone: boolean): (FindingItem & RowProblem)[] {
   return groupBy(arms, ({ row }) => row.run).flatMap((ofRun) =>
-    problemsOf(ofRun).map((problem) => ({
+    rowProblems(ofRun).map((problem) => ({
       ...problem,
       topic: problem.label,
       where: isAlone ? undefined : present([ofRun[0].row.run, titleOf(ofRun[0].row)]).join(": "),
@@ -183,4 +191,4 @@ export function findingsOf({ arms, waterfall }: Panel, isAlone: boolean): (Findi
 }
 
 export const findingsPart = (items: FindingItem[]): Block =>
-  partOf(FINDINGS, [items.length > 0 && { type: "findings", items }]);
+  inSection(FINDINGS, [items.length > 0 && { type: "findings", items }]);

@@ -11,17 +11,17 @@ import { groupBy, present } from "../../base/lists.js";
 import {
   type Block,
   heading,
-  type Item,
+  inSection,
   itemBlocks,
   type Link,
+  type ListItem,
   pageOnly,
   paragraph,
-  partOf,
   type Section,
 } from "../blocks.js";
 import { batchSizeChart, MAX_CHARTED, spreadChart, usageCharts } from "../charts.js";
 import type { Panel } from "../panels.js";
-import { type ColumnOf, formatPerResponse, numberCell, shown, tableOf, tokensCell, UNKNOWN } from "../tables.js";
+import { type ColumnOf, formatPerResponse, NO_VALUE, numberCell, shown, tableOf, tokensCell } from "../tables.js";
 import { inputText } from "../text.js";
 import { FINDINGS, findingsOf, findingsPart, idealSentences, idealTable, WATERFALL } from "./shared.js";
 
@@ -38,7 +38,7 @@ const PLACE_COLUMN: ColumnOf<{ place: string }> = ["starts at", ({ place }) => p
 const TRAFFIC_COLUMNS: ColumnOf<TrafficTotals>[] = [
   ["responses", ({ responses }) => numberCell(responses, formatCount)],
   ["calls", ({ toolCalls }) => numberCell(toolCalls, formatCount)],
-  ["tools/response", ({ toolsPerResponse }) => numberCell(toolsPerResponse, formatPerResponse) ?? UNKNOWN],
+  ["tools/response", ({ toolsPerResponse }) => numberCell(toolsPerResponse, formatPerResponse) ?? NO_VALUE],
   ["tokens in/out", tokensCell],
   ["cost", ({ costUsd }) => numberCell(costUsd, formatUsd)],
 ];
@@ -72,7 +72,7 @@ export function trafficFigures(summary: LogSummary, models: Panel[]): Block[] {
   const linkTo = (panel?: Panel): Link | undefined => panel && { waterfall: panel.waterfall };
   const title =
     conversationCount > LISTED ? `The ${LISTED} conversations with the most tool responses` : "Conversations";
-  const figures = partOf(FIGURES, [
+  const figures = inSection(FIGURES, [
     tableOf("Models", summary.models, [
       ["model", ({ model }, index) => ({ text: model, link: linkTo(models[index]) }), "text"],
       ...TRAFFIC_COLUMNS,
@@ -108,8 +108,8 @@ export function toolsPhrase({ tools }: Pick<Candidate, "tools">): string {
     .join(", ");
 }
 
-function inputItems(candidates: Candidate[]): Item[] {
-  return candidates.flatMap(({ place, tools, inputs }): Item[] => {
+function inputItems(candidates: Candidate[]): ListItem[] {
+  return candidates.flatMap(({ place, tools, inputs }): ListItem[] => {
     const calls = inputs?.map((input, index) => {
       const siblings = inputs.filter((_, other) => tools[other] === tools[index]);
       return `\n${tools[index]} ${inputText(input, INPUT_LENGTH, siblings)}`;
@@ -122,7 +122,7 @@ function inputItems(candidates: Candidate[]): Item[] {
 export function candidateBlocks(facts: LogFacts, none: string, linkTo: (index: number) => Link | undefined): Block[] {
   const { candidates, couldSave, savingMethod, totals } = facts;
   const { title } = CANDIDATES;
-  if (!candidates.length) return totals.toolCalls ? [heading(title), partOf(CANDIDATES, [paragraph(none)])] : [];
+  if (!candidates.length) return totals.toolCalls ? [heading(title), inSection(CANDIDATES, [paragraph(none)])] : [];
   const listed = candidates.slice(0, LISTED);
   const table = tableOf(title, listed, [
     ["calls", (candidate, index) => ({ text: toolsPhrase(candidate), link: linkTo(index) }), "text"],
@@ -143,7 +143,7 @@ export function candidateBlocks(facts: LogFacts, none: string, linkTo: (index: n
     paragraph(sums.join("\n"), "strong"),
     paragraph(caveat, "faint"),
   ];
-  return [heading(title), partOf(CANDIDATES, blocks)];
+  return [heading(title), inSection(CANDIDATES, blocks)];
 }
 
 /** Lists each model's findings, and then its failures. `isBrief` keeps the first of each finding and one failure, and no failed calls. */

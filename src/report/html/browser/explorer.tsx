@@ -225,7 +225,7 @@ export function Explorer({ gallery }: { gallery: Gallery }): VNode {
         zoom={zoom}
         picking={{ picked, tabStop: picked ?? strips.find(({ bars }) => bars.length)?.bars[0], pick }}
       />
-      <Caption gallery={gallery} panel={panel} choice={choice} />
+      <Caption isOnlyPanel={gallery.panels.length === 1} panel={panel} choice={choice} />
       <Details bar={picked} arm={pickedStrip?.label} close={close} />
     </div>
   );
