@@ -3,7 +3,7 @@ import type { Report } from "../../analysis/report.js";
 import { isMostlyBad } from "../../analysis/row.js";
 import { formatChange, formatMs } from "../../base/format.js";
 import { present } from "../../base/lists.js";
-import { isSameSetup } from "../../scenario/setup.js";
+import { setupTitle } from "../../scenario/setup.js";
 import { type Block, FEW, heading, inSection, type Medium, pageOnly, paragraph, type ReportLayout } from "../blocks.js";
 import { MAX_CHARTED, scatterChart, spreadChart } from "../charts.js";
 import { type Panel, panelsOf, problemOf, worstFirst } from "../panels.js";
@@ -26,8 +26,9 @@ const KEYS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 /** The places of a ranking, each with its name and its set-up. */
 function contendersOf({ scenario, places }: Ranking, panels: Panel[]) {
   const own = panels.filter(({ main }) => main.row.scenario === scenario);
+  const byName = new Map(own.map((panel) => [setupTitle(panel.main.row), panel]));
   return places.flatMap((place) => {
-    const panel = own.find(({ main }) => isSameSetup(main.row, { ...place, scenario }));
+    const panel = byName.get(setupTitle({ ...place, scenario }));
     return panel ? { ...place, name: contenderName(place, places), panel, row: panel.main.row } : [];
   });
 }
