@@ -5,7 +5,8 @@ import { priceList } from "../src/api/prices.js";
 import { DECOMPRESSORS } from "../src/base/compression.js";
 import { analyze, InputError } from "../src/index.js";
 import { inputsOf } from "../src/logs/inputs.js";
-import { readLogs } from "../src/logs/read.js";
+import { readLogFile } from "../src/logs/log-file.js";
+import { traceOf } from "../src/trace/transcript.js";
 import { AGENT_WRITERS, atif, codex, copilot, epochAt, gemini, longId, opencode, pi } from "./support/agent-logs.js";
 import { scratch } from "./support/cli.js";
 import { dateAt, linesOf, loop, MODEL, TRIP } from "./support/logs.js";
@@ -18,12 +19,13 @@ function folderOf(logs) {
 
 const summary = (...logs) => analyze([folderOf(logs)]);
 
-/** The requests of each conversation. */
+/** The requests of each conversation, without the copies of earlier ones. */
 async function conversationsIn(...logs) {
-  const all = [];
-  const listener = { onRequest() {}, onEnd() {}, onTrace: ({ requests }) => all.push(requests) };
-  await readLogs(inputsOf([folderOf(logs)]), () => listener, priceList());
-  return all;
+  const [all, seen] = [[], new Set()];
+  const isNew = ({ key }) => !key || (!seen.has(key) && seen.add(key));
+  for (const input of inputsOf([folderOf(logs)]))
+    await readLogFile(input, ({ steps }) => all.push(traceOf(steps.filter(isNew), priceList()).requests));
+  return all.filter(({ length }) => length);
 }
 
 const requestsIn = async (...logs) => (await conversationsIn(...logs)).flat();

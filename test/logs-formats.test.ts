@@ -147,7 +147,7 @@ describe("transcripts", () => {
     for (const name of ["first.jsonl", "resumed.jsonl"]) write(name, linesOf(SESSION));
     const { json } = await abreast("analyze", folder, "--json");
     expect([json.totals, json.files.read]).toEqual([TOTALS, 2]);
-    expect(json.notes.join()).toContain("Left out 4 lines");
+    expect(json.notes.join()).toContain("Left out 1 copy");
   });
 
   it("follows interleaved subagents by their parents", async () => {

@@ -1,4 +1,3 @@
-import { mkdirSync, readdirSync } from "node:fs";
 import { cachedDataVersionTag, setFlagsFromString } from "node:v8";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
@@ -6,11 +5,9 @@ import { describe, expect, it } from "vitest";
 import { InputError } from "../src/base/errors.js";
 import { LIMITS } from "../src/base/limits.js";
 import { analyze } from "../src/index.js";
-import { ItemParser } from "../src/logs/json.js";
-import { STREAMED_BYTES } from "../src/logs/log-file.js";
-import { temporaryCopy } from "../src/logs/rereadable.js";
+import { ItemParser, STREAMED_BYTES } from "../src/logs/json.js";
 import { scratch, start } from "./support/cli.js";
-import { harEntry, harOf, TRIP, TRIP_TOTALS, WRITERS } from "./support/logs.js";
+import { harEntry, harOf, loop, TRIP, TRIP_TOTALS, WRITERS } from "./support/logs.js";
 
 const PATH = "$.log.entries.*";
 
@@ -42,11 +39,13 @@ describe("the items of a JSON file", () => {
     });
   const chunkBytes = fc.integer({ min: 3, max: 200 });
 
-  it("are found, with their ranges, wherever the chunks end", () => {
+  it("are found, with their sizes, wherever the chunks end", () => {
     const property = fc.property(file, chunkBytes, ({ entries, bytes }, size) => {
       const items = itemsOf(bytes, size);
       expect(items.map(({ value }) => value)).toEqual(entries);
-      expect(items.map(({ start, end }) => JSON.parse(bytes.toString("utf8", start, end)))).toEqual(entries);
+      for (const { value, bytes } of items)
+        expect(bytes).toBeGreaterThanOrEqual(Object.keys(value).join("").length + 2);
+      expect(items.reduce((sum, item) => sum + item.bytes, 0)).toBeLessThan(bytes.length);
     });
     fc.assert(property, { seed: 19, numRuns: 300 });
   });
@@ -94,18 +93,6 @@ describe("the items of a JSON file", () => {
   });
 });
 
-it("reads any range of a temporary copy", () => {
-  const chunks = fc.array(fc.uint8Array({ maxLength: 5000, size: "max" }), { maxLength: 3 });
-  const property = fc.property(chunks, fc.nat(), fc.nat(), (written, ...places) => {
-    const [copy, whole] = [temporaryCopy("stdin"), Buffer.concat(written)];
-    for (const chunk of written) copy.keep(chunk);
-    const [start, end] = places.map((at) => at % (whole.length + 1)).sort((a, b) => a - b);
-    expect(copy.read(start, end).equals(whole.subarray(start, end))).toBe(true);
-    copy.close();
-  });
-  fc.assert(property, { seed: 19, numRuns: 30 });
-});
-
 describe("a file too large to be parsed whole", () => {
   const enlarged = (text) => text + " ".repeat(STREAMED_BYTES);
   const other = { startedDateTime: TRIP[3].timestamp, time: 5, request: { method: "GET", url: "https://a.invalid/" } };
@@ -122,7 +109,9 @@ describe("a file too large to be parsed whole", () => {
     const { write } = scratch();
     const small = await analyze([write("log", text)]);
     expect([small.totals.responses, small.conversationCount, small.skipped.count]).toEqual([4 * trips, trips, skipped]);
-    expect(await analyze([write("log", enlarged(text))])).toEqual(small);
+    // The reader of a large file cannot know, at its first HAR, that another follows.
+    const expected = JSON.stringify(small).replaceAll("log:1 entry", "log entry");
+    expect(await analyze([write("log", enlarged(text))])).toEqual(JSON.parse(expected));
   });
 
   it("leaves the flags of the program that called the library as they were", async () => {
@@ -133,22 +122,37 @@ describe("a file too large to be parsed whole", () => {
     expect(cachedDataVersionTag()).toBe(tag);
   });
 
-  it("is read from gzip and from a pipe, and no copy is left", async () => {
-    const { path, write } = scratch();
-    const packed = await analyze([write("log.gz", gzipSync(enlarged(HAR), { level: 1 }))]);
+  it("is read from gzip and from a pipe", async () => {
+    const packed = await analyze([scratch().write("log.gz", gzipSync(enlarged(HAR), { level: 1 }))]);
     expect([packed.totals, packed.conversationCount]).toEqual([TRIP_TOTALS, 1]);
-    mkdirSync(path("tmp"));
-    const env = { TMPDIR: path("tmp"), NODE_DISABLE_COMPILE_CACHE: "1" };
-    const { json } = await start(["analyze", "--json"], { input: enlarged(HAR), env }).done;
-    expect([json.totals, json.conversationCount, readdirSync(path("tmp"))]).toEqual([TRIP_TOTALS, 1, []]);
+    const { json } = await start(["analyze", "--json"], { input: enlarged(HAR) }).done;
+    expect([json.totals, json.conversationCount]).toEqual([TRIP_TOTALS, 1]);
   });
 
-  it("adds nothing to a folder's totals if it is cut short", async () => {
+  it("says so if its entries are too far out of order to be sorted, and still counts them", async () => {
+    const heavy = (entry) => ({ ...entry, comment: " ".repeat(STREAMED_BYTES) });
+    const { totals, notes } = await analyze([scratch().write("log", harOf([heavy(c), a, b, d]))]);
+    expect([totals, notes[0]]).toEqual([TRIP_TOTALS, expect.stringContaining("Sort the entries by startedDateTime")]);
+  });
+
+  it("counts up to the cut if it is cut short in a folder, and says where that is", async () => {
     const { folder, write } = scratch();
-    write("a.har", HAR);
     const place = write("b.har", enlarged(HAR.slice(0, -1)));
     const { totals, skipped } = await analyze([folder]);
     const reason = `it is not valid JSON, because it is cut short at line ${HAR.split("\n").length}, after entry 6`;
     expect([totals, skipped.first.at(-1)]).toEqual([TRIP_TOTALS, { place, reason }]);
+  });
+});
+
+describe("a conversation with more text than is held at once", () => {
+  const megabyte = " ".repeat(2 ** 20);
+  const reads = (count) => Array.from({ length: count }, (_, index) => [["Read", { path: `f${index}` }, megabyte]]);
+
+  it("keeps its totals and its date, and what the user asked for", async () => {
+    const text = WRITERS.transcript(loop("Read them one at a time.", reads(40)));
+    const { conversations, trend, results, candidates, notes } = await analyze([scratch().write("log", text)]);
+    expect(conversations.map(({ responses, toolCalls }) => [responses, toolCalls])).toEqual([[41, 40]]);
+    expect([trend.map((day) => day.conversations), results[0].trials, candidates]).toEqual([[1], 2, []]);
+    expect(notes.join()).toContain("too much text to hold");
   });
 });

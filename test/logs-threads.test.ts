@@ -1,11 +1,10 @@
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterEach, expect, it, vi } from "vitest";
-import { LogTally } from "../src/analysis/log/tally.js";
+import { SeenKeys } from "../src/analysis/log/rows.js";
 import { analyzeLogs } from "../src/commands/analyze.js";
-import { timeOf } from "../src/logs/format.js";
 import { abridgeCodexLine, abridgeTranscriptLine } from "../src/logs/formats/abridge.js";
-import { AGENT_WRITERS, codex } from "./support/agent-logs.js";
+import { codex } from "./support/agent-logs.js";
 import { abreast, scratch } from "./support/cli.js";
 import { CORPUS, describeSamples, SAMPLES } from "./support/corpus.js";
 import {
@@ -24,8 +23,7 @@ import {
 
 afterEach(() => void vi.restoreAllMocks().useRealTimers());
 
-/** Each file is a batch. */
-const read = (paths, workers, options = {}) => analyzeLogs(paths, options, { workers, batchBytes: 1 });
+const read = (paths, workers, options = {}) => analyzeLogs(paths, options, { workers });
 const lookUps = (count) => Array.from({ length: count }, (_, index) => [["Read", { path: `file${index}` }]]);
 
 it("gives the same report with workers as without, and counts repeated responses once", async () => {
@@ -43,12 +41,23 @@ it("gives the same report with workers as without, and counts repeated responses
   for (const workers of [1, 3]) expect(await read([folder], workers, options)).toEqual(alone);
 });
 
-it("leaves batches to its workers", async () => {
+it("counts only the new part of a run of reads that a copy of the session goes on with", async () => {
   const { folder, write } = scratch();
-  for (const tag of "abc") write(tag, AGENT_WRITERS.codex(loop("Go.", lookUps(1), tag)));
-  const listen = vi.spyOn(LogTally.prototype, "listen");
-  expect((await read([folder], 2)).summary.conversationCount).toBe(3);
-  expect(listen).toHaveBeenCalledTimes(1);
+  const pairs = loop("Go.", lookUps(5));
+  write("a.jsonl", WRITERS.transcript(pairs.slice(0, 2)));
+  write("b.jsonl", WRITERS.transcript(pairs));
+  const { totals, candidates } = (await read([folder], 1)).summary;
+  // The second read has no result in the first file. The third, fourth and fifth have 300, 400 and 500 input tokens.
+  expect(totals.responses).toBe(6);
+  expect(candidates).toMatchObject([{ tools: ["Read", "Read", "Read"], roundTrips: 2, inputTokens: 400 + 500 }]);
+});
+
+it("tells new keys from those that it has seen, as a set does", () => {
+  const property = fc.property(fc.array(fc.nat(3000), { minLength: 2000, maxLength: 3000 }), (numbers) => {
+    const [keys, set] = [new SeenKeys(), new Set()];
+    return numbers.every((number) => keys.add(`msg_${number}`) === set.size < set.add(number).size);
+  });
+  fc.assert(property, { seed: 1, numRuns: 5 });
 });
 
 it("reports the first bad file, whichever thread met it", async () => {
@@ -65,7 +74,7 @@ it("reports its progress up to the size of the logs, and draws it only on a term
   const texts = ["a", "b", "c"].map((tag) => WRITERS.pairs(loop("Go.", lookUps(2), tag)));
   for (const [index, text] of texts.entries()) write(`${index}`, text);
   const onProgress = vi.fn();
-  await analyzeLogs([folder], {}, { workers: 1, batchBytes: 1, onProgress });
+  await analyzeLogs([folder], {}, { workers: 1, onProgress });
   const size = texts[0].length;
   expect(onProgress.mock.calls).toEqual([1, 2, 3].map((files) => [files * size, 3 * size]));
 
@@ -131,11 +140,8 @@ it("joins the lines of a response, and the turns of a session, across many of ot
   expect([totals.responses, totals.toolCalls, conversationCount]).toEqual([301, 302, 61]);
 });
 
-it("reads dates as Date.parse does", () => {
-  const dates = fc.date({ noInvalidDate: true, min: new Date(0), max: new Date(4e12) });
-  fc.assert(
-    fc.property(dates, (date) => timeOf(date.toISOString()) === date.getTime()),
-    { seed: 1 },
-  );
-  expect(["2027-13-01T00:00:00.000Z", "2027-01-01T01:00:00+01:00"].map(timeOf)).toEqual([null, Date.UTC(2027, 0)]);
+it("joins the lines of two responses that one session's file has in turn", async () => {
+  const line = (id, call) => transcriptLine(0, response(id, [use(call, "Read")]));
+  const { batchSizes } = await summaryOf(linesOf([line("a", "1"), line("b", "2"), line("a", "3"), line("b", "4")]));
+  expect(batchSizes).toEqual([{ size: 2, responses: 2 }]);
 });

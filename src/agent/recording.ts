@@ -5,32 +5,34 @@ import { RealClock } from "../base/clock.js";
 import { InputError, messageOf } from "../base/errors.js";
 import { formatCount } from "../base/format.js";
 import { LIMITS } from "../base/limits.js";
+import { getOrAdd } from "../base/lists.js";
 import type { Secrets } from "../base/secrets.js";
 import type { TrialBudget } from "../budget/budget.js";
 import { Stalls } from "../budget/stalls.js";
 import { type Handler, whenAllKnown } from "../gateway/backend.js";
 import { Gateway } from "../gateway/gateway.js";
-import { ProxyBackend, type ProxyOptions } from "../gateway/proxy-backend.js";
+import { ProxyBackend } from "../gateway/proxy-backend.js";
 import { type GatewayServer, startServer } from "../gateway/server.js";
 import { Upstream } from "../gateway/upstream.js";
 import { REQUEST_TIMEOUT_MS } from "../loop/live/model.js";
+import type { RecordedConversation } from "../observe/conversation.js";
 import type { Exchange } from "../observe/recorder.js";
 import type { CallDescription } from "../trace/builder.js";
 import type { ConversationInfo, ModelRequest, ToolCall, Trace } from "../trace/trace.js";
+import { type Transcript, TranscriptBuilder } from "../trace/transcript.js";
 import { Activity } from "./activity.js";
 import { agentEnvironment } from "./environment.js";
 import type { AgentCommand, Launch } from "./launcher.js";
 import { launcherFor } from "./launchers.js";
 import { notifyOfStderr } from "./stderr.js";
 
-export interface RecordingOptions extends Pick<ProxyOptions, "onResponse"> {
+export interface RecordingOptions {
   baseUrl?: string;
   budget: TrialBudget;
   prices: PriceList;
   secrets: Secrets;
   signal?: AbortSignal;
   notify(text: string): void;
-  onRequest(exchange: Exchange): void;
 }
 
 /** After its trigger, a server gets this long to send a further request: if all is answered, and if it is not. */
@@ -47,18 +49,29 @@ export class Recording implements Launch {
   private readonly upstream: Upstream;
   private readonly backend: ProxyBackend;
   private readonly gateway: Gateway;
+  private readonly texts = new Map<RecordedConversation, TranscriptBuilder>();
   private activity = new Activity(this.clock, REQUEST_TIMEOUT_MS);
   private timeoutMs: number | undefined;
   private watchdog: NodeJS.Timeout | undefined;
 
   constructor(private readonly options: RecordingOptions) {
-    const { baseUrl, budget, prices, secrets, notify, onResponse } = options;
+    const { baseUrl, budget, prices, secrets, notify } = options;
     const { clock } = this;
     this.upstream = new Upstream(baseUrl);
     const onStopped = (error: unknown): void => this.end(messageOf(error));
     const stalls = new Stalls(notify);
-    this.backend = new ProxyBackend({ clock, budget, secrets, stalls, upstream: this.upstream, onStopped, onResponse });
-    this.gateway = new Gateway(this.backend, clock, { prices, trial: 0, onRequest: (each) => this.onRequest(each) });
+    this.backend = new ProxyBackend({ clock, budget, secrets, stalls, upstream: this.upstream, onStopped });
+    this.gateway = new Gateway(this.backend, clock, {
+      prices,
+      trial: 0,
+      onRequest: (each) => this.onRequest(each),
+      transcriptFor: (conversation) => getOrAdd(this.texts, conversation, () => new TranscriptBuilder()),
+    });
+  }
+
+  /** One for each conversation, in the order in which they began. */
+  transcripts(): Transcript[] {
+    return [...this.texts].map(([{ startedBy }, builder]) => ({ ...builder.build(), startedBy: startedBy?.call }));
   }
 
   /** Returns the trace. `describe` gives what to keep of each call. A request with no response ends now. */
@@ -155,7 +168,6 @@ export class Recording implements Launch {
       this.end(`The recording was stopped at the limit of ${formatCount(max)} conversations.`);
     if (this.stop.signal.aborted) return "abreast has ended this recording.";
     this.activity.note(exchange.recorded);
-    this.options.onRequest(exchange);
     return undefined;
   }
 }

@@ -1,4 +1,3 @@
-import type { Cloned } from "../base/cloned.js";
 import type { Scenario } from "../scenario/schema.js";
 import { isSameSetup, type SetupId } from "../scenario/setup.js";
 import type { ArmKind } from "../trace/strategies.js";
@@ -43,8 +42,13 @@ export class Arm {
   readonly unchecked = new Unchecked();
   /** Whether a failed write kept an expected call from ever running, in a trial that completed. */
   hasUnrunCalls = false;
-  /** For each metric, its value in each trial. A trial that has not been added leaves a hole. */
-  readonly columns = Object.fromEntries(METRICS.map((metric) => [metric, [] as number[]])) as Record<Metric, number[]>;
+  /** One more than the highest trial number. */
+  length = 0;
+  /** For each metric, its value in each trial. They are kept outside the heap, since a log can have a million trials. */
+  private readonly columns = Object.fromEntries(METRICS.map((metric) => [metric, new Float64Array()])) as Record<
+    Metric,
+    Float64Array
+  >;
   /** The kinds of finding in each trial that has any. */
   readonly trialFindings = new Map<number, FindingKind[]>();
 
@@ -53,11 +57,6 @@ export class Arm {
     readonly scenario: Scenario | null,
     private readonly keptTrials = trialsToKeep(scenario),
   ) {}
-
-  /** One more than the highest trial number. */
-  get length(): number {
-    return this.columns.wallMs.length;
-  }
 
   /** Each trial may be added only once. */
   add(trial: number, recorded: Trace, serverCalls?: ServerCalls): void {
@@ -68,6 +67,7 @@ export class Arm {
       scenario,
       serverCalls,
     );
+    this.makeRoomFor(trial);
     for (const metric of METRICS) this.columns[metric][trial] = metrics[metric];
     const kinds = findings.map(({ kind }) => kind);
     if (kinds.length) this.trialFindings.set(trial, kinds);
@@ -100,21 +100,6 @@ export class Arm {
       this.slowest = { trial, trace, wallMs: metrics.wallMs };
   }
 
-  /** Adds the trials of another arm after its own. Only for logs, so nothing that needs an answer key is added. */
-  append(later: Cloned<Arm>): void {
-    const offset = this.length;
-    for (const metric of METRICS) for (const value of later.columns[metric]) this.columns[metric].push(value);
-    for (const [trial, kinds] of later.trialFindings) this.trialFindings.set(offset + trial, kinds);
-    this.findings.append(later.findings, offset);
-    this.calls.append(later.calls, offset);
-    this.efficiency.merge(later.efficiency);
-    for (const key of ["completed", "retries", "retryWaitMs"] as const) this[key] += later[key];
-    for (const [trial, failure] of later.failures) this.failures.set(offset + trial, failure);
-    for (const [trial, trace] of later.kept) if (offset + trial < this.keptTrials) this.kept.set(offset + trial, trace);
-    if (later.slowest && later.slowest.wallMs > (this.slowest?.wallMs ?? -1))
-      this.slowest = { ...later.slowest, trial: offset + later.slowest.trial };
-  }
-
   /** Whether the provider, and not the model or the loop, made the trial fail. */
   failedAtProvider(trial: number): boolean {
     const kind = this.failures.get(trial)?.kind;
@@ -127,7 +112,7 @@ export class Arm {
   }
 
   has(trial: number): boolean {
-    return this.columns.wallMs[trial] !== undefined;
+    return !Number.isNaN(this.value("requests", trial));
   }
 
   isCompleted(trial: number): boolean {
@@ -151,6 +136,16 @@ export class Arm {
         : (trial: number): number => this.value(measure as Metric, trial);
     const values = new Float64Array(Math.min(this.length, maxTrials));
     return values.map((_, trial) => (this.isCompleted(trial) ? valueAt(trial) : Number.NaN));
+  }
+
+  private makeRoomFor(trial: number): void {
+    this.length = Math.max(this.length, trial + 1);
+    if (trial < this.columns.wallMs.length) return;
+    for (const metric of METRICS) {
+      const longer = new Float64Array(Math.ceil(1.25 * this.length)).fill(Number.NaN);
+      longer.set(this.columns[metric]);
+      this.columns[metric] = longer;
+    }
   }
 }
 

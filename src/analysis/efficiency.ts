@@ -1,4 +1,3 @@
-import type { Cloned } from "../base/cloned.js";
 import { formatMs } from "../base/format.js";
 import { present } from "../base/lists.js";
 import type { ArmKind } from "../trace/strategies.js";
@@ -38,12 +37,6 @@ export class EfficiencyTally {
     this.us.ideal += Math.round(idealMs * 1000);
     this.us.idle += Math.round(idleMs * share * 1000);
     this.us.queued += Math.round(queuedMs * share * 1000);
-  }
-
-  merge({ us, trials, pool }: Cloned<EfficiencyTally>): void {
-    for (const key of ["wall", "ideal", "idle", "queued"] as const) this.us[key] += us[key];
-    this.trials += trials;
-    this.pool = Math.max(this.pool, pool);
   }
 
   /** `wasUnsafe` says that calls ran together which had to wait, so that beating the ideal is no merit. */

@@ -1,4 +1,3 @@
-import type { Cloned } from "../base/cloned.js";
 import { PROBE_TOOL } from "../mock/pacing.js";
 import { hasFailed, type Outcome, type ToolCall, type Trace } from "../trace/trace.js";
 
@@ -41,12 +40,6 @@ export class CallTally {
         this.count({ tool: call.name, outcome: call.outcome ?? "error", calls: 1, trial, error: call.error });
       }
     }
-  }
-
-  /** `offset` is added to the other tally's trial numbers. */
-  append({ calls, failures }: Cloned<CallTally>, offset: number): void {
-    this.calls += calls;
-    for (const failure of failures.values()) this.count({ ...failure, trial: offset + failure.trial });
   }
 
   result(trials: number): FailedCalls {

@@ -64,7 +64,7 @@ export const init = defineCommand({
     const notes = [
       CAVEATS[kind],
       unset.length && `Credentials are not written. Put them in the environment, as ${listOf(unset)}.`,
-      skipped && (await import("../analysis/log/summarise.js")).describeSkipped(skipped),
+      skipped && (await import("../logs/outcomes.js")).describeSkipped(skipped),
     ];
     const what = files.length > 1 ? `${plural(files.length, "scenario")} in ${path}` : path;
     printBlocks(io, [

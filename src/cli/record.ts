@@ -41,7 +41,7 @@ export const record = defineCommand({
     if (names.length) throw new InputError(`record takes no scenario. To write ${names[0]}, give --out ${names[0]}.`);
     const { recordApp } = await import("../commands/record.js");
     const say = (text: string): unknown => io.stderr.write(`${messageText(io, text)}\n`);
-    const report = await recordApp({
+    const { report, callsWrites } = await recordApp({
       ...flags,
       agentTimeoutMs: flags.agentTimeout,
       signal: io.interrupts(),
@@ -53,10 +53,10 @@ export const record = defineCommand({
       },
     });
     const code = finish(io, report, flags);
-    const { scenarioFile, notes } = report.summary;
+    const { scenarioFile } = report.summary;
     if (!scenarioFile || flags.json) return code;
     const server = flags.ready ? " --ready URL --trigger COMMAND" : "";
-    const writes = notes.some((note) => note.endsWith("--allow-writes.")) ? " --allow-writes" : "";
+    const writes = callsWrites ? " --allow-writes" : "";
     // The commands are not repeated, because they may contain a key.
     io.stdout.write("\n");
     printBlocks(io, [

@@ -1,5 +1,6 @@
 import { Recording } from "../agent/recording.js";
 import { effectGuesser, type StatedEffects } from "../analysis/log/effects.js";
+import { onlyResponses, rowsOf } from "../analysis/log/rows.js";
 import { summariseLogs } from "../analysis/log/summarise.js";
 import { LogTally } from "../analysis/log/tally.js";
 import { type RecordingSummary, summariseRecording } from "../analysis/recording.js";
@@ -12,19 +13,15 @@ import { present } from "../base/lists.js";
 import { Secrets } from "../base/secrets.js";
 import { Budget } from "../budget/budget.js";
 import { URL_VARIABLES } from "../gateway/environment.js";
-import type { ProxyOptions } from "../gateway/proxy-backend.js";
 import type { Server } from "../gateway/server.js";
-import { finalCalls, guessEffects } from "../init/recorded-tools.js";
-import { Transcript } from "../init/transcript.js";
-import { OpenConversations } from "../logs/conversation.js";
-import { HttpLogReader } from "../logs/http-log.js";
+import { recordedApp } from "../init/recorded-app.js";
 import { checkOutputs, checkWritable, writeOutputs } from "../report/outputs.js";
 import { notifier } from "../run/notices.js";
 import { agentCommandOf, checkPort, checkValues, type MeasureOptions } from "../run/options.js";
 import { spentUsd } from "../run/spending.js";
 import { stem } from "../scenario/load.js";
 import { withoutQuotes } from "../trace/redact.js";
-import { earlierRecording, saveScenario, statedEffects } from "./recorded-scenario.js";
+import { earlierRecording, saveScenario, statedEffects, writesCalled } from "./recorded-scenario.js";
 
 type Shared = "agent" | "ready" | "trigger" | "agentTimeoutMs" | "baseUrl" | "maxCost" | "requestCap" | "prices";
 
@@ -56,8 +53,14 @@ function check(options: RecordOptions): { scenarioFile?: string; reports: string
   return { scenarioFile, reports };
 }
 
+export interface Recorded {
+  report: Report<RecordingSummary>;
+  /** Whether a gate on the scenario needs `--allow-writes`. */
+  callsWrites: boolean;
+}
+
 /** `record`: runs an app once against the real API, says where its time went, and writes a scenario that plays it. */
-export async function recordApp(options: RecordOptions): Promise<Report<RecordingSummary>> {
+export async function recordApp(options: RecordOptions): Promise<Recorded> {
   const { agent, port = 0, baseUrl, signal, onListening = () => {} } = options;
   const { scenarioFile, reports } = check(options);
   const earlier = scenarioFile ? await earlierRecording(scenarioFile) : undefined;
@@ -66,46 +69,27 @@ export async function recordApp(options: RecordOptions): Promise<Report<Recordin
   const secrets = learnCredentials(new Secrets());
   const budget = new Budget(options, prices, true);
   const name = scenarioFile ? stem(scenarioFile) : "recording";
-
-  // The traffic goes through the log reader too, so that its totals and candidates are those of `analyze`.
-  const tally = new LogTally({ name, prices, guessEffect, keepsText: false });
-  const logged = new OpenConversations((place) => tally.listen(place), prices);
-  const log = new HttpLogReader({ conversations: logged, found: () => {} });
-  const transcript = new Transcript();
-  const onResponse: ProxyOptions["onResponse"] = (
-    { http, wire, body, recording },
-    { status, endMs, reply, body: response },
-  ) => {
-    const { traced, conversation } = recording.exchange.recorded;
-    const startMs = (traced.startMs ?? 0) + (traced.pausedMs ?? 0);
-    transcript.addReply(recording.exchange, reply);
-    const exchange = { path: http.path, request: body, response, status, startMs, endMs };
-    // The app's response goes out first.
-    setImmediate(() =>
-      log.addRead(exchange, wire, status < 300 ? reply : null, http.body.length, `conversation ${conversation.number}`),
-    );
-  };
   const notify = notifier(options, secrets);
 
   options.onPlan?.(`Recording against the real API, with a budget of ${formatUsd(budget.maxCostUsd)}.`);
   const recording = await budget.forTrial(async (trialBudget) => {
-    const listeners = { notify, onResponse, onRequest: transcript.addRequest.bind(transcript) };
-    const each = new Recording({ baseUrl, budget: trialBudget, prices, secrets, signal, ...listeners });
+    const each = new Recording({ baseUrl, budget: trialBudget, prices, secrets, signal, notify });
     await (agent ? each.ofAgent(agentCommandOf({ ...options, agent })) : each.atPort(port, onListening));
     return each;
   });
-  await new Promise(setImmediate);
-  logged.closeAll();
 
-  const finals = finalCalls(transcript, Boolean(agent) && !recording.stopped);
-  const effects = guessEffects(transcript, finals, guessEffect);
+  const transcripts = recording.transcripts();
+  const tally = new LogTally({ name, prices, keepsText: false });
+  // A request that never got its response would not be in a log of the same traffic.
+  for (const transcript of transcripts)
+    tally.add(onlyResponses(rowsOf(transcript, guessEffect, false), ({ request }) => request.endMs !== null));
+  const app = recordedApp(transcripts, Boolean(agent) && !recording.stopped, guessEffect);
+  const { effects, finals } = app;
   const trace = recording.build((call) => {
     const { effect = null, unsure } = effects.get(call.name) ?? {};
     return { input: null, expected: null, effect: unsure ? null : effect, isFinal: finals.has(call) || undefined };
   });
-  const files = { files: { read: 1, passedOver: 0, leftOut: [] }, skipped: { count: 0, first: [] } };
-  const logReport = summariseLogs(tally, { ...files, logs: [], formats: new Set(), repeats: 0, notes: new Set() });
-  const report = summariseRecording(logReport, withoutQuotes(trace, secrets, notify), name);
+  const report = summariseRecording(summariseLogs(tally), withoutQuotes(trace, secrets, notify), name);
   const { summary } = report;
   const silence =
     !trace.requests.length && `No model request came. The app must take its API's address from ${URL_VARIABLES}.`;
@@ -113,15 +97,9 @@ export async function recordApp(options: RecordOptions): Promise<Report<Recordin
   summary.spentUsd = spentUsd(budget);
   summary.notes.push(...budget.notes());
   if (scenarioFile) {
-    const conversations = [...transcript.conversations.values()].filter(
-      ({ first, recorded }) => first && recorded.number >= recording.startUpConversations,
-    );
-    await saveScenario(
-      scenarioFile,
-      { transcript, conversations, finals, effects, secrets, stopped: recording.stopped, earlier },
-      report,
-    );
+    const played = app.transcripts.slice(recording.startUpConversations).filter(({ steps }) => steps.length);
+    await saveScenario(scenarioFile, { ...app, played, secrets, stopped: recording.stopped, earlier }, report);
   }
   await writeOutputs(report, reports);
-  return report;
+  return { report, callsWrites: writesCalled(app).length > 0 };
 }

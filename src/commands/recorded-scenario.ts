@@ -6,12 +6,12 @@ import { fileError, InputError, messageOf } from "../base/errors.js";
 import { replaceFile } from "../base/files.js";
 import { listOf, plural } from "../base/format.js";
 import { present } from "../base/lists.js";
-import { draftFromRecording, type RecordedApp } from "../init/from-recording.js";
-import { usesByTool } from "../init/recorded-tools.js";
-import { stepsIn, type TranscriptStep } from "../init/transcript.js";
+import { draftFromRecording, type RecordingToWrite } from "../init/from-recording.js";
+import type { RecordedApp } from "../init/recorded-app.js";
 import { loadOneScenario } from "../scenario/load.js";
 import type { Effect, Scenario } from "../scenario/schema.js";
-import { hasFailed } from "../trace/trace.js";
+import { hasFailed, type ToolCall } from "../trace/trace.js";
+import type { TranscriptStep } from "../trace/transcript.js";
 import { checkLoadable, scenarioText } from "./scenario-file.js";
 
 /** The scenario file that `record` writes. */
@@ -53,16 +53,21 @@ export function statedEffects({ read = [], write = [] }: StatedEffects, earlier:
   return { read: [...read, ...kept("read")], write: [...write, ...kept("write")] };
 }
 
+const waitsForTools = ({ request }: TranscriptStep, finals: Set<ToolCall>): boolean =>
+  request.calls.some((call) => !call.indirect && !finals.has(call));
+
+/** The tools that a gate on the scenario will run, and that may write. */
+export const writesCalled = ({ uses, effects }: RecordedApp): string[] =>
+  [...uses.keys()].filter((name) => effects.get(name)?.effect === "write");
+
 /** Ctrl-C is the normal end of a recording at a port, so there only a conversation that still waits shows that it was cut. */
-function isUnfinished({ stopped, conversations, finals }: RecordedApp): boolean {
-  const waits = ({ request }: TranscriptStep): boolean =>
-    request.calls.some((call) => !call.indirect && !finals.has(call));
-  return Boolean(stopped) || conversations.some((each) => stepsIn(each).slice(-1).some(waits));
+function isUnfinished({ stopped, played, finals }: RecordingToWrite): boolean {
+  return Boolean(stopped) || played.some(({ steps }) => steps.slice(-1).some((step) => waitsForTools(step, finals)));
 }
 
 /** Only the user knows whether a failure is meant, so none is excused. */
-function failuresNote(file: string, { transcript }: RecordedApp): string | false {
-  const failures = [...usesByTool(transcript)].flatMap(([name, uses]) => {
+function failuresNote(file: string, app: RecordedApp): string | false {
+  const failures = [...app.uses].flatMap(([name, uses]) => {
     const failed = uses.filter(({ call }) => hasFailed(call)).length;
     return failed ? `${name} (${failed} of ${plural(uses.length, "call")})` : [];
   });
@@ -80,14 +85,15 @@ function setAside(file: string, text: string): string {
 }
 
 /** Writes the scenario, and says in the report what it holds or why it was not written. */
-export async function saveScenario(file: string, app: RecordedApp, report: Report<RecordingSummary>): Promise<void> {
+export async function saveScenario(
+  file: string,
+  app: RecordingToWrite,
+  report: Report<RecordingSummary>,
+): Promise<void> {
   const { summary } = report;
-  const called = [...usesByTool(app.transcript).keys()].filter((name) => app.effects.has(name));
-  const hasRound = app.conversations.some((each) =>
-    stepsIn(each).some(({ request }) => request.calls.some((call) => !call.indirect && !app.finals.has(call))),
-  );
-  if (!hasRound) {
-    const why = called.length ? "the app sent no tool's result to the model" : "no tool was called";
+  if (!app.played.some(({ steps }) => steps.some((step) => waitsForTools(step, app.finals)))) {
+    const hasCalls = [...app.uses.keys()].some((name) => app.tools.has(name));
+    const why = hasCalls ? "the app sent no tool's result to the model" : "no tool was called";
     const text = `${file} was not written, because ${why}. So there is no tool loop to gate.`;
     summary.stopped = present([summary.stopped, text]).join("\n");
     return;
@@ -107,11 +113,11 @@ export async function saveScenario(file: string, app: RecordedApp, report: Repor
       );
     });
     const backup = writeRecording(file, text);
-    const writes = called.filter((name) => app.effects.get(name)?.effect === "write");
+    const writes = writesCalled(app);
     const unsure = writes.filter((name) => app.effects.get(name)?.unsure);
     summary.scenarioFile = file;
     const notes = [
-      `${file} plays ${plural(app.conversations.length, "conversation")}. It holds their text, so read it before you share it.`,
+      `${file} plays ${plural(app.played.length, "conversation")}. It holds their text, so read it before you share it.`,
       backup && `The scenario that it replaces is kept as ${backup}. Its effects and gate rules were carried over.`,
       failuresNote(file, app),
       writes.length > 0 && `A gate will really run ${listOf(writes, 20)}, so it needs --allow-writes.`,

@@ -19,7 +19,7 @@ import { ServedTools, type ToolListeners } from "./served-tools.js";
 const MAX_NESTING = LIMITS.nesting + 8;
 const TOOLS_PATH = /^\/tools(?:\/+([^/]*))?$/;
 
-export interface Observation extends Pick<RecorderOptions, "onEnd">, ToolListeners {
+export interface Observation extends Pick<RecorderOptions, "onEnd" | "transcriptFor">, ToolListeners {
   /** A recording has none. */
   scenario?: Scenario;
   prices: PriceList;
@@ -47,7 +47,7 @@ export class Gateway {
   ) {
     this.trial = new TraceBuilder(observation?.prices);
     if (!observation) return;
-    const { scenario, prices, trial, seed = DEFAULT_SEED, onEnd } = observation;
+    const { scenario, prices, trial, seed = DEFAULT_SEED, onEnd, transcriptFor } = observation;
     const places = new WeakMap<RecordedConversation, [TraceBuilder, number]>();
     const ownTrace = (conversation: RecordedConversation): [TraceBuilder, number] =>
       getOrAdd(places, conversation, () => {
@@ -57,6 +57,7 @@ export class Gateway {
     this.recorder = new Recorder({
       scripting: scenario && new Scripting(scenario, trial !== undefined),
       traceFor: trial === undefined ? ownTrace : ({ number }) => [this.trial, number],
+      transcriptFor,
       onEnd,
     });
     this.tools = scenario && new ServedTools({ ...observation, scenario, seed }, this.recorder.runs, clock, backend);

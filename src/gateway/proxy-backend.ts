@@ -4,7 +4,7 @@ import { errorCause, errorMessage, MAX_ERROR_LENGTH, neverConnected } from "../a
 import { wireAt } from "../api/index.js";
 import { CachedContents, mayBeBilled, readOtherResponse } from "../api/other-endpoints.js";
 import { providerOf } from "../api/providers.js";
-import { type ReadResponse, ResponseReader } from "../api/response.js";
+import { ResponseReader } from "../api/response.js";
 import type { Clock } from "../base/clock.js";
 import { InputError, messageOf } from "../base/errors.js";
 import { clip } from "../base/format.js";
@@ -31,8 +31,6 @@ export interface ProxyOptions {
   upstream: Upstream;
   /** Gets the error that stops the run: the budget has run out, or requests cannot be passed on. */
   onStopped(error: unknown): void;
-  /** Gets each model request with its response, once that has been passed on. */
-  onResponse?(call: Required<ModelCall>, response: ReadResponse & { status: number; endMs: number }): void;
 }
 
 type Bill = Parameters<Settle>[0];
@@ -182,7 +180,6 @@ export class ProxyBackend implements Backend {
     else recorder.reject(exchange, detail(), endMs, cause);
     respond({ status, headers, body });
     body[isComplete ? "end" : "destroy"]();
-    this.options.onResponse?.(call, { ...read, status, endMs });
     return status < 300 && cause !== "account" ? billedResponse(read) : "free";
   }
 }

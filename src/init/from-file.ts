@@ -1,8 +1,6 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { EffectGuesser } from "../analysis/log/effects.js";
-import type { ReadStats } from "../analysis/log/summarise.js";
-import { priceList } from "../api/prices.js";
 import { PROVIDER_NAMES } from "../api/providers.js";
 import { readToolList } from "../api/tool-list.js";
 import { readDocument, TOO_DEEP } from "../base/document.js";
@@ -12,13 +10,14 @@ import { quote } from "../base/format.js";
 import { type AnyJson, nestsDeeperThan, parseJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { inputsOf, STANDARD_INPUT } from "../logs/inputs.js";
-import { NoTraffic } from "../logs/log-file.js";
-import { readLogs } from "../logs/read.js";
-import { ConversationPicker } from "./conversation-picker.js";
+import { readLogFile } from "../logs/log-file.js";
+import { checked, type FileOutcome, NoTraffic, type ReadStats, statsOf } from "../logs/outcomes.js";
+import type { Transcript } from "../trace/transcript.js";
 import type { Draft } from "./draft.js";
 import { draftFromBfcl, isBfclCase } from "./from-bfcl.js";
-import { draftFromLog } from "./from-log.js";
+import { callCount, draftFromLog } from "./from-log.js";
 import { draftFromTools } from "./from-tools.js";
+import { TimeSamples } from "./from-traffic.js";
 
 export interface DraftOptions {
   guessEffect: EffectGuesser;
@@ -81,12 +80,38 @@ function listDrafts(path: string, { guessEffect, answers }: DraftOptions): Draft
   return drafts.length ? { kind: "bfcl", drafts } : undefined;
 }
 
+/** Takes the conversation with the most calls, and samples times from all of them. */
+async function logDrafts(path: string, { conversation, guessEffect }: DraftOptions): Promise<Drafts> {
+  const wanted = conversation?.replace(/^…/, "") ?? "";
+  const times = new TimeSamples();
+  let best: Transcript | undefined;
+  let mostCalls = -1;
+  /** The later parts of a long conversation are no place to begin. */
+  const cutPlaces = new Set<string>();
+  const onTranscript = (transcript: Transcript): void => {
+    const { place, tools, isCut } = transcript;
+    times.add(transcript);
+    const lead = callCount(transcript) - mostCalls || tools.size - (best?.tools.size ?? 0);
+    if (lead > 0 && place.endsWith(wanted) && !cutPlaces.has(place))
+      [best, mostCalls] = [transcript, callCount(transcript)];
+    if (isCut) cutPlaces.add(place);
+  };
+  const outcomes: FileOutcome[] = [];
+  for (const input of inputsOf([path])) outcomes.push(checked(await readLogFile(input, onTranscript)));
+  const { skipped } = statsOf(outcomes);
+  if (!best) {
+    const given = quote(conversation);
+    throw new InputError(`--conversation is ${given}, but none starts there. "abreast analyze" lists the places.`);
+  }
+  if (!best.tools.size && !best.steps.some(({ request }) => request.calls.some((call) => call.outcome !== "error")))
+    throw new InputError(`${path} shows no client-side tool, and a scenario needs one. Name a log with tool calls.`);
+  return { kind: "log", drafts: [draftFromLog(best, times, guessEffect)], skipped };
+}
+
 /** Detects from the content whether `path` holds a log, a list of tools or BFCL cases. */
 export async function draftsFrom(path: string, options: DraftOptions): Promise<Drafts> {
-  const picker = new ConversationPicker(options.conversation?.replace(/^…/, ""));
-  let stats: ReadStats;
   try {
-    stats = await readLogs(inputsOf([path]), (place) => picker.listen(place), priceList());
+    return await logDrafts(path, options);
   } catch (error) {
     if (!(error instanceof NoTraffic)) throw error;
     const listed = listDrafts(path, options);
@@ -95,12 +120,4 @@ export async function draftsFrom(path: string, options: DraftOptions): Promise<D
       `${error.message} --from also takes an ${PROVIDER_NAMES.join(", ")} or MCP tool list, and BFCL cases.`,
     );
   }
-  const { best } = picker;
-  if (!best) {
-    const given = quote(options.conversation);
-    throw new InputError(`--conversation is ${given}, but none starts there. "abreast analyze" lists the places.`);
-  }
-  if (!best.tools.size && !best.requests.some(({ request }) => request.calls.some((call) => call.outcome !== "error")))
-    throw new InputError(`${path} shows no client-side tool, and a scenario needs one. Name a log with tool calls.`);
-  return { kind: "log", drafts: [draftFromLog(best, picker, options.guessEffect)], skipped: stats.skipped };
 }

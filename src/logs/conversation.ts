@@ -1,189 +1,161 @@
-import type { ConversationListener, ListenerFactory, LoggedRequest, Setting } from "../analysis/log/listener.js";
-import type { PriceList } from "../api/prices.js";
 import type { Call, Reply, ToolResult } from "../api/wire.js";
 import { LIMITS, MIB } from "../base/limits.js";
 import { getOrAdd } from "../base/lists.js";
 import { reportsFailure } from "../tools/traced-call.js";
 import { type RequestEvent, TraceBuilder } from "../trace/builder.js";
 import type { ModelRequest, ToolCall } from "../trace/trace.js";
+import { TranscriptBuilder, type TranscriptStep } from "../trace/transcript.js";
+import type { LogFileContext } from "./format.js";
 
 /** A conversation is closed once the log has grown by about this much without adding to it. */
 const IDLE_AFTER = { requests: 2_000, characters: 8 * MIB };
-/** When a long conversation is cut, its latest requests are kept, because the log may still add to them. */
-const KEPT_REQUESTS = 64;
-const DEAF: ConversationListener = { onRequest() {}, onEnd() {} };
+/** Conversations that hold more text than this, alone or together, are cut. */
+const MAX_CHARACTERS = 32 * MIB;
 
-/** Builds the traces of one conversation as a log is read, and gives a listener the text that traces do not keep. */
-export class LogConversation extends TraceBuilder {
-  isActive = true;
-  /** For a transcript: the id of the latest response, and when there was last something to send after it. */
-  latestId = "";
-  readyMs: number | null = null;
-  private pending: LoggedRequest | undefined;
-  private text = "";
-  private toolNames = "";
-  private hasNewTools = false;
+function charactersIn(value: unknown): number {
+  if (typeof value === "string") return value.length;
+  let count = 0;
+  if (typeof value === "object" && value !== null) for (const item of Object.values(value)) count += charactersIn(item);
+  return count;
+}
+
+/** Makes the transcripts of a logged conversation, and hands each to its file. After `close`, it begins a new one. */
+export class LogConversation extends TranscriptBuilder {
+  /** Makes its requests, and takes the events of their responses and calls. */
+  trace = new TraceBuilder();
+  /** About how much text it holds. */
+  characters = 0;
+  mustBeCut = false;
+  onStep?: (characters: number) => void;
 
   constructor(
-    private listener: ConversationListener,
-    prices: PriceList,
-    /** How much the log has grown since idle conversations were last closed. */
-    private readonly growth: typeof IDLE_AFTER,
+    protected readonly file: LogFileContext,
+    place?: string,
   ) {
-    super(prices);
+    super(place);
   }
 
-  get latest(): ModelRequest | undefined {
-    return this.pending?.request;
+  get latest(): TranscriptStep | undefined {
+    return this.steps.at(-1);
   }
 
-  /** Sets the system prompt and the tools of the next request. */
-  setting(setting: Setting): void {
-    const toolNames = setting.tools
-      .map(({ name }) => name)
-      .sort()
-      .join();
-    this.hasNewTools ||= toolNames !== this.toolNames;
-    this.toolNames = toolNames;
-    this.listener.onSetting?.(setting);
-  }
-
-  /** Adds text from the user, which belongs to the next request. */
-  userText(text: string): void {
-    if (!text.trim()) return;
-    this.text = this.text && this.text.length < MIB ? `${this.text}\n\n${text}` : text;
-    this.grow("characters", text.length);
+  override addStep(request: ModelRequest, place: string, parent?: ModelRequest | null): TranscriptStep {
+    const { latest, steps } = this;
+    const isCut = this.mustBeCut || steps.length >= LIMITS.requestsInTrace || this.characters > MAX_CHARACTERS;
+    if (isCut) this.handOver(true);
+    const step = super.addStep(request, place, parent);
+    // What the user last asked for still holds.
+    if (isCut) step.userText ||= steps.findLast(({ userText }) => userText)?.userText ?? "";
+    const characters = charactersIn([
+      step.userText,
+      step.system !== latest?.system && step.system,
+      latest?.messages?.sent ?? latest?.results,
+      latest?.messages?.answer,
+      latest?.request.calls.map(({ input }) => input),
+    ]);
+    this.characters += characters;
+    this.onStep?.(characters);
+    return step;
   }
 
   /** Adds a request for a log that holds only responses. The response may follow in pieces. */
-  impliedRequest(event: RequestEvent, place: string): ModelRequest {
-    const request = this.request(event);
-    this.response(request, { stop: "end" });
-    this.sent(request, place);
-    return request;
-  }
-
-  /** Call this once everything sent with a request is known. It means that the request before it is complete. */
-  sent(request: ModelRequest, place: string, dateMs?: number | null): void {
-    this.flush(request);
-    this.dateMs ??= dateMs;
-    const { text: userText, hasNewTools } = this;
-    this.pending = { request, userText, hasNewTools, inputs: [], results: [], next: undefined, place, dateMs };
-    [this.text, this.hasNewTools] = ["", false];
-    if (this.requests.length > LIMITS.requestsInTrace) this.emit(this.requests.length - KEPT_REQUESTS, true);
-    this.grow("requests", 1);
+  addImpliedStep(event: RequestEvent, place: string): TranscriptStep {
+    const request = this.trace.request(event);
+    this.trace.response(request, { stop: "end" });
+    return this.addStep(request, place);
   }
 
   /** Adds a response, or a piece of one. A piece may repeat the calls of an earlier piece. */
-  piece(
-    request: ModelRequest,
-    { parts, stop, detail, usage, model }: Omit<Reply, "id">,
-    readyMs: number | null = null,
-  ): void {
+  addPiece(request: ModelRequest, piece: Omit<Reply, "id">, readyMs: number | null = null): void {
+    const { parts, stop, detail, usage, model } = piece;
     const known = request.calls.length;
     for (const part of parts) {
       if (part.type !== "call") continue;
-      const isRepeat =
-        known > 0 && part.id !== "" && request.calls.some(({ id }, index) => index < known && id === part.id);
+      const isRepeat = part.id !== "" && request.calls.some(({ id }, index) => index < known && id === part.id);
       if (!isRepeat) this.addCall(request, part, readyMs);
     }
-    this.response(request, { stop: stop === "end" ? undefined : stop, detail, usage, model });
+    this.trace.response(request, { stop: stop === "end" ? undefined : stop, detail, usage, model });
   }
 
   addCall(request: ModelRequest, call: Call, readyMs: number | null): ToolCall {
-    return this.call(request, call, readyMs, (name, input) => {
-      if (request === this.pending?.request) this.pending.inputs.push(input);
-      return this.listener.describeCall?.(name, input) ?? { input, expected: null, effect: null };
-    });
+    return this.trace.call(request, call, readyMs, (_, input) => ({ input, expected: null, effect: null }));
   }
 
   /** Adds the result that the model got, and takes the call's outcome from it, as the log has no other sign of that. */
-  result(call: ToolCall, result: ToolResult): void {
-    this.tool(
-      call,
-      reportsFailure(result, null) ? { sentBack: "error", outcome: "error" } : { sentBack: "result", outcome: "ok" },
-    );
-    this.resultText(call, result.content);
-  }
-
-  resultText(call: ToolCall, text: string): void {
-    const index = this.pending?.request.calls.indexOf(call) ?? -1;
-    if (this.pending && index >= 0) this.pending.results[index] = text;
-    this.grow("characters", text.length);
+  sendBack(call: ToolCall, result: ToolResult): void {
+    const didFail = reportsFailure(result, null);
+    this.trace.tool(call, didFail ? { sentBack: "error", outcome: "error" } : { sentBack: "result", outcome: "ok" });
+    this.addResult(call, result.content);
   }
 
   close(): void {
-    this.flush();
-    if (!this.requests.length) return;
-    this.emit(this.requests.length, false);
-    this.listener.onEnd();
-    // A reader may remember this conversation for a long time, and the listener holds text.
-    this.listener = DEAF;
+    if (this.steps.length) this.handOver(false);
+    [this.place, this.userText] = [undefined, ""];
   }
 
-  /** Gives the first `count` requests to the listener, with a new trace wherever the model changes. */
-  private emit(count: number, isCut: boolean): void {
-    for (let left = count; left > 0; ) {
-      const change = this.requests.findIndex(({ model }) => model !== this.requests[0]?.model);
-      const trace = this.take(change < 0 ? left : Math.min(left, change));
-      this.listener.onTrace?.(trace, isCut);
-      left -= trace.requests.length;
-    }
-  }
-
-  private flush(next?: ModelRequest): void {
-    if (!this.pending) return;
-    this.pending.next = next;
-    this.listener.onRequest(this.pending);
-    this.pending = undefined;
-  }
-
-  private grow(unit: keyof typeof IDLE_AFTER, amount: number): void {
-    this.isActive = true;
-    this.growth[unit] += amount;
+  private handOver(isCut: boolean): void {
+    const transcript = { ...this.build(), isCut };
+    this.place = transcript.place;
+    this.tools = new Map(isCut ? this.tools : []);
+    this.steps = [];
+    this.trace = new TraceBuilder();
+    this.characters = 0;
+    this.mustBeCut = false;
+    this.file.addTranscript(transcript);
   }
 }
 
-/** The conversations that a log may still continue. Each reader chooses its own keys for them. */
-export class OpenConversations {
-  private open = new Map<unknown, LogConversation>();
-  private readonly growth = { requests: 0, characters: 0 };
+/** The conversations of a log in which several go on at once. Each reader chooses its own keys for them. */
+export class OpenConversations<Conversation extends LogConversation> {
+  private open = new Map<unknown, Conversation>();
+  /** The conversations that have grown since idle ones were last closed, and by how much in all. */
+  private active = new Set<Conversation>();
+  private growth = { requests: 0, characters: 0 };
 
-  constructor(
-    private readonly listenerFor: ListenerFactory,
-    private readonly prices: PriceList,
-  ) {}
+  constructor(private readonly create: (place: string) => Conversation) {}
 
   /** Call this for each entry instead of keeping the result, because idle conversations get closed. */
-  get(key: unknown, place: string): LogConversation {
-    const { growth } = this;
-    if (growth.requests > IDLE_AFTER.requests || growth.characters > IDLE_AFTER.characters) this.closeIdle(key);
-    return getOrAdd(this.open, key, () => new LogConversation(this.listenerFor(place), this.prices, growth));
+  get(key: unknown, place: string): Conversation {
+    const conversation = getOrAdd(this.open, key, () => this.begin(place));
+    this.active.add(conversation);
+    const { requests, characters } = this.growth;
+    if (requests > IDLE_AFTER.requests || characters > IDLE_AFTER.characters) {
+      this.closeIdle();
+      this.active.add(conversation);
+    }
+    return conversation;
   }
 
   has(key: unknown): boolean {
     return this.open.has(key);
   }
 
-  close(key: unknown): void {
-    this.open.get(key)?.close();
-    this.open.delete(key);
-  }
-
   closeAll(): void {
-    for (const key of this.open.keys()) this.close(key);
+    this.active.clear();
+    this.closeIdle();
   }
 
-  /** Closes the conversations that have not grown since this was last done. */
-  closeIdle(wanted?: unknown): void {
-    const all = this.open;
+  closeIdle(): void {
+    const { open, active } = this;
     // Deleting from one long-lived map would keep closed conversations alive until the next full collection.
-    this.open = new Map();
-    for (const [key, conversation] of all) {
-      if (conversation.isActive || key === wanted) this.open.set(key, conversation);
-      else conversation.close();
-      conversation.isActive = false;
+    [this.open, this.active, this.growth] = [new Map(), new Set(), { requests: 0, characters: 0 }];
+    let characters = 0;
+    for (const conversation of active) characters += conversation.characters;
+    for (const [key, conversation] of open) {
+      if (!active.has(conversation)) conversation.close();
+      else {
+        conversation.mustBeCut ||= characters > MAX_CHARACTERS;
+        this.open.set(key, conversation);
+      }
     }
-    Object.assign(this.growth, { requests: 0, characters: 0 });
+  }
+
+  private begin(place: string): Conversation {
+    const conversation = this.create(place);
+    conversation.onStep = (characters) => {
+      this.growth.requests++;
+      this.growth.characters += characters;
+    };
+    return conversation;
   }
 }

@@ -1,22 +1,17 @@
 import { plainUsage, type Usage } from "../api/usage.js";
 import { type AnyJson, asCount } from "../base/json.js";
-import { remembered } from "../base/recent.js";
-import type { OpenConversations } from "./conversation.js";
+import type { Transcript } from "../trace/transcript.js";
 
 /** One entry that cannot be read. It is skipped. The message briefly says why, and never quotes the log. */
 export class Unreadable extends Error {}
 
 /** What a reader is given for one file. */
 export interface LogFileContext {
-  conversations: OpenConversations;
   /** Sentences for the report, about what the log hides. */
   notes: Set<string>;
   /** How many bytes of JSON Lines have been read. */
   size: number;
-  /** Whether no log has had a response with this id before. If one has, the entry is noted as a repeat. */
-  isNew(id: string): boolean;
-  /** Records that the file holds model traffic. */
-  found(): void;
+  addTranscript(transcript: Transcript): void;
   skip(place: string, reason: string): void;
   /** Runs `read`, and notes the entry as skipped if it is unreadable. */
   attempt(place: string, read: () => void): void;
@@ -53,26 +48,9 @@ export interface LogFormat {
   reader(reading: LogFileContext): LogReader;
 }
 
-const ISO_DATE = /^\d{4}-\d\d-\d\dT\d\d:\d\d:[0-5]\d\.\d{3}Z$/;
-const startOfMinute = remembered((minute: string) => Date.parse(`${minute}Z`), 2);
-const digitAt = (text: string, index: number): number => text.charCodeAt(index) - 48;
-
-/** `Date.parse` is slow, and most lines of a log are in the same minute as the one before. */
-function parseDate(date: string): number {
-  if (!ISO_DATE.test(date)) return Date.parse(date);
-  const seconds = digitAt(date, 17) * 10 + digitAt(date, 18);
-  return (
-    startOfMinute(date.slice(0, 16)) +
-    seconds * 1000 +
-    digitAt(date, 20) * 100 +
-    digitAt(date, 21) * 10 +
-    digitAt(date, 22)
-  );
-}
-
 /** Converts an ISO date to milliseconds since the epoch. */
 export function timeOf(date: unknown): number | null {
-  const ms = typeof date === "string" ? parseDate(date) : Number.NaN;
+  const ms = typeof date === "string" ? Date.parse(date) : Number.NaN;
   return Number.isNaN(ms) ? null : ms;
 }
 

@@ -4,8 +4,6 @@ import { errorMessage } from "../api/errors.js";
 import { pathOf, wireAt } from "../api/index.js";
 import { ResponseReader } from "../api/response.js";
 import { firstEvent, wireOfRequest, wireOfResponse } from "../api/shape.js";
-import { toolsOnOffer } from "../api/tools-on-offer.js";
-import { textIn } from "../api/turns.js";
 import type { Reply, Wire } from "../api/wire.js";
 import { DECOMPRESSORS } from "../base/compression.js";
 import { codeOf } from "../base/errors.js";
@@ -13,7 +11,7 @@ import { clip } from "../base/format.js";
 import { type AnyJson, asText, isRecord, parseJson, records } from "../base/json.js";
 import { LIMITS, MIB } from "../base/limits.js";
 import { Recorder } from "../observe/recorder.js";
-import type { LogConversation } from "./conversation.js";
+import { LogConversation, OpenConversations } from "./conversation.js";
 import { isGzip, type LogFileContext, Unreadable } from "./format.js";
 
 /** A stream of binary frames begins with a length, whose first byte is 0. No JSON or server-sent event does. */
@@ -47,7 +45,7 @@ function decompressed(bytes: Buffer, contentEncoding: string): Buffer {
 }
 
 /** One request and its response. A body is text, binary frames, parsed JSON, or a stream's parsed events. */
-interface HttpExchange {
+interface HttpEntry {
   /** This is `undefined` if the log has no URLs. The API is then recognised from the bodies. */
   path: string | undefined;
   request: unknown;
@@ -90,19 +88,21 @@ function readReply({ reader }: Wire, text: unknown, body: AnyJson): Reply {
 
 /** Turns requests and their responses into conversations, which it tells apart by their histories. */
 export class HttpLogReader {
+  private readonly conversations: OpenConversations<LogConversation>;
   private readonly recorder: Recorder;
   private place = "";
 
-  constructor(private readonly reading: Pick<LogFileContext, "conversations" | "found">) {
+  constructor(file: LogFileContext) {
+    this.conversations = new OpenConversations((place) => new LogConversation(file, place));
     this.recorder = new Recorder({
       isLog: true,
-      traceFor: (conversation) => [reading.conversations.get(conversation, this.place), 0],
-      addCall: ({ builder, traced }, call) => (builder as LogConversation).addCall(traced, call, null),
+      traceFor: (conversation) => [this.conversations.get(conversation, this.place).trace, 0],
+      transcriptFor: (conversation) => this.conversations.get(conversation, this.place),
     });
   }
 
-  add(entry: HttpExchange, place: string): void {
-    const { path, status, response } = entry;
+  add(entry: HttpEntry, place: string): void {
+    const { path, status, response, startMs = null, endMs = null, dateMs } = entry;
     const [sent, received] = [parsed(entry.request), parsed(response)];
     const opening = Array.isArray(received) ? received[0] : (received ?? firstEvent(asText(response)));
     const shaped = wireOfResponse(opening) ?? wireOfRequest(sent);
@@ -113,28 +113,19 @@ export class HttpLogReader {
     if (!(status >= 100)) throw new Unreadable("no response");
     const reply = status >= 200 && status < 300 ? readReply(wire, response, received) : null;
 
-    const sentBytes = asText(entry.request).length || (JSON.stringify(sent)?.length ?? 0);
-    this.addRead({ ...entry, request: sent, response: received ?? response }, wire, reply, sentBytes, place);
+    this.place = place;
+    const exchange = this.recorder.begin(wire.reader.readRequest(isRecord(sent) ? sent : {}, path), startMs);
+    Object.assign(exchange.step ?? {}, { place, dateMs, status: reply ? undefined : `HTTP ${status}` });
+    if (reply) {
+      const sentBytes = asText(entry.request).length || (JSON.stringify(sent)?.length ?? 0);
+      this.recorder.addReply(exchange, reply, sentBytes, endMs);
+    } else {
+      const message = isRecord(received) ? errorMessage(received) : asText(received ?? response);
+      this.recorder.reject(exchange, `HTTP ${status}: ${clip(message, ERROR_LENGTH)}`, endMs);
+    }
   }
 
-  /** Adds an exchange whose bodies are parsed already. `reply` is `null` if the request got an error. */
-  addRead(entry: HttpExchange, wire: Wire, reply: Reply | null, sentBytes: number, place: string): void {
-    const { path, status, request: sent, response, startMs = null, endMs = null } = entry;
-    this.place = place;
-    this.reading.found();
-    const exchange = this.recorder.begin(wire.reader.readRequest(isRecord(sent) ? sent : {}, path), startMs);
-    const { request, parent, added, results, recorded } = exchange;
-    const conversation = recorded.builder as LogConversation;
-    for (const [index, call] of parent?.owner.traced.calls.entries() ?? []) {
-      if (results[index]) conversation.resultText(call, results[index].content);
-    }
-    conversation.setting({ system: request.system, tools: toolsOnOffer(request) });
-    conversation.userText(textIn(parent ? added : request.turns, "user"));
-    conversation.sent(recorded.traced, place, entry.dateMs);
-    if (reply) this.recorder.addReply(exchange, reply, sentBytes, endMs);
-    else {
-      const message = clip(isRecord(response) ? errorMessage(response) : asText(response), ERROR_LENGTH);
-      this.recorder.reject(exchange, `HTTP ${status}: ${message}`, endMs);
-    }
+  end(): void {
+    this.conversations.closeAll();
   }
 }

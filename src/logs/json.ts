@@ -2,7 +2,7 @@ import { JSONParser, TokenType } from "@streamparser/json";
 import { badFile, codeOf, type FileError, messageOf } from "../base/errors.js";
 import { notUtf8, tooLarge } from "../base/files.js";
 import { type AnyJson, parseJson } from "../base/json.js";
-import { LIMITS } from "../base/limits.js";
+import { LIMITS, MIB } from "../base/limits.js";
 
 /** Reads JSON files: a small one whole, and a large one an item at a time. */
 
@@ -44,14 +44,15 @@ function notJson(name: string, text: string, stop: number | undefined, at: (inde
   return badFile(name, `not valid JSON, because it has ${what}${at(mistake.index)}`, `${advice}.`);
 }
 
+/** A smaller JSON file is parsed whole, which is quicker. */
+export const STREAMED_BYTES = 16 * MIB;
 const BOM = Buffer.from("\ufeff");
 const NEWLINE = 10;
 
 interface Item {
   value: AnyJson;
-  /** Where it starts and ends in the file, in bytes. The range is empty unless it is an object or a list. */
-  start: number;
-  end: number;
+  /** How much of the file it takes, with what stands before it. */
+  bytes: number;
 }
 
 /** A file may hold several JSON documents in a row. Each is announced before its items. */
@@ -78,19 +79,18 @@ export class ItemParser {
     path: string,
   ) {
     this.parser = new JSONParser({ paths: [path], keepStack: false, separator: "", stringBufferSize: 65_536 });
-    const opened: number[] = [];
-    let closedStart: number | undefined;
+    let depth = 0;
     this.parser.onToken = ({ token, offset }) => {
       this.tokenStart = offset + this.bomBytes;
-      closedStart = token === TokenType.RIGHT_BRACE || token === TokenType.RIGHT_BRACKET ? opened.pop() : undefined;
-      if (token !== TokenType.LEFT_BRACE && token !== TokenType.LEFT_BRACKET) return;
-      if (opened.push(this.tokenStart) === 1) this.found.push({ line: this.lineAt(this.tokenStart) });
+      if (token === TokenType.RIGHT_BRACE || token === TokenType.RIGHT_BRACKET) depth--;
+      else if ((token === TokenType.LEFT_BRACE || token === TokenType.LEFT_BRACKET) && ++depth === 1)
+        this.found.push({ line: this.lineAt(this.tokenStart) });
     };
     this.parser.onValue = ({ value, parent }) => {
       if (!Array.isArray(parent)) return;
       this.count++;
+      this.found.push({ value, bytes: this.tokenStart + 1 - this.itemEnd });
       this.itemEnd = this.tokenStart + 1;
-      this.found.push({ value, start: closedStart ?? this.itemEnd, end: this.itemEnd });
     };
   }
 

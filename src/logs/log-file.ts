@@ -1,28 +1,19 @@
-import type { ReadStats } from "../analysis/log/summarise.js";
 import { FileError, messageOf } from "../base/errors.js";
 import { decodeText, eachLine, type Line } from "../base/files.js";
 import { plural } from "../base/format.js";
 import { isRecord, parseJson } from "../base/json.js";
-import { MIB } from "../base/limits.js";
 import { getOrAdd } from "../base/lists.js";
-import type { OpenConversations } from "./conversation.js";
+import type { Transcript } from "../trace/transcript.js";
 import { type LogFileContext, type LogFormat, type LogReader, Unreadable } from "./format.js";
 import { cassette, readYamlCassette } from "./formats/cassette.js";
-import { har } from "./formats/har.js";
+import { HAR_START, har, streamHar } from "./formats/har.js";
 import { FORMATS, KNOWN_FORMATS, mayBeLog } from "./formats/index.js";
-import { HAR_START, readLargeHar } from "./formats/large-har.js";
 import { messages } from "./formats/messages.js";
 import { pairs } from "./formats/pairs.js";
 import type { LogInput } from "./inputs.js";
-import { eachValue, ItemParser } from "./json.js";
-import { ARCHIVE, describeUnknown, NOT_UTF8, obstacleIn } from "./left-out.js";
+import { eachValue, ItemParser, STREAMED_BYTES } from "./json.js";
 import { layoutOf, type Opened, open } from "./open.js";
-import { inPlace, temporaryCopy } from "./rereadable.js";
-
-export const LISTED_SKIPS = 20;
-
-/** A smaller JSON file is parsed whole, which is quicker. */
-export const STREAMED_BYTES = 16 * MIB;
+import { ARCHIVE, describeUnknown, type FileOutcome, LISTED_SKIPS, NOT_UTF8, obstacleIn } from "./outcomes.js";
 
 /** Lists in other formats are recognised, or put in order, as a whole. */
 function startsListOfPairs(name: string, { start, head }: Opened): boolean {
@@ -32,45 +23,23 @@ function startsListOfPairs(name: string, { start, head }: Opened): boolean {
   return isRecord(first?.value) && FORMATS.find((format) => format.recognises(first.value)) === pairs;
 }
 
-/** It is apart from `LogFile`, which a closed file's reader would otherwise keep alive until a full collection. */
-class Progress {
-  /** How many times the file is read through. */
-  passes = 1;
-  readonly add = (bytes: number): void => this.onRead?.(bytes / this.passes);
-
-  constructor(private readonly onRead?: (bytes: number) => void) {}
-}
-
-/** The file is not a log of model traffic. A damaged log gives a plain `FileError`. */
-export class NoTraffic extends FileError {}
-
 /** Reads one file, handing each value in it to the reader of its format. */
-export class LogFile implements LogFileContext {
-  readonly skipped: ReadStats["skipped"] = { count: 0, first: [] };
+class LogFile implements LogFileContext {
+  readonly skipped: FileOutcome["skipped"] = { count: 0, first: [] };
   /** The formats in which traffic was found. */
   readonly formats = new Set<string>();
   readonly notes = new Set<string>();
-  repeats = 0;
   size = 0;
   /** The format of the latest value that had one. */
   format: LogFormat | undefined;
-  /** A short description of the file, set if it holds no traffic. */
-  description = "";
   private readonly readers = new Map<LogFormat, LogReader>();
 
-  constructor(
-    readonly conversations: OpenConversations,
-    private readonly isFirstSeen: (id: string) => boolean,
-  ) {}
+  constructor(private readonly onTranscript: (transcript: Transcript) => void) {}
 
-  isNew(id: string): boolean {
-    const isNew = this.isFirstSeen(id);
-    if (!isNew) this.repeats++;
-    return isNew;
-  }
-
-  found(): void {
+  addTranscript(transcript: Transcript): void {
+    transcript.format = this.format?.name;
     if (this.format) this.formats.add(this.format.name);
+    this.onTranscript(transcript);
   }
 
   skip(place: string, reason: string): void {
@@ -88,10 +57,10 @@ export class LogFile implements LogFileContext {
     }
   }
 
-  async read(source: LogInput, onRead?: (bytes: number) => void): Promise<void> {
+  /** Returns the problem with a file that holds no traffic, and throws that of a damaged one. */
+  async read(source: LogInput, onRead?: (bytes: number) => void): Promise<FileOutcome["problem"]> {
     const { name } = source;
-    const progress = new Progress(onRead);
-    const opened = await open(source, progress.add);
+    const opened = await open(source, onRead);
     const { head, start } = opened;
     const obstacle = obstacleIn(name, head, start);
     try {
@@ -100,24 +69,23 @@ export class LogFile implements LogFileContext {
       else if (layout === "yaml") {
         this.format = cassette;
         readYamlCassette(decodeText(await opened.whole(), name), name, this);
-      } else if (layout === "json") await this.readJson(source, opened, progress);
+      } else if (layout === "json") await this.readJson(name, opened);
     } finally {
       await opened.close();
       for (const [format, reader] of this.readers) {
         this.format = format;
         reader.end?.();
       }
-      this.conversations.closeAll();
     }
-    if (this.formats.size) return;
-    this.description = this.format ? `${this.format.name} with no model traffic` : (obstacle ?? describeUnknown(head));
-    if (source.isStdin && !head.length)
-      throw new NoTraffic(
-        `${name} is empty. Name a log, or run abreast analyze --local for those of your coding agents.`,
-        this.description,
-      );
-    if (obstacle && obstacle !== ARCHIVE) throw new NoTraffic(`${name} is ${obstacle}.`, this.description);
-    throw new NoTraffic(`${name} ${this.whyNoTraffic()}. ${KNOWN_FORMATS}`, this.description);
+    if (this.formats.size) return undefined;
+    const reason = this.format ? `${this.format.name} with no model traffic` : (obstacle ?? describeUnknown(head));
+    const message =
+      source.isStdin && !head.length
+        ? `${name} is empty. Name a log, or run abreast analyze --local for those of your coding agents.`
+        : obstacle && obstacle !== ARCHIVE
+          ? `${name} is ${obstacle}.`
+          : `${name} ${this.whyNoTraffic(reason)}. ${KNOWN_FORMATS}`;
+    return { kind: "no-traffic", reason, message };
   }
 
   private readLines(name: string, chunks: AsyncIterable<Buffer>): Promise<void> {
@@ -129,13 +97,11 @@ export class LogFile implements LogFileContext {
     return eachLine(name, chunks, visit, (bytes) => this.format?.abridge?.(bytes) ?? bytes.toString());
   }
 
-  private async readJson({ name, bytes }: LogInput, opened: Opened, progress: Progress): Promise<void> {
+  private async readJson(name: string, opened: Opened): Promise<void> {
     const isLarge = await opened.exceeds(STREAMED_BYTES);
     if (isLarge && HAR_START.test(opened.start)) {
-      [this.format, progress.passes] = [har, 2];
-      const again = bytes === null || opened.isUnpacked ? temporaryCopy(name) : inPlace(name);
-      const onReread = (share: number): void => progress.add(share * (bytes ?? 0));
-      await readLargeHar(name, opened.chunks, again, this, onReread).finally(again.close);
+      this.format = har;
+      await streamHar(name, opened.chunks, this);
     } else if (isLarge && startsListOfPairs(name, opened)) await this.readList(name, opened.chunks);
     else eachValue(decodeText(await opened.whole(), name), name, (value, place) => this.take(value, place));
   }
@@ -149,11 +115,11 @@ export class LogFile implements LogFileContext {
     parser.end();
   }
 
-  private whyNoTraffic(): string {
+  private whyNoTraffic(reason: string): string {
     const [first] = this.skipped.first;
-    if (this.description === ARCHIVE) return `is ${ARCHIVE}. Unpack it first`;
-    if (this.description === NOT_UTF8) return `is ${NOT_UTF8}. Unpack it, or save it as UTF-8`;
-    if (!this.format) return `is ${this.description}`;
+    if (reason === ARCHIVE) return `is ${ARCHIVE}. Unpack it first`;
+    if (reason === NOT_UTF8) return `is ${NOT_UTF8}. Unpack it, or save it as UTF-8`;
+    if (!this.format) return `is ${reason}`;
     if (!first) return "holds no model traffic";
     return `holds no model traffic; ${plural(this.skipped.count, "entry", "entries")} could not be read, first ${first.place} (${first.reason})`;
   }
@@ -175,4 +141,19 @@ export class LogFile implements LogFileContext {
       }
     });
   }
+}
+
+/** Gives each transcript in a file to `onTranscript`. What is wrong with the file is in the result, and is not thrown. */
+export async function readLogFile(
+  input: LogInput,
+  onTranscript: (transcript: Transcript) => void,
+  onRead?: (bytes: number) => void,
+): Promise<FileOutcome> {
+  const file = new LogFile(onTranscript);
+  const problem = await file.read(input, onRead).catch((error): FileOutcome["problem"] => {
+    if (!(error instanceof FileError)) throw error;
+    return { kind: "damaged", reason: error.reason, message: error.message };
+  });
+  const { formats, notes, skipped, format } = file;
+  return { input, formats, notes, skipped, problem, hasLogFormat: format !== undefined };
 }

@@ -44,7 +44,6 @@ export interface Opened {
   exceeds(bytes: number): Promise<boolean>;
   whole(): Promise<Buffer>;
   close(): Promise<unknown>;
-  isUnpacked?: true;
 }
 
 function readError(name: string, error: unknown): InputError {
@@ -122,7 +121,7 @@ export async function open({ name, bytes, isStdin }: LogInput, onRead?: (bytes: 
   // Node's zstd reports no error if its input is cut short. Later in a file, the incomplete last line shows that.
   if (isZstd(file.head) && !opened.head.length)
     throw badFile(name, "a damaged zstd file: it unpacks to nothing", "Copy or compress it again.");
-  return { ...opened, isUnpacked: true };
+  return opened;
 }
 
 /** How a file must be read: a line at a time, as one JSON value, or as a YAML cassette. */

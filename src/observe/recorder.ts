@@ -1,8 +1,8 @@
 import type { ErrorCause } from "../api/errors.js";
 import { stopOf, withOutputLimit } from "../api/response.js";
-import { callsMcpTool } from "../api/tools-on-offer.js";
-import { lastUserText, partsIn, partsOf, textIn } from "../api/turns.js";
-import type { ApiRequest, Call, PartOf, Reply, Turn } from "../api/wire.js";
+import { callsMcpTool, isForced, toolsOnOffer } from "../api/tools-on-offer.js";
+import { lastUserText, partsIn, partsOf, textIn, textsSent } from "../api/turns.js";
+import type { ApiRequest, Call, PartOf, Reply, Stop, Turn } from "../api/wire.js";
 import { digest } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { getOrAdd } from "../base/lists.js";
@@ -13,6 +13,7 @@ import { resolveName } from "../scenario/tool-names.js";
 import { describeCall } from "../tools/traced-call.js";
 import type { CallDescription, TraceBuilder } from "../trace/builder.js";
 import { type ConversationInfo, endsTurn, type Fault, type ToolCall } from "../trace/trace.js";
+import type { TranscriptBuilder, TranscriptStep } from "../trace/transcript.js";
 import { audit, auditAlone } from "./audit.js";
 import type { RecordedConversation, RecordedRequest } from "./conversation.js";
 import { History, type HistoryEntry, type Joined } from "./history.js";
@@ -28,6 +29,8 @@ export interface Exchange extends Joined<RecordedRequest> {
   recorded: RecordedRequest;
   /** The results that it carries for its parent's calls, in their order. */
   results: (PartOf<"result"> | undefined)[];
+  /** Set if transcripts are kept. */
+  step?: TranscriptStep;
 }
 
 export interface RecorderOptions {
@@ -37,8 +40,8 @@ export interface RecorderOptions {
   scripting?: Scripting;
   /** The trace that a conversation's next request belongs in, and the conversation's number in that trace. */
   traceFor(conversation: RecordedConversation): [builder: TraceBuilder, number: number];
-  /** Adds a call to its trace when there is no scenario. */
-  addCall?(recorded: RecordedRequest, call: Call): ToolCall;
+  /** The transcript that a conversation's next request belongs in. Without this, no text is kept. */
+  transcriptFor?(conversation: RecordedConversation): TranscriptBuilder;
   /** Gets each request of the mock when its response has been delivered, or when it is rejected. */
   onEnd?(recorded: RecordedRequest): void;
 }
@@ -47,6 +50,7 @@ export interface RecorderOptions {
 const attemptKey = ({ prefix, request }: Joined<unknown>): string =>
   `${prefix} ${digest(request.system)} ${request.tools.length}`;
 
+const USABLE_STOPS: Stop[] = ["tool_use", "end", "truncated", "pause", "empty", "refusal"];
 const MAIN: ConversationInfo = { role: "main" };
 
 /** Each request has its own progress, so that a history which is sent twice gets the same response twice. */
@@ -59,7 +63,7 @@ export class Recorder {
   readonly runs = new ToolRuns();
   private readonly history: History<RecordedRequest>;
   /** The requests that got no usable response, by their history. The same history again is another attempt. */
-  private readonly unanswered = new Map<string, { recorded: RecordedRequest; isRetry: boolean }[]>();
+  private readonly unanswered = new Map<string, (Pick<Exchange, "recorded" | "step"> & { isRetry: boolean })[]>();
   private readonly subAgents = new SubAgents(this.runs.open);
   private readonly summaries = new Summaries(this.runs);
   private conversations = 0;
@@ -75,11 +79,13 @@ export class Recorder {
     const earlier = this.unanswered.size ? this.unanswered.get(attemptKey(joined))?.shift() : undefined;
     // A loop may hang up once it has the calls, and go on with them. Then that request needed no retry.
     if (earlier?.isRetry && earlier.recorded.traced.answeredMs === undefined && startMs !== null) {
-      const { recorded } = earlier;
+      const { recorded, step } = earlier;
+      // A transcript keeps each attempt, as a log of the same traffic would.
+      if (step) [step.request, step.messages] = [{ ...recorded.traced }, undefined];
       this.runs.open.delete(recorded);
       recorded.builder.retry(recorded.traced, startMs, request.model);
       recorded.position = copyOf(recorded.positionBefore);
-      return { ...joined, recorded, results: [] };
+      return this.transcribed({ ...joined, recorded, results: [] });
     }
     const parent = !earlier && joined.parent && this.isFork(joined.parent.owner) ? undefined : joined.parent;
     if (parent) parent.owner.isContinued = true;
@@ -120,7 +126,7 @@ export class Recorder {
     };
     const traced = builder.request(event);
     const recorded = { conversation, builder, traced, positionBefore, position: copyOf(positionBefore) };
-    return { request, parent, added, prefix: joined.prefix, recorded, results };
+    return this.transcribed({ request, parent, added, prefix: joined.prefix, recorded, results });
   }
 
   /** Records a call as soon as the stream has shown it. `chosen` is given by the mock. */
@@ -132,7 +138,7 @@ export class Recorder {
       position && !chosen?.isAnswer
         ? describeCall(position.progress, name, input, chosen?.expected)
         : { input, expected: null, effect: null, isFinal: chosen?.isAnswer };
-    const added = this.options.addCall?.(recorded, asked) ?? builder.call(traced, asked, readyMs, describe);
+    const added = builder.call(traced, asked, readyMs, describe);
     if (callsMcpTool(call, request)) builder.tool(added, { isMcp: true });
     if (!this.options.isLog) this.subAgents.addCall({ call: added, recorded });
     this.runs.open.add(recorded);
@@ -148,6 +154,10 @@ export class Recorder {
     const isWarmUp = exchange.request.maxTokens === 0 && reply.stop === "truncated";
     const stop = isWarmUp ? "end" : this.options.isLog ? reply.stop : stopOf(reply);
     builder.response(traced, { endMs, stop, detail: isWarmUp ? undefined : reply.detail, errorCause, usage, model });
+    // An app may stop reading a stream once it has what it needs.
+    const isUsable = USABLE_STOPS.includes(stop) || (stop === "cut" && !errorCause && reply.parts.length > 0);
+    const messages = exchange.step?.messages;
+    if (messages && isUsable) messages.answer = textIn([{ role: "assistant", parts: reply.parts }], "assistant");
     if (stop !== "cut") this.history.add(exchange, reply, exchange.recorded, sentBytes);
     if (!this.options.isLog && !isWarmUp) this.noteReply(exchange.recorded, reply);
     if (isWarmUp || !["tool_use", "end", "pause"].includes(stop))
@@ -164,14 +174,37 @@ export class Recorder {
   /** The loop may send this request again. A retry replaces it in the trace, and any other attempt follows it. */
   expectAgain(exchange: Exchange, isRetry: boolean): void {
     if (this.options.isLog) return;
+    const { recorded, step } = exchange;
     if (this.unanswered.size > LIMITS.historyExchanges) this.unanswered.clear();
-    getOrAdd(this.unanswered, attemptKey(exchange), () => []).push({ recorded: exchange.recorded, isRetry });
+    getOrAdd(this.unanswered, attemptKey(exchange), () => []).push({ recorded, step, isRetry });
   }
 
   /** The mock has delivered the last of a response. */
   end({ recorded }: Exchange, endMs: number): void {
     recorded.builder.response(recorded.traced, { endMs });
     this.options.onEnd?.(recorded);
+  }
+
+  /** Adds a request, and the results that it carries, to its conversation's transcript. */
+  private transcribed(exchange: Exchange): Exchange {
+    const { request, added, results, recorded } = exchange;
+    const transcript = this.options.transcriptFor?.(recorded.conversation);
+    if (!transcript) return exchange;
+    const owner = exchange.parent?.owner;
+    const parent = owner?.conversation === recorded.conversation ? owner.traced : null;
+    for (const [index, call] of parent?.calls.entries() ?? [])
+      if (results[index]) transcript.addResult(call, results[index].content);
+    const news = parent ? added.filter(({ role }) => role !== "assistant") : request.turns;
+    transcript.setSetting({ system: request.system, tools: toolsOnOffer(request) });
+    transcript.addUserText(textIn(news, "user"));
+    const step = transcript.addStep(recorded.traced, `conversation ${recorded.conversation.number}`, parent);
+    step.messages = {
+      sent: textsSent(news),
+      prompt: parent ? step.userText : lastUserText(news),
+      wantsJson: request.answerSchema !== undefined,
+      isForced: isForced(request.toolChoice),
+    };
+    return { ...exchange, step };
   }
 
   /** A listed conversation has one line of turns. So a second follow-up to one answer begins a new conversation. */

@@ -1,4 +1,3 @@
-import type { Cloned } from "../../base/cloned.js";
 import { formatMs, plural } from "../../base/format.js";
 import type { Trace } from "../../trace/trace.js";
 import { advised } from "./advice.js";
@@ -35,15 +34,6 @@ export class FindingTally {
       count.costUs += Math.round((costMs ?? 0) * 1000);
       count.costed += costMs === undefined ? 0 : 1;
       this.counts.set(kind, count);
-    }
-  }
-
-  /** Adds the findings of later trials, whose numbers start at `offset`. */
-  append(later: Cloned<FindingTally>, offset: number): void {
-    for (const [kind, added] of later.counts) {
-      const count = this.counts.get(kind);
-      if (!count) this.counts.set(kind, { ...added, trial: offset + added.trial });
-      else for (const key of ["trials", "costUs", "costed"] as const) count[key] += added[key];
     }
   }
 

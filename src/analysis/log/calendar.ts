@@ -1,4 +1,3 @@
-import type { Cloned } from "../../base/cloned.js";
 import { getOrAdd } from "../../base/lists.js";
 import { differenceOfRates, mapEstimate, roundNoise } from "../statistics.js";
 import type { Batching, Comparison, Counts, LogFacts, Split } from "./facts.js";
@@ -81,13 +80,6 @@ export class Calendar {
     if (split === undefined) return;
     (beganMs < split ? this.before : this.after).push(counts);
     if (beganMs < split && endedMs >= split) this.straddling++;
-  }
-
-  merge(later: Cloned<Calendar>): void {
-    for (const [day, counts] of later.days) addCounts(getOrAdd(this.days, day, noCounts), counts);
-    for (const side of ["before", "after"] as const) for (const counts of later[side]) this[side].push(counts);
-    for (const key of ["undated", "outside", "straddling"] as const) this[key] += later[key];
-    [this.firstMs, this.lastMs] = [Math.min(this.firstMs, later.firstMs), Math.max(this.lastMs, later.lastMs)];
   }
 
   trend(): LogFacts["trend"] {

@@ -1,10 +1,8 @@
-import type { PriceList } from "../../api/prices.js";
 import { groupBy } from "../../base/lists.js";
 import { hasFailed } from "../../trace/trace.js";
+import type { TranscriptStep } from "../../trace/transcript.js";
 import type { EffectGuess, EffectGuesser } from "./effects.js";
-import { savedByMerging } from "./estimate.js";
-import type { Confidence, Found, HabitKind } from "./facts.js";
-import type { LoggedRequest } from "./listener.js";
+import type { Confidence, HabitKind } from "./facts.js";
 import { lookupOf } from "./lookup.js";
 import { needsOf, type Passage } from "./origins.js";
 import { type Answered, prompted } from "./prompted.js";
@@ -29,16 +27,24 @@ const NEEDS_TASK_NUMBER = /^Task(Update|Get|List)$/;
 const ASKS_FOR_TURNS =
   /\b(one (\w+ ){0,2}at a time|one after (the other|another)|wait for (the|its|each) (\w+ )?result|(not|never|don't) (\w+ ){0,3}in parallel)\b/i;
 
+/** Responses that could have been one. Any two or more of them could have been, too. */
+export interface Run {
+  /** Their indexes in their conversation. */
+  steps: number[];
+  kind: HabitKind;
+  /** The commonest of its tools. */
+  tool: string;
+  readOnly: Confidence;
+}
+
 interface LoneCall extends Answered {
-  logged: LoggedRequest;
+  index: number;
   name: string;
   guess: EffectGuess;
 }
 
-const toolsOf = ({ request }: LoggedRequest): string[] => request.calls.map(({ name }) => name);
-
 /** A call with no result may be the agent's answer. A call after a failure depends on that failure. */
-function wentWell({ request: { calls }, results }: LoggedRequest): boolean {
+function wentWell({ request: { calls }, results }: TranscriptStep): boolean {
   return (
     calls.length > 0 && calls.every((call, index) => !call.indirect && results[index] !== undefined && !hasFailed(call))
   );
@@ -49,35 +55,33 @@ function confidenceOf(guesses: EffectGuess[]): Confidence {
   return guesses.every(({ isKnown }) => isKnown) ? "known" : "likely";
 }
 
-/** Finds the places to batch in one conversation. No two save the same round trip, so their savings add up. */
-export class CandidateFinder {
+class RunFinder {
+  readonly runs: Run[] = [];
   /** Responses in a row that each made one call which may be a read. */
   private stretch: LoneCall[] = [];
   /** Responses in a row that only updated a to-do list. */
-  private toDos: LoggedRequest[] = [];
+  private toDos: { index: number; tools: string[] }[] = [];
   private userText = "";
+  private toolNames = "";
   private earlier: string[] = [];
 
-  constructor(
-    private readonly guessEffect: EffectGuesser,
-    private readonly prices: PriceList,
-    private readonly onFound: (found: Found) => void,
-  ) {}
+  constructor(private readonly guessEffect: EffectGuesser) {}
 
-  add(logged: LoggedRequest): void {
-    const { request, results, userText } = logged;
+  add(step: TranscriptStep, index: number): void {
+    const { request, results, userText, toolNames } = step;
     if (request.stop === "rejected") return;
-    if (userText || logged.hasNewTools || this.stretch.length + this.toDos.length === MAX_RUN) this.flush();
+    if (userText || toolNames !== this.toolNames || this.stretch.length + this.toDos.length === MAX_RUN) this.flush();
+    this.toolNames = toolNames;
     if (userText) this.userText = userText;
-    if (wentWell(logged) && request.calls.every(({ name }) => TO_DO.test(name))) {
+    if (wentWell(step) && request.calls.every(({ name }) => TO_DO.test(name))) {
       // An update may report on the result before it, so it is only joined to what follows.
       this.endStretch();
-      if (!this.canFollowToDos(logged)) this.endToDos();
-      this.toDos.push(logged);
+      if (!this.canFollowToDos(step)) this.endToDos();
+      this.toDos.push({ index, tools: request.calls.map(({ name }) => name) });
       return;
     }
-    if (this.toDos.length) this.endToDos(this.canFollowToDos(logged) ? logged : undefined);
-    const lone = this.loneRead(logged);
+    if (this.toDos.length) this.endToDos(this.canFollowToDos(step) ? index : undefined);
+    const lone = this.loneRead(step, index);
     if (lone) this.stretch.push(lone);
     else {
       this.endStretch();
@@ -90,29 +94,30 @@ export class CandidateFinder {
     this.endToDos();
   }
 
-  private loneRead(logged: LoggedRequest): LoneCall | undefined {
-    const { request, inputs, results } = logged;
-    const name = request.calls[0]?.name ?? "";
-    if (request.calls.length !== 1 || !wentWell(logged) || FINDS_TOOLS.test(name)) return undefined;
-    const guess = this.guessEffect(name, inputs[0]);
+  private loneRead(step: TranscriptStep, index: number): LoneCall | undefined {
+    const { request, results } = step;
+    const { name = "", input } = request.calls[0] ?? {};
+    if (request.calls.length !== 1 || !wentWell(step) || FINDS_TOOLS.test(name)) return undefined;
+    const guess = this.guessEffect(name, input);
     if (guess.effect === "write" || (!guess.isKnown && RUNS_OR_WATCHES.test(name))) return undefined;
-    return Object.assign(lookupOf(name, inputs[0]), { logged, name, guess, result: results[0] ?? "" });
+    return Object.assign(lookupOf(name, input), { index, name, guess, result: results[0] ?? "" });
   }
 
-  private canFollowToDos({ request: { calls } }: LoggedRequest): boolean {
-    const isNumberNew = this.toDos.some((logged) => toolsOf(logged).includes("TaskCreate"));
+  private canFollowToDos({ request: { calls } }: TranscriptStep): boolean {
+    const isNumberNew = this.toDos.some(({ tools }) => tools.includes("TaskCreate"));
     return (
       calls.length > 0 && !calls.some(({ name, indirect }) => indirect || (isNumberNew && NEEDS_TASK_NUMBER.test(name)))
     );
   }
 
-  private endToDos(next?: LoggedRequest): void {
+  private endToDos(next?: number): void {
     const { toDos } = this;
     if (!toDos.length) return;
     this.toDos = [];
-    const tools = toDos.flatMap(toolsOf);
+    const tools = toDos.flatMap(({ tools }) => tools);
     const readOnly = tools.every((name) => this.guessEffect(name, null).isKnown) ? "known" : "likely";
-    this.report(next ? [...toDos, next] : toDos, "to-do", tools[0] ?? "", readOnly);
+    const steps = toDos.map(({ index }) => index);
+    this.report(next === undefined ? steps : [...steps, next], "to-do", tools[0] ?? "", readOnly);
   }
 
   private endStretch(): void {
@@ -161,25 +166,22 @@ export class CandidateFinder {
     const [{ name, isSearch }] = commonest;
     const kind = commonest.length < 2 ? "mixed" : isShellTool(name) ? "commands" : isSearch ? "searches" : "reads";
     this.report(
-      run.map(({ logged }) => logged),
+      run.map(({ index }) => index),
       kind,
       name,
       confidenceOf(run.map(({ guess }) => guess)),
     );
   }
 
-  private report(run: LoggedRequest[], kind: HabitKind, tool: string, readOnly: Confidence): void {
-    const [first, second] = run;
-    if (!first || !second) return;
-    const { roundTrips, ms, inputTokens, costUsd } = savedByMerging(run, kind !== "to-do", this.prices);
-    const [tools, inputs]: [string[], unknown[]] = [[], []];
-    // Spreading objects and `flatMap` were slow in profiles.
-    for (const logged of run) {
-      tools.push(...toolsOf(logged));
-      inputs.push(...logged.inputs);
-    }
-    const candidate = { place: first.place, tools, readOnly, roundTrips, ms, inputTokens, costUsd, inputs };
-    const habit: Found["habit"] = { kind: first.request.parallelOff ? "parallel-off" : kind, tool };
-    this.onFound({ candidate, habit, requests: run.map(({ request }) => request), next: run.at(-1)?.next });
+  private report(steps: number[], kind: HabitKind, tool: string, readOnly: Confidence): void {
+    if (steps.length > 1) this.runs.push({ steps, kind, tool, readOnly });
   }
+}
+
+/** Finds the places to batch in one conversation. No two save the same round trip, so their savings add up. */
+export function runsIn(steps: readonly TranscriptStep[], guessEffect: EffectGuesser): Run[] {
+  const finder = new RunFinder(guessEffect);
+  for (const [index, step] of steps.entries()) finder.add(step, index);
+  finder.flush();
+  return finder.runs;
 }

@@ -1,17 +1,18 @@
 import { costOf } from "../../api/cost.js";
 import type { PriceList } from "../../api/prices.js";
-import { isTimed, type ModelRequest, type ToolCall } from "../../trace/trace.js";
+import type { Step } from "../../trace/conversations.js";
+import { isTimed, type ModelRequest, type ToolCall, type Trace } from "../../trace/trace.js";
+import { traceOf } from "../../trace/transcript.js";
 import type { Saved } from "./facts.js";
-import type { LoggedRequest } from "./listener.js";
 
 /** Returns `null` if either amount is unknown. */
 function plus(sum: number | null, amount: number | null | undefined): number | null {
   return sum === null || amount == null ? null : sum + amount;
 }
 
-export function waitOf({ request, next }: LoggedRequest, call: ToolCall): number | null {
+export function waitOf({ request, next }: Step, call: ToolCall): number | null {
   if (isTimed(call)) return call.endMs - call.startMs;
-  const endMs = call.endMs ?? next?.startMs ?? null;
+  const endMs = call.endMs ?? request.answeredMs ?? next?.startMs ?? null;
   // Most loops start their tools when the response has ended.
   const startMs = (endMs ?? 0) < (request.endMs ?? 0) ? call.readyMs : request.endMs;
   return endMs === null || startMs === null || endMs < startMs ? null : endMs - startMs;
@@ -29,14 +30,14 @@ function inputCost({ usage, model, startMs, endMs }: ModelRequest, prices: Price
 
 // serial   █ a █ b █ c █     A batch saves the input of the requests for b and c, the time of all requests but the
 // batched  █ abc █           longest, and, if its calls may overlap, every wait for a tool but the longest.
-export function savedByMerging(run: LoggedRequest[], mayOverlap: boolean, prices: PriceList): Saved {
+export function savedByMerging(run: Step[], mayOverlap: boolean, prices: PriceList): Saved {
   const saved: Saved = { roundTrips: run.length - 1, ms: 0, inputTokens: 0, costUsd: 0 };
   let longestMs = 0;
   let longestWaitMs = 0;
-  run.forEach((logged, index) => {
-    const { request } = logged;
+  run.forEach((step, index) => {
+    const { request } = step;
     const requestMs = isTimed(request) ? request.endMs - request.startMs : null;
-    const waitMs = mayOverlap ? (waitOf(logged, request.calls[0] as ToolCall) ?? 0) : 0;
+    const waitMs = mayOverlap ? (waitOf(step, request.calls[0] as ToolCall) ?? 0) : 0;
     // If the first request's time is unknown, it is taken to be the longest.
     if (!index) longestMs = requestMs ?? Number.POSITIVE_INFINITY;
     else {
@@ -50,4 +51,14 @@ export function savedByMerging(run: LoggedRequest[], mayOverlap: boolean, prices
   });
   saved.ms &&= Math.round(saved.ms);
   return saved;
+}
+
+/** A run's requests as a trace of their own, since its conversation may be too long to keep or to draw. */
+export function excerptOf(run: Step[], prices: PriceList): Trace {
+  const requests = run.map(({ request }) => request);
+  const next = run.at(-1)?.next;
+  // The next request shows when the last wait ended, but its calls are no part of the run.
+  if (next) requests.push({ ...next, calls: [], hasUnlistedCalls: next.calls.length ? true : next.hasUnlistedCalls });
+  const steps = requests.map((request, index) => ({ request, parent: index ? index - 1 : null }));
+  return traceOf(steps, prices, requests[0]?.startMs ?? requests[0]?.endMs ?? null);
 }

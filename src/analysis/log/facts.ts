@@ -1,8 +1,8 @@
-import type { ModelRequest } from "../../trace/trace.js";
+import type { ReadStats } from "../../logs/outcomes.js";
 import type { Estimate } from "../statistics.js";
 
 /** The fields that only a summary of logs has, as `analyze --json` prints them. `null` is unknown. */
-export interface LogFacts {
+export interface LogFacts extends Pick<ReadStats, "files" | "skipped"> {
   /** The total of the candidates whose tools are known or likely to be safe to batch. `share` is of all responses. */
   saving: Omit<Saved, "inputTokens"> & { share: number | null };
   /** How `saving` was estimated, in words. */
@@ -30,10 +30,6 @@ export interface LogFacts {
   candidates: Candidate[];
   /** The totals of all candidates, including those that are not listed. */
   couldSave: Record<Confidence, Saved & { candidates: number }>;
-  /** `leftOut` lists the first skipped files, starting with those that look like logs. */
-  files: { read: number; passedOver: number; leftOut: LeftOutFile[] };
-  /** How many entries could not be read, and where the first of them are. */
-  skipped: { count: number; first: LeftOutFile[] };
 }
 
 export type HabitKind = "reads" | "mixed" | "searches" | "commands" | "to-do" | "parallel-off";
@@ -45,13 +41,6 @@ export interface Habit extends Saved {
   file: string | null;
   /** The place of its longest candidate. */
   example: string;
-}
-
-export interface Found {
-  candidate: Candidate;
-  habit: Pick<Habit, "kind" | "tool">;
-  requests: ModelRequest[];
-  next: ModelRequest | undefined;
 }
 
 export interface Advice extends Pick<Habit, "file"> {
@@ -90,11 +79,6 @@ export interface Split {
   /** How many conversations began before the date and went on after it, and how many have no date. */
   straddling: number;
   undated: number;
-}
-
-export interface LeftOutFile {
-  place: string;
-  reason: string;
 }
 
 export interface Totals {

@@ -1,7 +1,6 @@
-import type { Cloned } from "../../base/cloned.js";
 import { groupBy } from "../../base/lists.js";
 import { roundNoise } from "../statistics.js";
-import { type Advice, addSaved, type Found, type Habit, type HabitKind } from "./facts.js";
+import { type Advice, addSaved, type Candidate, type Habit, type HabitKind } from "./facts.js";
 
 /** The file from which each coding agent takes standing instructions. */
 const INSTRUCTION_FILES: [agent: RegExp, file: string][] = [
@@ -26,20 +25,21 @@ const isPlainName = (tool: string): boolean => /^[\w.:-]{1,64}$/.test(tool);
 
 /** Adds up candidates by agent, kind and tool. */
 export class HabitTally {
-  readonly habits = new Map<string, { habit: Habit; exampleTrips: number }>();
+  private readonly habits = new Map<string, { habit: Habit; exampleTrips: number }>();
 
   /** `source` names the coding agent, or the format of its log. */
-  add({ habit, candidate }: Found, source: string): void {
+  add(kind: HabitKind, tool: string, candidate: Candidate, source: string): void {
     const { place, roundTrips, ms, inputTokens, costUsd } = candidate;
     const file = INSTRUCTION_FILES.find(([agent]) => agent.test(source))?.[1] ?? null;
-    this.addHabit(
-      { kind: habit.kind, tool: habit.tool, file, roundTrips, ms, inputTokens, costUsd, example: place },
-      roundTrips,
-    );
-  }
-
-  merge(later: Cloned<HabitTally>): void {
-    for (const { habit, exampleTrips } of later.habits.values()) this.addHabit({ ...habit }, exampleTrips);
+    const key = `${file} ${kind} ${tool}`;
+    const known = this.habits.get(key);
+    if (!known) {
+      const habit = { kind, tool, file, roundTrips, ms, inputTokens, costUsd, example: place };
+      this.habits.set(key, { habit, exampleTrips: roundTrips });
+      return;
+    }
+    addSaved(known.habit, candidate);
+    if (roundTrips > known.exampleTrips) [known.habit.example, known.exampleTrips] = [place, roundTrips];
   }
 
   /** The costliest come first. */
@@ -47,17 +47,6 @@ export class HabitTally {
     return [...this.habits.values()]
       .map(({ habit }) => ({ ...habit, costUsd: habit.costUsd && roundNoise(habit.costUsd) }))
       .sort((a, b) => b.roundTrips - a.roundTrips || (b.ms ?? 0) - (a.ms ?? 0));
-  }
-
-  private addHabit(habit: Habit, exampleTrips: number): void {
-    const key = `${habit.file} ${habit.kind} ${habit.tool}`;
-    const known = this.habits.get(key);
-    if (!known) {
-      this.habits.set(key, { habit, exampleTrips });
-      return;
-    }
-    addSaved(known.habit, habit);
-    if (exampleTrips > known.exampleTrips) [known.habit.example, known.exampleTrips] = [habit.example, exampleTrips];
   }
 }
 

@@ -3,13 +3,14 @@ import { InputError } from "../../base/errors.js";
 import { formatCount, listOf, plural } from "../../base/format.js";
 import { LIMITS } from "../../base/limits.js";
 import { present } from "../../base/lists.js";
+import { describeLeftOut, describeSkipped, type ReadStats } from "../../logs/outcomes.js";
 import { FORMAT } from "../../trace/run.js";
 import type { Metric } from "../metrics.js";
 import { drawingOf, type LogSummary, type Report } from "../report.js";
 import { type Row, rowOf } from "../row.js";
 import { known, roundNoise } from "../statistics.js";
 import type { Calendar } from "./calendar.js";
-import { addSaved, type LeftOutFile, type LogFacts } from "./facts.js";
+import { addSaved, type LogFacts } from "./facts.js";
 import { adviceFor } from "./habits.js";
 import { dayOf, momentOf } from "./period.js";
 import { type LogTally, UNKNOWN_MODEL } from "./tally.js";
@@ -18,33 +19,7 @@ const LISTED_HABITS = 20;
 const SAVING_METHOD =
   "The saving counts single reads in a row of which none shows a sign of needing an earlier one's result, and to-do updates that could have gone with the next call. Its time is that of all their requests and waits but the longest, without the longer writing of a batch. Its cost is the input of the requests saved, with cache writes priced as reads.";
 
-/** Counts of what was read and what was skipped. */
-export interface ReadStats extends Pick<LogFacts, "files" | "skipped"> {
-  /** The files that held traffic. */
-  logs: string[];
-  formats: Set<string>;
-  /** Lines of responses that had already been counted. */
-  repeats: number;
-  /** What the readers have to say about the logs, such as what they hide. */
-  notes: Set<string>;
-}
-
-/** Lists the first few of `count` places, each with its reason. */
-function firstOf(places: LeftOutFile[], count: number): string {
-  const named = places.slice(0, 3).map(({ place, reason }) => `${place} (${reason})`);
-  return named.join(", ") + (count > named.length ? " and more" : "");
-}
-
-export function describeSkipped({ count, first }: LogFacts["skipped"]): string | undefined {
-  if (!count) return undefined;
-  return `Skipped ${plural(count, "unreadable entry", "unreadable entries")}: ${firstOf(first, count)}.`;
-}
-
-export function describeLeftOut({ passedOver, leftOut }: LogFacts["files"]): string | undefined {
-  return passedOver ? `Skipped ${plural(passedOver, "file")}: ${firstOf(leftOut, passedOver)}.` : undefined;
-}
-
-function notesOn(tally: LogTally, { files, skipped, repeats, notes }: ReadStats, rows: Row[]): string[] {
+function notesOn(tally: LogTally, stats: ReadStats | undefined, rows: Row[]): string[] {
   const { withoutUsage, outputOnly, unlisted } = tally.all;
   const unpriced = [...tally.models]
     .filter(([, { counter }]) => counter.unpriced)
@@ -53,7 +28,7 @@ function notesOn(tally: LogTally, { files, skipped, repeats, notes }: ReadStats,
       if (model === UNKNOWN_MODEL) return `${responses} whose model the log does not name`;
       return counter.traffic().costUsd === null ? model : `${responses} of ${model}`;
     });
-  const { couldSave, unmeasured } = tally;
+  const { couldSave, unmeasured, repeats } = tally;
   const gap = (what: string, count: number): string | false =>
     count > 0 &&
     count < couldSave.known.roundTrips + couldSave.likely.roundTrips &&
@@ -65,11 +40,9 @@ function notesOn(tally: LogTally, { files, skipped, repeats, notes }: ReadStats,
   return present([
     gap("time", unmeasured.ms),
     gap("cost", unmeasured.costUsd),
-    ...notes,
-    describeSkipped(skipped),
-    describeLeftOut(files),
+    ...(stats ? [...stats.notes, describeSkipped(stats.skipped), describeLeftOut(stats.files)] : []),
     repeats > 0 &&
-      `Left out ${plural(repeats, "line")} of responses that were already counted, because a resumed session repeats them.`,
+      `Left out ${plural(repeats, "copy", "copies")} of responses that were already counted, because a resumed session repeats them.`,
     undated > 0 &&
       Object.keys(period).length > 0 &&
       `Left ${plural(undated, "conversation")} without a date out of ${(period.since ?? period.until) ? "the report" : "the comparison"}.`,
@@ -85,7 +58,7 @@ function notesOn(tally: LogTally, { files, skipped, repeats, notes }: ReadStats,
       tally.guessedReads.size > 0 &&
       `These tools were assumed to be reads, from their names or their shell commands: ${listOf([...tally.guessedReads])}. If one of them writes, add --write TOOL.`,
     tally.hasLongConversations &&
-      `A conversation of over ${formatCount(LIMITS.requestsInTrace)} requests counts as several in means and findings.`,
+      `A conversation of over ${formatCount(LIMITS.requestsInTrace)} requests, or one with too much text to hold, counts as several in means and findings.`,
   ]);
 }
 
@@ -124,7 +97,8 @@ function overlapOf({ models }: LogTally): number | null {
   return possibleMs ? roundNoise(Math.min(1, Math.max(0, total("savedMs") / possibleMs))) : null;
 }
 
-export function summariseLogs(tally: LogTally, stats: ReadStats): Report<"logs"> {
+/** `stats` is unset for traffic that came from no file. */
+export function summariseLogs(tally: LogTally, stats?: ReadStats): Report<"logs"> {
   requireConversations(tally);
   const habits = tally.habits.list();
   const entries = [...tally.models]
@@ -136,7 +110,7 @@ export function summariseLogs(tally: LogTally, stats: ReadStats): Report<"logs">
   const { costUsd } = tally.all.traffic();
   const isTimed = rows.some((row) => row.wallMs);
   const provenance = [
-    `Read from ${plural(stats.files.read, "log")} (${listOf([...stats.formats])}).`,
+    stats && `Read from ${plural(stats.files.read, "log")} (${listOf([...stats.formats])}).`,
     periodSentence(tally.calendar),
     isTimed ? "Tokens and times are as logged." : "Tokens are as logged; times are unknown.",
     costUsd !== null && `Cost is at the prices of ${PRICES_AS_OF}, or those given.`,
@@ -170,8 +144,8 @@ export function summariseLogs(tally: LogTally, stats: ReadStats): Report<"logs">
       ]),
     ) as LogFacts["couldSave"],
     trend: tally.calendar.trend(),
-    files: stats.files,
-    skipped: stats.skipped,
+    files: stats?.files ?? { read: 0, passedOver: 0, leftOut: [] },
+    skipped: stats?.skipped ?? { count: 0, first: [] },
     savings: [],
     rankings: [],
     notes: notesOn(tally, stats, rows),

@@ -1,21 +1,29 @@
 import type { PriceList } from "../../api/prices.js";
-import type { Cloned } from "../../base/cloned.js";
 import { LIMITS } from "../../base/limits.js";
 import { getOrAdd } from "../../base/lists.js";
 import { DEFAULT_VARIANT } from "../../scenario/setup.js";
-import type { CallDescription } from "../../trace/builder.js";
+import type { Step } from "../../trace/conversations.js";
 import { failureOf, type ModelRequest, type Trace } from "../../trace/trace.js";
+import { traceOf } from "../../trace/transcript.js";
 import { Arm } from "../arm.js";
 import { directCalls } from "../score.js";
+import { roundNoise } from "../statistics.js";
 import { Calendar } from "./calendar.js";
-import { CandidateFinder } from "./candidates.js";
-import { Counter } from "./counter.js";
-import type { EffectGuesser } from "./effects.js";
-import { excerptOf } from "./excerpt.js";
-import { addSaved, type Candidate, CONFIDENCES, type ConversationTraffic, type Found, type LogFacts } from "./facts.js";
+import type { Run } from "./candidates.js";
+import { excerptOf, savedByMerging } from "./estimate.js";
+import {
+  addKnown,
+  addSaved,
+  type Candidate,
+  CONFIDENCES,
+  type ConversationTraffic,
+  type LogFacts,
+  type Totals,
+  type TrafficTotals,
+} from "./facts.js";
 import { HabitTally } from "./habits.js";
-import type { ConversationListener, LoggedRequest } from "./listener.js";
 import type { Period } from "./period.js";
+import { type ConversationRows, onlyResponses, type ResponseRow, SeenKeys } from "./rows.js";
 
 export const UNKNOWN_MODEL = "unknown";
 /** For each model, the first conversations are kept for drawing. A long one is kept only if it is the very first. */
@@ -27,8 +35,7 @@ interface LogTallyOptions {
   /** The name of the logs, as the rows show it. */
   name: string;
   prices: PriceList;
-  guessEffect: EffectGuesser;
-  /** Whether the inputs of calls and the API's errors are to be shown. */
+  /** Whether the inputs of calls are to be shown. */
   keepsText: boolean;
   period?: Period;
 }
@@ -38,10 +45,76 @@ interface ModelTally {
   counter: Counter;
 }
 
+/** The sums of one conversation, which may come in several parts. */
+interface ConversationTally {
+  beganMs: number | null;
+  endedMs: number | null;
+  /** Whether it began in the period that was asked for. */
+  isCounted: boolean;
+  counter: Counter;
+  models: Set<string>;
+  roundTrips: number;
+  hasResults: boolean;
+}
+
+/** Adds up the requests of a log, a model or a conversation. */
+class Counter {
+  /** These count the responses that reported no usage, and those that have usage but no price. */
+  withoutUsage = 0;
+  unpriced = 0;
+  /** Those without usage whose output tokens are known all the same. */
+  outputOnly = 0;
+  /** Responses that had, or may have had, tool calls which the log does not list. */
+  unlisted = 0;
+  readonly sums: Totals = {
+    responses: 0,
+    toolResponses: 0,
+    toolCalls: 0,
+    inputTokens: null,
+    outputTokens: null,
+    errors: 0,
+  };
+  costUsd: number | null = null;
+  rounds = 0;
+  batchedCalls = 0;
+
+  add(request: ModelRequest): void {
+    const { sums } = this;
+    const { stop, calls, usage, outputTokens, costUsd } = request;
+    if (stop === "rejected") {
+      sums.errors++;
+      return;
+    }
+    sums.responses++;
+    if (calls.length || request.hasUnlistedCalls) sums.toolResponses++;
+    if (request.hasUnlistedCalls || request.mayHaveCalls) this.unlisted++;
+    sums.toolCalls = addKnown(sums.toolCalls, calls.length);
+    sums.inputTokens = addKnown(sums.inputTokens, usage?.inputTokens);
+    sums.outputTokens = addKnown(sums.outputTokens, usage?.outputTokens ?? outputTokens);
+    this.costUsd = addKnown(this.costUsd, costUsd);
+    if (outputTokens !== undefined) this.outputOnly++;
+    if (!usage) this.withoutUsage++;
+    else if (costUsd === null) this.unpriced++;
+    const size = directCalls(request).length;
+    if (size) this.rounds++;
+    this.batchedCalls += size;
+  }
+
+  totals(): Totals {
+    const { toolCalls } = this.sums;
+    return { ...this.sums, toolCalls: this.unlisted && !toolCalls ? null : toolCalls };
+  }
+
+  traffic(): TrafficTotals {
+    return Object.assign(this.totals(), {
+      toolsPerResponse: this.rounds ? roundNoise(this.batchedCalls / this.rounds) : null,
+      costUsd: this.costUsd === null ? null : roundNoise(this.costUsd),
+    });
+  }
+}
+
 /** Keeps only the first `maxItems` items in the given order. */
 class Best<Item> {
-  /** The worst item that is still listed, once the list has been full. */
-  last: Item | undefined;
   private items: Item[] = [];
 
   constructor(
@@ -50,9 +123,7 @@ class Best<Item> {
   ) {}
 
   add(item: Item): void {
-    if (this.items.push(item) <= 2 * this.maxItems) return;
-    this.items = this.list();
-    this.last = this.items.at(-1);
+    if (this.items.push(item) > 2 * this.maxItems) this.items = this.list();
   }
 
   list(): Item[] {
@@ -69,9 +140,6 @@ function byLargestSaving(a: Candidate, b: Candidate): number {
   );
 }
 
-/** What a tally has added up, as data that can be sent to another thread. */
-export type TallyData = Cloned<ReturnType<LogTally["data"]>>;
-
 /** All the conversations of some logs, as a few numbers each. */
 export class LogTally {
   readonly all = new Counter();
@@ -82,7 +150,9 @@ export class LogTally {
     (a, b) => b.toolResponses - a.toolResponses,
   );
   readonly candidates = new Best<Candidate>(LIMITS.listedCandidates, byLargestSaving);
-  readonly drawnCandidates = new Best<Found>(DRAWN.candidates, (a, b) => byLargestSaving(a.candidate, b.candidate));
+  private readonly drawnCandidates = new Best<{ candidate: Candidate; run: Step[] }>(DRAWN.candidates, (a, b) =>
+    byLargestSaving(a.candidate, b.candidate),
+  );
   readonly couldSave = Object.fromEntries(
     CONFIDENCES.map((key) => [key, { candidates: 0, roundTrips: 0, ms: null, inputTokens: null, costUsd: null }]),
   ) as LogFacts["couldSave"];
@@ -90,190 +160,130 @@ export class LogTally {
   readonly guessedReads = new Set<string>();
   conversationCount = 0;
   hasLongConversations = false;
-
+  /** The responses that had already been counted. */
+  repeats = 0;
   readonly habits = new HabitTally();
   readonly calendar: Calendar;
   /** The round trips that could be saved, but whose time or cost is unknown. */
   readonly unmeasured = { ms: 0, costUsd: 0 };
   /** Whether the logs show any direct call with its result. Only those can be in a candidate. */
   hasResults = false;
+  private readonly seenKeys = new SeenKeys();
+  /** The conversations whose next part is still to come, by their places. */
+  private readonly unfinished = new Map<string, ConversationTally>();
 
   constructor(private readonly options: LogTallyOptions) {
     this.calendar = new Calendar(options.period ?? {});
   }
 
-  listen(place: string, format = ""): ConversationListener {
-    const { guessEffect, prices, keepsText } = this.options;
-    // What is found waits for the first trace, by when the conversation's date says whether it counts.
-    const found: Found[] = [];
-    const finder = new CandidateFinder(guessEffect, prices, (each) => {
-      if (!keepsText) each.candidate.inputs = undefined;
-      found.push(each);
-    });
-    const counter = new Counter();
-    const [models, guessedReads] = [new Set<string>(), new Set<string>()];
-    let [beganMs, endedMs]: (number | null)[] = [null, null];
-    let isCounted: boolean | undefined;
-    let [source, roundTrips, hasResults] = [format, 0, false];
-    const addFound = (): void => {
-      for (const each of found.splice(0)) if (isCounted) roundTrips += this.addCandidate(each, source);
-    };
-    return {
-      describeCall: (name, input) => this.describeCall(name, input, guessedReads),
-      onRequest: (logged) => {
-        const { request, results } = logged;
-        endedMs = dateOf(logged) ?? endedMs;
-        if (isCounted === undefined) beganMs ??= endedMs;
-        source = request.codingAgent ?? source;
-        hasResults ||= results.length > 0 && directCalls(request).length > 0;
-        if (isCounted !== false) finder.add(logged);
-      },
-      onTrace: (trace, isCut) => {
-        isCounted ??= this.calendar.admit(beganMs ?? null);
-        addFound();
-        if (!isCounted) return;
-        this.hasLongConversations ||= isCut;
-        models.add(this.addTrace(trace, counter));
-      },
-      onEnd: () => {
-        if (!isCounted) return;
-        finder.flush();
-        addFound();
-        this.conversationCount++;
-        this.hasResults ||= hasResults;
-        for (const name of guessedReads) this.guessedReads.add(name);
-        const { sums, rounds, batchedCalls: calls } = counter;
-        const { responses, toolResponses } = sums;
-        const counts = {
-          conversations: 1,
-          responses,
-          judged: hasResults || !toolResponses ? responses : 0,
-          roundTrips,
-          rounds,
-          calls,
-        };
-        if (beganMs && endedMs) this.calendar.add(beganMs, endedMs, counts);
-        // Most conversations of a large log are not listed, and making an entry for each would be slow.
-        if (toolResponses <= (this.conversations.last?.toolResponses ?? -1)) return;
-        this.conversations.add({ place, models: [...models], ...counter.traffic() });
-      },
-    };
-  }
+  add(all: ConversationRows): void {
+    const rows = onlyResponses(all, ({ key }) => !key || this.seenKeys.add(key));
+    this.repeats += all.responses.length - rows.responses.length;
+    const { place, responses, runs, isCut } = rows;
+    const dates = responses.map(dateOf).filter((ms) => ms !== null);
+    const conversation = this.unfinished.get(place) ?? (responses.length ? this.begin(dates[0] ?? null) : undefined);
+    if (!conversation) return;
+    if (isCut) this.unfinished.set(place, conversation);
+    else this.unfinished.delete(place);
+    if (!conversation.isCounted) return;
 
-  data() {
-    const { options, conversations, candidates, drawnCandidates, ...fields } = this as LogTally;
-    return {
-      ...fields,
-      conversations: conversations.list(),
-      candidates: candidates.list(),
-      drawnCandidates: drawnCandidates.list(),
-    };
+    this.hasLongConversations ||= isCut === true;
+    conversation.endedMs = dates.at(-1) ?? conversation.endedMs;
+    conversation.hasResults ||= responses.some(({ hasResults }) => hasResults);
+    for (const name of rows.guessedReads) this.guessedReads.add(name);
+    for (const steps of byModel(responses)) this.addTrace(traceOf(steps, this.options.prices), conversation);
+    for (const run of runs) conversation.roundTrips += this.addCandidate(run, rows);
+    if (!isCut) this.end(place, conversation);
   }
 
   excerpts(): Trace[] {
-    const { prices, keepsText } = this.options;
-    return this.drawnCandidates
-      .list()
-      .map(({ next, ...found }) =>
-        excerptOf({ ...found, next: next && !keepsText ? withoutQuote(next) : next }, prices),
-      );
+    return this.drawnCandidates.list().map(({ run }) => excerptOf(run, this.options.prices));
   }
 
-  /** Adds the tally of logs that come after its own. The result is that of reading them all in one pass. */
-  merge(later: TallyData): void {
-    this.all.merge(later.all);
-    for (const [model, added] of later.models) {
-      const { arm, counter } = this.entryFor(model);
-      arm.append(added.arm);
-      counter.merge(added.counter);
-      dropLongDrawings(arm);
-    }
-    for (const [size, responses] of later.batchSizes) this.countBatches(size, responses);
-    for (const conversation of later.conversations) this.conversations.add(conversation);
-    for (const candidate of later.candidates) this.candidates.add(candidate);
-    for (const found of later.drawnCandidates) this.drawnCandidates.add(found);
-    for (const key of CONFIDENCES) {
-      addSaved(this.couldSave[key], later.couldSave[key]);
-      this.couldSave[key].candidates += later.couldSave[key].candidates;
-    }
-    this.habits.merge(later.habits);
-    this.calendar.merge(later.calendar);
-    for (const key of ["ms", "costUsd"] as const) this.unmeasured[key] += later.unmeasured[key];
-    this.hasResults ||= later.hasResults;
-    for (const name of later.guessedReads) this.guessedReads.add(name);
-    this.conversationCount += later.conversationCount;
-    this.hasLongConversations ||= later.hasLongConversations;
-  }
-
-  /** Guesses a call's effect, and drops its input unless that is to be shown. */
-  private describeCall(name: string, input: unknown, guessedReads: Set<string>): CallDescription {
-    const { effect, isKnown } = this.options.guessEffect(name, input);
-    if (effect === "read" && !isKnown) guessedReads.add(name);
-    // A finding must not depend on a guess that a tool writes.
-    const usableEffect = isKnown || effect === "read" ? effect : null;
-    return { input: this.options.keepsText ? input : null, expected: null, effect: usableEffect };
-  }
-
-  /** Returns the name of the trace's model. */
-  private addTrace(trace: Trace, conversation: Counter): string {
-    const { keepsText } = this.options;
-    const model = trace.requests[0]?.model || UNKNOWN_MODEL;
-    const entry = this.entryFor(model);
-    const requests = keepsText ? trace.requests : trace.requests.map(withoutQuote);
-    for (const request of requests) {
-      this.all.add(request);
-      entry.counter.add(request);
-      conversation.add(request);
-      const size = directCalls(request).length;
-      if (size) this.countBatches(size, 1);
-    }
-    entry.arm.add(entry.arm.length, { ...trace, requests, failure: failureOf(requests.at(-1) as ModelRequest) });
-    dropLongDrawings(entry.arm);
-    return model;
-  }
-
-  private entryFor(model: string): ModelTally {
-    const name = { scenario: this.options.name, model, variant: DEFAULT_VARIANT, strategy: "log" } as const;
-    return getOrAdd(this.models, model, () => ({
-      arm: new Arm(name, null, DRAWN.conversations),
+  private begin(beganMs: number | null): ConversationTally {
+    const isCounted = this.calendar.admit(beganMs);
+    return {
+      beganMs,
+      endedMs: null,
+      isCounted,
       counter: new Counter(),
-    }));
+      models: new Set(),
+      roundTrips: 0,
+      hasResults: false,
+    };
   }
 
-  private countBatches(size: number, responses: number): void {
-    this.batchSizes.set(size, (this.batchSizes.get(size) ?? 0) + responses);
+  private end(place: string, { beganMs, endedMs, counter, models, roundTrips, hasResults }: ConversationTally): void {
+    this.conversationCount++;
+    this.hasResults ||= hasResults;
+    const { sums, rounds, batchedCalls: calls } = counter;
+    const { responses, toolResponses } = sums;
+    const judged = hasResults || !toolResponses ? responses : 0;
+    if (beganMs && endedMs)
+      this.calendar.add(beganMs, endedMs, { conversations: 1, responses, judged, roundTrips, rounds, calls });
+    this.conversations.add({ place, models: [...models], ...counter.traffic() });
+  }
+
+  private addTrace(trace: Trace, conversation: ConversationTally): void {
+    const { requests } = trace;
+    const model = requests[0]?.model || UNKNOWN_MODEL;
+    const { arm, counter } = getOrAdd(this.models, model, () => {
+      const name = { scenario: this.options.name, model, variant: DEFAULT_VARIANT, strategy: "log" } as const;
+      return { arm: new Arm(name, null, DRAWN.conversations), counter: new Counter() };
+    });
+    conversation.models.add(model);
+    for (const request of requests) {
+      for (const each of [this.all, counter, conversation.counter]) each.add(request);
+      const size = directCalls(request).length;
+      if (size) this.batchSizes.set(size, (this.batchSizes.get(size) ?? 0) + 1);
+    }
+    const trial = arm.length;
+    arm.add(trial, { ...trace, failure: failureOf(requests.at(-1) as ModelRequest) });
+    if (trial > 0 && requests.length > DRAWN.requests) arm.kept.delete(trial);
   }
 
   /** Returns the round trips that it adds to the saving. */
-  private addCandidate(found: Found, source: string): number {
-    const { candidate } = found;
-    const { readOnly, roundTrips } = candidate;
+  private addCandidate({ steps, kind, tool, readOnly }: Run, { responses, format = "" }: ConversationRows): number {
+    const { prices, keepsText } = this.options;
+    const rowAt = (index = 0): ResponseRow => responses[index] as ResponseRow;
+    const run = steps.map((index) => ({ request: rowAt(index).request, next: responses[index + 1]?.request }));
+    const { place, request: first } = rowAt(steps[0]);
+    const calls = run.flatMap(({ request }) => request.calls);
+    const candidate: Candidate = {
+      place,
+      tools: calls.map(({ name }) => name),
+      readOnly,
+      ...savedByMerging(run, kind !== "to-do", prices),
+      inputs: keepsText ? calls.map(({ input }) => input) : undefined,
+    };
     addSaved(this.couldSave[readOnly], candidate);
     this.couldSave[readOnly].candidates++;
     this.candidates.add(candidate);
-    this.drawnCandidates.add(found);
+    this.drawnCandidates.add({ candidate, run });
     if (readOnly === "unknown") return 0;
-    this.habits.add(found, source);
-    for (const key of ["ms", "costUsd"] as const) if (candidate[key] === null) this.unmeasured[key] += roundTrips;
-    return roundTrips;
+    this.habits.add(first.parallelOff ? "parallel-off" : kind, tool, candidate, first.codingAgent ?? format);
+    for (const key of ["ms", "costUsd"] as const)
+      if (candidate[key] === null) this.unmeasured[key] += candidate.roundTrips;
+    return candidate.roundTrips;
   }
 }
 
-function dateOf({ request, dateMs }: LoggedRequest): number | null {
+function dateOf({ request, dateMs }: ResponseRow): number | null {
   const ms = dateMs ?? request.startMs ?? request.endMs ?? request.calls[0]?.startMs ?? 0;
   return ms >= DATES.fromMs && ms < DATES.untilMs ? ms : null;
 }
 
-function dropLongDrawings({ kept }: Arm): void {
-  for (const [trial, { requests }] of kept) if (trial > 0 && requests.length > DRAWN.requests) kept.delete(trial);
-}
-
-/** An API's error can quote the request. Only the text before the colon is safe, because a log reader wrote it. */
-function withoutQuote(request: ModelRequest): ModelRequest {
-  const { stop, detail } = request;
-  if (!detail || (stop !== "rejected" && stop !== "cut")) return request;
-  return {
-    ...request,
-    detail: stop === "cut" ? undefined : `${detail.split(":")[0]}. Add --text to see the API's message.`,
-  };
+/** Splits a conversation wherever its model changes. */
+function byModel(responses: ResponseRow[]): ResponseRow[][] {
+  const series: ResponseRow[][] = [];
+  let start = 0;
+  for (const [index, row] of responses.entries()) {
+    const { request, parent } = row;
+    if (!index || request.model !== responses[start]?.request.model) {
+      series.push([]);
+      start = index;
+    }
+    series.at(-1)?.push(start ? { ...row, parent: parent === null || parent < start ? null : parent - start } : row);
+  }
+  return series;
 }

@@ -38,6 +38,7 @@ export const cassette: LogFormat = {
       attemptEach(reading, interactionsOf(value) as unknown[], `${file} entry`, (interaction, place) =>
         readInteraction(http, interaction, place),
       );
+      http.end();
     },
   }),
 };
@@ -94,4 +95,5 @@ export function readYamlCassette(whole: string, file: string, reading: LogFileCo
     }
     start = isItem ? index : -1;
   }
+  http.end();
 }

@@ -1,9 +1,14 @@
+import TinyQueue from "tinyqueue";
 import { type AnyJson, asCount, asText, parseJson, records } from "../../base/json.js";
+import { MIB } from "../../base/limits.js";
 import { type LogFileContext, type LogFormat, timeOf } from "../format.js";
 import { decodeBody, HttpLogReader, modelPath } from "../http-log.js";
-import { NumberList } from "../number-list.js";
+import { ItemParser, STREAMED_BYTES } from "../json.js";
 
 /** HTTP Archive 1.2, as browsers, proxies and Polly.JS write it. */
+
+export const HAR_START = /^\{[^{[]*"log"\s*:\s*\{/;
+const DISORDER_NOTE = `Some entries of a HAR are over ${STREAMED_BYTES / MIB} MiB away from their place in time, so conversations may be split. Sort the entries by startedDateTime.`;
 
 function bodyOf(content: AnyJson, headers: unknown): string | Buffer {
   const text = asText(content?.text);
@@ -41,33 +46,81 @@ function isOtherTraffic(entry: AnyJson): boolean {
   }
 }
 
-/** Puts a HAR's entries in the order of their times. It keeps two numbers for each, and not the entry. */
-export class HarEntries {
-  count = 0;
-  private latestMs = 0;
-  private readonly numbers = new NumberList();
-  private readonly timesMs = new NumberList();
+interface Waiting {
+  /** As JSON outside the heap, because the heap may grow to several times what it holds. */
+  entry: Buffer;
+  number: number;
+  startMs: number;
+  bytes: number;
+}
 
-  /** Returns whether the entry is to be read. One without a time stays after the entry before it. */
-  add(entry: AnyJson): boolean {
-    this.count++;
-    this.latestMs = spanOf(entry)?.startMs ?? this.latestMs;
-    if (isOtherTraffic(entry)) return false;
-    this.numbers.push(this.count);
-    this.timesMs.push(this.latestMs);
-    return true;
+/** Reads a HAR's entries in the order of their times. Of a large file, it holds back only the latest few MiB to do so. */
+class HarReader {
+  count = 0;
+  private readonly http: HttpLogReader;
+  private readonly waiting = new TinyQueue<Waiting>([], (a, b) => a.startMs - b.startMs || a.number - b.number);
+  private waitingBytes = 0;
+  private latestAddedMs = 0;
+  private latestReadMs = 0;
+
+  constructor(
+    private readonly file: LogFileContext,
+    readonly place: string,
+  ) {
+    this.http = new HttpLogReader(file);
   }
 
-  /** Reads an entry at each step. `entryAt` counts only the entries that are to be read. */
-  *read(reading: LogFileContext, file: string, entryAt: (index: number) => unknown): Generator<void> {
-    const { numbers, timesMs } = this;
-    const http = new HttpLogReader(reading);
-    const indexes = new Uint32Array(numbers.length).map((_, index) => index);
-    for (const index of indexes.sort((a, b) => timesMs.at(a) - timesMs.at(b))) {
-      const place = `${file} entry ${numbers.at(index)}`;
-      reading.attempt(place, () => readEntry(http, entryAt(index), place));
-      yield;
+  /** An entry without a time stays after the one before it. */
+  add(entry: AnyJson, bytes = 0): void {
+    this.count++;
+    this.latestAddedMs = spanOf(entry)?.startMs ?? this.latestAddedMs;
+    if (isOtherTraffic(entry)) return;
+    this.waiting.push({
+      entry: Buffer.from(JSON.stringify(entry)),
+      number: this.count,
+      startMs: this.latestAddedMs,
+      bytes,
+    });
+    this.waitingBytes += bytes;
+    while (this.waitingBytes > STREAMED_BYTES) this.readEarliest();
+  }
+
+  end(): void {
+    while (this.waiting.length) this.readEarliest();
+    this.http.end();
+  }
+
+  private readEarliest(): void {
+    const { entry, number, startMs, bytes } = this.waiting.pop() as Waiting;
+    if (startMs < this.latestReadMs) this.file.notes.add(DISORDER_NOTE);
+    this.latestReadMs = startMs;
+    this.waitingBytes -= bytes;
+    const place = `${this.place} entry ${number}`;
+    this.file.attempt(place, () => readEntry(this.http, JSON.parse(entry.toString()), place));
+  }
+}
+
+/** Reads a file that is too large to parse whole. It may hold several HARs in a row. */
+export async function streamHar(name: string, chunks: AsyncIterable<Buffer>, file: LogFileContext): Promise<void> {
+  const parser = new ItemParser(name, "$.log.entries.*");
+  let reader: HarReader | undefined;
+  const endHar = (): void => {
+    if (reader && !reader.count) file.skip(reader.place, "no HAR entries");
+    reader?.end();
+  };
+  try {
+    for await (const chunk of chunks) {
+      for (const found of parser.write(chunk)) {
+        if ("value" in found) reader?.add(found.value, found.bytes);
+        else {
+          endHar();
+          reader = new HarReader(file, reader ? `${name}:${found.line}` : name);
+        }
+      }
     }
+    parser.end();
+  } finally {
+    endHar();
   }
 }
 
@@ -75,11 +128,11 @@ export const har: LogFormat = {
   name: "HAR",
   keys: ["log"],
   recognises: (value) => Array.isArray(value.log?.entries),
-  reader: (reading) => ({
-    take({ log }, file) {
-      const entries = new HarEntries();
-      const wanted = (log.entries as unknown[]).filter((entry) => entries.add(entry));
-      Array.from(entries.read(reading, file, (index) => wanted[index]));
+  reader: (file) => ({
+    take({ log }, place) {
+      const reader = new HarReader(file, place);
+      for (const entry of log.entries) reader.add(entry);
+      reader.end();
     },
   }),
 };

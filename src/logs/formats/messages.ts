@@ -5,7 +5,7 @@ import type { Reply, Turn } from "../../api/wire.js";
 import { type AnyJson, asText } from "../../base/json.js";
 import { audit } from "../../observe/audit.js";
 import type { Fault, ModelRequest, ToolCall } from "../../trace/trace.js";
-import type { LogConversation } from "../conversation.js";
+import { LogConversation } from "../conversation.js";
 import { attemptEach, type LogFileContext, type LogFormat, Unreadable } from "../format.js";
 
 /** Reads a message history, as a list or with one message per line. Each turn of the model counts as a response. */
@@ -20,12 +20,13 @@ class MessageList {
   private readonly hostedCallIds = new Set<string>();
 
   constructor(
-    private readonly reading: LogFileContext,
+    private readonly conversation: LogConversation,
     private readonly model = "",
   ) {}
 
   add(message: Message, place: string): void {
-    const conversation = this.reading.conversations.get(this, place);
+    const { conversation } = this;
+    conversation.place ??= place;
     const { role, parts, reply } = message;
     const last = this.latest;
     // Read on its own, the output of a call that the provider ran looks like a result from the client.
@@ -33,23 +34,25 @@ class MessageList {
     if (first?.type === "other" && first.hostedCallId) this.hostedCallIds.add(first.hostedCallId);
     if (first?.type === "result" && this.hostedCallIds.has(first.id)) return;
     if (role === "system") {
-      conversation.setting({ system: textIn([message], role), tools: [] });
+      conversation.setSetting({ system: textIn([message], role), tools: [] });
       return;
     }
     const sharesId = Boolean(reply?.id) && reply?.id === last?.message.reply?.id;
     const isSameTurn = last?.message.role === role && (sharesId || (message.isPiece && last.message.isPiece));
     let request = isSameTurn ? last?.request : undefined;
-    if (role === "user") conversation.userText(textIn([message], role));
+    if (role === "user") conversation.addUserText(textIn([message], role));
     else if (!request) {
       // A list that holds only responses does not show which results were sent back between them.
-      const faults = last?.message.role !== role || reply?.id ? this.pairResults(conversation) : [];
-      request = conversation.impliedRequest({ startMs: null, model: reply?.model ?? this.model, faults }, place);
-      this.reading.found();
+      const faults = last?.message.role !== role || reply?.id ? this.pairResults() : [];
+      request = conversation.addImpliedStep(
+        { startMs: null, model: reply?.model ?? this.model, faults },
+        place,
+      ).request;
     }
     if (request) {
       const known = request.calls.length;
       const stop = partsOf(parts, "call").length ? "tool_use" : "end";
-      conversation.piece(request, reply ?? { parts, stop, usage: null, model: null });
+      conversation.addPiece(request, reply ?? { parts, stop, usage: null, model: null });
       this.calls = this.calls.concat(request.calls.slice(known));
     }
     const turn = isSameTurn ? this.turns.at(-1) : undefined;
@@ -58,13 +61,13 @@ class MessageList {
     this.latest = { message, request };
   }
 
-  end(place: string): void {
-    this.pairResults(this.reading.conversations.get(this, place));
-    this.reading.conversations.close(this);
+  end(): void {
+    this.pairResults();
+    this.conversation.close();
   }
 
   /** Pairs the latest calls with their results. The faults count only if another response shows that this was sent. */
-  private pairResults(conversation: LogConversation): Fault[] {
+  private pairResults(): Fault[] {
     const { turns, calls } = this;
     const parts = turns.flatMap((turn) => (turn.role === "assistant" ? turn.parts : []));
     const sent = turns.flatMap((turn) => partsOf(turn.parts, "result"));
@@ -75,7 +78,7 @@ class MessageList {
     const { faults, results } = audit(reply, request, turns, false);
     for (const [index, call] of calls.entries()) {
       const result = results[index];
-      if (result) conversation.result(call, result);
+      if (result) this.conversation.sendBack(call, result);
     }
     const isWhole = turns.at(-1)?.role === "user" && !this.waitsForLateResults;
     [this.earlier, this.turns, this.calls] = [turns, [], []];
@@ -84,15 +87,19 @@ class MessageList {
 }
 
 function readHistory(reading: LogFileContext, body: AnyJson, entries: unknown[], at: string): void {
-  const list = new MessageList(reading, asText(body.model));
+  const conversation = new LogConversation(reading);
+  const list = new MessageList(conversation, asText(body.model));
   const request = wireOfRequest(body)?.reader.readRequest(body);
-  if (request) reading.conversations.get(list, at).setting({ system: request.system, tools: toolsOnOffer(request) });
+  if (request) {
+    conversation.place = at;
+    conversation.setSetting({ system: request.system, tools: toolsOnOffer(request) });
+  }
   attemptEach(reading, entries, `${at} message`, (entry, place) => {
     const message = readMessage(entry);
     if (!message) throw new Unreadable("not a message");
     list.add(message, place);
   });
-  list.end(at);
+  list.end();
 }
 
 export const messages: LogFormat = {
@@ -101,14 +108,14 @@ export const messages: LogFormat = {
   recognises: (value) =>
     Boolean(readMessage(value) ?? (Array.isArray(value) ? value : historyOf(value))?.some(readMessage)),
   reader(reading) {
-    const loose = new MessageList(reading);
+    const loose = new MessageList(new LogConversation(reading));
     return {
       take(value, place) {
         const message = readMessage(value);
         if (message) loose.add(message, place);
         else readHistory(reading, value, historyOf(value) ?? value, place);
       },
-      end: () => loose.end(""),
+      end: () => loose.end(),
     };
   },
 };

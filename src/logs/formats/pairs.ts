@@ -30,6 +30,7 @@ export const pairs: LogFormat = {
         const bodies = { request: bodyOf(pair.request), response: bodyOf(pair.response) };
         http.add({ path, ...bodies, status: statusOf(pair), ...span, dateMs: startMs }, place);
       },
+      end: () => http.end(),
     };
   },
 };

@@ -16,25 +16,24 @@ function takeStep(reading: LogFileContext, session: AgentSession, agent: AnyJson
     return;
   }
   const { prompt_tokens, completion_tokens, cached_tokens, extra } = step.metrics ?? {};
-  const calls = records(step.tool_calls).map(({ tool_call_id, function_name, arguments: input }) => ({
-    id: asText(tool_call_id),
-    name: asText(function_name),
-    input: input ?? {},
-    isScript: isScriptOf(agent?.name, function_name),
-  }));
-  const response = {
-    model: asText(step.model_name ?? agent?.model_name),
-    endMs: timeOf(step.timestamp),
-    usage: usageOf(prompt_tokens, completion_tokens, cached_tokens, extra?.cache_creation_input_tokens),
-    calls,
-    isMerged: step.llm_call_count > 1,
-  };
-  session.begin(response, place);
+  const model = asText(step.model_name ?? agent?.model_name);
+  const usage = usageOf(prompt_tokens, completion_tokens, cached_tokens, extra?.cache_creation_input_tokens);
+  const { request } = session.begin({ model, endMs: timeOf(step.timestamp), usage }, place);
+  const calls = records(step.tool_calls).map(({ tool_call_id, function_name, arguments: input }) => {
+    const call = session.addCall(request, {
+      id: asText(tool_call_id),
+      name: asText(function_name),
+      input: input ?? {},
+    });
+    if (step.llm_call_count > 1) session.hideBatching(call, "merged");
+    else if (isScriptOf(agent?.name, function_name)) session.hideBatching(call, "script");
+    return call;
+  });
   const results = records(step.observation?.results);
   if (results.length && !calls.length) reading.notes.add(TEXT_ACTIONS_NOTE);
   for (const [index, { source_call_id: id, content }] of results.entries()) {
     const byOrder = results.length === calls.length ? calls[index] : undefined;
-    session.answer(id ? session.call(id) : byOrder, textOf(content), false, null);
+    session.answer(id ? session.openCall(id) : byOrder, textOf(content), false, null);
   }
 }
 
@@ -43,7 +42,7 @@ function takeTrajectory(reading: LogFileContext, trajectory: AnyJson, place: str
   attemptEach(reading, trajectory.steps, `${place} step`, (step, at) =>
     takeStep(reading, session, trajectory.agent, step, at),
   );
-  session.end();
+  session.close();
   attemptEach(reading, records(trajectory.subagent_trajectories), `${place} subagent`, (subagent, at) =>
     takeTrajectory(reading, subagent, at),
   );

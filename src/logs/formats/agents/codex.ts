@@ -4,9 +4,10 @@ import { textIn } from "../../../api/turns.js";
 import { type Usage, withTier } from "../../../api/usage.js";
 import type { Part } from "../../../api/wire.js";
 import { type AnyJson, asText, isRecord, parseJson } from "../../../base/json.js";
+import type { TranscriptStep } from "../../../trace/transcript.js";
 import { epochOf, type LogFormat, type LogReader, timeOf, usageOf } from "../../format.js";
 import { abridgeCodexLine } from "../abridge.js";
-import { type AgentResponse, AgentSession, intervalOf, isScriptOf } from "./session.js";
+import { AgentSession, intervalOf, isScriptOf } from "./session.js";
 
 /**
  * Codex's rollout files. They hold items of the Responses API, and no response ids, so a response is a run of the
@@ -66,7 +67,7 @@ class CodexReader implements LogReader {
   }
 
   end(): void {
-    this.session.end();
+    this.session.close();
   }
 
   private takeHeader(header: AnyJson): void {
@@ -97,8 +98,8 @@ class CodexReader implements LogReader {
     if (type === "thread_settings_applied") this.tier = event.thread_settings?.service_tier;
     else if (type === "item_completed" && item?.type === "McpToolCall") {
       // A command's item has times too, but its start is logged up to 150 ms late.
-      const call = this.session.call(item.id);
-      if (call) call.ran = intervalOf(epochOf(event.started_at_ms), epochOf(event.completed_at_ms));
+      const call = this.session.openCall(item.id);
+      if (call) this.session.ran(call, intervalOf(epochOf(event.started_at_ms), epochOf(event.completed_at_ms)));
     } else if (type === "token_count" && info && !this.hasUsageRecords) {
       // The same count is written again whenever the rate limits change.
       const total = JSON.stringify(info.total_token_usage ?? info.last_token_usage);
@@ -115,13 +116,13 @@ class CodexReader implements LogReader {
     withTier(usage, this.tier);
     const { latest } = this.session;
     // If a response that took early usage gets its own, the early count was left over from before a resume.
-    if (latest && (!latest.usage || (this.isWrittenLate && this.isOpen))) this.settle(latest, usage);
+    if (latest && (!latest.request.usage || (this.isWrittenLate && this.isOpen))) this.settle(latest, usage);
     else this.earlyUsage = { usage, atMs, place };
     this.isOpen = this.isWrittenLate = false;
   }
 
-  private settle(response: AgentResponse, usage: Usage): void {
-    response.usage = usage;
+  private settle(response: TranscriptStep, usage: Usage): void {
+    response.request.usage = usage;
     response.key ??= this.totalTokens && `${this.header.forked_from_id ?? this.header.id} ${this.totalTokens}`;
   }
 
@@ -131,9 +132,9 @@ class CodexReader implements LogReader {
     this.isOpen = this.isWrittenLate = false;
   }
 
-  private begin(place: string): AgentResponse {
+  private begin(place: string): TranscriptStep {
     const early = this.earlyUsage;
-    const response = this.session.begin({ model: this.model, endMs: early?.atMs ?? null, calls: [] }, place);
+    const response = this.session.begin({ model: this.model, endMs: early?.atMs ?? null }, place);
     if (early) this.settle(response, early.usage);
     [this.isOpen, this.isWrittenLate, this.earlyUsage] = [true, Boolean(early), undefined];
     return response;
@@ -145,12 +146,12 @@ class CodexReader implements LogReader {
     const [part] = message?.parts ?? [];
     if (message?.role === "assistant") this.takeModelItem(item, part, atMs, place);
     else if (part?.type === "result") {
-      session.answer(session.call(part.id), ...readOutput(part.content || asText(item.output?.content)), atMs);
+      session.answer(session.openCall(part.id), ...readOutput(part.content || asText(item.output?.content)), atMs);
       this.isOpen &&= this.isWrittenLate || this.hasStateLines;
     } else if (message?.role === "user" || item.type === "agent_message") {
       session.userSaid(message ? textIn([message], "user") : textOf(item.content), atMs);
       // Codex warns the model in the user's name, even in the middle of a response.
-      this.isOpen &&= session.latest?.calls.some((call) => !call.result) ?? false;
+      this.isOpen &&= session.latest?.request.calls.some((call) => !call.sentBack) ?? false;
     }
   }
 
@@ -158,11 +159,13 @@ class CodexReader implements LogReader {
     const response = (this.isOpen && this.session.latest) || this.begin(place);
     const id = asText(item.call_id ?? item.id) || asText(item.encrypted_content).slice(0, 64);
     if (id.length >= UNIQUE_ID_LENGTH) response.key = id;
-    if (!this.isWrittenLate) response.endMs = atMs;
+    const { request } = response;
+    if (!this.isWrittenLate) request.endMs = atMs;
     if (part?.type !== "call") return;
     const waitsForScript = part.name === "wait" && isRecord(part.input) && "cell_id" in part.input;
-    const isScript = waitsForScript || (item.type === "custom_tool_call" && isScriptOf("codex", part.name));
-    response.calls.push({ ...part, readyMs: response.endMs, isScript });
+    const call = this.session.addCall(request, part, request.endMs);
+    if (waitsForScript || (item.type === "custom_tool_call" && isScriptOf("codex", part.name)))
+      this.session.hideBatching(call, "script");
   }
 }
 

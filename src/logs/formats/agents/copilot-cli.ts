@@ -1,8 +1,9 @@
 import { parseArguments } from "../../../api/reading.js";
 import { type AnyJson, asText, isRecord, records } from "../../../base/json.js";
-import { getOrAdd } from "../../../base/lists.js";
+import type { ToolCall } from "../../../trace/trace.js";
+import { OpenConversations } from "../../conversation.js";
 import { type LogFileContext, type LogFormat, type LogReader, timeOf, totalOf } from "../../format.js";
-import { type AgentCall, AgentSession, intervalOf } from "./session.js";
+import { AgentSession, intervalOf } from "./session.js";
 
 /** Copilot CLI's events. Those of sub-agents are mixed in with the main agent's. */
 
@@ -10,19 +11,21 @@ const EVENT_TYPE = /^(session|user|assistant|tool|permission)\.[a-z_]+$/;
 const FAILED_COMMAND = /exit code -?[1-9]\d*>\s*$/;
 
 class CopilotReader implements LogReader {
-  private readonly sessions = new Map<unknown, AgentSession>();
-  private readonly startedAt = new WeakMap<AgentCall, number | null>();
+  private readonly sessions: OpenConversations<AgentSession>;
+  private readonly startedAt = new WeakMap<ToolCall, number | null>();
   /** Old versions do not name the model in each response. */
   private model = "";
 
-  constructor(private readonly reading: LogFileContext) {}
+  constructor(file: LogFileContext) {
+    this.sessions = new OpenConversations(() => new AgentSession(file));
+  }
 
   take({ type, data, agentId, timestamp }: AnyJson, place: string): void {
     if (type === "session.start") this.end();
     if (type.startsWith("session."))
       this.model = asText(data.newModel ?? data.chosenModel ?? data.selectedModel) || this.model;
-    const session = getOrAdd(this.sessions, agentId ?? data.parentToolCallId, () => new AgentSession(this.reading));
-    const call = session.call(data.toolCallId ?? data.permissionRequest?.toolCallId);
+    const session = this.sessions.get(agentId ?? data.parentToolCallId, place);
+    const call = session.openCall(data.toolCallId ?? data.permissionRequest?.toolCallId);
     const atMs = timeOf(timestamp);
     if (type === "user.message") session.userSaid(asText(data.content), atMs);
     else if (type === "assistant.turn_start") session.ready(atMs);
@@ -30,30 +33,33 @@ class CopilotReader implements LogReader {
     else if (!call) return;
     else if (type === "tool.execution_start") this.startedAt.set(call, atMs);
     // The tool is said to start before the user is asked.
-    else if (type.startsWith("permission.")) call.ran = null;
+    else if (type.startsWith("permission.")) session.ran(call, null);
     else if (type === "tool.execution_complete") {
       const content = asText(data.result?.content ?? data.error?.message);
       session.answer(call, content, data.success === false || FAILED_COMMAND.test(content.slice(-100)), atMs);
-      if (call.ran === undefined) call.ran = intervalOf(this.startedAt.get(call), atMs);
-      if (session.latest) session.latest.model ||= asText(data.model);
+      session.ran(call, intervalOf(this.startedAt.get(call), atMs));
+      if (session.latest) session.latest.request.model ||= asText(data.model);
     }
   }
 
   end(): void {
-    for (const session of this.sessions.values()) session.end();
-    this.sessions.clear();
+    this.sessions.closeAll();
   }
 
   private takeResponse(session: AgentSession, message: AnyJson, atMs: number | null, place: string): void {
     const model = asText(message.model) || this.model;
-    const response =
+    const { request } =
       (message.chunkIndex > 0 && session.latest) ||
-      session.begin({ key: `${message.messageId} ${atMs}`, model, endMs: null, calls: [] }, place);
-    response.endMs = atMs;
-    response.outputTokens = totalOf(message.outputTokens, response.outputTokens) ?? response.outputTokens;
+      session.begin({ key: `${message.messageId} ${atMs}`, model }, place);
+    request.endMs = atMs;
+    session.trace.response(request, { outputTokens: totalOf(message.outputTokens, request.outputTokens) ?? undefined });
     for (const { toolCallId, name, arguments: input, caller } of records(message.toolRequests)) {
-      const isScript = name === "run_program" || Boolean(caller);
-      response.calls.push({ id: asText(toolCallId), name: asText(name), input: parseArguments(input), isScript });
+      const call = session.addCall(request, {
+        id: asText(toolCallId),
+        name: asText(name),
+        input: parseArguments(input),
+      });
+      if (name === "run_program" || caller) session.hideBatching(call, "script");
     }
   }
 }

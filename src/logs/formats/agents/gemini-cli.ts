@@ -1,5 +1,6 @@
 import { textOf } from "../../../api/reading.js";
 import { type AnyJson, asText, isRecord, records, textOrJson } from "../../../base/json.js";
+import type { TranscriptStep } from "../../../trace/transcript.js";
 import {
   attemptEach,
   type LogFileContext,
@@ -9,7 +10,7 @@ import {
   totalOf,
   usageOf,
 } from "../../format.js";
-import { type AgentResponse, AgentSession } from "./session.js";
+import { AgentSession } from "./session.js";
 
 /**
  * Gemini CLI's chats, as JSON Lines or as the older single JSON value. A line with the id of the latest response
@@ -42,7 +43,7 @@ class GeminiReader implements LogReader {
   }
 
   end(): void {
-    this.session.end();
+    this.session.close();
   }
 
   private takeMessage(message: AnyJson, place: string): void {
@@ -59,30 +60,33 @@ class GeminiReader implements LogReader {
     if (type !== "gemini" || (Array.isArray(content) && !model && !tokens && !toolCalls)) return;
     const { latest } = session;
     // A notice between a response and the end of its tools puts the calls in a message of their own.
-    const isItsCalls = toolCalls && !tokens && !content && !this.isAnswered && !latest?.calls.length;
+    const isItsCalls = toolCalls && !tokens && !content && !this.isAnswered && !latest?.request.calls.length;
     let response = (id && id === this.latestId) || isItsCalls ? latest : undefined;
     if (!response) {
-      response = session.begin({ key: `${id} ${atMs}`, model: asText(model), endMs: atMs, calls: [] }, place);
+      response = session.begin({ key: `${id} ${atMs}`, model: asText(model), endMs: atMs }, place);
       this.isAnswered = false;
     }
     this.latestId = id;
-    if (tokens) response.usage = usageOf(tokens.input, totalOf(tokens.output, tokens.thoughts), tokens.cached);
+    if (tokens) response.request.usage = usageOf(tokens.input, totalOf(tokens.output, tokens.thoughts), tokens.cached);
     this.takeCalls(response, records(toolCalls));
   }
 
-  private takeCalls(response: AgentResponse, given: AnyJson[]): void {
+  /** Replaces the response's calls. */
+  private takeCalls(response: TranscriptStep, given: AnyJson[]): void {
+    const { request } = response;
     const times = given.map(({ timestamp }) => timeOf(timestamp));
-    response.isMerged = times.some((ms) => Math.abs((ms ?? 0) - (times[0] ?? 0)) > BATCH_SPREAD_MS);
-    response.calls = given.map(({ id, name, args, result, status }, index) => {
-      const call = { id: asText(id), name: asText(name), input: args ?? {} };
-      if (!result) return call;
+    const isMerged = times.some((ms) => Math.abs((ms ?? 0) - (times[0] ?? 0)) > BATCH_SPREAD_MS);
+    [request.calls, request.stop, response.results] = [[], "end", []];
+    for (const [index, { id, name, args, result, status }] of given.entries()) {
+      const call = this.session.addCall(request, { id: asText(id), name: asText(name), input: args ?? {} });
+      if (isMerged) this.session.hideBatching(call, "merged");
+      if (!result) continue;
       const replies = records([result].flat()).flatMap((part) => part.functionResponse ?? []);
       const body = (replies.find((reply) => reply.id === id) ?? replies[0])?.response;
       const content = body ? textOrJson(body.output ?? body.error ?? body) : textOf(result);
       const isError = status === "error" || status === "cancelled" || /^Exit Code: [1-9]/m.test(content);
       this.session.answer(call, content, isError, times[index] ?? null);
-      return call;
-    });
+    }
   }
 }
 

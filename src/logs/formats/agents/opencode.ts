@@ -2,7 +2,7 @@ import type { Usage } from "../../../api/usage.js";
 import type { Stop } from "../../../api/wire.js";
 import { type AnyJson, asText, isRecord, records } from "../../../base/json.js";
 import { attemptEach, countOf, epochOf, type LogFormat, totalOf, usageOf } from "../../format.js";
-import { type AgentCall, AgentSession, intervalOf } from "./session.js";
+import { AgentSession, intervalOf } from "./session.js";
 
 /** What `opencode export` prints. Each step of an assistant's message is a response. */
 
@@ -32,28 +32,36 @@ function stepsOf(info: AnyJson, parts: AnyJson[]): AnyJson[][] {
 function takeStep(session: AgentSession, info: AnyJson, parts: AnyJson[], isOnlyStep: boolean, place: string): void {
   const finish = parts.find(({ type }) => type === "step-finish");
   const tools = parts.filter(({ type, metadata }) => type === "tool" && !metadata?.providerExecuted);
-  const calls = tools.map(({ callID, tool, state }): AgentCall => {
-    // Each update of a running command's output resets its start.
-    const ran = tool === "bash" ? null : intervalOf(epochOf(state.time?.start), epochOf(state.time?.end));
-    const call: AgentCall = { id: asText(callID), name: asText(tool), input: state.input, ran, readyMs: ran?.startMs };
-    // The calls in a batch have parts of their own.
-    if (tool === "batch") call.indirect = true;
-    return call;
-  });
+  // Each update of a running command's output resets its start.
+  const runs = tools.map(({ tool, state }) =>
+    tool === "bash" ? null : intervalOf(epochOf(state.time?.start), epochOf(state.time?.end)),
+  );
   // A message is completed only after its tools, which start as soon as their calls have arrived.
-  const written = [...parts.map(({ time }) => time?.end), ...calls.map(({ readyMs }) => readyMs)].flatMap(
+  const written = [...parts.map(({ time }) => time?.end), ...runs.map((run) => run?.startMs)].flatMap(
     (time) => epochOf(time) ?? [],
   );
   const lastWrittenMs = written.length ? Math.max(...written) : epochOf(tools[0]?.state.time?.start);
-  const endMs = calls.length ? lastWrittenMs : (epochOf(info.time?.completed) ?? lastWrittenMs);
+  const endMs = tools.length ? lastWrittenMs : (epochOf(info.time?.completed) ?? lastWrittenMs);
   const usage = readTokens(finish?.tokens ?? (isOnlyStep && info.tokens));
   // A fork gives its copies new ids, but keeps their times.
-  const key = [info.time?.created ?? info.id, endMs, usage?.inputTokens, calls[0]?.id].join();
-  session.begin({ key, model: asText(info.modelID), endMs, usage, calls, stop: STOPS.get(finish?.reason) }, place);
-  for (const [index, { state }] of tools.entries()) {
+  const key = [info.time?.created ?? info.id, endMs, usage?.inputTokens, tools[0]?.callID].join();
+  const { request } = session.begin(
+    { key, model: asText(info.modelID), endMs, usage, stop: STOPS.get(finish?.reason) },
+    place,
+  );
+  for (const [index, { callID, tool, state }] of tools.entries()) {
+    const run = runs[index] ?? null;
+    // The calls in a batch have parts of their own.
+    const indirect = tool === "batch" || undefined;
+    const call = session.addCall(
+      request,
+      { id: asText(callID), name: asText(tool), input: state.input, indirect },
+      run?.startMs,
+    );
+    session.ran(call, run);
     const isError = state.status === "error" || Boolean(countOf(state.metadata?.exit));
     if (isError || state.status === "completed")
-      session.answer(calls[index], asText(state.output ?? state.error), isError, epochOf(state.time?.end));
+      session.answer(call, asText(state.output ?? state.error), isError, epochOf(state.time?.end));
   }
 }
 
@@ -74,7 +82,7 @@ export const opencode: LogFormat = {
     take({ messages }, place) {
       const session = new AgentSession(reading);
       attemptEach(reading, messages, `${place} message`, (message, at) => takeMessage(session, message, at));
-      session.end();
+      session.close();
     },
   }),
 };

@@ -32,7 +32,7 @@ class PiReader implements LogReader {
   take(entry: AnyJson, place: string): void {
     const { type, parentId, message } = entry;
     if (type === "session") this.end();
-    else if (parentId !== undefined && parentId !== this.leafId) this.session.end();
+    else if (parentId !== undefined && parentId !== this.leafId) this.session.close();
     this.leafId = entry.id;
     const atMs = timeOf(entry.timestamp);
     if (type === "custom_message") this.session.userSaid(textOf(entry.content), atMs);
@@ -49,14 +49,14 @@ class PiReader implements LogReader {
   }
 
   end(): void {
-    this.session.end();
-    this.side.end();
+    this.session.close();
+    this.side.close();
     this.model = "";
   }
 
   private takeSideUsage({ id, timestamp }: AnyJson, counts: AnyJson, model: string, place: string): void {
     const usage = readUsage(counts);
-    if (usage) this.side.begin({ key: `${id} ${timestamp}`, model, endMs: timeOf(timestamp), usage, calls: [] }, place);
+    if (usage) this.side.begin({ key: `${id} ${timestamp}`, model, endMs: timeOf(timestamp), usage }, place);
   }
 
   private takeResponse({ id, message }: AnyJson, atMs: number | null, place: string): void {
@@ -65,31 +65,28 @@ class PiReader implements LogReader {
     // The request failed, or was aborted, before anything came back.
     if (!usage && !content.length) return;
     this.model = asText(message.model);
-    const calls = content
-      .filter(({ type }) => type === "toolCall")
-      .map(({ id, name, arguments: input }) => ({
-        id: asText(id),
-        name: asText(name),
-        input: input ?? {},
-        isScript: isScriptOf("pi", name),
-      }));
+    const calls = content.filter(({ type }) => type === "toolCall");
     const startMs = epochOf(message.timestamp);
     const endMs = startMs !== null && message.durationMs ? totalOf(startMs, message.durationMs) : atMs;
     // An entry's id is unique only within its session.
     const key = [id, startMs, atMs, calls[0]?.id].join();
     const stop = STOPS.get(message.stopReason);
-    this.session.begin({ key, model: this.model, startMs, endMs, usage, calls, stop }, place);
+    const { request } = this.session.begin({ key, model: this.model, startMs, endMs, usage, stop }, place);
+    for (const { id, name, arguments: input } of calls) {
+      const call = this.session.addCall(request, { id: asText(id), name: asText(name), input: input ?? {} });
+      if (isScriptOf("pi", name)) this.session.hideBatching(call, "script");
+    }
   }
 
   private takeResult(result: AnyJson, atMs: number | null): void {
     const { session } = this;
-    const call = session.call(result.toolCallId);
+    const call = session.openCall(result.toolCallId);
     session.answer(call, textOf(result.content), result.isError === true, atMs);
     if (!call) return;
-    call.isScript ||= records(result.nestedCalls?.calls).length > 0;
+    if (records(result.nestedCalls?.calls).length) session.hideBatching(call, "script");
     // The results of a batch are all made once its last tool has ended.
-    if (session.latest?.calls.length === 1 && atMs !== null && "durationMs" in result)
-      call.ran = intervalOf(atMs - result.durationMs, atMs);
+    if (session.latest?.request.calls.length === 1 && atMs !== null && "durationMs" in result)
+      session.ran(call, intervalOf(atMs - result.durationMs, atMs));
   }
 }
 

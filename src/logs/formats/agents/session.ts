@@ -1,41 +1,21 @@
 import { codingAgentNamed } from "../../../api/coding-agents.js";
-import type { Usage } from "../../../api/usage.js";
-import type { Call, Stop, ToolResult } from "../../../api/wire.js";
+import type { Call } from "../../../api/wire.js";
 import type { Interval } from "../../../trace/intervals.js";
-import type { LogFileContext } from "../../format.js";
+import type { ModelRequest, Mutable, ToolCall } from "../../../trace/trace.js";
+import type { TranscriptStep } from "../../../trace/transcript.js";
+import { LogConversation } from "../../conversation.js";
 
 /** What the readers of coding agents' logs share. Such a log holds responses and results, but no requests. */
 
-export interface AgentCall extends Call {
-  /** When the call was complete, if that was before its response ended. */
-  readyMs?: number | null;
-  result?: ToolResult;
-  /** When its result was logged. */
-  answeredMs?: number | null;
-  /** The tool's own times. `null` means that they cannot be inferred either. */
-  ran?: Interval | null;
-  /** It runs a script, which can call other tools. */
-  isScript?: boolean;
-}
-
-export interface AgentResponse {
-  /** Its copies in resumed and forked sessions have the same key. */
-  key?: string;
-  model: string;
-  startMs?: number | null;
-  endMs: number | null;
-  usage?: Usage | null;
-  /** For a log that gives no other usage. */
-  outputTokens?: number;
-  stop?: Stop;
-  calls: AgentCall[];
-  /** The log may have put the calls of several responses together. */
-  isMerged?: boolean;
-}
+type ResponseStart = Pick<TranscriptStep, "key"> &
+  Partial<Pick<ModelRequest, "model" | "startMs" | "endMs" | "usage" | "stop">>;
 
 const LEFT_OUT = "They count in the totals, but not in tools per response, batch sizes or what could be saved.";
-const SCRIPTS_NOTE = `Some calls are scripts that call other tools, and the log hides how those were batched. ${LEFT_OUT}`;
-const MERGED_NOTE = `The log puts some calls of separate responses together, so it hides how they were batched. ${LEFT_OUT}`;
+/** The reasons why a call may say nothing about batching. */
+const HIDDEN_BATCHING = {
+  script: `Some calls are scripts that call other tools, and the log hides how those were batched. ${LEFT_OUT}`,
+  merged: `The log puts some calls of separate responses together, so it hides how they were batched. ${LEFT_OUT}`,
+};
 
 export const isScriptOf = (agent: unknown, tool: string): boolean => codingAgentNamed(agent)?.scripts?.tool === tool;
 
@@ -43,15 +23,14 @@ export function intervalOf(startMs: number | null = null, endMs: number | null =
   return startMs !== null && endMs !== null && startMs <= endMs ? { startMs, endMs } : null;
 }
 
-/** One conversation at a time. Its latest response stays open until the next begins, because later lines add to it. */
-export class AgentSession {
-  latest: AgentResponse | undefined;
-  private before = { place: "", userText: "" };
-  private userText = "";
+/** A coding agent's conversation. It works out the times that the log implies, once a response is complete. */
+export class AgentSession extends LogConversation {
   /** When the agent last had something to send, which is when its next request starts. */
   private readyMs: number | null = null;
-
-  constructor(private readonly reading: LogFileContext) {}
+  /** When the latest result was logged. */
+  private answeredMs: number | null = null;
+  /** The calls of the latest response whose times the log has given, or has shown to be unknowable. */
+  private timed: ToolCall[] = [];
 
   ready(atMs: number | null): void {
     if (atMs !== null) this.readyMs = Math.max(atMs, this.readyMs ?? atMs);
@@ -59,62 +38,66 @@ export class AgentSession {
 
   userSaid(text: string, atMs: number | null): void {
     // A message with only an image is still a turn of the user's.
-    this.userText += `${this.userText && "\n\n"}${text.trim() || "(no text)"}`;
+    this.addUserText(text.trim() || "(no text)");
     this.ready(atMs);
   }
 
-  begin(response: AgentResponse, place: string): AgentResponse {
-    const previousEndMs = this.latest?.endMs ?? 0;
-    this.flush();
-    this.reading.found();
-    response.startMs ??= this.readyMs === null ? null : Math.max(this.readyMs, previousEndMs);
-    this.before = { place, userText: this.userText };
-    [this.latest, this.userText, this.readyMs] = [response, "", null];
-    return response;
+  /** Begins a response. Later lines may add to it. */
+  begin({ key, model = "", startMs, endMs, usage, stop }: ResponseStart, place: string): TranscriptStep {
+    const { readyMs, latest } = this;
+    this.settleLatest();
+    startMs ??= readyMs === null ? null : Math.max(readyMs, latest?.request.endMs ?? 0);
+    const step = this.addImpliedStep({ startMs, model }, place);
+    this.trace.response(step.request, { endMs, usage, stop });
+    step.key = key;
+    this.readyMs = null;
+    return step;
   }
 
-  call(id: unknown): AgentCall | undefined {
-    // Some servers give every call the same id.
-    return this.latest?.calls.find((call) => call.id === id && !call.result);
+  override addCall(request: ModelRequest, call: Call, readyMs: number | null = null): ToolCall {
+    if (request.stop === "end") this.trace.response(request, { stop: "tool_use" });
+    return super.addCall(request, call, readyMs);
   }
 
-  answer(call: AgentCall | undefined, content: string, isError: boolean, atMs: number | null): void {
+  hideBatching(call: Mutable<ToolCall>, why: keyof typeof HIDDEN_BATCHING): void {
+    call.indirect = true;
+    this.file.notes.add(HIDDEN_BATCHING[why]);
+  }
+
+  /** The latest response's call with this id that has no result yet. Some servers give every call the same id. */
+  openCall(id: unknown): ToolCall | undefined {
+    return this.latest?.request.calls.find((call) => call.id === id && !call.sentBack);
+  }
+
+  /** Gives a tool's own times. `null` means that they cannot be inferred either. Only the first word on a call counts. */
+  ran(call: ToolCall, times: Interval | null): void {
+    if (this.timed.includes(call)) return;
+    this.timed.push(call);
+    if (times) this.trace.tool(call, times);
+  }
+
+  answer(call: ToolCall | undefined, content: string, isError: boolean, atMs: number | null): void {
     this.ready(atMs);
-    if (call) [call.result, call.answeredMs] = [{ id: call.id, content, isError }, atMs];
+    if (!call) return;
+    this.answeredMs = atMs;
+    this.sendBack(call, { id: call.id, content, isError });
   }
 
   /** Whatever comes after this belongs to a new conversation. */
-  end(): void {
-    this.flush();
-    this.reading.conversations.close(this);
-    [this.userText, this.readyMs] = ["", null];
+  override close(): void {
+    this.settleLatest();
+    super.close();
+    this.readyMs = null;
   }
 
-  private flush(): void {
-    const { latest, reading } = this;
-    if (!latest) return;
-    this.latest = undefined;
-    if (latest.key && !reading.isNew(latest.key)) return;
-    const { model, endMs, usage, outputTokens, calls, isMerged, stop = calls.length ? "tool_use" : "end" } = latest;
-    const { place, userText } = this.before;
-    const conversation = reading.conversations.get(this, place);
-    conversation.userText(userText);
-    const request = conversation.impliedRequest(
-      { startMs: intervalOf(latest.startMs, endMs)?.startMs ?? null, model },
-      place,
-    );
-    conversation.response(request, { endMs, usage, outputTokens, stop });
-    for (const call of calls) {
-      if (call.isScript || isMerged) {
-        call.indirect = true;
-        reading.notes.add(isMerged ? MERGED_NOTE : SCRIPTS_NOTE);
-      }
-      const readyMs = call.readyMs ?? endMs;
-      const traced = conversation.addCall(request, call, readyMs);
-      // Calls that share a response may have waited for each other, so only a lone call's times can be inferred.
-      const ran = call.ran === undefined && calls.length === 1 ? intervalOf(readyMs, call.answeredMs) : call.ran;
-      if (ran) conversation.tool(traced, ran);
-      if (call.result) conversation.result(traced, call.result);
-    }
+  private settleLatest(): void {
+    const request = this.latest?.request;
+    if (!request) return;
+    request.startMs = intervalOf(request.startMs, request.endMs)?.startMs ?? null;
+    for (const call of request.calls as Mutable<ToolCall>[]) call.readyMs ??= request.endMs;
+    // Calls that share a response may have waited for each other, so only a lone call's times can be inferred.
+    const [lone, other] = request.calls;
+    if (lone && !other) this.ran(lone, intervalOf(lone.readyMs, this.answeredMs));
+    [this.timed, this.answeredMs] = [[], null];
   }
 }

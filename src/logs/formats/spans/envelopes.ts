@@ -37,9 +37,11 @@ function timesOf(start: unknown, duration: AnyJson): Pick<Span, "startMs" | "end
   return { startMs, endMs: startMs !== null && lengthMs >= 0 ? startMs + lengthMs : null };
 }
 
-function errorOf(status: unknown, message: unknown, attributes: Attributes = {}): string | null {
+function errorOf(status: unknown, message: unknown, attributes: Attributes = {}): Span["error"] {
   const type = asText(attributes["error.type"]);
-  return type || status === 2 || /error$/i.test(asText(status)) ? `${type || "an error"}: ${asText(message)}` : null;
+  return type || status === 2 || /error$/i.test(asText(status))
+    ? { type: type || "an error", message: asText(message) }
+    : null;
 }
 
 function eventsOf(events: unknown): SpanEvent[] {

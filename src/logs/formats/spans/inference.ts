@@ -1,4 +1,3 @@
-import type { Setting } from "../../../analysis/log/listener.js";
 import { TIER_ATTRIBUTES } from "../../../api/providers.js";
 import { parseArguments } from "../../../api/reading.js";
 import { wireOfResponse } from "../../../api/shape.js";
@@ -7,6 +6,7 @@ import { partsIn, textIn } from "../../../api/turns.js";
 import { type Usage, withTier } from "../../../api/usage.js";
 import type { Call, Part, Stop, Turn } from "../../../api/wire.js";
 import { type AnyJson, asText } from "../../../base/json.js";
+import type { Setting } from "../../../trace/transcript.js";
 import { CONVENTIONS, usageIn } from "./conventions.js";
 import { NOT_CAPTURED, resultText, turnsIn, unwrapped } from "./messages.js";
 import { type Span, structured } from "./span.js";

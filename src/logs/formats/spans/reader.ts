@@ -1,7 +1,7 @@
 import { tooLarge } from "../../../base/files.js";
 import type { AnyJson } from "../../../base/json.js";
 import { LIMITS } from "../../../base/limits.js";
-import type { LogConversation } from "../../conversation.js";
+import { LogConversation } from "../../conversation.js";
 import { type LogFileContext, type LogFormat, type LogReader, Unreadable } from "../../format.js";
 import { ENVELOPES, type Envelope, someSpan } from "./envelopes.js";
 import { executionOf, inferenceOf } from "./inference.js";
@@ -21,18 +21,21 @@ function addRequest(
   mayHaveCalls: boolean,
 ): void {
   const { span, usage, model, content } = linked;
-  conversation.setting(linked);
-  conversation.userText(linked.userText);
-  const request = conversation.impliedRequest({ startMs: span.startMs, model }, span.place);
+  conversation.setSetting(linked);
+  conversation.addUserText(linked.userText);
+  const step = conversation.addImpliedStep({ startMs: span.startMs, model }, span.place);
+  const { request } = step;
   const calls = content === "several" ? [] : linked.calls;
   const times = toolTimes({ ...linked, calls }, next);
   const hasCalls = calls.length > 0 || content === "several";
   const stop = (linked.stop ?? "end") === "end" && hasCalls ? "tool_use" : (linked.stop ?? "end");
-  if (span.error && !usage?.outputTokens && !hasCalls)
-    conversation.response(request, { stop: "rejected", detail: span.error, endMs: span.endMs });
-  else {
+  if (span.error && !usage?.outputTokens && !hasCalls) {
+    step.status = span.error.type;
+    const detail = `${span.error.type}: ${span.error.message}`;
+    conversation.trace.response(request, { stop: "rejected", detail, endMs: span.endMs });
+  } else {
     const hasUnlistedCalls = stop === "tool_use" && !calls.length;
-    conversation.response(request, {
+    conversation.trace.response(request, {
       usage,
       stop,
       hasUnlistedCalls,
@@ -44,11 +47,14 @@ function addRequest(
     const { id, name, input, run, sentBack } = linkedCall;
     const call = conversation.addCall(request, { id, name, input: input === NOT_CAPTURED ? {} : input }, null);
     const isError = Boolean(run?.span.error || sentBack?.isError);
-    conversation.tool(call, { ...times.get(linkedCall), outcome: isError ? "error" : run || sentBack ? "ok" : null });
+    conversation.trace.tool(call, {
+      ...times.get(linkedCall),
+      outcome: isError ? "error" : run || sentBack ? "ok" : null,
+    });
     // Without both its input and its result, nothing shows whether a call depended on another.
     if (input === NOT_CAPTURED) continue;
-    if (sentBack && sentBack.content !== NOT_CAPTURED) conversation.result(call, { ...sentBack, isError });
-    else if (run && run.result !== NOT_CAPTURED) conversation.resultText(call, run.result);
+    if (sentBack && sentBack.content !== NOT_CAPTURED) conversation.sendBack(call, { ...sentBack, isError });
+    else if (run && run.result !== NOT_CAPTURED) conversation.addResult(call, run.result);
   }
 }
 
@@ -91,6 +97,7 @@ class SpanReader implements LogReader {
     this.skipOpaqueAgents(nodes, scopesWithLoneTools);
     const hasToolSpans = nodes.some(({ operation }) => operation === "tool");
     for (const sequence of linker.conversations) {
+      const conversation = new LogConversation(reading);
       const last = sequence.findLast(({ span }) => !span.error);
       for (const [index, linked] of sequence.entries()) {
         const { span, content, stop } = linked;
@@ -99,12 +106,9 @@ class SpanReader implements LogReader {
         const isAnswer = linked === last && scopeOf(span, "agent") !== span.traceId;
         const mayHaveCalls = content === "hidden" && !stop && !hasToolSpans && !isAnswer;
         if (content === "several") reading.notes.add(SEVERAL_NOTE);
-        reading.attempt(place, () =>
-          addRequest(reading.conversations.get(sequence, place), linked, sequence[index + 1], mayHaveCalls),
-        );
+        reading.attempt(place, () => addRequest(conversation, linked, sequence[index + 1], mayHaveCalls));
       }
-      reading.conversations.close(sequence);
-      reading.found();
+      conversation.close();
     }
   }
 

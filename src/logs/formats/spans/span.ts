@@ -21,7 +21,7 @@ export interface Span {
   attributes: Attributes;
   events: SpanEvent[];
   /** What went wrong, if something did. */
-  error: string | null;
+  error: { type: string; message: string } | null;
 }
 
 /** An SDK that does not support structured values writes them as JSON text. */
