@@ -7,15 +7,12 @@ const CALLS = 12_000;
 const MAX_ADDED_US = 50;
 
 const signal = new AbortController().signal;
-const streamed = { __json_buf: "" };
 const WORK = {
   "one call at a time": [1, () => undefined],
   "batches of 8": [8, () => undefined],
   "one batch of 12,000": [CALLS, () => undefined],
   "Vercel's context": [8, (toolCallId, messages) => ({ toolCallId, messages, abortSignal: signal })],
-  "Anthropic's streamed context": [8, () => ({ toolUse: streamed })],
   "a timeout": [8, () => undefined, 60_000],
-  // Last, because it turns on async context tracking, which slows every promise on Node 20.
   "an MCP session": [8, () => ({ sessionId: "s", signal, sendNotification() {} })],
 };
 

@@ -1,5 +1,5 @@
 // The SDK's tool runner starts all of a response's calls at once. That is right for reads, and lets writes race.
-// With --fixed, one more line mends that.
+// With --fixed, scheduleTools mends that.
 import Anthropic from "@anthropic-ai/sdk";
 import { betaTool } from "@anthropic-ai/sdk/helpers/beta/json-schema";
 import { scheduleTools } from "abreast/tools";
@@ -10,7 +10,10 @@ const task = await taskFromEnvironment();
 let tools = task.tools.map(({ name, description = "", input_schema: inputSchema }) =>
   betaTool({ name, description, inputSchema, run: (input) => task.callTool(name, input) }),
 );
-if (process.argv.includes("--fixed")) tools = scheduleTools(tools, { writes: task.writeTools });
+// The runner tells a tool nothing of its conversation, so a server does this where each one starts.
+const conversationId = crypto.randomUUID();
+if (process.argv.includes("--fixed"))
+  tools = scheduleTools(tools, { writes: task.writeTools, conversation: () => conversationId });
 
 const answer = await new Anthropic().beta.messages.toolRunner({
   model: task.model,

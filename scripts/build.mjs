@@ -84,11 +84,7 @@ const [page, ...programs] = await Promise.all([
     entryPoints: ["src/tools.ts"],
     outdir: "dist/lib",
     bundle: true,
-    minify: true,
     format: "esm",
-    // Shortening the longest of its own property names keeps it under 10 kB.
-    mangleProps:
-      /^(invocation|runnable|effect|outcome|arrivals|overdue|schedule|responses|conversations|waiting|running|writing|undone|\w+(Batch|Calls|Writes|Overdue)|owner|owns|mayFollow|sleepUntil|hasFailed|batches|nested|mustWait|hasWaiting|isEndless|isFatal|onDrained|cancelReason|withSignal|settlesOnAbort)$/,
     platform: "neutral",
     target: "es2023",
     metafile: true,

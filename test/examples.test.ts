@@ -43,8 +43,3 @@ test("the vitest example passes", async () => {
   const { stdout } = await promisify(execFile)(bin("vitest"), args, { cwd: ROOT });
   expect(JSON.parse(stdout)).toMatchObject({ success: true, numPassedTests: 2 });
 });
-
-test("schedule_tools.py passes its own tests", async () => {
-  const { stderr } = await promisify(execFile)("python3", ["-B", join(ROOT, "test/schedule_tools_test.py")]);
-  expect(stderr).toMatch(/Ran [1-9]\d* tests.*\s+OK/);
-});

@@ -15,18 +15,29 @@ import { ROOT } from "./support/cli.js";
 const codeIn = (text) => [...text.matchAll(/`([^`]+)`/g)].map(([, code]) => code);
 const ROWS = [...JAVASCRIPT_FRAMEWORKS, ...PYTHON_FRAMEWORKS];
 
+/** `more` holds the option that only some agents add. */
 function sourceOf({ agent }) {
   const [file, loop] = agent.split(" ");
   const files = loop ? [file, `javascript/${loop}.ts`] : [file];
-  return files.map((each) => readFileSync(join(ROOT, "bench/frameworks", each), "utf8")).join();
+  return files
+    .map((each) => readFileSync(join(ROOT, "bench/frameworks", each), "utf8"))
+    .join()
+    .replace(", ...more", "");
 }
 
-it.each(FRAMEWORKS)("prints for $id only code that its agent on the scoreboard runs", ({ id, fixes }) => {
-  const source = sourceOf(ROWS.find((row) => row.id === (id === "python" ? "strands" : id)));
-  const spans = Object.values(fixes).flatMap(codeIn);
-  expect(spans.length).toBeGreaterThan(0);
-  for (const code of spans) expect(source).toContain(code);
-});
+const NAMED = "conversation: () => conversationId";
+
+it.each(FRAMEWORKS.filter(({ id }) => id !== "google-adk-typescript"))(
+  "prints for $id only code that its agent on the scoreboard runs",
+  ({ id, fixes }) => {
+    const source = sourceOf(ROWS.find((row) => row.id === (id === "python" ? "anthropic-python" : id)));
+    const spans = Object.values(fixes)
+      .flatMap(codeIn)
+      .flatMap((code) => (code.includes(NAMED) ? [code.replace(`, ${NAMED}`, ""), NAMED] : code));
+    expect(spans.length).toBeGreaterThan(0);
+    for (const code of spans) expect(source).toContain(code);
+  },
+);
 
 it.each(ROWS)("shows on the scoreboard only code that $id runs", (row) => {
   for (const code of codeIn(row.fix)) expect(sourceOf(row)).toContain(code);
@@ -46,9 +57,31 @@ it.each([
   ["langchain-anthropic/1.9.3", undefined, "langgraph-python"],
   ["pydantic-ai/2.85.0", undefined, "pydantic-ai"],
   ["google-genai-sdk/3.12.0 gl-python/3.11.7 google-adk/2.17.1 gl-python/3.11.7", undefined, "google-adk"],
+  [
+    "google-genai-sdk/2.32.0 gl-node/v24.24.0 google-adk/2.0.0 gl-typescript/v24.24.0",
+    undefined,
+    "google-adk-typescript",
+  ],
+  ["aws-sdk-js/3.1199.0 ua/2.1 lang/js strands-agents-ts-sdk", undefined, "strands-typescript"],
+  ["Boto3/1.42.0 lang/python#3.11.7 Botocore/1.42.0 strands-agents", undefined, "strands"],
   [undefined, undefined, undefined],
 ])("knows %s with the helper %s as %s", (agent, helper, id) => {
   expect(frameworkOf({ "user-agent": agent, "x-stainless-helper": helper })).toBe(id);
+});
+
+it.each(["google-adk-typescript", "strands-typescript"])("gives %s no Python", (id) => {
+  expect(frameworkFix(id, "race")).toBeDefined();
+  for (const fault of ["race", "serial", "limit"])
+    expect(frameworkFix(id, fault) ?? "").not.toMatch(/pip|schedule_tools/);
+});
+
+it.each([
+  ["anthropic", NAMED],
+  [undefined, NAMED],
+  ["python", "with conversation():"],
+  ["anthropic-python", "with conversation():"],
+])("has %s name the conversation, since its tools are told none", (id, code) => {
+  expect(frameworkFix(id, "race")).toContain(code);
 });
 
 it("writes a tool's name into a fix as a string, whatever it holds", () => {
@@ -120,7 +153,8 @@ it.each(Object.keys(RUNNERS))("gives %s a line that mends it", async (runner) =>
   const { fix } = findings.find(({ kind }) => kind === "over-limit");
   expect(fix).toContain(`Give ${runner.split(",")[0]} `);
   const [code] = codeIn(fix);
-  expect(code).toBe('scheduleTools(tools, { writes: ["pay", "mail"], maxConcurrency: 2 })');
-  const printed = new Function("scheduleTools", "tools", `return ${code}`);
-  expect(await findingsWith((tools) => printed(scheduleTools, tools), ["b", "pay"])).toEqual([]);
+  const more = runner.startsWith("toolRunner") ? `, ${NAMED}` : "";
+  expect(code).toBe(`scheduleTools(tools, { writes: ["pay", "mail"], maxConcurrency: 2${more} })`);
+  const printed = new Function("scheduleTools", "tools", "conversationId", `return ${code}`);
+  expect(await findingsWith((tools) => printed(scheduleTools, tools, "Ada"), ["b", "pay"])).toEqual([]);
 });

@@ -3,9 +3,8 @@ import { readFileSync } from "node:fs";
 import { runInNewContext } from "node:vm";
 import fc from "fast-check";
 import { afterEach, beforeEach, describe, expect, it, vi } from "vitest";
-// The bundle, because its property names are shortened.
-import { scheduleTools } from "../dist/lib/tools.js";
 import { executeCalls } from "../src/index.js";
+import { scheduleTools, timeoutSignal } from "../src/tools.js";
 
 beforeEach(() => void vi.useFakeTimers({ now: 0, toFake: ["setTimeout", "clearTimeout", "Date", "performance"] }));
 afterEach(() => void vi.useRealTimers());
@@ -30,18 +29,19 @@ function rig(options = {}) {
   return { ran, work, tools: scheduleTools({ r: work, w: work }, { writes: ["w"], ...options }) };
 }
 
+/** Makes every call one conversation's. */
+const ONE = { conversation: () => "Ada" };
 const mcpContext = (sessionId, signal = new AbortController().signal) => ({ sessionId, signal, sendNotification() {} });
+const SKIPPED = "! Not executed: the earlier call to w failed.";
 
-/** How frameworks start the calls of a response. Each gives the time between starts, and a conversation's contexts. */
+/** How frameworks name a conversation. Each gives a conversation's responses, which give each call's context. */
 const STYLES = {
-  "at once": [0, () => () => () => undefined],
-  "with the step's messages": [
-    0.001,
+  "with the user's own id": (user) => () => () => ({ user }),
+  "with the step's messages":
     () =>
-      (messages = [{}]) =>
-      (toolCallId) => ({ toolCallId, messages }),
-  ],
-  "over an MCP session": [0.001, (name) => () => () => mcpContext(name)],
+    (messages = [{}]) =>
+    (toolCallId) => ({ toolCallId, messages }),
+  "with the run's id": (runId) => () => (toolCallId) => ({ runId, agent: { toolCallId } }),
 };
 
 const call = fc.record({
@@ -58,15 +58,15 @@ const conversations = fc.array(
   },
 );
 
-it.each(Object.keys(STYLES))("keeps the rules in interleaved conversations whose calls start %s", async (style) => {
-  const [isStaggered, contextsOf] = STYLES[style];
+it.each(Object.keys(STYLES))("keeps the rules in interleaved conversations that are named %s", async (style) => {
+  const contextsOf = STYLES[style];
   const limits = fc.constantFrom(undefined, 1, 2, 4);
   await fc.assert(
-    fc.asyncProperty(conversations, limits, async (drawn, maxConcurrency) => {
+    fc.asyncProperty(conversations, limits, fc.boolean(), async (drawn, maxConcurrency, isStaggered) => {
       const all = drawn.map((batches, c) =>
         batches.map((calls, b) => calls.map((each, k) => ({ ...each, id: `${c}.${b}.${k}`, ms: each.ms * 100 + k }))),
       );
-      const { ran, tools } = rig({ maxConcurrency, resource: "path" });
+      const { ran, tools } = rig({ maxConcurrency, resource: "path", conversation: (_input, { user }) => user });
       const starts = {};
       const converse = async (batches, index) => {
         const responses = contextsOf(`session ${index}`);
@@ -94,9 +94,11 @@ it.each(Object.keys(STYLES))("keeps the rules in interleaved conversations whose
         const timesIn = (log, from) => calls.map(({ id }) => log[id]?.map((ms) => ms - from));
         const [actual, builtIn] = [timesIn(ran, starts[calls[0].id]), timesIn(alone.ran, origin)];
         expect(actual.map(Boolean)).toEqual(builtIn.map(Boolean));
-        // Over MCP a failed write keeps its slot for a moment. A staggered start may itself take a millisecond.
-        if (!isStaggered) expect(actual).toEqual(builtIn);
-        else if (!(style.includes("MCP") && calls.some(({ name, fails }) => name === "w" && fails)))
+        // Where the response is not named, a failed write keeps its slot for a moment.
+        const isHeld = !style.includes("step") && calls.some(({ name, fails }) => name === "w" && fails);
+        if (!isHeld && !isStaggered) expect(actual).toEqual(builtIn);
+        // A staggered start may itself take a millisecond.
+        else if (!isHeld)
           for (const [k, times] of actual.entries()) if (times) expect(times[0] - builtIn[k][0]).toBeLessThan(8);
 
         for (const [k, later] of calls.entries()) {
@@ -118,22 +120,45 @@ it.each(Object.keys(STYLES))("keeps the rules in interleaved conversations whose
 
 describe("a failed write", () => {
   it("stops the rest of its batch, even if it fails at once, and not the next batch", async () => {
-    const { tools } = rig();
+    const { tools } = rig(ONE);
     const first = [tools.w({ id: "a", ms: 0, fails: true }), tools.w({ id: "b" }), tools.r({ id: "c" })];
     const next = Promise.allSettled(first).then(() => tools.w({ id: "d" }));
-    const skipped = "! Not executed: the earlier call to w failed.";
-    expect(await settle([...first, next])).toEqual(["! a broke", skipped, skipped, "d"]);
+    expect(await settle([...first, next])).toEqual(["! a broke", SKIPPED, SKIPPED, "d"]);
+  });
+
+  const shutdown = new AbortController().signal;
+  it.each([
+    ["plain functions", () => []],
+    ["Anthropic's runner, with one signal for all", () => [{ toolUse: { __json_buf: "" }, signal: shutdown }]],
+    ["one MCP client for all", () => [mcpContext("shared")]],
+    ["Mastra, with the AI SDK's tools", () => [{ toolCallId: "1", messages: [{}], getMessages() {} }]],
+  ])("stops nothing if it may be another user's, and still takes its turn: %s", async (_name, rest) => {
+    const { tools, ran } = rig();
+    const calls = [tools.w({ id: "a", fails: true }, ...rest()), tools.w({ id: "b" }, ...rest())];
+    calls.push(sleep(2).then(() => tools.w({ id: "late" }, ...rest())));
+    expect(await settle(calls)).toEqual(["! a broke", "b", "late"]);
+    expect(ran).toEqual({ a: [0, 100], b: [100, 200], late: [200, 300] });
   });
 
   it.each([
     [{ isError: true }, undefined],
     [{ status: "error", tool_call_id: "1" }, undefined],
+    [{ status: "error", toolUseId: "1" }, undefined],
     ["An error occurred while running the tool. Please try again.", undefined],
     [{ ok: false }, (result) => result.ok === false],
   ])("may be the result %j", async (returns, failed) => {
-    const { tools, ran } = rig({ failed });
-    expect((await settle([tools.w({ id: "a", returns }), tools.w({ id: "b" })]))[0]).toEqual(returns);
-    expect(ran.b).toBeUndefined();
+    const { tools } = rig({ ...ONE, failed });
+    expect(await settle([tools.w({ id: "a", returns }), tools.w({ id: "b" })])).toEqual([returns, SKIPPED]);
+  });
+
+  it("is not shown by a `failed` that throws, or by the promise of an async one", async () => {
+    const warn = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
+    for (const failed of [(result) => result.status.code > 399, async () => false]) {
+      const { tools } = rig({ ...ONE, failed });
+      expect(await settle([tools.w({ id: "a" }), tools.w({ id: "b" })])).toEqual(["a", "b"]);
+    }
+    expect(warn.mock.calls).toEqual(Array(2).fill([expect.stringContaining("threw on a result of w")]));
+    warn.mockRestore();
   });
 
   it("stops a call of its response that streams in later, but not a retry or the next response", async () => {
@@ -142,29 +167,24 @@ describe("a failed write", () => {
     const at = (ms, id, toolCallId) => sleep(ms).then(() => tools.w({ id, fails: !ms }, { toolCallId, messages }));
     const calls = [at(0, "a", "1"), at(500, "b", "2"), at(600, "retry", "1"), at(900, "c", "3")];
     setTimeout(() => messages.push({}), 800);
-    expect(await settle(calls)).toEqual(["! a broke", expect.stringContaining("Not executed"), "retry", "c"]);
+    expect(await settle(calls)).toEqual(["! a broke", SKIPPED, "retry", "c"]);
   });
 
-  it("stops an MCP call sent just after it, but not one sent after its answer while the session is busy", async () => {
-    const { tools } = rig({ resource: "path" });
-    const slow = tools.r({ id: "slow", ms: 900, path: "other" }, mcpContext());
-    const failing = tools.w({ id: "a", ms: 0, fails: true, path: "x" }, mcpContext());
-    const close = sleep(5).then(() => tools.w({ id: "b", path: "x" }, mcpContext()));
-    const next = close.catch(() => tools.w({ id: "c", path: "x" }, mcpContext()));
-    expect(await settle([slow, failing, close, next])).toEqual([
-      "slow",
-      "! a broke",
-      expect.stringContaining("Not executed"),
-      "c",
-    ]);
+  it("stops a call sent just after it, but not one sent after its answer while the conversation is busy", async () => {
+    const { tools } = rig({ ...ONE, resource: "path" });
+    const slow = tools.r({ id: "slow", ms: 900, path: "other" });
+    const failing = tools.w({ id: "a", ms: 0, fails: true, path: "x" });
+    const close = sleep(5).then(() => tools.w({ id: "b", path: "x" }));
+    const next = close.catch(() => tools.w({ id: "c", path: "x" }));
+    expect(await settle([slow, failing, close, next])).toEqual(["slow", "! a broke", SKIPPED, "c"]);
   });
 });
 
 describe("a timeout", () => {
   it("counts from the call's turn, and aborts its signal", async () => {
     const abortedAt = [];
-    const w = ({ ms }, { signal }) => {
-      signal.addEventListener("abort", () => abortedAt.push(Date.now()));
+    const w = ({ ms }) => {
+      timeoutSignal().addEventListener("abort", () => abortedAt.push(Date.now()));
       return sleep(ms).then(() => "done");
     };
     const tools = scheduleTools({ w }, { writes: ["w"], timeoutMs: 100 });
@@ -173,25 +193,72 @@ describe("a timeout", () => {
     expect(abortedAt).toEqual([280]);
   });
 
-  it("adds no field to an argument that is data", async () => {
-    const { save } = scheduleTools({ save: (id, fields) => JSON.stringify([id, fields]) }, { timeoutMs: 100 });
-    expect(await settle([save("a", { title: "b" })])).toEqual(['["a",{"title":"b"}]']);
+  it("leaves a tool the very arguments that it was called with", async () => {
+    const { echo } = scheduleTools({ echo: (...args) => args }, { timeoutMs: 100 });
+    for (const args of [[{}], ["id", new Map()], [{}, { title: "b" }], [{}, mcpContext("s")]]) {
+      const [seen] = await settle([echo(...args)]);
+      expect(seen.map((each, index) => each === args[index])).toEqual(args.map(() => true));
+    }
   });
 
   it("lets later reads run beside a write that goes on, but no write to its resource", async () => {
-    const { tools, ran } = rig({ timeoutMs: 200, resource: "path" });
-    const later = (name, id, path) => sleep(250).then(() => tools[name]({ id, path }, mcpContext(id)));
+    const { tools, ran } = rig({ ...ONE, timeoutMs: 200, resource: "path" });
+    const later = (name, id, path) => sleep(300).then(() => tools[name]({ id, path }));
     const first = tools.w({ id: "a", ms: 1000, path: "x" });
     await settle([first, later("r", "b", "x"), later("w", "c", "x"), later("w", "d", "y")]);
-    expect(ran).toEqual({ a: [0, 1000], b: [250, 350], c: [1000, 1100], d: [250, 350] });
+    expect(ran).toEqual({ a: [0, 1000], b: [300, 400], c: [1000, 1100], d: [300, 400] });
   });
 
-  it("refuses a write, in the end, if the one before it never stops", async () => {
-    const { tools, ran } = rig({ timeoutMs: 200 });
-    const second = tools.w({ id: "a", ms: 60_000 }).catch(() => tools.w({ id: "b" }));
-    expect(await settle([second])).toEqual(["! Not executed: an earlier call to w timed out, and is still running."]);
-    expect(ran.b).toBeUndefined();
+  it("in the end refuses the writes of a conversation whose write never stops, and no other's", async () => {
+    const { tools, ran } = rig({ timeoutMs: 200, conversation: ({ user }) => user });
+    const first = tools.w({ user: "Ada", id: "a", ms: 60_000 });
+    const next = (user) => first.catch(() => tools.w({ user, id: user }));
+    expect(await settle([next("Ada"), next("Bo")])).toEqual([
+      "! Not executed: an earlier call to w timed out, and is still running.",
+      "Bo",
+    ]);
+    expect(ran).toEqual({ a: [0, 60_000], Bo: [250, 350] });
   });
+
+  it("gives up a write that never stops after five more seconds, where conversations are unknown", async () => {
+    const { tools, ran } = rig({ timeoutMs: 200 });
+    const calls = [tools.w({ id: "a", ms: 60_000 }), tools.w({ id: "b" }), tools.w({ id: "c" })];
+    expect(await settle(calls)).toEqual(["! Timed out after 200 ms.", "b", "c"]);
+    expect([ran.b, ran.c]).toEqual([
+      [5200, 5300],
+      [5300, 5400],
+    ]);
+  });
+});
+
+it("keeps a write of a later step behind one that still runs, and no other user's", async () => {
+  const { tools, ran } = rig();
+  const prompt = { role: "user", content: "The same object for every user." };
+  const input = { id: "first" };
+  const asked = { role: "assistant", content: [{ type: "tool-call", toolCallId: "1", input }] };
+  const later = (id, messages) => sleep(10).then(() => tools.w({ id }, { toolCallId: "1", messages }));
+  const first = tools.w(input, { toolCallId: "1", messages: [prompt] });
+  await settle([first, later("next", [prompt, asked]), later("other", [prompt])]);
+  expect(ran).toEqual({ first: [0, 100], next: [100, 200], other: [10, 110] });
+});
+
+it("gives each MCP session a queue", async () => {
+  const { tools, ran } = rig();
+  await settle(["a1", "a2", "b1"].map((id) => tools.w({ id }, mcpContext(id[0]))));
+  expect(ran).toEqual({ a1: [0, 100], a2: [100, 200], b1: [0, 100] });
+});
+
+it("stops the calls behind a write that is cancelled while it waits, and not those before it", async () => {
+  const { tools } = rig({ ...ONE, maxConcurrency: 1 });
+  const signal = AbortSignal.abort(new Error("stopped"));
+  const calls = [tools.r({ id: "a" }), tools.r({ id: "b" })];
+  calls.push(sleep(1).then(() => tools.w({ id: "c" }, { signal })));
+  const controller = new AbortController();
+  calls.push(sleep(2).then(() => tools.w({ id: "d" }, { signal: controller.signal })));
+  calls.push(sleep(3).then(() => tools.w({ id: "e" })));
+  setTimeout(() => controller.abort(new Error("stopped")), 4);
+  const cancelled = "! Not executed: the earlier call to w was cancelled.";
+  expect(await settle(calls)).toEqual(["a", "b", "! stopped", "! stopped", cancelled]);
 });
 
 it.each([undefined, 5000])(
@@ -229,6 +296,40 @@ it.each([
     expect(await settle([tools.delegate({}, contextOf())])).toEqual(["a,b"]);
     expect(ran.b[0]).toBe(ran.a[1]);
   }
+});
+
+it("does not deadlock if a write calls a sibling with a new id in its own step", async () => {
+  const { work } = rig();
+  const delegate = (_input, context) => tools.w({ id: "a" }, { ...context, toolCallId: "2" });
+  const tools = scheduleTools({ delegate, w: work }, { writes: ["delegate", "w"] });
+  expect(await settle([tools.delegate({}, { toolCallId: "1", messages: [{}] })])).toEqual(["a"]);
+});
+
+it("keeps apart the writes that tools make, even if they are reads or do not wait", async () => {
+  const { work, ran } = rig();
+  const start = ({ id }) => void tools.w({ id });
+  const afterwards = () => void setTimeout(() => tools.w({ id: "d" }), 250);
+  const tools = scheduleTools({ start, afterwards, w: work }, { ...ONE, writes: ["w"] });
+  await settle([tools.afterwards(), tools.start({ id: "a" }), tools.start({ id: "b" }), tools.w({ id: "c" })]);
+  expect(ran).toEqual({ a: [0, 100], b: [100, 200], c: [200, 300], d: [300, 400] });
+});
+
+it("orders the tools of Strands, which its agent runs through `stream`", async () => {
+  const { work, ran } = rig();
+  async function* events({ toolUse }) {
+    yield "working";
+    return { status: "success", toolUseId: "1", content: await work(toolUse.input) };
+  }
+  const [w] = scheduleTools([{ name: "w", toolSpec: {}, invoke() {}, stream: (context) => events(context) }], {
+    writes: ["w"],
+  });
+  const [ada, bo] = [{}, {}];
+  const run = async (id, agent) => {
+    const stream = w.stream({ toolUse: { input: { id } }, agent, interrupt() {} });
+    return [(await stream.next()).value, (await stream.next()).value.content].join();
+  };
+  expect(await settle([run("a", ada), run("b", ada), run("c", bo)])).toEqual(["working,a", "working,b", "working,c"]);
+  expect(ran).toEqual({ a: [0, 100], b: [100, 200], c: [0, 100] });
 });
 
 it("orders the calls of a loop that names its conversations", async () => {
@@ -336,6 +437,7 @@ it.each([
   [{ resource: { edit: "path" } }, 'resource names "edit"'],
   [{ writes: "w" }, "writes is w. Give a list"],
   [{ write: ["w"] }, 'scheduleTools has no option "write"'],
+  [{ conversation: "id" }, "conversation is id. Give a function"],
   [{ maxConcurrency: 0 }, "maxConcurrency is 0. Give 1 or more."],
   [{ timeoutMs: Infinity }, "timeoutMs is Infinity"],
 ])("refuses %j", (options, message) => {
@@ -347,12 +449,36 @@ it("refuses what is not a list or record of tools", () => {
     expect(() => scheduleTools(tools)).toThrow("takes a list or a plain record");
 });
 
-it("is one file of under 10 kB, which runs without Node's globals", async () => {
+it.each([
+  [{ name: "own", perform() {} }, "own"],
+  [{ name: "adk", execute() {}, runAsync() {} }, "adk"],
+  [{ name: "agent", invoke() {}, stream() {} }, "agent"],
+  [{ name: "both", run() {}, execute() {} }, "both"],
+  [
+    new (class McpClient {
+      listTools() {}
+    })(),
+    "0",
+  ],
+  [[{ name: "nested", run() {} }], "0"],
+])("refuses a tool whose function it cannot be sure of: %#", (tool, name) => {
+  expect(() => scheduleTools([tool])).toThrow(`cannot tell which function runs the tool "${name}"`);
+});
+
+it("passes on a tool of the AI SDK that the browser runs", () => {
+  const ask = { inputSchema: () => ({}), onInputStart() {}, needsApproval: () => true };
+  expect(scheduleTools({ ask }).ask).toBe(ask);
+});
+
+it("refuses a conversation that is a promise, which would be a new one for each call", async () => {
+  const { tools } = rig({ conversation: async () => "Ada" });
+  await expect(tools.w({ id: "a" })).rejects.toThrow("conversation returned a promise");
+});
+
+it("is one file, which runs without Node's globals", async () => {
   const source = readFileSync("dist/lib/tools.js", "utf8");
-  expect(Buffer.byteLength(source)).toBeLessThan(10_000);
-  expect(source).not.toMatch(/\bimport\b|\brequire\(|node:/);
-  const script = source.replace(/export\{(\w+) as scheduleTools\};?/, "$1");
-  const inBrowser = runInNewContext(script, { AbortController, AbortSignal, performance, setTimeout, clearTimeout });
+  const script = source.replace(/^export \{[^}]*\};/m, "scheduleTools");
+  const inBrowser = runInNewContext(script, { AbortController, AbortSignal, setTimeout, clearTimeout });
   const { work, ran } = rig();
   const { w } = inBrowser({ w: work }, { writes: ["w"], timeoutMs: 500 });
   await settle(["a", "b"].map((id) => w({ id }, mcpContext())));

@@ -6,7 +6,7 @@ import type { Framework } from "./framework.ts";
 /** Where install.sh puts each framework, and how to start its agent. */
 
 const HERE = import.meta.dirname;
-const PYTHON = join(HERE, ".venv/bin/python");
+export const PYTHON = join(HERE, ".venv/bin/python");
 export const CLIENT_MODULES = join(HERE, "../clients/node_modules");
 
 export const askPython = (expression: string): string =>

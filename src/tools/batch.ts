@@ -13,8 +13,6 @@ export interface RunnableCall {
   timeoutMs?: number;
   /** If it throws, the call has failed. */
   run(signal?: AbortSignal): Promise<ToolOutput> | ToolOutput;
-  /** Takes the result as soon as there is one, in place of the list that `finish` returns. */
-  onEnd?(output: ToolOutput): void;
 }
 
 export interface ToolOutput {
@@ -67,17 +65,15 @@ interface Queued extends Access {
 export class Batch {
   private readonly schedule: Schedule<Queued>;
   private readonly done: TimedToolOutput[] = [];
-  /** The writes that failed or were skipped, each with the reason to give for the calls before `index` that it stops. */
-  private undone: { write: Access; reason: string; index: number }[] = [];
+  /** The writes that failed or were skipped, each with the reason to give for the calls that it stops. */
+  private readonly undone: { write: Access; reason: string }[] = [];
   private added = 0;
   private cancelReason: string | undefined;
   private onDrained: ((done: TimedToolOutput[]) => void) | undefined;
 
-  /** `isEndless`: the calls of later responses are added too, so a failure stops only the calls that are waiting. */
   constructor(
     private readonly clock: Clock,
     limit: number,
-    readonly isEndless = false,
   ) {
     this.schedule = new Schedule(limit);
     this.schedule.holdsWrites = true;
@@ -91,14 +87,14 @@ export class Batch {
   /** Call this when the response has ended. It returns one result for each call, in order. */
   finish(): Promise<TimedToolOutput[]> {
     return new Promise((resolve) => {
-      this.release(resolve);
+      this.onDrained = resolve;
+      this.release();
       this.startReadyCalls();
     });
   }
 
-  /** Lets writes start, although more calls may come. `onDrained` is called whenever none is left. */
-  release(onDrained?: (done: TimedToolOutput[]) => void): void {
-    this.onDrained = onDrained;
+  /** Lets writes start, although more calls may come. */
+  release(): void {
     this.schedule.holdsWrites = false;
   }
 
@@ -110,7 +106,7 @@ export class Batch {
   private startReadyCalls(): void {
     const { schedule } = this;
     for (let call = schedule.start(); call; call = schedule.start()) {
-      const cause = this.undone.find(({ write, index }) => call.index < index && conflicts(write, call));
+      const cause = this.undone.find(({ write }) => conflicts(write, call));
       const reason = this.cancelReason ?? cause?.reason;
       if (reason === undefined) {
         void this.run(call);
@@ -119,7 +115,6 @@ export class Batch {
       const content = `${NOT_EXECUTED}: ${reason}.`;
       this.end(call, { outcome: "skipped", content, startMs: null, endMs: null }, reason);
     }
-    if (this.isEndless && !schedule.hasWaiting) this.undone = [];
     if (schedule.isIdle) this.onDrained?.(this.done);
   }
 
@@ -132,10 +127,8 @@ export class Batch {
   }
 
   private end(call: Queued, output: TimedToolOutput, whyUndone: string | undefined): void {
-    if (call.runnable.onEnd) call.runnable.onEnd(output);
-    else this.done[call.index] = output;
-    if (whyUndone !== undefined && call.effect === "write")
-      this.undone.push({ write: call, reason: whyUndone, index: this.isEndless ? this.added : Infinity });
+    this.done[call.index] = output;
+    if (whyUndone !== undefined && call.effect === "write") this.undone.push({ write: call, reason: whyUndone });
     this.schedule.end(call);
   }
 }

@@ -41,10 +41,6 @@ export class Schedule<Call extends Access> {
     return this.running.size === 0;
   }
 
-  get hasWaiting(): boolean {
-    return this.first < this.waiting.length;
-  }
-
   add(call: Call): void {
     this.waiting.push(call);
   }

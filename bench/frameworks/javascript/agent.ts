@@ -13,5 +13,6 @@ await loop({
   ...task,
   mode,
   isFixed: values.fixed,
-  fix: (tools) => (values.fixed ? scheduleTools(tools, { writes: WRITES, maxConcurrency: LIMIT }) : tools),
+  fix: (tools, more) =>
+    values.fixed ? scheduleTools(tools, { writes: WRITES, maxConcurrency: LIMIT, ...more }) : tools,
 })();

@@ -1,6 +1,7 @@
 import type { Cause, Framework } from "../framework.ts";
 
 const SCHEDULE = "`scheduleTools(tools, { writes: WRITES, maxConcurrency: LIMIT })`";
+const FOR_EACH_RUNNER = `${SCHEDULE} with \`conversation: () => conversationId\`, where each conversation starts`;
 
 /** The cause of the failures of a loop that starts every call at once. */
 const races = (file: string, code: string, why: string): Cause => ({
@@ -30,12 +31,20 @@ const vercel = races(
 );
 
 export const JAVASCRIPT_FRAMEWORKS: Framework[] = [
-  row("anthropic", "Anthropic SDK tool runner", "@anthropic-ai/sdk", [
-    races(RUNNER, "const toolResults = await Promise.all(", "One `Promise.all` starts every call."),
-  ]),
-  row("anthropic eager", "Anthropic SDK tool runner, eager", "@anthropic-ai/sdk", [
-    races(RUNNER, "const result = runToolCall(", "With `runToolsEagerly`, each call starts as it streams in."),
-  ]),
+  row(
+    "anthropic",
+    "Anthropic SDK tool runner",
+    "@anthropic-ai/sdk",
+    [races(RUNNER, "const toolResults = await Promise.all(", "One `Promise.all` starts every call.")],
+    { fix: FOR_EACH_RUNNER },
+  ),
+  row(
+    "anthropic eager",
+    "Anthropic SDK tool runner, eager",
+    "@anthropic-ai/sdk",
+    [races(RUNNER, "const result = runToolCall(", "With `runToolsEagerly`, each call starts as it streams in.")],
+    { fix: FOR_EACH_RUNNER },
+  ),
   row(
     "openai",
     "OpenAI `runTools`",
@@ -103,11 +112,30 @@ export const JAVASCRIPT_FRAMEWORKS: Framework[] = [
       "Up to ten calls run at once, whether they read or write.",
     ),
   ]),
-  row("mcp-server", "MCP server, sent all calls at once", "@modelcontextprotocol/server", [
-    races(
-      "dist/src-Bhyim4Xz.mjs",
-      "Promise.resolve().then(() => handler(request, ctx))",
-      "Each request's handler starts when the request arrives.",
-    ),
-  ]),
+  row(
+    "strands",
+    "Strands Agents",
+    "@strands-agents/sdk",
+    [
+      races(
+        "dist/src/tools/executors/concurrent.js",
+        "pendingSteps.set(index, takeNextStep(index));",
+        "The default executor starts every call at once.",
+      ),
+    ],
+    { id: "strands-typescript" },
+  ),
+  row(
+    "mcp-server",
+    "MCP server, sent all calls at once",
+    "@modelcontextprotocol/server",
+    [
+      races(
+        "dist/src-Bhyim4Xz.mjs",
+        "Promise.resolve().then(() => handler(request, ctx))",
+        "Each request's handler starts when the request arrives.",
+      ),
+    ],
+    { fix: `${SCHEDULE} with \`conversation: (_input, context) => context.sessionId\`` },
+  ),
 ];

@@ -8,21 +8,20 @@ import * as z from "zod";
 import { converse } from "../../../examples/loop.ts";
 import type { Loop } from "./loop.ts";
 
-type Context = Partial<ServerContext> & { signal?: AbortSignal };
-
 export const loop: Loop = (setting) => {
-  const { tools, callTool, fix, mode } = setting;
+  const { tools, callTool, fix, hook, mode } = setting;
   const handlers = fix(
     Object.fromEntries(
       tools.map(({ name }) => [
         name,
-        async (input: unknown, { mcpReq, signal }: Context) => ({
-          content: [{ type: "text" as const, text: await callTool(name, input, mcpReq?.signal ?? signal) }],
+        async (input: unknown, _context: ServerContext) => ({
+          content: [{ type: "text" as const, text: await callTool(name, input) }],
         }),
       ]),
     ),
+    { conversation: (_input, context) => context.sessionId },
   );
-  return async () => {
+  return async (signal) => {
     const info = { name: "bench", version: "1.0.0" };
     // For these calls, version 1 of the SDK has the same interface.
     const server = mode === "v1" ? (new OldMcpServer(info) as unknown as McpServer) : new McpServer(info);
@@ -35,8 +34,10 @@ export const loop: Loop = (setting) => {
     return converse(new Anthropic({ openTelemetry: false }), setting, (calls) =>
       Promise.all(
         calls.map(async ({ id, name, input }) => {
+          await hook?.();
+          signal?.throwIfAborted();
           const { content, isError = false } = await client
-            .callTool({ name, arguments: input as Record<string, unknown> })
+            .callTool({ name, arguments: input as Record<string, unknown> }, { signal })
             .catch((error) => ({ content: [{ text: String(error) }], isError: true }));
           return { id, isError, content: content.map((part) => ("text" in part ? part.text : "")).join("") };
         }),

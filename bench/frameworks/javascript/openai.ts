@@ -1,7 +1,7 @@
 import OpenAI from "openai";
 import type { Loop } from "./loop.ts";
 
-export const loop: Loop = ({ tools: definitions, callTool, fix, model, prompt, system }) => {
+export const loop: Loop = ({ tools: definitions, callTool, fix, hook, model, prompt, system, mode }) => {
   const tools = fix(
     definitions.map(({ name, description = "", input_schema: parameters }) => ({
       type: "function" as const,
@@ -9,13 +9,20 @@ export const loop: Loop = ({ tools: definitions, callTool, fix, model, prompt, s
         name,
         description,
         parameters,
-        parse: (text: string) => JSON.parse(text || "{}"),
+        parse: async (text: string) => {
+          await hook?.();
+          return JSON.parse(text || "{}");
+        },
         function: (input: object) => callTool(name, input),
       },
     })),
   );
   const instructions = system ? [{ role: "developer" as const, content: system }] : [];
   const { completions } = new OpenAI().chat;
-  return () =>
-    completions.runTools({ model, tools, messages: [...instructions, { role: "user", content: prompt }] }).done();
+  const request = { model, tools, messages: [...instructions, { role: "user" as const, content: prompt }] };
+  return (signal) =>
+    (mode === "stream"
+      ? completions.runTools({ ...request, stream: true }, { signal })
+      : completions.runTools(request, { signal })
+    ).done();
 };

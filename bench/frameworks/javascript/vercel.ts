@@ -3,7 +3,7 @@ import { openai } from "@ai-sdk/openai";
 import { generateText, isStepCount, jsonSchema, streamText, tool } from "ai";
 import type { Loop } from "./loop.ts";
 
-export const loop: Loop = ({ tools: definitions, callTool, fix, model, prompt, system, mode }) => {
+export const loop: Loop = ({ tools: definitions, callTool, fix, hook, model, prompt, system, mode }) => {
   const tools = fix(
     Object.fromEntries(
       definitions.map(({ name, description = "", input_schema }) => [
@@ -11,7 +11,7 @@ export const loop: Loop = ({ tools: definitions, callTool, fix, model, prompt, s
         tool({
           description,
           inputSchema: jsonSchema(input_schema),
-          execute: (input, { abortSignal }) => callTool(name, input, abortSignal),
+          execute: (input) => callTool(name, input),
         }),
       ]),
     ),
@@ -21,8 +21,10 @@ export const loop: Loop = ({ tools: definitions, callTool, fix, model, prompt, s
     instructions: system,
     messages: [{ role: "user" as const, content: prompt }],
     tools,
+    onToolExecutionStart: hook,
     stopWhen: isStepCount(50),
     telemetry: { isEnabled: false },
   };
-  return async () => (mode === "stream" ? streamText(settings).text : generateText(settings));
+  return async (abortSignal) =>
+    mode === "stream" ? streamText({ ...settings, abortSignal }).text : generateText({ ...settings, abortSignal });
 };

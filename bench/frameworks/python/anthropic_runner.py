@@ -6,7 +6,7 @@ from typing import Any
 from anthropic import AsyncAnthropic, beta_async_tool
 from anthropic.types import ToolUseBlock
 
-from schedule_tools import schedule_tools
+from abreast_tools import conversation, schedule_tools
 from task import FIXED, LIMIT, MAX_TOKENS, MODEL, PROMPT, TOOLS, WRITES
 
 client = AsyncAnthropic()
@@ -18,8 +18,8 @@ async def use_runner() -> None:
     await client.beta.messages.tool_runner(tools=[beta_async_tool(tool) for tool in TOOLS], **request).until_done()
 
 
-async def use_own_loop() -> None:
-    tools = schedule_tools(TOOLS, writes=WRITES, max_concurrency=LIMIT)
+async def use_own_loop(tools: list[Any]) -> None:
+    tools = schedule_tools(tools, writes=WRITES, max_concurrency=LIMIT)
     by_name = {tool.name: tool for tool in map(beta_async_tool, tools)}
 
     async def run_call(call: ToolUseBlock) -> dict[str, Any]:
@@ -34,8 +34,9 @@ async def use_own_loop() -> None:
         if reply.stop_reason != "tool_use":
             return
         calls = [block for block in reply.content if block.type == "tool_use"]
-        results = await asyncio.gather(*map(run_call, calls))
+        with conversation():
+            results = await asyncio.gather(*map(run_call, calls))
         messages.extend([reply.to_param(), {"role": "user", "content": results}])
 
 
-asyncio.run(use_own_loop() if FIXED else use_runner())
+asyncio.run(use_own_loop(TOOLS) if FIXED else use_runner())

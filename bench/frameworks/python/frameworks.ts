@@ -2,7 +2,7 @@ import type { Framework } from "../framework.ts";
 
 /** The probes that a loop fails if it starts every call at once. */
 const RACES = ["limit", "writes-in-order", "failed-write"];
-const SCHEDULE = "`schedule_tools(TOOLS, writes=WRITES, max_concurrency=LIMIT)`";
+const SCHEDULE = "`schedule_tools(tools, writes=WRITES, max_concurrency=LIMIT)`";
 
 export const PYTHON_FRAMEWORKS: Framework[] = [
   {
@@ -11,7 +11,7 @@ export const PYTHON_FRAMEWORKS: Framework[] = [
     language: "Python",
     package: "anthropic",
     agent: "python/anthropic_runner.py",
-    fix: `No wrapper can speed up the runner. Write the loop yourself, with ${SCHEDULE} and \`await asyncio.gather(*map(run_call, calls))\``,
+    fix: `No wrapper can speed up the runner. Write the loop yourself, with ${SCHEDULE} and \`await asyncio.gather(*map(run_call, calls))\`, inside \`with conversation():\``,
     causes: [
       {
         probes: ["reads-overlap", "eight-reads", "wide-batch"],
@@ -80,7 +80,7 @@ export const PYTHON_FRAMEWORKS: Framework[] = [
     package: "pydantic-ai-slim",
     folder: "pydantic_ai",
     agent: "python/pydantic_agent.py",
-    fix: "Its own `Tool(tool, sequential=tool.__name__ in WRITES)` and `max_tool_concurrency=LIMIT`, and `raise ToolFailed(str(error))` when a tool fails",
+    fix: `${SCHEDULE}, and \`raise ToolFailed(str(error))\` when a tool fails`,
     causes: [
       {
         probes: ["limit", "writes-in-order"],
@@ -98,7 +98,7 @@ export const PYTHON_FRAMEWORKS: Framework[] = [
         probes: ["failed-write"],
         file: "_tool_execution.py",
         code: "except ToolFailedError as e:",
-        why: "A `sequential` tool's failure becomes its result, and the next call runs all the same.",
+        why: "Even a `sequential` tool's failure only becomes its result, and the next call runs all the same.",
       },
     ],
   },

@@ -4,14 +4,15 @@ import asyncio
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import ToolErrorMiddleware
+from langchain.tools import tool
 from langchain_anthropic import ChatAnthropic
 
-from schedule_tools import schedule_tools
+from abreast_tools import schedule_tools
 from task import FIXED, LIMIT, MAX_TOKENS, MODEL, PROMPT, TOOLS, WRITES
 
-tools, middleware = TOOLS, []
+tools, middleware = [tool(function) for function in TOOLS], []
 if FIXED:
-    tools = schedule_tools(TOOLS, writes=WRITES, max_concurrency=LIMIT)
+    tools = schedule_tools(tools, writes=WRITES, max_concurrency=LIMIT)
     middleware = [ToolErrorMiddleware(lambda error, request: str(error))]
 
 agent = create_agent(ChatAnthropic(model=MODEL, max_tokens=MAX_TOKENS), tools, middleware=middleware)

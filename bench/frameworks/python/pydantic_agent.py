@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 from pydantic_ai import Agent, Tool, ToolFailed
 from pydantic_ai.capabilities import Hooks
 
+from abreast_tools import schedule_tools
 from task import FIXED, LIMIT, MAX_TOKENS, MODEL, PROMPT, TOOLS, WRITES
 
 
@@ -13,9 +14,9 @@ def report_failure(context: Any, *, error: Exception, **call: Any) -> NoReturn:
 
 
 if FIXED:
+    tools = [Tool(function) for function in TOOLS]
     agent = Agent(
-        tools=[Tool(tool, sequential=tool.__name__ in WRITES) for tool in TOOLS],
-        max_tool_concurrency=LIMIT,
+        tools=schedule_tools(tools, writes=WRITES, max_concurrency=LIMIT),
         capabilities=[Hooks(tool_execute_error=report_failure)],
     )
 else:

@@ -3,11 +3,11 @@
 from strands import Agent, tool
 from strands.models.anthropic import AnthropicModel
 
-from schedule_tools import schedule_tools
+from abreast_tools import schedule_tools
 from task import FIXED, LIMIT, MAX_TOKENS, MODEL, PROMPT, TOOLS, WRITES
 
-tools = TOOLS
+tools = [tool(function) for function in TOOLS]
 if FIXED:
-    tools = schedule_tools(TOOLS, writes=WRITES, max_concurrency=LIMIT)
+    tools = schedule_tools(tools, writes=WRITES, max_concurrency=LIMIT)
 
-Agent(AnthropicModel(model_id=MODEL, max_tokens=MAX_TOKENS), tools=[tool(function) for function in tools])(PROMPT)
+Agent(AnthropicModel(model_id=MODEL, max_tokens=MAX_TOKENS), tools=tools)(PROMPT)

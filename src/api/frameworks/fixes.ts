@@ -10,20 +10,28 @@ export interface Framework {
   id: string;
   /** Matches the User-Agent, followed by the names of the SDK helpers in use. */
   callsItself: RegExp;
-  /** TOOLS, WRITES and LIMIT stand for the user's values. The framework's agent in bench/frameworks runs each span of code. */
+  /** WRITES and LIMIT stand for the user's values. The framework's agent in bench/frameworks runs each span of code. */
   fixes: Partial<Record<Fault, string>>;
 }
 
 const SCHEDULE = '`scheduleTools(tools, { writes: WRITES, maxConcurrency: LIMIT })`, from "abreast/tools"';
-const SCHEDULE_PY = "`schedule_tools(TOOLS, writes=WRITES, max_concurrency=LIMIT)`";
-const COPY = "Copy that from abreast's examples/schedule_tools.py.";
+/** Where nothing names the conversation, the line above would make every user wait in one queue. */
+const SCHEDULE_NAMED = SCHEDULE.replace(" })", ", conversation: () => conversationId })");
+const NAME_IT = "Do so where each conversation starts, with your own id for it as conversationId.";
+const SCHEDULE_PY = "`schedule_tools(tools, writes=WRITES, max_concurrency=LIMIT)`";
+const INSTALL = 'Import it from abreast_tools, after "pip install ./node_modules/abreast/python".';
 const EXECUTE = 'In JavaScript, executeCalls from "abreast" does this.';
 
 const ordering = (fix: string): Framework["fixes"] => ({ race: fix, limit: fix });
-const giving = (receiver: string): Framework["fixes"] => ordering(`Give ${receiver} ${SCHEDULE}, in place of tools.`);
-const wrapping = (name: string, more = ""): Framework["fixes"] =>
-  ordering(`In ${name}, pass your plain functions through ${SCHEDULE_PY} before any tool decorator${more}. ${COPY}`);
-const OWN_PYTHON_LOOP = `The SDK's tool runner runs one call at a time, and has no setting for this. Write the loop yourself, with ${SCHEDULE_PY} and \`await asyncio.gather(*map(run_call, calls))\`. Copy the first from abreast's examples/schedule_tools.py.`;
+const giving = (receiver: string, more = ""): Framework["fixes"] =>
+  ordering(`Give ${receiver} ${SCHEDULE}, in place of tools.${more}`);
+/** It is a framework's tool objects that learn the conversation, and not the functions in them. */
+const givingInPython = (receiver: string, toolObject: string, more = ""): Framework["fixes"] =>
+  ordering(
+    `Give ${receiver} ${SCHEDULE_PY}, where each of tools is ${toolObject}, and not a plain function. ${INSTALL}${more}`,
+  );
+const OWN_PYTHON_LOOP = `The SDK's tool runner runs one call at a time, and has no setting for this. Write the loop yourself, with ${SCHEDULE_PY}. ${INSTALL} Run each response's calls with \`await asyncio.gather(*map(run_call, calls))\`, inside \`with conversation():\` from the same package.`;
+const ADK_PYTHON = givingInPython("the ADK agent", "a `FunctionTool(function)` or another ADK tool");
 
 /** The first that matches applies. */
 export const FRAMEWORKS: readonly Framework[] = [
@@ -32,7 +40,11 @@ export const FRAMEWORKS: readonly Framework[] = [
     callsItself: /Anthropic\w*\/Python .*ToolRunner/,
     fixes: { serial: OWN_PYTHON_LOOP, race: OWN_PYTHON_LOOP },
   },
-  { id: "anthropic", callsItself: /ToolRunner/, fixes: giving("toolRunner") },
+  {
+    id: "anthropic",
+    callsItself: /ToolRunner/,
+    fixes: ordering(`Give toolRunner ${SCHEDULE_NAMED}, in place of tools. ${NAME_IT}`),
+  },
   {
     id: "openai",
     callsItself: /\brunTools\b/,
@@ -47,14 +59,25 @@ export const FRAMEWORKS: readonly Framework[] = [
     },
   },
   // Mastra calls models through the AI SDK's providers, so their requests can look alike.
-  { id: "mastra", callsItself: /\bmastra\//, fixes: giving("the Agent") },
+  {
+    id: "mastra",
+    callsItself: /\bmastra\//,
+    fixes: giving("the Agent", " Make each with createTool, so that it learns its conversation."),
+  },
   { id: "vercel", callsItself: /^ai[/-]|\bai-sdk[/-]/, fixes: giving("generateText, streamText or the agent") },
-  { id: "langchain", callsItself: /^langchainjs/, fixes: giving("createAgent or ToolNode") },
+  {
+    id: "langchain",
+    callsItself: /^langchainjs/,
+    fixes: giving(
+      "createAgent or ToolNode",
+      " In a loop of your own, add the option conversation, which returns its id.",
+    ),
+  },
   {
     id: "openai-agents-python",
     callsItself: /^Agents\/Python/,
     fixes: {
-      ...wrapping("the Agents SDK"),
+      ...givingInPython("the Agent", "made by `function_tool`"),
       "unknown-tool": 'Give Runner.run a `RunConfig(tool_not_found_behavior="return_error_to_model")`.',
     },
   },
@@ -62,7 +85,11 @@ export const FRAMEWORKS: readonly Framework[] = [
     id: "langgraph-python",
     callsItself: /^langchain-/,
     fixes: {
-      ...wrapping("LangChain", ", and run the agent with `ainvoke`"),
+      ...givingInPython(
+        "create_agent or ToolNode",
+        "made by `tool`",
+        " Run the agent with `ainvoke`, since threads start calls in any order.",
+      ),
       "lost-siblings": "Give create_agent the middleware `ToolErrorMiddleware(lambda error, request: str(error))`.",
     },
   },
@@ -70,30 +97,41 @@ export const FRAMEWORKS: readonly Framework[] = [
     id: "pydantic-ai",
     callsItself: /^pydantic-ai\//,
     fixes: {
-      race: "In Pydantic AI, make each tool a `Tool(tool, sequential=tool.__name__ in WRITES)`. That orders the writes, but goes on after one fails.",
-      limit: "Give Pydantic AI's Agent `max_tool_concurrency=LIMIT`.",
+      ...givingInPython("Pydantic AI's Agent", "a `Tool(function)`"),
       "lost-siblings": "In Pydantic AI, catch a tool's errors and `raise ToolFailed(str(error))`.",
+    },
+  },
+  {
+    id: "google-adk-typescript",
+    callsItself: /\bgoogle-adk\/.*\bgl-typescript\//,
+    fixes: {
+      serial:
+        "ADK for TypeScript awaits each call before it starts the next, and has no setting for this. To overlap reads, offer one tool that takes a list of them and runs them together.",
+      race: "ADK for TypeScript runs one call at a time, but goes on after a write has failed. Have each write await all its work, and check that the step before it succeeded.",
     },
   },
   {
     id: "google-adk",
     callsItself: /\bgoogle-adk\//,
     fixes: {
-      ...wrapping("ADK"),
-      serial: wrapping("ADK").race,
+      ...ADK_PYTHON,
+      serial: ADK_PYTHON.race,
       "lost-siblings": 'Give the ADK agent an `on_tool_error_callback` that returns `{"error": str(error)}`.',
     },
   },
-  { id: "strands", callsItself: /\bstrands-agents\b/, fixes: wrapping("Strands") },
+  { id: "strands-typescript", callsItself: /\bstrands-agents-ts-sdk\b/, fixes: giving("the Strands Agent") },
+  { id: "strands", callsItself: /\bstrands-agents\b/, fixes: givingInPython("the Strands Agent", "made by `tool`") },
   {
     id: "python",
     callsItself: /python/i,
-    fixes: ordering(`In Python, ${SCHEDULE_PY} does this for calls that start together on an event loop. ${COPY}`),
+    fixes: ordering(
+      `In Python, replace tools with ${SCHEDULE_PY}, and await them. ${INSTALL} Put each conversation inside \`with conversation():\` from the same package.`,
+    ),
   },
 ];
 
 const ANY_OTHER: Framework["fixes"] = {
-  ...ordering(`In JavaScript, replace tools with ${SCHEDULE}.`),
+  ...ordering(`In JavaScript, replace tools with ${SCHEDULE_NAMED}. ${NAME_IT}`),
   serial: EXECUTE,
   "lost-siblings": EXECUTE,
 };
@@ -113,12 +151,11 @@ export function frameworkFix(
 ): string | undefined {
   const fix = (FRAMEWORKS.find((framework) => framework.id === id)?.fixes ?? ANY_OTHER)[fault];
   const values = {
-    TOOLS: "tools",
     WRITES: `[${writes.map((name) => JSON.stringify(name)).join(", ")}]`,
     LIMIT: `${limit}`,
   };
   const line = (limit === undefined ? fix?.replace(/, \w+(: |=)LIMIT/, "") : fix)?.replace(
-    /TOOLS|WRITES|LIMIT/g,
+    /WRITES|LIMIT/g,
     (name) => values[name as keyof typeof values],
   );
   return fix?.includes("WRITES") ? `${line} List every tool of yours that changes something.` : line;

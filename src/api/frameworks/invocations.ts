@@ -1,80 +1,75 @@
 import { type AnyJson, isRecord, parseJson } from "../../base/json.js";
-import { copyWith } from "./tool-shapes.js";
 
 /** What the arguments with which a framework runs a tool say about the call. */
 
 export interface Invocation {
   input: unknown;
-  /** Calls with different owners belong to different conversations. */
-  owner?: unknown;
-  /**
-   * Which calls have this owner, where they may start at different moments: those of one response, or those of a whole
-   * conversation. If it is not set, the framework starts all the calls of a response at once.
-   */
-  owns?: "response" | "conversation";
-  /** Tells the responses apart, if a loop uses one growing history as the owner of them all. */
-  round?: number;
-  /** The call's id, where it shows that a call of a response has come again. */
-  id?: unknown;
-  /** It belongs to its owner's calls that are still running, if there are any. */
-  mayFollow?: true;
-  signal?: AbortSignal;
-  /** Returns the arguments with another signal, where the framework has a place for one. */
-  withSignal?(signal: AbortSignal): unknown[];
+  /** The same for all the calls of one conversation, and for no others. It is missing if the framework does not say. */
+  conversation?: unknown;
+  /** A connection that several conversations may share. */
+  session?: unknown;
+  /** The model's response that asked for the call. `round` tells responses apart if one object stands for several. */
+  response?: { owner: object; round?: number; callId?: unknown };
+  signal?: AbortSignal | null;
 }
 
 const asInput = (input: unknown): unknown => (typeof input === "string" ? (parseJson(input) ?? input) : input);
 
+const conversations = new WeakMap<object, object>();
+
 /**
- * With `runToolsEagerly`, Anthropic's runner starts each streamed call alone, and passes nothing that names its response.
- * Otherwise it maps over them all. Only the stack shows which, and a stack that shows neither gives the safer answer.
+ * For frameworks that name only the response. `mark` is an object that the history of each later response will hold.
+ * So a response belongs to the conversation of any mark in its history, and otherwise begins one.
  */
-function startsAlone(toolUse: AnyJson): boolean {
-  return "__json_buf" in toolUse && !new Error().stack?.includes("Array.map");
+function conversationOf(response: object, mark: unknown, history: AnyJson[]): object {
+  const conversation = conversations.get(history.findLast((each) => conversations.has(each))) ?? response;
+  if (isRecord(mark)) conversations.set(mark, conversation);
+  return conversation;
 }
 
+const inputsIn = (messages: AnyJson[]): unknown[] =>
+  messages.flatMap((message) => (Array.isArray(message?.content) ? message.content : [])).map((part) => part?.input);
+
+/** The model writes the input, so a framework is never known by anything in that. */
 export function readInvocation(args: AnyJson[]): Invocation {
   const [input, second] = args;
+  const context = args.at(-1);
   // OpenAI's `runTools`, which passes its runner.
-  if (second?.controller instanceof AbortController)
-    return { input: asInput(input), owner: second, signal: second.controller.signal };
-  const last = args.at(-1);
+  if (second?.controller instanceof AbortController && Array.isArray(second.messages)) {
+    const response = { owner: second, round: second.messages.length };
+    return { input: asInput(input), conversation: second, response, signal: second.controller.signal };
+  }
   // An MCP handler, in version 2 of the SDK or in version 1. One without an input schema gets only its context.
-  const isMcp = typeof (last?.mcpReq?.notify ?? last?.sendNotification) === "function";
-  const place = isMcp || args.length > 1 ? args.length - 1 : 1;
-  const context: AnyJson = args[place] ?? {};
-  if (!isRecord(context) || !(isRecord(input) || args[place])) return { input };
-  const withContext = (replaced: unknown): unknown[] => [...args.slice(0, place), replaced];
-  const key = "abortSignal" in context || ("messages" in context && "toolCallId" in context) ? "abortSignal" : "signal";
-  const signal = (context.mcpReq ?? context)[key];
-  const call: Invocation = {
-    input,
-    signal: signal instanceof AbortSignal ? signal : undefined,
-    withSignal: (signal) =>
-      withContext(
-        context.mcpReq ? { ...context, mcpReq: { ...context.mcpReq, signal } } : copyWith(context, key, signal),
-      ),
-  };
+  if (typeof (context?.mcpReq?.notify ?? context?.sendNotification) === "function")
+    return { input, session: context.sessionId, signal: (context.mcpReq ?? context).signal };
+  // Strands. An agent holds one conversation.
+  if (typeof context?.interrupt === "function" && context.toolUse && context.agent)
+    return { input: context.toolUse.input, conversation: context.agent, signal: context.cancelSignal };
+  if (args.length < 2 || !isRecord(context)) return { input };
 
-  if (isMcp) return { ...call, owner: context.sessionId, owns: "conversation" };
-  // OpenAI's Agents SDK, where a guardrail can delay a call. `invoke` takes the run's context first, and `execute` second.
-  if (context.toolCall?.callId) {
-    const [owner, sent] = typeof second === "string" ? [input, asInput(second)] : [second, input];
-    return { ...call, input: sent, owner, owns: "conversation" };
+  const signal = [context.abortSignal, context.signal].find((each) => each instanceof AbortSignal);
+  // OpenAI's Agents SDK. `invoke` takes the run's context first, and `execute` second.
+  if (args.length === 3 && context.toolCall?.callId) {
+    const [conversation, sent] = typeof second === "string" ? [input, asInput(second)] : [second, input];
+    return { input: sent, conversation, signal };
   }
-  // Mastra knows a context by its identity, and would validate the input again with a copy.
-  if (context.runId && context.agent?.toolCallId) {
-    call.withSignal = (abortSignal) => withContext(Object.assign(context, { abortSignal }));
-    return { ...call, owner: context.runId, owns: "conversation" };
+  // Mastra.
+  if (context.runId && context.agent?.toolCallId) return { input, conversation: context.runId, signal };
+  // The Vercel AI SDK makes one list of messages for each step. Mastra, which adds `getMessages`, makes one for each call.
+  const { messages, toolCallId: callId } = context;
+  if (callId && Array.isArray(messages) && !context.getMessages) {
+    const conversation = conversationOf(messages, input, inputsIn(messages));
+    return { input, conversation, response: { owner: messages, round: messages.length, callId }, signal };
   }
-  // The Vercel AI SDK, which makes a new list of messages for each step.
-  const { messages, toolCallId, toolUse } = context;
-  if (toolCallId && messages?.length)
-    return { ...call, owner: messages, owns: "response", round: messages.length, id: toolCallId };
-  if (isRecord(toolUse))
-    return { ...call, owner: call.signal, owns: startsAlone(toolUse) ? "conversation" : undefined, mayFollow: true };
-  // LangChain comes last, because a model could write its mark in an input. In a graph, the last message is the response.
-  if (input?.type !== "tool_call" || !input.args) return call;
-  const owner = context.state?.messages?.at?.(-1);
-  return { ...call, input: input.args, owner, owns: isRecord(owner) ? "response" : undefined, id: input.id };
+  // LangChain's `invoke`. In a graph, the last message is the response.
+  if (input?.type !== "tool_call" || !input.args) return { input, signal };
+  const history = callId ? context.state?.messages : undefined;
+  const owner = history?.at?.(-1);
+  if (!isRecord(owner)) return { input: input.args, signal };
+  return {
+    input: input.args,
+    conversation: conversationOf(owner, owner, history),
+    response: { owner, callId },
+    signal,
+  };
 }

@@ -10,27 +10,38 @@ export interface ToolShape {
   run: AnyFunction;
   /** Returns a copy of the tool that has another function. */
   with(run: AnyFunction): unknown;
+  /** It returns an async generator, whether or not it is written as one. */
+  isGenerator?: boolean;
   /** Set where a tool that throws ends the whole run, so that an error must be sent as a result. */
   isFatal?: "any error" | "a new error";
-  /** Once aborted, it settles at once although its work goes on, so its true end cannot be seen. */
-  settlesOnAbort?: boolean;
 }
 
 /**
- * `invoke`: LangChain and OpenAI's Agents SDK. `execute`: the Vercel AI SDK and Mastra. `run`: Anthropic's tool runner.
+ * `invoke`: OpenAI's Agents SDK. `execute`: the Vercel AI SDK and Mastra. `run`: Anthropic's tool runner.
  * `$callback`: OpenAI's `zodFunction`. `handler` and `callback`: the tools of MCP servers.
  */
 const FUNCTION_KEYS = ["invoke", "execute", "run", "$callback", "handler", "callback", "func", "call"];
+/** An object that has one of these as well may never be run through the function that was wrapped. */
+const RIVAL_KEYS = ["stream", "runAsync"];
+/** The functions that describe or watch a tool of the Vercel AI SDK or Mastra, and do not run it. */
+const PASSIVE_KEYS = /^(constructor|description|\w+Schema|toModelOutput|on[A-Z]\w+|(needs|require)Approval)$/;
 
 /** Frameworks mark their objects with a class, symbols and hidden properties, all of which a spread would lose. */
-export function copyWith<Original extends object>(original: Original, key: string, value: unknown): Original {
+function copyWith(original: object, key: string, value: unknown): object {
   const properties: PropertyDescriptorMap = Object.getOwnPropertyDescriptors(original);
-  // A new property is hidden, in case the object is the user's data.
   properties[key] = { value, writable: true, configurable: true, enumerable: properties[key]?.enumerable };
   return Object.create(Object.getPrototypeOf(original), properties);
 }
 
-/** Returns `undefined` for a tool that has no function, such as one that the provider runs. */
+function functionKeyOf(tool: Record<string, AnyJson>): string | undefined {
+  const keys = [...FUNCTION_KEYS, ...RIVAL_KEYS].filter((key) => typeof tool[key] === "function");
+  // The tools of LangChain and of Strands have several, of which their agents use these.
+  if ("lc_namespace" in tool && keys.includes("invoke")) return "invoke";
+  if ("toolSpec" in tool && keys.includes("stream")) return "stream";
+  return keys.length === 1 ? FUNCTION_KEYS.find((key) => key === keys[0]) : undefined;
+}
+
+/** Returns `undefined` if it is not certain which function runs the tool. */
 export function shapeOf(tool: unknown, holder: object): ToolShape | undefined {
   if (typeof tool === "function") return { names: [tool.name], run: tool.bind(holder), with: (run) => run };
   if (!isRecord(tool)) return undefined;
@@ -46,20 +57,32 @@ export function shapeOf(tool: unknown, holder: object): ToolShape | undefined {
       isFatal: "any error",
     };
   }
-  const key = FUNCTION_KEYS.find((each) => typeof tool[each] === "function");
+  const key = functionKeyOf(tool);
   if (!key) return undefined;
   const isAgentsTool = key === "invoke" && tool.type === "function";
   return {
     names: [tool.name, tool.id, inner?.name],
     run: tool[key].bind(tool),
     with: (run) => copyWith(tool, key, run),
+    isGenerator: key === "stream",
     isFatal: key === "$callback" ? "any error" : isAgentsTool ? "a new error" : undefined,
-    settlesOnAbort: key === "invoke" && "lc_namespace" in tool,
   };
 }
 
-/** Whether a tool reported a failure in its result: MCP, LangChain, Mastra, and OpenAI's Agents SDK by default. */
+/** Whether a value has nothing to run here, as with a tool that the provider or the user's browser runs. */
+export function isInert(value: AnyJson): boolean {
+  for (let level = value; typeof level === "object" && level && level !== Object.prototype; ) {
+    const members = Object.entries(Object.getOwnPropertyDescriptors(level));
+    const isPassive = (key: string): boolean => "inputSchema" in value && PASSIVE_KEYS.test(key);
+    if (members.some(([key, member]) => typeof member.value === "function" && !isPassive(key))) return false;
+    level = Object.getPrototypeOf(level);
+  }
+  return true;
+}
+
+/** Whether a tool reported a failure in its result: MCP, LangChain, Strands, Mastra, and OpenAI's Agents SDK by default. */
 export function isErrorResult(result: AnyJson): boolean {
   if (typeof result === "string") return result.startsWith("An error occurred while running the tool.");
-  return result?.isError === true || (result?.status === "error" && "tool_call_id" in result) || result?.error === true;
+  if (result?.status === "error" && ("tool_call_id" in result || "toolUseId" in result)) return true;
+  return result?.isError === true || result?.error === true;
 }

@@ -1,1 +1,0 @@
-../../../examples/schedule_tools.py
