@@ -17,28 +17,10 @@ const shared = {
   alias: {
     // Its default entry is CommonJS, from which nothing unused can be left out.
     "@smithy/eventstream-codec": "@smithy/eventstream-codec/dist-es/index.js",
-    "string-width": "./scripts/string-width.cjs",
   },
   // Some bundled packages are CommonJS, and require Node's own modules.
   banner: {
     js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);',
-  },
-};
-
-/**
- * Gives the MCP SDK a copy of zod to itself. With one copy, every run would load the parts that only the SDK uses.
- * A suffix makes a file another module, and each file of the copy passes it on to those that it imports.
- */
-const zodForMcp = {
-  name: "zod-for-mcp",
-  setup({ onResolve, onLoad, resolve }) {
-    onResolve({ filter: /^zod(\/|$)|^\./ }, async ({ path, importer, resolveDir, kind, pluginData }) => {
-      const isForCopy = pluginData === "copy" || (path.startsWith("zod") && importer.includes("@modelcontextprotocol"));
-      return isForCopy ? { ...(await resolve(path, { resolveDir, kind })), suffix: "?mcp" } : undefined;
-    });
-    onLoad({ filter: /[\\/]zod[\\/]/ }, ({ path, suffix }) =>
-      suffix ? { contents: readFileSync(path), pluginData: "copy" } : undefined,
-    );
   },
 };
 
@@ -68,7 +50,6 @@ const [page, ...programs] = await Promise.all([
     entryPoints: { abreast: "src/cli/bin.ts" },
     outdir: "dist/cli",
     external: ["openai", "jiti", ...peers],
-    plugins: [zodForMcp],
     minifyWhitespace: true,
     minifySyntax: true,
   }),
@@ -96,7 +77,7 @@ const [page, ...programs] = await Promise.all([
   // Both also start this, in threads that read large logs. It never loads an SDK.
   build({
     ...shared,
-    entryPoints: ["src/logs/worker.ts"],
+    entryPoints: { worker: "src/commands/log-rows.ts" },
     outdir: "dist/logs",
     external: [...Object.keys(dependencies).filter((name) => name !== "zod"), ...peers],
     splitting: false,

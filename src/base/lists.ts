@@ -17,7 +17,7 @@ export function present<Item>(items: readonly (Item | false | "" | 0 | null | un
 
 /** `Map.prototype.getOrInsertComputed` is not in Node yet. It takes a `WeakMap` too. */
 export function getOrAdd<Key, Value>(
-  map: { get(key: Key): Value | undefined; set(key: Key, value: Value): unknown },
+  map: { get(key: Key): Value | undefined; set(key: Key, value: NoInfer<Value>): unknown },
   key: Key,
   create: () => NoInfer<Value>,
 ): Value {

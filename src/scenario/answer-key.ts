@@ -1,6 +1,6 @@
+import { LRUCache } from "lru-cache";
 import { isRecord, textOrJson } from "../base/json.js";
 import { getOrAdd, groupBy } from "../base/lists.js";
-import { Recent } from "../base/recent.js";
 import { foldValue, matches, sampleInput, specificity } from "./inputs.js";
 import type { ExpectedCall, ListedConversation, ParsedCall, Scenario, Tool, UserTurn } from "./schema.js";
 
@@ -101,7 +101,8 @@ export class AnswerKey {
   readonly minRounds: number;
   private readonly samples: ReadonlySet<string>;
   private readonly buckets = new Map<string, KeyCall[]>();
-  private readonly cached = new Recent<KeyCall[]>(MAX_CACHED_INPUTS);
+  // With `max`, each of a recording's thousands of keys would allocate its whole cache at once.
+  private readonly cached = new LRUCache<string, KeyCall[]>({ maxSize: MAX_CACHED_INPUTS, sizeCalculation: () => 1 });
 
   static of(scenario: Scenario): AnswerKey {
     return getOrAdd(AnswerKey.built, scenario, () => new AnswerKey(scenario));

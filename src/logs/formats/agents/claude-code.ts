@@ -1,7 +1,7 @@
+import { LRUCache } from "lru-cache";
 import { readUnfinished } from "../../../api/shape.js";
 import type { Part } from "../../../api/wire.js";
 import { type AnyJson, isRecord } from "../../../base/json.js";
-import { Recent } from "../../../base/recent.js";
 import type { TranscriptStep } from "../../../trace/transcript.js";
 import { OpenConversations } from "../../conversation.js";
 import { type LogFileContext, type LogFormat, type LogReader, timeOf } from "../../format.js";
@@ -32,13 +32,16 @@ function takeInput(session: AgentSession, parts: Part[], atMs: number | null): v
   }
 }
 
+/** A line names one of the latest lines as its parent. */
+const MAX_CHAIN_LINES = 2_000;
+
 class ClaudeCodeReader implements LogReader {
   private readonly sessions: OpenConversations<AgentSession>;
   /** Two programs can write to one session, so a response's lines need not come before the next response. */
-  private readonly responses = new Recent<[AgentSession, TranscriptStep]>(OPEN_SESSIONS);
+  private readonly responses = new LRUCache<string, [AgentSession, TranscriptStep]>({ max: OPEN_SESSIONS });
   private sessionCount = 0;
   /** Old versions tell a subagent's lines apart only by the chain of their parents. */
-  private readonly chains = new Recent<unknown>();
+  private readonly chains = new LRUCache<string, object>({ max: MAX_CHAIN_LINES });
 
   constructor(file: LogFileContext) {
     this.sessions = new OpenConversations((place) => new AgentSession(file, place));
