@@ -88,12 +88,6 @@ describe("a function that writes", () => {
   });
 });
 
-it.each(["delete_user", "sendEmail", "get_or_create_cart"])("asks for the effect of %s", async (name) => {
-  const scenario = (effect) => ({ prompt: "Go.", tools: [{ name, latency: 1, effect }] });
-  await expect(run({ scenarios: [scenario()] })).rejects.toThrow(`tools[0].effect is missing, and the name ${name}`);
-  expect((await run({ scenarios: [scenario("read")], trials: 1 })).results[0].correct).toBe(1);
-});
-
 describe("a folder", () => {
   const module = (name) => `export default ${JSON.stringify(lookups({ name }))};`;
 

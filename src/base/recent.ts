@@ -11,5 +11,5 @@ export function remembered<Key, Value>(compute: (key: Key) => Value, size = 2_00
     maxSize: MAX_KEY_CHARACTERS,
     sizeCalculation: (_, key) => (typeof key === "string" && key.length) || 1,
   });
-  return (key) => getOrAdd(results, key as Key & {}, () => [compute(key)])[0];
+  return (key) => getOrAdd(results, key as Key & {}, (): [Value] => [compute(key)])[0];
 }
