@@ -1,6 +1,6 @@
 import { type HttpHandler, http } from "msw";
-import { type ConversationFinding, findingsIn, mockGateway } from "./agent/mock-session.js";
 import { ALL_WIRES } from "./api/index.js";
+import { type ConversationFinding, findingsIn, mockGateway } from "./commands/serve/findings.js";
 import { answerFetch } from "./gateway/backend.js";
 import { writeToolsOf } from "./gateway/environment.js";
 import type { Gateway } from "./gateway/gateway.js";

@@ -1,2 +1,2 @@
-export { type ScheduleOptions, scheduleTools } from "./tools/scheduled/schedule-tools.js";
-export { timeoutSignal } from "./tools/scheduled/scheduler.js";
+export { type ScheduleOptions, scheduleTools } from "./schedule/schedule-tools.js";
+export { timeoutSignal } from "./schedule/scheduler.js";

@@ -34,6 +34,17 @@ it("imports only from earlier layers", () => {
   expect(upward).toEqual([]);
 });
 
+it("keeps the analysis out of measuring and of reading logs", () => {
+  for (const folder of ["measure", "logs", "observe", "gateway"])
+    expect(LAYERS.indexOf(folder), folder).toBeLessThan(LAYERS.indexOf("analysis"));
+});
+
+it("lets a run use the analysis only to keep its trials, and to ask whether to go on", () => {
+  const imported = [...SOURCES.keys()].filter((file) => file.startsWith("run/")).flatMap(importsOf);
+  const allowed = /^analysis\/(tally$|statistics$|gate\/|own-tools\/serial-runs$)/;
+  expect(imported.filter((file) => file.startsWith("analysis/") && !allowed.test(file))).toEqual([]);
+});
+
 it("has no cycle of imports", () => {
   const done = new Set();
   const visit = (file, path) => {

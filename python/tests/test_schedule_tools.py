@@ -1,4 +1,4 @@
-"""No test depends on the machine's speed. The real frameworks are tested in bench/frameworks."""
+"""No test depends on the machine's speed. The real frameworks are tested in conformance/frameworks."""
 
 import asyncio
 import inspect

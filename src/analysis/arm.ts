@@ -6,10 +6,10 @@ import { EfficiencyTally } from "./efficiency.js";
 import { CallTally } from "./failed-calls.js";
 import { FINDING_KINDS, type FindingKind } from "./findings/kinds.js";
 import { FindingTally } from "./findings/tally.js";
-import { METRICS, type Metric } from "./metrics.js";
-import type { Reason } from "./score.js";
 import type { ServerCalls } from "./trial/durations.js";
-import { analyseTrial } from "./trial.js";
+import { analyseTrial } from "./trial/index.js";
+import { METRICS, type Metric } from "./trial/metrics.js";
+import type { Reason } from "./trial/score.js";
 import { Unchecked } from "./unchecked.js";
 
 export interface ArmName extends SetupId {

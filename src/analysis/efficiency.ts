@@ -2,9 +2,9 @@ import { formatMs } from "../base/format.js";
 import { present } from "../base/lists.js";
 import type { ArmKind } from "../trace/strategies.js";
 import { agentPoolIn } from "./findings/loop.js";
-import type { TrialMetrics } from "./metrics.js";
 import { roundNoise } from "./statistics.js";
 import type { Ideal } from "./trial/ideal.js";
+import type { TrialMetrics } from "./trial/metrics.js";
 
 export interface Efficiency {
   idealMs: number | null;

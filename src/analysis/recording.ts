@@ -19,8 +19,8 @@ import {
   type SuggestedChange,
 } from "./report.js";
 import { rowOf } from "./row.js";
-import { directCalls } from "./score.js";
 import { MIN_DETECTABLE_MS } from "./trial/durations.js";
+import { directCalls } from "./trial/score.js";
 import { accountOf } from "./trial/waits.js";
 
 /** A conversation's wait for the model, or for the tools of one response. */

@@ -136,7 +136,7 @@ export interface Drawing {
   maxConcurrency?: number;
 }
 
-interface Summaries {
+interface SummaryByKind {
   run: RunSummary;
   gate: GateSummary;
   comparison: ComparisonSummary;
@@ -145,12 +145,12 @@ interface Summaries {
   recording: RecordingSummary;
 }
 
-export type ReportKind = keyof Summaries;
+export type ReportKind = keyof SummaryByKind;
 
 interface ReportOf<Kind extends ReportKind> {
   kind: Kind;
   /** The JSON output. Every other output says the same things. */
-  summary: Summaries[Kind];
+  summary: SummaryByKind[Kind];
   /** One for each of the summary's `results`. */
   drawings: Drawing[];
   /** For logs: the requests of each of the first `candidates`. */

@@ -7,9 +7,9 @@ import type { Arm, ArmName } from "./arm.js";
 import type { Efficiency } from "./efficiency.js";
 import type { FailedCalls } from "./failed-calls.js";
 import type { Finding } from "./findings/kinds.js";
-import type { Metric } from "./metrics.js";
-import { sentencesOf } from "./score.js";
 import { type Estimate, known, meanOf, pairedRatio, quantile, roundNoise, timeInterval } from "./statistics.js";
+import type { Metric } from "./trial/metrics.js";
+import { sentencesOf } from "./trial/score.js";
 
 /** One arm's results. docs/metrics.md defines each field. `null` is unknown. */
 export interface Row extends ArmName, Efficiency, FailedCalls {

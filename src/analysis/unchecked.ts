@@ -4,7 +4,7 @@ import type { Scenario } from "../scenario/schema.js";
 import { stepsOf } from "../trace/conversations.js";
 import { concurrencyOf } from "../trace/strategies.js";
 import type { ToolCall, Trace } from "../trace/trace.js";
-import { judgeOwnBatch, type Unclear } from "./own-batch.js";
+import { judgeOwnBatch, type Unclear } from "./own-tools/batch.js";
 import { MIN_DETECTABLE_MS } from "./trial/durations.js";
 
 const SERVE_THEM = "have the agent call ABREAST_TOOLS_URL";

@@ -48,7 +48,7 @@ const MODERATED =
   "harassment harassment/threatening hate hate/threatening illicit illicit/violent self-harm self-harm/instructions self-harm/intent sexual sexual/minors violence violence/graphic";
 
 /** A list of numbers is one input, given as tokens. */
-function inputsIn({ input }: AnyJson): unknown[] {
+function embeddingInputs({ input }: AnyJson): unknown[] {
   return Array.isArray(input) && typeof input[0] !== "number" ? input.slice(0, MAX_INPUTS) : [input];
 }
 
@@ -65,7 +65,7 @@ function geminiEmbedding(request: AnyJson): AnyJson {
 
 function embeddings(body: AnyJson): AnyJson {
   const usual = /large/.test(asText(body.model)) ? DIMENSIONS.large : DIMENSIONS.usual;
-  const data = inputsIn(body).map((input, index) => {
+  const data = embeddingInputs(body).map((input, index) => {
     const vector = vectorOf(input, body.dimensions, usual);
     const embedding = body.encoding_format === "base64" ? Buffer.from(vector.buffer).toString("base64") : [...vector];
     return { object: "embedding", index, embedding };
@@ -82,7 +82,7 @@ function moderations(body: AnyJson): AnyJson {
     category_applied_input_types: each([]),
   };
   // The parts of one input, such as a text and an image, get one result.
-  const count = inputsIn(body).filter((input) => typeof input === "string").length || 1;
+  const count = embeddingInputs(body).filter((input) => typeof input === "string").length || 1;
   return { id: "modr-mock", model: body.model ?? "omni-moderation-latest", results: Array(count).fill(result) };
 }
 

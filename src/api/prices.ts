@@ -48,12 +48,12 @@ function olderGpt(input: number, output: number, read?: number, more?: { long?: 
 }
 
 /** These come from pi-ai 1.11.0, and from LiteLLM 1.115.1 for the tiers and 2.5 Pro, and not from Google's own list. */
-function gemini(input: number, output: number, read: number, long?: Price["long"]): Price {
+function geminiPrice(input: number, output: number, read: number, long?: Price["long"]): Price {
   return { input, output, cache_read: read, long, tiers: { flex: 0.5, priority: 1.8 } };
 }
 
 const ABOVE_200K = { above: 200_000, input_factor: 2, output_factor: 1.5 };
-const GEMINI_FLASH = { ...gemini(1.5, 7.5, 0.15), earlier: { untilMs: Date.UTC(2027, 0), factor: 0.5 } };
+const GEMINI_FLASH = { ...geminiPrice(1.5, 7.5, 0.15), earlier: { untilMs: Date.UTC(2027, 0), factor: 0.5 } };
 
 const BUILT_IN: Prices = {
   "claude-opus-5-6": claude(4, 20, 0.2),
@@ -103,22 +103,22 @@ const BUILT_IN: Prices = {
   "gpt-4o": olderGpt(2.5, 10, 1.25, { fast: 1.7 }),
   "gpt-4o-2024-05-13": olderGpt(5, 15, undefined, { fast: 1.75 }),
   "gpt-4o-mini": olderGpt(0.15, 0.6, 0.075, { fast: 5 / 3 }),
-  "gemini-4-argon": gemini(4, 20, 0.2),
-  "gemini-4-carbon": gemini(4, 20, 0.2),
-  "gemini-4-neon": gemini(3, 15, 0.15),
-  "gemini-4-hydrogen": gemini(1.5, 7.5, 0.075),
+  "gemini-4-argon": geminiPrice(4, 20, 0.2),
+  "gemini-4-carbon": geminiPrice(4, 20, 0.2),
+  "gemini-4-neon": geminiPrice(3, 15, 0.15),
+  "gemini-4-hydrogen": geminiPrice(1.5, 7.5, 0.075),
   "gemini-3.8-flash": GEMINI_FLASH,
   "gemini-3.7-flash": GEMINI_FLASH,
   "gemini-3.6-flash": GEMINI_FLASH,
-  "gemini-3.5-flash": gemini(1.5, 9, 0.15),
-  "gemini-3.5-flash-lite": gemini(0.3, 2.5, 0.03),
-  "gemini-3.1-pro-preview": gemini(2, 12, 0.2, ABOVE_200K),
-  "gemini-3.1-pro-preview-customtools": gemini(2, 12, 0.2, ABOVE_200K),
-  "gemini-3.1-flash-lite": gemini(0.25, 1.5, 0.025),
-  "gemini-3-flash-preview": gemini(0.5, 3, 0.05),
-  "gemini-2.5-pro": gemini(1.25, 10, 0.125, ABOVE_200K),
-  "gemini-2.5-flash": gemini(0.3, 2.5, 0.03),
-  "gemini-2.5-flash-lite": gemini(0.1, 0.4, 0.01),
+  "gemini-3.5-flash": geminiPrice(1.5, 9, 0.15),
+  "gemini-3.5-flash-lite": geminiPrice(0.3, 2.5, 0.03),
+  "gemini-3.1-pro-preview": geminiPrice(2, 12, 0.2, ABOVE_200K),
+  "gemini-3.1-pro-preview-customtools": geminiPrice(2, 12, 0.2, ABOVE_200K),
+  "gemini-3.1-flash-lite": geminiPrice(0.25, 1.5, 0.025),
+  "gemini-3-flash-preview": geminiPrice(0.5, 3, 0.05),
+  "gemini-2.5-pro": geminiPrice(1.25, 10, 0.125, ABOVE_200K),
+  "gemini-2.5-flash": geminiPrice(0.3, 2.5, 0.03),
+  "gemini-2.5-flash-lite": geminiPrice(0.1, 0.4, 0.01),
   "text-embedding-3-large": { input: 0.13, output: 0 },
   "text-embedding-3-small": { input: 0.02, output: 0 },
   "text-embedding-ada-002": { input: 0.1, output: 0 },

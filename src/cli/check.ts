@@ -73,14 +73,14 @@ export const check = defineCommand({
       onProgress: bar.update,
     };
     const checking = mcp
-      ? (await import("../commands/check-mcp.js")).checkMcp({
+      ? (await import("../commands/check/mcp.js")).checkMcp({
           ...options,
           mcp,
           headers: flags.header,
           calls: flags.call,
           timeoutMs: flags.timeout,
         })
-      : (await import("../commands/check.js")).checkAgent({ ...options, agentTimeoutMs: flags.agentTimeout });
+      : (await import("../commands/check/agent.js")).checkAgent({ ...options, agentTimeoutMs: flags.agentTimeout });
     return finish(io, await checking.finally(bar.clear), flags);
   },
 });

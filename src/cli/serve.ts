@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { InputError } from "../base/errors.js";
 import { formatMs, plural } from "../base/format.js";
 import { present } from "../base/lists.js";
-import type { EndedTurn, ServeOptions } from "../commands/serve.js";
+import type { EndedTurn, ServeOptions } from "../commands/serve/index.js";
 import { itemBlocks } from "../report/blocks.js";
 import { findingItem } from "../report/kinds/shared.js";
 import { oneLine } from "../report/text.js";
@@ -71,7 +71,7 @@ export const serve = defineCommand({
         );
       },
     };
-    const { serveAndReport } = await import("../commands/serve.js");
+    const { serveAndReport } = await import("../commands/serve/index.js");
     const interrupts = io.interrupts();
     const report = await serveAndReport(
       scenario,

@@ -2,11 +2,11 @@ import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, extname, join, resolve } from "node:path";
 import { effectGuesser, type StatedEffects } from "../analysis/log/effects.js";
 import { fileError, InputError } from "../base/errors.js";
-import { STARTER } from "../init/draft.js";
-import { type Drafts, draftsFrom } from "../init/from-file.js";
-import { draftFromServer } from "../init/from-tools.js";
-import { toolsOf } from "../mcp/servers.js";
-import { targetOf } from "../mcp/target.js";
+import { STARTER } from "../draft/draft.js";
+import { type Drafts, draftsFrom } from "../draft/from-file.js";
+import { draftFromServer } from "../draft/from-tools.js";
+import { toolsOf } from "../measure/mcp/servers.js";
+import { targetOf } from "../measure/mcp/target.js";
 import { stem } from "../scenario/load.js";
 import type { Connector } from "../scenario/servers.js";
 import { checkLoadable, scenarioText } from "./scenario-file.js";
@@ -24,9 +24,9 @@ export interface InitOptions extends StatedEffects {
 }
 
 /** `unset` names the variables that stand for credentials in the scenario, and that the user has still to set. */
-type Source = Drafts & { servers?: Connector; unset?: string[] };
+type DraftSource = Drafts & { servers?: Connector; unset?: string[] };
 
-export interface Written extends Omit<Source, "drafts" | "servers"> {
+export interface Written extends Omit<DraftSource, "drafts" | "servers"> {
   files: string[];
   /** The only file, or the folder if there are several files. */
   path: string;
@@ -49,8 +49,8 @@ function filesFor({ drafts }: Drafts, { path, from = "" }: InitOptions): Pick<Wr
 }
 
 /** Lists a server's tools, and calls none of them. */
-async function sourceFromServer({ mcp = "", header, signal, ...effects }: InitOptions): Promise<Source> {
-  const { withConnection } = await import("../mcp/connection.js");
+async function sourceFromServer({ mcp = "", header, signal, ...effects }: InitOptions): Promise<DraftSource> {
+  const { withConnection } = await import("../measure/mcp/connection.js");
   const target = targetOf(mcp, header);
   return withConnection(target, { signal }, (connection) => {
     const { draft, unset } = draftFromServer(target, connection.tools, effectGuesser(effects));
@@ -61,7 +61,7 @@ async function sourceFromServer({ mcp = "", header, signal, ...effects }: InitOp
 /** `init`: writes scenarios, or nothing at all if one of their files exists. */
 export async function initScenarios(options: InitOptions): Promise<Written> {
   const from = options.mcp ? "the MCP server" : options.from;
-  const source: Source = options.mcp
+  const source: DraftSource = options.mcp
     ? await sourceFromServer(options)
     : from
       ? await draftsFrom(from, { ...options, guessEffect: effectGuesser(options) })

@@ -1,4 +1,3 @@
-import { Recording } from "../agent/recording.js";
 import { effectGuesser, type StatedEffects } from "../analysis/log/effects.js";
 import { onlyResponses, rowsOf } from "../analysis/log/rows.js";
 import { summariseLogs } from "../analysis/log/summarise.js";
@@ -12,23 +11,23 @@ import { formatUsd } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { Secrets } from "../base/secrets.js";
 import { Budget } from "../budget/budget.js";
+import { recordedApp } from "../draft/recorded-app.js";
 import { URL_VARIABLES } from "../gateway/environment.js";
 import type { Server } from "../gateway/server.js";
-import { recordedApp } from "../init/recorded-app.js";
+import { Recording } from "../measure/agent/recording.js";
 import { checkOutputs, checkWritable, writeOutputs } from "../report/outputs.js";
-import { notifier } from "../run/notices.js";
-import { agentCommandOf, checkPort, checkValues, type MeasureOptions } from "../run/options.js";
-import { spentUsd } from "../run/spending.js";
+import { agentCommandOf, checkPort, checkValues, type MeasureOptions, notifier } from "../run/options.js";
+import { spentUsd } from "../run/plan-checks.js";
 import { stem } from "../scenario/load.js";
 import { withoutQuotes } from "../trace/redact.js";
 import { earlierRecording, saveScenario, statedEffects, writesCalled } from "./recorded-scenario.js";
 
-type Shared = "agent" | "ready" | "trigger" | "agentTimeoutMs" | "baseUrl" | "maxCost" | "requestCap" | "prices";
+type SharedOption = "agent" | "ready" | "trigger" | "agentTimeoutMs" | "baseUrl" | "maxCost" | "requestCap" | "prices";
 
 /** Each option matches the flag of the same name. */
 export interface RecordOptions
   extends StatedEffects,
-    Pick<MeasureOptions, Shared | "out" | "signal" | "onPlan" | "onNotice"> {
+    Pick<MeasureOptions, SharedOption | "out" | "signal" | "onPlan" | "onNotice"> {
   /** In place of `agent`: records what comes to this port, until `signal` aborts. */
   port?: number;
   /** Gets the address for the app, when `port` is given. */
@@ -37,7 +36,7 @@ export interface RecordOptions
 
 const isScenarioFile = (path: string): boolean => /\.ya?ml$/i.test(path);
 
-function check(options: RecordOptions): { scenarioFile?: string; reports: string[] } {
+function checkOptions(options: RecordOptions): { scenarioFile?: string; reports: string[] } {
   const { agent, port, out = [] } = options;
   checkValues(options);
   checkPort(port);
@@ -62,7 +61,7 @@ export interface Recorded {
 /** `record`: runs an app once against the real API, says where its time went, and writes a scenario that plays it. */
 export async function recordApp(options: RecordOptions): Promise<Recorded> {
   const { agent, port = 0, baseUrl, signal, onListening = () => {} } = options;
-  const { scenarioFile, reports } = check(options);
+  const { scenarioFile, reports } = checkOptions(options);
   const earlier = scenarioFile ? await earlierRecording(scenarioFile) : undefined;
   const prices = priceList(options.prices);
   const guessEffect = effectGuesser(statedEffects(options, earlier));

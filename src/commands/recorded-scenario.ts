@@ -6,8 +6,8 @@ import { fileError, InputError, messageOf } from "../base/errors.js";
 import { replaceFile } from "../base/files.js";
 import { listOf, plural } from "../base/format.js";
 import { present } from "../base/lists.js";
-import { draftFromRecording, type RecordingToWrite } from "../init/from-recording.js";
-import type { RecordedApp } from "../init/recorded-app.js";
+import { draftFromRecording, type RecordingToWrite } from "../draft/from-recording.js";
+import type { RecordedApp } from "../draft/recorded-app.js";
 import { loadOneScenario } from "../scenario/load.js";
 import type { Effect, Scenario } from "../scenario/schema.js";
 import { hasFailed, type ToolCall } from "../trace/trace.js";
@@ -61,7 +61,7 @@ export const writesCalled = ({ uses, effects }: RecordedApp): string[] =>
   [...uses.keys()].filter((name) => effects.get(name)?.effect === "write");
 
 /** Ctrl-C is the normal end of a recording at a port, so there only a conversation that still waits shows that it was cut. */
-function isUnfinished({ stopped, played, finals }: RecordingToWrite): boolean {
+function wasCutShort({ stopped, played, finals }: RecordingToWrite): boolean {
   return Boolean(stopped) || played.some(({ steps }) => steps.slice(-1).some((step) => waitsForTools(step, finals)));
 }
 
@@ -100,7 +100,7 @@ export async function saveScenario(
   }
   try {
     const text = scenarioText(file, draftFromRecording(app));
-    if (existsSync(file) && isUnfinished(app)) {
+    if (existsSync(file) && wasCutShort(app)) {
       const kept = `${file} was left as it was, because this recording did not finish. This recording is in ${setAside(file, text)}.`;
       summary.stopped = present([summary.stopped, kept]).join("\n");
       return;

@@ -3,14 +3,14 @@ import { type Clock, roundMs } from "../base/clock.js";
 import { nestsDeeperThan, parseJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { getOrAdd } from "../base/lists.js";
+import { inputProblem, SimulatedTools } from "../mock/tools.js";
+import { toolEndEvent } from "../mock/traced-call.js";
 import type { RecordedConversation } from "../observe/conversation.js";
 import type { ToolRun, ToolRuns } from "../observe/tool-runs.js";
 import { AnswerKey } from "../scenario/answer-key.js";
 import type { Scenario } from "../scenario/schema.js";
 import { resolveName } from "../scenario/tool-names.js";
-import { type RunnableCall, runCall, type ToolOutput } from "../tools/batch.js";
-import { inputProblem, SimulatedTools } from "../tools/simulated-tools.js";
-import { toolEndEvent } from "../tools/traced-call.js";
+import { type RunnableCall, runCall, type ToolOutput } from "../schedule/batch.js";
 import { callLabel, hasFailed, isRunning, type ModelRequest, type ToolCall } from "../trace/trace.js";
 import { type Backend, type HttpRequest, type HttpResponse, jsonResponse } from "./backend.js";
 

@@ -1,7 +1,7 @@
 import type { Call, Reply, ToolResult } from "../api/wire.js";
 import { LIMITS, MIB } from "../base/limits.js";
 import { getOrAdd } from "../base/lists.js";
-import { reportsFailure } from "../tools/traced-call.js";
+import { reportsFailure } from "../mock/traced-call.js";
 import { type RequestEvent, TraceBuilder } from "../trace/builder.js";
 import type { ModelRequest, ToolCall } from "../trace/trace.js";
 import { TranscriptBuilder, type TranscriptStep } from "../trace/transcript.js";

@@ -67,12 +67,12 @@ export function modelPath(method: unknown, url: unknown): string | undefined {
   return wire && verb === "POST" ? pathOf(url) : undefined;
 }
 
-function parsed(body: unknown): AnyJson {
+function parsedBody(body: unknown): AnyJson {
   if (Buffer.isBuffer(body)) return undefined;
   return typeof body === "string" ? parseJson(body.trim()) : body;
 }
 
-function readReply({ reader }: Wire, text: unknown, body: AnyJson): Reply {
+function loggedReply({ reader }: Wire, text: unknown, body: AnyJson): Reply {
   if (isRecord(body)) return reader.readReply(body);
   const [stream, events] = [new ResponseReader(reader, true), records(body)];
   for (const event of events) stream.push(event);
@@ -103,7 +103,7 @@ export class HttpLogReader {
 
   add(entry: HttpEntry, place: string): void {
     const { path, status, response, startMs = null, endMs = null, dateMs } = entry;
-    const [sent, received] = [parsed(entry.request), parsed(response)];
+    const [sent, received] = [parsedBody(entry.request), parsedBody(response)];
     const opening = Array.isArray(received) ? received[0] : (received ?? firstEvent(asText(response)));
     const shaped = wireOfResponse(opening) ?? wireOfRequest(sent);
     // Chat, mail and survey services can have paths that end like those of a model API.
@@ -111,7 +111,7 @@ export class HttpLogReader {
     const wire = path ? wireAt(path) : shaped;
     if (!wire) throw new Unreadable("bodies of no known API");
     if (!(status >= 100)) throw new Unreadable("no response");
-    const reply = status >= 200 && status < 300 ? readReply(wire, response, received) : null;
+    const reply = status >= 200 && status < 300 ? loggedReply(wire, response, received) : null;
 
     this.place = place;
     const exchange = this.recorder.begin(wire.reader.readRequest(isRecord(sent) ? sent : {}, path), startMs);

@@ -70,12 +70,12 @@ interface LocalFolder extends Folder {
 }
 
 /** `logs` matches paths within the folder. The other files there, such as saved results of tools, could pass for logs. */
-type Place = [agent: string, folder: string, logs: RegExp];
+type AgentFolder = [agent: string, folder: string, logs: RegExp];
 
 const JSON_LINES = /\.jsonl(\.gz|\.zst)?$/;
 
 /** Where coding agents keep their logs. */
-function placesIn(env: Environment): Place[] {
+function placesIn(env: Environment): AgentFolder[] {
   const home = env.HOME || homedir();
   const codex = env.CODEX_HOME || join(home, ".codex");
   const pi = env.PI_CODING_AGENT_DIR || join(home, ".pi", "agent");

@@ -6,8 +6,8 @@ import { Progress } from "../scenario/progress.js";
 import type { Scenario } from "../scenario/schema.js";
 import type { Script } from "../scenario/scripts.js";
 import { resolveName } from "../scenario/tool-names.js";
-import { reportsFailure } from "../tools/traced-call.js";
 import type { FreshValues } from "./fresh-values.js";
+import { reportsFailure } from "./traced-call.js";
 
 /** How far a conversation has got through its script. */
 export interface Position {

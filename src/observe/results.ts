@@ -1,8 +1,8 @@
 import type { PartOf } from "../api/wire.js";
 import { listOf } from "../base/format.js";
 import { canonical, isRecord } from "../base/json.js";
+import { reportsFailure } from "../mock/traced-call.js";
 import type { Script } from "../scenario/scripts.js";
-import { reportsFailure } from "../tools/traced-call.js";
 import { mainConversationsOf } from "../trace/conversations.js";
 import { callLabel, endsTurn, type Fault, hasFailed, isRunning, type ToolCall, type Trace } from "../trace/trace.js";
 import type { RecordedRequest } from "./conversation.js";

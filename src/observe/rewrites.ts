@@ -9,7 +9,7 @@ import { normalized } from "./results.js";
 
 /** Finds earlier rounds that a loop has merged, reordered or changed. Dropping or shortening them is compaction. */
 
-type Entry = HistoryEntry<RecordedRequest>;
+type RecordedEntry = HistoryEntry<RecordedRequest>;
 type SentCall = PartOf<"call">;
 
 /** Words with which loops mark a result that they have cleared. */
@@ -25,9 +25,9 @@ export function shortResults(results: readonly (PartOf<"result"> | undefined)[])
   return kept;
 }
 
-const callsOf = ({ reply }: Entry): SentCall[] => partsOf(reply.parts, "call");
+const callsOf = ({ reply }: RecordedEntry): SentCall[] => partsOf(reply.parts, "call");
 
-function changeIn(entry: Entry, sent: SentCall[]): string | undefined {
+function changeIn(entry: RecordedEntry, sent: SentCall[]): string | undefined {
   const asked = callsOf(entry);
   if (sent.length < asked.length)
     return `The round with ${namesOf(callsOf(entry))} was later sent with only some of its calls.`;
@@ -44,17 +44,20 @@ function changeIn(entry: Entry, sent: SentCall[]): string | undefined {
   return changed && `The earlier call to ${changed.name} was later sent with another name or input.`;
 }
 
-function changedResult({ id, content }: PartOf<"result">, entry: Entry | undefined): string | undefined {
+function changedResult({ id, content }: PartOf<"result">, entry: RecordedEntry | undefined): string | undefined {
   const first = entry?.results?.get(id);
   if (first === undefined || first === content || content.length < first.length || CLEARED.test(content))
     return undefined;
   if (normalized(content).includes(normalized(first))) return undefined;
-  return `The result of ${callsOf(entry as Entry).find((call) => call.id === id)?.name} was later sent with other text.`;
+  return `The result of ${callsOf(entry as RecordedEntry).find((call) => call.id === id)?.name} was later sent with other text.`;
 }
 
 /** `responseWith` gives the response that asked for a call. */
-export function rewriteIn(turns: readonly Turn[], responseWith: (id: string) => Entry | undefined): string | undefined {
-  let previous: Entry | undefined;
+export function rewriteIn(
+  turns: readonly Turn[],
+  responseWith: (id: string) => RecordedEntry | undefined,
+): string | undefined {
+  let previous: RecordedEntry | undefined;
   for (const { parts } of turns) {
     const sent = partsOf(parts, "call");
     const entries = [...new Set(sent.flatMap(({ id, isAsync }) => (!isAsync && responseWith(id)) || []))];

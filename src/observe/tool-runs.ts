@@ -1,7 +1,7 @@
 import type { ToolResult } from "../api/wire.js";
 import { canonical } from "../base/json.js";
+import { reportsFailure } from "../mock/traced-call.js";
 import { matches } from "../scenario/inputs.js";
-import { reportsFailure } from "../tools/traced-call.js";
 import type { CallEvent } from "../trace/builder.js";
 import { callLabel, hasFailed, isRunning, type ToolCall } from "../trace/trace.js";
 import type { AskedCall, RecordedRequest } from "./conversation.js";

@@ -1,9 +1,10 @@
-import type { AgentCommand } from "../agent/launcher.js";
 import { APIS } from "../api/index.js";
 import type { Prices } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
 import { listOf, quote } from "../base/format.js";
 import { LIMITS } from "../base/limits.js";
+import type { Secrets } from "../base/secrets.js";
+import type { AgentCommand } from "../measure/agent/launchers.js";
 import type { MatrixOptions, ScenarioSource } from "../scenario/load.js";
 import type { ScenarioInput } from "../scenario/schema.js";
 import type { Connector } from "../scenario/servers.js";
@@ -88,17 +89,17 @@ export interface GateOptions extends MeasureOptions {
 /** A command with its options. `makePlan` is the only reader of these. */
 export type MeasureCommand = RunOptions & GateOptions & { command: "run" | "gate"; servers?: Connector };
 
-function check(flag: string, value: unknown, isValid: boolean, advice: string): void {
+function requireValid(flag: string, value: unknown, isValid: boolean, advice: string): void {
   if (value !== undefined && !isValid) throw new InputError(`--${flag} is ${quote(value)}. ${advice}`);
 }
 
 function checkWhole(flag: string, value: number | undefined, min: number, max: number): void {
   const isValid = Number.isInteger(value) && Number(value) >= min && Number(value) <= max;
-  check(flag, value, isValid, `Give a whole number from ${min} to ${max}.`);
+  requireValid(flag, value, isValid, `Give a whole number from ${min} to ${max}.`);
 }
 
 function checkWord(flag: string, value: string | undefined, words: readonly string[]): void {
-  check(flag, value, words.includes(value ?? ""), `Give ${listOf(words, 9, "or")}.`);
+  requireValid(flag, value, words.includes(value ?? ""), `Give ${listOf(words, 9, "or")}.`);
 }
 
 export function checkSeed(seed: number | undefined): void {
@@ -126,8 +127,8 @@ function checkServer({ agent, ready, trigger, concurrency = 1 }: MeasureOptions)
     );
   }
   const isUrl = /^https?:\/\//i.test(ready) && URL.canParse(ready);
-  check("ready", ready, isUrl, "Give a URL, such as http://127.0.0.1:3000/health.");
-  check(
+  requireValid("ready", ready, isUrl, "Give a URL, such as http://127.0.0.1:3000/health.");
+  requireValid(
     "concurrency",
     concurrency,
     concurrency === 1,
@@ -146,14 +147,19 @@ export function checkValues(options: RunOptions): void {
   checkWord("api", options.api, APIS);
   for (const strategy of options.strategies ?? [])
     checkWord("strategy", strategy, agent ? ["agent", ...(options.live ? [] : [REFERENCE])] : STRATEGY_NAMES);
-  for (const model of options.models ?? []) check("model", model, model.trim() !== "", "Give a model's name.");
-  check("max-cost", maxCost, Number.isFinite(maxCost) && Number(maxCost) > 0, "Give an amount in dollars above 0.");
-  check("agent", agent, agent?.trim() !== "", "Give the command that starts your agent.");
-  check("agent-timeout", agentTimeoutMs, Number(agentTimeoutMs) > 0, "Give a duration above 0, such as 2min.");
+  for (const model of options.models ?? []) requireValid("model", model, model.trim() !== "", "Give a model's name.");
+  requireValid(
+    "max-cost",
+    maxCost,
+    Number.isFinite(maxCost) && Number(maxCost) > 0,
+    "Give an amount in dollars above 0.",
+  );
+  requireValid("agent", agent, agent?.trim() !== "", "Give the command that starts your agent.");
+  requireValid("agent-timeout", agentTimeoutMs, Number(agentTimeoutMs) > 0, "Give a duration above 0, such as 2min.");
   if (shard) {
     const isValid =
       Number.isInteger(shard.index) && Number.isInteger(shard.count) && shard.index >= 1 && shard.index <= shard.count;
-    check("shard", `${shard.index}/${shard.count}`, isValid, "Give i/n with i from 1 to n, such as 2/4.");
+    requireValid("shard", `${shard.index}/${shard.count}`, isValid, "Give i/n with i from 1 to n, such as 2/4.");
   }
   if (baseUrl === undefined) return;
   // The value is not shown, as it may hold a key.
@@ -188,4 +194,18 @@ export function checkOptions(options: MeasureCommand): void {
     throw new InputError("gate needs to know what to measure. Add --live, --replay RUN, --agent COMMAND or --mock.");
   if (!(scenarios?.length || replay || resume))
     throw new InputError("gate needs a scenario. Name a file, a folder or a bundled one.");
+}
+
+/** Returns a function that shows a text to the user, without credentials. It shows each text once, and `max` in all. */
+export function notifier(
+  { onNotice }: RunListeners,
+  secrets: Secrets,
+  max = Number.POSITIVE_INFINITY,
+): (text: string) => void {
+  const shown = new Set<string>();
+  return (text) => {
+    if (shown.has(text) || shown.size >= max) return;
+    shown.add(text);
+    onNotice?.(secrets.redact(text));
+  };
 }

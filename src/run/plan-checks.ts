@@ -1,18 +1,21 @@
+import { roundNoise } from "../analysis/statistics.js";
 import { headerDifferences, type SavedRun } from "../analysis/tally.js";
 import { requirePeer } from "../api/clients.js";
 import { WIRES } from "../api/index.js";
+import { priceList } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
-import { formatCount } from "../base/format.js";
+import { formatCount, formatUsd, plural } from "../base/format.js";
+import { canonical } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
+import { type Budget, DEFAULT_MAX_COST, DEFAULT_REQUEST_CAP, unpricedAdvice } from "../budget/budget.js";
 import { checkOneKey } from "../gateway/upstream.js";
-import { type Replay, recordedIndex, replayableArmKinds } from "../loop/replay/trials.js";
+import { type Replay, recordedIndex, replayableArmKinds } from "../measure/loop/replay.js";
 import { refuseRealWrites } from "../scenario/real-writes.js";
 import { type Setup, setupName, usesRealTools, usesServers } from "../scenario/setup.js";
 import { armKindsFor, cannotRunReference, type RunHeader } from "../trace/run.js";
 import { absentFunction } from "../trace/run-file.js";
 import { liveStrategiesFor, REFERENCE } from "../trace/strategies.js";
 import type { MeasureCommand } from "./options.js";
-import { checkBudget } from "./spending.js";
 
 function checkFeasible({ setups, trials, shard, gate }: RunHeader, options: MeasureCommand): void {
   const real = setups.find(usesRealTools);
@@ -92,4 +95,36 @@ export function checkPlan(
     checkOneKey(header.setups.map(({ api }) => WIRES[api].provider));
   checkBudget(header, resumed);
   if (!options.allowWrites) checkWrites(header, options);
+}
+
+/** Throws if a live run's budget could not be enforced, or would be spent without finishing a trial. */
+export function checkBudget({ budget, setups, prices, agent }: RunHeader, resumed: SavedRun | undefined): void {
+  if (!budget) return;
+  const priceOf = priceList(prices);
+  // An agent chooses its own models, so its prices are checked as its requests come.
+  const unpriced = agent ? undefined : setups.find(({ scenario }) => !priceOf(scenario.model));
+  if (unpriced && budget.maxCost !== undefined) throw new InputError(unpricedAdvice(unpriced.scenario.model));
+  if (!resumed) return;
+
+  const { tally } = resumed;
+  for (const arm of setups.flatMap((_, setup) => tally.armsOf(setup))) {
+    const requests = [...arm.kept.values()].flatMap((trace) => trace.requests);
+    for (const { costUsd, model = arm.name.model, servedModel } of requests) {
+      if (costUsd && !priceOf(model, servedModel))
+        throw new InputError(`This run had a price for ${model}, and now has none. Give it again with --prices.`);
+    }
+  }
+
+  const { maxCost = DEFAULT_MAX_COST, requestCap = DEFAULT_REQUEST_CAP } = budget;
+  const tooSmall = tally.header.budget?.tooSmall;
+  const tooSmallError = (amount: string, flag: string): InputError =>
+    new InputError(`One trial of this run needs more than ${amount}, so none would finish. Give a higher ${flag}.`);
+  if (tooSmall?.maxCost && maxCost <= tooSmall.maxCost) throw tooSmallError(formatUsd(tooSmall.maxCost), "--max-cost");
+  if (tooSmall?.requestCap && requestCap <= tooSmall.requestCap && canonical(prices) === canonical(tally.header.prices))
+    throw tooSmallError(plural(tooSmall.requestCap, "request"), "--request-cap");
+}
+
+/** The amount for a report. It is `null` if some request had no price. */
+export function spentUsd({ spent }: Budget): number | null {
+  return spent.unpriced ? null : roundNoise(spent.usd);
 }

@@ -1,5 +1,4 @@
 import { resolve } from "node:path";
-import type { AgentCommand } from "../agent/launcher.js";
 import { matchBaseline } from "../analysis/gate/baseline.js";
 import { testSettings } from "../analysis/gate/sequential.js";
 import { readSaved, readUnsettled, type SavedRun } from "../analysis/tally.js";
@@ -7,8 +6,9 @@ import { ownPrices } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
 import { digest } from "../base/json.js";
 import { DEFAULT_SEED } from "../base/random.js";
-import { isLocalModel } from "../loop/live/model.js";
-import { type Replay, readReplay, replayableArmKinds } from "../loop/replay/trials.js";
+import type { AgentCommand } from "../measure/agent/launchers.js";
+import { isLocalModel } from "../measure/loop/live-model.js";
+import { type Replay, readReplay, replayableArmKinds } from "../measure/loop/replay.js";
 import { type Setup, setupName, usesRealTools, usesServers } from "../scenario/setup.js";
 import { type ClockKind, FORMAT, isFree, originOf, type RunHeader } from "../trace/run.js";
 import { type ArmKind, mainArmKind, REFERENCE, STRATEGY_NAMES } from "../trace/strategies.js";

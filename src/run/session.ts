@@ -1,6 +1,6 @@
 import { addAbortListener, setMaxListeners } from "node:events";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { range } from "d3-array";
-import type { AgentCommand, Launcher } from "../agent/launcher.js";
 import { gatedSetups, judgeSetup } from "../analysis/gate/judge.js";
 import { SequentialTest, testSettings } from "../analysis/gate/sequential.js";
 import { Tally } from "../analysis/tally.js";
@@ -11,17 +11,41 @@ import { listOf } from "../base/format.js";
 import { Secrets } from "../base/secrets.js";
 import { Budget } from "../budget/budget.js";
 import { Stalls } from "../budget/stalls.js";
-import { mockTrials } from "../loop/mock/trials.js";
-import { replayTrials } from "../loop/replay/trials.js";
-import type { RunContext, RunTrial } from "../loop/trials.js";
+import type { AgentCommand, Launcher } from "../measure/agent/launchers.js";
+import { mockTrials } from "../measure/loop/mock.js";
+import { replayTrials } from "../measure/loop/replay.js";
+import type { RunContext, RunTrial } from "../measure/trials.js";
 import { type Setup, setupName, usesRealTools } from "../scenario/setup.js";
 import { redacted } from "../trace/redact.js";
 import { armKindsFor, hasAgent, isFree, isInShard, type TrialRecord } from "../trace/run.js";
 import type { ArmKind } from "../trace/strategies.js";
-import { notifier } from "./notices.js";
-import type { RunListeners } from "./options.js";
+import { notifier, type RunListeners } from "./options.js";
 import type { Plan } from "./plan.js";
-import { runPool } from "./pool.js";
+
+/** Virtual trials never leave the microtask queue, so the pool yields this often to signals and progress output. */
+const YIELD_EVERY_MS = 25;
+
+/** Runs items in order, several at a time. After an error it starts no more, waits for the rest, and throws it. */
+export async function runPool<Item>(
+  items: Generator<Item>,
+  concurrency: number,
+  run: (item: Item) => Promise<void>,
+): Promise<void> {
+  const errors: unknown[] = [];
+  let yieldedAt = performance.now();
+  const work = async (): Promise<void> => {
+    // The workers share one generator. A throw in this loop closes it, so the other workers stop too.
+    for (const item of items) {
+      await run(item);
+      if (performance.now() - yieldedAt > YIELD_EVERY_MS) {
+        await nextTurn();
+        yieldedAt = performance.now();
+      }
+    }
+  };
+  await Promise.all(Array.from({ length: concurrency }, () => work().catch((error) => errors.push(error))));
+  if (errors.length) throw errors[0];
+}
 
 /** Trials tend to fail in the same way, so a few of their errors are enough. */
 const MAX_NOTICES = 8;
@@ -113,22 +137,23 @@ export class Session {
       this.total++;
     }
     if (budget) {
-      const { estimate } = await import("../loop/live/trials.js");
+      const { estimate } = await import("../measure/loop/live.js");
       const text = await estimate(context, trialCounts, budget);
       this.listeners.onPlan?.(text);
     }
     if (subject.kind === "agent") return this.prepareAgent(subject);
     if (model.kind === "replay") return replayTrials(context, model.recording);
     const client = model.kind === "live" ? model.client : undefined;
-    if (!isFree(header)) await (await import("../loop/warm-up.js")).warmUp(header.setups, Boolean(budget && !client));
-    return budget ? (await import("../loop/live/trials.js")).liveTrials(context, budget, client) : mockTrials(context);
+    if (!isFree(header))
+      await (await import("../measure/loop/warm-up.js")).warmUp(header.setups, Boolean(budget && !client));
+    return budget ? (await import("../measure/loop/live.js")).liveTrials(context, budget, client) : mockTrials(context);
   }
 
   private async prepareAgent(agent: AgentCommand & { allowWrites?: boolean }): Promise<RunTrial> {
     const { header } = this.plan;
     const [{ launcherFor }, { agentTrials }, { SerialRuns }] = await Promise.all([
-      import("../agent/launchers.js"),
-      import("../agent/trials.js"),
+      import("../measure/agent/launchers.js"),
+      import("../measure/agent/trials.js"),
       import("../analysis/own-tools/serial-runs.js"),
     ]);
     const launcher = launcherFor(agent);

@@ -3,7 +3,7 @@ import { WIRES } from "../api/index.js";
 import type { Rejection, ToolChoice } from "../api/wire.js";
 import { documentOf, invalidDocument, type Problem, parseWith } from "../base/document.js";
 import { formatShare, quote } from "../base/format.js";
-import { asReceived, EMPTY_HISTORY, nextRequest } from "../loop/exchange.js";
+import { asReceived, EMPTY_HISTORY, nextRequest } from "../measure/loop/exchange.js";
 import { checkVariantNames, expandMatrix, type LoadedScenario, loadScenarios } from "../scenario/load.js";
 import { gateSchema, type Scenario, type Variant } from "../scenario/schema.js";
 import type { Setup } from "../scenario/setup.js";

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { ROOT, scratch } from "./cli.js";
 
-export const SDK_SERVER = join(ROOT, "bench/mcp/server.mjs");
+export const SDK_SERVER = join(ROOT, "conformance/mcp/server.mjs");
 
 /** A process that has ended, but that its parent has not yet waited for, counts as gone. */
 function isAlive(pid) {

@@ -1,5 +1,4 @@
 import { devNull } from "node:os";
-import { agentTrials } from "../../src/agent/trials.js";
 import { judgeSetup } from "../../src/analysis/gate/judge.js";
 import { SerialRuns } from "../../src/analysis/own-tools/serial-runs.js";
 import { summarise } from "../../src/analysis/summarise.js";
@@ -7,6 +6,7 @@ import { Tally } from "../../src/analysis/tally.js";
 import { priceList } from "../../src/api/prices.js";
 import { VirtualClock } from "../../src/base/clock.js";
 import { Secrets } from "../../src/base/secrets.js";
+import { agentTrials } from "../../src/measure/agent/trials.js";
 import { makePlan } from "../../src/run/plan.js";
 import { armKindsFor } from "../../src/trace/run.js";
 import { timedLoop } from "./timed-loop.mjs";

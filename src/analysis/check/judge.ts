@@ -18,10 +18,10 @@ import { FINDING_KINDS, type FindingKind } from "../findings/kinds.js";
 import type { Verdict } from "../gate/sequential.js";
 import { drawingOf, type Report } from "../report.js";
 import type { Row } from "../row.js";
-import { sentencesOf } from "../score.js";
 import { entriesOf, summaryOf } from "../summarise.js";
 import type { Tally } from "../tally.js";
-import { analyseTrial, type TrialAnalysis } from "../trial.js";
+import { analyseTrial, type TrialAnalysis } from "../trial/index.js";
+import { sentencesOf } from "../trial/score.js";
 import { CONFINED_KINDS, COSTS, PROBES, type Probe } from "./probes.js";
 import type { ProbeFinding, ProbeResult } from "./result.js";
 

@@ -1,5 +1,5 @@
 import { CODING_AGENTS, type CodingAgent, codingAgentNamed, isMcpTool } from "../../api/coding-agents.js";
-import { type Fault, frameworkFix } from "../../api/frameworks/fixes.js";
+import { type FixableFault, frameworkFix } from "../../api/frameworks/fixes.js";
 import { listOf } from "../../base/format.js";
 import { present } from "../../base/lists.js";
 import { hasFailed, type ToolCall, type Trace } from "../../trace/trace.js";
@@ -74,7 +74,7 @@ export function codingAgentIn({ requests }: Pick<Trace, "requests">): CodingAgen
   return codingAgentNamed(requests.find(({ codingAgent }) => codingAgent)?.codingAgent);
 }
 
-const FAULTS: Partial<Record<FindingKind, Fault>> = {
+const FAULTS: Partial<Record<FindingKind, FixableFault>> = {
   "ran-serially": "serial",
   "partly-serial": "serial",
   "write-race": "race",
@@ -83,7 +83,11 @@ const FAULTS: Partial<Record<FindingKind, Fault>> = {
 };
 
 /** The code that mends a fault in the framework that sent these requests. */
-export function codeFix(fault: Fault, { requests }: Pick<Trace, "requests">, limit?: number): string | undefined {
+export function codeFix(
+  fault: FixableFault,
+  { requests }: Pick<Trace, "requests">,
+  limit?: number,
+): string | undefined {
   const writes = requests.flatMap(({ calls }) => calls.flatMap(({ effect, name }) => (effect === "write" ? name : [])));
   return frameworkFix(requests[0]?.framework, fault, { writes: [...new Set(writes)], limit });
 }

@@ -1,8 +1,8 @@
 import { distinctListOf, formatMs, namesOf } from "../../base/format.js";
-import { conflicts } from "../../tools/schedule.js";
+import { conflicts } from "../../schedule/schedule.js";
 import { byStart, lengthOf, mostAtOnce } from "../../trace/intervals.js";
 import { didRun, hasFailed, type ModelRequest, type TimedCall, type ToolCall } from "../../trace/trace.js";
-import { FAIR_POOL, fairMs, judgeOwnBatch, type Restraint } from "../own-batch.js";
+import { FAIR_POOL, fairMs, judgeOwnBatch, type Restraint } from "../own-tools/batch.js";
 import type { Ideal } from "../trial/ideal.js";
 import { MIN_LOSS_MS, type Wait } from "../trial/waits.js";
 import type { TrialFinding } from "./kinds.js";

@@ -5,8 +5,8 @@ import { DEFAULT_MOCK_TIMING, type Scenario } from "../../scenario/schema.js";
 import type { Step } from "../../trace/conversations.js";
 import { ARM_KINDS, type ArmKind, concurrencyOf } from "../../trace/strategies.js";
 import { hasFailed, isTimed, type ToolCall } from "../../trace/trace.js";
-import { directCalls, type Score } from "../score.js";
 import { type Duration, durationOf, parallelMs } from "../trial/durations.js";
+import { directCalls, type Score } from "../trial/score.js";
 import type { Wait } from "../trial/waits.js";
 import type { TrialFinding } from "./kinds.js";
 

@@ -2,7 +2,7 @@ import { plural } from "../../base/format.js";
 import { meets } from "../../scenario/quantities.js";
 import type { GateRules } from "../../scenario/schema.js";
 import type { Arm } from "../arm.js";
-import type { Reason } from "../score.js";
+import type { Reason } from "../trial/score.js";
 import { boundOf } from "./interval-rules.js";
 
 /** `unjudged` means that the provider failed, so the trial is no evidence about the model or the loop. */

@@ -6,7 +6,7 @@ import { dayOf, type Period } from "./period.js";
 /** With fewer conversations on either side of a split, their spread says too little for an interval. */
 export const MIN_CONVERSATIONS = 5;
 
-const COUNTS = ["conversations", "responses", "judged", "roundTrips", "rounds", "calls"] as const;
+const DAILY_COUNTS = ["conversations", "responses", "judged", "roundTrips", "rounds", "calls"] as const;
 
 export const noCounts = (): Counts => ({
   conversations: 0,
@@ -18,7 +18,7 @@ export const noCounts = (): Counts => ({
 });
 
 export function addCounts(sum: Counts, added: Counts): Counts {
-  for (const key of COUNTS) sum[key] += added[key];
+  for (const key of DAILY_COUNTS) sum[key] += added[key];
   return sum;
 }
 
@@ -28,7 +28,7 @@ export function batchingOf({ conversations, responses, judged, roundTrips, round
 }
 
 /** No change can be larger than `limit`. */
-function compare(
+function comparePeriods(
   before: Counts[],
   after: Counts[],
   top: keyof Counts,
@@ -93,8 +93,8 @@ export class Calendar {
       at: new Date(period.split).toISOString(),
       before: batchingOf(before.reduce(addCounts, noCounts())),
       after: batchingOf(after.reduce(addCounts, noCounts())),
-      share: compare(before, after, "roundTrips", "judged", 1),
-      toolsPerResponse: compare(before, after, "calls", "rounds", Infinity),
+      share: comparePeriods(before, after, "roundTrips", "judged", 1),
+      toolsPerResponse: comparePeriods(before, after, "calls", "rounds", Infinity),
       straddling,
       undated,
     };

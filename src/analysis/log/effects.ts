@@ -19,12 +19,12 @@ export interface StatedEffects {
   write?: string[];
 }
 
-const wordsOf = (text: string): Set<string> => new Set(text.split(" "));
+const wordSet = (text: string): Set<string> => new Set(text.split(" "));
 
-const CLAUDE_CODE_READS = wordsOf("Read Glob Grep LS NotebookRead WebFetch WebSearch TodoRead TaskGet TaskList LSP");
-const CLAUDE_CODE_WRITES = wordsOf("Write Edit MultiEdit NotebookEdit TodoWrite TaskCreate TaskUpdate");
+const CLAUDE_CODE_READS = wordSet("Read Glob Grep LS NotebookRead WebFetch WebSearch TodoRead TaskGet TaskList LSP");
+const CLAUDE_CODE_WRITES = wordSet("Write Edit MultiEdit NotebookEdit TodoWrite TaskCreate TaskUpdate");
 /** Tools with these verbs control the conversation, so, like writes, they cannot be reordered. */
-const STEERING_VERBS = wordsOf("handoff ask final finish exit enter wait sleep computer start");
+const STEERING_VERBS = wordSet("handoff ask final finish exit enter wait sleep computer start");
 
 /** The arguments in which a wrapper tool is told what to do. */
 const ACTION_KEY = /^(command|cmd|action|operation|op|method|tool|tool_?name)s?$/i;

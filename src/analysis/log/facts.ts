@@ -8,7 +8,7 @@ export interface LogFacts extends Pick<ReadStats, "files" | "skipped"> {
   /** How `saving` was estimated, in words. */
   savingMethod: string;
   /** What `saving` is made of, with the costliest first. */
-  habits: Habit[];
+  habits: ModelHabit[];
   advice: Advice[];
   /** Of the time that overlapping the reads of a response could save, the share that was saved. */
   overlap: number | null;
@@ -34,7 +34,7 @@ export interface LogFacts extends Pick<ReadStats, "files" | "skipped"> {
 
 export type HabitKind = "reads" | "mixed" | "searches" | "commands" | "to-do" | "parallel-off";
 
-export interface Habit extends Saved {
+export interface ModelHabit extends Saved {
   kind: HabitKind;
   tool: string;
   /** The agent's file of instructions, or `null` for its system prompt. */
@@ -43,7 +43,7 @@ export interface Habit extends Saved {
   example: string;
 }
 
-export interface Advice extends Pick<Habit, "file"> {
+export interface Advice extends Pick<ModelHabit, "file"> {
   lines: string[];
 }
 

@@ -1,6 +1,6 @@
 import { groupBy } from "../../base/lists.js";
 import { roundNoise } from "../statistics.js";
-import { type Advice, addSaved, type Candidate, type Habit, type HabitKind } from "./facts.js";
+import { type Advice, addSaved, type Candidate, type HabitKind, type ModelHabit } from "./facts.js";
 
 /** The file from which each coding agent takes standing instructions. */
 const INSTRUCTION_FILES: [agent: RegExp, file: string][] = [
@@ -25,7 +25,7 @@ const isPlainName = (tool: string): boolean => /^[\w.:-]{1,64}$/.test(tool);
 
 /** Adds up candidates by agent, kind and tool. */
 export class HabitTally {
-  private readonly habits = new Map<string, { habit: Habit; exampleTrips: number }>();
+  private readonly habits = new Map<string, { habit: ModelHabit; exampleTrips: number }>();
 
   /** `source` names the coding agent, or the format of its log. */
   add(kind: HabitKind, tool: string, candidate: Candidate, source: string): void {
@@ -43,16 +43,16 @@ export class HabitTally {
   }
 
   /** The costliest come first. */
-  list(): Habit[] {
+  list(): ModelHabit[] {
     return [...this.habits.values()]
       .map(({ habit }) => ({ ...habit, costUsd: habit.costUsd && roundNoise(habit.costUsd) }))
       .sort((a, b) => b.roundTrips - a.roundTrips || (b.ms ?? 0) - (a.ms ?? 0));
   }
 }
 
-export const worstOf = (habits: Habit[]): Habit[] => habits.slice(0, ADVISED_HABITS);
+export const worstOf = (habits: ModelHabit[]): ModelHabit[] => habits.slice(0, ADVISED_HABITS);
 
-export function adviceFor(habits: Habit[]): Advice[] {
+export function adviceFor(habits: ModelHabit[]): Advice[] {
   return groupBy(worstOf(habits), ({ file }) => file).flatMap((ofFile) => {
     const lines = groupBy(ofFile, ({ kind }) => kind).flatMap((same) => {
       const tools = same.map(({ tool }) => tool).filter(isPlainName);

@@ -2,7 +2,7 @@ import { type AnyJson, asCount, asText, isRecord } from "../../base/json.js";
 import { remembered } from "../../base/recent.js";
 import { wordsOfName } from "../../scenario/effects.js";
 import { valuesOf } from "./origins.js";
-import { type Command, isShellTool, readingCommands, SED_PRINT } from "./shell.js";
+import { isShellTool, readingCommands, SED_PRINT, type ShellCommand } from "./shell.js";
 
 /** What a call that reads asks for, whichever agent's tool or shell command it uses. */
 export interface Lookup {
@@ -31,7 +31,7 @@ const isSearchTool = remembered((name: string) =>
   wordsOfName(name).some((word) => word !== "status" && SEARCH_WORD.test(word)),
 );
 
-function addCommand(lookup: Lookup, [name, ...rest]: Command): void {
+function addCommand(lookup: Lookup, [name, ...rest]: ShellCommand): void {
   if (name === "echo" || name === "printf") return;
   const [program = "", ...args] = name === "git" ? rest : [name, ...rest];
   lookup.isSearch ||= SEARCH_WORD.test(program.replace(/-.*/, "")) || args.some((arg) => /^--(stat|name-)/.test(arg));
@@ -49,7 +49,7 @@ function addCommand(lookup: Lookup, [name, ...rest]: Command): void {
   }
 }
 
-function partsIn(input: AnyJson): Lookup["parts"] {
+function fileRangesIn(input: AnyJson): Lookup["parts"] {
   const first = asCount(input.offset ?? input.start_line ?? input.startLine ?? input.view_range?.[0]);
   const [limit, last] = [asCount(input.limit), asCount(input.end_line ?? input.endLine ?? input.view_range?.[1])];
   if (first === null && limit === null) return [];
@@ -76,7 +76,7 @@ export function lookupOf(name: string, input: AnyJson): Lookup {
   }
   // The offset of a page of records, unlike that of a file, is an argument like any other.
   const isFile = lookup.paths.length > 0;
-  if (isFile && !lookup.isSearch) lookup.parts = partsIn(input);
+  if (isFile && !lookup.isSearch) lookup.parts = fileRangesIn(input);
   lookup.text = valuesOf(entries.map(([key, value]) => (isFile && RANGE_KEY.test(key) ? null : value)));
   return lookup;
 }

@@ -1,6 +1,6 @@
 import type { ToolCall } from "../../trace/trace.js";
 import type { Transcript, TranscriptStep } from "../../trace/transcript.js";
-import { directCalls } from "../score.js";
+import { directCalls } from "../trial/score.js";
 import { type Run, runsIn } from "./candidates.js";
 import type { EffectGuesser } from "./effects.js";
 

@@ -30,11 +30,11 @@ const GIT_READS = /^(status|log|diff|show|blame|grep|ls-files|ls-tree|rev-parse)
 export const SED_PRINT = /^(\d+)(?:,(\d+|\$))?p(?:;\s*[\d,]+p)*$/;
 
 /** A program and its arguments. */
-export type Command = [program: string, ...args: string[]];
+export type ShellCommand = [program: string, ...args: string[]];
 
 export const isShellTool = (name: string): boolean => SHELL_TOOL.test(name);
 
-function split(script: string): Command[] | undefined {
+function split(script: string): ShellCommand[] | undefined {
   if (script.length > MAX_LENGTH) return undefined;
   const commands: string[][] = [[]];
   for (const token of script.replace(HARMLESS_REDIRECTION, " ").match(WORD_OR_SEPARATOR) ?? []) {
@@ -43,25 +43,25 @@ function split(script: string): Command[] | undefined {
     if (/^[|&;\n]/.test(token)) commands.push([]);
     else commands.at(-1)?.push(token.replace(QUOTED, "$1$2"));
   }
-  return commands.filter((words): words is Command => words.length > 0);
+  return commands.filter((words): words is ShellCommand => words.length > 0);
 }
 
-function commandsIn(input: AnyJson): Command[] | undefined {
+function commandsIn(input: AnyJson): ShellCommand[] | undefined {
   const given = input?.command ?? input?.cmd ?? input?.keystrokes ?? input;
   if (!Array.isArray(given)) return split(asText(given));
-  const words = given.map(asText) as Command;
+  const words = given.map(asText) as ShellCommand;
   const [program, flag = "", script = ""] = words;
   return /(^|\/)(ba|z)?sh$/.test(program) && /^-l?c$/.test(flag) ? split(script) : words.length ? [words] : [];
 }
 
 /** Drops the program's folder, and the options that come before the verb of `git`. */
-function plain([path, ...args]: Command): Command {
+function withoutPrefixes([path, ...args]: ShellCommand): ShellCommand {
   const program = path.replace(/^(\/usr)?\/bin\//, "");
   while (program === "git" && (args[0] === "-C" || args[0] === "--no-pager")) args.splice(0, args[0] === "-C" ? 2 : 1);
   return [program, ...args];
 }
 
-function onlyReads([program, ...args]: Command): boolean {
+function onlyReads([program, ...args]: ShellCommand): boolean {
   if (program === "git" && args[0] === "branch")
     return args.slice(1).every((arg) => /^(-[avr]+|--show-current)$/.test(arg));
   if (program === "git") return GIT_READS.test(args[0] ?? "") && !args.some((arg) => /^(--output|-O)/.test(arg));
@@ -72,8 +72,8 @@ function onlyReads([program, ...args]: Command): boolean {
 }
 
 /** The commands in the input of a shell tool, if all of them only read. */
-export const readingCommands = remembered((input: unknown): Command[] | undefined => {
-  const commands = commandsIn(input)?.map(plain) ?? [];
+export const readingCommands = remembered((input: unknown): ShellCommand[] | undefined => {
+  const commands = commandsIn(input)?.map(withoutPrefixes) ?? [];
   const working = commands.filter(([program]) => !GLUE.has(program));
   return working.length && working.every(onlyReads) ? commands : undefined;
 }, 8);

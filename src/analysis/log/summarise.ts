@@ -5,10 +5,10 @@ import { LIMITS } from "../../base/limits.js";
 import { present } from "../../base/lists.js";
 import { describeLeftOut, describeSkipped, type ReadStats } from "../../logs/outcomes.js";
 import { FORMAT } from "../../trace/run.js";
-import type { Metric } from "../metrics.js";
 import { drawingOf, type LogSummary, type Report } from "../report.js";
 import { type Row, rowOf } from "../row.js";
 import { known, roundNoise } from "../statistics.js";
+import type { Metric } from "../trial/metrics.js";
 import type { Calendar } from "./calendar.js";
 import { addSaved, type LogFacts } from "./facts.js";
 import { adviceFor } from "./habits.js";
@@ -80,7 +80,7 @@ function periodSentence({ period: { since, until }, outside }: Calendar): string
   );
 }
 
-function savingOf({ all, couldSave, hasResults }: LogTally, isTimed: boolean): LogFacts["saving"] {
+function possibleSaving({ all, couldSave, hasResults }: LogTally, isTimed: boolean): LogFacts["saving"] {
   const { roundTrips, ms, costUsd } = addSaved({ ...couldSave.known }, couldSave.likely);
   const { responses, toolResponses } = all.sums;
   const isKnown = roundTrips > 0 || hasResults || (responses > 0 && !toolResponses && !all.unlisted);
@@ -122,7 +122,7 @@ export function summariseLogs(tally: LogTally, stats?: ReadStats): Report<"logs"
     seed: null,
     provenance: present(provenance).join(" "),
     estimatedTokens: false,
-    saving: savingOf(tally, isTimed),
+    saving: possibleSaving(tally, isTimed),
     savingMethod: SAVING_METHOD,
     habits: habits.slice(0, LISTED_HABITS),
     advice: adviceFor(habits),

@@ -20,12 +20,12 @@ interface Others {
 /** The loop's own overhead is in every time here, so schedules that differ by less than this cannot be told apart. */
 const NOISE_MS = 50;
 /** A schedule fits if it misses by no more than the noise, or than this share of the wait. */
-const TOLERANCE = 0.15;
+const FIT_TOLERANCE = 0.15;
 
 /** A call waits for the earlier calls of its queue, or for every earlier call if it runs alone. */
-type Turn = "at once" | "queued" | "alone";
+type Pace = "at once" | "queued" | "alone";
 
-const SCHEDULES: [name: string, turnOf: (call: ToolCall, hasSubAgent: boolean) => Turn][] = [
+const SCHEDULES: [name: string, turnOf: (call: ToolCall, hasSubAgent: boolean) => Pace][] = [
   ["all at once", () => "at once"],
   ["reads together and writes in turn", ({ effect }) => (effect === "read" ? "at once" : "alone")],
   ["one at a time", () => "alone"],
@@ -74,7 +74,7 @@ export function waitsForUser({ request, next }: Step): boolean {
  * Places the calls by one schedule. `missMs` is how far that is from the wait, and from when sub-agents began. An eager
  * loop starts each call as soon as the model has written it.
  */
-function layOut(
+function inferredSpans(
   calls: ToolCall[],
   turnOf: (typeof SCHEDULES)[number][1],
   wait: Interval,
@@ -104,12 +104,12 @@ function inferBatch(calls: ToolCall[], wait: Interval, { subAgents, unplaced }: 
   // Such a conversation may be the sub-agent of any of these calls, whose time in the serial run would then mislead.
   if (plain.length && unplaced.some(({ startMs, endMs }) => startMs >= wait.startMs && endMs <= wait.endMs)) return [];
   const layouts = SCHEDULES.map(([name, turnOf]) => {
-    const late = layOut(calls, turnOf, wait, subAgents, false);
-    const eager = layOut(calls, turnOf, wait, subAgents, true);
+    const late = inferredSpans(calls, turnOf, wait, subAgents, false);
+    const eager = inferredSpans(calls, turnOf, wait, subAgents, true);
     return { name, late, eager, missMs: Math.min(late.missMs, eager.missMs) };
   });
   const [best] = layouts.sort((a, b) => a.missMs - b.missMs);
-  if (!best || best.missMs > Math.max(NOISE_MS, TOLERANCE * (wait.endMs - wait.startMs))) return [];
+  if (!best || best.missMs > Math.max(NOISE_MS, FIT_TOLERANCE * (wait.endMs - wait.startMs))) return [];
   const start = best.late.missMs <= best.missMs + NOISE_MS ? "late" : "eager";
   // A long call can hide what the others did. Only the calls on which all the close schedules agree are placed.
   const rivals = layouts.filter(({ missMs }) => missMs <= best.missMs + NOISE_MS);

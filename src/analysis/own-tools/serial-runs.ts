@@ -4,20 +4,12 @@ import { ONE_AT_A_TIME, type Pacing, PROBE_TOOL } from "../../mock/pacing.js";
 import type { Scenario } from "../../scenario/schema.js";
 import { concurrencyOf, REFERENCE } from "../../trace/strategies.js";
 import { hasFaults, type ModelRequest, type Mutable, type ToolCall, type Trace } from "../../trace/trace.js";
-import {
-  fairMs,
-  judgeOwnBatch,
-  type OwnBatch,
-  ownBatchIn,
-  type Restraint,
-  type Shortfall,
-  safeMs,
-} from "../own-batch.js";
-import { directCalls } from "../score.js";
 import { logSpread, nextValueBetween } from "../statistics.js";
 import { durationOf, MIN_DETECTABLE_MS, withResources } from "../trial/durations.js";
+import { analyseTrial } from "../trial/index.js";
+import { directCalls } from "../trial/score.js";
 import { MIN_LOSS_MS } from "../trial/waits.js";
-import { analyseTrial } from "../trial.js";
+import { fairMs, judgeOwnBatch, type OwnBatch, ownBatchIn, type Restraint, type Shortfall, safeMs } from "./batch.js";
 import {
   callKey,
   type SoloSample,

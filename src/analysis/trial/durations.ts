@@ -2,7 +2,7 @@ import TinyQueue from "tinyqueue";
 import { roundMs } from "../../base/clock.js";
 import { getOrAdd } from "../../base/lists.js";
 import type { Scenario } from "../../scenario/schema.js";
-import { type Access, resourceIn, Schedule } from "../../tools/schedule.js";
+import { type Access, resourceIn, Schedule } from "../../schedule/schedule.js";
 import { withoutPauses } from "../../trace/conversations.js";
 import { crowdsIn, lengthOf } from "../../trace/intervals.js";
 import type { Traces } from "../../trace/run.js";

@@ -3,15 +3,15 @@ import { remembered } from "../../base/recent.js";
 
 /** The frameworks that name themselves in a request's headers, and the line of code that mends each fault in them. */
 
-export type Fault = "serial" | "race" | "limit" | "lost-siblings" | "unknown-tool";
+export type FixableFault = "serial" | "race" | "limit" | "lost-siblings" | "unknown-tool";
 
 export interface Framework {
   /** Traces store this. */
   id: string;
   /** Matches the User-Agent, followed by the names of the SDK helpers in use. */
   callsItself: RegExp;
-  /** WRITES and LIMIT stand for the user's values. The framework's agent in bench/frameworks runs each span of code. */
-  fixes: Partial<Record<Fault, string>>;
+  /** WRITES and LIMIT stand for the user's values. The framework's agent in conformance/frameworks runs each span of code. */
+  fixes: Partial<Record<FixableFault, string>>;
 }
 
 const SCHEDULE = '`scheduleTools(tools, { writes: WRITES, maxConcurrency: LIMIT })`, from "abreast/tools"';
@@ -146,7 +146,7 @@ export function frameworkOf(headers: IncomingHttpHeaders): string | undefined {
 /** The sentences that mend a fault in a framework. A setting whose value is not known is left out. */
 export function frameworkFix(
   id: string | undefined,
-  fault: Fault,
+  fault: FixableFault,
   { writes = [], limit }: { writes?: string[]; limit?: number } = {},
 ): string | undefined {
   const fix = (FRAMEWORKS.find((framework) => framework.id === id)?.fixes ?? ANY_OTHER)[fault];

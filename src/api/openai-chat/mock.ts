@@ -102,7 +102,7 @@ function finishReason({ isTruncated, calls, habit }: MockReply): string {
   return isTruncated ? "length" : calls.length && habit !== "stop-with-calls" ? "tool_calls" : "stop";
 }
 
-function usageOf({ usage, habit }: MockReply): AnyJson {
+function mockUsage({ usage, habit }: MockReply): AnyJson {
   return habit === "no-usage" ? undefined : renderUsage(usage, "prompt_tokens", "completion_tokens");
 }
 
@@ -132,7 +132,7 @@ export function renderBody(reply: MockReply): AnyJson {
   const message: AnyJson = { role: "assistant", content: reply.text, refusal: null };
   if (calls.length) message.tool_calls = calls;
   const choices = [{ index: 0, message, logprobs: null, finish_reason: finishReason(reply) }];
-  return { ...envelope(reply, "chat.completion"), choices, usage: usageOf(reply) };
+  return { ...envelope(reply, "chat.completion"), choices, usage: mockUsage(reply) };
 }
 
 export function renderStream(reply: MockReply, request: AnyJson): string[] {
@@ -161,5 +161,5 @@ export function renderStream(reply: MockReply, request: AnyJson): string[] {
   });
   if (reply.text !== null) pieces.push(["", chunk({ content: reply.text })]);
   const finish = chunk({}, finishReason(reply)).repeat(habit === "repeated-finish" ? 2 : 1);
-  return stages(head, pieces, `${finish}${hasUsage ? frame([], usageOf(reply)) : ""}data: [DONE]\n\n`);
+  return stages(head, pieces, `${finish}${hasUsage ? frame([], mockUsage(reply)) : ""}data: [DONE]\n\n`);
 }

@@ -46,7 +46,7 @@ function isOtherTraffic(entry: AnyJson): boolean {
   }
 }
 
-interface Waiting {
+interface HeldEntry {
   /** As JSON outside the heap, because the heap may grow to several times what it holds. */
   entry: Buffer;
   number: number;
@@ -58,7 +58,7 @@ interface Waiting {
 class HarReader {
   count = 0;
   private readonly http: HttpLogReader;
-  private readonly waiting = new TinyQueue<Waiting>([], (a, b) => a.startMs - b.startMs || a.number - b.number);
+  private readonly waiting = new TinyQueue<HeldEntry>([], (a, b) => a.startMs - b.startMs || a.number - b.number);
   private waitingBytes = 0;
   private latestAddedMs = 0;
   private latestReadMs = 0;
@@ -91,7 +91,7 @@ class HarReader {
   }
 
   private readEarliest(): void {
-    const { entry, number, startMs, bytes } = this.waiting.pop() as Waiting;
+    const { entry, number, startMs, bytes } = this.waiting.pop() as HeldEntry;
     if (startMs < this.latestReadMs) this.file.notes.add(DISORDER_NOTE);
     this.latestReadMs = startMs;
     this.waitingBytes -= bytes;

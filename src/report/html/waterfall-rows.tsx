@@ -102,7 +102,7 @@ export function NeedlessRow({ spans, canvas: { scale, zoom } }: { spans: Needles
 }
 
 /** Charts how many calls are waiting over time. */
-function Queue({ calls, scale }: { calls: Bar[]; scale: Scale }): VNode | null {
+function QueueChart({ calls, scale }: { calls: Bar[]; scale: Scale }): VNode | null {
   const steps = calls
     .filter(({ waitedMs }) => waitedMs > 0)
     .flatMap(({ startMs, waitedMs }) => [
@@ -146,7 +146,7 @@ export function Lanes({ calls, canvas }: { calls: Bar[]; canvas: Canvas }): VNod
           />
         ))}
       </Track>
-      <Queue calls={calls} scale={canvas.scale} />
+      <QueueChart calls={calls} scale={canvas.scale} />
     </>
   );
 }

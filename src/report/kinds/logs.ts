@@ -1,6 +1,6 @@
 import { rollups, sum } from "d3-array";
 import { addCounts, batchingOf, MIN_CONVERSATIONS, noCounts } from "../../analysis/log/calendar.js";
-import type { Batching, Comparison, Habit, HabitKind, LogFacts, Split } from "../../analysis/log/facts.js";
+import type { Batching, Comparison, HabitKind, LogFacts, ModelHabit, Split } from "../../analysis/log/facts.js";
 import { worstOf } from "../../analysis/log/habits.js";
 import { dayOf, momentOf } from "../../analysis/log/period.js";
 import type { Report } from "../../analysis/report.js";
@@ -60,7 +60,7 @@ function formatSpan(ms: number): string {
   return minutes < 120 ? `${Math.round(minutes)} minutes` : `${(minutes / 60).toFixed(1)} hours`;
 }
 
-const amountsOf = ({ ms, costUsd }: Pick<Habit, "ms" | "costUsd">): string[] =>
+const amountsOf = ({ ms, costUsd }: Pick<ModelHabit, "ms" | "costUsd">): string[] =>
   present([shown(ms, formatSpan), shown(costUsd, formatUsd)]);
 
 export function savingSentence({ saving, totals, couldSave }: LogFacts): string {

@@ -20,7 +20,7 @@ function readTokens(tokens: AnyJson): Usage | null {
 }
 
 /** A message without steps holds a command that the user ran, or a request that failed, unless it has usage. */
-function stepsOf(info: AnyJson, parts: AnyJson[]): AnyJson[][] {
+function partsByStep(info: AnyJson, parts: AnyJson[]): AnyJson[][] {
   const steps: AnyJson[][] = [];
   for (const part of parts) {
     if (part.type === "step-start") steps.push([]);
@@ -67,7 +67,7 @@ function takeStep(session: AgentSession, info: AnyJson, parts: AnyJson[], isOnly
 
 function takeMessage(session: AgentSession, { info, parts }: AnyJson, place: string): void {
   const createdMs = epochOf(info.time?.created);
-  const steps = info.role === "assistant" ? stepsOf(info, records(parts)) : [];
+  const steps = info.role === "assistant" ? partsByStep(info, records(parts)) : [];
   const texts = records(parts).map(({ text }) => asText(text));
   if (steps.length) session.ready(createdMs);
   else session.userSaid(texts.join("\n\n"), createdMs);

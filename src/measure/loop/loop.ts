@@ -1,0 +1,121 @@
+import type { Usage } from "../../api/usage.js";
+import type { Call, Stop, ToolChoice, ToolResult } from "../../api/wire.js";
+import { type Clock, roundMs, VirtualClock } from "../../base/clock.js";
+import { SimulatedTools } from "../../mock/tools.js";
+import { describeCall, toolEndEvent } from "../../mock/traced-call.js";
+import { AnswerKey } from "../../scenario/answer-key.js";
+import { Progress } from "../../scenario/progress.js";
+import type { Scenario } from "../../scenario/schema.js";
+import { maxRequestsOf } from "../../scenario/setup.js";
+import { answeringChoice, gatheringChoice } from "../../scenario/tool-names.js";
+import { Batch } from "../../schedule/batch.js";
+import { type CallDescription, TraceBuilder } from "../../trace/builder.js";
+import { ARM_KINDS, concurrencyOf, type StrategyName } from "../../trace/strategies.js";
+import { type Failure, failureOf, type ToolCall, type Trace } from "../../trace/trace.js";
+
+/** A reply with its timing. */
+export interface TimedReply {
+  durationMs: number;
+  calls: readonly Call[];
+  /** When each streamed call was complete, measured from the start of the request. */
+  readyAfterMs: number[];
+  stop: Stop;
+  detail?: string;
+  usage: Usage | null;
+  costUsd: number | null;
+  servedModel?: string;
+  /** Overrides the failure that `stop` implies. */
+  failure?: Failure;
+  /** The time on the loop's clock that retries and budget waits took before the request was sent. */
+  pausedMs?: number;
+  retries?: number;
+  retryWaitMs?: number;
+}
+
+export interface NextTurn {
+  /** The results of the last response's calls, in their order. */
+  results: ToolResult[];
+  toolChoice: ToolChoice;
+  parallelOff: boolean;
+}
+
+/** One conversation with a model. It resolves when the response has ended on the loop's clock. */
+export type Model = (turn: NextTurn, onCall?: (call: Call) => void) => Promise<TimedReply>;
+
+interface LoopOptions {
+  scenario: Scenario;
+  strategy: StrategyName;
+  model: Model;
+  clock: Clock;
+  seed: number;
+  trial: number;
+  signal?: AbortSignal;
+}
+
+/** Plays a reply that is already known, so that it takes its time on the clock. */
+export async function play(reply: TimedReply, clock: Clock, onCall?: (call: Call) => void): Promise<TimedReply> {
+  const startMs = clock.now();
+  const { calls, readyAfterMs } = reply;
+  for (let index = 0; onCall && index < calls.length && index < readyAfterMs.length; index++) {
+    await clock.sleepUntil(startMs + (readyAfterMs[index] as number));
+    onCall(calls[index] as Call);
+  }
+  await clock.sleepUntil(startMs + reply.durationMs);
+  return reply;
+}
+
+/** The agent loop, for every strategy, model and clock. */
+export async function runLoop({ scenario, strategy, model, clock, seed, trial, signal }: LoopOptions): Promise<Trace> {
+  const { prompting, start } = ARM_KINDS[strategy];
+  const parallelOff = prompting === "one-call";
+  const key = AnswerKey.of(scenario);
+  const progress = new Progress(key);
+  const describe = (name: string, input: unknown): CallDescription => describeCall(progress, name, input);
+  const tools = new SimulatedTools(scenario, clock, seed, trial);
+  const gathering = gatheringChoice(scenario.tool_choice);
+  const answering = answeringChoice(scenario.tool_choice);
+  const maxRequests = maxRequestsOf(scenario);
+  const trace = new TraceBuilder();
+  // A virtual trial already starts at zero, and no event follows its end, so its trace needs no copy.
+  const finish = (failure: Failure | null): Trace =>
+    clock instanceof VirtualClock ? trace.peek(failure) : trace.build(failure);
+  let results: ToolResult[] = [];
+
+  for (let sent = 1; ; sent++) {
+    signal?.throwIfAborted();
+    const batch = new Batch(clock, concurrencyOf(strategy, scenario.max_concurrency));
+    const startMs = clock.now();
+    const request = trace.request({ startMs, parallelOff });
+    const startCall = (asked: Call, readyMs: number | null): void => {
+      const { name, input, expected } = trace.call(request, asked, readyMs, describe);
+      batch.add(tools.runnableFor(name, input, key.byId.get(expected ?? "") ?? null));
+    };
+    const isLast = sent >= maxRequests;
+    const toolChoice = gathering === answering || progress.isGathering() ? gathering : answering;
+    const onCall = start === "call-ready" && !isLast ? (call: Call) => startCall(call, clock.now()) : undefined;
+    const reply = await model({ results, toolChoice, parallelOff }, onCall);
+    const { stop, detail, usage, costUsd, servedModel, pausedMs = 0 } = reply;
+    trace.paused(request, startMs + pausedMs, reply.retries, reply.retryWaitMs);
+    trace.response(request, { endMs: clock.now(), stop, detail, usage, costUsd, model: servedModel });
+
+    if (stop !== "tool_use" || isLast) batch.cancel("the trial ended with this response");
+    for (const call of reply.calls.slice(request.calls.length)) {
+      const afterMs = reply.readyAfterMs[request.calls.length];
+      startCall(call, afterMs === undefined ? null : roundMs(startMs + pausedMs + afterMs));
+    }
+    results = (await batch.finish()).map((output, index) => {
+      const call = request.calls[index] as ToolCall;
+      trace.tool(call, toolEndEvent(output));
+      const expected = key.byId.get(call.expected ?? "");
+      if (expected) progress.settle(expected, output.outcome === "ok");
+      return { id: call.id, content: output.content, isError: output.outcome !== "ok" };
+    });
+
+    const failure = reply.failure ?? failureOf(request);
+    if (failure || (stop !== "pause" && !results.length) || stop === "end") return finish(failure);
+    if (isLast) {
+      const message = `There was no answer within ${maxRequests} requests. Raise max_requests if the task needs more.`;
+      return finish({ kind: "max-requests", message });
+    }
+  }
+}
