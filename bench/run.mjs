@@ -8,11 +8,12 @@ import { parseArgs } from "node:util";
 import { agentGate } from "./agent-gate.mjs";
 import { growth } from "./growth.mjs";
 import { logs } from "./logs.mjs";
+import { results } from "./results.mjs";
 import { serve } from "./serve.mjs";
 import { ROOT, temporary } from "./support/measure.mjs";
 import { trials } from "./trials.mjs";
 
-const SUITES = { trials, serve, logs, "agent-gate": agentGate, growth };
+const SUITES = { trials, serve, logs, "agent-gate": agentGate, growth, results };
 const COMPARED = ["trials", "serve", "logs"];
 
 const { values: options, positionals } = parseArgs({

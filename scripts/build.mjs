@@ -49,7 +49,8 @@ const [page, ...programs] = await Promise.all([
     ...shared,
     entryPoints: { abreast: "src/cli/bin.ts" },
     outdir: "dist/cli",
-    external: ["openai", "jiti", ...peers],
+    // tinypool starts its threads from files of its own.
+    external: ["openai", "jiti", "tinypool", ...peers],
     minifyWhitespace: true,
     minifySyntax: true,
   }),

@@ -4,7 +4,7 @@ import type { ArmKind } from "../trace/strategies.js";
 import type { Failure, Trace } from "../trace/trace.js";
 import { EfficiencyTally } from "./efficiency.js";
 import { CallTally } from "./failed-calls.js";
-import { FINDING_KINDS, type FindingKind } from "./findings/kinds.js";
+import { type FindingKind, isFault } from "./findings/kinds.js";
 import { FindingTally } from "./findings/tally.js";
 import type { ServerCalls } from "./trial/durations.js";
 import { analyseTrial } from "./trial/index.js";
@@ -76,7 +76,7 @@ export class Arm {
     this.playsConversations ||= trace.conversations !== undefined;
     this.retries += trace.retries;
     this.retryWaitMs += trace.retryWaitMs;
-    if (name.strategy === "agent") this.unchecked.add(trace, scenario);
+    if (name.strategy === "agent") this.unchecked.add(trial, trace, scenario);
     if (trial < this.keptTrials) this.kept.set(trial, trace);
     if (trace.failure) {
       this.failures.set(trial, trace.failure);
@@ -103,7 +103,7 @@ export class Arm {
   /** Whether the provider, and not the model or the loop, made the trial fail. */
   failedAtProvider(trial: number): boolean {
     const kind = this.failures.get(trial)?.kind;
-    return kind === "unavailable" || (kind === "rejected" && !this.loopFinding(trial));
+    return kind === "unavailable" || (kind === "rejected" && !this.faultIn(trial));
   }
 
   /** How many trials there are, apart from those in which the provider failed. */
@@ -124,8 +124,8 @@ export class Arm {
     return this.columns[metric][trial] ?? Number.NaN;
   }
 
-  loopFinding(trial: number): FindingKind | undefined {
-    return this.trialFindings.get(trial)?.find((kind) => FINDING_KINDS[kind].layer === "loop");
+  faultIn(trial: number): FindingKind | undefined {
+    return this.trialFindings.get(trial)?.find(isFault);
   }
 
   /** Returns one value for each trial, which is NaN if the trial did not complete. */

@@ -94,6 +94,7 @@ function runNotes(tally: Tally, entries: Entry[]): string[] {
     ? []
     : agents.flatMap(({ arm }) => arm.unchecked.list(header.runners.includes(REFERENCE)));
   const leftOut = new Set(present(agents.flatMap(({ arm }) => [...arm.unchecked.leftOut])));
+  const drifted = agents.flatMap(({ arm }) => arm.unchecked.results.drifted ?? []);
   const idle = agents.find(({ row }) => row.rounds === 0 && row.minRounds);
   return present([
     ...new Set(entries.map(noSpeedupNote)),
@@ -127,6 +128,8 @@ function runNotes(tally: Tally, entries: Entry[]): string[] {
       rows.some((row) => row.cachedTokens || row.cacheWriteTokens) &&
       "The prompt cache was in use. Each conversation warms it for later ones. On some APIs, serial does not share it with the other strategies.",
     ...[...new Set(unchecked)].map((text) => `Cannot tell ${text}`),
+    drifted.length > 0 &&
+      `The results of ${distinctListOf(drifted)} differ from the recording, in the same way in every run. That fails nothing, since test data may change.`,
     leftOut.size > 0 &&
       `A serial run ${leftOut.has("failed") ? "failed" : "was cut short"}, and is left out of the serial row. It needs a step for each call, so the agent's own limit on steps is the likely cause. This does not count against the agent.`,
     entries.some(({ arm }) => arm.hasUnrunCalls) &&

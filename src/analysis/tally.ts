@@ -123,8 +123,12 @@ export function headerDifferences(a: RunHeader, b: RunHeader): string[] {
     strategies: header.runners.join(),
     "--base-url": withoutLocalPort(header.baseUrl),
     "--agent (by its fingerprint)": header.agent,
-    // Older run files have no profile.
-    baseline: header.gate?.baselines?.map((baseline) => ({ ...baseline, profile: null })),
+    // Older run files have no profile and no cost.
+    baseline: header.gate?.baselines?.map((each) => ({
+      ...each,
+      profile: null,
+      values: { ...each.values, costUsd: null },
+    })),
     arms: header.setups.map((setup) => `${setupName(setup)} on ${setup.api}`).join("; "),
   });
   const [ours, theirs] = [settings(a), settings(b)];

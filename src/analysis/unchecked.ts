@@ -1,9 +1,9 @@
 import { listOf } from "../base/format.js";
-import { getOrAdd } from "../base/lists.js";
+import { getOrAdd, present } from "../base/lists.js";
 import type { Scenario } from "../scenario/schema.js";
 import { stepsOf } from "../trace/conversations.js";
 import { concurrencyOf } from "../trace/strategies.js";
-import type { ToolCall, Trace } from "../trace/trace.js";
+import { hasFaults, type ResultNotes, type ToolCall, type Trace } from "../trace/trace.js";
 import { judgeOwnBatch, type Unclear } from "./own-tools/batch.js";
 import { MIN_DETECTABLE_MS } from "./trial/durations.js";
 
@@ -27,6 +27,16 @@ const NO_BATCH =
   "whether the app overlaps reads and keeps writes in turn, because no response asked it for several calls. " +
   'Record a task in which the model batches, or give calls that need nothing of each other the same "round".';
 
+function resultGaps({ undecided, varied }: ResultNotes): string[] {
+  const question = (tools: readonly string[]): string => `whether batching changes the results of ${listOf(tools)}`;
+  return present([
+    undecided &&
+      `${question(undecided)}, because they differed in some batches, but too seldom to rule out chance. Look for state that the calls share, or add a field that may differ to the tool's "ignore".`,
+    varied &&
+      `${question(varied)}, because they differ from run to run even alone. Give --reset a command that restores the test data before each run, or add the fields that must differ to the tool's "ignore".`,
+  ]);
+}
+
 type Gap = "untimed" | "guessed" | `${Question}: ${Unclear}`;
 
 /** Collects what an agent's trials could not show. The result does not depend on the order of the trials. */
@@ -40,10 +50,13 @@ export class Unchecked {
   private readonly faulted = new Set<Question>();
   private isRecorded = false;
   private hasBatch = false;
+  /** Each trial's notes cover the runs before it, so only the latest count. */
+  results: ResultNotes & { trial: number } = { trial: -1 };
 
-  add(trace: Trace, scenario: Scenario | null): void {
-    // A failed trial is bad already, and nothing is timed for it.
-    if (trace.failure) return;
+  add(trial: number, trace: Trace, scenario: Scenario | null): void {
+    if (trial > this.results.trial) this.results = { ...trace.results, trial };
+    // Such a trial is bad already, and nothing is timed for it.
+    if (trace.failure || hasFaults(trace)) return;
     const limit = concurrencyOf("agent", scenario?.max_concurrency);
     const unsure = new Set(scenario?.tools.filter((tool) => tool.unsure).map(({ name }) => name));
     const isGuessed = ({ name }: ToolCall): boolean => unsure.has(name);
@@ -71,6 +84,10 @@ export class Unchecked {
   /** Each entry begins with "whether". `canTime` says whether the run was able to make serial runs. */
   list(canTime: boolean): string[] {
     if (this.isRecorded && !this.hasBatch) return [NO_BATCH];
+    return [...resultGaps(this.results), ...this.timeGaps(canTime)];
+  }
+
+  private timeGaps(canTime: boolean): string[] {
     return [...this.tools.keys()].sort().map((gap) => {
       const tools = listOf([...(this.tools.get(gap) ?? [])].sort());
       if (gap === "guessed")

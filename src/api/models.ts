@@ -37,18 +37,21 @@ const UNLISTED = {
   overhead: { free: 286, forced: 406 },
   /** From 4.7 on, the same text takes about 30% more tokens than on Haiku 4.5. */
   newTokenizer: true,
+  contextTokens: Number.POSITIVE_INFINITY,
 };
 type ClaudeTraits = typeof UNLISTED;
 
-const V4_6 = { ...UNLISTED, allowsPrefill: false, overhead: { free: 497, forced: 589 }, newTokenizer: false };
+const LISTED = { ...UNLISTED, allowsPrefill: false, contextTokens: 1_000_000 };
+const V4_6 = { ...LISTED, overhead: { free: 497, forced: 589 }, newTokenizer: false };
 const V4_5 = {
   ...V4_6,
   rejectedThinking: ["adaptive"],
   allowsPrefill: true,
+  contextTokens: 200_000,
   minCacheTokens: 4096,
   overhead: { free: 496, forced: 588 },
 };
-const V4_7 = { ...UNLISTED, allowsPrefill: false, rejectedThinking: ["enabled"] };
+const V4_7 = { ...LISTED, rejectedThinking: ["enabled"] };
 const V5 = { ...V4_7, thinksByDefault: true };
 const ALWAYS_THINKS = { ...V5, rejectedThinking: ["enabled", "disabled"] };
 const LATEST = { ...ALWAYS_THINKS, rejectsForcedChoice: true, checksPrefix: true };
@@ -77,6 +80,21 @@ export const claudeTraits = remembered((model: string): ClaudeTraits => {
   const name = plainName(model).replace(/^.*claude-/, "");
   return CLAUDE.get(name.replace("mythos", "fable")) ?? UNLISTED;
 });
+
+/** From pi-ai 1.11.0. Where a family's members may differ, it has the largest, so the mock refuses only what must fail. */
+const CONTEXT_TOKENS: [RegExp, number][] = [
+  [/^gpt-4o/, 128_000],
+  [/^gpt-4\.1/, 1_047_576],
+  [/^gpt-5\.([1-3]|4-(mini|nano))/, 400_000],
+  [/^gpt-(5\.[4-6]|6)/, 1_050_000],
+  [/^gemini-(2\.5|[34])/, 1_048_576],
+];
+
+/** The most tokens that a model takes. It is infinite for a model that is not listed. */
+export const contextTokensOf = remembered(
+  (model: string): number =>
+    CONTEXT_TOKENS.find(([family]) => family.test(plainName(model)))?.[1] ?? claudeTraits(model).contextTokens,
+);
 
 /** A name with no version, such as "gemini-flash-latest", is taken for a current model. */
 export function geminiTraits(model: string): { thinks: boolean; checksSignatures: boolean; sendsIds: boolean } {

@@ -15,7 +15,7 @@ export function textOf(content: unknown): string {
 export function textParts(content: unknown): Part[] {
   if (typeof content === "string") return content ? [{ type: "text", text: content }] : [];
   return records(content).flatMap(({ text }): Part[] => {
-    if (typeof text !== "string") return [{ type: "other" }];
+    if (typeof text !== "string") return [{ type: "other", isMedia: true }];
     return text ? [{ type: "text", text }] : [];
   });
 }

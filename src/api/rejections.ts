@@ -1,9 +1,21 @@
+import { contextTokensOf } from "./models.js";
 import type { ApiRequest, Call, Part, Rejection, Turn } from "./wire.js";
 
 /** What the mocks of several APIs have in common when they check a request. */
 
 export function badRequest(message: string, more: Partial<Rejection> = {}): Rejection {
   return { status: 400, message, ...more };
+}
+
+/** The refusal of a request that is too long for its model, in the words that pi-ai 1.11.0 lists for each API. */
+export function overflowRejection({ api, model }: ApiRequest, tokens: number): Rejection | undefined {
+  const most = contextTokensOf(model);
+  if (tokens <= most) return undefined;
+  if (api === "anthropic") return badRequest(`prompt is too long: ${tokens} tokens > ${most} maximum`);
+  if (api === "bedrock") return badRequest("Input is too long for requested model.");
+  if (api.startsWith("gemini"))
+    return badRequest(`The input token count (${tokens}) exceeds the maximum number of tokens allowed (${most}).`);
+  return badRequest("Your input exceeds the context window of this model.", { code: "context_length_exceeded" });
 }
 
 /** Whether a result's content is text, content blocks or absent. Data that was never serialised is not valid. */

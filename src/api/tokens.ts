@@ -35,14 +35,18 @@ export class InputCounter {
   private readonly claude: ReturnType<typeof claudeTraits> | null;
   private tokens: number;
   private sentBefore = 0;
+  private parts = 0;
+  /** The tokens up to the request's last breakpoint. */
+  private cacheable = Number.POSITIVE_INFINITY;
 
   constructor(private readonly request: ApiRequest) {
     const [tools, scale] = [toolsOnOffer(request), scaleOf(request)];
     this.scale = scale;
     this.claude = countsAsClaude(request) ? claudeTraits(request.model) : null;
     const overhead = this.claude?.overhead[isForced(request.toolChoice) ? "forced" : "free"] ?? 0;
-    this.tokens = textTokens(request.system, scale);
-    if (tools.length) this.tokens += overhead + tools.length * scale.perTool + textTokens(JSON.stringify(tools), scale);
+    const inTools = tools.length && overhead + tools.length * scale.perTool + textTokens(JSON.stringify(tools), scale);
+    this.tokens = textTokens(request.system, scale) + inTools;
+    if (typeof request.breakpoint === "string") this.cacheable = request.breakpoint === "tools" ? inTools : this.tokens;
     this.add(request.turns);
   }
 
@@ -51,7 +55,11 @@ export class InputCounter {
     const { request, scale } = this;
     for (const turn of turns) {
       if (turn.role === "assistant") this.sentBefore = Math.round(this.tokens);
-      this.tokens += turn.parts.reduce((sum, part) => sum + partTokens(part, request, scale), scale.perTurn);
+      this.tokens += scale.perTurn;
+      for (const part of turn.parts) {
+        this.tokens += partTokens(part, request, scale);
+        if (++this.parts === request.breakpoint) this.cacheable = this.tokens;
+      }
     }
     return this;
   }
@@ -61,9 +69,10 @@ export class InputCounter {
     const usage = plainUsage(Math.round(this.tokens), Math.round(outputTokens));
     // Each conversation starts with an empty cache. Each later request reads what the previous one wrote.
     const minimum = claude?.minCacheTokens ?? GPT_MIN_CACHE_TOKENS;
-    if (!request.cache || usage.inputTokens < minimum) return usage;
-    usage.cacheReadTokens = sentBefore >= minimum ? sentBefore : 0;
-    if (claude || hasCacheOptions(request.model)) usage.cacheWriteTokens = usage.inputTokens - usage.cacheReadTokens;
+    const cached = Math.min(usage.inputTokens, Math.round(this.cacheable));
+    if (!request.cache || cached < minimum) return usage;
+    usage.cacheReadTokens = sentBefore >= minimum ? Math.min(sentBefore, cached) : 0;
+    if (claude || hasCacheOptions(request.model)) usage.cacheWriteTokens = cached - usage.cacheReadTokens;
     if (request.cache === "1h") usage.cacheWrite1hTokens = usage.cacheWriteTokens;
     return usage;
   }

@@ -40,7 +40,8 @@ export type Part = { item?: string } & (
   | { type: "thinking"; text: string; signature: string }
   | { type: "reference" }
   | { type: "tools"; changes: ToolChange[] }
-  | { type: "other"; hostedCallId?: string }
+  /** `isMedia`: an image or a file in a message. */
+  | { type: "other"; hostedCallId?: string; isMedia?: true }
 );
 export type PartOf<Type extends Part["type"]> = Extract<Part, { type: Type }>;
 
@@ -90,6 +91,8 @@ export interface ApiRequest {
   maxTokens: number | null;
   thinks: boolean;
   cache: "5m" | "1h" | null;
+  /** Where the cached prefix ends, if that is before the end: after the tools, the system prompt, or so many parts. */
+  breakpoint?: "tools" | "system" | number;
   turns: Turn[];
   /** History that is on the server and not in `turns`. With `keepsSettings`, so are the tools and system prompt. */
   serverHistory: { after: string; keepsSettings?: true } | { conversation: string } | null;

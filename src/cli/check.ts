@@ -20,7 +20,6 @@ import { finish, progressBar } from "./io.js";
 const AGENT_ONLY = {
   ...agentFlags("15s in the first probe, and then 8s plus twice that probe's time"),
   strict: { type: "boolean", describe: 'Also fail on the "portable" probes, which copy the quirks of other servers' },
-  "max-concurrency": whole("The most tools that your loop runs at once, if it has a limit"),
   model: single("The model's name to give the agent in ABREAST_MODEL", String),
   clock,
   ...WRITE_FLAGS,
@@ -29,6 +28,7 @@ const AGENT_ONLY = {
 const MCP_ONLY = {
   header: MCP_FLAGS.header,
   call: repeatable("Call a tool with this input, even if it may write, as 'NAME={…}'"),
+  text: { type: "boolean", describe: "Quote the server's answers in findings, and so in saved files" },
   timeout: duration("How long the server may take to start or to answer (default 30s)"),
 } as const satisfies Flags;
 
@@ -38,12 +38,13 @@ export const check = defineCommand({
   summary: "Test your tool loop or MCP server, and print a report card",
   details: [
     `With --agent, it runs your loop through probes, which are short tasks that each test one thing. ${AGENT_SETUP}`,
-    "With --mcp, it calls each read-only tool of the server alone and in groups, to see whether calls overlap.",
+    "With --mcp, it calls each read-only tool of the server alone and in groups, to see whether calls overlap, and whether that changes their answers.",
     "It exits 0 if the check passed, 1 if it failed and 3 if nothing could be checked.",
   ],
   flags: {
     ...inGroup("Your agent:", AGENT_ONLY),
     ...inGroup("Your MCP server:", { mcp: MCP_FLAGS.mcp, ...MCP_ONLY }),
+    "max-concurrency": whole("The most calls that your loop or server runs at once, if it has a limit"),
     probe: repeatable("Run only this probe or, with --mcp, check only this tool"),
     json,
     out: repeatable(`Write a report: ${REPORT_FORMATS}. With --agent, .jsonl saves the trials`),
@@ -69,6 +70,7 @@ export const check = defineCommand({
       ...flags,
       probes: flags.probe,
       signal: io.interrupts(),
+      onPlan: bar.printAbove,
       onNotice: bar.printAbove,
       onProgress: bar.update,
     };

@@ -110,6 +110,8 @@ export const WRITE_FLAGS = {
   },
 } as const satisfies Flags;
 
+export const reset = single("A shell command that restores its test data before each run", String);
+
 export const EFFECT_FLAGS = {
   read: repeatable("The name of a tool that only reads, in which * matches anything"),
   write: repeatable("The name of a tool that changes something, in which * matches anything"),

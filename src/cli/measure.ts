@@ -16,6 +16,7 @@ import {
   parsed,
   RUN_OUTPUT_FLAGS,
   repeatable,
+  reset,
   seed,
   single,
   WRITE_FLAGS,
@@ -31,7 +32,11 @@ function parseShard(text: string): Shard | null {
 }
 
 const MEASURE_FLAGS = {
-  ...inGroup("Your own agent, in place of the built-in loop:", agentFlags("30s plus twice the tools' times")),
+  ...inGroup("Your own agent, in place of the built-in loop:", {
+    ...agentFlags("30s plus twice the tools' times"),
+    reset,
+    text: { type: "boolean", describe: "Quote the results of its own tools in findings, and so in saved files" },
+  }),
   ...inGroup("Models and prompts (every combination is run):", {
     model: repeatable("A model to use in place of the scenario's"),
     system: repeatable(

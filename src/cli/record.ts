@@ -11,6 +11,7 @@ import {
   json,
   REPORT_FORMATS,
   repeatable,
+  reset,
   whole,
 } from "./command.js";
 import { exportLines, finish, messageText, printBlocks } from "./io.js";
@@ -26,6 +27,7 @@ export const record = defineCommand({
   flags: {
     ...inGroup("Your app:", {
       ...agentFlags("no limit"),
+      reset,
       port: whole("In place of --agent: record what comes to this port, until Ctrl-C"),
       ...EFFECT_FLAGS,
     }),
@@ -60,7 +62,10 @@ export const record = defineCommand({
     // The commands are not repeated, because they may contain a key.
     io.stdout.write("\n");
     printBlocks(io, [
-      paragraph(`Next: abreast gate ${shellQuoted(scenarioFile)} --agent COMMAND${server}${writes}`, "strong"),
+      paragraph(
+        `Next: abreast gate ${shellQuoted(scenarioFile)} --agent COMMAND${server}${flags.reset ? " --reset COMMAND" : ""}${writes}`,
+        "strong",
+      ),
     ]);
     return code;
   },

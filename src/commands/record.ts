@@ -14,6 +14,7 @@ import { Budget } from "../budget/budget.js";
 import { recordedApp } from "../draft/recorded-app.js";
 import { URL_VARIABLES } from "../gateway/environment.js";
 import type { Server } from "../gateway/server.js";
+import { resetData } from "../measure/agent/process.js";
 import { Recording } from "../measure/agent/recording.js";
 import { checkOutputs, checkWritable, writeOutputs } from "../report/outputs.js";
 import { agentCommandOf, checkPort, checkValues, type MeasureOptions, notifier } from "../run/options.js";
@@ -22,7 +23,8 @@ import { stem } from "../scenario/load.js";
 import { withoutQuotes } from "../trace/redact.js";
 import { earlierRecording, saveScenario, statedEffects, writesCalled } from "./recorded-scenario.js";
 
-type SharedOption = "agent" | "ready" | "trigger" | "agentTimeoutMs" | "baseUrl" | "maxCost" | "requestCap" | "prices";
+type SharedOption =
+  "agent" | "ready" | "trigger" | "reset" | "agentTimeoutMs" | "baseUrl" | "maxCost" | "requestCap" | "prices";
 
 /** Each option matches the flag of the same name. */
 export interface RecordOptions
@@ -70,6 +72,7 @@ export async function recordApp(options: RecordOptions): Promise<Recorded> {
   const name = scenarioFile ? stem(scenarioFile) : "recording";
   const notify = notifier(options, secrets);
 
+  await resetData(options.reset, { signal, secrets });
   options.onPlan?.(`Recording against the real API, with a budget of ${formatUsd(budget.maxCostUsd)}.`);
   const recording = await budget.forTrial(async (trialBudget) => {
     const each = new Recording({ baseUrl, budget: trialBudget, prices, secrets, signal, notify });

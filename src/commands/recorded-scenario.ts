@@ -8,8 +8,10 @@ import { listOf, plural } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { draftFromRecording, type RecordingToWrite } from "../draft/from-recording.js";
 import type { RecordedApp } from "../draft/recorded-app.js";
+import { workedInRecording } from "../measure/results/recorded.js";
 import { loadOneScenario } from "../scenario/load.js";
 import type { Effect, Scenario } from "../scenario/schema.js";
+import { scriptsOf } from "../scenario/scripts.js";
 import { hasFailed, type ToolCall } from "../trace/trace.js";
 import type { TranscriptStep } from "../trace/transcript.js";
 import { checkLoadable, scenarioText } from "./scenario-file.js";
@@ -66,10 +68,18 @@ function wasCutShort({ stopped, played, finals }: RecordingToWrite): boolean {
 }
 
 /** Only the user knows whether a failure is meant, so none is excused. */
-function failuresNote(file: string, app: RecordedApp): string | false {
+function failuresNote(file: string, app: RecordingToWrite): string | false {
+  const earlier = app.earlier ? scriptsOf(app.earlier).flatMap(({ key }) => key.calls) : [];
+  const worked = new Set(earlier.map(({ tool }) => tool.name));
+  const errors = app.played
+    .flatMap(({ steps }) => steps)
+    .flatMap(({ request, results }) => results.filter((_, index) => hasFailed(request.calls[index] as ToolCall)));
+  for (const { tool, expected, result } of earlier)
+    if (expected.may_fail || errors.includes(result) || !workedInRecording(result)) worked.delete(tool.name);
   const failures = [...app.uses].flatMap(([name, uses]) => {
     const failed = uses.filter(({ call }) => hasFailed(call)).length;
-    return failed ? `${name} (${failed} of ${plural(uses.length, "call")})` : [];
+    const before = worked.has(name) ? ", and it worked in the earlier recording" : "";
+    return failed ? `${name} (${failed} of ${plural(uses.length, "call")}${before})` : [];
   });
   return (
     failures.length > 0 &&

@@ -29,7 +29,7 @@ export interface RecordingToWrite extends RecordedApp {
 }
 
 /** JSON is easier to read as YAML, but only if that changes nothing in it. */
-function dataIn(text: string): unknown {
+function asData(text: string): unknown {
   const data = /^\s*[[{]/.test(text) ? parseJson(text) : undefined;
   return data && !nestsDeeperThan(data, LIMITS.nesting / 2) && !/\d{16}/.test(text) ? data : text;
 }
@@ -46,7 +46,7 @@ function contextFor(turns: ListedTurn[], texts: string[], system = ""): string[]
   for (const { input, raw_input, returns } of calls) {
     for (const id of wordsOf(valuesOf(input ?? raw_input)).filter((word) => word.length > 3 && isGenerated(word))) {
       const source = !shown.some((text) => text.includes(id)) && texts.find((text) => text.includes(id));
-      if (source && !results.has(textOrJson(dataIn(source)))) context.add(source);
+      if (source && !results.has(textOrJson(asData(source)))) context.add(source);
     }
     shown.push(textOrJson(returns));
   }
@@ -74,11 +74,11 @@ function listedTurns(steps: TranscriptStep[], { finals, tools }: RecordedApp, wr
         round,
         tool: writer.nameOf(name),
         ...(isRecord(input) ? { input } : { raw_input: textOrJson(input) }),
-        returns: result && dataIn(result),
+        returns: result && asData(result),
         final: finals.has(call) || undefined,
       });
     }
-    if (!calls.length) turn.answer = wantsJson ? dataIn(answer) : answer.trim() || undefined;
+    if (!calls.length) turn.answer = wantsJson ? asData(answer) : answer.trim() || undefined;
     if (!calls.length && steps[index + 1] && request.stop === "truncated") turn.truncated = true;
     if (!calls.length || calls.some((call) => finals.has(call))) turn = undefined;
   }
@@ -146,10 +146,10 @@ export function draftFromRecording(app: RecordingToWrite): string {
     description: earlier?.description,
     max_concurrency: earlier?.max_concurrency,
     gate: earlier?.gate,
-    tools: writer.tools().map((tool) => ({
-      ...tool,
-      resource: earlier?.tools.find(({ name }) => name === tool.name)?.resource,
-    })),
+    tools: writer.tools().map((tool) => {
+      const { resource, lock, ignore } = earlier?.tools.find(({ name }) => name === tool.name) ?? {};
+      return { ...tool, resource, lock, ignore };
+    }),
     conversations: listConversations(app, writer),
   }));
 }

@@ -1,12 +1,14 @@
 import { ALL_WIRES, APIS } from "../api/index.js";
+import { contextTokensOf } from "../api/models.js";
 import { CachedContents, mockOtherResponse } from "../api/other-endpoints.js";
-import { badRequest } from "../api/rejections.js";
-import { estimateUsage } from "../api/tokens.js";
+import { badRequest, overflowRejection } from "../api/rejections.js";
+import { estimateUsage, partTokens } from "../api/tokens.js";
 import { partsOf } from "../api/turns.js";
 import type { Rejection, WireMock } from "../api/wire.js";
 import type { Clock } from "../base/clock.js";
-import { listOf } from "../base/format.js";
+import { formatCount, listOf } from "../base/format.js";
 import { isRecord, parseJson } from "../base/json.js";
+import { present } from "../base/lists.js";
 import { searchesIn } from "../mock/calls.js";
 import { type Decision, decide } from "../mock/model.js";
 import type { Pacing } from "../mock/pacing.js";
@@ -49,6 +51,16 @@ function storedHistoryRejection(
   return mock.historyRejection?.(serverHistory.after, parent ? "continued" : "unknown");
 }
 
+/** A request has overflowed the context. The latest batch is to blame if its results fill half of that, and no one does. */
+function noteOversizedBatch({ request, results, recorded: { builder, traced } }: Exchange): void {
+  const most = contextTokensOf(request.model);
+  const sizes = present(results).map((result) => partTokens(result, request));
+  const total = sizes.reduce((sum, tokens) => sum + tokens, 0);
+  if (total < most / 2 || sizes.some((tokens) => tokens >= most / 2)) return;
+  const evidence = `The ${sizes.length} results of one batch took about ${formatCount(total)} tokens, and ${request.model} takes ${formatCount(most)} in all, so the request was refused.`;
+  builder.fault(traced, { kind: "oversized-batch", evidence });
+}
+
 /** Answers with the mock model, at the scenario's pace. It rejects what the real APIs reject, in their words. */
 export class MockBackend implements Backend {
   readonly caches = new CachedContents();
@@ -86,6 +98,9 @@ export class MockBackend implements Backend {
       options.onMismatch?.(reply.message);
       return reject(badRequest(describeMismatch(scenario, reply.message)));
     }
+    const overflow = overflowRejection(request, reply.usage.inputTokens);
+    if (overflow && recording) noteOversizedBatch(recording.exchange);
+    if (overflow) return reject(overflow);
     const expected = reply.calls.map((each) => each.expected);
     const stages =
       (position && listedStageTimes(position, expected)) ?? stageTimes(scenario, draws, round, expected.length);
@@ -125,7 +140,6 @@ export class MockBackend implements Backend {
         pacing: pacingInTrial(scenario, draws, options.pacing),
         isSide: recorded?.conversation.info.role === "side",
         hasOwnSchemas: recorded !== undefined,
-        hasFaults: recorded?.traced.faults !== undefined,
         habit,
         unknownTool,
         cutsCall,

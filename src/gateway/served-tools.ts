@@ -181,7 +181,10 @@ export class ServedTools {
     const expected = guess || isAsAsked ? (credited ?? guess) : undefined;
     const simulated = this.simulatedFor(asked?.recorded.conversation).runnableFor(name, input, expected ?? null);
     const runnable = mcpClient && hangUp ? cancellable(simulated, hangUp) : simulated;
-    if (!asked) return runCall(runnable, clock);
+    if (!asked) {
+      runs.noteStray(name, input);
+      return runCall(runnable, clock);
+    }
     const { call, recorded } = asked;
     if (call.startMs !== null && !hasFailed(call)) {
       // A loop that has given up waiting for a read is right to try it again.

@@ -22,8 +22,6 @@ export interface CallOptions {
   pacing?: Pacing;
   /** Whether the agent wrote the tools' schemas. The built-in loop sends the scenario's own. */
   hasOwnSchemas?: boolean;
-  /** Whether the loop made a mistake in this request, which may be why a call seems to have failed. */
-  hasFaults?: boolean;
   /** The name of a tool that the first response calls, although it is not on offer. */
   unknownTool?: string;
 }
@@ -145,13 +143,8 @@ export function chooseCalls(position: Position | undefined, request: ApiRequest,
 
   const { script, progress } = position;
   const isListed = script.name !== undefined;
-  // The tools of a recorded app are real, so a call that fails is never tried again.
-  const failed = isListed && script.scenario.recorded ? progress.firstFailure() : undefined;
-  if (failed && options.hasFaults) return [];
-  if (failed) {
-    const advice = 'Mend the tool or, if it may fail, give the call "may_fail: true"';
-    throw mismatchIn(script, `the call "${failed.id}" failed. ${advice}`);
-  }
+  // The tools of a recorded app are real, so after a failure no call is tried again or built on.
+  if (isListed && script.scenario.recorded && progress.firstFailure()) return [];
   const isProbeDue = options.pacing?.hasProbe && position.responses - searchesIn(request) === 1 && position.turn === 0;
   if (isProbeDue && allowed.size) return [{ name: PROBE_TOOL, input: {} }];
   const needsFirstOnly = request.parallelOff && [...script.key.tools.keys()].every((name) => allowed.has(name));

@@ -52,7 +52,7 @@ export class SimulatedTools {
     const problem = expected ? null : inputProblem(this.key, name, input);
     if (problem) return { ...invalidCall(name, tool.effect, `Invalid arguments for ${name}: ${problem}`), resource };
     const run: RunnableCall["run"] = (signal) => this.run(tool, input, expected, signal);
-    return { name, effect: tool.effect, resource, timeoutMs: tool.timeout, run };
+    return { name, effect: tool.effect, resource, lock: tool.lock, timeoutMs: tool.timeout, run };
   }
 
   private async run(tool: Tool, input: unknown, call: KeyCall | null, signal?: AbortSignal): Promise<ToolOutput> {

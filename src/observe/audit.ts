@@ -100,12 +100,14 @@ function pairingFaults(request: ApiRequest, added: Turn[]): Fault[] {
   const isLateResult = (call: SentCall): boolean =>
     isAsyncCall(call, request) && partsOf(history, "result").filter(({ id }) => id === call.id).length === 1;
   const waiting = new Map<string, number>();
-  let isTextSeen = false;
+  /** What the user's side has said since the latest response. */
+  let said: "Text" | "An image or a file" | undefined;
   for (const { role, parts } of added) {
-    if (role === "assistant") isTextSeen = false;
+    if (role === "assistant") said = undefined;
     for (const part of parts) {
       if (part.type === "call") waiting.set(part.id, (waiting.get(part.id) ?? 0) + 1);
-      else if (part.type === "text") isTextSeen ||= role === "user";
+      else if (role === "user" && part.type === "text") said ??= "Text";
+      else if (role === "user" && part.type === "other" && part.isMedia) said ??= "An image or a file";
       if (part.type !== "result") continue;
       const call = known.get(part.id);
       const open = waiting.get(part.id) ?? 0;
@@ -115,11 +117,11 @@ function pairingFaults(request: ApiRequest, added: Turn[]): Fault[] {
           kind: "extra-result",
           evidence: `A result was sent for ${part.id}, which is no call in the history.`,
         });
-      else if ((!open || isTextSeen) && isLateResult(call)) continue;
+      else if ((!open || said) && isLateResult(call)) continue;
       else if (!open && !request.waitTool)
         faults.push({ kind: "extra-result", evidence: `The call to ${call.name} got a second result.` });
-      else if (open && isTextSeen)
-        faults.push({ kind: "text-before-results", evidence: `Text stands before the result of ${call.name}.` });
+      else if (open && said)
+        faults.push({ kind: "text-before-results", evidence: `${said} stands before the result of ${call.name}.` });
     }
   }
   const unanswered = [...known.values()].filter((call) => waiting.get(call.id) && !isAsyncCall(call, request));

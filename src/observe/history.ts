@@ -22,8 +22,8 @@ export interface HistoryEntry<Owner> {
   prefix: string;
   bytes: number;
   isContinued: boolean;
-  /** It is set once its calls have been sent back without a fault, and has the short ones of their results. */
-  results?: ReadonlyMap<string, string>;
+  /** It is set once its calls have been sent back without a fault, and has the order of their results and the short texts. */
+  results?: ReadonlyMap<string, { place: number; text?: string }>;
 }
 
 export interface Joined<Owner> {

@@ -18,7 +18,7 @@ import { audit, auditAlone } from "./audit.js";
 import type { RecordedConversation, RecordedRequest } from "./conversation.js";
 import { History, type HistoryEntry, type Joined } from "./history.js";
 import { recordResults, recordSummarised } from "./results.js";
-import { rewriteIn, shortResults } from "./rewrites.js";
+import { firstResults, rewriteIn } from "./rewrites.js";
 import type { Scripting } from "./scripting.js";
 import { SubAgents } from "./sub-agents.js";
 import { Summaries } from "./summaries.js";
@@ -265,7 +265,7 @@ export class Recorder {
     const { faults, results } = audit(reply, request, added, api === request.api && model === request.model);
     const evidence = isEdited && rewriteIn(request.turns, this.history.responseWith);
     if (evidence) faults.unshift({ kind: "rewritten-history", evidence });
-    if (!faults.length) parent.results ??= shortResults(results);
+    if (!faults.length) parent.results ??= firstResults(added);
     const answered = this.answerCalls(parent, added, results, startMs);
     const inResults = recordResults(owner, [...answered.keys()], [...answered.values()], this.runs);
     // Results that share one text have no ids that could be swapped.

@@ -1,10 +1,22 @@
 import type { PartOf } from "../api/wire.js";
-import { listOf } from "../base/format.js";
+import { listOf, namesOf } from "../base/format.js";
 import { canonical, isRecord } from "../base/json.js";
 import { reportsFailure } from "../mock/traced-call.js";
 import type { Script } from "../scenario/scripts.js";
 import { mainConversationsOf } from "../trace/conversations.js";
-import { callLabel, endsTurn, type Fault, hasFailed, isRunning, type ToolCall, type Trace } from "../trace/trace.js";
+import { lengthOf } from "../trace/intervals.js";
+import {
+  callLabel,
+  endsTurn,
+  type Fault,
+  hasFailed,
+  isRunning,
+  isTimed,
+  type ModelRequest,
+  type ToolCall,
+  type Trace,
+  withFault,
+} from "../trace/trace.js";
 import type { RecordedRequest } from "./conversation.js";
 import type { ToolRuns } from "./tool-runs.js";
 
@@ -79,6 +91,20 @@ function unfinishedResultFault(calls: ToolCall[], results: Result[], isServed: b
   return [];
 }
 
+/** A loop that gives up on one call, at a timeout or an interrupt, still has the results of those that had finished. */
+function discardedResultFault(calls: ToolCall[], answeredMs = 0): Fault[] {
+  const asErrors = calls.filter(({ sentBack }) => sentBack === "error");
+  const unfinished = asErrors.find((call) => isRunning(call) || call.outcome === "cancelled");
+  if (!unfinished || calls.some(({ wasRepeated }) => wasRepeated)) return [];
+  // A call may have had a timeout of its own, unless it was far shorter than the loop's last wait.
+  const waitedMs =
+    answeredMs - Math.max(...calls.map((call) => (call.sentBack === "result" ? call.endMs : call.startMs) ?? 0));
+  const lost = asErrors.filter(isTimed).filter((call) => call.outcome === "ok" && lengthOf(call) < waitedMs / 2);
+  if (!lost.length) return [];
+  const evidence = `When the loop stopped waiting for ${unfinished.name}, the model got no real result for ${namesOf(lost)}, which had finished.`;
+  return [{ kind: "lost-siblings", evidence }];
+}
+
 function lostSiblingFault(calls: ToolCall[], results: Result[], isServed: boolean): Fault[] {
   const didFail = (call: ToolCall): boolean =>
     isServed ? call.outcome === "error" || call.outcome === "timeout" : call.sentBack === "error";
@@ -101,11 +127,12 @@ function lostSiblingFault(calls: ToolCall[], results: Result[], isServed: boolea
 
 /** Records what the model was told of each call, and gives the fault in that, if there is one. */
 export function recordResults(
-  { position, builder }: RecordedRequest,
+  recorded: RecordedRequest,
   calls: ToolCall[],
   results: Result[],
   runs: ToolRuns,
 ): Fault[] {
+  const { position, builder } = recorded;
   const progress = position?.progress;
   const isServed = calls.some((call) => call.startMs !== null);
   for (const [index, call] of calls.entries()) {
@@ -120,6 +147,7 @@ export function recordResults(
       const outcome =
         call.startMs !== null ? call.outcome : sentBack === "result" ? "ok" : isServed ? "skipped" : "error";
       builder.tool(call, { sentBack, outcome });
+      if (position && sentBack === "error" && call.startMs === null) runs.noteGivenUp({ call, recorded });
       didFail = result.isError || (outcome === null ? sentBack === "error" : outcome !== "ok");
       if (expected?.expected.returns !== undefined) position?.freshValues?.learn(expected.result, result.content);
     }
@@ -130,6 +158,7 @@ export function recordResults(
   return [
     ...swapFault(calls, results, position.script, runs),
     ...lostSiblingFault(calls, results, isServed),
+    ...discardedResultFault(calls, recorded.traced.answeredMs),
     ...unfinishedResultFault(calls, results, isServed),
   ].slice(0, 1);
 }
@@ -143,6 +172,21 @@ export function recordSummarised({ position, builder, traced }: RecordedRequest,
     if (expected) position?.progress.settle(expected, outcome === "ok");
   }
   builder.answered(traced, atMs);
+}
+
+/** Adds the fault of an agent that hung while calls were open. It names them all, since they may wait for each other. */
+export function withHungCalls(trace: Trace): Trace {
+  const waiting = mainConversationsOf(trace)
+    .map(({ steps }) => steps.at(-1)?.request as ModelRequest)
+    .filter((request) => request.stop === "tool_use" && !endsTurn(request));
+  const open = waiting.flatMap(({ calls }) => calls.filter(({ endMs }) => endMs === null));
+  const [first] = waiting;
+  if (!first || !open.length) return trace;
+  const where = waiting.length > 1 ? `, in ${waiting.length} conversations` : "";
+  return withFault(trace, first, {
+    kind: "hung-calls",
+    evidence: `The agent hung, and ${namesOf(open)} never ended${where}.`,
+  });
 }
 
 /** Adds the fault of each conversation that stopped with calls unanswered. After a crash, only a failed tool tells. */

@@ -1,4 +1,4 @@
-import { partsOf } from "../api/turns.js";
+import { partsIn, partsOf } from "../api/turns.js";
 import type { PartOf, Turn } from "../api/wire.js";
 import { namesOf } from "../base/format.js";
 import { canonical } from "../base/json.js";
@@ -18,11 +18,15 @@ const CLEARED = /clear|truncat|omit|remov|compact|elid|prun|summar|redact|expire
 /** A longer result is not kept, so a change to it goes unseen. */
 const MAX_KEPT_LENGTH = 2_000;
 
-export function shortResults(results: readonly (PartOf<"result"> | undefined)[]): Map<string, string> {
-  const kept = new Map<string, string>();
-  for (const result of results)
-    if (result && !result.isRunning && result.content.length <= MAX_KEPT_LENGTH) kept.set(result.id, result.content);
-  return kept;
+/** The results that a request is the first to carry, in the order in which it sends them. */
+export function firstResults(added: readonly Turn[]): NonNullable<RecordedEntry["results"]> {
+  const results = partsOf(partsIn(added), "result").filter(({ isRunning }) => !isRunning);
+  return new Map(
+    results.map(({ id, content }, place) => [
+      id,
+      { place, text: content.length <= MAX_KEPT_LENGTH ? content : undefined },
+    ]),
+  );
 }
 
 const callsOf = ({ reply }: RecordedEntry): SentCall[] => partsOf(reply.parts, "call");
@@ -45,11 +49,27 @@ function changeIn(entry: RecordedEntry, sent: SentCall[]): string | undefined {
 }
 
 function changedResult({ id, content }: PartOf<"result">, entry: RecordedEntry | undefined): string | undefined {
-  const first = entry?.results?.get(id);
+  const first = entry?.results?.get(id)?.text;
   if (first === undefined || first === content || content.length < first.length || CLEARED.test(content))
     return undefined;
   if (normalized(content).includes(normalized(first))) return undefined;
   return `The result of ${callsOf(entry as RecordedEntry).find((call) => call.id === id)?.name} was later sent with other text.`;
+}
+
+function reorderedResults(
+  results: PartOf<"result">[],
+  responseWith: (id: string) => RecordedEntry | undefined,
+): string | undefined {
+  let last: { entry: RecordedEntry; place: number } | undefined;
+  for (const { id } of results) {
+    const entry = responseWith(id);
+    const place = entry?.results?.get(id)?.place;
+    if (!entry || place === undefined) continue;
+    if (last?.entry === entry && place < last.place)
+      return `The results of ${namesOf(callsOf(entry))} were sent in one order, and later in another.`;
+    last = { entry, place };
+  }
+  return undefined;
 }
 
 /** `responseWith` gives the response that asked for a call. */
@@ -73,5 +93,5 @@ export function rewriteIn(
     if (evidence) return evidence;
     previous = first ?? previous;
   }
-  return undefined;
+  return reorderedResults(partsOf(partsIn(turns), "result"), responseWith);
 }

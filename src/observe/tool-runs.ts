@@ -1,5 +1,7 @@
+import { LRUCache } from "lru-cache";
 import type { ToolResult } from "../api/wire.js";
 import { canonical } from "../base/json.js";
+import { LIMITS } from "../base/limits.js";
 import { reportsFailure } from "../mock/traced-call.js";
 import { matches } from "../scenario/inputs.js";
 import type { CallEvent } from "../trace/builder.js";
@@ -29,6 +31,8 @@ export class ToolRuns {
   /** The responses whose calls may still be run, oldest first. */
   readonly open = new Set<RecordedRequest>();
   private readonly byCall = new WeakMap<ToolCall, ToolRun>();
+  /** The calls that the loop answered with an error before they had started, by their label. */
+  private readonly givenUp = new LRUCache<string, AskedCall>({ maxSize: LIMITS.calls, sizeCalculation: () => 1 });
   private hasRuns = false;
 
   answerTo(call: ToolCall): string | undefined {
@@ -61,6 +65,19 @@ export class ToolRuns {
       }
     }
     return undefined;
+  }
+
+  noteGivenUp(asked: AskedCall): void {
+    this.givenUp.set(callLabel(asked.call), asked);
+  }
+
+  /** Records a run that no open call has asked for. */
+  noteStray(name: string, input: unknown): void {
+    const label = callLabel({ name, input });
+    const { recorded } = this.givenUp.get(label) ?? {};
+    this.givenUp.delete(label);
+    const evidence = `The loop told the model that ${name} had failed or timed out, and ran it afterwards.`;
+    recorded?.builder.fault(recorded.traced, { kind: "late-call", evidence });
   }
 
   update(run: ToolRun, event: CallEvent = {}): void {

@@ -52,6 +52,10 @@ export interface MeasureOptions extends MatrixOptions, RunListeners {
   ready?: string;
   /** For an agent that is a server: a shell command that gives it the task, once in each trial. */
   trigger?: string;
+  /** A shell command that restores the agent's test data before each run. */
+  reset?: string;
+  /** Lets findings quote the results of the agent's own tools, in every output. */
+  text?: boolean;
   /** How long the agent may go without a model request. */
   agentTimeoutMs?: number;
   /** Lets writes really run: tools that have `run`, and an app's own. */
@@ -106,6 +110,15 @@ export function checkSeed(seed: number | undefined): void {
   checkWhole("seed", seed, 0, Number.MAX_SAFE_INTEGER);
 }
 
+export function checkLimit(limit: number | undefined): void {
+  requireValid(
+    "max-concurrency",
+    limit,
+    Number.isInteger(limit) && Number(limit) >= 1,
+    "Give a whole number, 1 or more.",
+  );
+}
+
 export function checkPort(port: number | undefined): void {
   checkWhole("port", port, 0, 65_535);
 }
@@ -114,9 +127,15 @@ export function agentCommandOf({
   agent,
   ready,
   trigger,
+  reset,
   agentTimeoutMs,
 }: MeasureOptions & { agent: string }): AgentCommand {
-  return { command: agent, timeoutMs: agentTimeoutMs, server: ready && trigger ? { ready, trigger } : undefined };
+  return {
+    command: agent,
+    reset,
+    timeoutMs: agentTimeoutMs,
+    server: ready && trigger ? { ready, trigger } : undefined,
+  };
 }
 
 function checkServer({ agent, ready, trigger, concurrency = 1 }: MeasureOptions): void {
@@ -155,6 +174,15 @@ export function checkValues(options: RunOptions): void {
     "Give an amount in dollars above 0.",
   );
   requireValid("agent", agent, agent?.trim() !== "", "Give the command that starts your agent.");
+  if (options.reset !== undefined && !agent)
+    throw new InputError("--reset restores the test data of an agent. Add --agent, or leave it out.");
+  if (options.reset !== undefined)
+    requireValid(
+      "concurrency",
+      options.concurrency,
+      options.concurrency === 1,
+      "With --reset, runs share their data, so give 1.",
+    );
   requireValid("agent-timeout", agentTimeoutMs, Number(agentTimeoutMs) > 0, "Give a duration above 0, such as 2min.");
   if (shard) {
     const isValid =

@@ -23,7 +23,7 @@ const DEFAULT_CONCURRENCY = 4;
 export interface Plan {
   header: RunHeader;
   /** Whose loop is measured. */
-  subject: { kind: "loop" } | ({ kind: "agent"; allowWrites?: boolean } & AgentCommand);
+  subject: { kind: "loop" } | ({ kind: "agent"; allowWrites?: boolean; keepsText?: boolean } & AgentCommand);
   /** Where the model's responses come from. */
   model: { kind: "mock" } | { kind: "live"; client?: object } | { kind: "replay"; recording: Replay };
   concurrency: number;
@@ -116,7 +116,12 @@ export async function makePlan(options: MeasureCommand): Promise<Plan> {
   return {
     header,
     subject: agent
-      ? { kind: "agent", allowWrites: options.allowWrites, ...agentCommandOf({ ...options, agent }) }
+      ? {
+          kind: "agent",
+          allowWrites: options.allowWrites,
+          keepsText: options.text,
+          ...agentCommandOf({ ...options, agent }),
+        }
       : { kind: "loop" },
     model: live ? { kind: "live", client } : recording ? { kind: "replay", recording } : { kind: "mock" },
     concurrency: isFree(header) ? 1 : (options.concurrency ?? usualConcurrency),

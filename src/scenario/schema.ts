@@ -74,6 +74,11 @@ const tool = keys({
   effect: word(["read", "write"]).default("read").describe("Reads may overlap; writes run alone and in order"),
   unsure: z.boolean().optional().describe("The effect is only a guess, so no finding depends on it"),
   resource: trimmed.min(1).optional().describe("The input field that says what a call touches, such as path"),
+  lock: name.optional().describe("Tools with the same lock take turns on purpose, as they must with one connection"),
+  ignore: z
+    .union([z.array(trimmed.min(1)), trimmed.min(1).transform((field) => [field])], { error: "Give a list of fields." })
+    .optional()
+    .describe("Fields of its results that are not compared, each a name or a path such as meta.host"),
   fails: fails.optional(),
   error: prose.min(1).optional().describe("The text of the tool's error. Default: NAME failed."),
   timeout: duration.optional().describe("A duration after which the call fails"),

@@ -10,6 +10,7 @@ export interface RunnableCall {
   effect: Effect;
   /** What it touches. Calls on different resources may overlap, even if they write. */
   resource?: string;
+  lock?: string;
   timeoutMs?: number;
   /** If it throws, the call has failed. */
   run(signal?: AbortSignal): Promise<ToolOutput> | ToolOutput;
@@ -80,7 +81,8 @@ export class Batch {
   }
 
   add(runnable: RunnableCall): void {
-    this.schedule.add({ effect: runnable.effect, resource: runnable.resource, runnable, index: this.added++ });
+    const { effect, resource, lock } = runnable;
+    this.schedule.add({ effect, resource, lock, runnable, index: this.added++ });
     this.startReadyCalls();
   }
 

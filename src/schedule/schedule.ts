@@ -5,6 +5,8 @@ import type { Effect } from "../scenario/schema.js";
 export interface Access {
   effect: Effect | null;
   resource?: string;
+  /** Calls with the same lock take turns, even if they only read. */
+  lock?: string;
 }
 
 /** What a call touches, given the input field that its tool names as `resource`. */
@@ -13,6 +15,8 @@ export function resourceIn(input: unknown, field: string | undefined): string | 
   // A list or an object could name some of what another call names.
   return typeof value === "string" || typeof value === "number" ? String(value) : undefined;
 }
+
+export const shareLock = (a: Access, b: Access): boolean => a.lock !== undefined && a.lock === b.lock;
 
 /** Whether the later of two calls must wait for the earlier one. */
 export function conflicts(a: Access, b: Access): boolean {
@@ -23,7 +27,7 @@ export function conflicts(a: Access, b: Access): boolean {
 const blocksAll = ({ effect, resource }: Access): boolean => effect !== "read" && resource === undefined;
 
 /**
- * Decides when the calls of one response may start. A call waits for a free slot, and for every earlier call that it
+ * Decides when the calls of one response may start. A call waits for a free slot, for its lock, and for every earlier call that it
  * conflicts with. It has no clock, so the same rules both run calls and work out how long they need.
  */
 export class Schedule<Call extends Access> {
@@ -34,6 +38,7 @@ export class Schedule<Call extends Access> {
   private first = 0;
   private readonly running = new Set<Call>();
   private readonly writing: Call[] = [];
+  private readonly heldLocks = new Set<string | undefined>();
 
   constructor(private readonly limit: number) {}
 
@@ -60,6 +65,7 @@ export class Schedule<Call extends Access> {
       // A server's schedule may never be idle, and must not keep the calls that it has started.
       if (this.first === waiting.length) this.first = waiting.length = 0;
       running.add(call);
+      if (call.lock !== undefined) this.heldLocks.add(call.lock);
       if (call.effect !== "read") writing.push(call);
       return call;
     }
@@ -68,12 +74,14 @@ export class Schedule<Call extends Access> {
 
   end(call: Call): void {
     this.running.delete(call);
+    this.heldLocks.delete(call.lock);
     if (call.effect !== "read") this.writing.splice(this.writing.indexOf(call), 1);
   }
 
   private mustWait(call: Call, index: number): boolean {
     const isRead = call.effect === "read";
     if (!isRead && this.holdsWrites) return true;
+    if (this.heldLocks.has(call.lock)) return true;
     for (const other of isRead ? this.writing : this.running) if (conflicts(call, other)) return true;
     for (let earlier = this.first; earlier < index; earlier++)
       if (conflicts(call, this.waiting[earlier] as Call)) return true;

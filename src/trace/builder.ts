@@ -170,6 +170,11 @@ export class TraceBuilder {
     Object.assign(call, event);
   }
 
+  /** A fault that shows only after the request has been read. */
+  fault(request: ModelRequest, fault: Fault): void {
+    writable(request).faults = [...(request.faults ?? []), fault];
+  }
+
   /** An agent has sent the results of this request's calls. */
   answered(request: ModelRequest, atMs: number): void {
     writable(request).answeredMs = atMs;

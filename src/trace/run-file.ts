@@ -88,6 +88,7 @@ function isStoredTrace(trace: AnyJson): boolean {
     [trace.retries, trace.retryWaitMs].every(Number.isFinite) &&
     isListOf(trace.requests, isRequest) &&
     linkRequests(trace) &&
+    Object.values(trace.results ?? {}).every(Array.isArray) &&
     isListOf(trace.conversations ?? [], ({ missingTools = [] }) => Array.isArray(missingTools))
   );
 }

@@ -13,7 +13,7 @@ export const FORMAT = 1;
 /** For each figure that could explain a regression: the low end of its interval, its mean, and the high end. */
 const profileSchema = z.record(z.string(), z.tuple([z.number(), z.number(), z.number()]));
 
-export const BASELINE_METRICS = ["rounds", "toolMs", "overlap", "tokens", "modelMs"] as const;
+export const BASELINE_METRICS = ["rounds", "toolMs", "overlap", "tokens", "costUsd", "modelMs"] as const;
 
 /** The part of a baseline that the gate needs, so that the run file alone is enough to repeat the verdict. */
 const baselineSchema = z.object({
@@ -26,7 +26,11 @@ const baselineSchema = z.object({
   /** How many of its trials were left out because they failed or were not correct, and how many it has in all. */
   leftOut: z.object({ trials: z.int(), of: z.int() }).optional(),
   /** Each metric's value in each trial. It is `null` if the trial does not count or the value is unknown. */
-  values: z.record(z.enum(BASELINE_METRICS), z.array(z.number().nullable())),
+  values: z.preprocess(
+    // Older files have no cost.
+    (values) => (isRecord(values) ? { costUsd: [], ...values } : values),
+    z.record(z.enum(BASELINE_METRICS), z.array(z.number().nullable())),
+  ),
   profile: profileSchema.optional(),
 });
 

@@ -33,8 +33,9 @@ export interface ToolCall {
   readonly soloMs?: number;
   /** For an agent's own tool that ran a sub-agent: how long before the batch's results were sent that ended. */
   readonly endedEarlyMs?: number;
-  /** What it touches, if its tool has a `resource`. The analysis fills this in from the scenario. */
+  /** What it touches, if its tool has a `resource`. The analysis fills in this and `lock` from the scenario. */
   readonly resource?: string;
+  readonly lock?: string;
   /** An agent ran it again, though the model had asked once. */
   readonly wasRepeated?: true;
   /** It did so because it had stopped waiting for this read. */
@@ -61,9 +62,14 @@ type FaultKind =
   | "extra-result"
   | "swapped-result"
   | "text-before-results"
-  | "lost-siblings";
+  | "lost-siblings"
+  | "late-call"
+  | "oversized-batch"
+  | "hung-calls"
+  | "unsafe-overlap"
+  | "broken-tool";
 
-/** A loop's mistake in a request. It is recorded when the request is seen, because traces keep no messages. */
+/** A mistake of a loop or its tools. It is recorded when it is seen, because traces keep no messages or results. */
 export interface Fault {
   kind: FaultKind;
   evidence: string;
@@ -147,6 +153,16 @@ export interface ConversationInfo {
   readonly startedBy?: { readonly request: number; readonly call: number };
 }
 
+/** What a comparison of results showed besides faults. Each list has the names of tools. */
+export interface ResultNotes {
+  /** They differed when batched, but too seldom to rule out chance. */
+  readonly undecided?: readonly string[];
+  /** They differ so much between alone runs that nothing could be compared. */
+  readonly varied?: readonly string[];
+  /** They differ from the recording, in the same way in every run. */
+  readonly drifted?: readonly string[];
+}
+
 export interface Trace {
   /** The requests of all its conversations, in the order in which they began. */
   readonly requests: readonly ModelRequest[];
@@ -155,6 +171,8 @@ export interface Trace {
   readonly failure: Failure | null;
   /** It holds only some of what the agent did, so it need not have every call of the answer key. */
   readonly isPartial?: true;
+  /** For an agent's own tools, over all the runs of the set-up up to this trial. */
+  readonly results?: ResultNotes;
   /** For an agent: the longest that the machine kept abreast waiting while it ran, which shows how busy that was. */
   readonly stallMs?: number;
   /** For an agent: why this trial's serial run is not in the serial row. */
@@ -201,6 +219,11 @@ export function isRunning({ startMs, endMs }: ToolCall): boolean {
 
 export function hasFaults({ requests }: Pick<Trace, "requests">): boolean {
   return requests.some(({ faults }) => faults);
+}
+
+export function withFault(trace: Trace, request: ModelRequest, fault: Fault): Trace {
+  const faulty = { ...request, faults: [...(request.faults ?? []), fault] };
+  return { ...trace, requests: trace.requests.map((each) => (each === request ? faulty : each)) };
 }
 
 /** Whether the agent gave up waiting for a tool or a response. */

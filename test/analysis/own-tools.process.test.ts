@@ -28,7 +28,7 @@ async function judge(app, trials = 1) {
     const { findings, trace } = analyseTrial(JSON.parse(JSON.stringify(agent)), "agent", scenario);
     result.kinds = [...new Set([...result.kinds, ...findings.map(({ kind }) => kind)])];
     result.rows += serial ? 1 : 0;
-    unchecked.add(trace, scenario);
+    unchecked.add(0, trace, scenario);
   }
   return {
     ...result,

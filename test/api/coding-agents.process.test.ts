@@ -89,7 +89,10 @@ describe("advice", () => {
 
   it("is the usual one where there is no sign of MCP", async () => {
     const { layer, fix } = await findingFor("ran-serially", bridge, { prefix: "", together: oneByOne });
-    expect([layer, fix]).toEqual(["loop", expect.stringMatching(/executeCalls from "abreast" does this\.$/)]);
+    expect([layer, fix]).toEqual([
+      "loop",
+      expect.stringMatching(/executeCalls from "abreast" does this\. If the calls take turns/),
+    ]);
   });
 });
 

@@ -4,7 +4,7 @@ import { check } from "../../src/index.js";
 import { abreast, kindsOf, scratch, start } from "../support/cli.js";
 import { listening, SDK_SERVER, shop } from "../support/mcp.js";
 
-// How long a real call takes depends on the machine, so the judging of times is tested in mcp-timing.test.ts.
+// How long a real call takes depends on the machine, so the judging of times is tested in measure/mcp/plan.test.ts.
 
 const SECRET = "hunter2-hunter2";
 const checkOf = (target, ...flags) => abreast("check", "--mcp", target, "--json", ...flags);
@@ -23,6 +23,23 @@ describe("check --mcp", () => {
     ]);
     expect(json.checks[0].reason).toContain(`--call 'get_stock={"id":"example"}'`);
     expect([server.calls().map(({ name }) => name), server.alive()]).toEqual([["get_stock", "price.get"], []]);
+  });
+
+  it("never calls a tool with destructiveHint unasked, even if it claims to only read", async () => {
+    const server = shop({ fault: "destructive" });
+    const { json } = await checkOf(server.command);
+    expect(byName(json)["price.get"].reason).toContain("destructiveHint");
+    expect(new Set(server.calls().map(({ name }) => name))).toEqual(new Set(["get_stock"]));
+  });
+
+  it.each([
+    ["by-id", "failed", ["unsafe-overlap"]],
+    [undefined, "passed", []],
+  ])("calls from two clients over HTTP (%s)", async (fault, status, kinds) => {
+    const url = await listening(shop({ fault, token: SECRET }).args);
+    const { json } = await checkOf(url, "--header", `Authorization: Bearer ${SECRET}`, "--probe", "get_stock");
+    const line = byName(json)["two clients"];
+    expect([line.status, kindsOf(line)]).toEqual([status, kinds]);
   });
 
   it("calls a tool that is named, with only that input", async () => {

@@ -134,6 +134,14 @@ describe("record", () => {
     expect(outlineOf(`${file}.unfinished`).length).toBe(4);
   });
 
+  it("says that a call which worked in the earlier recording now fails", async () => {
+    const { file, model } = await recorded();
+    const again = ["record", "--agent", appCommand("broken-tool"), "--base-url", model.url, "--out", file, "--json"];
+    const notes = async () => (await abreast(...again)).json.notes.join();
+    expect(await notes()).toContain("read_note (1 of 1 call, and it worked in the earlier recording)");
+    expect(await notes()).toContain("read_note (1 of 1 call)");
+  });
+
   it("says which calls failed, and excuses none", async () => {
     const { result, file, gate } = await recorded({ words: "broken-tool", flags: ["--json"] });
     expect(result.json.notes.join()).toContain("failed while recording: read_note (1 of 1 call)");
@@ -230,7 +238,6 @@ describe("a recorded scenario", () => {
       renamed: "the model is to call read_note, which the agent did not offer",
       "new-field": "the input of read_note no longer fits",
       "new-guardrail": "the answer does not fit the request's schema",
-      "broken-tool": 'the call "read_note" failed',
       "no-sub-agent": 'never began the conversation "research_policy"',
       "one-turn": "stopped after 1 of 2 user turns",
       "three-turns": "went on after the 2 user turns",
@@ -245,6 +252,12 @@ describe("a recorded scenario", () => {
         expect.stringMatching(new RegExp(`${difference}.*abreast record`, "s")),
       ]);
     }
+  });
+
+  it("takes a tool that now fails for a regression, and not for a change to record", async () => {
+    const { gate } = await recorded();
+    const { code, json } = await gate("broken-tool", "--json");
+    expect([code, kindsOf(json.results.at(-1))]).toEqual([1, ["broken-tool"]]);
   });
 
   it("still plays without a side request, and still finds a fault of the loop", async () => {

@@ -1,3 +1,4 @@
+import { truncateSync } from "node:fs";
 import { cachedDataVersionTag, setFlagsFromString } from "node:v8";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
@@ -155,4 +156,13 @@ describe("a conversation with more text than is held at once", () => {
     expect([trend.map((day) => day.conversations), results[0].trials, candidates]).toEqual([[1], 2, []]);
     expect(notes.join()).toContain("too much text to hold");
   });
+});
+
+it("starts its threads from the built command", async () => {
+  const { folder, write } = scratch();
+  write("log.jsonl", WRITERS.transcript(loop("Go.", [[["Read", { path: "a" }]]])));
+  // Sparse files make the folder large enough for threads, and take no room.
+  for (let file = 0; file < 14; file++) truncateSync(write(`${file}.bin`, ""), 30 * 2 ** 20);
+  const { code, json, stderr } = await start(["analyze", folder, "--json"]).done;
+  expect([code, json.totals.responses], stderr).toEqual([0, 2]);
 });

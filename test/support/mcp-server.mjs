@@ -16,6 +16,7 @@ const TOOLS = [
 ].map((tool) => ({ description: `The real ${tool.name}.`, inputSchema: schema, ...tool }));
 
 if (fault === "twice") TOOLS.push({ ...TOOLS[3], annotations: { readOnlyHint: true } });
+if (fault === "destructive") TOOLS[1].annotations.destructiveHint = true;
 if (fault === "unstructured") TOOLS[0].outputSchema = schema;
 if (fault === "task-only") TOOLS[0].execution = { taskSupport: "required" };
 
@@ -67,11 +68,16 @@ async function answer({ id, method, params }) {
 }
 
 if (token) {
+  /** With the fault by-id, two clients that use the same id share one request. */
+  const latest = new Map();
   const server = createServer(async (request, response) => {
     if (request.headers.authorization !== `Bearer ${token}`)
       return response.writeHead(401).end(request.headers.authorization);
     if (request.method !== "POST") return response.writeHead(405).end();
-    const text = await answer(JSON.parse(Buffer.concat(await request.toArray())));
+    const message = JSON.parse(Buffer.concat(await request.toArray()));
+    latest.set(message.id, message);
+    if (fault === "by-id" && message.method === "tools/call") await sleep(100);
+    const text = await answer(fault === "by-id" ? latest.get(message.id) : message);
     response.writeHead(text ? 200 : 202, { "content-type": "application/json" }).end(text);
   });
   server.listen(0, "127.0.0.1", () => console.log(`http://127.0.0.1:${server.address().port}/mcp`));

@@ -2,12 +2,14 @@
 // Habits, with times in ms: timeout (of a tool), modelTimeout, backOff (before one retry), stagger (between reads),
 // interval (the least time between model requests), stream (reads start as they arrive), serial, split (a fault in its
 // messages), race (writes start with the reads), deadline (for the whole task), own (the names of the tools that it runs
-// itself), and describes (it offers those in words of its own).
+// itself), describes (it offers those in words of its own), busy (it refuses a call while another runs), and
+// reorders (it reverses the results of earlier rounds).
 export async function timedLoop(habits, { env, now, sleep, post, onOwnTool }) {
   const isWrite = ({ name }) => !habits.race && env.ABREAST_WRITE_TOOLS.split(",").includes(name);
   const tools = JSON.parse(await textOf(await post(env.ABREAST_TOOLS_URL)));
   for (const tool of tools) if (habits.describes && habits.own.includes(tool.name)) tool.description = "My own.";
   const beganMs = now();
+  let running = 0;
 
   async function textOf({ chunks }) {
     let text = "";
@@ -37,7 +39,9 @@ export async function timedLoop(habits, { env, now, sleep, post, onOwnTool }) {
 
   async function run(call, place = 0) {
     if (habits.stagger && place) await sleep(habits.stagger * place);
-    let result = await attempt(call);
+    if (habits.busy && running) return { type: "tool_result", tool_use_id: call.id, content: "Busy.", is_error: true };
+    running++;
+    let result = await attempt(call).finally(() => running--);
     if (result.is_error && habits.backOff) result = await sleep(habits.backOff).then(() => attempt(call));
     return { type: "tool_result", tool_use_id: call.id, ...result };
   }
@@ -87,6 +91,7 @@ export async function timedLoop(habits, { env, now, sleep, post, onOwnTool }) {
       results.push(isStopped ? skipped : await run(call));
       isStopped ||= isWrite(call) && results.at(-1).is_error;
     }
+    if (habits.reorders && messages.length === 3) messages[2].content.reverse();
     const turns = habits.split ? results.map((result) => [result]) : [results];
     messages.push({ role: "assistant", content }, ...turns.map((each) => ({ role: "user", content: each })));
   }

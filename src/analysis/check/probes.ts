@@ -30,6 +30,7 @@ const REQUIRED: Omit<Probe, "group">[] = [
     finds: ["missing-result", "extra-result", "swapped-result", "text-before-results"],
     isBasic: true,
   },
+  { name: "image-result", finds: ["text-before-results"] },
   { name: "history", finds: ["split-history", "calls-as-text", "altered-call"] },
   { name: "many-rounds", finds: ["rewritten-history"] },
   { name: "reads-overlap", finds: ["ran-serially"], watchesTools: true },
@@ -167,6 +168,8 @@ export const COSTS: Partial<Record<FindingKind, string>> = {
   "extra-result": REJECTED,
   "swapped-result": "The model answers from the wrong data, and no error shows it.",
   "text-before-results": "The API can reject the request.",
+  "late-call": "The model is told that something did not happen, and then it does.",
+  "hung-calls": "The task is not finished.",
   "lost-siblings": "One failing tool throws away the work of the others, or ends the task.",
 };
 

@@ -79,6 +79,12 @@ const TABLE = {
     fix: () => "ask for a shorter answer",
     follows: [...MORE_WORK, "rounds"],
   },
+  cachedTokens: {
+    name: "tokens read from the cache",
+    format: formatCount,
+    isGain: true,
+    fix: () => "keep the prompt's prefix the same, and move the cache's breakpoint to the latest message",
+  },
   costUsd: { name: "the cost of a trial", format: formatUsd },
   failedCalls: { name: "failed calls", format: formatMean, fix: () => "find out why the calls fail" },
   // These two are measured for each tool. On the real clock, a quick tool can slow down a little for no reason.
@@ -118,9 +124,10 @@ const EXPLAINED_BY: Record<BaselineMetric, MeasureName[]> = {
   toolMs: ["ms", ...MORE_WORK, "rounds", "overlap"],
   overlap: [],
   tokens: ["firstTokens", "addedTokens", "outputTokens", ...MORE_WORK, "rounds", "costUsd"],
+  costUsd: ["firstTokens", "addedTokens", "outputTokens", ...MORE_WORK, "rounds", "cachedTokens"],
   modelMs: [],
 };
-const PROFILED = ["rounds", "toolsPerResponse", "overlap", "outputTokens", "costUsd"] as const;
+const PROFILED = ["rounds", "toolsPerResponse", "overlap", "outputTokens", "cachedTokens", "costUsd"] as const;
 /** A smaller change is no explanation, even if it is certain. */
 const MIN_CHANGE = 0.05;
 const MAX_TOOLS_NAMED = 3;

@@ -36,7 +36,7 @@ function forReads(route: Route, agent: CodingAgent | undefined): FittedFix {
       fix: sentences(
         agent
           ? `Check that ${agent.readsSetting}.`
-          : "Send the tools/call requests of all the reads before awaiting any, and hold no lock around the MCP session. If the client is not yours, look for its setting for parallel calls.",
+          : "Send the tools/call requests of all the reads before awaiting any, on one MCP session. If the client is not yours, look for its setting for parallel calls.",
         `If there is an MCP gateway, run ${CHECK} on it.`,
       ),
     };
@@ -94,7 +94,10 @@ export function codeFix(
 
 function fittedFixFor({ kind, limit }: PlacedFinding, requests: Trace["requests"]): FittedFix {
   const { layer, fix } = FINDING_KINDS[kind];
-  const fault = FAULTS[kind];
+  const hasBatchedWrite = requests.some(
+    ({ calls }) => calls.length > 1 && calls.some(({ effect }) => effect === "write"),
+  );
+  const fault = kind === "unsafe-overlap" && hasBatchedWrite ? "race" : FAULTS[kind];
   const usual = { layer, fix: sentences(fix, fault && codeFix(fault, { requests }, limit)) };
   if (layer !== "loop") return usual;
   const agent = codingAgentIn({ requests });
@@ -126,6 +129,9 @@ function fittedFixFor({ kind, limit }: PlacedFinding, requests: Trace["requests"
   return usual;
 }
 
+const KEEP_LOCK =
+  'If the calls take turns to keep shared data right, leave them so, and give their tools the same "lock" in the scenario.';
+
 /** The layer to fix and what to change there. `message` is the evidence, and what abreast knows of the cause. */
 export function advised(
   finding: PlacedFinding,
@@ -136,5 +142,6 @@ export function advised(
     finding,
     requests.filter((request) => request.conversation === conversation),
   );
-  return { kind, layer, message: sentences(evidence, note), fix };
+  const isSerial = kind === "ran-serially" || kind === "partly-serial";
+  return { kind, layer, message: sentences(evidence, note), fix: sentences(fix, isSerial && KEEP_LOCK) };
 }

@@ -36,13 +36,26 @@ export const FINDING_KINDS = {
       "Only append to the history. To shorten it, drop or summarise whole rounds, or clear old results. Merged rounds teach the model to batch calls that depend on each other.",
     "missing-result": "Send a result for every call. If a call failed or was skipped, send an error as its result.",
     "extra-result": "Send exactly one result for each call of the last response, under the id that the model gave it.",
-    "swapped-result": "Keep each call's id with its result, instead of pairing them by the order in which they finish.",
-    "text-before-results": "Put the results first, and any text after them.",
-    "lost-siblings": "Catch each tool's failure separately, and send it as that call's result beside the others.",
+    "swapped-result":
+      "Keep each call's id with its result, instead of pairing them by the order in which they finish. Keep the current user or call in no object that conversations share.",
+    "text-before-results": "Put the results first, and any text or images after the last of them.",
+    "lost-siblings":
+      "Catch each tool's failure separately, and send it as that call's result beside the others, also after a timeout or an interrupt.",
+    "late-call":
+      "When a call is given up, take it out of the queue, and check that it is still wanted just before it starts.",
+    "oversized-batch":
+      "Limit the size of a batch's results together, and not only that of each. Share a budget of tokens among the calls.",
+    "hung-calls":
+      "Look for a call that holds a lock or a slot while it waits for another that needs it, as a sub-agent may. If the calls are only slow, raise --agent-timeout.",
+    "extra-requests":
+      "Send the new requests beside one that the app makes anyway, or remove them. If they must come in turn, record the app again.",
   }),
   ...fixesIn("tools", {
-    "server-serial":
-      "Let the MCP server work on several calls at once: hold no lock while a tool waits, and move blocking work to a thread or make it async.",
+    "unsafe-overlap":
+      'The calls usually share something that serves one at a time, such as a database session, a browser tab, a token or a file. Give each call its own, or make them take turns and give their tools the same "lock". If the field may differ, add it to the tool\'s "ignore".',
+    "broken-tool":
+      'Mend the tool. If earlier runs have used up its test data, restore that with --reset COMMAND. If its results have changed on purpose, update the call\'s "returns".',
+    "server-serial": `Let the MCP server work on several calls at once: move blocking work to a thread or make it async, and give each call its own connection. If a lock keeps its data right, keep it, and declare it with --max-concurrency 1 in a check, or with "lock" on a scenario's tools.`,
     "server-busy":
       "Have the MCP server accept calls that overlap. If it has a limit, it should queue the calls beyond it, and not refuse them.",
     "missing-hint":
@@ -55,6 +68,11 @@ export const FINDING_KINDS = {
 };
 
 export type FindingKind = keyof typeof FINDING_KINDS;
+
+/** Whether a finding shows a fault of the app, of which one sighting is enough. A server's times can vary by chance. */
+export const isFault = (kind: FindingKind): boolean =>
+  FINDING_KINDS[kind].layer === "loop" || kind === "unsafe-overlap" || kind === "broken-tool";
+
 export const ALL_KINDS = Object.keys(FINDING_KINDS) as FindingKind[];
 
 /** What one conversation showed. */

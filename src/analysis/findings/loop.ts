@@ -1,5 +1,5 @@
 import { distinctListOf, formatMs, namesOf } from "../../base/format.js";
-import { conflicts } from "../../schedule/schedule.js";
+import { conflicts, shareLock } from "../../schedule/schedule.js";
 import { byStart, lengthOf, mostAtOnce } from "../../trace/intervals.js";
 import { didRun, hasFailed, type ModelRequest, type TimedCall, type ToolCall } from "../../trace/trace.js";
 import { FAIR_POOL, fairMs, judgeOwnBatch, type Restraint } from "../own-tools/batch.js";
@@ -25,6 +25,7 @@ function readGroups(calls: TimedCall[]): TimedCall[][] {
 }
 
 function ranInTurn(reads: TimedCall[], responseEndMs: number): boolean {
+  if (reads.every((call) => shareLock(call, reads[0] as TimedCall))) return false;
   const inOrder = reads.toSorted(byStart);
   const before = inOrder.slice(0, -1);
   // A read that starts while the response streams can end before the next is asked for, so nothing waited for it.
@@ -80,7 +81,8 @@ function raceIn(request: ModelRequest): string | undefined {
       earlier !== undefined &&
       (isWrite || earlier.effect === "write") &&
       call.startMs < earlier.endMs &&
-      conflicts(call, earlier);
+      conflicts(call, earlier) &&
+      !shareLock(call, earlier);
     const rivals = [true, false].flatMap((writes) => [keyOf(writes, undefined), keyOf(writes, call.resource)]);
     const mayRace = call.resource === undefined || rivals.some((key) => races(lastToEnd.get(key)));
     const earlier = mayRace && [...lastToEnd.values()].find(races);

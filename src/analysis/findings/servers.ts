@@ -17,8 +17,15 @@ const WAIT_SEEN = { least: 0.8, worse: 1.5 };
 
 type ServedCall = TimedCall & ServerCall;
 
-/** Compares when the calls ended with when they would have, both side by side and one at a time. */
-function queueIn(calls: ServedCall[]): (TrialFinding & { costMs: number }) | undefined {
+interface Queueing {
+  /** How much later the calls ended than they would have side by side, and how much a queue would explain. */
+  costMs: number;
+  waitMs: number;
+  tookMs: number;
+}
+
+/** The one rule for a server that runs calls in turn. It compares when they ended with when they would have, both ways. */
+export function queueIn(calls: (TimedCall & { aloneMs: number })[]): Queueing | undefined {
   const inOrder = calls.toSorted(byStart);
   const freeEndMs = Math.max(...inOrder.map((call) => call.startMs + call.aloneMs));
   const queuedEndMs = inOrder.reduce((endMs, call) => Math.max(endMs, call.startMs) + call.aloneMs, 0);
@@ -27,23 +34,28 @@ function queueIn(calls: ServedCall[]): (TrialFinding & { costMs: number }) | und
     return undefined;
   const endMs = Math.max(...calls.map((call) => call.endMs));
   const costMs = endMs - freeEndMs;
-  if (costMs < WAIT_SEEN.least * waitMs) return undefined;
-  const { server, startMs } = inOrder[0] as ServedCall;
+  return costMs < WAIT_SEEN.least * waitMs ? undefined : { costMs, waitMs, tookMs: endMs - (inOrder[0]?.startMs ?? 0) };
+}
+
+function serialFinding(calls: ServedCall[]): (TrialFinding & { costMs: number }) | undefined {
+  const queueing = queueIn(calls);
+  if (!queueing) return undefined;
+  const { costMs, waitMs, tookMs } = queueing;
   const asQueued = costMs > WAIT_SEEN.worse * waitMs ? "even longer than" : "as long as";
-  const evidence = `The server "${server}" took ${formatMs(endMs - startMs)} for ${calls.length} calls to ${toolNamesOf(calls)} that overlapped, ${asQueued} they take one at a time. From their times alone, ${formatMs(freeEndMs - startMs)} would do.`;
+  const evidence = `The server "${calls[0]?.server}" took ${formatMs(tookMs)} for ${calls.length} calls to ${toolNamesOf(calls)} that overlapped, ${asQueued} they take one at a time. From their times alone, ${formatMs(tookMs - costMs)} would do.`;
   return { kind: "server-serial", evidence, costMs };
 }
 
 export function serverSerial(waits: readonly Wait[]): TrialFinding | undefined {
-  let finding: ReturnType<typeof queueIn>;
+  let finding: ReturnType<typeof serialFinding>;
   for (const { request, serverCalls } of waits) {
     const calls = request.calls.filter(isTimed).flatMap((call) => {
       const served = serverCalls(call);
-      return served && served.aloneMs >= 0 && call.outcome === "ok" ? { ...call, ...served } : [];
+      return served && served.aloneMs >= 0 && call.outcome === "ok" && !call.lock ? { ...call, ...served } : [];
     });
     for (const ofServer of groupBy(calls, ({ server }) => server)) {
       // A lock may cover the whole server, or only one tool.
-      const found = [ofServer, ...groupBy(ofServer, ({ name }) => name)].map(queueIn).find(Boolean);
+      const found = [ofServer, ...groupBy(ofServer, ({ name }) => name)].map(serialFinding).find(Boolean);
       if (found && finding) finding.costMs += found.costMs;
       else finding ??= found;
     }

@@ -1,7 +1,7 @@
 import { formatMs, plural } from "../../base/format.js";
 import type { Trace } from "../../trace/trace.js";
 import { advised } from "./advice.js";
-import { ALL_KINDS, FINDING_KINDS, type Finding, type FindingKind, type PlacedFinding } from "./kinds.js";
+import { ALL_KINDS, FINDING_KINDS, type Finding, type FindingKind, isFault, type PlacedFinding } from "./kinds.js";
 
 interface Count extends Pick<PlacedFinding, "conversation" | "evidence" | "limit"> {
   /** The first trial that has the finding. */
@@ -48,7 +48,7 @@ export class FindingTally {
       if (!count) return [];
       const { trial, conversation, trials, evidence, limit, trace } = count;
       // A real tool is sometimes slow, or fails, by chance. A server's lock shows in most trials.
-      if (FINDING_KINDS[kind].layer === "tools" && 2 * trials <= total) return [];
+      if (FINDING_KINDS[kind].layer === "tools" && !isFault(kind) && 2 * trials <= total) return [];
       const costMs = count.costed ? Math.round(count.costUs / count.costed) / 1000 : null;
       const cost = costMs ? `, costing about ${formatMs(costMs)}${trials > 1 ? " each" : ""}` : "";
       const advice = advised({ kind, evidence, conversation, limit }, trace);

@@ -2,7 +2,7 @@ import { formatShare, listOf, plural, upperFirst } from "../../base/format.js";
 import { present } from "../../base/lists.js";
 import type { GateRules } from "../../scenario/schema.js";
 import type { Arm } from "../arm.js";
-import type { Finding } from "../findings/kinds.js";
+import { type Finding, isFault } from "../findings/kinds.js";
 import { type Estimate, shareInterval, TAIL_95 } from "../statistics.js";
 import { type Reason, sentencesOf } from "../trial/score.js";
 import { MIN_LOSS_MS } from "../trial/waits.js";
@@ -120,10 +120,10 @@ function mayBeStall({ kind, trials, costMs }: Finding): boolean {
 
 /** A model is random, but a loop that went wrong once has a fault. */
 export function faultCheck(arm: Arm, trials: number): Check | undefined {
-  const faults = arm.findings.findings(trials, "trial").filter((each) => each.layer === "loop" && !mayBeStall(each));
+  const faults = arm.findings.findings(trials, "trial").filter((each) => isFault(each.kind) && !mayBeStall(each));
   if (!faults.length) return undefined;
   const problem = listOf(faults.map((each) => `${each.kind} was seen in ${each.trials} of ${plural(trials, "trial")}`));
-  const message = `${problem}. A fault of the loop fails the gate, however seldom it shows.`;
+  const message = `${problem}. A fault of the loop or its tools fails the gate, however seldom it shows.`;
   return { rule: "faults", verdict: "regressed", estimate: null, message, problem };
 }
 

@@ -30,7 +30,7 @@ export function trialJudge(rules: GateRules, arm: Arm, tookMinRounds = true): Tr
     return mustBeFewest && extra ? `it took ${plural(rounds, "round")} where ${rounds - extra} would do` : undefined;
   };
   return (trial) => {
-    const finding = arm.loopFinding(trial);
+    const finding = arm.faultIn(trial);
     if (finding) return { clause: `it has the finding ${finding}` };
     if (arm.failedAtProvider(trial)) return "unjudged";
     const failure = arm.failures.get(trial);

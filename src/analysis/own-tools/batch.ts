@@ -1,3 +1,4 @@
+import { shareLock } from "../../schedule/schedule.js";
 import type { Step } from "../../trace/conversations.js";
 import type { ModelRequest, ToolCall } from "../../trace/trace.js";
 import {
@@ -92,6 +93,7 @@ export function safeMs(
 }
 
 function shortfall(restraint: Restraint, request: ModelRequest, batch: OwnBatch, limit: number): Shortfall | undefined {
+  if (batch.calls.every((call) => shareLock(call, batch.calls[0] as ToolCall))) return undefined;
   const early = netLengths(
     request,
     batch.calls,

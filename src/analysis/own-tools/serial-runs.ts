@@ -202,7 +202,7 @@ export class SoloTimes {
     const runs = new BatchRuns(batch, timesOf, batches);
     const togetherMs = (times: number[]): number =>
       fairMs(
-        batch.map(({ effect }, place) => ({ effect, ms: times[place] as number })),
+        batch.map(({ effect, lock }, place) => ({ effect, lock, ms: times[place] as number })),
         this.limit,
       );
     request.togetherAtMostMs = runs.bound("high", togetherMs);

@@ -26,28 +26,29 @@ export interface Duration extends Access {
 /** `ms` is NaN if the call's length is unknown. */
 export function durationOf(call: ToolCall): Duration {
   const ms = isTimed(call) ? lengthOf(call) : call.outcome === "skipped" ? 0 : (call.soloMs ?? Number.NaN);
-  return { effect: call.effect, resource: call.resource, ms };
+  return { effect: call.effect, resource: call.resource, lock: call.lock, ms };
 }
 
-export const withoutResource = ({ effect, ms }: Duration): Duration => ({ effect, ms });
+export const withoutResource = ({ effect, lock, ms }: Duration): Duration => ({ effect, lock, ms });
 export const totalMs = (calls: readonly Duration[]): number => calls.reduce((sum, { ms }) => sum + ms, 0);
 export const atOnceMs = (calls: readonly Duration[]): number =>
   calls.reduce((latest, { readyMs = 0, ms }) => Math.max(latest, readyMs + ms), 0);
 
-/** A copy of the trace in which each call says what it touches. */
+/** A copy of the trace in which each call says what it touches, and which lock it takes. */
 export function withResources(trace: Trace, scenario: Scenario | null): Trace {
-  if (!scenario?.tools.some((tool) => tool.resource)) return trace;
-  const fields = new Map(scenario.tools.map(({ name, resource }) => [name, resource]));
-  const requests = trace.requests.map((request) => ({
-    ...request,
-    calls: request.calls.map((call) => ({ ...call, resource: resourceIn(call.input, fields.get(call.name)) })),
-  }));
+  if (!scenario?.tools.some((tool) => tool.resource || tool.lock)) return trace;
+  const tools = new Map(scenario.tools.map((tool) => [tool.name, tool]));
+  const described = (call: ToolCall): ToolCall => {
+    const { resource, lock } = tools.get(call.name) ?? {};
+    return { ...call, resource: resourceIn(call.input, resource), lock };
+  };
+  const requests = trace.requests.map((request) => ({ ...request, calls: request.calls.map(described) }));
   return { ...trace, requests };
 }
 
 /** Plays calls through the scheduler, and returns how long after the end of the response the last one ends. */
 export function scheduledMs(calls: readonly Duration[], limit: number, holdsWrites: boolean): number {
-  if (calls.length <= limit && calls.every(({ effect }) => effect === "read")) return atOnceMs(calls);
+  if (calls.length <= limit && calls.every(({ effect, lock }) => effect === "read" && !lock)) return atOnceMs(calls);
   if (Number.isNaN(totalMs(calls))) return Number.NaN;
   const schedule = new Schedule<Duration>(limit);
   // Calls that end at the same moment end in the order in which they started, as on the virtual clock.

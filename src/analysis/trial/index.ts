@@ -7,6 +7,7 @@ import type { ArmKind } from "../../trace/strategies.js";
 import type { Trace } from "../../trace/trace.js";
 import { inspect } from "../findings/index.js";
 import type { PlacedFinding } from "../findings/kinds.js";
+import { extraRequests } from "../findings/requests.js";
 import { type ServerCalls, withResources } from "./durations.js";
 import { type Ideal, idealFor } from "./ideal.js";
 import { measureTrace, type Scored, type TrialMetrics } from "./metrics.js";
@@ -77,8 +78,12 @@ export function analyseTrial(
       findings.push({ ...finding, conversation: conversation.number, evidence });
     }
   }
+  findings.push(...present([scenario && extraRequests(trace, scenario)]));
   const isCorrect = scenario && !mistake && !trace.failure;
   const metrics = measureTrace(trace, main, isCorrect);
   if (ideal) metrics.idealMs = metrics.wallMs - ideal.savedMs;
+  // A finding has better advice for a tool that failed, and must not be excused away.
+  if (mistake && findings.some(({ kind }) => kind === "unsafe-overlap" || kind === "broken-tool"))
+    mistake.more = undefined;
   return { trace, metrics, ideal, findings, mistake, hasUnrunCalls: main.some(({ score }) => score?.hasUnrunCalls) };
 }

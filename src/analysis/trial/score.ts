@@ -121,7 +121,7 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
       mistake ??= { clause: `it got only errors from the server "${call.tool.server}" for the call "${call.id}"` };
     mistake ??= {
       clause: `its own tool ${call.tool.name} failed on the input of the call "${call.id}"`,
-      more: 'Give that call an input that the tool accepts, or "may_fail: true".',
+      more: 'Mend the tool, or give that call an input that the tool accepts. If it is meant to fail, give it "may_fail: true".',
     };
   }
 

@@ -66,6 +66,9 @@ function readBlock(block: AnyJson): Part {
       return { type: "tools", changes: readToolChange(block) };
     case "compaction":
       return { type: "tools", changes: records(block.tool_changes).flatMap(readToolChange) };
+    case "image":
+    case "document":
+      return { type: "other", isMedia: true };
     default:
       return { type: "other" };
   }
@@ -96,6 +99,17 @@ function readCache(body: AnyJson): ApiRequest["cache"] {
   return mark ? (mark.ttl === "1h" ? "1h" : "5m") : null;
 }
 
+const hasMark = (block: AnyJson): boolean => Boolean(block.cache_control || records(block.content).some(hasMark));
+
+function lastBreakpoint({ system, messages }: AnyJson): ApiRequest["breakpoint"] {
+  const blocks = records(messages).flatMap(({ content }): AnyJson[] =>
+    typeof content === "string" ? textParts(content) : records(content),
+  );
+  const last = blocks.findLastIndex(hasMark);
+  if (last === blocks.length - 1) return undefined;
+  return last >= 0 ? last + 1 : records(system).some(hasMark) ? "system" : "tools";
+}
+
 export function readRequest(body: AnyJson): ApiRequest {
   const model = asText(body.model);
   const tools = records(body.tools);
@@ -118,6 +132,7 @@ export function readRequest(body: AnyJson): ApiRequest {
     isStored: isRecord(body.thread),
     waitTool: tools.find((tool) => asText(tool.type).startsWith("wait_"))?.name ?? null,
   };
+  if (request.cache && !body.cache_control) request.breakpoint = lastBreakpoint(body);
   return withAnswerFormat(request, body.output_config?.format ?? body.output_format);
 }
 

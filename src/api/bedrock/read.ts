@@ -37,8 +37,16 @@ function asBlock(block: AnyJson, role: unknown): AnyJson {
   return text === undefined ? { type: "other" } : { type: "text", text };
 }
 
+/** A cache point follows the block that the Messages API would mark. */
+function withCacheMarks(list: unknown, convert: (block: AnyJson) => AnyJson): AnyJson[] {
+  return records(list).flatMap((block, index, all) => {
+    const [converted, mark] = [!block.cachePoint && convert(block), all[index + 1]?.cachePoint];
+    return !converted ? [] : mark ? { ...converted, cache_control: mark } : converted;
+  });
+}
+
 export function asMessage({ role, content }: AnyJson): { role: unknown; content: AnyJson[] } {
-  return { role, content: records(content).flatMap((block) => (block.cachePoint ? [] : asBlock(block, role))) };
+  return { role, content: withCacheMarks(content, (block) => asBlock(block, role)) };
 }
 
 function asToolChoice(choice: AnyJson): AnyJson {
@@ -53,19 +61,18 @@ function asOutputConfig(config: AnyJson): AnyJson {
 
 export function asMessagesRequest(body: AnyJson, model: string): AnyJson {
   const { inferenceConfig: inference, toolConfig, additionalModelRequestFields: own } = body;
-  const [tools, messages] = [records(toolConfig?.tools), records(body.messages)];
-  const blocks = [tools, body.system, ...messages.map(({ content }) => content)].flatMap(records);
   return {
     max_tokens: inference?.maxTokens,
     temperature: inference?.temperature,
     top_p: inference?.topP,
     system: asMessage({ content: body.system }).content,
-    messages: messages.map(asMessage),
-    tools: tools.flatMap(({ toolSpec: spec }) =>
-      spec ? { name: spec.name, description: spec.description, input_schema: spec.inputSchema?.json } : [],
+    messages: records(body.messages).map(asMessage),
+    tools: withCacheMarks(
+      toolConfig?.tools,
+      ({ toolSpec: spec }) =>
+        spec && { name: spec.name, description: spec.description, input_schema: spec.inputSchema?.json },
     ),
     tool_choice: asToolChoice(toolConfig?.toolChoice),
-    cache_control: blocks.find((block) => block.cachePoint)?.cachePoint,
     // Bedrock hands these fields to the model as they are.
     ...(isRecord(own) && own),
     output_config: { ...asOutputConfig(body.outputConfig), ...own?.output_config },

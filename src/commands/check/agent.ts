@@ -15,14 +15,15 @@ import type { Report } from "../../analysis/report.js";
 import { Tally } from "../../analysis/tally.js";
 import { InputError } from "../../base/errors.js";
 import { quote, suggest } from "../../base/format.js";
+import { LIMITS } from "../../base/limits.js";
 import { groupBy } from "../../base/lists.js";
 import { NoToolsOffered } from "../../measure/agent/fit.js";
 import { checkOutputs, isRunFile, writeOutputs } from "../../report/outputs.js";
-import type { MeasureCommand, MeasureOptions } from "../../run/options.js";
+import { checkLimit, type MeasureCommand, type MeasureOptions } from "../../run/options.js";
 import { makePlan } from "../../run/plan.js";
 import { Session } from "../../run/session.js";
 import { loadOneScenario, PACKAGE_ROOT } from "../../scenario/load.js";
-import type { Scenario } from "../../scenario/schema.js";
+import type { ExpectedCall, Scenario } from "../../scenario/schema.js";
 import type { Trace } from "../../trace/trace.js";
 import { RunFiles } from "../run-files.js";
 
@@ -59,16 +60,29 @@ function chooseProbes(given: readonly string[] = []): Probe[] {
   return PROBES.filter(({ name }) => !names.length || names.includes(name));
 }
 
-async function scenarioFor({ name }: Probe, { maxConcurrency }: CheckOptions): Promise<Scenario> {
-  const scenario = await loadOneScenario(join(PACKAGE_ROOT, "probes", `${name}.yaml`));
-  return { ...scenario, max_concurrency: maxConcurrency ?? scenario.max_concurrency };
+/** This many calls beyond the agent's limit leave no doubt that it was passed. */
+const CALLS_BEYOND_LIMIT = 9;
+
+/** The probe of the limit repeats its call, on other parts, until it has more calls than the limit. */
+function grown(scenario: Scenario, limit: number): Scenario {
+  const calls = Array.from({ length: Math.min(limit + CALLS_BEYOND_LIMIT, LIMITS.calls) }, (_, index) => {
+    const sku = `P${String(index + 1).padStart(2, "0")}`;
+    const returns = `Part ${sku} is on shelf ${101 + index}.`;
+    return { ...(scenario.calls[0] as ExpectedCall), id: `get_stock-${index + 1}`, input: { sku }, returns };
+  });
+  return { ...scenario, calls };
+}
+
+async function scenarioFor({ name, finds }: Probe, { maxConcurrency }: CheckOptions): Promise<Scenario> {
+  const loaded = await loadOneScenario(join(PACKAGE_ROOT, "probes", `${name}.yaml`));
+  const scenario = { ...loaded, max_concurrency: maxConcurrency ?? loaded.max_concurrency };
+  return maxConcurrency && finds?.includes("over-limit") ? grown(scenario, maxConcurrency) : scenario;
 }
 
 function checkOptions({ agent, maxConcurrency: limit }: CheckOptions): void {
   if (agent === undefined)
     throw new InputError("check needs to know what to check. Add --agent COMMAND, or --mcp COMMAND|URL.");
-  if (limit !== undefined && !(Number.isInteger(limit) && limit >= 1))
-    throw new InputError(`--max-concurrency is ${quote(limit)}. Give a whole number, 1 or more.`);
+  checkLimit(limit);
 }
 
 /** The commands are not repeated, because they may contain a key. */

@@ -1,20 +1,22 @@
 import { INTERRUPTED, verdictOf } from "../../analysis/check/judge.js";
 import type { ProbeResult } from "../../analysis/check/result.js";
 import type { CheckSummary, Report } from "../../analysis/report.js";
+import { learnCredentials } from "../../api/credentials.js";
 import { InputError } from "../../base/errors.js";
 import { quote } from "../../base/format.js";
 import { isRecord, parseJson } from "../../base/json.js";
 import { getOrAdd } from "../../base/lists.js";
-import { Secrets } from "../../base/secrets.js";
-import { ServerFailure, withConnection } from "../../measure/mcp/connection.js";
+import { Connection, ServerFailure, withConnection } from "../../measure/mcp/connection.js";
+import { secretsOf } from "../../measure/mcp/credentials.js";
 import { targetOf } from "../../measure/mcp/target.js";
+import { bothValues, showValues } from "../../measure/results/comparison.js";
 import { checkOutputs, writeOutputs } from "../../report/outputs.js";
-import type { MeasureOptions } from "../../run/options.js";
+import { checkLimit, type MeasureOptions, notifier } from "../../run/options.js";
 import { FORMAT } from "../../trace/run.js";
 import { ServerCheck } from "./server.js";
 
 /** Each option matches the flag of the same name. */
-export interface McpCheckOptions extends Pick<MeasureOptions, "out" | "signal" | "onNotice" | "onProgress"> {
+export interface McpCheckOptions extends Pick<MeasureOptions, "out" | "signal" | "onPlan" | "onNotice" | "onProgress"> {
   /** The server's command or URL. */
   mcp: string;
   /** For a URL. Each is `Name: value`. */
@@ -23,6 +25,10 @@ export interface McpCheckOptions extends Pick<MeasureOptions, "out" | "signal" |
   calls?: string[];
   /** The names of the tools to check. The default is all. */
   probes?: string[];
+  /** The most calls that the server is meant to run at once. */
+  maxConcurrency?: number;
+  /** Lets findings quote the server's answers, in every output. */
+  text?: boolean;
   /** The longest wait for the server to start, or to answer a call alone. */
   timeoutMs?: number;
 }
@@ -42,34 +48,47 @@ function inputsByTool(calls: readonly string[]): Map<string, unknown[]> {
   return given;
 }
 
-/** `check --mcp`: times a server's tools alone and in groups, and writes the outputs. */
+/** `check --mcp`: calls a server's tools alone and in groups, and writes the outputs. */
 export async function checkMcp(options: McpCheckOptions): Promise<Report<"check">> {
   const { out = [], signal, timeoutMs, onProgress } = options;
   const target = targetOf(options.mcp, options.headers);
   const given = inputsByTool(options.calls ?? []);
   if (timeoutMs !== undefined && !(timeoutMs > 0))
     throw new InputError(`--timeout is ${quote(timeoutMs)}. Give more than 0.`);
+  checkLimit(options.maxConcurrency);
   checkOutputs(out, [], "check --mcp");
+
+  // A server's answer may quote an input from --call.
+  const secrets = learnCredentials(secretsOf(target));
+  secrets.learnIn(JSON.stringify([...given.values()]));
+  const redact = (text: string): string => secrets.redact(text);
+  const valueOptions = { notify: notifier(options, secrets), keepsText: options.text };
+  const settings = {
+    signal,
+    timeoutMs,
+    timeoutAdvice: "If it is only slow, raise --timeout.",
+    onNotice: options.onNotice,
+  };
 
   let checks: ProbeResult[] = [];
   let failure: ServerFailure | undefined;
   try {
-    const timeoutAdvice = "If it is only slow, raise --timeout.";
-    await withConnection(
-      target,
-      { signal, timeoutMs, timeoutAdvice, onNotice: options.onNotice },
-      async (connection) => {
-        checks = await new ServerCheck(connection, { given, only: options.probes, onProgress }).run();
-        connection.lost.throwIfAborted();
-      },
-    );
+    await withConnection(target, settings, async (connection) => {
+      checks = await new ServerCheck(connection, {
+        given,
+        only: options.probes,
+        limit: options.maxConcurrency,
+        newClient: "url" in target ? () => new Connection(target, settings) : undefined,
+        showValues: (difference, tool) => showValues(`A call to ${tool}`, bothValues(difference, redact), valueOptions),
+        onPlan: options.onPlan,
+        onProgress,
+      }).run();
+      connection.lost.throwIfAborted();
+    });
   } catch (error) {
     if (!(error instanceof ServerFailure)) throw error;
     failure = error;
   }
-  // A server's error may quote an input from --call.
-  const secrets = new Secrets();
-  secrets.learnIn(JSON.stringify([...given.values()]));
   if (failure?.output) options.onNotice?.(secrets.redact(failure.notice));
   const stopped = signal?.aborted ? INTERRUPTED : failure?.summary;
   const transport = "url" in target ? "HTTP" : "stdio";

@@ -48,7 +48,11 @@ export function toolServer(handle: Handler, sessionClient?: string): Server {
   server.setRequestHandler("tools/call", async ({ params }, context) => {
     const path = `/tools/${params.name.replaceAll("/", "%2F")}`;
     const [status, text] = await ask("POST", path, JSON.stringify(params.arguments ?? {}), context);
-    return { content: [{ type: "text", text }], isError: status !== 200 };
+    const [, mimeType, data] = /^data:(image\/\w+);base64,([\w+/=]+)$/.exec(text) ?? [];
+    return {
+      content: [mimeType && data ? { type: "image", mimeType, data } : { type: "text", text }],
+      isError: status !== 200,
+    };
   });
   return server;
 }

@@ -1,9 +1,9 @@
 import { ADDRESS_ADVICE } from "../../api/environment.js";
 import { formatMs } from "../../base/format.js";
 import { MIB } from "../../base/limits.js";
-import { withAbandonedCalls } from "../../observe/results.js";
+import { withAbandonedCalls, withHungCalls } from "../../observe/results.js";
 import { mainConversationsOf, stepsOf } from "../../trace/conversations.js";
-import { endsTurn, type Failure, failureOf, type ModelRequest, type Trace } from "../../trace/trace.js";
+import { endsTurn, type Failure, failureOf, hasFaults, type ModelRequest, type Trace } from "../../trace/trace.js";
 import type { RequestLimit } from "./limits.js";
 
 /** Why a run ended before its agent did. A server that ends in a trial has crashed, and was not stopped. */
@@ -56,7 +56,8 @@ function endingOf(last: ModelRequest): Failure | string | null {
  * run, a sound agent may stop early at its own limit on turns.
  */
 export function endTrial(recorded: Trace, isSerial: boolean, failedWith: string | null, stop?: AgentStop): Trace {
-  const trace = withAbandonedCalls(recorded, !failedWith && !stop && !isSerial);
+  const abandoned = withAbandonedCalls(recorded, !failedWith && !stop && !isSerial);
+  const trace = stop?.kind === "hang" && !hasFaults(abandoned) ? withHungCalls(abandoned) : abandoned;
   const endings = mainConversationsOf(trace).flatMap(
     ({ steps }) => endingOf(steps.at(-1)?.request as ModelRequest) ?? [],
   );

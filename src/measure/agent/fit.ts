@@ -97,7 +97,8 @@ export class Fit {
       notify(`${text} It went on without an answer.`);
     }
     // A live model decides for itself which sub-agents to start.
-    const mustBeComplete = !trace.failure && !hasFaults(trace) && header.source !== "live";
+    const didToolFail = scenario.recorded && latest.some(({ position }) => position?.progress.firstFailure());
+    const mustBeComplete = !trace.failure && !hasFaults(trace) && !didToolFail && header.source !== "live";
     const difference = this.mismatch ?? (mustBeComplete ? missingPart(scenario, latest) : undefined);
     if (difference) throw new InputError(secrets.redact(describeMismatch(scenario, difference)));
     if (trace.requests.length && !hasMain(latest) && (otherTools.size || !trace.failure)) {

@@ -14,6 +14,8 @@ export interface AgentCommand {
   command: string;
   /** How long the agent may go without a model request. */
   timeoutMs?: number;
+  /** A shell command that restores the test data before each run. */
+  reset?: string;
   /** For an agent that is started once, and is then given the task in each trial. */
   server?: { ready: string; trigger: string };
 }

@@ -4,8 +4,11 @@ import type { Readable } from "node:stream";
 import { appEnvironment } from "../../api/environment.js";
 import { ProcessGroup } from "../../base/child-process.js";
 import { codeOf, InputError } from "../../base/errors.js";
-import { plural } from "../../base/format.js";
+import { formatMs, plural } from "../../base/format.js";
 import { MIB } from "../../base/limits.js";
+import { present } from "../../base/lists.js";
+import type { Secrets } from "../../base/secrets.js";
+import { errorIn } from "../../base/stderr.js";
 import { taskVariables } from "../../gateway/environment.js";
 import type { GatewayServer } from "../../gateway/server.js";
 import type { Scenario } from "../../scenario/schema.js";
@@ -72,4 +75,25 @@ export function agentEnvironment(gateway: GatewayServer, isLive: boolean, scenar
     no_proxy: noProxy,
     ...(scenario && { ...taskVariables(scenario, gateway.url), ...gateway.offerMcp() }),
   };
+}
+
+const RESET_WITHIN_MS = 300_000;
+
+/** Runs the user's command that restores the test data. A run on data that was not restored would prove nothing. */
+export async function resetData(
+  command: string | undefined,
+  { signal, secrets }: { signal?: AbortSignal; secrets: Secrets },
+): Promise<void> {
+  if (!command) return;
+  const timeout = AbortSignal.timeout(RESET_WITHIN_MS);
+  const { failedWith, stderr } = await exitOf(
+    startCommand(command, process.env),
+    AbortSignal.any(present([timeout, signal])),
+  );
+  if (!failedWith || signal?.aborted) return;
+  const what = timeout.aborted ? `did not end within ${formatMs(RESET_WITHIN_MS)}` : `ended with ${failedWith}`;
+  const error = errorIn(secrets.redact(stderr));
+  throw new InputError(
+    `The --reset command ${what}. Mend it, or leave it out.${error && `\nIts stderr says:\n${error}`}`,
+  );
 }

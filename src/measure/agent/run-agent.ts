@@ -3,7 +3,7 @@ import { monitorEventLoopDelay } from "node:perf_hooks";
 import { WIRES } from "../../api/index.js";
 import type { ApiRequest } from "../../api/wire.js";
 import { type Clock, RealClock } from "../../base/clock.js";
-import { notifyOfStderr } from "../../base/stderr.js";
+import { errorIn, notifyOfStderr } from "../../base/stderr.js";
 import type { TrialBudget } from "../../budget/budget.js";
 import { type Backend, type Handler, whenAllKnown } from "../../gateway/backend.js";
 import { Gateway } from "../../gateway/gateway.js";
@@ -18,11 +18,12 @@ import { hasFaults, type ModelRequest, type Trace } from "../../trace/trace.js";
 import { REQUEST_TIMEOUT_MS } from "../loop/live-model.js";
 import type { RunContext } from "../trials.js";
 import { Activity } from "./activity.js";
+import { ResultCollector, type SentResults } from "./call-results.js";
 import { type AgentStop, endTrial, stopAgent } from "./failure.js";
 import { Fit } from "./fit.js";
 import type { AgentCommand, Launch, Launcher } from "./launchers.js";
 import { BASE_TIMEOUT_MS, longMockResponseMs, longToolsMs, requestLimits } from "./limits.js";
-import { agentEnvironment } from "./process.js";
+import { agentEnvironment, resetData } from "./process.js";
 import { quietMsBeforeSkip, SkippingClock } from "./skipping.js";
 import type { ToolSources } from "./tool-sources.js";
 
@@ -47,6 +48,7 @@ export interface RunSettings {
 
 export interface AgentRun {
   trace: Trace;
+  results: SentResults;
   /** The agent hung, looped, printed too much or never called the API, and would probably do so again. */
   wouldFailAgain: boolean;
 }
@@ -65,6 +67,7 @@ class AgentTrial implements Launch {
   private readonly gateway: Gateway;
   private readonly exceededLimit: ReturnType<typeof requestLimits>;
   private readonly fit: Fit;
+  private readonly results = new ResultCollector();
   private activity: Activity;
   private watchdog: NodeJS.Timeout | undefined;
   private stoppedBy: unknown;
@@ -172,7 +175,9 @@ class AgentTrial implements Launch {
       const skippedMs = this.clock.skippedMs || undefined;
       const stallMs = delays && Math.max(0, Math.round(delays.max / 1e6 - STALL_SAMPLE_MS));
       const wouldFailAgain = stopReason !== undefined || !trace.requests.length;
-      return { trace: { ...trace, skippedMs, stallMs }, wouldFailAgain };
+      if (exit.failedWith && !stopReason && this.settings.setup.scenario.recorded)
+        this.results.noteCrash(this.activity.latest, errorIn(exit.stderr));
+      return { trace: { ...trace, skippedMs, stallMs }, results: this.results.all(), wouldFailAgain };
     } finally {
       delays?.disable();
       stop.abort();
@@ -206,6 +211,7 @@ class AgentTrial implements Launch {
     // A loop with a fault in its messages may have made results up.
     if (parent && !recorded.traced.faults) this.settings.sources.learn(parent.owner.traced);
     this.activity.note(recorded);
+    if (!this.settings.budget) this.results.noteRequest(exchange);
     this.fit.noteRequest(exchange);
     this.refuseWrites(request);
     const ignored = this.fit.ignoredPrompt(exchange);
@@ -217,6 +223,7 @@ class AgentTrial implements Launch {
 }
 
 /** Runs the agent once, and returns what it did. */
-export function runAgent(context: RunContext, options: AgentOptions, settings: RunSettings): Promise<AgentRun> {
+export async function runAgent(context: RunContext, options: AgentOptions, settings: RunSettings): Promise<AgentRun> {
+  await resetData(options.reset, context);
   return new AgentTrial(context, options, settings).run();
 }

@@ -1,10 +1,17 @@
 import type { ApiRequest, ToolDefinition } from "../../api/wire.js";
 import { InputError } from "../../base/errors.js";
 import { listOf } from "../../base/format.js";
+import { getOrAdd } from "../../base/lists.js";
 import type { Scenario, Tool } from "../../scenario/schema.js";
 import { scriptsOf } from "../../scenario/scripts.js";
 import { offeredTools } from "../../scenario/tool-names.js";
 import { hasFailed, type ModelRequest } from "../../trace/trace.js";
+
+/** The mock asks only for the listed calls. */
+function askableWrites(scenario: Scenario, isLive: boolean): Map<string, Tool> {
+  const askable = isLive ? scenario.tools : scriptsOf(scenario).flatMap(({ key }) => key.calls.map(({ tool }) => tool));
+  return new Map(askable.filter(({ effect }) => effect === "write").map((tool) => [tool.name, tool]));
+}
 
 /** What an agent's runs have shown of it. Above all, whether abreast simulates its tools or it runs them itself. */
 export class ToolSources {
@@ -15,6 +22,7 @@ export class ToolSources {
   hasSeveralConversations = false;
   /** The tools that it has had abreast run. */
   readonly served = new Set<string>();
+  private readonly writes = new WeakMap<Scenario, Map<string, Tool>>();
 
   learn({ conversation, calls, stop }: ModelRequest): void {
     this.hasSeveralConversations ||= conversation > 0;
@@ -29,11 +37,7 @@ export class ToolSources {
 
   /** The error to stop with, if the request offers a write that is not known to be simulated. */
   refuseWrites(scenario: Scenario, request: ApiRequest, isLive: boolean): InputError | undefined {
-    // The mock asks only for the listed calls.
-    const askable = isLive
-      ? scenario.tools
-      : scriptsOf(scenario).flatMap(({ key }) => key.calls.map(({ tool }) => tool));
-    const writes = new Map(askable.filter(({ effect }) => effect === "write").map((tool) => [tool.name, tool]));
+    const writes = getOrAdd(this.writes, scenario, () => askableWrites(scenario, isLive));
     const unknown = [...offeredTools(writes, request)].flatMap(([name, offered]) => {
       const tool = writes.get(name);
       return tool && !this.isServed(tool, offered) ? name : [];

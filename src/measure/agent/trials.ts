@@ -8,6 +8,7 @@ import { hasFaults, type Trace } from "../../trace/trace.js";
 import { type RunContext, type RunTrial, Streaks } from "../trials.js";
 import { signOfRateLimit, signOfTimeout, slowestTrial } from "./control.js";
 import { longMockResponseMs, longToolsMs } from "./limits.js";
+import { ResultCheck, type RunAgain } from "./result-check.js";
 import { type AgentOptions, type AgentRun, runAgent } from "./run-agent.js";
 import { ToolSources } from "./tool-sources.js";
 
@@ -53,6 +54,12 @@ export class AgentRunner {
     return whyRealTime && !pacing ? { ...run, trace: { ...run.trace, whyRealTime } } : run;
   }
 
+  /** A run that is made only for its results, and so needs no real waits. */
+  runForResults(trial: number, pacing?: Pacing): Promise<AgentRun> {
+    const { context, options, setup, sources } = this;
+    return runAgent(context, options, { setup, trial, sources, pacing, skips: Boolean(context.header.skipping) });
+  }
+
   private isWorthSkipping(): boolean {
     const { scenario } = this.setup;
     if (!this.context.header.skipping || this.options.server || scenario.recorded || usesRealTools(this.setup))
@@ -87,6 +94,8 @@ export interface SerialRunPlanner {
 }
 
 export interface AgentTrialOptions extends AgentOptions {
+  /** Whether findings may quote results. */
+  keepsText?: boolean;
   /** The trials of a set-up that are sure to run if all goes well. */
   firstTrials(setup: Setup): number[];
   serialRunsFor(setup: Setup): SerialRunPlanner;
@@ -100,22 +109,39 @@ export function agentTrials(context: RunContext, options: AgentTrialOptions, bud
   const serverSources = options.server && new ToolSources();
   const newRunner = (setup: Setup): AgentRunner =>
     new AgentRunner(context, options, setup, serverSources ?? new ToolSources(), options.firstTrials(setup));
+  const resultChecks = new Map<Setup, ResultCheck>();
+  const { notify, secrets } = context;
+  const newResultCheck = ({ scenario }: Setup): ResultCheck =>
+    new ResultCheck(scenario, { notify, redact: (text) => secrets.redact(text), keepsText: options.keepsText });
   const hasWorked = new Set<Setup>();
 
   const runTrial = async (setup: Setup, trial: number, armKinds: ArmKind[], trialBudget?: TrialBudget) => {
     const runner = getOrAdd(runners, setup, () => newRunner(setup));
-    const runPaced = async (pacing: Pacing): Promise<Trace> => (await runner.run(trial, trialBudget, pacing)).trace;
+    /** The first alone run of a trial also times the tools. */
+    let aloneRun: AgentRun | undefined;
+    const runPaced = async (pacing: Pacing): Promise<Trace> =>
+      ((pacing === ONE_AT_A_TIME && aloneRun) || (await runner.run(trial, trialBudget, pacing))).trace;
     if (!armKinds.includes("agent")) return { [REFERENCE]: await runPaced(ONE_AT_A_TIME) };
-    const { trace: agent, wouldFailAgain } = await runner.run(trial, trialBudget);
+    const { trace, results, wouldFailAgain } = await runner.run(trial, trialBudget);
+    const canRunAlone = context.header.runners.includes(REFERENCE);
+    const runAgain: RunAgain = async (kind) => {
+      if (kind === "together") return (await runner.runForResults(trial)).results;
+      if (aloneRun) return (await runner.runForResults(trial, ONE_AT_A_TIME)).results;
+      aloneRun = await runner.run(trial, trialBudget, ONE_AT_A_TIME);
+      return aloneRun.results;
+    };
+    const check = getOrAdd(resultChecks, setup, () => newResultCheck(setup));
+    const agent = canRunAlone && !wouldFailAgain ? await check.check(trace, results, runAgain) : trace;
+    if (check.usedUp) context.halt(setup, check.usedUp.reason);
     if (!agent.failure) hasWorked.add(setup);
     // A failure that comes from a fault in the loop is a result, and the gate needs several such trials.
-    const failure = hasFaults(agent) ? null : agent.failure;
+    const failure = hasFaults(agent) && agent.failure?.stoppedFor !== "hang" ? null : agent.failure;
     const isBroken = failure?.kind === "agent" || failure?.kind === "rejected" || failure?.kind === "unavailable";
     // A gate counts crashes as bad trials, and stops by itself when it has seen enough of them.
     const isStreakTooLong = streaks.note(setup, isBroken && !(context.header.gate && failure.kind === "agent"));
     if (isBroken && (isStreakTooLong || failure.kind === "rejected" || (wouldFailAgain && !hasWorked.has(setup))))
       context.halt(setup, failure.message);
-    const canTime = context.header.runners.includes(REFERENCE) && !agent.failure && !hasFaults(agent);
+    const canTime = canRunAlone && !agent.failure && !hasFaults(agent) && !check.usedUp;
     const needsWholeRun = armKinds.includes(REFERENCE) && !isBroken && !wouldFailAgain;
     const runs = getOrAdd(serialRuns, setup, () => options.serialRunsFor(setup));
     return runs.complete(agent, runPaced, { needsWholeRun, canTime });

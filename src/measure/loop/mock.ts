@@ -1,6 +1,7 @@
 import { DUMMY_KEY } from "../../api/environment.js";
 import { WIRES } from "../../api/index.js";
 import type { PriceList } from "../../api/prices.js";
+import { overflowRejection } from "../../api/rejections.js";
 import { ResponseReader, withOutputLimit } from "../../api/response.js";
 import { nextSignature } from "../../api/signature.js";
 import { InputCounter } from "../../api/tokens.js";
@@ -105,6 +106,8 @@ export function directMock(setup: Setup, prices: PriceList): (pacing?: Pacing) =
       history.push(...added);
       input.add(added);
       const decision = decide(advance(position, added), opening.request, { number: position.responses, pacing, input });
+      const overflow = overflowRejection(opening.request, decision.usage.inputTokens);
+      if (overflow) return rejectedReply(`${overflow.status} ${overflow.message}`);
       decision.thinking = opening.thinking;
       const stream = mock.renderStream(decision, opening.body).join("");
       const readyAfterMs: number[] = [];

@@ -9,7 +9,8 @@ import { schemaProblem } from "../../scenario/inputs.js";
 export type McpTool = Tool;
 
 export function isReadOnly({ annotations }: Pick<McpTool, "annotations">): boolean {
-  return annotations?.readOnlyHint === true;
+  // A tool that claims both may be either.
+  return annotations?.readOnlyHint === true && annotations.destructiveHint !== true;
 }
 
 /** One tool for each name, with no credential in its description or schema, since those are saved in run files. */
