@@ -1,5 +1,4 @@
 import { hash } from "node:crypto";
-import { remembered } from "./recent.js";
 
 export const DEFAULT_SEED = 1;
 
@@ -14,10 +13,10 @@ function unitAt(bytes: string, start: number): number {
  * Returns two independent numbers in (0, 1) that depend only on the label. With a stateful generator, an arm would get
  * different numbers when it made its calls in another order. The arms of a trial use the same labels.
  */
-export const draw = remembered((label: string): readonly [number, number] => {
+export function draw(label: string): readonly [number, number] {
   const bytes = hash("sha1", label, "binary");
   return [unitAt(bytes, 0), unitAt(bytes, 6)];
-}, 500);
+}
 
 export function happens(share: number, label: string): boolean {
   return share >= 1 || (share > 0 && draw(label)[0] < share);

@@ -48,12 +48,10 @@ interface Surroundings {
 const WORKER = new URL("../../dist/logs/worker.js", import.meta.url);
 /** A worker has to load and compile the readers, which pays only if there is this much for each to read. */
 const BYTES_FOR_WORKER = 48 * MIB;
-/** Until the logs are this large, the last core is better left to the main thread and to the compiler. */
-const BYTES_FOR_LAST_CORE = 384 * MIB;
 /** Each worker has a heap of its own. */
 const MAX_WORKERS = 3;
 /** With the default limits, which are larger, a heap grows to four times what it holds before it is collected. */
-const WORKER_HEAP = { maxYoungGenerationSizeMb: 8, maxOldGenerationSizeMb: 2000 };
+const WORKER_HEAP = { maxYoungGenerationSizeMb: 16, maxOldGenerationSizeMb: 2000 };
 /** A worker returns all the rows of a file at once, so the main thread reads larger files, and adds their rows as they come. */
 const MAX_WORKER_FILE_BYTES = 32 * MIB;
 /** How many files each worker may be ahead of the main thread. */
@@ -64,8 +62,8 @@ const suitsWorker = ({ bytes }: LogInput): boolean => bytes !== null && bytes <=
 
 function workersFor(inputs: readonly LogInput[]): number {
   const bytes = bytesOf(inputs.filter(suitsWorker));
-  const cores = availableParallelism() - (bytes < BYTES_FOR_LAST_CORE ? 1 : 0);
-  const count = Math.min(cores, MAX_WORKERS, Math.floor(bytes / BYTES_FOR_WORKER));
+  // The main thread needs a core to add up the rows. On two cores, it is as quick alone.
+  const count = Math.min(availableParallelism() - 1, MAX_WORKERS, Math.floor(bytes / BYTES_FOR_WORKER));
   return count > 1 ? count : 0;
 }
 

@@ -162,7 +162,9 @@ it("starts its threads from the built command", async () => {
   const { folder, write } = scratch();
   write("log.jsonl", WRITERS.transcript(loop("Go.", [[["Read", { path: "a" }]]])));
   // Sparse files make the folder large enough for threads, and take no room.
-  for (let file = 0; file < 14; file++) truncateSync(write(`${file}.bin`, ""), 30 * 2 ** 20);
-  const { code, json, stderr } = await start(["analyze", folder, "--json"]).done;
+  for (let file = 0; file < 4; file++) truncateSync(write(`${file}.bin`, ""), 30 * 2 ** 20);
+  const fourCores = scratch().write("cores.cjs", 'require("node:os").availableParallelism = () => 4;');
+  const env = { NODE_OPTIONS: `--require "${fourCores}"` };
+  const { code, json, stderr } = await start(["analyze", folder, "--json"], { env }).done;
   expect([code, json.totals.responses], stderr).toEqual([0, 2]);
 });
