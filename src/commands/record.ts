@@ -38,7 +38,7 @@ export interface RecordOptions
 
 const isScenarioFile = (path: string): boolean => /\.ya?ml$/i.test(path);
 
-function checkOptions(options: RecordOptions): { scenarioFile?: string; reports: string[] } {
+function checkRecordOptions(options: RecordOptions): { scenarioFile?: string; reports: string[] } {
   const { agent, port, out = [] } = options;
   checkValues(options);
   checkPort(port);
@@ -63,7 +63,7 @@ export interface Recorded {
 /** `record`: runs an app once against the real API, says where its time went, and writes a scenario that plays it. */
 export async function recordApp(options: RecordOptions): Promise<Recorded> {
   const { agent, port = 0, baseUrl, signal, onListening = () => {} } = options;
-  const { scenarioFile, reports } = checkOptions(options);
+  const { scenarioFile, reports } = checkRecordOptions(options);
   const earlier = scenarioFile ? await earlierRecording(scenarioFile) : undefined;
   const prices = priceList(options.prices);
   const guessEffect = effectGuesser(statedEffects(options, earlier));

@@ -10,12 +10,12 @@ import type { Fault } from "../trace/trace.js";
 /** Compares what a loop sent back with what the model had said. */
 
 type SentCall = PartOf<"call">;
-type SentResult = PartOf<"result">;
+type ResultPart = PartOf<"result">;
 
 export interface Audit {
   faults: Fault[];
   /** The result of each of the reply's calls, in their order. */
-  results: (SentResult | undefined)[];
+  results: (ResultPart | undefined)[];
 }
 
 /** Ids that a loop is right to replace: empty ones, and counters that start again in every response. */

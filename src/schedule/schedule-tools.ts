@@ -39,7 +39,7 @@ type Waiting<Tool> = Tool extends (...args: infer Args) => infer Result
   : Tool;
 
 /** A misspelt name would let a write race, so it is an error. */
-function checkOptions(options: ScheduleOptions, known: unknown[]): void {
+function checkScheduleOptions(options: ScheduleOptions, known: unknown[]): void {
   const { writes = [], timeoutMs, resource } = options;
   const extra = Object.keys(options).find((key) => !OPTIONS.includes(key));
   if (extra) throw new InputError(`scheduleTools has no option "${extra}". Its options are ${OPTIONS.join(", ")}.`);
@@ -165,7 +165,7 @@ export function scheduleTools(tools: object, options: ScheduleOptions = {}): unk
     throw new InputError(
       `scheduleTools cannot tell which function runs the tool "${strange.tool.name ?? strange.key}". Schedule its plain function before you make the tool, or add the tool afterwards if it needs no turn.`,
     );
-  checkOptions(
+  checkScheduleOptions(
     options,
     entries.flatMap(({ names }) => names),
   );

@@ -43,14 +43,14 @@ const isListOf = (value: unknown, isItem: (item: AnyJson) => boolean): boolean =
   Array.isArray(value) && value.every((item) => isRecord(item) && isItem(item));
 const isIndex = (value: AnyJson, length: number): boolean => Number.isInteger(value) && value >= 0 && value < length;
 
-const isText = (value: unknown): boolean => value === null || typeof value === "string";
+const isTextOrNull = (value: unknown): boolean => value === null || typeof value === "string";
 
 function isCall(call: AnyJson): boolean {
   const { name, readyMs, startMs, endMs, outcome, expected, effect = null, error = null } = call;
   return (
     typeof name === "string" &&
     [readyMs, startMs, endMs].every(isAmount) &&
-    [outcome, expected, effect, error].every(isText)
+    [outcome, expected, effect, error].every(isTextOrNull)
   );
 }
 

@@ -14,7 +14,7 @@ export const MIXED = "different tools";
 export const TWO_CLIENTS = "two clients";
 const MAX_QUOTED_LENGTH = 200;
 
-const COSTS: Partial<Record<FindingKind, string>> = {
+const SERVER_COSTS: Partial<Record<FindingKind, string>> = {
   "server-serial": "A client that sends calls together waits as long as if it had sent them one by one.",
   "server-busy": "A client that sends calls together gets errors, and the model must ask again.",
   "unsafe-overlap": "A client that sends calls together gets errors or wrong answers, and the model may act on them.",
@@ -43,7 +43,7 @@ export function failedLine(name: string, description: string, cause: ProbeFindin
   const rerun = isTool ? `abreast check --probe ${shellQuoted(name)} --mcp SERVER` : undefined;
   const result = { ...line(name, "failed", description), counts: true as const, rerun };
   if (typeof cause === "string") return { ...result, failure: cause, fix: FINDING_KINDS["server-busy"].fix };
-  return { ...result, findings: [cause], cost: COSTS[cause.kind], fix: cause.fix };
+  return { ...result, findings: [cause], cost: SERVER_COSTS[cause.kind], fix: cause.fix };
 }
 
 /** Advice for a tool that seems only to read, and says nothing either way. */
@@ -119,7 +119,7 @@ function whyUntimed({ kind, aloneMs }: ServerTimes): string | undefined {
     : undefined;
 }
 
-function endingOf({ kind, limit }: ServerTimes): string {
+function describeOverlap({ kind, limit }: ServerTimes): string {
   if (kind === "quick") return "the same answers together, and too quick to time";
   if (limit) return `runs ${limit === 1 ? "one at a time" : `at most ${limit} at once`}`;
   if (kind === "free") return `no limit up to ${LARGEST_GROUP}`;
@@ -145,7 +145,7 @@ export function serverLine(name: string, trial: ServerTrial, judging: ServerJudg
     speedup: round(Math.min(size, aloneMs / ms)),
   }));
   const speeds = groups.map(({ size, speedup }) => `${speedup.toFixed(1)}× with ${size}`).join(", ");
-  const description = present([subject, speeds && `speed-up ${speeds}`, endingOf(times)]).join("; ");
+  const description = present([subject, speeds && `speed-up ${speeds}`, describeOverlap(times)]).join("; ");
   const figures = { aloneMs, groups, limit: times.limit };
   const largest = times.groups.at(-1);
   if (times.kind !== "serial" || !largest || judging.limit === 1)

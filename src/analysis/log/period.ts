@@ -29,7 +29,7 @@ export function momentOf(ms: number): string {
   return `${dayOf(ms)} ${new Date(ms).toTimeString().slice(0, 5)}`.replace(" 00:00", "");
 }
 
-function boundOf(given: unknown, isEnd: boolean): number {
+function periodEnd(given: unknown, isEnd: boolean): number {
   if (given instanceof Date) return given.getTime();
   const [, year, month, day, time, zone = ""] = DATE.exec(String(given).trim().toUpperCase()) ?? [];
   const local = (days: number): Date => new Date(Number(year), Number(month) - 1, Number(day) + days);
@@ -43,7 +43,7 @@ export function periodOf(options: DateOptions): Period {
   for (const key of ["since", "split", "until"] as const) {
     const given = options[key];
     if (given === undefined) continue;
-    const ms = boundOf(given, key === "until");
+    const ms = periodEnd(given, key === "until");
     if (Number.isNaN(ms)) {
       throw new InputError(
         `--${key} is ${quote(String(given))}, which is not a date. Give a day such as 2026-12-01, or a time such as 2026-12-01T09:30 (local) or 2026-12-01T09:30Z.`,

@@ -79,7 +79,7 @@ async function scenarioFor({ name, finds }: Probe, { maxConcurrency }: CheckOpti
   return maxConcurrency && finds?.includes("over-limit") ? grown(scenario, maxConcurrency) : scenario;
 }
 
-function checkOptions({ agent, maxConcurrency: limit }: CheckOptions): void {
+function requireAgent({ agent, maxConcurrency: limit }: CheckOptions): void {
   if (agent === undefined)
     throw new InputError("check needs to know what to check. Add --agent COMMAND, or --mcp COMMAND|URL.");
   checkLimit(limit);
@@ -112,7 +112,7 @@ function withCheckAdvice(error: unknown): never {
 
 /** `check --agent`: runs the probes against the mock, and writes the outputs. */
 export async function checkAgent(options: CheckOptions): Promise<Report<"check">> {
-  checkOptions(options);
+  requireAgent(options);
   const { agent, ready, trigger, agentTimeoutMs, clock, signal, onProgress, model, out = [], strict = false } = options;
   const probes = await Promise.all(
     chooseProbes(options.probes).map(

@@ -4,7 +4,7 @@ import type { Exchange } from "../../observe/recorder.js";
 import type { KeyCall } from "../../scenario/answer-key.js";
 import type { Scenario } from "../../scenario/schema.js";
 import { endsTurn, type ToolCall } from "../../trace/trace.js";
-import type { CallResult } from "../results/comparison.js";
+import type { ComparedResult } from "../results/comparison.js";
 
 export interface ListedCall {
   call: KeyCall;
@@ -13,7 +13,7 @@ export interface ListedCall {
 }
 
 /** What an agent sent back for one expected call, in one run. */
-export interface SentResult extends CallResult, ListedCall {
+export interface SentResult extends ComparedResult, ListedCall {
   key: string;
   conversation: number;
   /** The index in the trace of the request that asked for it. */

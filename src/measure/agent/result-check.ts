@@ -4,11 +4,11 @@ import type { Scenario } from "../../scenario/schema.js";
 import { type Fault, type ModelRequest, type ResultNotes, type Trace, withFault } from "../../trace/trace.js";
 import {
   bothValues,
-  Comparison,
-  type Difference,
-  excerptOf,
   howOften,
   isCertain,
+  ResultComparison,
+  type ResultDifference,
+  shownValue,
   showValues,
   type ValueOptions,
   whatDiffers,
@@ -28,7 +28,7 @@ export interface ResultOptions extends ValueOptions {
 /** A fault, and the values that show it. */
 type Sighting = Fault & { at: SentResult; values: string };
 
-const toolsOf = (results: SentResult[]): string[] | undefined =>
+const toolNamesIn = (results: SentResult[]): string[] | undefined =>
   results.length ? [...new Set(results.map(({ call }) => call.tool.name))] : undefined;
 
 /** A fault in the messages explains any odd result. But a loop that swaps results does not give two calls the same one. */
@@ -42,7 +42,7 @@ function isExplained({ requests }: Trace, own: SentResult[]): boolean {
 export class ResultCheck {
   /** Set when a call that worked at first has come to fail even alone, so that later runs would show nothing. */
   usedUp: { tool: string; reason: string } | undefined;
-  private readonly comparison = new Comparison();
+  private readonly comparison = new ResultComparison();
   private readonly departures: Departures;
   private readonly hasWorked = new Set<string>();
   private latestAlone: SentResults = new Map();
@@ -77,7 +77,7 @@ export class ResultCheck {
     if (sighting) return this.withSighting(trace, sighting);
     const failed = own.find(isUnplannedError);
     if (failed && !failed.isCrash)
-      this.options.notify(`${this.titleOf(failed)} failed: ${excerptOf(failed, this.options.redact)}`);
+      this.options.notify(`${this.titleOf(failed)} failed: ${shownValue(failed, this.options.redact)}`);
     return { ...trace, results: this.notesOn(own, differences) };
   }
 
@@ -94,7 +94,7 @@ export class ResultCheck {
     );
   }
 
-  private async compare(results: SentResults, run: RunAgain): Promise<Difference[]> {
+  private async compare(results: SentResults, run: RunAgain): Promise<ResultDifference[]> {
     const { comparison } = this;
     let together = results;
     if (!comparison.hasAloneRun) {
@@ -108,14 +108,14 @@ export class ResultCheck {
     const differences = differs && !known.some(isCertain) ? await comparison.explain(run) : known;
     const failed = this.failsAnyhow(together);
     if (failed && this.hasWorked.has(failed.key)) {
-      this.options.notify(`${this.titleOf(failed)} failed: ${excerptOf(failed, this.options.redact)}`);
+      this.options.notify(`${this.titleOf(failed)} failed: ${shownValue(failed, this.options.redact)}`);
       const reason = `${this.titleOf(failed)} worked at first and then failed even alone, so the runs have probably used up its test data. Give --reset a command that restores the data before each run.`;
       this.usedUp = { tool: failed.call.tool.name, reason };
     }
     return differs ? differences : differences.filter((each) => !isCertain(each));
   }
 
-  private overlapIn(difference: Difference, results: SentResults): Sighting {
+  private overlapIn(difference: ResultDifference, results: SentResults): Sighting {
     const together = difference.together as SentResult;
     // The trial itself may have ended before that call.
     const { request } = results.get(difference.key) ?? ([...results.values()].at(-1) as SentResult);
@@ -138,7 +138,7 @@ export class ResultCheck {
       kind,
       at,
       evidence: `${this.titleOf(at)} worked in the recording. Now it ${what}, even alone.`,
-      values: `recorded: ${excerptOf({ text: recorded, isError: false }, redact)}\nnow:      ${excerptOf(at, redact)}`,
+      values: `recorded: ${shownValue({ text: recorded, isError: false }, redact)}\nnow:      ${shownValue(at, redact)}`,
     };
   }
 
@@ -147,8 +147,8 @@ export class ResultCheck {
     return withFault(trace, trace.requests[at.request] as ModelRequest, { kind, evidence: `${evidence} ${quoted}` });
   }
 
-  private notesOn(own: SentResult[], undecided: Difference[]): ResultNotes | undefined {
-    const aloneRunsOf = ({ key }: SentResult): ReturnType<Comparison["aloneRunsOf"]> =>
+  private notesOn(own: SentResult[], undecided: ResultDifference[]): ResultNotes | undefined {
+    const aloneRunsOf = ({ key }: SentResult): ReturnType<ResultComparison["aloneRunsOf"]> =>
       this.comparison.aloneRunsOf(key);
     // A fault of a batch can show in its own results, or in any later one.
     const varied = groupBy(own, ({ conversation }) => conversation).flatMap((all) => {
@@ -161,9 +161,9 @@ export class ResultCheck {
       return recorded !== undefined && runs && driftedFields(result, recorded).some((field) => !runs.variesIn(field));
     });
     const notes = {
-      undecided: toolsOf(undecided.map(({ alone }) => alone as SentResult)),
-      varied: toolsOf(varied),
-      drifted: toolsOf(drifted),
+      undecided: toolNamesIn(undecided.map(({ alone }) => alone as SentResult)),
+      varied: toolNamesIn(varied),
+      drifted: toolNamesIn(drifted),
     };
     return Object.values(notes).some(Boolean) ? notes : undefined;
   }

@@ -2,10 +2,10 @@ import { clip } from "../../base/format.js";
 import { TraceBuilder } from "../../trace/builder.js";
 import type { Trace } from "../../trace/trace.js";
 import {
-  type CallResult,
-  Comparison,
-  type Difference,
-  MAX_FURTHER_RUNS,
+  type ComparedResult,
+  MAX_EXPLAINING_RUNS,
+  ResultComparison,
+  type ResultDifference,
   type RunResults,
 } from "../results/comparison.js";
 
@@ -17,7 +17,7 @@ export interface PlannedCall {
 }
 
 /** `ms` is from when the calls were sent, less the way to the server and back. */
-export type TimedAnswer = CallResult & { ms: number };
+export type TimedAnswer = ComparedResult & { ms: number };
 
 /** Sends calls at the same moment. `expectedMs` is how long they may need if they take turns. */
 export type SendCalls = (calls: PlannedCall[], expectedMs: number) => Promise<TimedAnswer[]>;
@@ -27,12 +27,12 @@ export const LARGEST_GROUP = 8;
 /** A busy machine can only add time, so a slow group must repeat. */
 const GROUP_SIZES = [2, 4, LARGEST_GROUP, LARGEST_GROUP];
 const TOGETHER_RUNS = 2;
-const MAX_ERROR_LENGTH = 300;
+const MAX_REFUSAL_LENGTH = 300;
 
 /** The most calls in one line of the report card, and the most that it may add to explain a difference. */
 export const PLANNED_CALLS = {
   usual: GROUP_SIZES.reduce((sum, size) => sum + size) + ALONE_CALLS * (1 + TOGETHER_RUNS) + 1,
-  further: (MAX_FURTHER_RUNS + 1 + TOGETHER_RUNS) * LARGEST_GROUP,
+  further: (MAX_EXPLAINING_RUNS + 1 + TOGETHER_RUNS) * LARGEST_GROUP,
 };
 /** The line of different tools stays within the usual number of calls. */
 export const MAX_MIXED_TOOLS = 4;
@@ -47,14 +47,14 @@ const SAYS_OVERLAP = /concurren|simultaneous|parallel|in progress|in.flight|over
 
 export const saysBusy = (error: string): boolean => SAYS_BUSY.test(error);
 /** A rate limit also refuses a group and then accepts a call alone, but it counts calls whether or not they overlap. */
-const isRateLimit = ({ isError, text }: CallResult): boolean =>
+const isRateLimit = ({ isError, text }: ComparedResult): boolean =>
   isError && SAYS_RATE.test(text) && !SAYS_OVERLAP.test(text);
 
 /** What one line of the report card rests on. Each request of the trace is one sending of calls. */
 export interface ServerTrial {
   trace: Trace;
   /** What differed between alone and together. Each key is an index into `compared`. */
-  differences: Difference[];
+  differences: ResultDifference[];
   compared: PlannedCall[];
 }
 
@@ -101,7 +101,7 @@ export class ServerPlan {
   /** `known` are the calls' answers alone, if they have been sent so. */
   async compare(calls: PlannedCall[], known?: RunResults): Promise<ServerTrial> {
     if (this.hasMetRateLimit) return this.trial();
-    const comparison = new Comparison();
+    const comparison = new ResultComparison();
     const together = (): Promise<RunResults> => this.together(calls, COMPARED);
     comparison.addAlone(known ?? (await this.alone(calls, COMPARED)));
     for (let run = 0; run < TOGETHER_RUNS; run++) comparison.addTogether(await together());
@@ -112,7 +112,7 @@ export class ServerPlan {
     return this.hasMetRateLimit ? this.trial() : this.trial(differences, calls);
   }
 
-  private trial(differences: Difference[] = [], compared: PlannedCall[] = []): ServerTrial {
+  private trial(differences: ResultDifference[] = [], compared: PlannedCall[] = []): ServerTrial {
     return { trace: this.builder.build(), differences, compared };
   }
 
@@ -128,7 +128,7 @@ export class ServerPlan {
   }
 
   private async alone(calls: PlannedCall[], conversation: number, keys?: string[]): Promise<RunResults> {
-    const answers = new Map<string, CallResult>();
+    const answers = new Map<string, ComparedResult>();
     for (const [index, call] of calls.entries()) {
       if (keys && !keys.includes(`${index}`)) continue;
       const [answer] = (await this.together([call], conversation)).values();
@@ -159,7 +159,7 @@ export class ServerPlan {
         startMs,
         endMs: startMs + ms,
         outcome,
-        error: isError ? clip(text, MAX_ERROR_LENGTH) : undefined,
+        error: isError ? clip(text, MAX_REFUSAL_LENGTH) : undefined,
       });
       if (!isBeyondLimit) results.set(`${index}`, answer);
       this.hasMetRateLimit ||= isRateLimit(answer);

@@ -1,7 +1,7 @@
 import { clip } from "../../base/format.js";
 import { digest } from "../../base/json.js";
 import { getOrAdd } from "../../base/lists.js";
-import { bagOf, type Fields, fieldsOf, unnumbered, valuesText } from "./fields.js";
+import { bagOf, type Fields, resultFields, unnumbered, valuesText } from "./fields.js";
 
 /**
  * Compares the results that calls give alone with those that they give together, for an app and for an MCP server. A
@@ -9,7 +9,7 @@ import { bagOf, type Fields, fieldsOf, unnumbered, valuesText } from "./fields.j
  * chance would hardly have spared all the alone runs.
  */
 
-export interface CallResult {
+export interface ComparedResult {
   text: string;
   isError: boolean;
   /** The fields to leave out. */
@@ -17,14 +17,14 @@ export interface CallResult {
 }
 
 /** The results of one run, in the order of the calls. A call has the same key in every run. */
-export type RunResults = ReadonlyMap<string, CallResult>;
+export type RunResults = ReadonlyMap<string, ComparedResult>;
 
-export interface Difference {
+export interface ResultDifference {
   key: string;
   /** It is `""` for plain text, and unset if the call failed in only one kind of run. */
   field?: string;
-  alone: CallResult;
-  together: CallResult;
+  alone: ComparedResult;
+  together: ComparedResult;
   /** The word that only the alone runs have, if there is one. */
   word?: string;
   /** How many together runs had the difference, and how many runs of each kind there were. */
@@ -35,14 +35,14 @@ export interface Difference {
 }
 
 /** A difference is certain when a sound call would show it less often than this. */
-const FALSE_FINDING_RATE = 0.005;
+const MAX_CHANCE = 0.005;
 /** Further runs may make real writes, so there is an end to them. */
-export const MAX_FURTHER_RUNS = 40;
+export const MAX_EXPLAINING_RUNS = 40;
 /** When a field has lost this many words, more add nothing. */
 const MAX_LOST_WORDS = 50;
 const SHOWN = { length: 200, before: 60 };
 
-type Suspect = Pick<Difference, "field" | "word" | "together" | "seen">;
+type Suspect = Pick<ResultDifference, "field" | "word" | "together" | "seen">;
 /** Something in which a together run is not as the alone runs were. `gained` are the field's other words. */
 type Deviation = Pick<Suspect, "field" | "word"> & { gained?: string[] };
 
@@ -55,7 +55,7 @@ interface Agreed {
 }
 
 const digestOf = (values: unknown[] | undefined): string => digest(JSON.stringify(values ?? null));
-const idOf = ({ field, word }: Deviation): string => JSON.stringify([field, word]);
+const deviationId = ({ field, word }: Deviation): string => JSON.stringify([field, word]);
 
 /** One call, over all runs. */
 class CallHistory {
@@ -68,7 +68,7 @@ class CallHistory {
   private agreed: Map<string, Agreed> | undefined;
 
   /** `usual` is its first result alone, or the first that is no error. */
-  constructor(public usual: CallResult) {}
+  constructor(public usual: ComparedResult) {}
 
   /** Whether the alone runs agree on any value. */
   get hasAgreement(): boolean {
@@ -80,7 +80,7 @@ class CallHistory {
     return this.varies && (!field || this.fields().get(field)?.words !== undefined);
   }
 
-  addAlone(result: CallResult): void {
+  addAlone(result: ComparedResult): void {
     this.runs.alone++;
     this.failsAtTimes ||= result.isError !== this.usual.isError;
     if (this.usual.isError && !result.isError) this.usual = result;
@@ -98,7 +98,7 @@ class CallHistory {
     }
   }
 
-  deviationsIn(result: CallResult): Deviation[] {
+  deviationsIn(result: ComparedResult): Deviation[] {
     if (result.isError !== this.usual.isError) return this.failsAtTimes ? [] : [{}];
     return this.changesIn(result).flatMap(({ field, words, bag }): Deviation[] => {
       const agreed = this.fields().get(field);
@@ -112,7 +112,7 @@ class CallHistory {
   /** Most results are the same text in every run, and are never taken apart. */
   private fields(): Map<string, Agreed> {
     this.agreed ??= new Map(
-      Array.from(fieldsOf(this.usual.text, this.usual.ignore), ([field, values]) => [
+      Array.from(resultFields(this.usual.text, this.usual.ignore), ([field, values]) => [
         field,
         { usual: digestOf(values) },
       ]),
@@ -121,16 +121,16 @@ class CallHistory {
   }
 
   /** The fields in which a result is not the usual one, with the words that the alone runs agree on and its own. */
-  private changesIn({ text, isError, ignore }: CallResult): { field: string; words: string[]; bag: Set<string> }[] {
+  private changesIn({ text, isError, ignore }: ComparedResult): { field: string; words: string[]; bag: Set<string> }[] {
     if (isError || text === this.usual.text) return [];
-    const [agreed, now] = [this.fields(), fieldsOf(text, ignore)];
+    const [agreed, now] = [this.fields(), resultFields(text, ignore)];
     let usualFields: Fields | undefined;
     return [...new Set([...agreed.keys(), ...now.keys()])].flatMap((field) => {
       const { usual, words } = agreed.get(field) ?? { words: "" };
       if (usual === digestOf(now.get(field))) return [];
       const bag = bagOf(now.get(field));
       if (words !== undefined) return { field, words: words ? words.split(" ") : [], bag };
-      usualFields ??= fieldsOf(this.usual.text, ignore);
+      usualFields ??= resultFields(this.usual.text, ignore);
       return { field, words: [...bagOf(usualFields.get(field))], bag };
     });
   }
@@ -164,20 +164,20 @@ function counterValues(deviations: Deviation[], calls: number): Set<Deviation> {
 }
 
 /** The chance that all the runs with a difference are together runs, if batching has nothing to do with it. */
-function chanceOf({ seen, runs: { alone, together } }: Difference): number {
+function chanceOf({ seen, runs: { alone, together } }: ResultDifference): number {
   let chance = 1;
   for (let index = 0; index < seen; index++) chance *= (together - index) / (alone + together - index);
   return chance;
 }
 
 /** Each call that varies at random is another chance of a false finding, so those calls share the rate. */
-export const isCertain = (difference: Difference): boolean =>
-  chanceOf(difference) <= FALSE_FINDING_RATE / (1 + difference.falseLeads);
+export const isCertain = (difference: ResultDifference): boolean =>
+  chanceOf(difference) <= MAX_CHANCE / (1 + difference.falseLeads);
 
 /** Makes one further run. `keys` are the calls that have a difference to explain. */
 export type FurtherRun = (kind: "alone" | "together", keys: string[]) => Promise<RunResults>;
 
-export class Comparison {
+export class ResultComparison {
   private readonly calls = new Map<string, CallHistory>();
   private furtherRuns = 0;
 
@@ -209,13 +209,13 @@ export class Comparison {
     for (const { call, together, deviations } of all) {
       call.runs.together++;
       for (const { field, word } of deviations)
-        getOrAdd(call.suspects, idOf({ field, word }), () => ({ field, word, together, seen: 0 })).seen++;
+        getOrAdd(call.suspects, deviationId({ field, word }), () => ({ field, word, together, seen: 0 })).seen++;
     }
     return all.some(({ deviations }) => deviations.length);
   }
 
   /** The differences that no alone run has explained: one for each call, in their order. */
-  differences(): Difference[] {
+  differences(): ResultDifference[] {
     const falseLeads = [...this.calls.values()].filter(({ wasFalseLead }) => wasFalseLead).length;
     return [...this.calls].flatMap(([key, { suspects, usual, runs }]) => {
       const [most] = [...suspects.values()].sort((a, b) => b.seen - a.seen);
@@ -224,9 +224,9 @@ export class Comparison {
   }
 
   /** Makes further runs, until the alone runs have explained every difference, one is certain, or the runs are used up. */
-  async explain(run: FurtherRun): Promise<Difference[]> {
+  async explain(run: FurtherRun): Promise<ResultDifference[]> {
     let hasAloneRunAfter = false;
-    for (; this.furtherRuns < MAX_FURTHER_RUNS; this.furtherRuns++) {
+    for (; this.furtherRuns < MAX_EXPLAINING_RUNS; this.furtherRuns++) {
       const differences = this.differences();
       const [likeliest] = differences.toSorted((a, b) => chanceOf(a) - chanceOf(b));
       if (!likeliest || (hasAloneRunAfter && isCertain(likeliest))) break;
@@ -241,7 +241,9 @@ export class Comparison {
     return this.differences();
   }
 
-  private deviationsIn(results: RunResults): { call: CallHistory; together: CallResult; deviations: Deviation[] }[] {
+  private deviationsIn(
+    results: RunResults,
+  ): { call: CallHistory; together: ComparedResult; deviations: Deviation[] }[] {
     const all = [...results].flatMap(([key, together]) => {
       const call = this.calls.get(key);
       return call ? [{ call, together, deviations: call.deviationsIn(together) }] : [];
@@ -255,18 +257,18 @@ export class Comparison {
 }
 
 /** Such as `gave another "cents"`. It holds no value, so it may be saved. */
-export function whatDiffers({ field, together }: Difference): string {
+export function whatDiffers({ field, together }: ResultDifference): string {
   if (field === undefined) return together.isError ? "failed" : "did not fail as it does alone";
   return field ? `gave another value of "${clip(field, 80)}"` : "gave another result";
 }
 
-export const howOften = ({ seen, runs }: Difference): string =>
+export const howOften = ({ seen, runs }: ResultDifference): string =>
   `That happened in ${seen} of ${runs.together} runs together, and in none of ${runs.alone} alone.`;
 
 /** A result, or one of its fields, from a little before `at`. It is redacted first, as half a key would not be recognised. */
-export function excerptOf(result: CallResult, redact: (text: string) => string, field?: string, at = 0): string {
-  const values = field && fieldsOf(result.text, result.ignore).get(field);
-  if (field && !values) return `absent from ${excerptOf(result, redact)}`;
+export function shownValue(result: ComparedResult, redact: (text: string) => string, field?: string, at = 0): string {
+  const values = field && resultFields(result.text, result.ignore).get(field);
+  if (field && !values) return `absent from ${shownValue(result, redact)}`;
   const text = redact(values ? valuesText(values) : result.text);
   const from = text.length > SHOWN.length ? Math.max(0, Math.min(at, text.length) - SHOWN.before) : 0;
   return `${from ? "…" : ""}${
@@ -282,11 +284,11 @@ export function excerptOf(result: CallResult, redact: (text: string) => string, 
 
 /** Both values, on a line each. They are the user's data, so they are for the terminal unless the user asks. */
 export function bothValues(
-  { field, word = "", alone, together }: Difference,
+  { field, word = "", alone, together }: ResultDifference,
   redact: (text: string) => string,
 ): string {
-  const at = valuesText(fieldsOf(alone.text, alone.ignore).get(field ?? "") ?? []).indexOf(unnumbered(word));
-  return `alone:    ${excerptOf(alone, redact, field, at)}\ntogether: ${excerptOf(together, redact, field, at)}`;
+  const at = valuesText(resultFields(alone.text, alone.ignore).get(field ?? "") ?? []).indexOf(unnumbered(word));
+  return `alone:    ${shownValue(alone, redact, field, at)}\ntogether: ${shownValue(together, redact, field, at)}`;
 }
 
 export interface ValueOptions {

@@ -11,7 +11,7 @@ export type Fields = Map<string, unknown[]>;
 const DURATION_FIELD = /(^|[._])(elapsed|took|latency|uptime|duration)[^.]*$|(^|[._])(ms|seconds)$|[a-z]Ms$/;
 const DURATION = /(?<![\d.])\d[\d.]*\s?(ms|µs|s|secs?|(milli)?seconds?)\b/g;
 /** A time, an id or a path is one word. */
-const WORD = /-?[\p{L}\p{N}]+(?:[-.:_+@/][\p{L}\p{N}]+)*|\p{So}/gu;
+const RESULT_WORD = /-?[\p{L}\p{N}]+(?:[-.:_+@/][\p{L}\p{N}]+)*|\p{So}/gu;
 
 /** The data in a text that is a JSON object or list. */
 export function dataIn(text: string): unknown {
@@ -20,7 +20,7 @@ export function dataIn(text: string): unknown {
 }
 
 /** A list's order is left out, and so is a key that is itself an id or a date. `ignored` has names or paths. */
-export function fieldsOf(text: string, ignored: readonly string[] = []): Fields {
+export function resultFields(text: string, ignored: readonly string[] = []): Fields {
   const fields: Fields = new Map();
   const isIgnored = (path: string): boolean =>
     ignored.some((field) => `.${path}`.replaceAll("[]", "").endsWith(`.${field.replaceAll("[]", "")}`));
@@ -53,7 +53,7 @@ export const valuesText = (values: readonly unknown[]): string =>
 export function bagOf(values: readonly unknown[] = []): Set<string> {
   const counts = new Map<string, number>();
   const bag = new Set<string>();
-  for (const word of valuesText(values).replace(DURATION, "").match(WORD) ?? []) {
+  for (const word of valuesText(values).replace(DURATION, "").match(RESULT_WORD) ?? []) {
     const count = counts.get(word) ?? 0;
     counts.set(word, count + 1);
     bag.add(count ? `${word}#${count}` : word);

@@ -2,8 +2,8 @@ import { clip } from "../../base/format.js";
 import { isRecord } from "../../base/json.js";
 import { isGenerated, STAND_IN } from "../../mock/fresh-values.js";
 import { reportsFailure } from "../../mock/traced-call.js";
-import type { CallResult } from "./comparison.js";
-import { bagOf, dataIn, type Fields, fieldsOf } from "./fields.js";
+import type { ComparedResult } from "./comparison.js";
+import { bagOf, dataIn, type Fields, resultFields } from "./fields.js";
 
 /** Compares a call's result with the one in the recording. Values may drift, but a result keeps its shape. */
 
@@ -16,7 +16,7 @@ const isEmpty = (fields: Fields): boolean =>
 const typeOf = (value: unknown): string => (value === null ? "null" : Array.isArray(value) ? "list" : typeof value);
 
 /** A recording keeps no error flag, so its text must show a failure. `now` may be that failure again. */
-export function workedInRecording(recorded: string, now?: CallResult): boolean {
+export function workedInRecording(recorded: string, now?: ComparedResult): boolean {
   const data = dataIn(recorded);
   const saysSo = isRecord(data) && (Boolean(data.error) || data.success === false || data.ok === false);
   const isSameError = now?.isError && now.text.startsWith(recorded.replace(/…$/, ""));
@@ -40,10 +40,10 @@ function changedField(before: Fields, now: Fields): string | undefined {
 }
 
 /** What is wrong with a result, as words that can follow "it". */
-export function breakIn(now: CallResult, recorded: string): string | undefined {
+export function breakIn(now: ComparedResult, recorded: string): string | undefined {
   if (now.text === recorded || !workedInRecording(recorded, now)) return undefined;
   if (now.isError) return "fails";
-  const [before, fields] = [fieldsOf(recorded, now.ignore), fieldsOf(now.text, now.ignore)];
+  const [before, fields] = [resultFields(recorded, now.ignore), resultFields(now.text, now.ignore)];
   if (isEmpty(before)) return undefined;
   if (isEmpty(fields)) return "comes back empty";
   if (dataIn(recorded) === undefined) return undefined;
@@ -52,24 +52,24 @@ export function breakIn(now: CallResult, recorded: string): string | undefined {
 }
 
 /** For each field, the recording's words that a result lacks. A clipped text is one field, whose last word is not whole. */
-function wordsLost({ text, ignore }: CallResult, recorded: string): [field: string, words: string[]][] {
+function wordsLost({ text, ignore }: ComparedResult, recorded: string): [field: string, words: string[]][] {
   if (text === recorded) return [];
   const asText = (whole: string): Fields => new Map([["", [whole]]]);
   const [before, now] = recorded.endsWith("…")
     ? [asText(recorded.replace(/[\p{L}\p{N}.:_+@/-]{0,200}…$/u, "")), asText(text)]
-    : [fieldsOf(recorded, ignore), fieldsOf(text, ignore)];
+    : [resultFields(recorded, ignore), resultFields(text, ignore)];
   return Array.from(before, ([field, values]) => {
     const bag = bagOf(now.get(field));
     return [field, [...bagOf(values)].filter((word) => !bag.has(word))];
   });
 }
 
-export function driftedFields(now: CallResult, recorded: string): string[] {
+export function driftedFields(now: ComparedResult, recorded: string): string[] {
   if (now.isError || STAND_IN.test(recorded)) return [];
   return wordsLost(now, recorded).flatMap(([field, words]) => (words.length ? field : []));
 }
 
 /** Results that differ only in ids and numbers may trade places, as the numbers of a counter do. */
-export function differsInSubstance(now: CallResult, recorded: string): boolean {
+export function differsInSubstance(now: ComparedResult, recorded: string): boolean {
   return wordsLost(now, recorded).some(([, words]) => words.some((word) => !isGenerated(word)));
 }
