@@ -37,6 +37,8 @@ async function failedProbes(framework: Framework, agent: string): Promise<string
   const { checks } = await abreast<CheckSummary>(
     framework,
     "check",
+    // The Python agents define their tools in code, so abreast cannot know that those only call it.
+    "--allow-writes",
     "--agent",
     agent,
     "--agent-timeout",

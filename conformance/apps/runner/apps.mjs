@@ -65,6 +65,8 @@ export const APPS = {
     framework: `LangChain ${pip("langchain")}, LangGraph ${pip("langgraph")}`,
     provider: "openai",
     command: "python meetings.py",
+    // Its name does not show that it reads, and a gate does not pass on a guess.
+    recordFlags: ["--read", "out_of_office"],
     server: server("application/json", '{"message": "Set up a review with the design team today."}'),
   },
   release: {

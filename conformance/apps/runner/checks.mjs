@@ -56,7 +56,14 @@ export async function findTruth(bench, mode) {
 export async function record(bench) {
   const { app, standIn, scenario } = bench;
   const baseUrl = app.provider === "openai" ? `${standIn.url}/v1` : standIn.url;
-  const ran = await abreast(bench, app.modes[0], ["record", "--base-url", baseUrl, "--out", scenario]);
+  const ran = await abreast(bench, app.modes[0], [
+    "record",
+    "--base-url",
+    baseUrl,
+    "--out",
+    scenario,
+    ...(app.recordFlags ?? []),
+  ]);
   const problems = [...standInErrors(ran.requests), ...refusals(ran.log)];
   if (ran.code !== 0) problems.push(exited("record", ran));
   else if (!existsSync(scenario)) problems.push("record wrote no scenario.");
