@@ -41,8 +41,8 @@ const UNLISTED = {
 };
 type ClaudeTraits = typeof UNLISTED;
 
-const SINCE_4_5 = { ...UNLISTED, allowsPrefill: false, contextTokens: 1_000_000 };
-const V4_6 = { ...SINCE_4_5, overhead: { free: 497, forced: 589 }, newTokenizer: false };
+const KNOWN_CLAUDE = { ...UNLISTED, allowsPrefill: false, contextTokens: 1_000_000 };
+const V4_6 = { ...KNOWN_CLAUDE, overhead: { free: 497, forced: 589 }, newTokenizer: false };
 const V4_5 = {
   ...V4_6,
   rejectedThinking: ["adaptive"],
@@ -51,7 +51,7 @@ const V4_5 = {
   minCacheTokens: 4096,
   overhead: { free: 496, forced: 588 },
 };
-const V4_7 = { ...SINCE_4_5, rejectedThinking: ["enabled"] };
+const V4_7 = { ...KNOWN_CLAUDE, rejectedThinking: ["enabled"] };
 const V5 = { ...V4_7, thinksByDefault: true };
 const ALWAYS_THINKS = { ...V5, rejectedThinking: ["enabled", "disabled"] };
 const LATEST = { ...ALWAYS_THINKS, rejectsForcedChoice: true, checksPrefix: true };
