@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, it } from "vitest";
+import { missingHint } from "../../src/analysis/check/server.js";
 import { effectGuesser } from "../../src/analysis/log/effects.js";
 import { lookupOf } from "../../src/analysis/log/lookup.js";
-import { missingHint } from "../../src/commands/check/server-results.js";
 import { abreast } from "../support/cli.js";
 import { CORPUS, describeCorpus } from "../support/corpus.js";
 import { analyzeText, dateAt, linesOf, loop, summaryOf } from "../support/logs.js";
