@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { LIMITS } from "./limits.js";
 import { getOrAdd } from "./lists.js";
 
 /** JSON from another program. Its shape has not been checked. */
@@ -61,6 +62,12 @@ export function nestsDeeperThan(value: unknown, depth: number): boolean {
 }
 
 /** A short hash for telling values apart. It is not suitable for security. */
+/** The data in a text that is a JSON object or list, unless that nests deeper than `depth`. */
+export function dataIn(text: string, depth: number = LIMITS.nesting): unknown {
+  const data = /^\s*[[{]/.test(text) ? parseJson(text) : undefined;
+  return data && !nestsDeeperThan(data, depth) ? data : undefined;
+}
+
 export function digest(text: string): string {
   return hash("sha1", text, "base64url").slice(0, 16);
 }

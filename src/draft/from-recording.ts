@@ -1,6 +1,6 @@
 import { valuesOf } from "../analysis/log/origins.js";
 import { medianOf } from "../analysis/statistics.js";
-import { isRecord, nestsDeeperThan, parseJson, textOrJson } from "../base/json.js";
+import { dataIn, isRecord, textOrJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { getOrAdd, present } from "../base/lists.js";
 import type { Secrets } from "../base/secrets.js";
@@ -30,8 +30,7 @@ export interface RecordingToWrite extends RecordedApp {
 
 /** JSON is easier to read as YAML, but only if that changes nothing in it. */
 function asData(text: string): unknown {
-  const data = /^\s*[[{]/.test(text) ? parseJson(text) : undefined;
-  return data && !nestsDeeperThan(data, LIMITS.nesting / 2) && !/\d{16}/.test(text) ? data : text;
+  return /\d{16}/.test(text) ? text : (dataIn(text, LIMITS.nesting / 2) ?? text);
 }
 
 const msText = (ms: number): string => `${Math.max(0, Math.round(ms))}ms`;

@@ -51,7 +51,7 @@ function storedHistoryRejection(
   return mock.historyRejection?.(serverHistory.after, parent ? "continued" : "unknown");
 }
 
-/** A request has overflowed the context. The latest batch is to blame if its results fill half of that, and no one does. */
+/** After an overflow, the latest batch is to blame if its results fill half of the context, and no single result does. */
 function noteOversizedBatch({ request, results, recorded: { builder, traced } }: Exchange): void {
   const most = contextTokensOf(request.model);
   const sizes = present(results).map((result) => partTokens(result, request));

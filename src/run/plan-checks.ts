@@ -98,7 +98,7 @@ export function checkPlan(
 }
 
 /** Throws if a live run's budget could not be enforced, or would be spent without finishing a trial. */
-export function checkBudget({ budget, setups, prices, agent }: RunHeader, resumed: SavedRun | undefined): void {
+function checkBudget({ budget, setups, prices, agent }: RunHeader, resumed: SavedRun | undefined): void {
   if (!budget) return;
   const priceOf = priceList(prices);
   // An agent chooses its own models, so its prices are checked as its requests come.

@@ -26,7 +26,7 @@ import type { Plan } from "./plan.js";
 const YIELD_EVERY_MS = 25;
 
 /** Runs items in order, several at a time. After an error it starts no more, waits for the rest, and throws it. */
-export async function runPool<Item>(
+async function runPool<Item>(
   items: Generator<Item>,
   concurrency: number,
   run: (item: Item) => Promise<void>,

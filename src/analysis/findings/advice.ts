@@ -101,7 +101,7 @@ function fittedFixFor({ kind, limit }: PlacedFinding, requests: Trace["requests"
   const usual = { layer, fix: sentences(fix, fault && codeFix(fault, { requests }, limit)) };
   if (layer !== "loop") return usual;
   const agent = codingAgentIn({ requests });
-  const isAboutReads = kind === "ran-serially" || kind === "partly-serial";
+  const isAboutReads = FAULTS[kind] === "serial";
   const batched = requests.flatMap(({ calls }) => (calls.length > 1 ? calls : []));
   const calls = isAboutReads ? batched.filter(({ effect }) => effect === "read") : batched;
   const route = routeOf(calls, agent);
@@ -142,6 +142,10 @@ export function advised(
     finding,
     requests.filter((request) => request.conversation === conversation),
   );
-  const isSerial = kind === "ran-serially" || kind === "partly-serial";
-  return { kind, layer, message: sentences(evidence, note), fix: sentences(fix, isSerial && KEEP_LOCK) };
+  return {
+    kind,
+    layer,
+    message: sentences(evidence, note),
+    fix: sentences(fix, FAULTS[kind] === "serial" && KEEP_LOCK),
+  };
 }

@@ -176,7 +176,7 @@ export interface ProbeRun {
 }
 
 /** Runs the trials of a check: the first probe alone, to learn how the agent starts and calls the API, and then the rest. */
-export class ProbeRuns {
+class ProbeRuns {
   readonly runs: ProbeRun[];
   private finished = 0;
 

@@ -1,10 +1,9 @@
-import { canonical } from "../../base/json.js";
+import { canonical, dataIn } from "../../base/json.js";
 import { getOrAdd } from "../../base/lists.js";
 import { normalized } from "../../observe/results.js";
 import type { KeyCall } from "../../scenario/answer-key.js";
 import type { Scenario } from "../../scenario/schema.js";
 import { scriptsOf } from "../../scenario/scripts.js";
-import { dataIn } from "../results/fields.js";
 import { breakIn, differsInSubstance, workedInRecording } from "../results/recorded.js";
 import { callName, type ListedCall, type SentResult, type SentResults } from "./call-results.js";
 

@@ -76,8 +76,7 @@ export class ResultCheck {
     const sighting = certain ? this.overlapIn(certain, results) : await this.departureIn(results, run);
     if (sighting) return this.withSighting(trace, sighting);
     const failed = own.find(isUnplannedError);
-    if (failed && !failed.isCrash)
-      this.options.notify(`${this.titleOf(failed)} failed: ${shownValue(failed, this.options.redact)}`);
+    if (failed && !failed.isCrash) this.showError(failed);
     return { ...trace, results: this.notesOn(own, differences) };
   }
 
@@ -108,7 +107,7 @@ export class ResultCheck {
     const differences = differs && !known.some(isCertain) ? await comparison.explain(run) : known;
     const failed = this.failsAnyhow(together);
     if (failed && this.hasWorked.has(failed.key)) {
-      this.options.notify(`${this.titleOf(failed)} failed: ${shownValue(failed, this.options.redact)}`);
+      this.showError(failed);
       const reason = `${this.titleOf(failed)} worked at first and then failed even alone, so the runs have probably used up its test data. Give --reset a command that restores the data before each run.`;
       this.usedUp = { tool: failed.call.tool.name, reason };
     }
@@ -166,6 +165,10 @@ export class ResultCheck {
       drifted: toolNamesIn(drifted),
     };
     return Object.values(notes).some(Boolean) ? notes : undefined;
+  }
+
+  private showError(failed: SentResult): void {
+    this.options.notify(`${this.titleOf(failed)} failed: ${shownValue(failed, this.options.redact)}`);
   }
 
   private titleOf(result: SentResult): string {

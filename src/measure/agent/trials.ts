@@ -19,7 +19,7 @@ const OWN_TOOLS =
   "the agent runs tools of its own, so a trial cannot be repeated as a check. To skip its waits for the model unchecked, add --clock virtual";
 
 /** Makes the runs of one set-up: first the control run, and then runs that skip their waits, for as long as that is safe. */
-export class AgentRunner {
+class AgentRunner {
   private control: Promise<AgentRun & { trial: number }> | undefined;
   private whyRealTime: string | undefined;
 

@@ -1,5 +1,4 @@
-import { isRecord, nestsDeeperThan, parseJson } from "../../base/json.js";
-import { LIMITS } from "../../base/limits.js";
+import { dataIn, isRecord } from "../../base/json.js";
 import { getOrAdd } from "../../base/lists.js";
 
 /** Splits a tool's result into fields and words, so that what varies in it does not hide what must not. */
@@ -12,12 +11,6 @@ const DURATION_FIELD = /(^|[._])(elapsed|took|latency|uptime|duration)[^.]*$|(^|
 const DURATION = /(?<![\d.])\d[\d.]*\s?(ms|µs|s|secs?|(milli)?seconds?)\b/g;
 /** A time, an id or a path is one word. */
 const RESULT_WORD = /-?[\p{L}\p{N}]+(?:[-.:_+@/][\p{L}\p{N}]+)*|\p{So}/gu;
-
-/** The data in a text that is a JSON object or list. */
-export function dataIn(text: string): unknown {
-  const data = /^\s*[[{]/.test(text) ? parseJson(text) : undefined;
-  return data && !nestsDeeperThan(data, LIMITS.nesting) ? data : undefined;
-}
 
 /** A list's order is left out, and so is a key that is itself an id or a date. `ignored` has names or paths. */
 export function resultFields(text: string, ignored: readonly string[] = []): Fields {

@@ -1,9 +1,9 @@
 import { clip } from "../../base/format.js";
-import { isRecord } from "../../base/json.js";
+import { dataIn, isRecord } from "../../base/json.js";
 import { isGenerated, STAND_IN } from "../../mock/fresh-values.js";
 import { reportsFailure } from "../../mock/traced-call.js";
 import type { ComparedResult } from "./comparison.js";
-import { bagOf, dataIn, type Fields, resultFields } from "./fields.js";
+import { bagOf, type Fields, resultFields } from "./fields.js";
 
 /** Compares a call's result with the one in the recording. Values may drift, but a result keeps its shape. */
 
