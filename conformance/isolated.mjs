@@ -15,7 +15,7 @@ export function isolated(args, programs, variables = {}) {
   return new Promise((resolve, reject) => {
     // A check that fails still has a result.
     execFile("unshare", [...ONLY_LOOPBACK, process.execPath, BIN, ...args, "--json"], options, (error, stdout) =>
-      stdout && (!error || error.code === 1) ? resolve(JSON.parse(stdout)) : reject(error),
+      stdout && (!error || [1, 3].includes(error.code)) ? resolve(JSON.parse(stdout)) : reject(error),
     );
   });
 }

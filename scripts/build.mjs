@@ -30,7 +30,7 @@ const unusedNodeModules = {
   setup: ({ onResolve }) => onResolve({ filter: /^node:/ }, () => ({ external: true, sideEffects: false })),
 };
 
-for (const folder of ["dist/cli", "dist/lib", "dist/logs", "dist/mcp", "dist/page"])
+for (const folder of ["dist/cli", "dist/lib", "dist/logs", "dist/mcp", "dist/page", "dist/preload"])
   rmSync(folder, { recursive: true, force: true });
 const [page, ...programs] = await Promise.all([
   // What every HTML report carries inside it.
@@ -72,6 +72,17 @@ const [page, ...programs] = await Promise.all([
     metafile: true,
     logLevel: "warning",
     plugins: [unusedNodeModules],
+  }),
+  // Every Node that an app starts loads this, however old it is. As CommonJS it also reaches the app's threads.
+  build({
+    entryPoints: { node: "src/preload/index.ts" },
+    outdir: "dist/preload",
+    outExtension: { ".js": ".cjs" },
+    bundle: true,
+    platform: "node",
+    target: "node16",
+    metafile: true,
+    logLevel: "warning",
   }),
   // An MCP client starts this, for the command and for the library alike.
   build({ ...shared, entryPoints: ["src/gateway/mcp/relay.ts"], outdir: "dist/mcp", banner: {} }),

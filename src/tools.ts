@@ -1,2 +1,10 @@
+export {
+  type CallResult,
+  type CallToRun,
+  type ExecuteOptions,
+  type ExecutorTool,
+  executeCalls,
+} from "./schedule/execute.js";
+export { observeTools } from "./schedule/observe-tools.js";
 export { type ScheduleOptions, scheduleTools } from "./schedule/schedule-tools.js";
 export { timeoutSignal } from "./schedule/scheduler.js";

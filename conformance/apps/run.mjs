@@ -1,4 +1,5 @@
-// node conformance/apps/run.mjs [--apps-only] [--keep] [APP...]: records and gates ordinary apps, and checks each verdict.
+// node conformance/apps/run.mjs [--apps-only] [--keep] [--tool-ms N] [--mode NAME] [APP...]
+// Records and gates ordinary apps, and checks each verdict.
 import { spawnSync } from "node:child_process";
 import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -18,7 +19,7 @@ const QUIET = {
   MASTRA_OFFLINE: "1",
 };
 /** The caller's own keys, proxies and switches, none of which may reach an app. */
-const WITHHELD = /^(ANTHROPIC|OPENAI|LANGCHAIN|LANGSMITH)_|_proxy$|^(MODE|BUG|STEPS|OFF)$/i;
+const WITHHELD = /^(ANTHROPIC|OPENAI|LANGCHAIN|LANGSMITH)_|_proxy$|^(MODE|BUG|STEPS|OFF|WORK|TOOL_MS)$/i;
 
 function refuse(message) {
   console.error(message);
@@ -27,7 +28,12 @@ function refuse(message) {
 
 function readArguments() {
   try {
-    const options = { "apps-only": { type: "boolean" }, keep: { type: "boolean" } };
+    const options = {
+      "apps-only": { type: "boolean" },
+      keep: { type: "boolean" },
+      "tool-ms": { type: "string" },
+      mode: { type: "string", multiple: true },
+    };
     return parseArgs({ options, allowPositionals: true });
   } catch ({ message }) {
     refuse(message);
@@ -71,9 +77,9 @@ function note(step, result) {
 }
 
 async function benchApp(name, app) {
-  const bench = { app, standIn, scratch, scenario: join(scratch, `${name}.yaml`) };
+  const bench = { app, standIn, scratch, toolMs: values["tool-ms"], scenario: join(scratch, `${name}.yaml`) };
   const isRecorded = !appsOnly && note(`${name}, record`, await record(bench));
-  for (const mode of app.modes) {
+  for (const mode of app.modes.filter((each) => values.mode?.includes(each.name) ?? true)) {
     const truth = await findTruth(bench, mode);
     note(`${name}, ${mode.name}, alone`, truth);
     const cells = [name, app.framework, mode.name, truth.summary];

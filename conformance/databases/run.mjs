@@ -1,4 +1,4 @@
-// node conformance/databases/run.mjs: records and gates two apps on real databases, and exits with 1 if a verdict is wrong.
+// node conformance/databases/run.mjs: records and gates apps on real databases, and exits with 1 if a verdict is wrong.
 // It needs install.sh, Linux with unshare, and PostgreSQL's programs. It starts a database of its own, on a socket file.
 import { execFile, execFileSync, spawnSync } from "node:child_process";
 import { once } from "node:events";
@@ -24,6 +24,24 @@ const PLAYS = {
     [["get_balance", { customer: 7 }]],
   ],
 };
+
+const DRIVERS = ["pg", "asyncpg", "psycopg-async", "psycopg", "psycopg2"];
+
+/** Each query takes about a millisecond. The waits of psycopg2 are inside its C code, where no preload reaches. */
+function driverGates(driver) {
+  const python = `"${here(".venv/bin/python")}" "${here("stock.py")}" ${driver}`;
+  const agent = driver === "pg" ? `node "${here("stock.mjs")}"` : python;
+  const args = ["gate", here("../own-tools.yaml"), "--agent", agent, "--allow-writes"];
+  const isSeen = driver !== "psycopg2";
+  const expected = {
+    racing: [1, "write-race", /^/],
+    fixed: [0, "", /^/],
+    "write lock": isSeen ? [0, "", /^/] : [1, "write-race", /a lock inside could not be seen/],
+    ...(isSeen && { "read lock": [1, "ran-serially", /Remove the lock/] }),
+    ...(driver === "psycopg" && { blocking: [1, "ran-serially", /blocks the event loop at \S+stock\.py:\d+/] }),
+  };
+  return Object.entries(expected).map(([mode, right]) => [`${driver}, ${mode}`, mode, args, right]);
+}
 
 function withDatabase() {
   const programs = process.env.PG_BIN ?? join("/usr/lib/postgresql", readdirSync("/usr/lib/postgresql").at(-1), "bin");
@@ -83,10 +101,10 @@ async function gateApps() {
   await abreast("mended", ...record, "--agent", CRM, "--out", "crm.yaml");
   await abreast("mended", ...record, "--agent", WALLET, ...RESET, "--out", "wallet.yaml");
   model.close();
-  // The tools take a few milliseconds, which is too quick to time.
+  // The first app's tools are no functions, so the preload cannot see them, and they are too quick to time.
   const [crm, wallet] = [
     ["gate", "crm.yaml", "--agent", CRM, "--allow-unchecked"],
-    ["gate", "wallet.yaml", "--agent", WALLET, "--allow-unchecked", "--allow-writes"],
+    ["gate", "wallet.yaml", "--agent", WALLET, "--allow-writes"],
   ];
   const seed = () => execFileSync("sh", ["-c", RESET[1]], { cwd: temporary("") });
   const gates = [
@@ -96,10 +114,11 @@ async function gateApps() {
       "SQLite, writes at once",
       "racing",
       [...wallet, ...RESET],
-      [1, "unsafe-overlap", /alone: +4000\ntogether: (1500|3500)/],
+      [1, "write-race,unsafe-overlap", /alone: +4000\ntogether: (1500|3500)/],
     ],
     ["SQLite, writes in turn", "mended", [...wallet, ...RESET], [0, "", /^/]],
     ["SQLite, writes in turn, no reset", "mended", wallet, [3, "", /already been refunded.*--reset/s]],
+    ...DRIVERS.flatMap(driverGates),
   ];
   console.log("| App | Exit code | Findings | Right | Time |\n| --- | --- | --- | --- | --- |");
   for (const [name, mode, args, [expectedCode, expectedKinds, said]] of gates) {
@@ -107,12 +126,12 @@ async function gateApps() {
     const startedAt = performance.now();
     const { code, json, stderr } = await abreast(mode, ...args);
     const kinds = [...new Set(json.results?.flatMap(({ findings }) => findings.map(({ kind }) => kind)))].join();
-    const isRight = code === expectedCode && kinds === expectedKinds && said.test(stderr + json.stopped);
+    const isRight = code === expectedCode && kinds === expectedKinds && said.test(stderr + JSON.stringify(json));
     console.log(
       `| ${name} | ${code} | ${kinds || "none"} | ${isRight ? "yes" : "NO"} | ${time(performance.now() - startedAt)} |`,
     );
     if (isRight) continue;
-    console.error(stderr, json.stopped ?? "");
+    console.error(stderr, json.stopped ?? "", JSON.stringify(json.gate));
     process.exitCode = 1;
   }
 }

@@ -6,6 +6,7 @@ another user's. Nothing here is tied to one event loop or thread, because framew
 
 import asyncio
 import logging
+import sys
 import threading
 import time
 from collections import OrderedDict
@@ -14,6 +15,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
 # Where a framework does not name the response, a write's failure is reported this late. The model cannot have seen it
@@ -125,11 +127,11 @@ class Policy:
         is_error: Callable[[Any], bool] | None = None,
     ) -> Any:
         """Runs a call in its turn. With `uses_thread`, `start` awaits a thread, which cancelling it would not stop."""
-        call, timeout = _Call(self, invocation), self.scheduler.timeout
+        call, timeout, watched = _Call(self, invocation), self.scheduler.timeout, self._watched(invocation)
         try:
             await asyncio.wrap_future(call.turn)
             with call.running():
-                work = asyncio.ensure_future(start())
+                work = asyncio.ensure_future(watched.run_async(start) if watched else start())
             call.last_until(work)
             try:
                 result = await asyncio.wait_for(asyncio.shield(work) if uses_thread else work, timeout)
@@ -150,6 +152,8 @@ class Policy:
     def run_blocking(self, invocation: Invocation, function: Callable[[], Any], is_error: Callable[[Any], bool]) -> Any:
         """As `run`, for a framework that calls tools from threads."""
         call, timeout = _Call(self, invocation), self.scheduler.timeout
+        if watched := self._watched(invocation):
+            function = partial(watched.run, function)
         try:
             call.turn.result()
             with call.running():
@@ -168,6 +172,11 @@ class Policy:
             raise
         finally:
             call.report()
+
+    def _watched(self, invocation: Invocation) -> Any:
+        """Under abreast, tells its preload that the call begins only when its turn has come."""
+        preload = sys.modules.get("_abreast_preload")
+        return preload and preload.accept(lambda: (self.name, invocation.call_id, dict(invocation.arguments)))
 
     def _shows_failure(self, result: Any, is_error: Callable[[Any], bool] | None) -> bool:
         try:

@@ -39,8 +39,11 @@ export class EfficiencyTally {
     this.us.queued += Math.round(queuedMs * share * 1000);
   }
 
-  /** `wasUnsafe` says that calls ran together which had to wait, so that beating the ideal is no merit. */
-  result(kind: ArmKind, wasUnsafe: boolean): Efficiency {
+  /**
+   * `wasUnsafe` says that calls ran together which had to wait, so that beating the ideal is no merit. The ideal
+   * keeps the responses as they came, so it is no merit either if there `wasOtherLoss`, such as needless rounds.
+   */
+  result(kind: ArmKind, wasUnsafe: boolean, wasOtherLoss = false): Efficiency {
     const { us, trials, pool } = this;
     if (!trials) return { idealMs: null, efficiency: null, idealMessage: null };
     const mean = (sum: number): number => roundNoise(sum / trials / 1000);
@@ -56,7 +59,9 @@ export class EfficiencyTally {
     const ownLimit = pool ? ` It runs at most ${pool} calls at once. That is its own limit, and no fault.` : "";
     const atIdeal = wasUnsafe
       ? `${took}, but it ran calls together that had to wait, so it is not compared with the ideal.`
-      : `${took}, which is no more than the ideal of ${time(us.ideal)}.`;
+      : wasOtherLoss
+        ? `${took}.`
+        : `${took}, which is no more than the ideal of ${time(us.ideal)}.`;
     return {
       idealMs: mean(us.ideal),
       efficiency: us.ideal >= us.wall ? 1 : roundNoise(us.ideal / us.wall),

@@ -1,4 +1,3 @@
-import { PROBE_TOOL } from "../mock/pacing.js";
 import { hasFailed, type Outcome, type ToolCall, type Trace } from "../trace/trace.js";
 
 /** The calls of one tool that failed in one way, over all of an arm's completed trials. */
@@ -33,8 +32,6 @@ export class CallTally {
   add(trial: number, { requests }: Trace): void {
     for (const { calls } of requests) {
       for (const call of calls) {
-        // abreast itself asked for this tool, in order that it would fail.
-        if (call.name === PROBE_TOOL) continue;
         this.calls++;
         if (!isFailedCall(call)) continue;
         this.count({ tool: call.name, outcome: call.outcome ?? "error", calls: 1, trial, error: call.error });

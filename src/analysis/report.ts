@@ -41,7 +41,14 @@ export interface Overlap {
 
 /** A change to the app that would save time. */
 export interface SuggestedChange {
-  kind: "batch-reads" | "allow-parallel" | "overlap-sub-agents" | "overlap-side-request" | "idle-start";
+  kind:
+    | "batch-reads"
+    | "overlap-reads"
+    | "slow-tool"
+    | "allow-parallel"
+    | "overlap-sub-agents"
+    | "overlap-side-request"
+    | "idle-start";
   /** The most that it would save, added up over the places where it applies. */
   savedMs: number;
   /** What to do. */
@@ -56,7 +63,8 @@ export interface RecordingFacts {
   modelMs: number;
   toolMs: number;
   neitherMs: number;
-  batches: { count: number; longest: ListedWait[] };
+  /** `seen` is how many of them had the start and end of every call seen. */
+  batches: { count: number; seen: number; longest: (ListedWait & { ran?: string })[] };
   overlaps: { count: number; ms: number; conversations: number; mostAtOnce: number; longest: Overlap[] };
   /** The first is the one that would save most. */
   changes: SuggestedChange[];

@@ -111,7 +111,7 @@ export function rowOf(arm: Arm, serial?: Arm): Row {
     ...arm.name,
     ...countsOf(arm),
     wallMs: wallOf(wall),
-    ...arm.efficiency.result(arm.name.strategy, found.has("write-race") || found.has("over-limit")),
+    ...arm.efficiency.result(arm.name.strategy, found.has("write-race") || found.has("over-limit"), found.size > 0),
     modelMs: mean("modelMs"),
     toolMs: mean("toolMs"),
     speedup: serial && !whyNotReference(serial) ? pairedRatio(serial.sample("wallMs"), wall) : null,

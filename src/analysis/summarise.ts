@@ -95,6 +95,7 @@ function runNotes(tally: Tally, entries: Entry[]): string[] {
     : agents.flatMap(({ arm }) => arm.unchecked.list(header.runners.includes(REFERENCE)));
   const leftOut = new Set(present(agents.flatMap(({ arm }) => [...arm.unchecked.leftOut])));
   const drifted = agents.flatMap(({ arm }) => arm.unchecked.results.drifted ?? []);
+  const instantWrites = agents.flatMap(({ arm }) => [...arm.unchecked.instantWrites]).sort();
   const idle = agents.find(({ row }) => row.rounds === 0 && row.minRounds);
   return present([
     ...new Set(entries.map(noSpeedupNote)),
@@ -130,6 +131,8 @@ function runNotes(tally: Tally, entries: Entry[]): string[] {
     ...[...new Set(unchecked)].map((text) => `Cannot tell ${text}`),
     drifted.length > 0 &&
       `The results of ${distinctListOf(drifted)} differ from the recording, in the same way in every run. That fails nothing, since test data may change.`,
+    instantWrites.length > 0 &&
+      `The loop starts ${distinctListOf(instantWrites)} beside other calls. That fails nothing, because such a write never waits, and so cannot be interrupted. It will race once it waits for a database or a service, so have writes run alone.`,
     leftOut.size > 0 &&
       `A serial run ${leftOut.has("failed") ? "failed" : "was cut short"}, and is left out of the serial row. It needs a step for each call, so the agent's own limit on steps is the likely cause. This does not count against the agent.`,
     entries.some(({ arm }) => arm.hasUnrunCalls) &&

@@ -2,12 +2,15 @@ import { listOf } from "../base/format.js";
 import { getOrAdd, present } from "../base/lists.js";
 import type { Scenario } from "../scenario/schema.js";
 import { stepsOf } from "../trace/conversations.js";
+import { crowdsIn } from "../trace/intervals.js";
 import { concurrencyOf } from "../trace/strategies.js";
-import { hasFaults, type ResultNotes, type ToolCall, type Trace } from "../trace/trace.js";
+import { hasFaults, isServed, isTimed, type ResultNotes, type ToolCall, type Trace } from "../trace/trace.js";
 import { judgeOwnBatch, type Unclear } from "./own-tools/batch.js";
 import { MIN_DETECTABLE_MS } from "./trial/durations.js";
 
-const SERVE_THEM = "have the agent call ABREAST_TOOLS_URL";
+const SHOW_THEM =
+  'let abreast see the calls. In JavaScript, add this line: tools = observeTools(tools), with observeTools from "abreast/tools". ' +
+  "In Python, give each function its tool's name. Where there is no preload, have the agent call ABREAST_TOOLS_URL";
 
 const QUESTIONS = {
   reads: (tools: string) => `whether the agent's own ${tools} overlap`,
@@ -17,10 +20,9 @@ const QUESTIONS = {
 type Question = keyof typeof QUESTIONS;
 
 const REASONS: Record<Unclear, string> = {
-  "too quick": `overlap would change their time too little to measure (it takes ${MIN_DETECTABLE_MS} ms or more). To check it, ${SERVE_THEM}.`,
-  "too varied": `their times vary too much. To check it, point them at data that answers in a steady time, or ${SERVE_THEM}.`,
-  streamed:
-    "a loop that starts calls while the response streams could take the same time either way. To check it, set mock.per_call to 0.",
+  "too quick": `overlap would change their time too little to measure (it takes ${MIN_DETECTABLE_MS} ms or more). To check it, ${SHOW_THEM}.`,
+  "too varied": `their times vary too much. To check it, ${SHOW_THEM}.`,
+  streamed: `a loop that starts calls while the response streams could take the same time either way. To check it, set mock.per_call to 0, or ${SHOW_THEM}.`,
 };
 
 const NO_BATCH =
@@ -41,8 +43,12 @@ type Gap = "untimed" | "guessed" | `${Question}: ${Unclear}`;
 
 /** Collects what an agent's trials could not show. The result does not depend on the order of the trials. */
 export class Unchecked {
-  /** The number of trials with a batch that looks faulty, although chance could explain it. */
-  suspectTrials = 0;
+  /** The instant writes that were started beside other calls. They will race once they wait for anything. */
+  readonly instantWrites = new Set<string>();
+  hasOwnTools = false;
+  hasServedTools = false;
+  /** For each tool that a preload saw in a batch, whether its times have ever shown that it kept its turn or not. */
+  private readonly isClear = new Map<string, boolean>();
   /** Why serial runs were left out of the serial row. */
   readonly leftOut = new Set<Trace["serialLeftOut"]>();
   private readonly tools = new Map<Gap, Set<string>>();
@@ -55,6 +61,10 @@ export class Unchecked {
 
   add(trial: number, trace: Trace, scenario: Scenario | null): void {
     if (trial > this.results.trial) this.results = { ...trace.results, trial };
+    for (const call of trace.requests.flatMap(({ calls }) => calls)) {
+      this.hasServedTools ||= isServed(call);
+      this.hasOwnTools ||= !isServed(call) && call.sentBack === "result";
+    }
     // Such a trial is bad already, and nothing is timed for it.
     if (trace.failure || hasFaults(trace)) return;
     const limit = concurrencyOf("agent", scenario?.max_concurrency);
@@ -62,12 +72,12 @@ export class Unchecked {
     const isGuessed = ({ name }: ToolCall): boolean => unsure.has(name);
     if (trace.serialLeftOut) this.leftOut.add(trace.serialLeftOut);
     this.isRecorded ||= Boolean(scenario?.recorded);
-    let isSuspect = false;
     for (const step of stepsOf(trace)) {
       const { calls } = step.request;
       if (calls.length < 2) continue;
       this.hasBatch = true;
       this.note("guessed", calls.filter(isGuessed));
+      this.noteSights(calls);
       const batch = judgeOwnBatch(step, limit);
       if (!batch) continue;
       this.note("untimed", batch.untimed);
@@ -75,16 +85,30 @@ export class Unchecked {
         const part = batch[question];
         if (part && part.verdict in REASONS) this.note(`${question}: ${part.verdict as Unclear}`, part.calls);
         else if (part) this.faulted.add(question);
-        isSuspect ||= part?.verdict === "too varied" && step.request.looksFaulty === true;
       }
     }
-    if (isSuspect) this.suspectTrials++;
   }
 
   /** Each entry begins with "whether". `canTime` says whether the run was able to make serial runs. */
   list(canTime: boolean): string[] {
     if (this.isRecorded && !this.hasBatch) return [NO_BATCH];
-    return [...resultGaps(this.results), ...this.timeGaps(canTime)];
+    const vague = [...this.isClear].flatMap(([name, isClear]) => (isClear ? [] : name)).sort();
+    return present([
+      ...resultGaps(this.results),
+      ...this.timeGaps(canTime),
+      vague.length > 0 &&
+        `whether ${listOf(vague)} ran beside other calls, because the first wait there is of a kind that the preload does not know. Order the calls with scheduleTools, or schedule_tools in Python, and let the tools take no lock.`,
+    ]);
+  }
+
+  private noteSights(calls: readonly ToolCall[]): void {
+    const seen = calls.filter(({ sight }) => sight).filter(isTimed);
+    const crowded = new Set(crowdsIn(seen, (call) => call).flatMap(({ owners }) => [...owners]));
+    for (const call of seen) {
+      const { name, sight, effect } = call;
+      this.isClear.set(name, this.isClear.get(name) || sight !== "vague" || crowded.has(call));
+      if (sight === "instant" && effect === "write" && crowded.has(call)) this.instantWrites.add(name);
+    }
   }
 
   private timeGaps(canTime: boolean): string[] {
@@ -94,7 +118,7 @@ export class Unchecked {
         return `whether ${tools} ran safely beside other calls, because the scenario only guesses what is a read and what is a write. For each, set "effect" and remove "unsure".`;
       if (gap === "untimed") {
         const why = canTime
-          ? `no serial run timed them. Allow the agent a step for each call, or ${SERVE_THEM}.`
+          ? `no serial run timed them. Allow the agent a step for each call, or ${SHOW_THEM}.`
           : "only a serial run can time them. Use run or gate against the mock, and include the serial strategy.";
         return `whether the batches with the agent's own ${tools} overlap reads and keep writes in turn, because ${why}`;
       }

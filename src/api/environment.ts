@@ -14,9 +14,9 @@ export const DUMMY_KEYS = Object.fromEntries(
 
 /** Completes a message that says that no model request came. */
 export const ADDRESS_ADVICE =
-  "Its client must use HTTP, not WebSocket, and take the API's address from ANTHROPIC_BASE_URL, OPENAI_BASE_URL or a " +
-  "similar variable. Some clients read none, and so call the real API. Among them are @ai-sdk/google, " +
-  "@langchain/google-genai and go-openai. Pass such a client the variable's value as its base URL.";
+  "Its client must use HTTP, not WebSocket. Where the preload does not reach, as in another language or a container, " +
+  "it must also take the API's address from ANTHROPIC_BASE_URL, OPENAI_BASE_URL or a similar variable. Some clients, " +
+  "such as go-openai, read none, and so call the real API. Pass such a client the variable's value as its base URL.";
 
 /** The providers and gateways whose keys pay for models. Most of the names are those that LiteLLM reads. */
 const KEY_OWNERS = `AI21 AI_GATEWAY ANTHROPIC ANTHROPIC_AWS ANTHROPIC_FOUNDRY AZURE AZURE_AI AZURE_OPENAI BASETEN

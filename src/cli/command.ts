@@ -135,6 +135,11 @@ export function agentFlags(timeout: string) {
     agent: single("The shell command that starts it", String),
     ready: single("If it is a server: a URL that answers once it has started", String),
     trigger: single("If it is a server: a shell command that gives it the task", String),
+    preload: {
+      type: "boolean",
+      describe:
+        "Load a small module into a Node or Python app, to see its own tools (default). --no-preload leaves it out",
+    } as const,
     "agent-timeout": duration(`How long it may go without a model request, such as 90s (default: ${timeout})`),
   } as const satisfies Flags;
 }

@@ -24,7 +24,16 @@ import { withoutQuotes } from "../trace/redact.js";
 import { earlierRecording, saveScenario, statedEffects, writesCalled } from "./recorded-scenario.js";
 
 type SharedOption =
-  "agent" | "ready" | "trigger" | "reset" | "agentTimeoutMs" | "baseUrl" | "maxCost" | "requestCap" | "prices";
+  | "agent"
+  | "ready"
+  | "trigger"
+  | "reset"
+  | "preload"
+  | "agentTimeoutMs"
+  | "baseUrl"
+  | "maxCost"
+  | "requestCap"
+  | "prices";
 
 /** Each option matches the flag of the same name. */
 export interface RecordOptions

@@ -11,8 +11,7 @@ import { isRecord, parseJson } from "../base/json.js";
 import { present } from "../base/lists.js";
 import { searchesIn } from "../mock/calls.js";
 import { type Decision, decide } from "../mock/model.js";
-import type { Pacing } from "../mock/pacing.js";
-import { type Draws, listedStageTimes, pacingInTrial, stageTimes } from "../mock/pacing.js";
+import { type Draws, isAloneInTrial, listedStageTimes, stageTimes } from "../mock/pacing.js";
 import { checkUnlisted, describeMismatch, Mismatch, type Position, positionIn } from "../mock/position.js";
 import type { Exchange } from "../observe/recorder.js";
 import type { Scenario } from "../scenario/schema.js";
@@ -34,7 +33,7 @@ export interface MockOptions {
   /** The default is the conversation's number. */
   trial?: number;
   /** For a serial run. */
-  pacing?: Pacing;
+  isAlone?: boolean;
   /** Sends every response at once, without its latencies. */
   isInstant?: boolean;
   /** Gets what differs, when the agent has left the scenario's conversations. That request is then rejected. */
@@ -137,7 +136,7 @@ export class MockBackend implements Backend {
       const reply = decide(position, request, {
         // The ids in one conversation need only differ by round. Those of a server must differ across conversations.
         number: recorded ? this.requests++ : (position?.responses ?? 0),
-        pacing: pacingInTrial(scenario, draws, options.pacing),
+        isAlone: isAloneInTrial(scenario, draws, options.isAlone),
         isSide: recorded?.conversation.info.role === "side",
         hasOwnSchemas: recorded !== undefined,
         habit,

@@ -5,6 +5,7 @@ import { PassThrough } from "node:stream";
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { getProxyForUrl } from "proxy-from-env";
 import { appVariables } from "../api/credentials.js";
+import { ORIGIN_HEADER } from "../api/model-requests.js";
 import { credentialOf, fitsUrl, HOSTS, hostOf, PROVIDERS, realUrl } from "../api/providers.js";
 import { ResponseTooLarge } from "../api/response.js";
 import type { Provider } from "../api/wire.js";
@@ -52,11 +53,14 @@ export class Upstream {
   /** Throws an `InputError` if the request's address is not known, or if its key may not go there. */
   route(http: HttpRequest, maker: Provider): { provider: Provider; url: string } {
     const provider = hostOf(http, this.variables) ?? maker;
+    const [origin, path] = [String(http.headers[ORIGIN_HEADER]), http.url.startsWith("/") ? http.url : "/"];
+    // The app chose this address, and a key that belongs to it.
+    if (/^https?:\/\/[^/]+$/.test(origin) && URL.canParse(origin)) return { provider, url: origin + path };
     const credential = credentialOf(http);
     if (this.baseUrl && credential) this.checkKey(this.baseUrl, provider, credential);
     const { defaultUrl } = provider;
     const baseUrl = this.chosenFor(provider) ?? (typeof defaultUrl === "string" ? defaultUrl : defaultUrl(http));
-    return { provider, url: provider.urlFor(baseUrl, http.url.startsWith("/") ? http.url : "/") };
+    return { provider, url: provider.urlFor(baseUrl, path) };
   }
 
   private checkKey(baseUrl: string, provider: Provider, credential: string): void {
@@ -97,12 +101,12 @@ export async function forward(
   { body = http.body, onSend }: { body?: Buffer; onSend?(): void } = {},
 ): Promise<IncomingMessage> {
   const { provider, url } = upstream.route(http, maker);
-  const headers = endToEnd(http.headers);
+  const { [ORIGIN_HEADER]: origin, ...headers } = endToEnd(http.headers);
   // Only encodings that can be read here are offered.
   const offered = String(headers["accept-encoding"] ?? "").split(/\s*,\s*/);
   headers["accept-encoding"] = offered.filter((name) => DECOMPRESSORS.get(name.split(";")[0])).join(", ") || "identity";
   if (body !== http.body) headers["content-length"] = String(body.length);
-  Object.assign(headers, await provider.authorize?.(http, new URL(url)));
+  if (!origin) Object.assign(headers, await provider.authorize?.(http, new URL(url)));
   onSend?.();
   const options = { method: http.method, headers, signal: http.signal() };
   const outgoing = url.startsWith("https:")

@@ -9,7 +9,6 @@ import { schemaProblem } from "../scenario/inputs.js";
 import { carriesAnswer, offeredTools } from "../scenario/tool-names.js";
 import { STAND_IN } from "./fresh-values.js";
 import { fitted } from "./made-up.js";
-import { type Pacing, PROBE_TOOL } from "./pacing.js";
 import { dueCalls, mismatchIn, type Position } from "./position.js";
 
 export interface MockCall extends ChosenCall {
@@ -19,7 +18,8 @@ export interface MockCall extends ChosenCall {
 }
 
 export interface CallOptions {
-  pacing?: Pacing;
+  /** Whether each call gets a response of its own. */
+  isAlone?: boolean;
   /** Whether the agent wrote the tools' schemas. The built-in loop sends the scenario's own. */
   hasOwnSchemas?: boolean;
   /** The name of a tool that the first response calls, although it is not on offer. */
@@ -95,14 +95,11 @@ function allowedTools(request: ApiRequest, offered: Map<string, ToolDefinition>)
   return new Map([...offered].filter(([, tool]) => isAllowed(tool)));
 }
 
-function inTurn(due: KeyCall[], { script }: Position, request: ApiRequest, pacing: Pacing | undefined): KeyCall[] {
+function inTurn(due: KeyCall[], request: ApiRequest, isAlone = false): KeyCall[] {
   if (request.parallelOff) return due.slice(0, 1);
   // A final call ends the turn, so no call could follow it.
-  const alone = pacing ? due.findIndex(({ id, expected }) => !expected.final && pacing.isAlone(script.name, id)) : -1;
-  if (alone < 0) return due;
-  // Reads may come in any order. The one to time goes first, so that even an app with one round of tools can show it.
-  const leading = due.slice(0, alone + 1);
-  return leading.every(({ tool }) => tool.effect === "read") ? leading.slice(-1) : due.slice(0, alone || 1);
+  const next = isAlone && due.find(({ expected }) => !expected.final);
+  return next ? [next] : due;
 }
 
 /** A client would really run such a tool, with an input that the mock has made up. */
@@ -145,8 +142,6 @@ export function chooseCalls(position: Position | undefined, request: ApiRequest,
   const isListed = script.name !== undefined;
   // The tools of a recorded app are real, so after a failure no call is tried again or built on.
   if (isListed && script.scenario.recorded && progress.firstFailure()) return [];
-  const isProbeDue = options.pacing?.hasProbe && position.responses - searchesIn(request) === 1 && position.turn === 0;
-  if (isProbeDue && allowed.size) return [{ name: PROBE_TOOL, input: {} }];
   const needsFirstOnly = request.parallelOff && [...script.key.tools.keys()].every((name) => allowed.has(name));
   const due = dueCalls(position, needsFirstOnly ? 1 : undefined);
   const missing = [...new Set(due.map(({ tool }) => tool.name).filter((name) => !allowed.has(name)))];
@@ -160,12 +155,12 @@ export function chooseCalls(position: Position | undefined, request: ApiRequest,
 
   const possible = missing.length ? due.filter(({ tool }) => allowed.has(tool.name)) : due;
   if (!possible.length) return forced();
-  const calls = inTurn(possible, position, request, options.pacing).map((call) =>
+  const calls = inTurn(possible, request, options.isAlone).map((call) =>
     expectedCallOf(position, call, allowed.get(call.tool.name) as ToolDefinition, options),
   );
   if (options.unknownTool === undefined || position.responses > searchesIn(request)) return calls;
   const unknown = { name: options.unknownTool, input: {} };
-  return request.parallelOff || options.pacing ? [unknown] : [unknown, ...calls];
+  return request.parallelOff || options.isAlone ? [unknown] : [unknown, ...calls];
 }
 
 // Some clients hide their tools until the model has found them with a search tool.

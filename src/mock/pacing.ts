@@ -5,31 +5,14 @@ import { drawLatency } from "../scenario/quantities.js";
 import { DEFAULT_MOCK_TIMING, type Scenario } from "../scenario/schema.js";
 import type { Position } from "./position.js";
 
-/** How the mock asks for calls in a serial run, which times an agent's own tools. */
-export interface Pacing {
-  /** Whether a call must be the only one in its response. The other calls are batched, and writes keep their place. */
-  isAlone(script: string | undefined, callId: string): boolean;
-  /**
-   * The second response asks only for `PROBE_TOOL`, so that the gap after it is the loop's own time. An app's first step
-   * would include its warming up.
-   */
-  hasProbe?: boolean;
-}
-
-/** No agent has a tool of this name, so a call to it runs nothing. */
-export const PROBE_TOOL = "abreast_probe";
-
-export const ONE_AT_A_TIME: Pacing = { isAlone: () => true };
-
 export interface Draws {
   seed: number;
   trial: number;
 }
 
-/** In some trials the mock does not batch at all, whatever pacing it is given. */
-export function pacingInTrial({ mock }: Scenario, { seed, trial }: Draws, pacing?: Pacing): Pacing | undefined {
-  if (happens(mock?.batch ?? 1, `batch ${seed} ${trial}`)) return pacing;
-  return pacing?.hasProbe ? { ...pacing, ...ONE_AT_A_TIME } : ONE_AT_A_TIME;
+/** Whether the mock asks for one call at a time. In some trials it does so although it was not told to. */
+export function isAloneInTrial({ mock }: Scenario, { seed, trial }: Draws, isAlone = false): boolean {
+  return isAlone || !happens(mock?.batch ?? 1, `batch ${seed} ${trial}`);
 }
 
 /** Returns the time of the first token, and then the time at which each call, or the answer, is complete. */

@@ -54,6 +54,8 @@ export interface MeasureOptions extends MatrixOptions, RunListeners {
   trigger?: string;
   /** A shell command that restores the agent's test data before each run. */
   reset?: string;
+  /** `false` starts the agent without abreast's preload. */
+  preload?: boolean;
   /** Lets findings quote the results of the agent's own tools, in every output. */
   text?: boolean;
   /** How long the agent may go without a model request. */
@@ -128,11 +130,13 @@ export function agentCommandOf({
   ready,
   trigger,
   reset,
+  preload,
   agentTimeoutMs,
 }: MeasureOptions & { agent: string }): AgentCommand {
   return {
     command: agent,
     reset,
+    preload,
     timeoutMs: agentTimeoutMs,
     server: ready && trigger ? { ready, trigger } : undefined,
   };

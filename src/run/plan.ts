@@ -18,6 +18,7 @@ import { chooseSetups } from "./setups.js";
 
 const DEFAULT_TRIALS = { virtual: 20, live: 5, real: 3 };
 const DEFAULT_CONCURRENCY = 4;
+const STEADY_TRIALS = 3;
 
 /** Everything that a run or a gate will do. Later steps read the plan, and not the options. */
 export interface Plan {
@@ -106,7 +107,7 @@ export async function makePlan(options: MeasureCommand): Promise<Plan> {
   };
   if (isGate) {
     const baselines = baseline ? matchBaseline(header, baseline, options.baseline ?? "") : before?.gate?.baselines;
-    header.gate = { baselines };
+    header.gate = { baselines, steadyTrials: agent && !live ? STEADY_TRIALS : undefined };
   }
   checkPlan(header, options, resumed, recording);
   // Trials of agents, real tools and local models would compete for the machine. The first two may also share state.

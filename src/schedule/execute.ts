@@ -3,6 +3,7 @@ import { RealClock } from "../base/clock.js";
 import { textOrJson } from "../base/json.js";
 import type { Effect, ToolFunction } from "../scenario/schema.js";
 import { Batch, checkedLimit, type RunnableCall, unknownTool } from "./batch.js";
+import { observed } from "./observed.js";
 import { resourceIn } from "./schedule.js";
 
 export interface ExecutorTool {
@@ -35,16 +36,17 @@ export async function executeCalls(
   tools: Readonly<Record<string, ExecutorTool>>,
   { maxConcurrency }: ExecuteOptions = {},
 ): Promise<CallResult[]> {
-  const runnableOf = ({ name, input }: CallToRun): RunnableCall => {
+  const runnableOf = ({ id, name, input }: CallToRun): RunnableCall => {
     const tool = Object.hasOwn(tools, name) ? tools[name] : undefined;
     if (!tool) return unknownTool(name, Object.keys(tools));
+    const watched = observed(() => ({ id, name, input }));
     return {
       name,
       // A tool that is not marked as a read is treated as a write, so that it cannot race.
       effect: tool.effect === "read" ? "read" : "write",
       resource: resourceIn(input, tool.resource),
       timeoutMs: tool.timeoutMs,
-      run: async (signal) => ({ outcome: "ok", content: textOrJson(await tool.run(input, { signal })) }),
+      run: async (signal) => ({ outcome: "ok", content: textOrJson(await watched(() => tool.run(input, { signal }))) }),
     };
   };
   const batch = new Batch(new RealClock(), checkedLimit(maxConcurrency));

@@ -3,6 +3,7 @@ import { type AnyFunction, isErrorResult, isInert, shapeOf, type ToolShape } fro
 import { InputError, messageOf } from "../base/errors.js";
 import type { AnyJson } from "../base/json.js";
 import { checkedLimit } from "./batch.js";
+import { observed } from "./observed.js";
 import { resourceIn } from "./schedule.js";
 import { NoResult, Scheduler } from "./scheduler.js";
 
@@ -101,6 +102,7 @@ function scheduled(shape: ToolShape, names: string[], options: ScheduleOptions, 
   const effect = names.some((each) => options.writes?.includes(each)) ? "write" : "read";
   const run = async (args: unknown[], onValue?: (value: unknown) => void): Promise<unknown> => {
     const invocation = readInvocation(args);
+    const watched = observed(() => ({ name, id: invocation.response?.callId, input: invocation.input }));
     try {
       return await scheduler.schedule({
         ...invocation,
@@ -108,13 +110,14 @@ function scheduled(shape: ToolShape, names: string[], options: ScheduleOptions, 
         effect,
         resource: resourceOf(options, names, invocation.input),
         conversation: namedConversation(options, args) ?? invocation.conversation,
-        run: async () => {
-          const result = shape.run(...args);
-          // The frameworks that give a call an id also read a stream that an ordinary function returns.
-          return (onValue || invocation.response?.callId) && result?.[Symbol.asyncIterator]
-            ? streamResult(result, onValue)
-            : result;
-        },
+        run: () =>
+          watched(async () => {
+            const result = shape.run(...args);
+            // The frameworks that give a call an id also read a stream that an ordinary function returns.
+            return (onValue || invocation.response?.callId) && result?.[Symbol.asyncIterator]
+              ? streamResult(result, onValue)
+              : result;
+          }),
         hasFailed: (result) => showsFailure(options, name, result),
       });
     } catch (error) {

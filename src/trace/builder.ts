@@ -52,6 +52,8 @@ export type CallEvent = Partial<
     | "sentBack"
     | "isMcp"
     | "mcpClient"
+    | "sight"
+    | "blockedAt"
   >
 >;
 
@@ -193,6 +195,15 @@ export class TraceBuilder {
     this.paused(request, atMs, 1, atMs - (request.startMs ?? atMs) - (request.pausedMs ?? 0));
     const blank = { endMs: null, stop: "cut", usage: null, calls: [], detail: undefined, errorCause: undefined };
     Object.assign(request, blank, { model });
+  }
+
+  /** Moves every point in time so far. */
+  retime(change: (ms: number) => number): void {
+    for (const request of this.requests) {
+      const { calls, ...moved } = withTimes(request, change);
+      Object.assign(request, moved);
+      for (const [index, call] of request.calls.entries()) Object.assign(call, calls[index]);
+    }
   }
 
   /** The trace so far, with the sender's times. It is not a copy, so it is valid only until the next event. */

@@ -88,8 +88,14 @@ export const headerSchema = z.object({
   prices: z.custom<Prices>(isRecord).optional(),
   /** For a live run. `tooSmall` is a limit that was reached before any trial had finished. */
   budget: limitsSchema.extend({ tooSmall: limitsSchema.optional() }).optional(),
-  /** For a gate. If it was given a baseline, there is one entry for each set-up. */
-  gate: z.object({ baselines: z.array(baselineSchema).optional() }).optional(),
+  gate: z
+    .object({
+      /** If it was given a baseline, there is one entry for each set-up. */
+      baselines: z.array(baselineSchema).optional(),
+      /** How many good trials pass an app with tools of its own, where abreast draws nothing at random. */
+      steadyTrials: z.int().min(1).optional(),
+    })
+    .optional(),
   card: cardSchema.optional(),
 });
 

@@ -13,6 +13,16 @@ import type { Effect } from "../scenario/schema.js";
 /** `invalid`: an unknown tool or bad arguments. `skipped`: not executed. `cancelled`: stopped by an MCP client. */
 export type Outcome = "ok" | "error" | "timeout" | "invalid" | "skipped" | "cancelled";
 
+/**
+ * What a preload saw of an app's own call.
+ * - `work`: when its work began and ended.
+ * - `queued`: the same, but its function had been called earlier, and began work only when another call ended.
+ * - `entry`: it had no wait that the preload knows, so it starts when its function was called.
+ * - `instant`: it ended at once, and gave way to nothing, so no call can have run in the middle of it.
+ * - `vague`: it was too brief, or began work too late, for its times to show that it kept any turn.
+ */
+export type Sight = "work" | "queued" | "entry" | "instant" | "vague";
+
 export interface ToolCall {
   readonly id: string;
   readonly name: string;
@@ -29,7 +39,10 @@ export interface ToolCall {
   readonly error?: string;
   /** How long abreast delayed the result, up to `endMs`, to see whether another call of the batch would start. */
   readonly pausedMs?: number;
-  /** For an agent's own tool: how long the same call took in the latest serial run. */
+  readonly sight?: Sight;
+  /** For an agent's own tool: the file and line at which it blocked the event loop. */
+  readonly blockedAt?: string;
+  /** For an agent's own tool that was not seen: how long the same call took in the latest serial run. */
   readonly soloMs?: number;
   /** For an agent's own tool that ran a sub-agent: how long before the batch's results were sent that ended. */
   readonly endedEarlyMs?: number;
@@ -107,14 +120,12 @@ export interface ModelRequest {
   readonly hasUserText?: true;
   /** For an agent: when it sent the results of these calls, which need not be in its very next request. */
   readonly answeredMs?: number;
-  /** For an agent's own tools: an upper bound on this batch's time if its tools overlap, from the serial runs. */
+  /** For own tools that were not seen: an upper bound on this batch's time if they overlap, from the serial runs. */
   readonly togetherAtMostMs?: number;
   /** Likewise, lower bounds on its time if writes keep their turn, and if calls keep to `max_concurrency`. */
   readonly safeAtLeastMs?: { readonly order?: number; readonly limit?: number };
   /** The part of each call's `soloMs` that is the loop's own time for a step. */
   readonly loopMs?: number;
-  /** For an agent's own tools: most serial runs say that this batch was too slow or too quick to be sound. */
-  readonly looksFaulty?: true;
   readonly faults?: readonly Fault[];
   /** A log says that the response had calls, but does not list them. */
   readonly hasUnlistedCalls?: true;
@@ -179,6 +190,8 @@ export interface Trace {
   readonly serialLeftOut?: "failed" | "cut short";
   /** For an agent: how much of its time abreast skipped, and did not wait for. The times include it. */
   readonly skippedMs?: number;
+  /** It skipped waits, and a run in real time had shown the order of the agent's requests. */
+  readonly hasControlRun?: true;
   /** For an agent: why its set-up went back to waiting in real time. It finishes a sentence after "because". */
   readonly whyRealTime?: string;
   /** How many requests were sent again, and the time that this took. All other times exclude it. */
@@ -207,6 +220,9 @@ export function callLabel({ name, input }: Pick<ToolCall, "name" | "input">): st
   return name + canonical(input);
 }
 
+/** Whether the tool was run by abreast, or is in a log with its times. */
+export const isServed = ({ startMs, sight }: ToolCall): boolean => startMs !== null && !sight;
+
 export const didRun = (call: ToolCall): call is TimedCall => isTimed(call) && call.outcome !== "invalid";
 
 export function hasFailed({ outcome }: Pick<ToolCall, "outcome">): boolean {
@@ -229,8 +245,8 @@ export function withFault(trace: Trace, request: ModelRequest, fault: Fault): Tr
 /** Whether the agent gave up waiting for a tool or a response. */
 export function hasTimedOut({ requests, retries }: Trace): boolean {
   const wasLeft = (call: ToolCall, answeredMs = Number.POSITIVE_INFINITY): boolean => {
-    const { startMs, endMs, outcome, sentBack, wasRepeated } = call;
-    if (startMs === null || !sentBack) return false;
+    const { endMs, outcome, sentBack, wasRepeated } = call;
+    if (!isServed(call) || !sentBack) return false;
     if (outcome === "cancelled") return true;
     return Boolean(wasRepeated) || endMs === null || endMs > answeredMs || (outcome === "ok" && sentBack === "error");
   };

@@ -1,40 +1,38 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { Arm } from "../../src/analysis/arm.js";
-import { SerialRuns, SoloTimes } from "../../src/analysis/own-tools/serial-runs.js";
+import { SerialRuns } from "../../src/analysis/own-tools/serial-runs.js";
 import { rowOf } from "../../src/analysis/row.js";
 import { analyseTrial } from "../../src/analysis/trial/index.js";
 import { Unchecked } from "../../src/analysis/unchecked.js";
 import { gate } from "../../src/index.js";
-import { renderTerminal } from "../../src/report/formats/terminal.js";
 import { agentCommand } from "../support/agent-cases.js";
 import { abreast, scratch } from "../support/cli.js";
-import { reportOfArm } from "../support/outputs.js";
 import { quickOrder, uniforms } from "../support/scenarios.js";
 import { atOnce, inTurn, ordered, simulatedApp } from "../support/simulated-app.js";
 
-/** Gates a simulated app, and returns what was found, what was not checked and how many serial runs that took. */
+/** Gates a simulated app, and returns what was found, what was not checked and how many further runs that took. */
 async function judge(app, trials = 1) {
   const { scenario, run } = simulatedApp(app);
   const [serialRuns, unchecked] = [new SerialRuns(scenario), new Unchecked()];
-  const result = { kinds: [], runs: 0, rows: 0 };
-  const runPaced = async (pacing) => {
+  const result = { kinds: [], runs: 0 };
+  const runAgain = async (kind) => {
     result.runs++;
-    return run(pacing);
+    return run(kind === "alone");
   };
   for (let trial = 0; trial < trials; trial++) {
-    const { agent, serial } = await serialRuns.complete(run(), runPaced, { needsWholeRun: false, canTime: true });
+    const { agent } = await serialRuns.complete(run(), runAgain, { needsRow: Boolean(app.maxSteps), canTime: true });
     // The verdict must follow from what a run file holds.
     const { findings, trace } = analyseTrial(JSON.parse(JSON.stringify(agent)), "agent", scenario);
     result.kinds = [...new Set([...result.kinds, ...findings.map(({ kind }) => kind)])];
-    result.rows += serial ? 1 : 0;
     unchecked.add(0, trace, scenario);
+    // A gate ends at a fault.
+    if (findings.length) break;
   }
   return {
     ...result,
     unchecked: unchecked.list(true),
     leftOut: [...unchecked.leftOut],
-    suspect: unchecked.suspectTrials,
   };
 }
 
@@ -43,23 +41,23 @@ const writes = (...times) => times.map((ms) => ({ effect: "write", ms }));
 const SUPPORT = [reads(700, 500, 600), writes(600, 300)];
 const doubt = (pattern) => [expect.stringMatching(pattern)];
 
-describe("an agent's own tools", () => {
+describe("own tools that no preload saw", () => {
   const onFiles = (...files) => files.map((file) => ({ effect: "write", ms: 400, file }));
   it.each([
     ["pass with one serial run when all is clear", { rounds: SUPPORT, loop: ordered }, [], [], 1],
     ["need no serial run when no batch ran", { rounds: [reads(500), writes(500)], loop: ordered }, [], [], 0],
-    ["race", { rounds: SUPPORT, loop: atOnce }, ["write-race"], [], 2],
+    ["race", { rounds: SUPPORT, loop: atOnce }, ["write-race"], [], 3],
     [
       "take turns, and some are too quick to tell",
       { rounds: [reads(700, 500), reads(30, 20)], loop: inTurn },
       ["ran-serially"],
       doubt(/t1_0 and t1_1 overlap in the batches that gave no finding, because/),
-      2,
+      3,
     ],
-    ["take turns", { rounds: SUPPORT, loop: inTurn }, ["ran-serially"], [], 2],
-    ["have a small pool", { rounds: [reads(500, 500, 500, 500)], loop: () => 1000 }, ["partly-serial"], [], 2],
+    ["take turns", { rounds: SUPPORT, loop: inTurn }, ["ran-serially"], [], 3],
+    ["have a small pool", { rounds: [reads(500, 500, 500, 500)], loop: () => 1000 }, ["partly-serial"], [], 3],
     ["have a pool of 8", { rounds: [reads(...Array(16).fill(500))], loop: () => 1000 }, [], [], 1],
-    ["break the limit", { rounds: [reads(400, 400, 400)], loop: atOnce, limit: 2 }, ["over-limit"], [], 2],
+    ["break the limit", { rounds: [reads(400, 400, 400)], loop: atOnce, limit: 2 }, ["over-limit"], [], 3],
     [
       "keep the limit in another order",
       { rounds: [reads(300, 300, 600)], loop: () => 600, limit: 2 },
@@ -69,24 +67,23 @@ describe("an agent's own tools", () => {
     ],
     ["write different files at once", { rounds: [onFiles("a", "b")], loop: atOnce }, [], [], 1],
     ["write different files in turn", { rounds: [onFiles("a", "b")], loop: inTurn }, [], [], 1],
-    ["write one file at once", { rounds: [onFiles("a", "b", "a")], loop: atOnce }, ["write-race"], [], 2],
+    ["write one file at once", { rounds: [onFiles("a", "b", "a")], loop: atOnce }, ["write-race"], [], 3],
     ["are too quick", { rounds: [reads(30, 20, 10)], loop: inTurn }, [], doubt(/overlap, because .* too little/), 1],
     [
-      "have an instant write, in a slow loop",
-      { rounds: [writes(600, 0)], loop: ordered, stepMs: 300 },
+      "write in turn, in a slow loop",
+      { rounds: [writes(600, 300)], loop: ordered, stepMs: 300 },
       [],
       doubt(/writes keep/),
-      4,
+      1,
     ],
-    ["write in turn, in a slow loop", { rounds: [writes(600, 300)], loop: ordered, stepMs: 300 }, [], [], 2],
-    ["race, in a slow loop", { rounds: [writes(600, 300)], loop: atOnce, stepMs: 300 }, ["write-race"], [], 2],
     [
-      "race, in a loop that the probe crashes",
-      { rounds: SUPPORT, loop: atOnce, isFragile: true },
-      ["write-race"],
+      "write in turn after a quick read, in a slow loop",
+      { rounds: [reads(0), writes(600, 300)], loop: ordered, stepMs: 300 },
       [],
-      3,
+      [],
+      1,
     ],
+    ["race, in a slow loop", { rounds: [writes(600, 300)], loop: atOnce, stepMs: 300 }, ["write-race"], [], 3],
     [
       "start in turn while the response streams",
       { rounds: [writes(600, 300)], loop: () => 700, leadMs: 200 },
@@ -99,7 +96,7 @@ describe("an agent's own tools", () => {
       { rounds: [writes(600, 300)], loop: () => 400, leadMs: 200 },
       ["write-race"],
       [],
-      2,
+      3,
     ],
     ["could have done either", { rounds: [writes(600, 300)], loop: () => 600, leadMs: 300 }, [], doubt(/streams/), 1],
   ])("%s", async (_, app, kinds, unchecked, runs) => {
@@ -125,39 +122,26 @@ describe("an agent's own tools", () => {
     expect((await judge({ rounds, loop })).kinds).toEqual(kinds);
   });
 
-  it("are drawn in the terminal, and get no praise for the time that a race saved", async () => {
+  it("get no praise for the time that a race saved", async () => {
     const { scenario, run } = simulatedApp({ rounds: [writes(600, 300)], loop: atOnce });
-    const options = { needsWholeRun: false, canTime: true };
-    const { agent } = await new SerialRuns(scenario).complete(run(), async (pacing) => run(pacing), options);
+    const options = { needsRow: false, canTime: true };
+    const { agent } = await new SerialRuns(scenario).complete(run(), async (kind) => run(kind === "alone"), options);
     const arm = new Arm({ scenario: "app", model: "m", variant: "default", strategy: "agent" }, scenario);
     arm.add(0, agent);
     expect(rowOf(arm).idealMessage).toMatch(/^The agent took 2.60 s, but it ran calls together that had to wait/);
-    const starts = renderTerminal(reportOfArm(arm))
-      .split("\n")
-      .filter((line) => line.startsWith("  t0_") && line.includes("├"))
-      .map((line) => line.indexOf("├╌"));
-    expect(starts[0]).toBeGreaterThan(0);
-    expect(starts).toEqual([starts[0], starts[0]]);
   });
 
   it.each([
-    [atOnce, "next turn", ["write-race"], "cut short"],
-    [ordered, "next turn", [], "cut short"],
-    [atOnce, "exit", ["write-race"], "failed"],
-    [ordered, "exit", [], "failed"],
-  ])("are all timed under a step limit (%#)", async (loop, atLimit, kinds, why) => {
-    const result = await judge({ rounds: SUPPORT, loop, maxSteps: 4, atLimit }, 3);
-    expect(result).toMatchObject({ kinds, unchecked: [], rows: 0, leftOut: [why] });
+    ["next turn", "cut short"],
+    ["exit", "failed"],
+  ])("are named if a step limit keeps them from being timed: %s", async (atLimit, why) => {
+    const result = await judge({ rounds: SUPPORT, loop: atOnce, maxSteps: 4, atLimit });
+    expect(result).toMatchObject({ kinds: [], unchecked: doubt(/own t1_0.*no serial run timed/), leftOut: [why] });
   });
 
-  it("are named if no run can time them, and are not tried in every trial", async () => {
-    const result = await judge({ rounds: [reads(400, 400, 400)], loop: inTurn, maxSteps: 2, atLimit: "exit" }, 7);
-    expect(result).toMatchObject({ kinds: [], unchecked: doubt(/own t0_1 and t0_2 .*no serial run timed/), runs: 2 });
-  });
-
-  describe.each([true, false])("with a sub-agent (linked: %s)", (isLinked) => {
+  describe("with a sub-agent", () => {
     // Alone in a serial run it takes 1,700 ms, and in an ordinary run 900 ms.
-    const sub = { effect: "read", ms: 900, serialMs: 1700, isLinked };
+    const sub = { effect: "read", ms: 900, serialMs: 1700, isLinked: true };
     const besideLock = (calls) => Math.max(inTurn(calls.slice(0, 3)), calls[3]?.ms ?? 0);
     it.each([
       ["overlap", [...reads(700, 500, 600), sub], ordered, []],
@@ -167,6 +151,11 @@ describe("an agent's own tools", () => {
     ])("%s", async (_, calls, loop, kinds) => {
       expect(await judge({ rounds: [calls], loop })).toMatchObject({ kinds, unchecked: [] });
     });
+
+    it("are not judged if it is unknown which call started it", async () => {
+      const rounds = [[{ ...sub, isLinked: false }, ...writes(300)]];
+      expect(await judge({ rounds, loop: ordered })).toMatchObject({ kinds: [], unchecked: doubt(/own t0_0/) });
+    });
   });
 
   const noisy = (seed, sigma) => {
@@ -175,7 +164,7 @@ describe("an agent's own tools", () => {
   };
   const shareOfGates = async (count, app, test) => {
     let found = 0;
-    for (let index = 0; index < count; index++) if (test((await judge(app, 7)).kinds)) found++;
+    for (let index = 0; index < count; index++) if (test((await judge(app, 3)).kinds)) found++;
     return found / count;
   };
 
@@ -196,9 +185,9 @@ describe("an agent's own tools", () => {
   it.each([
     [atOnce, "write-race"],
     [inTurn, "ran-serially"],
-  ])("are still caught if they vary by 4 in 100 (%#)", async (loop, kind) => {
+  ])("are still caught in most gates if they vary by 4 in 100 (%#)", async (loop, kind) => {
     const app = { rounds: SUPPORT, loop, vary: noisy(10, 0.04) };
-    expect(await shareOfGates(100, app, (kinds) => kinds.includes(kind))).toBeGreaterThan(0.95);
+    expect(await shareOfGates(100, app, (kinds) => kinds.includes(kind))).toBeGreaterThan(0.7);
   });
 });
 
@@ -222,75 +211,23 @@ describe("a verdict", () => {
     }
   });
 
-  it("has a serial run for each trial only if a rule needs it", async () => {
-    const serialTrials = async (rules) => {
-      const scenarios = [quickOrder({ gate: { ...rules, max_trials: 2 } })];
-      return (await gate({ scenarios, agent: agentCommand("anthropic", "own=0"), allowWrites: true })).results[0]
-        .trials;
-    };
-    expect(await Promise.all([serialTrials({}), serialTrials({ overlap: ">= 50%" })])).toEqual([1, 2]);
+  it("has no serial row, and three trials with no interval, unless a rule asks for more", async () => {
+    const gated = (rules) =>
+      gate({ scenarios: [quickOrder({ gate: rules })], agent: agentCommand("anthropic", "own=0"), allowWrites: true });
+    const [usual, strict] = await Promise.all([gated({}), gated({ pass_rate: "95%" })]);
+    expect(usual.results.map(({ strategy, trials }) => [strategy, trials])).toEqual([["agent", 3]]);
+    expect(usual.gate[0].checks[0].message).toBe("3 of 3 trials good: 100%.");
+    expect(strict.results[0].trials).toBe(7);
   });
 });
 
-describe("a slow loop that crashes on the probe", () => {
-  it.each([
-    [inTurn, [600, 300], 150, []],
-    [inTurn, [600, 60], 250, []],
-    [atOnce, [600, 300], 150, ["write-race"]],
-  ])("%o with writes of %j ms and %i ms a step gets %j", async (loop, times, stepMs, kinds) => {
-    expect((await judge({ rounds: [writes(...times)], loop, stepMs, isFragile: true }, 3)).kinds).toEqual(kinds);
-  });
-});
-
-describe("a gate on a noisy machine", () => {
-  /** How many of 100 gates find a fault, and how many more are kept from passing. */
-  async function outcomes(loop, vary) {
-    const counts = { found: 0, suspect: 0 };
-    for (let gate = 0; gate < 100; gate++) {
-      const { kinds, suspect } = await judge({ rounds: SUPPORT, loop, vary }, 7);
-      if (kinds.length) counts.found++;
-      else if (suspect >= 5) counts.suspect++;
-    }
-    return counts;
-  }
+it("seldom passes a race that a noisy machine keeps it from proving", async () => {
   const random = uniforms(21);
-  const stalls = (ms) => ms + (random() < 0.15 ? 500 * random() : 10 * random());
-
-  it("seldom passes a race that it cannot prove", async () => {
-    const { found, suspect } = await outcomes(atOnce, stalls);
-    expect([found + suspect > 90, suspect > 0]).toEqual([true, true]);
-  });
-
-  it.each([stalls, (ms) => ms * Math.exp(0.3 * random.normal())])("seldom holds up a sound app: %#", async (vary) => {
-    const { found, suspect } = await outcomes(ordered, vary);
-    expect(found + suspect).toBeLessThan(3);
-  });
-});
-
-it("times the calls of a sub-agent with no other sub-agent beside it", () => {
-  const call = (id) => ({
-    name: id,
-    expected: id,
-    effect: "read",
-    outcome: "ok",
-    sentBack: "result",
-    startMs: null,
-    endMs: null,
-  });
-  const request = (conversation, parent, startMs, ...ids) => ({
-    conversation,
-    parent,
-    startMs,
-    endMs: startMs + 1,
-    calls: ids.map(call),
-  });
-  const trace = {
-    requests: [request(0, null, 0, "ask"), request(1, null, 10, "a", "b"), request(1, 1, 500), request(0, 0, 600)],
-    conversations: [
-      { role: "main", name: "top" },
-      { role: "main", name: "sub", startedBy: { request: 0, call: 0 } },
-    ],
-  };
-  const { isAlone } = new SoloTimes(null).plan(trace, 0);
-  expect([isAlone("sub", "a"), isAlone("top", "ask"), isAlone("top", "a")]).toEqual([true, true, false]);
+  const vary = (ms) => ms + (random() < 0.15 ? 500 * random() : 10 * random());
+  let passed = 0;
+  for (let gate = 0; gate < 100; gate++) {
+    const { kinds, unchecked } = await judge({ rounds: SUPPORT, loop: atOnce, vary }, 3);
+    if (!kinds.length && !unchecked.length) passed++;
+  }
+  expect(passed).toBeLessThan(3);
 });

@@ -1,5 +1,4 @@
 import { documentOf } from "../../src/base/document.js";
-import { PROBE_TOOL } from "../../src/mock/pacing.js";
 import { checkScenario } from "../../src/scenario/check.js";
 
 /** Loops, each as the time that it takes over a batch. */
@@ -28,29 +27,17 @@ export function simulatedApp({ rounds, loop, limit, stepMs = 2, leadMs = 0, vary
   };
   const scenario = checkScenario(documentOf(JSON.parse(JSON.stringify(data)), "app"), "app");
 
-  function responses(pacing) {
-    const batches = [];
-    for (const due of named.map((calls) => [...calls])) {
-      while (due.length) {
-        const alone = due.findIndex(({ id }) => pacing?.isAlone(undefined, id));
-        batches.push(due.splice(0, alone < 0 ? due.length : alone || 1));
-      }
-    }
-    if (pacing?.hasProbe) batches.splice(1, 0, [{ id: PROBE_TOOL, ms: 0 }]);
-    return [...batches, []];
-  }
-
-  function run(pacing) {
+  function run(isAlone = false) {
     const [requests, conversations] = [[], [{ role: "main" }]];
     const add = (fields) =>
       requests.push({ stop: "end", calls: [], usage: null, costUsd: null, parent: null, ...fields }) - 1;
     let [now, parent, hasUserText, failure] = [0, null, undefined, null];
-    for (const [step, batch] of responses(pacing).entries()) {
-      const [endMs, isProbe] = [now + MODEL_MS, batch[0]?.id === PROBE_TOOL];
+    for (const [step, batch] of [...(isAlone ? named.flat().map((call) => [call]) : named), []].entries()) {
+      const endMs = now + MODEL_MS;
       const calls = batch.map(({ id, effect, unsure, file }, place) => ({
-        ...{ id, name: id, input: { file }, expected: isProbe ? null : id, effect: unsure || isProbe ? null : effect },
+        ...{ id, name: id, input: { file }, expected: id, effect: unsure ? null : effect },
         ...{ readyMs: endMs - (batch.length - 1 - place) * leadMs, startMs: null, endMs: null },
-        ...{ outcome: isProbe ? "error" : "ok", sentBack: isProbe ? "error" : "result" },
+        ...{ outcome: "ok", sentBack: "result" },
       }));
       parent = add({
         conversation: 0,
@@ -62,11 +49,11 @@ export function simulatedApp({ rounds, loop, limit, stepMs = 2, leadMs = 0, vary
         stop: calls.length ? "tool_use" : "end",
       });
       const isAtLimit = calls.length > 0 && step + 1 === app.maxSteps;
-      if ((isProbe && app.isFragile) || (isAtLimit && app.atLimit === "exit")) {
+      if (isAtLimit && app.atLimit === "exit") {
         failure = { kind: "agent", message: "The agent ended." };
         break;
       }
-      const timed = batch.map((call) => ({ ...call, ms: vary((pacing && call.serialMs) || call.ms) }));
+      const timed = batch.map((call) => ({ ...call, ms: vary((isAlone && call.serialMs) || call.ms) }));
       for (const [call, { serialMs, isLinked, ms }] of timed.entries()) {
         if (!serialMs) continue;
         const conversation =

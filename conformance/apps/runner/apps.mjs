@@ -22,6 +22,13 @@ const server = (type, body) => ({
   trigger: `curl -fsS http://127.0.0.1:${PORT}/chat -H 'content-type: ${type}' -d '${body}'`,
 });
 
+/** `fix` is a part of the fix that the finding must give. */
+const insideTools = (mended) => [
+  { name: "write lock", env: { WORK: "write lock" }, faults: [] },
+  { name: "read lock", ...mended({ WORK: "read lock" }), faults: [SERIAL], fix: "Remove the lock" },
+  { name: "blocking", ...mended({ WORK: "blocking" }), faults: [SERIAL], fix: "while one blocks" },
+];
+
 const own = {
   folder: () => HERE,
   keepsLog: true,
@@ -29,6 +36,7 @@ const own = {
     { name: "as it comes", env: {}, faults: [RACE] },
     { name: "mended", env: { MODE: "mended" }, faults: [] },
     { name: "locked", env: { MODE: "locked" }, faults: [SERIAL] },
+    ...insideTools((env) => ({ env: { ...env, MODE: "mended" } })),
   ],
 };
 
@@ -44,6 +52,7 @@ const support = {
     { name: "STEPS=5", env: { STEPS: "5" }, faults: [RACE] },
     { name: "mended", env: {}, isMended: true, faults: [] },
     { name: "mended, STEPS=5", env: { STEPS: "5" }, isMended: true, faults: [] },
+    ...insideTools((env) => ({ env, isMended: true })),
   ],
 };
 

@@ -37,7 +37,11 @@ async function watch({ app, standIn, scratch }, mode, isLogged, action) {
 function abreast(bench, mode, args) {
   const { command, server } = bench.app;
   const all = [...args, "--agent", command, ...(server ? ["--ready", server.ready, "--trigger", server.trigger] : [])];
-  return watch(bench, mode, false, (options) => run(process.execPath, [ABREAST, ...all], options));
+  // The truth is found at the usual times, because a busy machine can part calls of 2 ms.
+  const env = { ...mode.env, ...(bench.toolMs && { TOOL_MS: bench.toolMs }) };
+  return watch(bench, { ...mode, env }, Boolean(env.TOOL_MS ?? env.WORK), (options) =>
+    run(process.execPath, [ABREAST, ...all], options),
+  );
 }
 
 /** Runs the app against the stand-in, without abreast. */
@@ -86,6 +90,8 @@ export async function gate(bench, mode, truth) {
   if (verdict !== wanted || ran.code !== code)
     problems.push(`The verdict is ${verdict} with exit ${ran.code}. It should be ${wanted} with exit ${code}.`);
   if (!sameSet(findings, mode.faults)) problems.push(`The findings should be: ${mode.faults.join(", ") || "none"}.`);
+  if (mode.fix && !rows.some((row) => row.findings.some(({ fix }) => fix.includes(mode.fix))))
+    problems.push(`The fix should say "${mode.fix}".`);
   for (const { strategy, failed, failures } of results)
     if (failed > 0) problems.push(`${failed} trials of ${strategy} failed: ${JSON.stringify(failures)}`);
   if (bench.app.keepsLog)

@@ -1,4 +1,5 @@
 // node agent.ts LOOP [MODE] [--fixed]
+import { setTimeout } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { taskFromEnvironment } from "../../../examples/task.ts";
 import { scheduleTools } from "../abreast.mjs";
@@ -11,6 +12,7 @@ const { writeTools: WRITES, maxConcurrency: LIMIT } = task;
 
 await loop({
   ...task,
+  ...(process.env.OWN_TOOLS && { callTool: () => setTimeout(2, "Done.") }),
   mode,
   isFixed: values.fixed,
   fix: (tools, more) =>

@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from urllib.error import HTTPError
@@ -22,6 +23,9 @@ _pool = ThreadPoolExecutor(64)
 
 
 def _post(name: str, **arguments: str) -> str:
+    if "OWN_TOOLS" in os.environ:
+        time.sleep(0.002)
+        return "Done."
     url = f"{os.environ['ABREAST_TOOLS_URL']}/{name}"
     try:
         with urlopen(Request(url, json.dumps(arguments).encode(), {"content-type": "application/json"})) as response:

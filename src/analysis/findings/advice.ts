@@ -92,7 +92,14 @@ export function codeFix(
   return frameworkFix(requests[0]?.framework, fault, { writes: [...new Set(writes)], limit });
 }
 
-function fittedFixFor({ kind, limit }: PlacedFinding, requests: Trace["requests"]): FittedFix {
+const INSIDE_TOOLS = {
+  lock: "The loop is sound. Remove the lock or the single connection that these reads share, or take it only for writes.",
+  blocking:
+    "The loop cannot start the next call while one blocks. Use the async form of that call, or move it to a thread, as with asyncio.to_thread in Python.",
+};
+
+function fittedFixFor({ kind, limit, cause }: PlacedFinding, requests: Trace["requests"]): FittedFix {
+  if (cause) return { layer: "tools", fix: INSIDE_TOOLS[cause] };
   const { layer, fix } = FINDING_KINDS[kind];
   const hasBatchedWrite = requests.some(
     ({ calls }) => calls.length > 1 && calls.some(({ effect }) => effect === "write"),

@@ -81,6 +81,8 @@ export interface TrialFinding {
   evidence: string;
   /** The time it cost, where that can be estimated. */
   costMs?: number;
+  /** For `ran-serially`: that the cause was seen inside a tool. */
+  cause?: "lock" | "blocking";
   /** For `over-limit`, the most calls that may run at once. */
   limit?: number;
 }

@@ -1,15 +1,16 @@
 import { distinctListOf, formatMs, namesOf } from "../../base/format.js";
+import { present } from "../../base/lists.js";
 import { conflicts, shareLock } from "../../schedule/schedule.js";
 import { byStart, lengthOf, mostAtOnce } from "../../trace/intervals.js";
-import { didRun, hasFailed, type ModelRequest, type TimedCall, type ToolCall } from "../../trace/trace.js";
+import { didRun, hasFailed, isServed, type ModelRequest, type TimedCall, type ToolCall } from "../../trace/trace.js";
 import { FAIR_POOL, fairMs, judgeOwnBatch, type Restraint } from "../own-tools/batch.js";
 import type { Ideal } from "../trial/ideal.js";
 import { MIN_LOSS_MS, type Wait } from "../trial/waits.js";
 import type { TrialFinding } from "./kinds.js";
 
 /**
- * Finds faults in how tools were run. It uses the order of starts and ends, which a slow machine cannot change. An
- * agent's own tools show no such order, and are judged by the time of their batch.
+ * Finds faults in how tools were run. It uses the order of starts and ends, which a slow machine cannot change. Own
+ * tools that no preload saw show no such order, and are judged by the time of their batch.
  */
 
 export const toolNamesOf = (calls: readonly ToolCall[]): string => distinctListOf(calls.map(({ name }) => name));
@@ -33,21 +34,51 @@ function ranInTurn(reads: TimedCall[], responseEndMs: number): boolean {
   return madeOneWait && before.every((call, index) => call.endMs <= (inOrder[index + 1]?.startMs ?? 0));
 }
 
+/** An instant call can overlap nothing, and loses nothing by waiting. */
+const canOverlap = ({ sight }: ToolCall): boolean => sight !== "instant";
+
+/** A lock in a tool, a blocking call and a loop that awaits each call need three different fixes. */
+function withCause(evidence: string, reads: readonly ToolCall[]): Pick<TrialFinding, "evidence" | "cause"> {
+  const places = present(reads.map(({ blockedAt }) => blockedAt));
+  if (places.length)
+    return { cause: "blocking", evidence: `${evidence} A tool blocks the event loop at ${distinctListOf(places)}.` };
+  if (!reads.some(({ sight }) => sight === "queued")) return { evidence };
+  const why = "The loop started them together, but each began its work only when another had ended.";
+  return { cause: "lock", evidence: `${evidence} ${why}` };
+}
+
+/** The reads of a batch that took turns. Some may have done so beside others that did not. */
+function readsInTurn(calls: TimedCall[], responseEndMs: number): TimedCall[] | undefined {
+  const groups = readGroups(calls).map((group) => group.filter(({ sight }) => sight !== "vague"));
+  const blocking = groups.map((group) => group.filter(({ blockedAt, lock }) => blockedAt && !lock));
+  const besideOthers = groups.flatMap((group) => {
+    const queued = group.filter(({ sight }) => sight === "queued");
+    const starts = new Set(queued.map(({ startMs }) => startMs));
+    const firsts = group.filter(({ sight, endMs }) => sight === "work" && starts.has(endMs));
+    // One late call may have waited for a slot in a pool of the others.
+    return queued.length > 1 ? [[...firsts, ...queued]] : [];
+  });
+  return (
+    blocking.find((group) => group.length > 1) ??
+    [...groups, ...besideOthers].find((group) => ranInTurn(group, responseEndMs))
+  );
+}
+
 /** Says how the reads of one response ran one after another, if they did. */
-function serialReads(wait: Wait): { evidence: string; costMs: number } | undefined {
+export function serialReads(wait: Wait): (TrialFinding & { costMs: number; reads: ToolCall[] }) | undefined {
   const { calls, endMs } = wait.request;
   if (calls.length < 2 || wait.limit < 2 || endMs === null) return undefined;
-  const ran = calls.filter(didRun);
-  const reads = readGroups(ran).find((group) => ranInTurn(group, endMs));
+  const kind = "ran-serially";
+  const reads = readsInTurn(calls.filter(didRun).filter(canOverlap), endMs);
   if (reads) {
     const { savedMs, possibleMs } = wait.saving();
     const evidence = `${namesOf(reads)} were asked for together, and ran one after another.`;
-    return { evidence, costMs: possibleMs - Math.max(0, savedMs) };
+    return { kind, ...withCause(evidence, reads), reads, costMs: possibleMs - Math.max(0, savedMs) };
   }
-  const own = ran.length ? undefined : judgeOwnBatch(wait, wait.limit);
+  const own = calls.some((call) => isServed(call) && didRun(call)) ? undefined : judgeOwnBatch(wait, wait.limit);
   if (own?.reads?.verdict !== "took turns") return undefined;
   const evidence = `${namesOf(own.reads.calls)} took ${formatMs(own.waitMs)} together, about as long as they take one at a time.`;
-  return { evidence, costMs: own.reads.lostMs };
+  return { kind, ...withCause(evidence, own.reads.calls), reads: own.reads.calls, costMs: own.reads.lostMs };
 }
 
 export function ranSerially(waits: readonly Wait[]): TrialFinding | undefined {
@@ -55,7 +86,7 @@ export function ranSerially(waits: readonly Wait[]): TrialFinding | undefined {
   for (const wait of waits) {
     const found = serialReads(wait);
     if (found && finding) finding.costMs += found.costMs;
-    else if (found) finding = { kind: "ran-serially", ...found };
+    else if (found) finding = { kind: found.kind, evidence: found.evidence, cause: found.cause, costMs: found.costMs };
   }
   return finding;
 }
@@ -68,7 +99,7 @@ function tooQuickFor(restraint: Restraint, wait: Wait): string | undefined {
   return `${namesOf(short.calls)} took ${formatMs(own.waitMs, short.safeMs)} together, but need ${formatMs(short.safeMs)}`;
 }
 
-function raceIn(request: ModelRequest): string | undefined {
+export function raceIn(request: ModelRequest): string | undefined {
   if (!request.calls.some((call) => call.effect === "write")) return undefined;
   // Of the calls with the same effect on the same resource, only the last to end matters.
   const lastToEnd = new Map<string, TimedCall>();
@@ -79,6 +110,7 @@ function raceIn(request: ModelRequest): string | undefined {
     const isWrite = call.effect === "write";
     const races = (earlier: TimedCall | undefined): boolean =>
       earlier !== undefined &&
+      canOverlap(call) &&
       (isWrite || earlier.effect === "write") &&
       call.startMs < earlier.endMs &&
       conflicts(call, earlier) &&
@@ -90,13 +122,17 @@ function raceIn(request: ModelRequest): string | undefined {
       const [write, other] = isWrite ? [call, earlier] : [earlier, call];
       const how = call.endMs <= earlier.startMs ? "ran out of order with" : "overlapped";
       const where = call.resource !== undefined && earlier.resource !== undefined ? " on the same resource" : "";
-      return `The write ${write.name} ${how} ${other.name}${where}.`;
+      const unseen = [write, other].filter(({ sight }) => sight === "entry");
+      const doubt = unseen.length
+        ? ` The preload knows no wait of ${toolNamesOf(unseen)}, so a lock inside could not be seen.`
+        : "";
+      return `The write ${write.name} ${how} ${other.name}${where}.${doubt}`;
     }
     const undone = isWrite && failed.find((write) => conflicts(write, call));
     if (undone) return `The write ${call.name} ran although the write before it, ${undone.name}, had failed.`;
     if (isWrite && hasFailed(call)) failed.push(call);
     const key = keyOf(isWrite, call.resource);
-    if (call.endMs >= (lastToEnd.get(key)?.endMs ?? call.endMs)) lastToEnd.set(key, call);
+    if (canOverlap(call) && call.endMs >= (lastToEnd.get(key)?.endMs ?? call.endMs)) lastToEnd.set(key, call);
   }
   return undefined;
 }
@@ -116,7 +152,7 @@ export function overLimit(waits: readonly Wait[], limit: number): TrialFinding |
   let most = 0;
   for (const wait of waits) {
     if (wait.request.calls.length <= limit) continue;
-    most = Math.max(most, mostAtOnce(wait.request.calls.filter(didRun)));
+    most = Math.max(most, mostAtOnce(wait.request.calls.filter(didRun).filter(canOverlap)));
     const times = tooQuickFor("limit", wait);
     if (times)
       return {

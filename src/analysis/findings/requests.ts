@@ -7,10 +7,11 @@ import type { PlacedFinding } from "./kinds.js";
 
 /** Finds new requests of a recorded app that add to its time, because no recorded request runs beside them. */
 export function extraRequests(
-  { requests, conversations = [], isPartial }: Trace,
+  { requests, conversations = [], isPartial, hasControlRun }: Trace,
   scenario: Scenario,
 ): PlacedFinding | undefined {
-  if (!scenario.recorded || !scenario.conversations || isPartial) return undefined;
+  // A skip can part two requests that were sent together.
+  if (!scenario.recorded || !scenario.conversations || isPartial || hasControlRun) return undefined;
   const played = new Set<string | undefined>([undefined]);
   const isNew = conversations.map(({ name }) => played.has(name) || !played.add(name));
   // A request whose prompt has changed too much to be recognised only takes the place of a recorded one.

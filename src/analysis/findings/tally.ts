@@ -3,8 +3,9 @@ import type { Trace } from "../../trace/trace.js";
 import { advised } from "./advice.js";
 import { ALL_KINDS, FINDING_KINDS, type Finding, type FindingKind, isFault, type PlacedFinding } from "./kinds.js";
 
-interface Count extends Pick<PlacedFinding, "conversation" | "evidence" | "limit"> {
-  /** The first trial that has the finding. */
+interface Count {
+  /** The finding in the first trial that has it. */
+  first: PlacedFinding;
   trial: number;
   trace: Trace;
   trials: number;
@@ -18,18 +19,10 @@ export class FindingTally {
   readonly counts = new Map<FindingKind, Count>();
 
   add(trial: number, trace: Trace, trialFindings: PlacedFinding[]): void {
-    for (const { kind, conversation, evidence, limit, costMs } of trialFindings) {
-      const count = this.counts.get(kind) ?? {
-        trial,
-        conversation,
-        trace,
-        evidence,
-        limit,
-        trials: 0,
-        costUs: 0,
-        costed: 0,
-      };
-      if (trial < count.trial) Object.assign(count, { trial, conversation, trace, evidence });
+    for (const first of trialFindings) {
+      const { kind, costMs } = first;
+      const count = this.counts.get(kind) ?? { first, trial, trace, trials: 0, costUs: 0, costed: 0 };
+      if (trial < count.trial) Object.assign(count, { first, trial, trace });
       count.trials++;
       count.costUs += Math.round((costMs ?? 0) * 1000);
       count.costed += costMs === undefined ? 0 : 1;
@@ -46,14 +39,14 @@ export class FindingTally {
     return ALL_KINDS.flatMap((kind) => {
       const count = this.counts.get(kind);
       if (!count) return [];
-      const { trial, conversation, trials, evidence, limit, trace } = count;
+      const { first, trial, trials, trace } = count;
       // A real tool is sometimes slow, or fails, by chance. A server's lock shows in most trials.
       if (FINDING_KINDS[kind].layer === "tools" && !isFault(kind) && 2 * trials <= total) return [];
       const costMs = count.costed ? Math.round(count.costUs / count.costed) / 1000 : null;
       const cost = costMs ? `, costing about ${formatMs(costMs)}${trials > 1 ? " each" : ""}` : "";
-      const advice = advised({ kind, evidence, conversation, limit }, trace);
+      const advice = advised(first, trace);
       const message = `${advice.message} Seen in ${trials} of ${plural(total, noun)}${cost}.`;
-      return [{ ...advice, message, trials, trial, conversation, costMs }];
+      return [{ ...advice, message, trials, trial, conversation: first.conversation, costMs }];
     });
   }
 }

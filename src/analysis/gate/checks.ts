@@ -41,7 +41,8 @@ export interface TestRun {
 /** `ifAllGood` is a sentence to add if no trial was bad. */
 export function shareCheck(rule: string, { test, firstBad }: TestRun, ifAllGood?: string): Check {
   const total = test.good + test.bad;
-  const estimate = shareInterval(test.good, total);
+  const interval = shareInterval(test.good, total);
+  const estimate = interval && test.settings.steadyTrials ? { ...interval, low: null, high: null } : interval;
   const sentences = [
     estimate
       ? `${test.good} of ${plural(total, "trial")} good: ${describe(estimate, formatShare)}.`
@@ -109,9 +110,6 @@ export function intervalCheck(rule: IntervalRule, looks: number[], trials: numbe
 
 /** The checks that need no statistics: faults that were seen, and what could not be seen. */
 
-/** A gate does not pass if over this share of its trials look faulty, even though none is proved to be. */
-const SUSPECT_SHARE = 2 / 3;
-
 /** One stall of the machine looks like a pause of the loop, and can make quick reads seem to take turns. */
 function mayBeStall({ kind, trials, costMs }: Finding): boolean {
   const isPause = kind === "dead-time" || kind === "partly-serial";
@@ -127,18 +125,13 @@ export function faultCheck(arm: Arm, trials: number): Check | undefined {
   return { rule: "faults", verdict: "regressed", estimate: null, message, problem };
 }
 
-/** What keeps a gate from passing although its trials were good: real tools that are at fault, or look so. */
-export function toolChecks({ unchecked, findings }: Arm, trials: number): Check[] {
-  const checks = findings.findings(trials, "trial").flatMap(({ kind, trials: count }): Check[] => {
+/** What keeps a gate from passing although its trials were good. */
+export function serverChecks({ findings }: Arm, trials: number): Check[] {
+  return findings.findings(trials, "trial").flatMap(({ kind, trials: count }): Check[] => {
     if (kind !== "server-serial" && kind !== "server-busy") return [];
     const message = `${count} of ${plural(trials, "trial")} had the finding ${kind}.`;
     return [{ rule: "MCP servers", verdict: "regressed", estimate: null, message }];
   });
-  if (unchecked.suspectTrials <= SUSPECT_SHARE * trials) return checks;
-  const message =
-    `In ${unchecked.suspectTrials} of ${plural(trials, "trial")}, a batch of the agent's own tools took too long or too little time to be sound. ` +
-    "Their times vary too much to prove it. Have the agent call ABREAST_TOOLS_URL, or point its tools at data that answers in a steady time.";
-  return [...checks, { rule: "own tools", verdict: "inconclusive", estimate: null, message }];
 }
 
 export function uncheckedCheck(count: number): Check {

@@ -10,9 +10,9 @@ import {
   faultCheck,
   intervalCheck,
   passRateCheck,
+  serverChecks,
   shareCheck,
   type TestRun,
-  toolChecks,
   uncheckedCheck,
 } from "./checks.js";
 import { ownRules } from "./interval-rules.js";
@@ -66,6 +66,13 @@ export function overallVerdict(verdicts: readonly Check["verdict"][]): Verdict {
   return verdicts.includes("inconclusive") || !verdicts.includes("passed") ? "inconclusive" : "passed";
 }
 
+/** Whether every trial gives the app the same task, and the user has not asked for a test of a rate. */
+function isSteady({ scenario, unchecked }: Arm): boolean {
+  const { pass_rate, drop_to, misses } = scenario?.gate ?? {};
+  const isFixed = unchecked.hasOwnTools && !unchecked.hasServedTools && (scenario?.mock?.batch ?? 1) === 1;
+  return isFixed && (pass_rate ?? drop_to ?? misses) === undefined;
+}
+
 function baselineCommand(header: RunHeader): string {
   const model = { live: "--live", replay: "--replay RUN", mock: "" }[header.source];
   const arm = hasAgent(header) ? "--agent COMMAND" : "--strategy parallel";
@@ -92,7 +99,11 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
   const looks = plannedLooks(settings.maxTrials);
   const tails = { regress: falseAlarms / judged / looks.length, pass: settings.misses };
 
-  const main = runTest(arm, judge, { ...settings, falseAlarms });
+  const main = runTest(arm, judge, {
+    ...settings,
+    falseAlarms,
+    steadyTrials: isSteady(arm) ? gate?.steadyTrials : undefined,
+  });
   const { trials, unjudged } = main;
   const runs = [main];
   const checks = [passRateCheck(main, rules)];
@@ -111,7 +122,7 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
     const message = `The API failed in ${unjudged} of ${plural(trials, "trial")}, which is too many to leave out.`;
     checks.push({ rule: "failed trials", verdict: "inconclusive", estimate: null, message });
   }
-  if (main.test.verdict === "passed") checks.push(...toolChecks(arm, trials));
+  if (main.test.verdict === "passed") checks.push(...serverChecks(arm, trials));
   const fault = main.test.verdict !== "regressed" && faultCheck(arm, arm.completed + arm.failures.size);
   if (fault) checks.unshift(fault);
   const unchecked = arm.unchecked.list(runners.includes(REFERENCE));

@@ -3,7 +3,10 @@ import type { GateRules } from "../../scenario/schema.js";
 export type Verdict = "passed" | "regressed" | "inconclusive";
 
 const DEFAULTS = { passRate: 0.95, dropTo: 0.6, falseAlarms: 0.01, misses: 0.05, maxTrials: 30 };
-export type TestSettings = typeof DEFAULTS;
+export type TestSettings = typeof DEFAULTS & {
+  /** Where nothing is drawn at random, there is no rate to estimate. This many good trials, and no bad one, then pass. */
+  steadyTrials?: number;
+};
 
 export function testSettings(rules: GateRules = {}): TestSettings {
   const passRate = rules.pass_rate ?? DEFAULTS.passRate;
@@ -41,10 +44,13 @@ export class SequentialTest {
     this[isGood ? "good" : "bad"]++;
     this.logRatio += isGood ? this.perGood : this.perBad;
     if (this.logRatio >= this.failAt) this.verdict = "regressed";
-    else if (this.logRatio <= this.passAt) this.verdict = "passed";
+    else if (this.logRatio <= this.passAt || (!this.bad && this.good === this.settings.steadyTrials))
+      this.verdict = "passed";
   }
 
   trialsToPass(): number {
+    const { steadyTrials } = this.settings;
+    if (steadyTrials && !this.bad) return steadyTrials - this.good;
     return Math.max(1, Math.ceil((this.passAt - this.logRatio) / this.perGood));
   }
 

@@ -13,7 +13,7 @@ import {
 } from "../trial/durations.js";
 import { gapAfter, MIN_LOSS_MS } from "../trial/waits.js";
 
-/** Judges a batch of an agent's own tools, which abreast cannot see, by how long it took. */
+/** Judges a batch of an agent's own tools that no preload saw, by how long it took. */
 
 /** A pool of at least this many calls is an agent's own limit, and no fault. */
 export const FAIR_POOL = 8;
@@ -47,11 +47,15 @@ export interface OwnBatch extends Partial<Record<Restraint, Shortfall>> {
   reads?: Reads;
 }
 
-/** The calls of a batch that ran, if any of them was the agent's own. */
+/** The calls of a batch that ran, if any of them was the agent's own and was not seen. */
 export function ownBatchIn({ calls }: ModelRequest): ToolCall[] | undefined {
   if (calls.length < 2) return undefined;
   const ran = calls.filter((call) => call.outcome !== "skipped" && !call.isFinal);
-  return ran.length > 1 && ran.some((call) => call.startMs === null && call.sentBack) ? ran : undefined;
+  // Beside calls that were seen, one that failed unseen was refused before it ran.
+  const isWatched = ran.some(({ sight }) => sight);
+  const isUnseen = ({ startMs, sentBack }: ToolCall): boolean =>
+    startMs === null && (isWatched ? sentBack === "result" : sentBack !== undefined);
+  return ran.length > 1 && ran.some(isUnseen) ? ran : undefined;
 }
 
 /** How long a loop without fault may take. It may have a pool of its own, and need not know of resources. */
@@ -63,10 +67,10 @@ export function fairMs(lengths: readonly Duration[], limit: number, pool = FAIR_
 const isEvidence = ({ outcome }: ToolCall): boolean => outcome === "ok";
 
 /** Takes the loop's own time out of each call's. A loop may start a call as soon as the stream has shown it. */
-function netLengths({ endMs, loopMs = 0 }: ModelRequest, calls: ToolCall[], times: number[]): Duration[] {
-  return calls.flatMap((call, index) => {
+function netLengths({ endMs, loopMs = 0 }: ModelRequest, calls: ToolCall[]): Duration[] {
+  return calls.flatMap((call) => {
     const readyMs = call.readyMs === null || endMs === null ? 0 : Math.min(0, call.readyMs - endMs);
-    const ms = Math.max(0, (times[index] as number) - loopMs);
+    const ms = Math.max(0, durationOf(call).ms - loopMs);
     // No finding may rest on a guessed effect. A read has the most freedom, so what it may not do, no call may.
     return isEvidence(call) ? { effect: call.effect ?? "read", resource: call.resource, ms, readyMs } : [];
   });
@@ -81,24 +85,9 @@ function leastMs(restraint: Restraint, lengths: Duration[], limit: number): numb
   return (lengths[0]?.readyMs ?? 0) + Math.max(sharedMs, totalMs(lengths) / limit);
 }
 
-/** The shortest wait that keeps a rule, if each of the calls takes one of `times` alone. */
-export function safeMs(
-  restraint: Restraint,
-  request: ModelRequest,
-  calls: ToolCall[],
-  times: number[],
-  limit: number,
-): number {
-  return (request.loopMs ?? 0) + leastMs(restraint, netLengths(request, calls, times), limit);
-}
-
 function shortfall(restraint: Restraint, request: ModelRequest, batch: OwnBatch, limit: number): Shortfall | undefined {
   if (batch.calls.every((call) => shareLock(call, batch.calls[0] as ToolCall))) return undefined;
-  const early = netLengths(
-    request,
-    batch.calls,
-    batch.calls.map((call) => durationOf(call).ms),
-  );
+  const early = netLengths(request, batch.calls);
   const late = early.map((length) => ({ ...length, readyMs: 0 }));
   const units = late.map((length) => ({ ...length, ms: 1 }));
   if (leastMs(restraint, units, limit) <= 1) return undefined;

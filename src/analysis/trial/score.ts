@@ -1,6 +1,6 @@
 import type { AnswerKey, KeyCall } from "../../scenario/answer-key.js";
 import type { Conversation, Step } from "../../trace/conversations.js";
-import { callLabel, hasFailed, type ModelRequest, type ToolCall } from "../../trace/trace.js";
+import { callLabel, hasFailed, isServed, type ModelRequest, type ToolCall } from "../../trace/trace.js";
 
 /** What happened to one expected call. Rounds count from 1. */
 interface Attempts {
@@ -65,15 +65,16 @@ function repeatsIn(steps: readonly Step[]): Set<ToolCall> {
 }
 
 /** Whether an agent's own tool, or an MCP server's, failed, although the scenario does not say that it does. */
-function isUnplannedFailure({ outcome, startMs }: ToolCall, { expected, tool }: KeyCall): boolean {
-  return outcome === "error" && (startMs === null || tool.server !== undefined) && !(expected.fails ?? tool.fails);
+function isUnplannedFailure(call: ToolCall, { expected, tool }: KeyCall): boolean {
+  return call.outcome === "error" && (!isServed(call) || tool.server !== undefined) && !(expected.fails ?? tool.fails);
 }
 
 export const neverMade = ({ id }: KeyCall): Reason => ({ clause: `it never made the call "${id}"` });
 
 /** Whether the model was told of an error that the tool did not give, as after a loop's own timeout. */
-function isWithheld({ startMs, outcome, sentBack }: ToolCall): boolean {
-  return startMs !== null && sentBack === "error" && (outcome === null || outcome === "ok" || outcome === "cancelled");
+function isWithheld(call: ToolCall): boolean {
+  const { outcome, sentBack } = call;
+  return isServed(call) && sentBack === "error" && (outcome === null || outcome === "ok" || outcome === "cancelled");
 }
 
 /** Scores a conversation against the answer key. */

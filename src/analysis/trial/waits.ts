@@ -221,7 +221,10 @@ export function accountOf(trace: Trace, limit = Number.POSITIVE_INFINITY, server
     for (const wait of withGaps) {
       // Work that other conversations began during the wait, such as a guardrail's request, is not idle time.
       const elsewhere = nesting ? [...startingIn(wait, requests), ...startingIn(wait, nesting.spans)] : [];
-      wait.idle = interrupted.has(wait) ? [] : gapsIn(wait, [...(wait.seen ?? []), ...elsewhere]);
+      const gaps = interrupted.has(wait) ? [] : gapsIn(wait, [...(wait.seen ?? []), ...elsewhere]);
+      // Nor is the time in which a call waited, inside its tool, for a call of another conversation.
+      const queued = wait.request.calls.filter(({ sight }) => sight === "queued" || sight === "vague");
+      wait.idle = gaps.filter(({ endMs }) => !queued.some(({ startMs }) => startMs === endMs));
     }
     keepSteadyIdle(withGaps.filter(({ request }) => request.answeredMs === undefined));
   }

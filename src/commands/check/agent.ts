@@ -31,6 +31,7 @@ type SharedOption =
   | "agent"
   | "ready"
   | "trigger"
+  | "preload"
   | "agentTimeoutMs"
   | "allowWrites"
   | "clock"
@@ -95,6 +96,7 @@ function rerunOf({ name, group }: ProbeResult, options: CheckOptions): string {
     agentTimeoutMs && `--agent-timeout ${agentTimeoutMs}ms`,
     clock && `--clock ${clock}`,
     options.allowWrites && "--allow-writes",
+    options.preload === false && "--no-preload",
     group === "portable" && "--strict",
   ];
   return [`abreast check --probe ${name} --agent COMMAND`, ...flags.filter(Boolean)].join(" ");
@@ -122,6 +124,7 @@ export async function checkAgent(options: CheckOptions): Promise<Report<"check">
   const command: MeasureCommand = {
     ...{ agent, ready, trigger, agentTimeoutMs, clock, signal, onProgress },
     allowWrites: options.allowWrites,
+    preload: options.preload,
     command: "run",
     strategies: ["agent"],
     trials: 1,

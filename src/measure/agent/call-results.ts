@@ -3,7 +3,7 @@ import type { RecordedRequest } from "../../observe/conversation.js";
 import type { Exchange } from "../../observe/recorder.js";
 import type { KeyCall } from "../../scenario/answer-key.js";
 import type { Scenario } from "../../scenario/schema.js";
-import { endsTurn, type ToolCall } from "../../trace/trace.js";
+import { endsTurn, isServed, type ToolCall } from "../../trace/trace.js";
 import type { ComparedResult } from "../results/comparison.js";
 
 export interface ListedCall {
@@ -32,8 +32,6 @@ export const callName = ({ call, script }: ListedCall, { conversations = [] }: S
 
 export const isUnplannedError = ({ isError, call: { expected, tool } }: SentResult): boolean =>
   isError && !(expected.may_fail || (expected.fails ?? tool.fails));
-
-const isServed = ({ startMs }: ToolCall): boolean => startMs !== null;
 
 const MAX_PLAIN_LENGTH = 4096;
 

@@ -7,7 +7,8 @@ import { errorIn } from "../../base/stderr.js";
 import { errorResponse, type Handler } from "../../gateway/backend.js";
 import { type GatewayServer, startServer } from "../../gateway/server.js";
 import { stopAgent } from "./failure.js";
-import { type AgentExit, exitOf, MAX_OUTPUT_BYTES, startCommand } from "./process.js";
+import { Preload } from "./preload.js";
+import { type AgentExit, type Child, exitOf, MAX_OUTPUT_BYTES, startCommand } from "./process.js";
 
 /** How the user's agent is started. */
 export interface AgentCommand {
@@ -16,6 +17,8 @@ export interface AgentCommand {
   timeoutMs?: number;
   /** A shell command that restores the test data before each run. */
   reset?: string;
+  /** Whether to load the preload into it. The default is true. */
+  preload?: boolean;
   /** For an agent that is started once, and is then given the task in each trial. */
   server?: { ready: string; trigger: string };
 }
@@ -26,7 +29,7 @@ export interface Launch {
   /** Returns the handler for the requests that a server makes as it starts. They belong to no trial. */
   startUp(): Handler;
   /** Returns the handler for the run itself, which begins now. */
-  begin(): Handler;
+  begin(preload?: Preload): Handler;
   /** Stops the run. A reason that is text finishes a sentence that begins with "The agent". */
   stop: AbortController;
   /**
@@ -43,19 +46,26 @@ export interface Launcher {
 
 const READY = { withinMs: 60_000, everyMs: 50, otherServerMs: 2_000 };
 
-function runOnce(command: string, launch: Launch, gateway: GatewayServer): Promise<AgentExit> {
-  const { stop } = launch;
-  const onTooMuchOutput = (): void => stopAgent(stop, { kind: "output", maxBytes: MAX_OUTPUT_BYTES });
-  const child = startCommand(command, launch.environment(gateway));
-  return exitOf(child, stop.signal, onTooMuchOutput);
+const preloadFor = ({ preload = true }: AgentCommand): Preload | undefined => (preload ? Preload.open() : undefined);
+
+function start(command: string, launch: Launch, gateway: GatewayServer, preload?: Preload): Child {
+  const environment = launch.environment(gateway);
+  return startCommand(command, preload?.addTo(environment, gateway.url) ?? environment);
 }
 
-function programLauncher(command: string): Launcher {
+function runOnce(command: string, launch: Launch, gateway: GatewayServer, preload?: Preload): Promise<AgentExit> {
+  const { stop } = launch;
+  const onTooMuchOutput = (): void => stopAgent(stop, { kind: "output", maxBytes: MAX_OUTPUT_BYTES });
+  return exitOf(start(command, launch, gateway, preload), stop.signal, onTooMuchOutput);
+}
+
+function programLauncher(agent: AgentCommand): Launcher {
   return {
     async run(launch) {
-      const gateway = await startServer(0, launch.begin());
+      using preload = preloadFor(agent);
+      const gateway = await startServer(0, launch.begin(preload));
       try {
-        const exit = await runOnce(command, launch, gateway);
+        const exit = await runOnce(agent.command, launch, gateway, preload);
         await launch.finish(false);
         return exit;
       } finally {
@@ -89,7 +99,11 @@ class ServerLauncher implements Launcher {
   private handle = BETWEEN_TRIALS;
   private running: RunningServer | undefined;
 
-  constructor(private readonly agent: AgentCommand & Required<Pick<AgentCommand, "server">>) {}
+  private readonly preload: Preload | undefined;
+
+  constructor(private readonly agent: AgentCommand & Required<Pick<AgentCommand, "server">>) {
+    this.preload = preloadFor(agent);
+  }
 
   async run(launch: Launch): Promise<AgentExit> {
     this.gateway ??= await startServer(0, (http) => this.handle(http));
@@ -99,7 +113,8 @@ class ServerLauncher implements Launcher {
       ({ failedWith }) =>
         isRunning && stopAgent(launch.stop, { kind: "server-ended", status: failedWith ?? "status 0" }),
     );
-    this.handle = launch.begin();
+    this.preload?.forget();
+    this.handle = launch.begin(this.preload);
     const exit = await runOnce(this.agent.server.trigger, launch, this.gateway);
     const isFinished = await launch.finish(true);
     [this.handle, isRunning] = [BETWEEN_TRIALS, false];
@@ -113,6 +128,7 @@ class ServerLauncher implements Launcher {
   async close(): Promise<void> {
     if (this.running) await this.stopServer(this.running);
     await this.gateway?.close();
+    this.preload?.[Symbol.dispose]();
   }
 
   private stopServer({ stop, exited }: RunningServer): Promise<AgentExit> {
@@ -132,7 +148,7 @@ class ServerLauncher implements Launcher {
     const stop = new AbortController();
     const running: RunningServer = {
       stop,
-      exited: exitOf(startCommand(command, launch.environment(gateway)), stop.signal),
+      exited: exitOf(start(command, launch, gateway, this.preload), stop.signal),
     };
     running.exited = running.exited.then((exit) => Object.assign(running, { exit }).exit);
     this.running = running;
@@ -151,6 +167,6 @@ class ServerLauncher implements Launcher {
 }
 
 export function launcherFor(agent: AgentCommand): Launcher {
-  const { command, server } = agent;
-  return server ? new ServerLauncher({ ...agent, server }) : programLauncher(command);
+  const { server } = agent;
+  return server ? new ServerLauncher({ ...agent, server }) : programLauncher(agent);
 }

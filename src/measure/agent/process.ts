@@ -16,7 +16,7 @@ import type { Scenario } from "../../scenario/schema.js";
 export const MAX_OUTPUT_BYTES = 16 * MIB;
 const GRACE_MS = 1000;
 
-type Child = ChildProcessByStdio<null, Readable, Readable>;
+export type Child = ChildProcessByStdio<null, Readable, Readable>;
 
 export interface AgentExit {
   /** Such as "status 1" or "SIGSEGV"; `null` for status 0. */

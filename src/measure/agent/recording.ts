@@ -24,6 +24,8 @@ import { REQUEST_TIMEOUT_MS } from "../loop/live-model.js";
 import { Activity } from "./activity.js";
 import type { AgentCommand, Launch } from "./launchers.js";
 import { launcherFor } from "./launchers.js";
+import { addOwnTimes } from "./own-times.js";
+import { type Preload, unixTimeOn } from "./preload.js";
 import { agentEnvironment } from "./process.js";
 
 export interface RecordingOptions {
@@ -51,6 +53,7 @@ export class Recording implements Launch {
   private readonly gateway: Gateway;
   private readonly texts = new Map<RecordedConversation, TranscriptBuilder>();
   private activity = new Activity(this.clock, REQUEST_TIMEOUT_MS);
+  private preload: Preload | undefined;
   private timeoutMs: number | undefined;
   private watchdog: NodeJS.Timeout | undefined;
 
@@ -134,8 +137,9 @@ export class Recording implements Launch {
     return (http) => this.gateway.handle(http);
   }
 
-  begin(): Handler {
+  begin(preload?: Preload): Handler {
     const { timeoutMs } = this;
+    this.preload = preload;
     this.startUpConversations = this.activity.latest.length;
     this.activity = new Activity(this.clock, REQUEST_TIMEOUT_MS);
     if (timeoutMs) this.watchdog = this.activity.watch(timeoutMs, this.stop);
@@ -148,6 +152,8 @@ export class Recording implements Launch {
     if (isServer)
       await this.activity.settled(() => true, this.timeoutMs ?? done, this.timeoutMs ?? unfinished, this.stop.signal);
     await whenAllKnown(this.backend);
+    addOwnTimes(this.gateway.trial, this.preload?.read() ?? [], unixTimeOn(this.clock));
+    for (const notice of this.preload?.notices() ?? []) this.options.notify(notice);
     return true;
   }
 

@@ -54,6 +54,10 @@ export class ResultCheck {
     this.departures = new Departures(scenario);
   }
 
+  get hasAloneRun(): boolean {
+    return this.comparison.hasAloneRun;
+  }
+
   /** Gives a trial's trace with what its results show. It makes further runs only if it has a difference to explain. */
   async check(trace: Trace, results: SentResults, runAgain: RunAgain): Promise<Trace> {
     const own = [...results.values()].filter(({ isOwn }) => isOwn);
@@ -99,6 +103,9 @@ export class ResultCheck {
     if (!comparison.hasAloneRun) {
       comparison.addAlone(await run("alone"));
       if (!comparison.differs(results) || this.failsAnyhow(results)) return [];
+      // Most differences are ids and times, which a second alone run shows to vary.
+      comparison.addAlone(await run("alone"));
+      if (!comparison.differs(results)) return [];
       // The first run may have met a cold cache or fresh data, so only a run between alone runs is evidence.
       together = await run("together");
     }

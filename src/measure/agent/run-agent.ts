@@ -11,7 +11,6 @@ import { MockBackend } from "../../gateway/mock-backend.js";
 import { ProxyBackend } from "../../gateway/proxy-backend.js";
 import type { GatewayServer } from "../../gateway/server.js";
 import { Upstream } from "../../gateway/upstream.js";
-import type { Pacing } from "../../mock/pacing.js";
 import type { Exchange } from "../../observe/recorder.js";
 import type { Setup } from "../../scenario/setup.js";
 import { hasFaults, type ModelRequest, type Trace } from "../../trace/trace.js";
@@ -23,6 +22,8 @@ import { type AgentStop, endTrial, stopAgent } from "./failure.js";
 import { Fit } from "./fit.js";
 import type { AgentCommand, Launch, Launcher } from "./launchers.js";
 import { BASE_TIMEOUT_MS, longMockResponseMs, longToolsMs, requestLimits } from "./limits.js";
+import { addOwnTimes } from "./own-times.js";
+import { type Preload, unixTimeOn } from "./preload.js";
 import { agentEnvironment, resetData } from "./process.js";
 import { quietMsBeforeSkip, SkippingClock } from "./skipping.js";
 import type { ToolSources } from "./tool-sources.js";
@@ -40,8 +41,10 @@ export interface RunSettings {
   sources: ToolSources;
   /** If this is set, requests go to the live model. */
   budget?: TrialBudget;
-  /** For a serial run. */
-  pacing?: Pacing;
+  /** For a serial run, in which the mock asks for one call at a time. */
+  isAlone?: boolean;
+  /** Whether the preload holds every call, and not only those of a batch. */
+  holdsAll?: boolean;
   /** Whether abreast skips its own waits, where it can. */
   skips: boolean;
 }
@@ -62,13 +65,15 @@ const SERVER_QUIET_MS = { done: 100, unfinished: 5_000 };
 /** One run of an agent, against the mock or through the proxy. */
 class AgentTrial implements Launch {
   readonly stop = new AbortController();
-  private readonly clock: Clock & Partial<Pick<SkippingClock, "noteEvent" | "skippedMs">>;
+  private readonly clock: Clock & Partial<Pick<SkippingClock, "noteEvent" | "skippedMs" | "timeAt">>;
+  private readonly onRealClock: (unixMs: number) => number;
   private readonly backend: Backend;
   private readonly gateway: Gateway;
   private readonly exceededLimit: ReturnType<typeof requestLimits>;
   private readonly fit: Fit;
   private readonly results = new ResultCollector();
   private activity: Activity;
+  private preload: Preload | undefined;
   private watchdog: NodeJS.Timeout | undefined;
   private stoppedBy: unknown;
 
@@ -79,12 +84,17 @@ class AgentTrial implements Launch {
   ) {
     const { header, prices, secrets, stalls } = context;
     const { onStopped, stop } = this;
-    const { setup, trial, sources, budget, pacing, skips } = settings;
+    const { setup, trial, sources, budget, isAlone = false, skips } = settings;
     const { scenario } = setup;
-    const neededQuietMs = (): number => quietMsBeforeSkip(this.latestRequests(), this.clock.now(), sources);
+    const neededQuietMs = (): number =>
+      quietMsBeforeSkip(this.latestRequests(), this.clock.now(), sources, {
+        isRecorded: Boolean(scenario.recorded),
+        sightings: this.preload?.read() ?? [],
+      });
     const real = options.clock ?? new RealClock(stop.signal);
     const clock = skips ? new SkippingClock(real, neededQuietMs, stop.signal) : real;
     this.clock = clock;
+    this.onRealClock = unixTimeOn(real);
     this.activity = new Activity(clock, 0);
     this.fit = new Fit(scenario, context);
     const draws = { seed: header.seed, trial };
@@ -97,7 +107,7 @@ class AgentTrial implements Launch {
       ? new ProxyBackend({ clock, budget, secrets, stalls, upstream, onStopped })
       : new MockBackend(scenario, clock, {
           ...draws,
-          pacing,
+          isAlone,
           onMismatch,
           onUnanswered: (endpoint) => this.fit.unanswered.add(endpoint),
         });
@@ -108,7 +118,7 @@ class AgentTrial implements Launch {
       onList: this.onList,
       onRequest: (each) => this.onRequest(each),
     });
-    this.exceededLimit = requestLimits(scenario, pacing !== undefined);
+    this.exceededLimit = requestLimits(scenario, isAlone);
   }
 
   environment(gateway: GatewayServer): NodeJS.ProcessEnv {
@@ -129,15 +139,19 @@ class AgentTrial implements Launch {
     return (http) => gateway.handle(http);
   }
 
-  begin(): Handler {
-    const { setup, budget } = this.settings;
+  begin(preload?: Preload): Handler {
+    const { setup, budget, skips } = this.settings;
     const { scenario } = setup;
     const { timeoutMs = BASE_TIMEOUT_MS + longToolsMs(scenario) } = this.options;
     this.activity = new Activity(this.clock, 2 * (budget ? REQUEST_TIMEOUT_MS : longMockResponseMs(scenario)));
     this.watchdog = this.activity.watch(timeoutMs, this.stop);
-    return (http) => {
+    this.preload = preload;
+    if (skips) preload?.onReport(() => this.clock.noteEvent?.(), this.stop.signal);
+    return async (http) => {
       this.clock.noteEvent?.();
-      return this.gateway.handle(http);
+      const response = await this.gateway.handle(http);
+      if (!this.stop.signal.aborted) this.preload?.setHolding(this.needsHolds());
+      return response;
     };
   }
 
@@ -149,12 +163,16 @@ class AgentTrial implements Launch {
     const isFinished =
       !isServer || (await this.activity.settled(isDone, SERVER_QUIET_MS.done, giveUpMs, this.stop.signal));
     await whenAllKnown(this.backend);
+    const { preload, clock, onRealClock } = this;
+    this.preload = undefined;
+    addOwnTimes(this.gateway.trial, preload?.read() ?? [], (ms) => clock.timeAt?.(onRealClock(ms)) ?? onRealClock(ms));
+    for (const notice of preload?.notices() ?? []) this.context.notify(notice);
     return isFinished;
   }
 
   async run(): Promise<AgentRun> {
     const { context, stop } = this;
-    const { pacing, sources } = this.settings;
+    const { isAlone = false, sources } = this.settings;
     const { signal } = context;
     signal.throwIfAborted();
     using _ = addAbortListener(signal, () => this.onStopped(signal.reason));
@@ -165,9 +183,9 @@ class AgentTrial implements Launch {
       const exit = await this.options.launcher.run(this);
       if (this.stoppedBy) throw this.stoppedBy;
       const stopReason = stop.signal.reason as AgentStop | undefined;
-      const trace = endTrial(this.gateway.trial.build(), pacing !== undefined, exit.failedWith, stopReason);
+      const trace = endTrial(this.gateway.trial.build(), isAlone, exit.failedWith, stopReason);
       // A serial run is abreast's own idea, so whatever goes wrong only there says nothing about the agent.
-      if (!pacing) {
+      if (!isAlone) {
         if (trace.failure && !this.fit.mismatch) notifyOfStderr(exit.stderr, context);
         this.fit.check(trace, this.activity.latest);
       }
@@ -193,6 +211,13 @@ class AgentTrial implements Launch {
   private readonly onList = (): void => {
     this.settings.sources.hasListed = true;
   };
+
+  /** The gateway holds the tools that it serves. A live model's calls are not known before they are sent. */
+  private needsHolds(): boolean {
+    const { sources, budget, holdsAll } = this.settings;
+    if (sources.hasListed && !sources.hasOwnTools) return false;
+    return Boolean(budget || holdsAll) || this.latestRequests().some(({ calls }) => calls.length > 1);
+  }
 
   private latestRequests(): ModelRequest[] {
     return this.activity.latest.map(({ traced }) => traced);

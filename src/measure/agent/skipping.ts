@@ -1,4 +1,5 @@
 import { type Clock, roundMs, Timers } from "../../base/clock.js";
+import type { Sighting } from "../../preload/protocol.js";
 import { conflicts } from "../../schedule/schedule.js";
 import { hasFailed, isRunning, type ModelRequest, type ToolCall } from "../../trace/trace.js";
 import type { ToolSources } from "./tool-sources.js";
@@ -31,11 +32,24 @@ function quietMsFor({ calls, endMs }: ModelRequest, nowMs: number, served: Reado
   return first && isHeldBack(first) && owed.every(({ name }) => served.has(name)) ? LONG_QUIET_MS : NEVER;
 }
 
+/** Whether the app is in tools, and each of them only waits for its sub-agent. */
+function waitsForSubAgents(sightings: Sighting[]): boolean {
+  const running = sightings.filter(({ enteredMs, endMs, isHandedOver }) => enteredMs && !endMs && !isHandedOver);
+  return running.length > 0 && running.every(({ asksModel }) => asksModel);
+}
+
 /** How long a run must have been quiet before a skip. `latest` has the last request of each of its conversations. */
-export function quietMsBeforeSkip(latest: ModelRequest[], nowMs: number, sources: ToolSources): number {
+export function quietMsBeforeSkip(
+  latest: ModelRequest[],
+  nowMs: number,
+  sources: ToolSources,
+  { isRecorded = false, sightings = [] as Sighting[] } = {},
+): number {
   for (const request of latest) sources.learn(request);
-  // Another conversation can begin at any moment.
-  const leastMs = sources.hasSeveralConversations ? LONG_QUIET_MS : MIN_QUIET_MS;
+  // Another conversation can begin at any moment. A recording has too many waits to allow as long for that.
+  const besideOthersMs = isRecorded ? 2 * MIN_QUIET_MS : LONG_QUIET_MS;
+  const leastMs = sources.hasSeveralConversations ? besideOthersMs : MIN_QUIET_MS;
+  if (!sources.served.size && waitsForSubAgents(sightings)) return leastMs;
   return Math.max(leastMs, ...latest.map((request) => quietMsFor(request, nowMs, sources.served)));
 }
 
@@ -75,6 +89,13 @@ export class SkippingClock implements Clock {
     for (let index = this.skips.length - 1; (this.skips[index]?.toMs ?? ms) > ms; index--)
       sinceMs -= this.skips[index]?.ms ?? 0;
     return sinceMs;
+  }
+
+  /** What this clock showed when the other showed `realMs`. */
+  timeAt(realMs: number): number {
+    let ms = realMs;
+    for (const skip of this.skips) if (ms >= skip.toMs - skip.ms) ms += skip.ms;
+    return ms;
   }
 
   sleepUntil(ms: number, signal?: AbortSignal): Promise<void> {

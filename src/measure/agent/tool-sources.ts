@@ -5,7 +5,7 @@ import { getOrAdd } from "../../base/lists.js";
 import type { Scenario, Tool } from "../../scenario/schema.js";
 import { scriptsOf } from "../../scenario/scripts.js";
 import { offeredTools } from "../../scenario/tool-names.js";
-import { hasFailed, type ModelRequest } from "../../trace/trace.js";
+import { hasFailed, isServed, type ModelRequest } from "../../trace/trace.js";
 
 /** The mock asks only for the listed calls. */
 function askableWrites(scenario: Scenario, isLive: boolean): Map<string, Tool> {
@@ -26,9 +26,9 @@ export class ToolSources {
 
   learn({ conversation, calls, stop }: ModelRequest): void {
     this.hasSeveralConversations ||= conversation > 0;
-    for (const { name, startMs } of calls) if (startMs !== null) this.served.add(name);
+    for (const { name } of calls.filter(isServed)) this.served.add(name);
     // A loop may answer calls without running them, if they were cut off or came after a failure.
-    if (stop !== "tool_use" || calls.some((call) => call.startMs !== null && hasFailed(call))) return;
+    if (stop !== "tool_use" || calls.some((call) => isServed(call) && hasFailed(call))) return;
     this.hasOwnTools ||= calls.some(
       ({ name, expected, isFinal, sentBack }) =>
         expected !== null && !isFinal && sentBack === "result" && !this.served.has(name),

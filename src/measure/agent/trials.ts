@@ -1,26 +1,22 @@
 import { getOrAdd } from "../../base/lists.js";
 import type { Budget, TrialBudget } from "../../budget/budget.js";
-import { ONE_AT_A_TIME, type Pacing } from "../../mock/pacing.js";
 import { type Setup, usesRealTools } from "../../scenario/setup.js";
 import type { Traces } from "../../trace/run.js";
 import { type ArmKind, REFERENCE } from "../../trace/strategies.js";
-import { hasFaults, type Trace } from "../../trace/trace.js";
+import { hasFaults, isTimed, type Trace } from "../../trace/trace.js";
 import { type RunContext, type RunTrial, Streaks } from "../trials.js";
 import { signOfRateLimit, signOfTimeout, slowestTrial } from "./control.js";
 import { longMockResponseMs, longToolsMs } from "./limits.js";
 import { ResultCheck, type RunAgain } from "./result-check.js";
-import { type AgentOptions, type AgentRun, runAgent } from "./run-agent.js";
+import { type AgentOptions, type AgentRun, type RunSettings, runAgent } from "./run-agent.js";
 import { ToolSources } from "./tool-sources.js";
 
 /** Waits that add up to less than this are not worth skipping. */
 const MIN_WAITING_MS = 1500;
 
-const OWN_TOOLS =
-  "the agent runs tools of its own, so a trial cannot be repeated as a check. To skip its waits for the model unchecked, add --clock virtual";
-
 /** Makes the runs of one set-up: first the control run, and then runs that skip their waits, for as long as that is safe. */
 class AgentRunner {
-  private control: Promise<AgentRun & { trial: number }> | undefined;
+  private control: Promise<AgentRun & { trial?: number }> | undefined;
   private whyRealTime: string | undefined;
 
   /** `firstTrials` are those that are sure to run if all goes well. */
@@ -32,55 +28,61 @@ class AgentRunner {
     private readonly firstTrials: number[],
   ) {}
 
-  /** With a `pacing`, it is a serial run. */
-  async run(trial: number, budget: TrialBudget | undefined, pacing?: Pacing): Promise<AgentRun> {
+  async run(trial: number, budget: TrialBudget | undefined, isAlone = false): Promise<AgentRun> {
     const { context, options, setup, sources } = this;
     const start = (skips: boolean, number = trial): Promise<AgentRun> =>
-      runAgent(context, options, { setup, trial: number, sources, budget, pacing, skips });
+      runAgent(context, options, { setup, trial: number, sources, budget, isAlone, skips });
     if (context.header.skipping === "unguarded") return start(true);
-    if (!pacing && this.isWorthSkipping()) this.control ??= this.runControl(trial, (number) => start(false, number));
+    if (!isAlone && this.isWorthSkipping()) this.control ??= this.runControl(trial, (number) => start(false, number));
     const control = await this.control;
-    if (!pacing && control?.trial === trial) return control;
+    if (!isAlone && control?.trial === trial) {
+      // A trial that is run again needs a run of its own.
+      control.trial = undefined;
+      return control;
+    }
     if (control && !this.whyRealTime) {
       const quick = await start(true);
-      if (!pacing) this.noteSigns(trial, quick.trace);
-      // A fault in the messages is real whatever the clock did, and a run that may have written is never repeated.
-      const sign = !hasFaults(quick.trace) && !sources.hasOwnTools && signOfRateLimit(quick.trace, control.trace);
-      if (!sign) return quick;
+      if (!isAlone) this.noteSigns(trial, quick.trace);
+      // A fault in the messages is real whatever the clock did.
+      const sign = !hasFaults(quick.trace) && signOfRateLimit(quick.trace, control.trace);
+      if (!sign) return { ...quick, trace: { ...quick.trace, hasControlRun: true } };
       this.whyRealTime = `in trial ${trial} the agent ${sign}`;
     }
     const run = await start(false);
     const { whyRealTime } = this;
-    return whyRealTime && !pacing ? { ...run, trace: { ...run.trace, whyRealTime } } : run;
+    return whyRealTime && !isAlone ? { ...run, trace: { ...run.trace, whyRealTime } } : run;
   }
 
   /** A run that is made only for its results, and so needs no real waits. */
-  runForResults(trial: number, pacing?: Pacing): Promise<AgentRun> {
+  runForResults(
+    trial: number,
+    { isAlone, holdsAll }: Pick<RunSettings, "isAlone" | "holdsAll"> = {},
+  ): Promise<AgentRun> {
     const { context, options, setup, sources } = this;
-    return runAgent(context, options, { setup, trial, sources, pacing, skips: Boolean(context.header.skipping) });
+    const skips = Boolean(context.header.skipping);
+    return runAgent(context, options, { setup, trial, sources, isAlone, holdsAll, skips });
   }
 
   private isWorthSkipping(): boolean {
     const { scenario } = this.setup;
-    if (!this.context.header.skipping || this.options.server || scenario.recorded || usesRealTools(this.setup))
-      return false;
-    return longMockResponseMs(scenario) + longToolsMs(scenario) / 2 >= MIN_WAITING_MS;
+    if (!this.context.header.skipping || usesRealTools(this.setup)) return false;
+    return scenario.recorded || longMockResponseMs(scenario) + longToolsMs(scenario) / 2 >= MIN_WAITING_MS;
   }
 
   private async runControl(
     first: number,
     start: (trial: number) => Promise<AgentRun>,
-  ): Promise<AgentRun & { trial: number }> {
+  ): Promise<AgentRun & { trial?: number }> {
     const trial = slowestTrial(this.setup.scenario, this.context.header.seed, this.firstTrials) ?? first;
     const run = await start(trial);
     this.noteSigns(trial, run.trace);
-    return { ...run, trial };
+    // An app's own tools take no time from the draws of a trial, and its gate may end before that trial.
+    return { ...run, trial: this.sources.served.size ? trial : first };
   }
 
   private noteSigns(trial: number, trace: Trace): void {
     const sign = !hasFaults(trace) && signOfTimeout(trace);
-    if (this.sources.hasOwnTools) this.whyRealTime ??= OWN_TOOLS;
-    else if (sign) this.whyRealTime ??= `in trial ${trial} the agent ${sign}`;
+    if (sign) this.whyRealTime ??= `in trial ${trial} the agent ${sign}`;
   }
 }
 
@@ -88,8 +90,8 @@ class AgentRunner {
 export interface SerialRunPlanner {
   complete(
     ordinary: Trace,
-    run: (pacing: Pacing) => Promise<Trace>,
-    needs: { needsWholeRun: boolean; canTime: boolean },
+    run: (kind: "alone" | "together") => Promise<Trace>,
+    needs: { needsRow: boolean; canTime: boolean },
   ): Promise<Traces>;
 }
 
@@ -117,20 +119,29 @@ export function agentTrials(context: RunContext, options: AgentTrialOptions, bud
 
   const runTrial = async (setup: Setup, trial: number, armKinds: ArmKind[], trialBudget?: TrialBudget) => {
     const runner = getOrAdd(runners, setup, () => newRunner(setup));
-    /** The first alone run of a trial also times the tools. */
+    /** The first alone run of a trial serves both for its results and for its times. */
     let aloneRun: AgentRun | undefined;
-    const runPaced = async (pacing: Pacing): Promise<Trace> =>
-      ((pacing === ONE_AT_A_TIME && aloneRun) || (await runner.run(trial, trialBudget, pacing))).trace;
-    if (!armKinds.includes("agent")) return { [REFERENCE]: await runPaced(ONE_AT_A_TIME) };
+    const runForTimes = async (kind: "alone" | "together"): Promise<Trace> => {
+      const run = (kind === "alone" && aloneRun) || (await runner.run(trial, trialBudget, kind === "alone"));
+      aloneRun = undefined;
+      return run.trace;
+    };
+    if (!armKinds.includes("agent")) return { [REFERENCE]: await runForTimes("alone") };
     const { trace, results, wouldFailAgain } = await runner.run(trial, trialBudget);
     const canRunAlone = context.header.runners.includes(REFERENCE);
+    const check = getOrAdd(resultChecks, setup, () => newResultCheck(setup));
     const runAgain: RunAgain = async (kind) => {
       if (kind === "together") return (await runner.runForResults(trial)).results;
-      if (aloneRun) return (await runner.runForResults(trial, ONE_AT_A_TIME)).results;
-      aloneRun = await runner.run(trial, trialBudget, ONE_AT_A_TIME);
+      // A difference that the holds make, as in a time that a result quotes, must show in an alone run too.
+      if (aloneRun || check.hasAloneRun)
+        return (await runner.runForResults(trial, { isAlone: true, holdsAll: true })).results;
+      const needsTimes =
+        armKinds.includes(REFERENCE) || trace.requests.some(({ calls }) => calls.length > 1 && !calls.every(isTimed));
+      aloneRun = await (needsTimes
+        ? runner.run(trial, trialBudget, true)
+        : runner.runForResults(trial, { isAlone: true }));
       return aloneRun.results;
     };
-    const check = getOrAdd(resultChecks, setup, () => newResultCheck(setup));
     const agent = canRunAlone && !wouldFailAgain ? await check.check(trace, results, runAgain) : trace;
     if (check.usedUp) context.halt(setup, check.usedUp.reason);
     if (!agent.failure) hasWorked.add(setup);
@@ -142,9 +153,9 @@ export function agentTrials(context: RunContext, options: AgentTrialOptions, bud
     if (isBroken && (isStreakTooLong || failure.kind === "rejected" || (wouldFailAgain && !hasWorked.has(setup))))
       context.halt(setup, failure.message);
     const canTime = canRunAlone && !agent.failure && !hasFaults(agent) && !check.usedUp;
-    const needsWholeRun = armKinds.includes(REFERENCE) && !isBroken && !wouldFailAgain;
+    const needsRow = armKinds.includes(REFERENCE) && !isBroken && !wouldFailAgain;
     const runs = getOrAdd(serialRuns, setup, () => options.serialRunsFor(setup));
-    return runs.complete(agent, runPaced, { needsWholeRun, canTime });
+    return runs.complete(agent, runForTimes, { needsRow, canTime });
   };
 
   if (!budget) return runTrial;

@@ -14,7 +14,7 @@ import { answerFetch } from "../../gateway/backend.js";
 import { Gateway } from "../../gateway/gateway.js";
 import { MockBackend, type MockOptions } from "../../gateway/mock-backend.js";
 import { decide } from "../../mock/model.js";
-import { type Draws, ONE_AT_A_TIME, type Pacing, pacingInTrial, stageTimes } from "../../mock/pacing.js";
+import { type Draws, isAloneInTrial, stageTimes } from "../../mock/pacing.js";
 import { advance, positionIn } from "../../mock/position.js";
 import { scriptOf } from "../../scenario/scripts.js";
 import type { Setup } from "../../scenario/setup.js";
@@ -64,7 +64,7 @@ export function sdkModel(setup: Setup, options: ExchangeOptions): Model {
  * The mock keeps its position and its count of tokens, and reads only the latest response and results. Those still pass
  * through the API's own format, which decides their ids and how their tokens count.
  */
-export function directMock(setup: Setup, prices: PriceList): (pacing?: Pacing) => (turn: NextTurn) => TimedReply {
+export function directMock(setup: Setup, prices: PriceList): (isAlone?: boolean) => (turn: NextTurn) => TimedReply {
   const { scenario, api } = setup;
   const { client, reader, mock } = WIRES[api];
   const outline = { ...scenario, system: undefined, prompt: "Go.", tools: scenario.tools.slice(0, 1) };
@@ -81,7 +81,7 @@ export function directMock(setup: Setup, prices: PriceList): (pacing?: Pacing) =
   };
   const openings = new Map<string, ReturnType<typeof openingFor>>();
 
-  return (pacing) => {
+  return (isAlone) => {
     const position = positionIn(scriptOf(scenario), { turns: [] });
     const history: Turn[] = [];
     const sent: AnyJson[] = [];
@@ -105,7 +105,11 @@ export function directMock(setup: Setup, prices: PriceList): (pacing?: Pacing) =
       const added = latest.request.turns.slice(opening.turns);
       history.push(...added);
       input.add(added);
-      const decision = decide(advance(position, added), opening.request, { number: position.responses, pacing, input });
+      const decision = decide(advance(position, added), opening.request, {
+        number: position.responses,
+        isAlone,
+        input,
+      });
       const overflow = overflowRejection(opening.request, decision.usage.inputTokens);
       if (overflow) return rejectedReply(`${overflow.status} ${overflow.message}`);
       decision.thinking = opening.thinking;
@@ -132,18 +136,18 @@ function failuresIn({ results }: NextTurn): string {
 }
 
 /** Starts a conversation whose replies take no time. */
-type InstantMock = (pacing: Pacing | undefined) => Promise<(turn: NextTurn) => TimedReply | Promise<TimedReply>>;
+type InstantMock = (isAlone: boolean) => Promise<(turn: NextTurn) => TimedReply | Promise<TimedReply>>;
 
 /** A small scenario goes through the SDK, unless its tools fail at random and so lead to many conversations. */
 function instantMock(setup: Setup, prices: PriceList): InstantMock {
   const { tools, calls } = setup.scenario;
   if (Math.max(tools.length, calls.length) > MAX_CALLS_THROUGH_SDK || tools.some(({ fails }) => fails)) {
     const start = directMock(setup, prices);
-    return async (pacing) => start(pacing);
+    return async (isAlone) => start(isAlone);
   }
   const clock = new VirtualClock();
-  return async (pacing) => {
-    const send = await connectToMock(setup, clock, { seed: 0, isInstant: true, pacing });
+  return async (isAlone) => {
+    const send = await connectToMock(setup, clock, { seed: 0, isInstant: true, isAlone });
     return sdkModel(setup, { send, prices, clock });
   };
 }
@@ -152,14 +156,14 @@ function instantMock(setup: Setup, prices: PriceList): InstantMock {
  * The fast path, for the virtual clock. The mock's reply depends only on which calls failed. So each distinct reply is
  * made once, and is played again with each trial's own latencies.
  */
-export function cachedMock(setup: Setup, prices: PriceList): (clock: Clock, draws: Draws, pacing?: Pacing) => Model {
+export function cachedMock(setup: Setup, prices: PriceList): (clock: Clock, draws: Draws, isAlone?: boolean) => Model {
   const { scenario } = setup;
   const start = instantMock({ ...setup, scenario: { ...scenario, mock: undefined } }, prices);
   const root: Branches = new Map();
   let cacheSize = 0;
 
   return (clock, draws, given) => {
-    const pacing = pacingInTrial(scenario, draws, given);
+    const isAlone = isAloneInTrial(scenario, draws, given);
     /** The turns that the cache answered, on which the mock must catch up before it can give a new reply. */
     const unseen: NextTurn[] = [];
     let mock: Awaited<ReturnType<InstantMock>> | undefined;
@@ -167,11 +171,11 @@ export function cachedMock(setup: Setup, prices: PriceList): (clock: Clock, draw
     let round = -1;
     return async (turn, onCall) => {
       round++;
-      const key = round ? failuresIn(turn) : `${turn.parallelOff} ${!pacing}`;
+      const key = round ? failuresIn(turn) : `${turn.parallelOff} ${!isAlone}`;
       let branch = branches.get(key);
       if (branch) unseen.push(turn);
       else {
-        mock ??= await start(pacing);
+        mock ??= await start(isAlone);
         for (const earlier of unseen.splice(0)) await mock(earlier);
         branch = { reply: await mock(turn), next: new Map() };
         cacheSize += 1 + branch.reply.calls.length;
@@ -201,10 +205,9 @@ export function mockTrials(
     const cached = usesCache && getOrAdd(mocks, setup, () => cachedMock(setup, prices));
     const draws = { seed: header.seed, trial };
     return converseEach(context, setup, trial, armKinds, async (clock, strategy) => {
-      const isPaced = ARM_KINDS[strategy].prompting === "one-call" && lacksParallelSwitch(setup);
-      const pacing = isPaced ? ONE_AT_A_TIME : undefined;
-      if (cached) return cached(clock, draws, pacing);
-      const send = await connectToMock(setup, clock, { ...draws, pacing });
+      const isAlone = ARM_KINDS[strategy].prompting === "one-call" && lacksParallelSwitch(setup);
+      if (cached) return cached(clock, draws, isAlone);
+      const send = await connectToMock(setup, clock, { ...draws, isAlone });
       return sdkModel(setup, { send, prices, clock });
     });
   };

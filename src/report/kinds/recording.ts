@@ -42,14 +42,15 @@ function overlapSentence({ overlaps }: RecordingFacts): string {
 }
 
 function togetherBlocks({ recording, conversationCount, batchSizes }: RecordingSummary): Block[] {
-  const { count, longest } = recording.batches;
+  const { count, seen, longest } = recording.batches;
   const items = longest.slice(0, LISTED_BATCHES).map((batch) => ({
     label: `${formatMs(batch.ms)} in conversation ${batch.conversation}`,
     tone: "strong" as const,
-    text: waitedFor(batch),
+    text: batch.ran ? `${waitedFor(batch)}. ${batch.ran}` : waitedFor(batch),
   }));
+  const unseen = `The tools of ${seen ? formatCount(count - seen) : count > 1 ? "these" : "it"} were not seen, so whether they overlapped is unknown. For a loop of your own in JavaScript, wrap them in observeTools from "abreast/tools". `;
   const batches = count
-    ? `The app waited for ${plural(count, "batch", "batches")} of calls. A recording cannot show whether the tools of a batch overlapped; "abreast gate" measures that. ${count > LISTED_BATCHES ? `The ${LISTED_BATCHES} longest waits` : count > 1 ? "The waits" : "The wait"}:`
+    ? `The app waited for ${plural(count, "batch", "batches")} of calls. ${seen < count ? unseen : ""}${count > LISTED_BATCHES ? `The ${LISTED_BATCHES} longest waits` : count > 1 ? "The waits" : "The wait"}:`
     : batchSizes.some(({ size }) => size > 1)
       ? "The model asked for batches of calls, but the wait for them is unknown."
       : "No response had more than one call.";

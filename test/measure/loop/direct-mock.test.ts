@@ -6,7 +6,6 @@ import { documentOf } from "../../../src/base/document.js";
 import { run } from "../../../src/index.js";
 import { runLoop } from "../../../src/measure/loop/loop.js";
 import { cachedMock, connectToMock, directMock, sdkModel } from "../../../src/measure/loop/mock.js";
-import { ONE_AT_A_TIME } from "../../../src/mock/pacing.js";
 import { checkScenario } from "../../../src/scenario/check.js";
 
 const MODELS = {
@@ -61,18 +60,18 @@ const setupOf = (data, api) => ({ scenario: checkScenario(documentOf(data, "test
 
 it.each(Object.entries(MODELS))("gives the SDK's replies without resending the history, on %s", async (api, models) => {
   let compared = 0;
-  const pacings = fc.constantFrom(undefined, ONE_AT_A_TIME);
+  const alone = fc.boolean();
   const strategies = fc.constantFrom("serial", "parallel");
   const property = fc.asyncProperty(
     scenarios,
     fc.constantFrom(...models),
     strategies,
-    pacings,
-    async (data, name, strategy, pacing) => {
+    alone,
+    async (data, name, strategy, isAlone) => {
       const setup = setupOf({ ...data, model: name }, api);
       const clock = new VirtualClock();
-      const send = await connectToMock(setup, clock, { seed: 0, isInstant: true, pacing });
-      const [sdk, direct] = [sdkModel(setup, { send, prices, clock }), directMock(setup, prices)(pacing)];
+      const send = await connectToMock(setup, clock, { seed: 0, isInstant: true, isAlone });
+      const [sdk, direct] = [sdkModel(setup, { send, prices, clock }), directMock(setup, prices)(isAlone)];
       const model = async (turn) => {
         const reply = await sdk(turn);
         // Each SDK words a rejection in its own way.
