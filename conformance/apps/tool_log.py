@@ -16,7 +16,7 @@ async def work(agent: str, tool: str, effect: str, ms: int, *, ok: bool = True) 
     async with lock if WORK == f"{effect} lock" else nullcontext():
         start = time.monotonic() * 1000
         if WORK == "blocking":
-            time.sleep(seconds)
+            time.sleep(seconds)  # noqa: ASYNC251
         else:
             await asyncio.sleep(seconds)
         end = time.monotonic() * 1000

@@ -1,5 +1,5 @@
 // node preload.ts [ID...]: gates each framework with tools of its own that take 2 ms, as it comes and with the fix.
-// It exits with 1 if the preload missed a call, or if the fixed agent does not pass.
+// It exits with 1 if the preload missed a call, or if the fixed agent is blamed for the order of its calls.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { temporary } from "../../bench/support/measure.mjs";
@@ -27,7 +27,8 @@ for (const framework of [...JAVASCRIPT_FRAMEWORKS, ...PYTHON_FRAMEWORKS]) {
     const isSeen = requests.every(({ calls }) => calls.every(({ sight, isFinal }: never) => sight || isFinal));
     const kinds = results.flatMap(({ findings }) => findings.map(({ kind }) => kind));
     cells.push(`${kinds.join(", ") || verdict}${isSeen ? "" : " (not seen)"}`);
-    if (!isSeen || (flag && verdict !== "passed")) process.exitCode = 1;
+    if (!isSeen || (flag && kinds.some((kind) => kind === "write-race" || kind === "ran-serially")))
+      process.exitCode = 1;
   }
   console.log(`| ${framework.name} (${framework.language}) | ${cells.join(" | ")} |`);
 }

@@ -8,7 +8,7 @@ import sys
 
 _here = os.path.dirname(os.path.abspath(__file__))
 try:
-    if sys.version_info >= (3, 10) and "ABREAST_PRELOAD" in os.environ:  # noqa: UP036
+    if sys.version_info >= (3, 10) and "ABREAST_PRELOAD" in os.environ:
         __import__("_abreast_preload")
 except Exception:
     # The app must run anyway. Calls that are not seen are never passed.

@@ -1,5 +1,5 @@
 import type { Call, ToolResult } from "../api/wire.js";
-import { RealClock } from "../base/clock.js";
+import type { Clock } from "../base/clock.js";
 import { textOrJson } from "../base/json.js";
 import type { Effect, ToolFunction } from "../scenario/schema.js";
 import { Batch, checkedLimit, type RunnableCall, unknownTool } from "./batch.js";
@@ -27,6 +27,16 @@ export interface ExecuteOptions {
   maxConcurrency?: number;
 }
 
+/** This runs in users' apps, which may not have Node's modules. A longer timer would fire at once. */
+const TIMERS: Clock = {
+  now: () => performance.now(),
+  sleepUntil: (ms, signal) =>
+    new Promise((wake) => {
+      const timer = setTimeout(wake, Math.min(ms - performance.now(), 2 ** 31 - 1));
+      signal?.addEventListener("abort", () => clearTimeout(timer));
+    }),
+};
+
 /**
  * Runs the calls of one model response: reads together, writes alone and in order. It returns one result for each call,
  * in call order, even if tools throw. After a failed write, the calls that waited for it get the result "Not executed".
@@ -49,7 +59,7 @@ export async function executeCalls(
       run: async (signal) => ({ outcome: "ok", content: textOrJson(await watched(() => tool.run(input, { signal }))) }),
     };
   };
-  const batch = new Batch(new RealClock(), checkedLimit(maxConcurrency));
+  const batch = new Batch(TIMERS, checkedLimit(maxConcurrency));
   // The response has ended, so no read needs to take a slot ahead of a write.
   batch.release();
   for (const call of calls) batch.add(runnableOf(call));

@@ -87,7 +87,7 @@ describe("an app against the mock", () => {
 
   it("is told that some clients cannot be redirected, if it fails without a request", async () => {
     const { said } = await withApp("process.exit(1)", ON_MOCK);
-    expect(said).toMatch(/sent abreast no model request.*call the real API.*@ai-sdk\/google.*go-openai/);
+    expect(said).toMatch(/sent abreast no model request.*go-openai.*call the real API/);
   });
 });
 

@@ -18,7 +18,7 @@ async def work(effect):
         if WAIT == "timer":
             await asyncio.sleep(0.002)
         elif WAIT == "blocking":
-            time.sleep(0.002)
+            time.sleep(0.002)  # noqa: ASYNC251
         elif WAIT == "thread":
             await asyncio.to_thread(lambda: sqlite3.connect(":memory:").execute("SELECT 1"))
         elif WAIT == "child":
@@ -70,7 +70,7 @@ async def main():
     messages = [{"role": "user", "content": "Go."}]
     while True:
         body = {"model": "claude-sonnet-5", "max_tokens": 1024, "tools": definitions, "messages": messages}
-        reply = urlopen(Request(url, json.dumps(body).encode(), {"anthropic-version": "2023-06-01"}))
+        reply = urlopen(Request(url, json.dumps(body).encode(), {"anthropic-version": "2023-06-01"}))  # noqa: ASYNC210
         content = json.load(reply)["content"]
         calls = [block for block in content if block["type"] == "tool_use"]
         if not calls:

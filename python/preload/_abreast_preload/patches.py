@@ -47,7 +47,12 @@ class _Finder:
         # The loader of a source file is that module's alone.
         if spec and getattr(spec.loader, "name", None) == name:
             load = spec.loader.exec_module
-            spec.loader.exec_module = lambda module: (load(module), self.patch(name, module))
+
+            def load_and_patch(module: Any) -> None:
+                load(module)
+                self.patch(name, module)
+
+            spec.loader.exec_module = load_and_patch
         return spec
 
     def patch(self, name: str, module: Any) -> None:

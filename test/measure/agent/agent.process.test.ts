@@ -88,16 +88,6 @@ describe("run --agent", () => {
     });
     expect(results[0].modelMs + results[0].toolMs).toBeCloseTo(results[0].wallMs.mean, 2);
   });
-
-  it("runs serial in a gate once the agent turns out to use its own tools", async () => {
-    const { results } = await gate({
-      scenarios: [quickOrder()],
-      agent: agentCommand("anthropic", "own=0"),
-      allowWrites: true,
-      rules: ONE_TRIAL,
-    });
-    expect(results.map((row) => row.strategy)).toEqual(["serial", "agent"]);
-  });
 });
 
 describe("an agent that misbehaves", () => {

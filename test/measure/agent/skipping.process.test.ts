@@ -141,14 +141,15 @@ describe("an agent's own tools", () => {
     ["all its tools", [...reads, ...writes], order()],
     ["a first response that writes", writes, order({ calls: writes.map((tool) => ({ tool })) })],
     ["only its writes", writes, order()],
-  ])("run in real time, and no more often than with --clock real, with %s", async (_, own, scenario) => {
+  ])("run no more often than with --clock real, and get the same verdict, with %s", async (_, own, scenario) => {
     const run = async (clock) => {
       const ownTools = [];
       const summary = await simulate(
         { own },
         { scenarios: [scenario], command: "run", allowWrites: true, clock, ownTools },
       );
-      return [ownTools, outcomeOf(summary), summary.skippedMs];
+      expect(Boolean(summary.skippedMs)).toBe(!clock);
+      return [ownTools, outcomeOf(summary)];
     };
     expect(await run(undefined)).toEqual(await run("real"));
   });
@@ -159,11 +160,11 @@ describe("an agent's own tools", () => {
     expect([results[1].toolMs, traces[0].agent.skippedMs]).toEqual([200 + 400 + 2, 4000 - 3 * 20]);
   });
 
-  it("never skips in a recorded scenario", async () => {
+  it("skips in a recorded scenario too", async () => {
     const options = { scenarios: [order({ recorded: true })], allowWrites: true };
     expect(await simulate({}, options)).toMatchObject({
       runs: 7,
-      provenance: expect.not.stringContaining("skipped"),
+      provenance: expect.stringContaining("skipped"),
     });
   });
 });

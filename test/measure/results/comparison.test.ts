@@ -62,7 +62,7 @@ describe("together against alone", () => {
 
   it("does not blame batching for a first run that met a cold cache", async () => {
     const app = counting((run) => ["x", { cached: run > 1 }]);
-    expect(await gate(["x", { cached: true }], app)).toMatchObject({ kinds: [], runs: 9, notes: undefined });
+    expect(await gate(["x", { cached: true }], app)).toMatchObject({ kinds: [], runs: 10, notes: undefined });
   });
 
   it("says so when a difference is too rare to be sure of, or when nothing can be compared", async () => {
