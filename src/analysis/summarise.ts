@@ -1,6 +1,7 @@
 import { priceList } from "../api/prices.js";
 import { distinctListOf, formatMs, listOf, plural } from "../base/format.js";
 import { groupBy, present } from "../base/lists.js";
+import { scriptsOf } from "../scenario/scripts.js";
 import { type Setup, setupName, usesRealTools, usesServers } from "../scenario/setup.js";
 import {
   cannotRunReference,
@@ -75,6 +76,22 @@ function noSpeedupNote({ arm, row }: Entry): string | undefined {
   return why && `${row.scenario} has no speed-up on ${row.model}, because ${why}.`;
 }
 
+/** What a recording never put to the test. */
+function unexercisedNotes({ arm: { scenario, unchecked } }: Entry): (string | false)[] {
+  if (!scenario?.recorded) return [];
+  const called = new Set(scriptsOf(scenario).flatMap(({ key }) => key.calls.map(({ tool }) => tool.name)));
+  const tools = [...scenario.tools.map(({ name }) => name), ...[...unchecked.unrecorded.tools].sort()].filter(
+    (name) => !called.has(name),
+  );
+  const prompts = [...unchecked.unrecorded.prompts].sort().map((name) => `"${name}"`);
+  return [
+    tools.length > 0 &&
+      `${scenario.name} never calls ${listOf(tools, 10)}. To test ${tools.length > 1 ? "them" : "it"}, record a task that does.`,
+    prompts.length > 0 &&
+      `The system prompt of ${listOf(prompts)} has changed since ${scenario.name} was recorded, and the mock ignores prompts. To test it, add --live, or record again.`,
+  ];
+}
+
 function runNotes(tally: Tally, entries: Entry[]): string[] {
   const { header } = tally;
   const rows = entries.map(({ row }) => row);
@@ -89,10 +106,12 @@ function runNotes(tally: Tally, entries: Entry[]): string[] {
   const waitedMs = rows.reduce((sum, row) => sum + row.retryWaitMs, 0);
   const missing = header.gate ? 0 : missingTrials(tally);
   const agents = entries.filter(({ row }) => row.strategy === "agent" && row.trials > 0);
-  // A gate lists these in its verdict.
-  const unchecked = header.gate
-    ? []
-    : agents.flatMap(({ arm }) => arm.unchecked.list(header.runners.includes(REFERENCE)));
+  // A gate lists in its verdict those that keep it from passing.
+  const unchecked = agents.flatMap(({ arm }) => {
+    const canTime = header.runners.includes(REFERENCE);
+    const listed = header.gate ? arm.unchecked.list(canTime, header.source === "live") : [];
+    return arm.unchecked.list(canTime).filter((gap) => !listed.includes(gap));
+  });
   const leftOut = new Set(present(agents.flatMap(({ arm }) => [...arm.unchecked.leftOut])));
   const drifted = agents.flatMap(({ arm }) => arm.unchecked.results.drifted ?? []);
   const instantWrites = agents.flatMap(({ arm }) => [...arm.unchecked.instantWrites]).sort();
@@ -129,6 +148,7 @@ function runNotes(tally: Tally, entries: Entry[]): string[] {
       rows.some((row) => row.cachedTokens || row.cacheWriteTokens) &&
       "The prompt cache was in use. Each conversation warms it for later ones. On some APIs, serial does not share it with the other strategies.",
     ...[...new Set(unchecked)].map((text) => `Cannot tell ${text}`),
+    ...new Set(agents.flatMap(unexercisedNotes)),
     drifted.length > 0 &&
       `The results of ${distinctListOf(drifted)} differ from the recording, in the same way in every run. That fails nothing, since test data may change.`,
     instantWrites.length > 0 &&

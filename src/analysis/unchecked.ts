@@ -27,7 +27,7 @@ const REASONS: Record<Unclear, string> = {
 
 const NO_BATCH =
   "whether the app overlaps reads and keeps writes in turn, because no response asked it for several calls. " +
-  'Record a task in which the model batches, or give calls that need nothing of each other the same "round".';
+  'Record a task with calls that need nothing of each other, or remove an "after" or a "round" that is not needed.';
 
 function resultGaps({ undecided, varied }: ResultNotes): string[] {
   const question = (tools: readonly string[]): string => `whether batching changes the results of ${listOf(tools)}`;
@@ -45,6 +45,7 @@ type Gap = "untimed" | "guessed" | `${Question}: ${Unclear}`;
 export class Unchecked {
   /** The instant writes that were started beside other calls. They will race once they wait for anything. */
   readonly instantWrites = new Set<string>();
+  readonly unrecorded = { tools: new Set<string>(), prompts: new Set<string>() };
   hasOwnTools = false;
   hasServedTools = false;
   /** For each tool that a preload saw in a batch, whether its times have ever shown that it kept its turn or not. */
@@ -65,6 +66,8 @@ export class Unchecked {
       this.hasServedTools ||= isServed(call);
       this.hasOwnTools ||= !isServed(call) && call.sentBack === "result";
     }
+    for (const kind of ["tools", "prompts"] as const)
+      for (const name of trace.unrecorded?.[kind] ?? []) this.unrecorded[kind].add(name);
     // Such a trial is bad already, and nothing is timed for it.
     if (trace.failure || hasFaults(trace)) return;
     const limit = concurrencyOf("agent", scenario?.max_concurrency);
@@ -89,8 +92,12 @@ export class Unchecked {
     }
   }
 
-  /** Each entry begins with "whether". `canTime` says whether the run was able to make serial runs. */
-  list(canTime: boolean): string[] {
+  /**
+   * Each entry begins with "whether". `canTime` says whether the run was able to make serial runs. A live gate judges the
+   * model, and leaves what it did not see of the loop to a gate against the mock.
+   */
+  list(canTime: boolean, isLiveGate = false): string[] {
+    if (isLiveGate) return this.timeGaps(canTime, ["guessed"]);
     if (this.isRecorded && !this.hasBatch) return [NO_BATCH];
     const vague = [...this.isClear].flatMap(([name, isClear]) => (isClear ? [] : name)).sort();
     return present([
@@ -111,21 +118,24 @@ export class Unchecked {
     }
   }
 
-  private timeGaps(canTime: boolean): string[] {
-    return [...this.tools.keys()].sort().map((gap) => {
-      const tools = listOf([...(this.tools.get(gap) ?? [])].sort());
-      if (gap === "guessed")
-        return `whether ${tools} ran safely beside other calls, because the scenario only guesses what is a read and what is a write. For each, set "effect" and remove "unsure".`;
-      if (gap === "untimed") {
-        const why = canTime
-          ? `no serial run timed them. Allow the agent a step for each call, or ${SHOW_THEM}.`
-          : "only a serial run can time them. Use run or gate against the mock, and include the serial strategy.";
-        return `whether the batches with the agent's own ${tools} overlap reads and keep writes in turn, because ${why}`;
-      }
-      const [question, reason] = gap.split(": ") as [Question, Unclear];
-      const where = this.faulted.has(question) ? " in the batches that gave no finding" : "";
-      return `${QUESTIONS[question](tools)}${where}, because ${REASONS[reason]}`;
-    });
+  private timeGaps(canTime: boolean, gaps = [...this.tools.keys()]): string[] {
+    return gaps
+      .filter((gap) => this.tools.has(gap))
+      .sort()
+      .map((gap) => {
+        const tools = listOf([...(this.tools.get(gap) ?? [])].sort());
+        if (gap === "guessed")
+          return `whether ${tools} ran safely beside other calls, because the scenario only guesses what is a read and what is a write. For each, set "effect" and remove "unsure".`;
+        if (gap === "untimed") {
+          const why = canTime
+            ? `no serial run timed them. Allow the agent a step for each call, or ${SHOW_THEM}.`
+            : "only a serial run can time them. Use run or gate against the mock, and include the serial strategy.";
+          return `whether the batches with the agent's own ${tools} overlap reads and keep writes in turn, because ${why}`;
+        }
+        const [question, reason] = gap.split(": ") as [Question, Unclear];
+        const where = this.faulted.has(question) ? " in the batches that gave no finding" : "";
+        return `${QUESTIONS[question](tools)}${where}, because ${REASONS[reason]}`;
+      });
   }
 
   private note(gap: Gap, calls: readonly ToolCall[]): void {

@@ -6,7 +6,7 @@ import type { Written } from "../commands/init.js";
 import { itemBlocks, noteItem, paragraph } from "../report/blocks.js";
 import { tableOf } from "../report/tables.js";
 import { defineCommand, EFFECT_FLAGS, MCP_FLAGS, single } from "./command.js";
-import { EXIT, printBlocks } from "./io.js";
+import { EXIT, type ExitCode, type Io, printBlocks } from "./io.js";
 
 const CAVEATS: Partial<Record<Written["kind"], string>> = {
   log: "It holds text copied from the log: prompts, tool inputs and results. Read it before you share or commit it.",
@@ -15,6 +15,18 @@ const CAVEATS: Partial<Record<Written["kind"], string>> = {
     "Its prompt and inputs are made up. Put in your own. It holds the server's command or URL, so read it before you share it.",
   bfcl: "BFCL has no times, so the latencies are placeholders.",
 };
+
+async function writeWorkflow(scenario: string, io: Io): Promise<ExitCode> {
+  const { path, secrets, hasAbreast } = await (await import("../commands/workflow.js")).initWorkflow(scenario);
+  const notes = [
+    !hasAbreast &&
+      'The workflow runs the abreast in your package.json, which has none yet. Add it with "npm install -D" and the git URL of abreast, also in a Python project.',
+    secrets.length > 0 && `Add ${listOf(secrets)} to the repository's secrets.`,
+    "If the app needs a database or other settings, add them to the job.",
+  ];
+  printBlocks(io, [paragraph(`Wrote ${path}.`), ...itemBlocks(present(notes).map(noteItem))]);
+  return EXIT.done;
+}
 
 export const init = defineCommand({
   name: "init",
@@ -27,6 +39,7 @@ export const init = defineCommand({
       String,
     ),
     ...MCP_FLAGS,
+    ci: single("In place of a scenario, write a GitHub Actions workflow that gates this recorded app", String),
     out: single("The same as PATH", String),
     conversation: single(
       'For a log: the place where a conversation starts, as "abreast analyze" shows it (default: the one with the most calls)',
@@ -39,10 +52,14 @@ export const init = defineCommand({
     ["", "Write an example with comments"],
     ["--from traffic.har", "Use the tools, calls and times in your agent's log"],
     ['--mcp "node server.js"', "Use an MCP server's real tools"],
+    ["--ci app.yaml", "Gate a recorded app on every pull request"],
     ["bfcl --from BFCL_v4_parallel.json", "Write a folder with a scenario for each case"],
   ],
   async run(names, flags, io) {
     const paths = flags.out ? [...names, flags.out] : names;
+    if (flags.ci && (paths.length || flags.from || flags.mcp))
+      throw new InputError("--ci takes only the scenario of a recorded app. Leave out the rest.");
+    if (flags.ci) return writeWorkflow(flags.ci, io);
     if (paths.length > 1)
       throw new InputError(
         `init is given ${paths.length} paths. Give one path to write, and name the source with --from.`,

@@ -1,5 +1,6 @@
 import { APIS, type Api } from "../api/index.js";
 import { listOf } from "../base/format.js";
+import { renderAnnotations } from "../report/formats/annotations.js";
 import type { MeasureCommand } from "../run/options.js";
 import type { Shard } from "../trace/run.js";
 import type { StrategyName } from "../trace/strategies.js";
@@ -35,12 +36,15 @@ const MEASURE_FLAGS = {
   ...inGroup("Your own agent, in place of the built-in loop:", {
     ...agentFlags("30s plus twice the tools' times"),
     reset,
-    text: { type: "boolean", describe: "Quote the results of its own tools in findings, and so in saved files" },
+    text: {
+      type: "boolean",
+      describe: "Let reports and saved files hold a recorded app's prompts and inputs, and quote its results",
+    },
   }),
   ...inGroup("Models and prompts (every combination is run):", {
     model: repeatable("A model to use in place of the scenario's"),
     system: repeatable(
-      "A system prompt: a file, own (the scenario's), or mild or strong (which ask for parallel calls). Join several with +",
+      "A system prompt: a file, own (the scenario's, or a live agent's), or mild or strong (which ask for parallel calls). Join several with +",
     ),
     variant: repeatable("Run only this variant of the scenario"),
   }),
@@ -67,7 +71,7 @@ const SCENARIO_SOURCES = 'A scenario is a file, a folder, or a name from "abreas
 
 async function measureAndPrint(
   scenarios: string[],
-  flags: Parsed<typeof MEASURE_FLAGS>,
+  flags: Parsed<typeof MEASURE_FLAGS> & { annotations?: boolean },
   own: MeasureCommand,
   io: Io,
 ): Promise<ExitCode> {
@@ -88,7 +92,11 @@ async function measureAndPrint(
     onNotice: bar.printAbove,
     onProgress: bar.update,
   };
-  return finish(io, await measure(options).finally(bar.clear), flags);
+  const report = await measure(options).finally(bar.clear);
+  const code = finish(io, report, flags);
+  if (flags.annotations && report.kind === "gate")
+    (flags.json ? io.stderr : io.stdout).write(renderAnnotations(report));
+  return code;
 }
 
 export const run = defineCommand({
@@ -123,7 +131,7 @@ export const gate = defineCommand({
   takes: "SCENARIO...",
   summary: "Fail in CI if an agent or a prompt has lost its parallel calls",
   details: [
-    `${SCENARIO_SOURCES} Say what to measure with --agent, --live, --replay or --mock.`,
+    `${SCENARIO_SOURCES} Unless it has an agent, say what to measure with --agent, --live, --replay or --mock.`,
     "Trials run until the verdict is clear. A good trial is correct, and has no extra round and no early or repeated call. One fault in the loop fails the gate. It exits 0 if the gate passed, 1 if it regressed, and 3 if it was inconclusive or could not check something.",
   ],
   flags: {
@@ -139,9 +147,10 @@ export const gate = defineCommand({
     }),
     mock: { type: "boolean", describe: "Gate the built-in loop against the mock, which tests only the scenario" },
     ...MEASURE_FLAGS,
+    annotations: { type: "boolean", describe: "Also print the findings as annotations for GitHub Actions" },
   },
   examples: [
-    ['app.yaml --agent "npm start"', "Gate an app that you have recorded, with no API key"],
+    ["app.yaml --allow-writes", "Gate an app that you have recorded, with no API key"],
     ['order --agent "node agent.js"', "Gate a loop that takes its tools from ABREAST_TOOLS_URL"],
     ["my.yaml --live", "Gate a prompt on the real model"],
     ["my.yaml --live --baseline main.jsonl", "Gate it against a saved run"],

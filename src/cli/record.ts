@@ -2,6 +2,7 @@ import { InputError } from "../base/errors.js";
 import { shellQuoted } from "../base/format.js";
 import { URL_VARIABLES } from "../gateway/environment.js";
 import { paragraph } from "../report/blocks.js";
+import { printable } from "../report/text.js";
 import {
   agentFlags,
   BUDGET_FLAGS,
@@ -14,7 +15,7 @@ import {
   reset,
   whole,
 } from "./command.js";
-import { exportLines, finish, messageText, printBlocks } from "./io.js";
+import { EXIT, exportLines, finish, messageText, printBlocks } from "./io.js";
 
 export const record = defineCommand({
   name: "record",
@@ -30,6 +31,10 @@ export const record = defineCommand({
       reset,
       port: whole("In place of --agent: record what comes to this port, until Ctrl-C"),
       ...EFFECT_FLAGS,
+      text: {
+        type: "boolean",
+        describe: "Keep the tools' results and definitions in the scenario, as the built-in loop needs",
+      },
     }),
     ...inGroup("The API:", BUDGET_FLAGS),
     json,
@@ -37,13 +42,14 @@ export const record = defineCommand({
   },
   examples: [
     ['--agent "npm start" --out app.yaml', "Record a program, or a test suite"],
+    ["--out app.yaml", "Record it again, and keep your edits"],
     ["--port 4010 --out app.yaml", "Record a server that you start yourself"],
   ],
   async run(names, flags, io) {
     if (names.length) throw new InputError(`record takes no scenario. To write ${names[0]}, give --out ${names[0]}.`);
     const { recordApp } = await import("../commands/record.js");
     const say = (text: string): unknown => io.stderr.write(`${messageText(io, text)}\n`);
-    const { report, callsWrites } = await recordApp({
+    const { report, callsWrites, hasAgent } = await recordApp({
       ...flags,
       agentTimeoutMs: flags.agentTimeout,
       signal: io.interrupts(),
@@ -54,19 +60,20 @@ export const record = defineCommand({
         (flags.json ? io.stderr : io.stdout).write(text);
       },
     });
+    const { scenarioFile, stopped, conversationCount } = report.summary;
+    if (!conversationCount && !flags.json) {
+      say(stopped ?? "No model request was answered.");
+      return EXIT.noAnswer;
+    }
     const code = finish(io, report, flags);
-    const { scenarioFile } = report.summary;
     if (!scenarioFile || flags.json) return code;
-    const server = flags.ready ? " --ready URL --trigger COMMAND" : "";
-    const writes = callsWrites ? " --allow-writes" : "";
-    // The commands are not repeated, because they may contain a key.
-    io.stdout.write("\n");
-    printBlocks(io, [
-      paragraph(
-        `Next: abreast gate ${shellQuoted(scenarioFile)} --agent COMMAND${server}${flags.reset ? " --reset COMMAND" : ""}${writes}`,
-        "strong",
-      ),
-    ]);
+    const gate = `abreast gate ${shellQuoted(scenarioFile)}${callsWrites ? " --allow-writes" : ""}`;
+    if (!hasAgent)
+      printBlocks(io, [
+        paragraph(`Add "agent: { command: … }" to ${scenarioFile}, so that a gate can start your app.`),
+      ]);
+    // A line that is wrapped could not be pasted.
+    io.stdout.write(`\nNext: ${printable(gate)}\n`);
     return code;
   },
 });

@@ -7,17 +7,19 @@ import type { Report } from "../analysis/report.js";
 import { learnCredentials } from "../api/credentials.js";
 import { priceList } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
-import { formatUsd } from "../base/format.js";
+import { formatUsd, listOf } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { Secrets } from "../base/secrets.js";
 import { Budget } from "../budget/budget.js";
 import { recordedApp } from "../draft/recorded-app.js";
+import { savedAgent } from "../draft/saved-agent.js";
 import { URL_VARIABLES } from "../gateway/environment.js";
 import type { Server } from "../gateway/server.js";
 import { resetData } from "../measure/agent/process.js";
 import { Recording } from "../measure/agent/recording.js";
 import { checkOutputs, checkWritable, writeOutputs } from "../report/outputs.js";
-import { agentCommandOf, checkPort, checkValues, type MeasureOptions, notifier } from "../run/options.js";
+import { agentCommandOf, withSavedAgent } from "../run/agents.js";
+import { checkPort, checkValues, type MeasureOptions, notifier } from "../run/options.js";
 import { spentUsd } from "../run/plan-checks.js";
 import { stem } from "../scenario/load.js";
 import { withoutQuotes } from "../trace/redact.js";
@@ -29,6 +31,7 @@ type SharedOption =
   | "trigger"
   | "reset"
   | "preload"
+  | "text"
   | "agentTimeoutMs"
   | "baseUrl"
   | "maxCost"
@@ -47,14 +50,16 @@ export interface RecordOptions
 
 const isScenarioFile = (path: string): boolean => /\.ya?ml$/i.test(path);
 
-function checkRecordOptions(options: RecordOptions): { scenarioFile?: string; reports: string[] } {
-  const { agent, port, out = [] } = options;
-  checkValues(options);
+function checkStart({ agent, port }: RecordOptions): void {
   checkPort(port);
   if ((agent === undefined) === (port === undefined))
     throw new InputError(
       "record needs either --agent COMMAND, which starts your app, or --port, for one that you start.",
     );
+}
+
+function checkRecordOutputs(options: RecordOptions): { scenarioFile?: string; reports: string[] } {
+  const { out = [] } = options;
   const [scenarioFile, second] = out.filter(isScenarioFile);
   if (second) throw new InputError(`--out names two scenarios, ${scenarioFile} and ${second}. Name one.`);
   const reports = out.filter((path) => !isScenarioFile(path));
@@ -67,25 +72,31 @@ export interface Recorded {
   report: Report<RecordingSummary>;
   /** Whether a gate on the scenario needs `--allow-writes`. */
   callsWrites: boolean;
+  /** Whether the scenario says how to start the app. */
+  hasAgent: boolean;
 }
 
 /** `record`: runs an app once against the real API, says where its time went, and writes a scenario that plays it. */
-export async function recordApp(options: RecordOptions): Promise<Recorded> {
-  const { agent, port = 0, baseUrl, signal, onListening = () => {} } = options;
-  const { scenarioFile, reports } = checkRecordOptions(options);
+export async function recordApp(given: RecordOptions): Promise<Recorded> {
+  const { scenarioFile, reports } = checkRecordOutputs(given);
   const earlier = scenarioFile ? await earlierRecording(scenarioFile) : undefined;
+  const options = withSavedAgent(given, given.port === undefined ? earlier?.agent : undefined);
+  checkValues(options);
+  checkStart(options);
+  const { port = 0, baseUrl, signal, onListening = () => {} } = options;
+  const agent = options.agent === undefined ? undefined : agentCommandOf(options);
   const prices = priceList(options.prices);
   const guessEffect = effectGuesser(statedEffects(options, earlier));
-  const secrets = learnCredentials(new Secrets());
+  const secrets = learnCredentials(new Secrets(), [options.agent, options.trigger, options.reset].join(" "));
   const budget = new Budget(options, prices, true);
   const name = scenarioFile ? stem(scenarioFile) : "recording";
   const notify = notifier(options, secrets);
 
-  await resetData(options.reset, { signal, secrets });
+  await resetData(options, { signal, secrets });
   options.onPlan?.(`Recording against the real API, with a budget of ${formatUsd(budget.maxCostUsd)}.`);
   const recording = await budget.forTrial(async (trialBudget) => {
     const each = new Recording({ baseUrl, budget: trialBudget, prices, secrets, signal, notify });
-    await (agent ? each.ofAgent(agentCommandOf({ ...options, agent })) : each.atPort(port, onListening));
+    await (agent ? each.ofAgent(agent) : each.atPort(port, onListening));
     return each;
   });
 
@@ -103,14 +114,26 @@ export async function recordApp(options: RecordOptions): Promise<Recorded> {
   const report = summariseRecording(summariseLogs(tally), withoutQuotes(trace, secrets, notify), name);
   const { summary } = report;
   const silence =
-    !trace.requests.length && `No model request came. The app must take its API's address from ${URL_VARIABLES}.`;
+    !trace.requests.length &&
+    !recording.stopped &&
+    `No model request came. The app must take its API's address from ${URL_VARIABLES}.`;
   summary.stopped = present([recording.stopped, silence]).join("\n") || undefined;
   summary.spentUsd = spentUsd(budget);
   summary.notes.push(...budget.notes());
-  if (scenarioFile) {
+  const saved = scenarioFile && agent ? savedAgent(agent, scenarioFile, secrets) : undefined;
+  if (scenarioFile && trace.requests.length) {
     const played = app.transcripts.slice(recording.startUpConversations).filter(({ steps }) => steps.length);
-    await saveScenario(scenarioFile, { ...app, played, secrets, stopped: recording.stopped, earlier }, report);
+    await saveScenario(
+      scenarioFile,
+      { ...app, played, secrets, stopped: recording.stopped, earlier, agent: saved?.agent, keepsText: options.text },
+      report,
+      options,
+    );
+    if (summary.scenarioFile && saved?.unset.length)
+      summary.notes.push(
+        `The secrets in your commands were not saved. Set ${listOf(saved.unset)} before you run the gate.`,
+      );
   }
   await writeOutputs(report, reports);
-  return { report, callsWrites: writesCalled(app).length > 0 };
+  return { report, callsWrites: writesCalled(app).length > 0, hasAgent: Boolean(agent ?? earlier?.agent) };
 }

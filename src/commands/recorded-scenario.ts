@@ -1,14 +1,16 @@
-import { constants, copyFileSync, existsSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { effectGuesser, type StatedEffects } from "../analysis/log/effects.js";
 import type { RecordingSummary } from "../analysis/recording.js";
 import type { Report } from "../analysis/report.js";
-import { fileError, InputError, messageOf } from "../base/errors.js";
-import { replaceFile } from "../base/files.js";
+import { InputError, messageOf } from "../base/errors.js";
+import { readText, replaceFile } from "../base/files.js";
 import { listOf, plural } from "../base/format.js";
+import { LIMITS } from "../base/limits.js";
 import { present } from "../base/lists.js";
 import { draftFromRecording, type RecordingToWrite } from "../draft/from-recording.js";
+import { mergedRecording } from "../draft/merge-recording.js";
 import type { RecordedApp } from "../draft/recorded-app.js";
-import { workedInRecording } from "../measure/results/recorded.js";
+import { recordedResultOf } from "../measure/results/recorded.js";
 import { loadOneScenario } from "../scenario/load.js";
 import type { Effect, Scenario } from "../scenario/schema.js";
 import { scriptsOf } from "../scenario/scripts.js";
@@ -18,7 +20,9 @@ import { checkLoadable, scenarioText } from "./scenario-file.js";
 
 /** The scenario file that `record` writes. */
 
-/** Loads the recording that a new one is to replace. Throws if the file holds anything else. */
+const MAX_LISTED_CHANGES = 20;
+
+/** Loads the recording that a new one is to update. Throws if the file holds anything else. */
 export async function earlierRecording(file: string): Promise<Scenario | undefined> {
   if (!existsSync(file)) return undefined;
   const refuse = (error?: unknown): never => {
@@ -29,20 +33,6 @@ export async function earlierRecording(file: string): Promise<Scenario | undefin
   };
   const scenario = await loadOneScenario(file).catch(refuse);
   return scenario.recorded ? scenario : refuse();
-}
-
-/** Writes a recorded scenario. If the file exists, it returns the name of the copy that it has kept of it. */
-function writeRecording(file: string, text: string): string | undefined {
-  let number = 1;
-  while (existsSync(`${file}.${number}.bak`)) number++;
-  const backup = existsSync(file) ? `${file}.${number}.bak` : undefined;
-  try {
-    if (backup) copyFileSync(file, backup, constants.COPYFILE_EXCL);
-  } catch (error) {
-    throw fileError("write", backup ?? file, error);
-  }
-  replaceFile(file, text);
-  return backup;
 }
 
 /** The effects that the user gave: with flags, or in the scenario that is being recorded again. */
@@ -74,8 +64,9 @@ function failuresNote(file: string, app: RecordingToWrite): string | false {
   const errors = app.played
     .flatMap(({ steps }) => steps)
     .flatMap(({ request, results }) => results.filter((_, index) => hasFailed(request.calls[index] as ToolCall)));
-  for (const { tool, expected, result } of earlier)
-    if (expected.may_fail || errors.includes(result) || !workedInRecording(result)) worked.delete(tool.name);
+  for (const call of earlier)
+    if (call.expected.may_fail || errors.includes(call.result) || recordedResultOf(call)?.shape === "error")
+      worked.delete(call.tool.name);
   const failures = [...app.uses].flatMap(([name, uses]) => {
     const failed = uses.filter(({ call }) => hasFailed(call)).length;
     const before = worked.has(name) ? ", and it worked in the earlier recording" : "";
@@ -94,11 +85,12 @@ function setAside(file: string, text: string): string {
   return aside;
 }
 
-/** Writes the scenario, and says in the report what it holds or why it was not written. */
+/** Writes the scenario, and says in the report what it holds or why it was not written. `flags` are the stated effects. */
 export async function saveScenario(
   file: string,
   app: RecordingToWrite,
   report: Report<RecordingSummary>,
+  flags: StatedEffects,
 ): Promise<void> {
   const { summary } = report;
   if (!app.played.some(({ steps }) => steps.some((step) => waitsForTools(step, app.finals)))) {
@@ -109,12 +101,16 @@ export async function saveScenario(
     return;
   }
   try {
-    const text = scenarioText(file, draftFromRecording(app));
+    const fresh = scenarioText(file, draftFromRecording(app));
     if (existsSync(file) && wasCutShort(app)) {
-      const kept = `${file} was left as it was, because this recording did not finish. This recording is in ${setAside(file, text)}.`;
+      const kept = `${file} was left as it was, because this recording did not finish. This recording is in ${setAside(file, fresh)}.`;
       summary.stopped = present([summary.stopped, kept]).join("\n");
       return;
     }
+    const isStated = (name: string): boolean => Boolean(effectGuesser(flags)(name, {}).isKnown);
+    const { text, changes } = app.earlier
+      ? mergedRecording(readText(file, LIMITS.scenarioBytes), fresh, isStated)
+      : { text: fresh, changes: undefined };
     await checkLoadable(text, "The recording").catch((error) => {
       if (!(error instanceof InputError)) throw error;
       const aside = setAside(file, text);
@@ -122,13 +118,16 @@ export async function saveScenario(
         `${file} was not written, because it could not be loaded. Its text is in ${aside}.\n${error.message}`,
       );
     });
-    const backup = writeRecording(file, text);
+    if (changes?.length !== 0) replaceFile(file, text);
     const writes = writesCalled(app);
     const unsure = writes.filter((name) => app.effects.get(name)?.unsure);
     summary.scenarioFile = file;
     const notes = [
-      `${file} plays ${plural(app.played.length, "conversation")}. It holds their text, so read it before you share it.`,
-      backup && `The scenario that it replaces is kept as ${backup}. Its effects and gate rules were carried over.`,
+      `${file} plays ${plural(app.played.length, "conversation")}. It holds their prompts and inputs${app.keepsText ? " and the tools' results" : ""}, so read it before you share it.`,
+      changes &&
+        (changes.length
+          ? `Since the last recording, ${changes.slice(0, MAX_LISTED_CHANGES).join("; ")}${changes.length > MAX_LISTED_CHANGES ? "; and more" : ""}.`
+          : `Nothing has changed, so ${file} was left as it was.`),
       failuresNote(file, app),
       writes.length > 0 && `A gate will really run ${listOf(writes, 20)}, so it needs --allow-writes.`,
       unsure.length > 0 &&

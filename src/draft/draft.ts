@@ -1,4 +1,4 @@
-import { Document, isMap, isScalar, isSeq, visit } from "yaml";
+import { Document, isMap, isScalar, isSeq, visit, type YAMLSeq } from "yaml";
 import type { EffectGuess } from "../analysis/log/effects.js";
 import { DEFAULT_MODEL } from "../api/models.js";
 import type { ListedTool } from "../api/tool-list.js";
@@ -23,6 +23,7 @@ export const ASSUMED_LATENCY = "1s";
 /** A bare << merges keys, and a block of text loses the spaces of its blank lines. */
 const NEEDS_QUOTES = /^<<$|^[ \t]+$/m;
 const MAX_FLOW_LENGTH = 90;
+const MAX_LINE_LENGTH = 200;
 /** The values of these keys are written on one line, in YAML's flow style, if they are short enough. */
 const FLOW_KEYS = [
   "after",
@@ -32,6 +33,9 @@ const FLOW_KEYS = [
   "first_token",
   "input",
   "returns",
+  "result",
+  "shape",
+  "values",
   "answer",
   "tools",
   "response_times",
@@ -69,15 +73,34 @@ export function effectRemarks({ unsure, why }: ToolEffect, index: number): Remar
   return why ? [[["tools", index, "effect"], `A guess, because ${why}.${advice}`]] : [];
 }
 
+/** The lists of tools and of calls. */
+function listsIn(document: Document): YAMLSeq[] {
+  const inside = (holder: unknown, key: string): unknown[] => {
+    const list = isMap(holder) && holder.get(key);
+    return isSeq(list) ? list.items : [];
+  };
+  const turns = inside(document.contents, "conversations").flatMap((each) => [each, ...inside(each, "turns")]);
+  return [document.get("tools"), ...turns.map((turn) => isMap(turn) && turn.get("calls"))].filter(isSeq);
+}
+
 /** The YAML of a scenario, under a heading and with a remark above each key that has one. */
-export function commented(heading: string[], scenario: WrittenScenario, remarks: Remark[] = []): string {
+export function commented(
+  heading: string[],
+  scenario: WrittenScenario,
+  remarks: Remark[] = [],
+  isCompact = false,
+): string {
   const document = new Document(scenario, { aliasDuplicateObjects: false });
   const comment = (text: string): string => ` ${text.replace(/\p{Cc}/gu, " ")}`;
   document.commentBefore = heading.map(comment).join("\n");
+  for (const list of isCompact ? listsIn(document) : [])
+    for (const item of list.items.filter(isMap)) item.flow = JSON.stringify(item).length <= MAX_LINE_LENGTH;
   for (const [path, text] of remarks) {
     const owner = path.length > 1 ? document.getIn(path.slice(0, -1), true) : document.contents;
     const key = isMap(owner) && owner.items.find((pair) => isScalar(pair.key) && pair.key.value === path.at(-1))?.key;
-    if (isScalar(key)) key.commentBefore = comment(text);
+    if (!isMap(owner) || !isScalar(key)) continue;
+    if (owner.flow) owner.comment = (owner.comment ?? "") + comment(text);
+    else key.commentBefore = comment(text);
   }
   visit(document, {
     Scalar(place, scalar) {
@@ -89,10 +112,11 @@ export function commented(heading: string[], scenario: WrittenScenario, remarks:
     Pair(_, { key, value }) {
       if (isSeq(value) && value.items.some(isMap) && isScalar(key) && key.value === "tools") return;
       if (!isScalar(key) || !FLOW_KEYS.includes(String(key.value)) || isScalar(value)) return;
-      if (JSON.stringify(value).length <= MAX_FLOW_LENGTH) Object.assign(value as object, { flow: true });
+      if (JSON.stringify(value).length <= (isCompact ? MAX_LINE_LENGTH : MAX_FLOW_LENGTH))
+        Object.assign(value as object, { flow: true });
     },
   });
-  return document.toString({ lineWidth: 120, doubleQuotedAsJSON: true });
+  return document.toString({ lineWidth: isCompact ? 0 : 120, doubleQuotedAsJSON: true });
 }
 
 /** Returns a function that turns any name into a unique tool name that the APIs accept. */

@@ -7,13 +7,16 @@ import type { Secrets } from "../base/secrets.js";
 
 import { isGenerated, standInFor, wordsOf } from "../mock/fresh-values.js";
 
+import { schemaProblem } from "../scenario/inputs.js";
 import type { Scenario, ScenarioInput } from "../scenario/schema.js";
 import type { ModelRequest, ToolCall } from "../trace/trace.js";
 import type { Transcript, TranscriptStep } from "../trace/transcript.js";
 import { draftFromTraffic, type ScenarioWriter, TimeSamples } from "./from-traffic.js";
+import { needsIn, type RecordedCall } from "./needs.js";
+import { isSubAgent, PrivateText } from "./private-text.js";
 import type { RecordedApp } from "./recorded-app.js";
 
-/** `record` lists each conversation of an app, round by round. */
+/** `record` lists each conversation of an app, with its calls and what each of them waits for. */
 
 type Listed = NonNullable<ScenarioInput["conversations"]>[number];
 type ListedTurn = NonNullable<Listed["turns"]>[number];
@@ -24,8 +27,11 @@ export interface RecordingToWrite extends RecordedApp {
   secrets: Secrets;
   /** Why the recording ended early. */
   stopped?: string;
-  /** The scenario that this one replaces. */
+  /** The scenario that this one updates. */
   earlier?: Scenario;
+  agent?: ScenarioInput["agent"];
+  /** Whether to keep the results whole, and the tools' definitions. */
+  keepsText?: boolean;
 }
 
 /** JSON is easier to read as YAML, but only if that changes nothing in it. */
@@ -42,56 +48,114 @@ function contextFor(turns: ListedTurn[], texts: string[], system = ""): string[]
   const shown = [system, ...turns.map(({ prompt = "" }) => prompt)];
   const results = new Set(calls.map(({ returns }) => textOrJson(returns)));
   const context = new Set<string>();
-  for (const { input, raw_input, returns } of calls) {
+  for (const { input, raw_input, returns, result } of calls) {
     for (const id of wordsOf(valuesOf(input ?? raw_input)).filter((word) => word.length > 3 && isGenerated(word))) {
       const source = !shown.some((text) => text.includes(id)) && texts.find((text) => text.includes(id));
       if (source && !results.has(textOrJson(asData(source)))) context.add(source);
     }
-    shown.push(textOrJson(returns));
+    shown.push(textOrJson(returns ?? result?.values));
   }
   return [...context];
 }
 
-function listedTurns(steps: TranscriptStep[], { finals, tools }: RecordedApp, writer: ScenarioWriter): ListedTurn[] {
-  const turns: ListedTurn[] = [];
-  let turn: (ListedTurn & Required<Pick<ListedTurn, "response_times">>) | undefined;
-  for (const [index, { request, results, messages }] of steps.entries()) {
-    const { prompt = "", answer = "", wantsJson } = messages ?? {};
+/** What is needed to write one recording. It has no `privacy` if it keeps all its text. */
+interface Writing {
+  app: RecordingToWrite;
+  writer: ScenarioWriter;
+  privacy: PrivateText | undefined;
+}
+
+function promptOf(text: string, { request }: TranscriptStep, { writer, privacy }: Writing): string | undefined {
+  return writer.prompt(privacy?.prompt(text, request.startMs ?? 0) ?? text);
+}
+
+/** `idOf` gives a call the id that the scenario's loader will. */
+function listedCalls(
+  calls: RecordedCall[],
+  told: string[],
+  idOf: (tool: string) => string,
+  writing: Writing,
+): ListedTurn["calls"] {
+  const { app, writer, privacy } = writing;
+  const [ids, needs] = [calls.map(({ call }) => idOf(writer.nameOf(call.name))), needsIn(calls, told, app)];
+  return calls.map(({ call, step, result: text }, index) => {
+    const { name, input } = call;
+    const after = needs[index]?.map((need) => ids[need] as string) ?? [];
+    const result = app.finals.has(call) ? undefined : text;
+    const whole = privacy ? undefined : writer.result(result);
+    return {
+      tool: writer.nameOf(name),
+      ...(isRecord(input)
+        ? { input: Object.keys(input).length ? input : undefined }
+        : { raw_input: textOrJson(input) }),
+      after: after.length ? after : undefined,
+      returns: whole && asData(whole),
+      result: result === undefined ? undefined : privacy?.result(call, result, step.request.endMs ?? 0),
+      final: app.finals.has(call) || undefined,
+    };
+  });
+}
+
+function answerOf({ request, messages }: TranscriptStep, isResult: boolean, privacy: Writing["privacy"]): unknown {
+  const { answer = "", wantsJson } = messages ?? {};
+  const [whole, atMs] = [wantsJson ? asData(answer) : answer.trim() || undefined, request.startMs ?? 0];
+  if (!privacy || whole === undefined) return whole;
+  return isResult && !wantsJson && !dataIn(answer) ? privacy.subAgentAnswer(answer, atMs) : privacy.answer(whole, atMs);
+}
+
+function listedTurns(transcript: Transcript, writing: Writing): ListedTurn[] {
+  const { steps } = transcript;
+  const { finals, tools } = writing.app;
+  const turns: (ListedTurn & { response_times: string[] })[] = [];
+  const uses = new Map<string, number>();
+  const idOf = (tool: string): string => {
+    const use = (uses.get(tool) ?? 0) + 1;
+    uses.set(tool, use);
+    return use > 1 ? `${tool}#${use}` : tool;
+  };
+  const told = new Set<string>();
+  let [turn, calls]: [(typeof turns)[number] | undefined, RecordedCall[]] = [undefined, []];
+  for (const [index, step] of steps.entries()) {
+    const { request, results, messages, system, userText } = step;
+    const next = steps[index + 1];
     if (!turn) {
-      turn = { prompt: writer.prompt(prompt), calls: undefined, answer: undefined, response_times: [] };
+      turn = {
+        prompt: promptOf(messages?.prompt ?? "", step, writing),
+        calls: undefined,
+        answer: undefined,
+        response_times: [],
+      };
       turns.push(turn);
+      told.add(userText);
     }
+    told.add(system);
     // A call to a tool that does not exist was the model's slip, and ran nothing.
-    const calls = request.calls.filter(({ indirect, name }) => !indirect && tools.has(name));
-    if (!calls.length && (request.calls.length || request.stop === "pause")) continue;
-    const round = turn.response_times.push(msText(responseMs(request)));
-    for (const call of calls) {
-      const { name, input } = call;
-      const result = finals.has(call) ? undefined : writer.result(results[request.calls.indexOf(call)]);
-      turn.calls ??= [];
-      turn.calls.push({
-        round,
-        tool: writer.nameOf(name),
-        ...(isRecord(input) ? { input } : { raw_input: textOrJson(input) }),
-        returns: result && asData(result),
-        final: finals.has(call) || undefined,
-      });
+    const asked = request.calls.filter(({ indirect, name }) => !indirect && tools.has(name));
+    const isSlip = !asked.length && (request.calls.length > 0 || request.stop === "pause");
+    if (!isSlip) turn.response_times.push(msText(responseMs(request)));
+    calls.push(...asked.map((call) => ({ call, step, next, result: results[request.calls.indexOf(call)] })));
+    if (!asked.length && !isSlip) {
+      turn.answer = answerOf(step, isSubAgent(transcript), writing.privacy);
+      if (next && request.stop === "truncated") turn.truncated = true;
     }
-    if (!calls.length) turn.answer = wantsJson ? asData(answer) : answer.trim() || undefined;
-    if (!calls.length && steps[index + 1] && request.stop === "truncated") turn.truncated = true;
-    if (!calls.length || calls.some((call) => finals.has(call))) turn = undefined;
+    if (next && (isSlip || (asked.length && !asked.some((call) => finals.has(call))))) continue;
+    if (calls.length) turn.calls = listedCalls(calls, [...told], idOf, writing);
+    for (const { result = "" } of calls) told.add(result);
+    [turn, calls] = [undefined, []];
   }
   return turns;
 }
 
-function listConversations(app: RecordingToWrite, writer: ScenarioWriter): Listed[] {
+function listConversations(writing: Writing): Listed[] {
+  const { app, writer, privacy } = writing;
   const nameCounts = new Map<string, number>();
   /** The name of the conversation that made each call. */
   const callers = new Map<ToolCall, string>();
   /** The first conversation with each model, system prompt and list of tools. */
   const firstWith = new Map<string, string>();
-  return app.played.map(({ steps, tools, startedBy }, index) => {
-    const turns = listedTurns(steps, app, writer);
+  return app.played.map((transcript, index) => {
+    const { steps, tools, startedBy } = transcript;
+    const turns = listedTurns(transcript, writing);
     const waitsForTools = turns.some(({ calls }) => calls?.some((call) => !call.final));
     const stem = startedBy ? writer.nameOf(startedBy.name) : waitsForTools ? "main" : "side";
     const count = (nameCounts.get(stem) ?? 0) + 1;
@@ -103,16 +167,18 @@ function listConversations(app: RecordingToWrite, writer: ScenarioWriter): Liste
       writer.remarks.push([["conversations", index, "name"], remark]);
     }
     const offered = [...tools.keys()].filter((tool) => app.tools.has(tool));
+    const called = new Set(steps.flatMap(({ request }) => request.calls.map((call) => call.name)));
     const setting = {
       model: steps[0]?.request.model || undefined,
-      system: writer.prompt(steps[0]?.system ?? ""),
-      tools: offered.length ? offered.map(writer.nameOf) : undefined,
+      system: steps[0] && promptOf(steps[0].system, steps[0], writing),
+      tools: offered.some((tool) => !called.has(tool)) ? offered.map(writer.nameOf) : undefined,
     };
     const like = getOrAdd(firstWith, JSON.stringify(setting), () => name);
     const texts = new Set(steps.flatMap(({ system, messages }) => [system, ...(messages?.sent ?? [])]));
-    const context = contextFor(turns, [...texts], setting.system).filter(
-      (text) => text.length <= writer.lengths.prompt,
-    );
+    for (const result of privacy ? steps.flatMap(({ results }) => results) : []) texts.delete(result ?? "");
+    const context = contextFor(turns, [...texts], setting.system)
+      .filter((text) => text.length <= writer.lengths.prompt)
+      .map((text) => privacy?.prompt(text, Number.POSITIVE_INFINITY) ?? text);
     return {
       name,
       ...(like === name ? setting : { like }),
@@ -124,10 +190,9 @@ function listConversations(app: RecordingToWrite, writer: ScenarioWriter): Liste
 
 /** The YAML of a scenario that plays a recorded app's conversations. */
 export function draftFromRecording(app: RecordingToWrite): string {
-  const { played, secrets, stopped, earlier } = app;
+  const { played, secrets, stopped, agent, keepsText } = app;
   const heading = present([
-    'Written by "abreast record". It holds text from the traffic: prompts, answers, tool inputs and results.',
-    "The credentials that abreast could recognise are left out. Read it before you share or commit it.",
+    `Written by "abreast record". It holds prompts, answers and tool inputs${keepsText ? " and results" : ""}, so read it before you share it.`,
     stopped && "The recording ended early, so the last conversations may be missing or unfinished.",
   ]);
   const tools = [...app.tools.values()].map((definition) => ({
@@ -140,15 +205,24 @@ export function draftFromRecording(app: RecordingToWrite): string {
   // Each credential gets a word of its own. Like any id, the mock replaces that with the value that the app sends.
   const standIns = new Map<string, string>();
   const standIn = (secret: string): string => getOrAdd(standIns, secret, () => standInFor(standIns.size + 1));
-  return draftFromTraffic({ heading, transcripts: played, tools, times, latencyOf, secrets, standIn }, (writer) => ({
+  const privacy = keepsText ? undefined : new PrivateText(app.transcripts);
+  /** A gate tells a changed schema from one that the recorded model did not keep to either. */
+  const needsSchema = (name: string): boolean =>
+    Boolean(app.uses.get(name)?.some(({ call }) => schemaProblem(call.input, app.tools.get(name)?.input_schema)));
+  const traffic = { heading, transcripts: played, tools, times, latencyOf, secrets, standIn, isCompact: true };
+  return draftFromTraffic(traffic, (writer) => ({
     recorded: true,
-    description: earlier?.description,
-    max_concurrency: earlier?.max_concurrency,
-    gate: earlier?.gate,
-    tools: writer.tools().map((tool) => {
-      const { resource, lock, ignore } = earlier?.tools.find(({ name }) => name === tool.name) ?? {};
-      return { ...tool, resource, lock, ignore };
+    agent,
+    tools: writer.tools().map((tool, index) => {
+      if (keepsText) return tool;
+      const { name = "" } = tools[index]?.definition ?? {};
+      const { description: _, input_schema, latency, ...rest } = tool;
+      return {
+        ...rest,
+        latency: times.waits.has(name) ? latency : undefined,
+        input_schema: needsSchema(name) ? input_schema : undefined,
+      };
     }),
-    conversations: listConversations(app, writer),
+    conversations: listConversations({ app, writer, privacy }),
   }));
 }

@@ -57,6 +57,8 @@ export interface Traffic {
   /** Gets at least one sample. */
   latencyOf(samples: number[]): DraftTool["latency"];
   secrets: Secrets;
+  /** Whether each tool and call goes on one line, where it fits. */
+  isCompact?: boolean;
   /** Gives what to write in place of a credential, if that is not the usual mark. */
   standIn?(secret: string): string;
 }
@@ -124,7 +126,7 @@ export function draftFromTraffic(traffic: Traffic, write: (writer: ScenarioWrite
   let yaml = "";
   for (const lengths of LENGTHS) {
     const writer = new ScenarioWriter(traffic, lengths);
-    yaml = commented(heading, secrets.redactAll(write(writer), standIn), writer.remarks);
+    yaml = commented(heading, secrets.redactAll(write(writer), standIn), writer.remarks, traffic.isCompact);
     if (Buffer.byteLength(yaml) < 0.99 * LIMITS.scenarioBytes) break;
   }
   return yaml;

@@ -28,6 +28,8 @@ interface Use {
 
 const HANDOFF = /^(transfer|hand_?off|delegate)_?(back_?)?to/i;
 
+export const isHandoff = (name: string): boolean => HANDOFF.test(name);
+
 /** Follows a conversation from its first usable response through the first usable one that continued each. */
 function mainLineOf(transcript: Transcript): Transcript {
   const steps: TranscriptStep[] = [];
@@ -91,8 +93,8 @@ function guessEffects(
     const guessed = guesses.find(({ effect }) => effect !== "read") ?? guesses[0];
     if (guessed?.isKnown && guessed.effect) return { effect: guessed.effect };
     const always = (test: (use: Use) => unknown): boolean => own.length > 0 && own.every(test);
-    const isHandoff = own.length ? always(changesSetting) : /agent$/i.test(name);
-    if (HANDOFF.test(name) && isHandoff) return { effect: "read", why: "it hands the conversation to another agent" };
+    const handsOver = own.length ? always(changesSetting) : /agent$/i.test(name);
+    if (isHandoff(name) && handsOver) return { effect: "read", why: "it hands the conversation to another agent" };
     const named = guessEffect(name, tools.get(name)?.description);
     // Frameworks name the tool for a structured answer after its class.
     const isSchema = /^[A-Z]/.test(name) && named?.effect !== "write" && !guessEffect(name);

@@ -1,9 +1,12 @@
 import { codingAgentNamed } from "../api/coding-agents.js";
+import { edited, isEditable, type RequestEdits } from "../api/edits.js";
 import { frameworkOf } from "../api/frameworks/fixes.js";
-import { wireAt } from "../api/index.js";
+import { pathOf, wireAt } from "../api/index.js";
 import type { PriceList } from "../api/prices.js";
+import type { ApiRequest } from "../api/wire.js";
 import type { Clock } from "../base/clock.js";
-import { isRecord, nestsDeeperThan, parseJson } from "../base/json.js";
+import { messageOf } from "../base/errors.js";
+import { type AnyJson, isRecord, nestsDeeperThan, parseJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { getOrAdd } from "../base/lists.js";
 import { DEFAULT_SEED } from "../base/random.js";
@@ -12,7 +15,7 @@ import { type Exchange, Recorder, type RecorderOptions } from "../observe/record
 import { Scripting } from "../observe/scripting.js";
 import type { Scenario } from "../scenario/schema.js";
 import { TraceBuilder } from "../trace/builder.js";
-import { type Backend, errorResponse, type HttpRequest, type HttpResponse } from "./backend.js";
+import { type Backend, errorResponse, type HttpRequest, type HttpResponse, type ModelCall } from "./backend.js";
 import { ServedTools, type ToolListeners } from "./served-tools.js";
 
 /** A request wraps a call's input, or a tool's schema, in a few levels of its own. */
@@ -29,8 +32,23 @@ export interface Observation extends Pick<RecorderOptions, "onEnd" | "transcript
    * together with its sub-agents.
    */
   trial?: number;
+  edits?: RequestEdits;
+  /** Gets the error if an edit cannot be made. */
+  onStopped?(error: unknown): void;
   /** Gets each model request before it is answered. If it gives a message, the request is rejected with that. */
   onRequest(exchange: Exchange): string | undefined;
+}
+
+function withEdits(
+  http: HttpRequest,
+  given: AnyJson,
+  request: ApiRequest,
+  edits: RequestEdits,
+): Pick<ModelCall, "http" | "body"> {
+  const { body, url } = edited(given, http.url, request, edits);
+  const bytes = Buffer.from(JSON.stringify(body));
+  const headers = { ...http.headers, "content-length": String(bytes.length) };
+  return { body, http: { ...http, url, path: pathOf(url), headers, body: bytes } };
 }
 
 /** The one entrance for model traffic: from `--agent`, `serve`, the msw handlers and the built-in loop. */
@@ -82,9 +100,24 @@ export class Gateway {
     const scenario = this.observation?.scenario;
     if (agent) sent.sender = { agent, allowsBuiltIns: !scenario || scenario.recorded === true };
     else sent.framework = frameworkOf(http.headers);
+    const { edits, onStopped } = this.observation ?? {};
+    let outgoing = { http, body };
+    try {
+      if (edits && isEditable(sent)) outgoing = withEdits(http, body, sent, edits);
+    } catch (error) {
+      onStopped?.(error);
+      return errorResponse(wire, 400, messageOf(error));
+    }
+    if (outgoing.http !== http) sent.model = edits?.model ?? sent.model;
     const exchange = recorder.begin(sent, startMs);
     const objection = this.observation?.onRequest(exchange);
     if (objection) return errorResponse(wire, 400, objection);
-    return backend.respond({ http, wire, body, request: exchange.request, startMs, recording: { recorder, exchange } });
+    return backend.respond({
+      ...outgoing,
+      wire,
+      request: exchange.request,
+      startMs,
+      recording: { recorder, exchange },
+    });
   }
 }

@@ -147,7 +147,12 @@ export function chooseCalls(position: Position | undefined, request: ApiRequest,
   const missing = [...new Set(due.map(({ tool }) => tool.name).filter((name) => !allowed.has(name)))];
   const search = missing.length && request.toolChoice === "auto" ? searchCall(request, missing) : undefined;
   if (search) return [search];
-  if (isListed && missing.length)
+  // A forced choice of tool only puts the other calls off.
+  if (
+    isListed &&
+    missing.length &&
+    (missing.some((name) => !offered.has(name)) || due.every(({ tool }) => !allowed.has(tool.name)))
+  )
     throw mismatchIn(
       script,
       `the model is to call ${listOf(missing, 20)}, which the agent did not offer at that point`,

@@ -29,7 +29,7 @@ export function likeness(a: Vocabulary, b: Vocabulary): number {
 }
 
 /** A shorter value, such as the 2 in "January 2", would be replaced in many places where it means something else. */
-const MIN_VALUE_LENGTH = 4;
+export const MIN_VALUE_LENGTH = 4;
 /** Below this likeness, a text is not the one that the scenario has. */
 const MIN_TEXT_LIKENESS = 0.3;
 const DATE_OF_TIME = /^\d{4}-\d\d-\d\d(?=T)/;
@@ -76,11 +76,14 @@ export class FreshValues {
     const arrived = wordsNotIn(after, new Set(before));
     for (const [place, old] of wordsNotIn(before, new Set(after))) {
       const fresh = arrived.get(place);
-      if (!fresh || !(isGenerated(old) || isGenerated(fresh))) continue;
-      const dates = [old, fresh].map((word) => DATE_OF_TIME.exec(word)?.[0] ?? "");
-      for (const [from = "", to] of [[old, fresh], withoutSharedEnd(old, fresh), dates]) {
-        if (to && from !== to && from.length >= MIN_VALUE_LENGTH) this.changes.set(from, to);
-      }
+      if (fresh && (isGenerated(old) || isGenerated(fresh))) this.learnValue(old, fresh);
+    }
+  }
+
+  learnValue(old: string, fresh: string): void {
+    const dates = [old, fresh].map((word) => DATE_OF_TIME.exec(word)?.[0] ?? "");
+    for (const [from = "", to] of [[old, fresh], withoutSharedEnd(old, fresh), dates]) {
+      if (to && from !== to && from.length >= MIN_VALUE_LENGTH) this.changes.set(from, to);
     }
   }
 

@@ -74,7 +74,7 @@ export function checkUnlisted({ tools, recorded }: Scenario, request: ApiRequest
 /** Says what differs, and how to bring the scenario up to date. */
 export function describeMismatch({ name, recorded }: Scenario, difference: string): string {
   const advice = recorded
-    ? 'If the app has changed, record it again: run "abreast record" with the same --agent, and with this scenario as --out. That keeps your effects and gate rules.'
+    ? 'If the app has changed, record it again: run "abreast record" with this scenario as --out. That keeps your edits.'
     : 'Change its "conversations" to match, or write them with "abreast record".';
   return `The scenario ${name} does not fit the agent. ${difference}\n${advice}`;
 }

@@ -1,21 +1,32 @@
 import type { ToolResult } from "../api/wire.js";
 import { clip } from "../base/format.js";
 import type { KeyCall } from "../scenario/answer-key.js";
+import { matches, withoutFreeText } from "../scenario/inputs.js";
 import type { Progress } from "../scenario/progress.js";
 import type { Effect, Tool } from "../scenario/schema.js";
 import { NOT_EXECUTED, TIMED_OUT, type TimedToolOutput } from "../schedule/batch.js";
 import type { CallDescription, CallEvent } from "../trace/builder.js";
+import type { FreshValues } from "./fresh-values.js";
+import { resultDigest } from "./result-fields.js";
 import { errorTextOf, inputProblem } from "./tools.js";
 
 const ERROR_LENGTH = 300;
 
-/** Matches a model's call against the answer key. The mock knows which call it has `chosen`. */
-export function describeCall(progress: Progress, name: string, input: unknown, chosen?: KeyCall): CallDescription {
-  const call = chosen
-    ? progress.ask(chosen)
-    : inputProblem(progress.key, name, input)
-      ? null
-      : progress.claim(name, input);
+/**
+ * Matches a model's call against the answer key. The mock knows which call it has `chosen`. In a recording, `fresh` has
+ * the ids that have changed since, and a real model may word free text in another way.
+ */
+export function describeCall(
+  progress: Progress,
+  name: string,
+  input: unknown,
+  chosen?: KeyCall,
+  fresh?: FreshValues,
+): CallDescription {
+  const isSimilar = ({ expected }: KeyCall): boolean => matches(fresh?.applyTo(withoutFreeText(expected.input)), input);
+  const claimed = (): KeyCall | null =>
+    progress.claim(name, input) ?? (fresh ? progress.claimSimilar(name, isSimilar) : null);
+  const call = chosen ? progress.ask(chosen) : inputProblem(progress.key, name, input) ? null : claimed();
   const effect = knownEffect(progress.key.tools.get(name));
   return { input, expected: call?.id ?? null, effect, isFinal: call?.expected.final || undefined };
 }
@@ -43,7 +54,7 @@ const ERROR_WORDING = new RegExp(
 export function reportsFailure({ isError, content }: ToolResult, call: KeyCall | null | undefined): boolean {
   if (isError) return true;
   if (call && (content === call.result || content === JSON.stringify(call.result))) return false;
-  if (ERROR_WORDING.test(content)) return true;
+  if (ERROR_WORDING.test(content)) return call?.expected.result?.digest !== resultDigest(content);
   if (!call || content.includes(call.result)) return false;
   return content.includes(errorTextOf(call.tool)) || (call.tool.timeout !== undefined && content.includes(TIMED_OUT));
 }

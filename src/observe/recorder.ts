@@ -136,7 +136,13 @@ export class Recorder {
     if (position) asked.name = resolveName(position.script.key.tools, call.name);
     const describe = (name: string, input: unknown): CallDescription =>
       position && !chosen?.isAnswer
-        ? describeCall(position.progress, name, input, chosen?.expected)
+        ? describeCall(
+            position.progress,
+            name,
+            input,
+            chosen?.expected,
+            position.script.scenario.recorded ? position.freshValues : undefined,
+          )
         : { input, expected: null, effect: null, isFinal: chosen?.isAnswer };
     const added = builder.call(traced, asked, readyMs, describe);
     if (callsMcpTool(call, request)) builder.tool(added, { isMcp: true });

@@ -1,7 +1,10 @@
 import type { PartOf } from "../api/wire.js";
 import { listOf, namesOf } from "../base/format.js";
 import { canonical, isRecord } from "../base/json.js";
+import type { FreshValues } from "../mock/fresh-values.js";
+import { placedValues, resultDigest, wordsPartOf } from "../mock/result-fields.js";
 import { reportsFailure } from "../mock/traced-call.js";
+import type { KeyCall } from "../scenario/answer-key.js";
 import type { Script } from "../scenario/scripts.js";
 import { mainConversationsOf } from "../trace/conversations.js";
 import { lengthOf } from "../trace/intervals.js";
@@ -33,6 +36,11 @@ function contains(sent: string, answer: string): boolean {
 
 type Result = PartOf<"result"> | undefined;
 
+const swapped = (owner: ToolCall, call: ToolCall): Fault => ({
+  kind: "swapped-result",
+  evidence: `The result of ${owner.expected ?? owner.name} was sent under the id of ${call.expected ?? call.name}.`,
+});
+
 function swapFault(calls: ToolCall[], results: Result[], { key, scenario }: Script, runs: ToolRuns): Fault[] {
   const answerOf = (call: ToolCall): string | undefined =>
     runs.answerTo(call) ?? key.byId.get(call.expected ?? "")?.result;
@@ -62,9 +70,26 @@ function swapFault(calls: ToolCall[], results: Result[], { key, scenario }: Scri
     const isOther = (other: ToolCall): boolean =>
       callLabel(other) !== callLabel(call) && (!scenario.recorded || other.name !== call.name || echoesInput(other));
     const owner = answers.find((other) => contains(sent, other.answer) && isOther(other.call))?.call;
-    if (!owner) continue;
-    const evidence = `The result of ${owner.expected ?? owner.name} was sent under the id of ${call.expected ?? call.name}.`;
-    return [{ kind: "swapped-result", evidence }];
+    if (owner) return [swapped(owner, call)];
+  }
+  return [];
+}
+
+/** The same for a recording that keeps only digests. One tool may rightly give its results in another order. */
+function digestSwapFault(calls: ToolCall[], results: Result[], { key }: Script): Fault[] {
+  const changed = calls.flatMap((call, index) => {
+    const [recorded, text] = [key.byId.get(call.expected ?? "")?.expected.result?.digest, results[index]?.content];
+    if (!recorded || !text || calls.length < 2 || call.sentBack === "error") return [];
+    const sent = resultDigest(text);
+    return sent === recorded ? [] : { call, recorded, sent, text };
+  });
+  for (const { call, recorded, sent, text } of changed) {
+    const isEchoed = (value: unknown): boolean =>
+      typeof value === "string" && value.length > 2 && text.includes(value) && !canonical(call.input).includes(value);
+    const isOther = ({ name, input }: ToolCall): boolean =>
+      name === call.name ? Object.values(input ?? {}).some(isEchoed) : wordsPartOf(sent) !== wordsPartOf(recorded);
+    const owner = changed.find((other) => other.recorded === sent && isOther(other.call))?.call;
+    if (owner) return [swapped(owner, call)];
   }
   return [];
 }
@@ -125,6 +150,13 @@ function lostSiblingFault(calls: ToolCall[], results: Result[], isServed: boolea
   ];
 }
 
+function learnValues(freshValues: FreshValues, { expected, result }: KeyCall, sent: string): void {
+  if (expected.returns !== undefined) freshValues.learn(result, sent);
+  const changed = Object.entries(expected.result?.values ?? {}).filter(([, old]) => !sent.includes(old));
+  const now = changed.length ? placedValues(sent) : undefined;
+  for (const [place, old] of changed) freshValues.learnValue(old, now?.get(place) ?? old);
+}
+
 /** Records what the model was told of each call, and gives the fault in that, if there is one. */
 export function recordResults(
   recorded: RecordedRequest,
@@ -149,7 +181,7 @@ export function recordResults(
       builder.tool(call, { sentBack, outcome });
       if (position && sentBack === "error" && call.startMs === null) runs.noteGivenUp({ call, recorded });
       didFail = result.isError || (outcome === null ? sentBack === "error" : outcome !== "ok");
-      if (expected?.expected.returns !== undefined) position?.freshValues?.learn(expected.result, result.content);
+      if (expected && position?.freshValues) learnValues(position.freshValues, expected, result.content);
     }
     if (expected && !result?.isRunning) progress?.settle(expected, !didFail);
   }
@@ -157,6 +189,7 @@ export function recordResults(
   // Each of these faults would also look like those after it.
   return [
     ...swapFault(calls, results, position.script, runs),
+    ...digestSwapFault(calls, results, position.script),
     ...lostSiblingFault(calls, results, isServed),
     ...discardedResultFault(calls, recorded.traced.answeredMs),
     ...unfinishedResultFault(calls, results, isServed),

@@ -4,7 +4,6 @@ import { InputError } from "../base/errors.js";
 import { listOf, quote } from "../base/format.js";
 import { LIMITS } from "../base/limits.js";
 import type { Secrets } from "../base/secrets.js";
-import type { AgentCommand } from "../measure/agent/launchers.js";
 import type { MatrixOptions, ScenarioSource } from "../scenario/load.js";
 import type { ScenarioInput } from "../scenario/schema.js";
 import type { Connector } from "../scenario/servers.js";
@@ -46,7 +45,7 @@ export interface MeasureOptions extends MatrixOptions, RunListeners {
   replay?: string;
   /** A run file to finish. */
   resume?: string;
-  /** A shell command that starts your agent. */
+  /** A shell command that starts your agent. Default: the scenario's `agent`. */
   agent?: string;
   /** For an agent that is a server: a URL that answers once it has started. */
   ready?: string;
@@ -56,7 +55,7 @@ export interface MeasureOptions extends MatrixOptions, RunListeners {
   reset?: string;
   /** `false` starts the agent without abreast's preload. */
   preload?: boolean;
-  /** Lets findings quote the results of the agent's own tools, in every output. */
+  /** Lets every output hold a recorded app's prompts and inputs, and lets findings quote its results. */
   text?: boolean;
   /** How long the agent may go without a model request. */
   agentTimeoutMs?: number;
@@ -123,23 +122,6 @@ export function checkLimit(limit: number | undefined): void {
 
 export function checkPort(port: number | undefined): void {
   checkWhole("port", port, 0, 65_535);
-}
-
-export function agentCommandOf({
-  agent,
-  ready,
-  trigger,
-  reset,
-  preload,
-  agentTimeoutMs,
-}: MeasureOptions & { agent: string }): AgentCommand {
-  return {
-    command: agent,
-    reset,
-    preload,
-    timeoutMs: agentTimeoutMs,
-    server: ready && trigger ? { ready, trigger } : undefined,
-  };
 }
 
 function checkServer({ agent, ready, trigger, concurrency = 1 }: MeasureOptions): void {
@@ -213,11 +195,6 @@ export function checkOptions(options: MeasureCommand): void {
   if (agent && replay) throw new InputError("--replay works only with the built-in loop. Remove --replay or --agent.");
   if (agent && live && options.clock === "virtual")
     throw new InputError("A live agent runs on the real clock. Leave out --clock virtual.");
-  if (agent && live && options.systems?.length)
-    throw new InputError(
-      "--system cannot change the prompt that a live agent sends. Leave it out, or leave out --agent to compare prompts in the built-in loop. " +
-        'If the agent reads ABREAST_SYSTEM, put the prompts under "variants" in the scenario.',
-    );
   if (agent && client) throw new InputError("An agent makes its own client. Leave out the client option.");
   if (!live && (baseUrl ?? client))
     throw new InputError("--base-url or a client is for a live model. Add --live, or leave it out.");

@@ -5,6 +5,7 @@ import { readSaved, readUnsettled, type SavedRun } from "../analysis/tally.js";
 import { ownPrices } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
 import { digest } from "../base/json.js";
+import { present } from "../base/lists.js";
 import { DEFAULT_SEED } from "../base/random.js";
 import type { AgentCommand } from "../measure/agent/launchers.js";
 import { isLocalModel } from "../measure/loop/live-model.js";
@@ -12,9 +13,10 @@ import { type Replay, readReplay, replayableArmKinds } from "../measure/loop/rep
 import { type Setup, setupName, usesRealTools, usesServers } from "../scenario/setup.js";
 import { type ClockKind, FORMAT, isFree, originOf, type RunHeader } from "../trace/run.js";
 import { type ArmKind, mainArmKind, REFERENCE, STRATEGY_NAMES } from "../trace/strategies.js";
-import { agentCommandOf, checkOptions, type MeasureCommand } from "./options.js";
+import { agentCommandOf, optionsForEach } from "./agents.js";
+import { checkOptions, type MeasureCommand } from "./options.js";
 import { checkPlan } from "./plan-checks.js";
-import { chooseSetups } from "./setups.js";
+import { chooseSetups, loadChosen } from "./setups.js";
 
 const DEFAULT_TRIALS = { virtual: 20, live: 5, real: 3 };
 const DEFAULT_CONCURRENCY = 4;
@@ -23,8 +25,10 @@ const STEADY_TRIALS = 3;
 /** Everything that a run or a gate will do. Later steps read the plan, and not the options. */
 export interface Plan {
   header: RunHeader;
-  /** Whose loop is measured. */
-  subject: { kind: "loop" } | ({ kind: "agent"; allowWrites?: boolean; keepsText?: boolean } & AgentCommand);
+  /** Whose loop is measured. An agent has a command for each scenario's name. */
+  subject:
+    | { kind: "loop" }
+    | { kind: "agent"; allowWrites?: boolean; keepsText?: boolean; commands: Map<string, AgentCommand> };
   /** Where the model's responses come from. */
   model: { kind: "mock" } | { kind: "live"; client?: object } | { kind: "replay"; recording: Replay };
   concurrency: number;
@@ -60,16 +64,26 @@ function skippingFor(clock: ClockKind | undefined, resumed: RunHeader | undefine
   return resumed ? resumed.skipping : "guarded";
 }
 
-function oneConversationNotes(setups: Setup[]): string[] {
-  const names = new Set(setups.flatMap(({ scenario }) => (scenario.conversations ? scenario.name : [])));
-  return [...names].map(
-    (name) => `The built-in loop played only one user turn of ${name}. To play all its conversations, add --agent.`,
-  );
+function builtInLoopNotes(setups: Setup[]): string[] {
+  const notes = setups.flatMap(({ scenario: { name, conversations, recorded, calls } }) => [
+    conversations &&
+      `The built-in loop played only one user turn of ${name}${recorded ? ", with the prompt in the file and not the app's" : ""}. To play all its conversations, add --agent.`,
+    calls.some(({ result }) => result) &&
+      `${name} keeps no results or descriptions of tools, so the model got placeholders. To keep them, record with --text.`,
+  ]);
+  return [...new Set(present(notes))];
 }
 
 /** Makes and checks the plan. An option that is not given comes from the run that is resumed or replayed, if any. */
-export async function makePlan(options: MeasureCommand): Promise<Plan> {
-  checkOptions(options);
+export async function makePlan(given: MeasureCommand): Promise<Plan> {
+  const notes: string[] = [];
+  const loaded = await loadChosen(given, notes);
+  const each = optionsForEach(
+    given,
+    loaded.map(({ scenario }) => scenario),
+  );
+  const [options = given] = each;
+  for (const own of [options, ...each]) checkOptions(own);
   const { resume, agent, live, client, systems = [] } = options;
   const isGate = options.command === "gate";
   const outputs = (options.out ?? []).filter((path) => !resume || resolve(path) !== resolve(resume));
@@ -78,7 +92,16 @@ export async function makePlan(options: MeasureCommand): Promise<Plan> {
   const baseline = options.baseline ? (await readSaved([options.baseline])).tally : undefined;
   const before = resumed?.tally.header;
   const earlier = before ?? recording?.header;
-  const { setups, files, notes } = await chooseSetups(options, earlier?.setups);
+  if (earlier?.hidesText && !loaded.length)
+    throw new InputError(`${resume ?? options.replay} holds none of the app's text, so name its scenario too.`);
+  const setups = chooseSetups(options, loaded, earlier?.setups);
+  const files = loaded.flatMap(({ file, systemFiles }) => [file, ...systemFiles]);
+  const commands = new Map(
+    setups.map(({ scenario: { name } }) => [
+      name,
+      agentCommandOf(each[loaded.findIndex(({ scenario }) => scenario.name === name)] ?? options),
+    ]),
+  );
   const runsUserCode = Boolean(agent) || setups.some(usesRealTools);
   const clock = runsUserCode ? "real" : (options.clock ?? before?.clock ?? "virtual");
   const usualArmKinds = before?.runners ?? (recording ? replayableArmKinds(recording) : STRATEGY_NAMES);
@@ -97,9 +120,13 @@ export async function makePlan(options: MeasureCommand): Promise<Plan> {
       ? Math.max(...setups.map(({ scenario }) => testSettings(scenario.gate).maxTrials))
       : (options.trials ?? earlier?.trials ?? DEFAULT_TRIALS[live ? "live" : clock]),
     runners: chooseArmKinds(options, setups, usualArmKinds),
-    // A file must never decide where a key is sent or which command is run.
+    // A run file must never decide where a key is sent or which command is run.
     baseUrl: options.baseUrl?.replace(/\/+$/, ""),
     agent: agent && digest(agent + (options.trigger ?? "")),
+    hidesText:
+      (before
+        ? before.hidesText
+        : Boolean(agent) && !options.text && setups.some(({ scenario }) => scenario.recorded)) || undefined,
     shard: options.shard ?? before?.shard,
     prices: options.prices ? ownPrices(options.prices) : before?.prices,
     budget: live ? { maxCost, requestCap } : undefined,
@@ -117,18 +144,13 @@ export async function makePlan(options: MeasureCommand): Promise<Plan> {
   return {
     header,
     subject: agent
-      ? {
-          kind: "agent",
-          allowWrites: options.allowWrites,
-          keepsText: options.text,
-          ...agentCommandOf({ ...options, agent }),
-        }
+      ? { kind: "agent", allowWrites: options.allowWrites, keepsText: options.text, commands }
       : { kind: "loop" },
     model: live ? { kind: "live", client } : recording ? { kind: "replay", recording } : { kind: "mock" },
     concurrency: isFree(header) ? 1 : (options.concurrency ?? usualConcurrency),
     inputs: [...files, ...systemFiles, options.replay, options.baseline, options.prices],
     outputs,
-    notes: agent ? notes : [...notes, ...oneConversationNotes(setups)],
+    notes: agent ? notes : [...notes, ...builtInLoopNotes(setups)],
     resumed,
   };
 }

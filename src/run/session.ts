@@ -8,6 +8,8 @@ import { learnCredentials } from "../api/credentials.js";
 import { priceList } from "../api/prices.js";
 import { RunStopped } from "../base/errors.js";
 import { listOf } from "../base/format.js";
+import { canonical } from "../base/json.js";
+import { getOrAdd } from "../base/lists.js";
 import { Secrets } from "../base/secrets.js";
 import { Budget } from "../budget/budget.js";
 import { Stalls } from "../budget/stalls.js";
@@ -16,7 +18,7 @@ import { mockTrials } from "../measure/loop/mock.js";
 import { replayTrials } from "../measure/loop/replay.js";
 import type { RunContext, RunTrial } from "../measure/trials.js";
 import { type Setup, setupName, usesRealTools } from "../scenario/setup.js";
-import { redacted } from "../trace/redact.js";
+import { redacted, withoutInputs } from "../trace/redact.js";
 import { armKindsFor, hasAgent, isFree, isInShard, type TrialRecord } from "../trace/run.js";
 import type { ArmKind } from "../trace/strategies.js";
 import { notifier, type RunListeners } from "./options.js";
@@ -69,7 +71,7 @@ export class Session {
   private readonly interrupt = new AbortController();
   private readonly maySeeSecrets: boolean;
   private total = 0;
-  private launcher: Launcher | undefined;
+  private readonly launchers = new Map<string, Launcher>();
 
   constructor(
     private readonly plan: Plan,
@@ -81,8 +83,13 @@ export class Session {
     this.tally = plan.resumed?.tally ?? new Tally(header);
     this.budget = header.budget && new Budget(header.budget, prices);
     const secrets = new Secrets(JSON.stringify(header.setups));
+    const commands = plan.subject.kind === "agent" ? [...plan.subject.commands.values()] : [];
     this.maySeeSecrets = model.kind === "live" || hasAgent(header) || header.setups.some(usesRealTools);
-    if (this.maySeeSecrets) learnCredentials(secrets, plan.subject.kind === "agent" ? plan.subject.command : "");
+    if (this.maySeeSecrets)
+      learnCredentials(
+        secrets,
+        commands.flatMap(({ command, server, reset }) => [command, server?.trigger, reset]).join(" "),
+      );
     if (model.kind === "live") secrets.learn(Object.entries(model.client ?? {}));
     const notify = notifier(listeners, secrets, MAX_NOTICES);
     setMaxListeners(0, this.interrupt.signal);
@@ -107,7 +114,7 @@ export class Session {
       this.stops.push({ reason: error.message });
     } finally {
       this.tally.settle();
-      await this.launcher?.close();
+      for (const launcher of this.launchers.values()) await launcher.close();
     }
   }
 
@@ -149,22 +156,29 @@ export class Session {
     return budget ? (await import("../measure/loop/live.js")).liveTrials(context, budget, client) : mockTrials(context);
   }
 
-  private async prepareAgent(agent: AgentCommand & { allowWrites?: boolean }): Promise<RunTrial> {
+  private async prepareAgent({ commands, ...options }: Plan["subject"] & { kind: "agent" }): Promise<RunTrial> {
     const { header } = this.plan;
     const [{ launcherFor }, { agentTrials }, { SerialRuns }] = await Promise.all([
       import("../measure/agent/launchers.js"),
       import("../measure/agent/trials.js"),
       import("../analysis/own-tools/serial-runs.js"),
     ]);
-    const launcher = launcherFor(agent);
-    this.launcher = launcher;
     const firstTrials = (setup: Setup): number[] => {
       const count = header.gate ? new SequentialTest(testSettings(setup.scenario.gate)).trialsToPass() : header.trials;
       const index = header.setups.indexOf(setup);
       return range(Math.min(count, header.trials)).filter((trial) => this.isMissing(index, trial));
     };
     const serialRunsFor = ({ scenario }: Setup) => new SerialRuns(scenario, Boolean(header.gate?.baselines));
-    return agentTrials(this.context, { ...agent, launcher, firstTrials, serialRunsFor }, this.budget);
+    const runners = new Map<string, RunTrial>();
+    return (setup, ...rest) => {
+      const agent = commands.get(setup.scenario.name) as AgentCommand;
+      // Scenarios with their own triggers can share one server.
+      const launcher = getOrAdd(this.launchers, canonical([agent.command, agent.cwd, agent.server?.ready]), () =>
+        launcherFor(agent),
+      );
+      const all = { ...options, ...agent, launcher, firstTrials, serialRunsFor };
+      return getOrAdd(runners, canonical(agent), () => agentTrials(this.context, all, this.budget))(setup, ...rest);
+    };
   }
 
   private runSlots(runTrial: RunTrial, slots: Generator<TrialSlot>): Promise<void> {
@@ -180,7 +194,12 @@ export class Session {
       signal.throwIfAborted();
       if (!traces) return;
       for (const [kind, trace] of this.maySeeSecrets ? Object.entries(traces) : [])
-        traces[kind as ArmKind] = redacted(trace, setup.scenario, secrets, notify);
+        traces[kind as ArmKind] = redacted(
+          header.hidesText && setup.scenario.recorded ? withoutInputs(trace) : trace,
+          setup.scenario,
+          secrets,
+          notify,
+        );
       const record = { setup: index, trial, traces };
       this.tally.add(record);
       this.finished++;

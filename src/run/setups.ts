@@ -1,4 +1,5 @@
 import { SequentialTest, testSettings } from "../analysis/gate/sequential.js";
+import { checkSameProvider } from "../api/edits.js";
 import { WIRES } from "../api/index.js";
 import type { Rejection, ToolChoice } from "../api/wire.js";
 import { documentOf, invalidDocument, type Problem, parseWith } from "../base/document.js";
@@ -6,6 +7,7 @@ import { formatShare, quote } from "../base/format.js";
 import { asReceived, EMPTY_HISTORY, nextRequest } from "../measure/loop/exchange.js";
 import { checkVariantNames, expandMatrix, type LoadedScenario, loadScenarios } from "../scenario/load.js";
 import { gateSchema, type Scenario, type Variant } from "../scenario/schema.js";
+import { isSideScript, scriptsOf } from "../scenario/scripts.js";
 import type { Setup } from "../scenario/setup.js";
 import { answeringChoice, gatheringChoice } from "../scenario/tool-names.js";
 import type { MeasureCommand } from "./options.js";
@@ -46,21 +48,32 @@ function gateProblem({ gate }: Scenario): Problem | null {
 function setupsOf({ scenario, document }: LoadedScenario, options: MeasureCommand): Setup[] {
   // Nobody should have to install a platform's SDK for the mock.
   const mayNeedPeer = Boolean(options.agent || options.live);
-  return expandMatrix(scenario, options, mayNeedPeer).map(({ setup, declaredAs }) => {
-    // An agent writes its own requests.
-    const problem = options.agent ? null : requestProblem(setup);
-    if (!problem) return setup;
-    const isOverridden = scenario.variants?.[declaredAs]?.[problem.key as keyof Variant] !== undefined;
-    const path = isOverridden ? ["variants", declaredAs, problem.key] : [problem.key];
-    throw invalidDocument(document, [{ path, text: problem.text }]);
-  });
+  return expandMatrix(scenario, options, mayNeedPeer, Boolean(options.agent && options.live)).map(
+    ({ setup, declaredAs }) => {
+      const { edits } = setup;
+      if (edits?.model && scenario.recorded)
+        for (const script of scriptsOf(scenario).filter((each) => !isSideScript(each)))
+          checkSameProvider(script.scenario.model, edits.model);
+      // An agent writes its own requests.
+      const problem = options.agent ? null : requestProblem(setup);
+      if (!problem) return setup;
+      const isOverridden = scenario.variants?.[declaredAs]?.[problem.key as keyof Variant] !== undefined;
+      const path = isOverridden ? ["variants", declaredAs, problem.key] : [problem.key];
+      throw invalidDocument(document, [{ path, text: problem.text }]);
+    },
+  );
 }
 
-/** The set-ups to measure: those that the options name, or else those of the run being resumed or replayed. */
-export async function chooseSetups(
-  options: MeasureCommand,
-  stored: Setup[] | undefined,
-): Promise<{ setups: Setup[]; files: string[]; notes: string[] }> {
+/** Loads the scenarios that the options name. It gives none if those of a resumed or replayed run are to be used. */
+export async function loadChosen(options: MeasureCommand, notes: string[]): Promise<LoadedScenario[]> {
+  const { scenarios = [], models = [], systems = [], variants = [], resume, replay } = options;
+  if ((resume || replay) && ![scenarios, models, systems, variants].some((list) => list.length)) return [];
+  const sources = scenarios.length ? scenarios : [DEFAULT_SCENARIO];
+  return loadScenarios(sources, (note) => notes.push(note), options.servers);
+}
+
+/** The set-ups to measure: those of the loaded scenarios, or else the stored ones. */
+export function chooseSetups(options: MeasureCommand, loaded: LoadedScenario[], stored: Setup[] = []): Setup[] {
   const flags = { allow_unchecked: options.allowUnchecked, ...options.rules };
   const given = Object.fromEntries(Object.entries(flags).filter(([, value]) => value !== undefined));
   const rules = Object.keys(given).length ? parseWith(gateSchema, documentOf(given, "Gate options")) : undefined;
@@ -70,24 +83,10 @@ export async function chooseSetups(
     if (problem) throw invalidDocument(document, [problem]);
     return merged;
   };
-  const { scenarios = [], models = [], systems = [], variants = [] } = options;
-  if (stored && ![scenarios, models, systems, variants].some((list) => list.length)) {
-    const setups = stored.map(({ scenario, variant, api }) => ({
-      scenario: withRules(scenario),
-      variant,
-      api: options.api ?? api,
-    }));
-    return { setups, files: [], notes: [] };
-  }
-  const notes: string[] = [];
-  const loaded = await loadScenarios(
-    scenarios.length ? scenarios : [DEFAULT_SCENARIO],
-    (note) => notes.push(note),
-    options.servers,
-  );
-  checkVariantNames(loaded, variants);
-  const setups = loaded.flatMap((entry) =>
+  if (!loaded.length)
+    return stored.map((setup) => ({ ...setup, scenario: withRules(setup.scenario), api: options.api ?? setup.api }));
+  checkVariantNames(loaded, options.variants);
+  return loaded.flatMap((entry) =>
     setupsOf({ ...entry, scenario: withRules(entry.scenario, entry.document) }, options),
   );
-  return { setups, notes, files: loaded.flatMap(({ file, systemFiles }) => [...(file ? [file] : []), ...systemFiles]) };
 }

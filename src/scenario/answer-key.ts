@@ -113,7 +113,7 @@ export class AnswerKey {
     this.calls = scenario.calls.map((expected, index) => {
       const tool = this.tools.get(expected.tool) as Tool;
       // The default result names its call, so that it can be recognised if a loop sends it under another id.
-      const fallback = `Result of ${expected.id}.`;
+      const fallback = [`Result of ${expected.id}.`, ...Object.values(expected.result?.values ?? {})].join(" ");
       const returns = [expected.returns, tool.returns, fallback].find((value) => value !== undefined);
       const sample = sampleInput(expected.input, tool.input_schema);
       return { id: expected.id, index, tool, expected, needs: [], sample, result: textOrJson(returns) };

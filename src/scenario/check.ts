@@ -28,7 +28,7 @@ import {
 import { gatheringChoice } from "./tool-names.js";
 
 /** The values of these keys are the user's own data, and are left exactly as written. */
-const OWN_DATA = new Set(["input", "input_schema", "returns", "run", "mcp"]);
+const OWN_DATA = new Set(["input", "input_schema", "returns", "shape", "values", "run", "mcp"]);
 /** Under these keys, `answer` is a setting. Anywhere else it is the user's own data. */
 const HOLD_OTHER_ANSWERS = new Set<unknown>(["mock", "tool_choice"]);
 
@@ -164,10 +164,10 @@ function undeclared(path: Path, name: string, known: Iterable<string>, label: st
   return { path, text: `is ${quote(name)}, which is not declared. ${suggest(name, [...known], label)}` };
 }
 
-function* toolProblems({ tools }: Scenario): Generator<Problem> {
+function* toolProblems({ tools, recorded }: Scenario): Generator<Problem> {
   yield* repeats(tools, "name", (index) => ["tools", index]);
   for (const [index, tool] of tools.entries()) {
-    if (!tool.run && tool.latency === undefined) {
+    if (!tool.run && tool.latency === undefined && !recorded) {
       yield { path: ["tools", index, "latency"], text: "is missing. Give a duration such as 1.5s." };
     }
     if (tool.server !== undefined && !tool.run)

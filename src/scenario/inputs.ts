@@ -31,6 +31,16 @@ export function matches(pattern: unknown, value: unknown): boolean {
   return foldValue(pattern) === foldValue(value);
 }
 
+/** A model words a question or a message anew each time. */
+export function withoutFreeText(pattern: unknown): unknown {
+  if (Array.isArray(pattern)) return pattern.map(withoutFreeText);
+  if (!isRecord(pattern)) return pattern;
+  const isFree = (value: unknown): boolean => typeof value === "string" && /\S\s+\S+\s+\S/.test(value);
+  return Object.fromEntries(
+    Object.entries(pattern).flatMap(([key, value]) => (isFree(value) ? [] : [[key, withoutFreeText(value)]])),
+  );
+}
+
 /** The result is higher for a pattern that fewer inputs match. */
 export function specificity(pattern: unknown): number {
   if (isAlternatives(pattern)) return 1 / (pattern.$any_of.length + (pattern.$optional ? 2 : 0));

@@ -6,6 +6,7 @@ import { documentOf, invalidDocument, readDocument, type SourceDocument } from "
 import { InputError, messageOf } from "../base/errors.js";
 import { readText, withPlainLineEnds } from "../base/files.js";
 import { listOf, quote, suggest } from "../base/format.js";
+import { withoutUndefined } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { groupBy, present } from "../base/lists.js";
 import { checkMatchers, checkScenario, settingsOf } from "./check.js";
@@ -142,6 +143,7 @@ async function scenarioFrom(
   const document = hasServers(written) ? await withServerTools(written, servers, file) : written;
   const scenario = checkScenario(document, file ? stem(file) : "scenario", onNote);
   checkMatchers(scenario, document);
+  if (scenario.agent) scenario.agent.cwd = resolve(dirname(file ?? "./-"), scenario.agent.cwd ?? ".");
   const systemFiles: string[] = [];
   for (const [path, settings] of settingsOf(scenario)) {
     if (settings.system_file === undefined) continue;
@@ -240,20 +242,26 @@ function systemChoices(given: string[]): SystemChoice[] {
   });
 }
 
-/** Lists the set-ups that the options ask for. `declaredAs` is the variant's name in the scenario. */
+/**
+ * Lists the set-ups that the options ask for. `declaredAs` is the variant's name in the scenario. With `editsRequests`,
+ * the chosen model and prompt are put into an app's own requests.
+ */
 export function expandMatrix(
   scenario: Scenario,
   options: MatrixOptions,
   mayNeedPeer: boolean,
+  editsRequests = false,
 ): { setup: Setup; declaredAs: string }[] {
-  const { variants: _, ...base } = scenario;
+  const { variants: _, agent: __, ...base } = scenario;
   const systems = systemChoices([...new Set(options.systems)]);
   const models = options.models?.length ? [...new Set(options.models)] : [undefined];
   return models.flatMap((chosenModel) =>
     chosenVariants(scenario, options.variants).flatMap(([declaredAs, variant]) =>
       systems.map(({ name: systemName, parts }) => {
         const model = chosenModel ?? variant.model ?? base.model;
-        const system = present(parts.map((part) => part ?? variant.system ?? base.system)).join("\n\n");
+        const own = variant.system ?? base.system;
+        const system = editsRequests ? own : present(parts.map((part) => part ?? own)).join("\n\n");
+        const edits = withoutUndefined({ model: chosenModel, system: parts.some(Boolean) ? parts : undefined });
         const merged = { ...base, ...variant, system, model, mock: { ...base.mock, ...variant.mock } } as Scenario;
         if (!merged.system) delete merged.system;
         const name = present([declaredAs !== DEFAULT_VARIANT && declaredAs, systemName]).join("+");
@@ -261,6 +269,7 @@ export function expandMatrix(
           scenario: merged,
           variant: name || DEFAULT_VARIANT,
           api: options.api ?? defaultApi(model, options.baseUrl, mayNeedPeer),
+          ...(editsRequests && Object.keys(edits).length > 0 && { edits }),
         };
         return { setup, declaredAs };
       }),

@@ -32,6 +32,15 @@ export class Progress {
     return call ? this.ask(call) : (candidates[0] ?? null);
   }
 
+  /** The same for a call that no expected call equals. It takes an open call to that tool which `fits`. */
+  claimSimilar(name: string, fits: (call: KeyCall) => boolean): KeyCall | null {
+    const open = this.key.calls.filter(
+      (call) => call.tool.name === name && this.states[call.index] === "open" && fits(call),
+    );
+    const call = open.find((each) => this.isDue(each)) ?? open[0];
+    return call ? this.ask(call) : null;
+  }
+
   /** Marks a call as asked for. A call that needs no result is done at once. */
   ask(call: KeyCall): KeyCall {
     if (this.states[call.index] === "open") this.states[call.index] = call.expected.final ? "succeeded" : "asked";

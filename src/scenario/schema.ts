@@ -120,6 +120,24 @@ export const serversSchema = z.object({
   mcp: z.record(z.string().min(1), server).describe("MCP servers, as in mcpServers, whose real tools are used"),
 });
 
+const recordedResult = keys({
+  shape: z
+    .union([word(["text", "empty", "error"]), z.record(z.string(), z.string())], {
+      error: "Give text, empty, error, or the type of each field.",
+    })
+    .describe("What kind of result it was or, for JSON, the type of each field"),
+  digest: trimmed.optional().describe("Shows whether a result is still the same"),
+  values: z.record(z.string(), text).optional().describe("The values that later calls use, by their place in it"),
+});
+
+const agent = keys({
+  command: trimmed.min(1).describe("The shell command that starts the app"),
+  ready: trimmed.optional().describe("For a server: a URL that answers when it is up"),
+  trigger: trimmed.optional().describe("For a server: a shell command that gives it the task"),
+  reset: trimmed.optional().describe("A shell command that restores the test data before each run"),
+  cwd: trimmed.optional().describe("The folder in which these run, relative to this file. Default: this file's"),
+});
+
 const call = keys({
   id: name.optional(),
   tool: trimmed,
@@ -139,6 +157,7 @@ const call = keys({
     .optional()
     .describe("Text that the mock sends in place of the input's JSON, where the API sends arguments as text"),
   returns: z.unknown().optional(),
+  result: recordedResult.optional().describe("What a recording keeps of the result, in place of returns"),
   latency: latency.optional(),
   fails: fails.optional(),
   may_fail: z.boolean().optional().describe("If the call fails, the model goes on without trying it again"),
@@ -289,6 +308,7 @@ export const scenarioSchema = keys({
     .describe(
       "The tools are an app's own, so its writes need --allow-writes, and the mock makes up no input and retries no call",
     ),
+  agent: agent.optional().describe("How to start the app. The flags of the same names override it"),
   prompt: prose.min(1).optional().describe("The user's message. It is required unless there are conversations"),
   tools: z.array(tool).min(1).max(LIMITS.tools),
   calls: calls.optional().describe("The calls of a correct run. Default: each tool once"),
@@ -319,6 +339,7 @@ export type GateRules = z.output<typeof gateSchema>;
 export type Tool = z.output<typeof tool>;
 export type Effect = Tool["effect"];
 export type ParsedCall = z.output<typeof call>;
+export type RecordedResult = z.output<typeof recordedResult>;
 export type ExpectedCall = ParsedCall & { id: string };
 export type ListedConversation = z.output<typeof conversation>;
 export type UserTurn = NonNullable<ListedConversation["turns"]>[number];

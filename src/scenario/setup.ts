@@ -1,7 +1,9 @@
+import type { RequestEdits } from "../api/edits.js";
 import type { Api } from "../api/index.js";
 import { plainName } from "../api/models.js";
 import { clip, listOf } from "../base/format.js";
 import { canonical, isRecord } from "../base/json.js";
+import { withoutText } from "./private.js";
 import type { Scenario } from "./schema.js";
 
 export const DEFAULT_VARIANT = "default";
@@ -12,6 +14,8 @@ export interface Setup {
   scenario: Scenario;
   variant: string;
   api: Api;
+  /** For a live agent: what the gateway changes in its requests. */
+  edits?: RequestEdits;
 }
 
 /** Identifies a set-up, in a plan and in results. */
@@ -61,7 +65,7 @@ export function maxRequestsOf(scenario: Scenario): number {
 const MAX_CHANGES = 20;
 /** The values of these keys are the user's own text, which reports must not hold. */
 const PRIVATE_TEXT =
-  /^(prompt|system|answer|conversations|(tools|calls)\..+\.(description|input_schema|input|raw_input|returns|error))$/s;
+  /^(prompt|system|answer|conversations|(tools|calls)\..+\.(description|input_schema|input|raw_input|returns|result|error))$/s;
 
 /** Lists the differences between two scenarios, such as "tools.get_stock.latency: 3000 → 4800". */
 export function scenarioChanges(
@@ -86,7 +90,7 @@ export function scenarioChanges(
       walk(a[key], b[key], path ? `${path}.${key}` : key),
     );
   };
-  const changes = walk(keyed(before), keyed(after), "");
+  const changes = walk(keyed(withoutText(before)), keyed(withoutText(after)), "");
   return changes.length > MAX_CHANGES
     ? [...changes.slice(0, MAX_CHANGES), `${changes.length - MAX_CHANGES} more`]
     : changes;

@@ -1,4 +1,5 @@
 import type { Secrets } from "../base/secrets.js";
+import { hidden } from "../scenario/private.js";
 import type { Scenario } from "../scenario/schema.js";
 import type { ModelRequest, Mutable, ToolCall, Trace } from "./trace.js";
 
@@ -26,6 +27,14 @@ export function redacted(trace: Trace, { tools }: Scenario, secrets: Secrets, sh
     return copy;
   });
   return { ...trace, requests, failure: trace.failure && clean(trace.failure, "message") };
+}
+
+export function withoutInputs(trace: Trace): Trace {
+  const requests = trace.requests.map((request) => ({
+    ...request,
+    calls: request.calls.map((call) => ({ ...call, input: hidden(call.input) })),
+  }));
+  return { ...trace, requests };
 }
 
 /** Returns a copy without the API's error messages, which can quote a request. They are passed to `show`. */

@@ -5,6 +5,7 @@ import { codeOf, fileError, InputError } from "../base/errors.js";
 import { eachLine, fileChunks, type Line, replaceFile } from "../base/files.js";
 import { type AnyJson, isRecord, parseJson } from "../base/json.js";
 import { checkScenario } from "../scenario/check.js";
+import { withoutText } from "../scenario/private.js";
 import type { Scenario } from "../scenario/schema.js";
 import { FORMAT, hasAgent, headerSchema, isFree, type RunHeader, type TrialRecord } from "./run.js";
 
@@ -133,7 +134,10 @@ export async function readRun(
 const BLOCK = 256 * 1024;
 
 function headerLine(header: RunHeader): string {
-  return `${JSON.stringify(header, (_, value) => (typeof value === "function" ? true : value))}\n`;
+  const setups = header.setups.map((setup) =>
+    header.hidesText ? { ...setup, scenario: withoutText(setup.scenario) } : setup,
+  );
+  return `${JSON.stringify({ ...header, setups }, (_, value) => (typeof value === "function" ? true : value))}\n`;
 }
 
 function readAt(path: string, position: number, length: number): string {

@@ -77,11 +77,22 @@ export const headerSchema = z.object({
   /** The number of trials for each set-up. A gate may stop sooner. */
   trials: z.int().min(1).max(LIMITS.trials),
   runners: z.array(z.enum(["agent", ...STRATEGY_NAMES])).min(1),
-  setups: z.array(z.object({ scenario: z.looseObject({}), variant: z.string(), api: z.enum(APIS) })).min(1),
+  setups: z
+    .array(
+      z.object({
+        scenario: z.looseObject({}),
+        variant: z.string(),
+        api: z.enum(APIS),
+        edits: z.object({ model: z.string().optional(), system: z.array(z.string().nullable()).optional() }).optional(),
+      }),
+    )
+    .min(1),
   /** It never has credentials or a query. */
   baseUrl: z.string().optional(),
   /** A hash of the agent's command. The command itself is not stored, because it may contain a key. */
   agent: z.string().optional(),
+  /** In the file, digests take the place of a recorded app's prompts and inputs. */
+  hidesText: z.literal(true).optional(),
   /** `index` counts from 1. */
   shard: z.object({ index: z.int().min(1), count: z.int().min(1) }).optional(),
   /** The prices that the user gave. */

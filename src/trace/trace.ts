@@ -184,6 +184,8 @@ export interface Trace {
   readonly isPartial?: true;
   /** For an agent's own tools, over all the runs of the set-up up to this trial. */
   readonly results?: ResultNotes;
+  /** For a recorded app: its new tools, and the conversations whose system prompt has changed. */
+  readonly unrecorded?: { readonly tools: readonly string[]; readonly prompts: readonly string[] };
   /** For an agent: the longest that the machine kept abreast waiting while it ran, which shows how busy that was. */
   readonly stallMs?: number;
   /** For an agent: why this trial's serial run is not in the serial row. */

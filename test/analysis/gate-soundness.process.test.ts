@@ -206,9 +206,10 @@ describe("failures come first", () => {
 
 it("names the model that an agent really called, and does not rank it against itself", async () => {
   const agent = `ABREAST_MODEL=claude-haiku-4-5 ${agentCommand("anthropic")}`;
-  const args = ["--model", "claude-opus-5", "--model", "claude-sonnet-5", "--agent", agent, "--trials", 1];
+  const args = ["--agent", agent, "--trials", 1];
+  const variants = { opus: { model: "claude-opus-5" }, sonnet: { model: "claude-sonnet-5" } };
   const tools = bundled("meridian").tools.map((tool) => ({ ...tool, latency: 1 }));
-  const file = scratch().write("s.json", { ...bundled("meridian"), tools });
+  const file = scratch().write("s.json", { ...bundled("meridian"), tools, variants });
   const { json, file: saved } = await live(await stub(), "run", file, ...args, "--json");
   expect(json.results.map((row) => row.modelsCalled)).toEqual([["claude-haiku-4-5"], ["claude-haiku-4-5"]]);
   expect(json.rankings[0]).toMatchObject({ winner: null, places: [{ rank: null }, { rank: null }] });
@@ -294,12 +295,6 @@ describe("a model that wastes calls", () => {
 
 describe("a live agent's system prompt", () => {
   const agent = ["--agent", agentCommand("anthropic"), "--trials", 1];
-
-  it("cannot be set with --system", async () => {
-    const server = await stub();
-    const { code, stderr } = await live(server, "run", "meridian", ...agent, "--system", "mild", "--system", "strong");
-    expect([code, stderr, server.requests]).toEqual([2, expect.stringContaining("--system cannot change"), []]);
-  });
 
   it("is not compared across variants that the agent ignores", async () => {
     const variants = { brief: { system: "Be brief." }, eager: { system: "Batch your calls." } };

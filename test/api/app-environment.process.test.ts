@@ -187,7 +187,7 @@ it("removes the app's own secrets from a recorded scenario, in whatever form a t
     const values = [env.SHOP_SECRET, env.HOOK, env.DB_PASS, env.INLINE_TOKEN, new URL(env.DATABASE_URL).password];
     const content = JSON.stringify([...values, encodeURIComponent(env.SHOP_SECRET), env.TENANT_ID, env.REGION]);
     await chat({ tools, messages: [...hello, message, { role: "tool", tool_call_id: "c1", content }] });`;
-  const { read } = await withApp(source, ["record", "--base-url", `${model.url}/v1`, "--out", "app.yaml"], {
+  const { read } = await withApp(source, ["record", "--base-url", `${model.url}/v1`, "--text", "--out", "app.yaml"], {
     env: { DB_PASS: "hidden-1", DATABASE_URL: "postgres://shop:hidden-2@db/shop" },
     dotenv: `SHOP_SECRET='hidden "3"'\nHOOK=/hooks/hidden4aaaabbbbccccdddd\nTENANT_ID=t1aaaabbbbccccddddeeee\nREGION=west-europe`,
   });

@@ -85,14 +85,14 @@ describe("record", () => {
       ["frobnicate", "write", true],
       ["search_kb", "read", undefined],
     ]);
-    expect(result.stdout).toMatch(/Next: abreast gate \S+app.yaml --agent COMMAND --allow-writes/);
+    expect(result.stdout).toMatch(/Next: abreast gate \S+app.yaml --allow-writes\n$/);
   });
 
   it("keeps credentials out of the scenario, and all text out of the other outputs", async () => {
     const { path } = scratch();
     const reports = ["r.json", "r.html", "r.md", "r.csv", "r.xml", "r.trace.json"].map(path);
     const { file, result } = await recorded({ flags: reports.flatMap((report) => ["--out", report]) });
-    expect(read(file)).toContain("It holds text from the traffic");
+    expect(read(file)).toContain("It holds prompts, answers and tool inputs");
     expect(read(file)).not.toMatch(new RegExp(`${KEY}|${PASSWORD}|k-[\\da-f]{4}-`));
     expect(result.stdout + reports.map(read).join()).not.toMatch(/note\.txt|lost order|support agent/i);
   });
@@ -159,18 +159,13 @@ describe("record", () => {
     ]);
   });
 
-  it("keeps the user's edits, and the old file, when it records again", async () => {
+  it("keeps the user's edits when it records again", async () => {
     const { file, again } = await recorded();
     const edited = parse(read(file));
     edited.tools[3] = { ...edited.tools[3], effect: "read", unsure: undefined };
     writeFileSync(file, stringify({ ...edited, gate: { wall: "<= 9s" } }));
-    const before = read(file);
     expect((await again()).code).toBe(0);
-    expect([read(`${file}.1.bak`), parse(read(file)).gate, parse(read(file)).tools[3].effect]).toEqual([
-      before,
-      { wall: "<= 9s" },
-      "read",
-    ]);
+    expect([parse(read(file)).gate, parse(read(file)).tools[3].effect]).toEqual([{ wall: "<= 9s" }, "read"]);
   });
 
   it.each([
@@ -228,7 +223,7 @@ describe("a recorded scenario", () => {
     expect([json.results[0].rounds, json.results[0].correct, json.notes]).toEqual([
       2,
       1,
-      [expect.stringContaining("only one user turn")],
+      [expect.stringContaining("only one user turn"), expect.stringContaining("record with --text")],
     ]);
   });
 

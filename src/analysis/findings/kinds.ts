@@ -54,7 +54,7 @@ export const FINDING_KINDS = {
     "unsafe-overlap":
       'The calls usually share something that serves one at a time, such as a database session, a browser tab, a token or a file. Give each call its own, or make them take turns and give their tools the same "lock". If the field may differ, add it to the tool\'s "ignore".',
     "broken-tool":
-      'Mend the tool. If earlier runs have used up its test data, restore that with --reset COMMAND. If its results have changed on purpose, update the call\'s "returns".',
+      "Mend the tool. If earlier runs have used up its test data, restore that with --reset COMMAND. If its results have changed on purpose, record the app again.",
     "server-serial": `Let the MCP server work on several calls at once: move blocking work to a thread or make it async, and give each call its own connection. If a lock keeps its data right, keep it, and declare it with --max-concurrency 1 in a check, or with "lock" on a scenario's tools.`,
     "server-busy":
       "Have the MCP server accept calls that overlap. If it has a limit, it should queue the calls beyond it, and not refuse them.",

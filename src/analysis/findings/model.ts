@@ -1,8 +1,10 @@
+import { min } from "d3-array";
 import { listOf, plural } from "../../base/format.js";
 import { AnswerKey, type KeyCall } from "../../scenario/answer-key.js";
 import { meanLatency } from "../../scenario/quantities.js";
 import { DEFAULT_MOCK_TIMING, type Scenario } from "../../scenario/schema.js";
 import type { Step } from "../../trace/conversations.js";
+import { lengthOf } from "../../trace/intervals.js";
 import { ARM_KINDS, type ArmKind, concurrencyOf } from "../../trace/strategies.js";
 import { hasFailed, isTimed, type ToolCall } from "../../trace/trace.js";
 import { type Duration, durationOf, parallelMs } from "../trial/durations.js";
@@ -17,7 +19,13 @@ import type { TrialFinding } from "./kinds.js";
 function batchingSavingMs(waits: Wait[], kind: ArmKind, scenario: Scenario, score: Score): number | undefined {
   const { byId } = AnswerKey.of(scenario);
   const limit = concurrencyOf(kind, scenario.max_concurrency);
-  const perCallMs = meanLatency(scenario.mock?.per_call ?? DEFAULT_MOCK_TIMING.per_call);
+  const listedMs = meanLatency(scenario.mock?.per_call ?? DEFAULT_MOCK_TIMING.per_call);
+  // A real or recorded model may be quicker than the mock. Its time for a call is then the same share of a response.
+  const { first_token: firstMs } = DEFAULT_MOCK_TIMING;
+  const responses = waits.flatMap(({ request }) => (isTimed(request) && request.calls.length ? request : []));
+  const share = min(responses, (request) => lengthOf(request) / (firstMs + request.calls.length * listedMs)) ?? 1;
+  const perCallMs =
+    scenario.mock?.per_call === undefined && !scenario.mock?.first_token ? listedMs * Math.min(1, share) : listedMs;
   const tries = new Map<unknown, number>();
   const idealRoundOf = (call: ToolCall): number | undefined => {
     const expected = byId.get(call.expected ?? "");
@@ -63,10 +71,10 @@ export function notBatched(waits: Wait[], kind: ArmKind, scenario: Scenario, sco
   const useful = new Set([...score.attempts.values()].flatMap(({ firstRound, doneRound }) => [firstRound, doneRound]));
   const couldBatch = rounds.map((round, index) => !round.parallelOff && useful.has(index + 1));
   const late: KeyCall[] = [];
-  for (const [call, { firstRound }] of score.attempts) {
+  for (const [call, { firstRound, mayWait }] of score.attempts) {
     const readyAfter = Math.max(0, ...call.needs.map((need) => score.attempts.get(need)?.doneRound ?? firstRound));
     const firstChance = couldBatch.indexOf(true, readyAfter) + 1;
-    if (firstChance > 0 && firstChance < firstRound && !miscalled.has(call.tool.name)) late.push(call);
+    if (firstChance > 0 && firstChance < firstRound && !mayWait && !miscalled.has(call.tool.name)) late.push(call);
   }
   if (!late.length) return undefined;
   const names = listOf(late.map((call) => `"${call.id}"`));

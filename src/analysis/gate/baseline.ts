@@ -15,6 +15,7 @@ import type { Arm } from "../arm.js";
 import { explanationOf, isGain, movementOf, profileOf, ratioOf } from "../compare/measures.js";
 import { known, meanOf, shareInterval } from "../statistics.js";
 import type { Tally } from "../tally.js";
+import { MIN_DETECTABLE_MS } from "../trial/durations.js";
 import type { IntervalRule } from "./interval-rules.js";
 import { testSettings } from "./sequential.js";
 import { trialJudge } from "./trial-rules.js";
@@ -96,6 +97,10 @@ export function baselineRules(
   isGood: (trial: number) => boolean,
 ): IntervalRule[] {
   const tolerance = parseRatio(arm.scenario?.gate?.tolerance ?? DEFAULT_TOLERANCE) ?? 0;
+  const waitedMs = meanOf(Float64Array.from(baseline.values.toolMs, (value) => value ?? Number.NaN)) ?? Number.NaN;
+  const waits = arm.sample("toolMs").map((value, trial) => (isGood(trial) ? value : Number.NaN));
+  const isNegligible = (trials: number): boolean =>
+    (meanOf(waits.subarray(0, trials)) ?? Number.NaN) - waitedMs < MIN_DETECTABLE_MS;
   return BASELINE_METRICS.flatMap((metric): IntervalRule | [] => {
     const before = Float64Array.from(baseline.values[metric], (value) => value ?? Number.NaN);
     if (!known(before).length) return [];
@@ -117,6 +122,7 @@ export function baselineRules(
         problem: movement(trials),
         ...explanationOf(metric, baseline, arm, [...Array(trials).keys()].filter(isGood)),
       }),
+      isNegligible: clock === "real" && (metric === "toolMs" || metric === "overlap") ? isNegligible : undefined,
       // A run in which nothing can overlap has no overlap figure. Its loss shows in rounds and waiting instead.
       isOptional: metric === "overlap",
     };

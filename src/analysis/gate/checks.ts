@@ -84,7 +84,8 @@ export function intervalCheck(rule: IntervalRule, looks: number[], trials: numbe
   let judgedAt = trials;
   for (const look of looks) {
     if (!bound || look > trials) break;
-    if (liesWithin(rule.estimate(look, tails.regress), bound, false)) verdict = "regressed";
+    if (rule.isNegligible?.(look)) verdict = "passed";
+    else if (liesWithin(rule.estimate(look, tails.regress), bound, false)) verdict = "regressed";
     else if (liesWithin(rule.estimate(look, tails.pass), bound, true)) verdict = "passed";
     else continue;
     judgedAt = look;
@@ -92,7 +93,9 @@ export function intervalCheck(rule: IntervalRule, looks: number[], trials: numbe
   }
   const estimate = rule.estimate(judgedAt, TAIL_95);
   if (!estimate && rule.isOptional) verdict = "shown";
-  const limit = bound ? `The rule is ${bound.operator} ${rule.format(bound.limit)}.` : "It is not judged.";
+  const stated = bound ? `The rule is ${bound.operator} ${rule.format(bound.limit)}.` : "It is not judged.";
+  const limit =
+    verdict === "passed" && rule.isNegligible?.(judgedAt) ? "So small a change in time is no regression." : stated;
   const message = `${upperFirst(rule.subject(judgedAt))} ${estimate ? `is ${describe(estimate, rule.format)}` : "could not be measured"}. ${limit}`;
   const isStraddling = verdict === "inconclusive" && estimate && trials >= (looks.at(-1) ?? 0);
   const advice = isStraddling

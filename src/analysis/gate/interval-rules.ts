@@ -20,6 +20,8 @@ export interface IntervalRule {
   subject(trials: number): string;
   /** For a rule against a baseline: how its measure moved in the first `trials` trials, and why. */
   regression?(trials: number): Explanation & { problem: string };
+  /** Whether the first `trials` trials differ from the baseline by too little to matter, whatever the ratio. */
+  isNegligible?(trials: number): boolean;
   /** The gate can pass even if this rule has no estimate. */
   isOptional?: boolean;
 }

@@ -43,8 +43,8 @@ const TOO_MANY_FAILED = { trials: 3, share: 0.25 };
 const FIRST_LOOK = 7;
 
 /** A look is a trial count at which intervals are judged. Looks are fixed in advance and share the false alarms. */
-function plannedLooks(maxTrials: number): number[] {
-  const looks: number[] = [];
+function plannedLooks(maxTrials: number, steadyTrials = maxTrials): number[] {
+  const looks = steadyTrials < Math.min(FIRST_LOOK, maxTrials) ? [steadyTrials] : [];
   for (let look = FIRST_LOOK; look * 1.5 <= maxTrials; look *= 2) looks.push(look);
   return [...looks, maxTrials];
 }
@@ -81,7 +81,7 @@ function baselineCommand(header: RunHeader): string {
 
 /** Judges one set-up on the trials it has so far. The same trials always give the same verdict. */
 export function judgeSetup(tally: Tally, setup: number): Judgement {
-  const { setups, gate, clock, runners } = tally.header;
+  const { setups, gate, clock, runners, source } = tally.header;
   const arm = tally.mainArm(setup);
   const rules = arm.scenario?.gate ?? {};
   const baseline = gate?.baselines?.[setup];
@@ -96,13 +96,14 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
   const usual = hasRoundRule(rules) ? undefined : baseline?.usualExtraRounds;
   const judged = intervalRules.filter((rule) => rule.bound).length + (usual ? 1 : 0);
   const falseAlarms = settings.falseAlarms / setups.length / (judged ? 2 : 1);
-  const looks = plannedLooks(settings.maxTrials);
+  const steadyTrials = isSteady(arm) ? gate?.steadyTrials : undefined;
+  const looks = plannedLooks(settings.maxTrials, steadyTrials);
   const tails = { regress: falseAlarms / judged / looks.length, pass: settings.misses };
 
   const main = runTest(arm, judge, {
     ...settings,
     falseAlarms,
-    steadyTrials: isSteady(arm) ? gate?.steadyTrials : undefined,
+    steadyTrials,
   });
   const { trials, unjudged } = main;
   const runs = [main];
@@ -125,7 +126,7 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
   if (main.test.verdict === "passed") checks.push(...serverChecks(arm, trials));
   const fault = main.test.verdict !== "regressed" && faultCheck(arm, arm.completed + arm.failures.size);
   if (fault) checks.unshift(fault);
-  const unchecked = arm.unchecked.list(runners.includes(REFERENCE));
+  const unchecked = arm.unchecked.list(runners.includes(REFERENCE), source === "live");
   if (unchecked.length && !rules.allow_unchecked && !checks.some((check) => check.verdict === "regressed"))
     checks.push(uncheckedCheck(unchecked.length));
 

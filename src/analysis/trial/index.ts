@@ -52,7 +52,9 @@ export function analyseTrial(
   const account = accountOf(trace, scenario?.max_concurrency, serverCalls);
   const all = account.conversations.map((conversation): Scored => {
     const isScored = scenario && conversation.role === "main";
-    const score = isScored ? scoreConversation(conversation, scriptOf(scenario, conversation.name).key) : null;
+    const score = isScored
+      ? scoreConversation(conversation, scriptOf(scenario, conversation.name).key, scenario.recorded)
+      : null;
     return Object.assign(conversation, { score });
   });
   const main = all.filter(({ role }) => role === "main");

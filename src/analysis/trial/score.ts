@@ -14,6 +14,8 @@ interface Attempts {
   /** Whether the model ever asked for it after all the calls that it needs had succeeded. */
   wasInOrder: boolean;
   didRun: boolean;
+  /** It is a recorded write that came after another. */
+  mayWait?: true;
 }
 
 /** Why a trial is not good. */
@@ -78,7 +80,7 @@ function isWithheld(call: ToolCall): boolean {
 }
 
 /** Scores a conversation against the answer key. */
-export function scoreConversation({ steps, missingTools }: Conversation, key: AnswerKey): Score {
+export function scoreConversation({ steps, missingTools }: Conversation, key: AnswerKey, isRecorded = false): Score {
   const rounds = steps.map(({ request }) => request).filter(({ calls }) => calls.some((call) => !call.indirect));
   const attempts = new Map<KeyCall, Attempts>();
   const refused = new Set<KeyCall>();
@@ -135,6 +137,7 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
   const finish: number[] = [];
   /** The calls that were impossible with the tools that this conversation offered. */
   const excused = new Set<KeyCall>();
+  const writes: KeyCall[] = [];
   let neededRounds = 0;
   let hasUnrunCalls = false;
   for (const call of key.inOrderOfNeed) {
@@ -145,7 +148,18 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
     else if (state && !state.wasInOrder)
       mistake ??= { clause: `it made the call "${call.id}" before it had the results that it needs` };
     hasUnrunCalls ||= state?.didRun === false;
-    const after = call.needs.reduce((latest, need) => Math.max(latest, finish[need.index] ?? 0), 0);
+    const needs = call.needs.map((need) => finish[need.index] ?? 0);
+    // A recording has no evidence that writes should share a response, so a model may also ask for them one by one.
+    const mayWait = isRecorded && state && call.tool.effect === "write" && !call.expected.round;
+    const earlierWrites = mayWait
+      ? writes.filter((write) => (attempts.get(write)?.firstRound ?? 0) < state.firstRound)
+      : [];
+    const after = [...needs, ...earlierWrites.map(({ index }) => finish[index] ?? 0)].reduce(
+      (a, b) => Math.max(a, b),
+      0,
+    );
+    if (mayWait) writes.push(call);
+    if (state && earlierWrites.length) state.mayWait = true;
     if (state) state.earliestRound = after + 1;
     const round = state ? after + 1 + state.retries : after;
     finish[call.index] = round;

@@ -1,10 +1,11 @@
-import { canonical, dataIn } from "../../base/json.js";
+import { canonical } from "../../base/json.js";
 import { getOrAdd } from "../../base/lists.js";
+import { resultDigest, wordsPartOf } from "../../mock/result-fields.js";
 import { normalized } from "../../observe/results.js";
 import type { KeyCall } from "../../scenario/answer-key.js";
-import type { Scenario } from "../../scenario/schema.js";
+import type { RecordedResult, Scenario } from "../../scenario/schema.js";
 import { scriptsOf } from "../../scenario/scripts.js";
-import { breakIn, differsInSubstance, workedInRecording } from "../results/recorded.js";
+import { breakIn, recordedResultOf } from "../results/recorded.js";
 import { callName, type ListedCall, type SentResult, type SentResults } from "./call-results.js";
 
 /** A value that is drawn at random can look broken or swapped in a few runs. An error needs only one more. */
@@ -18,6 +19,7 @@ export interface Departure {
   /** What the call does now, as words that can follow "it". */
   what: string;
   at: SentResult;
+  /** The recorded result or, failing that, its shape. */
   recorded: string;
 }
 
@@ -28,24 +30,36 @@ export class Departures {
   /** For each call, the number of runs in which it has departed. It is 0 once it has had a run in which it did not. */
   private readonly runs = new Map<string, number>();
   /** The first results of each tool that are JSON. */
-  private readonly byTool = new Map<string, string[]>();
-  private readonly byResult = new Map<string, ListedCall>();
+  private readonly byTool = new Map<string, RecordedResult[]>();
+  private readonly byDigest = new Map<string | undefined, ListedCall>();
+  /** The digests of each call's results so far, one for each run. */
+  private readonly digests = new Map<string, string[]>();
 
   constructor(private readonly scenario: Scenario) {
     for (const { name: script, key } of scriptsOf(scenario)) {
       for (const call of key.calls) {
         const recorded = this.recordedResult(call);
         if (recorded === undefined) continue;
-        this.byResult.set(normalized(recorded), { call, script });
+        this.byDigest.set(recorded.digest, { call, script });
         const examples = getOrAdd(this.byTool, call.tool.name, () => []);
-        if (examples.length < MAX_EXAMPLES && dataIn(recorded)) examples.push(recorded);
+        if (examples.length < MAX_EXAMPLES && typeof recorded.shape === "object") examples.push(recorded);
       }
     }
   }
 
   /** What a hand-written scenario returns is only for its simulated tools. */
-  recordedResult({ expected, result }: KeyCall): string | undefined {
-    return this.scenario.recorded && expected.returns !== undefined ? result : undefined;
+  private recordedResult(call: KeyCall): RecordedResult | undefined {
+    return this.scenario.recorded ? recordedResultOf(call) : undefined;
+  }
+
+  /** Whether a call has given the same in all its runs, and something else in the recording. */
+  hasDrifted({ key, call, isError }: SentResult): boolean {
+    const [recorded, seen = []] = [this.recordedResult(call)?.digest, this.digests.get(key)];
+    if (!recorded || isError || seen.length < 2 || call.tool.ignore) return false;
+    return [String, wordsPartOf].some((part) => {
+      const parts = new Set(seen.map((digest) => part(digest)));
+      return parts.size === 1 && !parts.has(part(recorded));
+    });
   }
 
   has(key: string): boolean {
@@ -54,6 +68,7 @@ export class Departures {
 
   add(results: SentResults): void {
     for (const [key, result] of results) {
+      if (this.recordedResult(result.call)) getOrAdd(this.digests, key, () => []).push(resultDigest(result.text));
       const runs = this.runs.get(key);
       if (runs !== 0) this.runs.set(key, this.departureOf(result) ? (runs ?? 0) + 1 : 0);
     }
@@ -73,22 +88,25 @@ export class Departures {
   }
 
   private departureOf(at: SentResult): Departure | undefined {
-    const recorded = this.recordedResult(at.call);
-    if (recorded === undefined || at.text === recorded || (at.isError && at.call.expected.may_fail)) return undefined;
-    const text = at.isError ? "" : normalized(at.text);
-    const owner = text.length >= MIN_SWAPPED_LENGTH ? this.byResult.get(text) : undefined;
-    // If the data was not reset, a call may rightly see what the same call saw later in the recording.
-    if (owner && labelOf(owner) !== labelOf(at) && differsInSubstance(at, recorded))
+    const { call, text, isError } = at;
+    const before = this.recordedResult(call);
+    if (!before || (isError && call.expected.may_fail)) return undefined;
+    const recorded =
+      call.expected.returns === undefined ? `a result of the shape ${canonical(before.shape)}` : call.result;
+    const digest = resultDigest(text);
+    const owner = !isError && normalized(text).length >= MIN_SWAPPED_LENGTH ? this.byDigest.get(digest) : undefined;
+    // If the data was not reset, a call may rightly see what the same call saw later in the recording. Results that
+    // differ only in ids and numbers may trade places, as the numbers of a counter do.
+    if (owner && labelOf(owner) !== labelOf(at) && before.digest && wordsPartOf(before.digest) !== wordsPartOf(digest))
       return {
         kind: "swapped-result",
         what: `gets what ${callName(owner, this.scenario)} returned then`,
         at,
         recorded,
       };
-    const what = breakIn(at, recorded);
+    const what = breakIn(at, before);
     // The recording may show that this tool gives such a result at times.
-    const isUsual = (other: string): boolean => workedInRecording(other) && !breakIn(at, other);
-    if (what && !at.isError && this.byTool.get(at.call.tool.name)?.some(isUsual)) return undefined;
+    if (what && !isError && this.byTool.get(call.tool.name)?.some((other) => !breakIn(at, other))) return undefined;
     return what ? { kind: "broken-tool", what, at, recorded } : undefined;
   }
 }

@@ -2,11 +2,14 @@ import { toolsOnOffer, whyBehindScripts } from "../../api/tools-on-offer.js";
 import { partsOf } from "../../api/turns.js";
 import { InputError } from "../../base/errors.js";
 import { listOf, plural } from "../../base/format.js";
+import { isGenerated, likeness, wordsOf } from "../../mock/fresh-values.js";
 import { describeMismatch, mismatchIn } from "../../mock/position.js";
 import type { RecordedRequest } from "../../observe/conversation.js";
 import type { Exchange } from "../../observe/recorder.js";
+import { AnswerKey } from "../../scenario/answer-key.js";
 import type { Scenario } from "../../scenario/schema.js";
 import { isSideScript, type Script, scriptsOf } from "../../scenario/scripts.js";
+import { resolveName } from "../../scenario/tool-names.js";
 import { hasFaults, type Trace } from "../../trace/trace.js";
 import type { RunContext } from "../trials.js";
 
@@ -54,6 +57,9 @@ export class Fit {
   readonly unanswered = new Set<string>();
   /** The tools of the requests that offered none of the scenario's. */
   private readonly otherTools = new Set<string>();
+  private readonly newTools = new Set<string>();
+  /** The conversations whose system prompt has changed in more than its ids and dates. */
+  private readonly newPrompts = new Set<string>();
   private whyHidden: string | undefined;
   private hasCheckedPrompt = false;
 
@@ -62,7 +68,27 @@ export class Fit {
     private readonly context: RunContext,
   ) {}
 
-  noteRequest({ recorded, request }: Exchange): void {
+  /** What the app has that its recording lacks. */
+  unrecorded(): Trace["unrecorded"] {
+    const [tools, prompts] = [[...this.newTools].sort(), [...this.newPrompts].sort()];
+    return tools.length || prompts.length ? { tools, prompts } : undefined;
+  }
+
+  private noteChanges({ recorded: { position }, request, parent }: Exchange): void {
+    const { tools } = AnswerKey.of(this.scenario);
+    for (const { name, isSearch } of toolsOnOffer(request))
+      if (!isSearch && !tools.has(resolveName(tools, name))) this.newTools.add(name);
+    if (parent || !position?.script.name) return;
+    const [before, now] = [position.script.scenario.system ?? "", request.system].map(
+      (text) => new Set(wordsOf(text).filter((word) => !isGenerated(word))),
+    );
+    if (before && now && !position.script.scenario.system?.includes("…") && likeness(before, now) < 1)
+      this.newPrompts.add(position.script.name);
+  }
+
+  noteRequest(exchange: Exchange): void {
+    const { recorded, request } = exchange;
+    if (this.scenario.recorded && this.context.header.source !== "live") this.noteChanges(exchange);
     if (recorded.conversation.info.role !== "side") return;
     for (const { name } of toolsOnOffer(request)) this.otherTools.add(name);
     this.whyHidden ??= whyBehindScripts(request);

@@ -13,6 +13,8 @@ import { type AgentExit, type Child, exitOf, MAX_OUTPUT_BYTES, startCommand } fr
 /** How the user's agent is started. */
 export interface AgentCommand {
   command: string;
+  /** The folder in which its commands run. The default is the current one. */
+  cwd?: string;
   /** How long the agent may go without a model request. */
   timeoutMs?: number;
   /** A shell command that restores the test data before each run. */
@@ -25,6 +27,8 @@ export interface AgentCommand {
 
 /** One run of an agent, as a launcher sees it. */
 export interface Launch {
+  /** In place of the trigger that the launcher was made with. */
+  trigger?: string;
   environment(gateway: GatewayServer): NodeJS.ProcessEnv;
   /** Returns the handler for the requests that a server makes as it starts. They belong to no trial. */
   startUp(): Handler;
@@ -48,15 +52,15 @@ const READY = { withinMs: 60_000, everyMs: 50, otherServerMs: 2_000 };
 
 const preloadFor = ({ preload = true }: AgentCommand): Preload | undefined => (preload ? Preload.open() : undefined);
 
-function start(command: string, launch: Launch, gateway: GatewayServer, preload?: Preload): Child {
+function start({ command, cwd }: AgentCommand, launch: Launch, gateway: GatewayServer, preload?: Preload): Child {
   const environment = launch.environment(gateway);
-  return startCommand(command, preload?.addTo(environment, gateway.url) ?? environment);
+  return startCommand(command, preload?.addTo(environment, gateway.url) ?? environment, cwd);
 }
 
-function runOnce(command: string, launch: Launch, gateway: GatewayServer, preload?: Preload): Promise<AgentExit> {
+function runOnce(agent: AgentCommand, launch: Launch, gateway: GatewayServer, preload?: Preload): Promise<AgentExit> {
   const { stop } = launch;
   const onTooMuchOutput = (): void => stopAgent(stop, { kind: "output", maxBytes: MAX_OUTPUT_BYTES });
-  return exitOf(start(command, launch, gateway, preload), stop.signal, onTooMuchOutput);
+  return exitOf(start(agent, launch, gateway, preload), stop.signal, onTooMuchOutput);
 }
 
 function programLauncher(agent: AgentCommand): Launcher {
@@ -65,7 +69,7 @@ function programLauncher(agent: AgentCommand): Launcher {
       using preload = preloadFor(agent);
       const gateway = await startServer(0, launch.begin(preload));
       try {
-        const exit = await runOnce(agent.command, launch, gateway, preload);
+        const exit = await runOnce(agent, launch, gateway, preload);
         await launch.finish(false);
         return exit;
       } finally {
@@ -115,7 +119,11 @@ class ServerLauncher implements Launcher {
     );
     this.preload?.forget();
     this.handle = launch.begin(this.preload);
-    const exit = await runOnce(this.agent.server.trigger, launch, this.gateway);
+    const exit = await runOnce(
+      { ...this.agent, command: launch.trigger ?? this.agent.server.trigger },
+      launch,
+      this.gateway,
+    );
     const isFinished = await launch.finish(true);
     [this.handle, isRunning] = [BETWEEN_TRIALS, false];
     const failedWith = exit.failedWith && `${exit.failedWith} from its trigger`;
@@ -137,7 +145,7 @@ class ServerLauncher implements Launcher {
   }
 
   private async start(launch: Launch, gateway: GatewayServer): Promise<RunningServer> {
-    const { command, server, timeoutMs = 0 } = this.agent;
+    const { server, timeoutMs = 0 } = this.agent;
     // The trigger would reach that other server, which may have real keys.
     if ((await statusAt(server.ready, READY.otherServerMs, launch.stop.signal)) !== null) {
       throw new InputError(
@@ -148,7 +156,7 @@ class ServerLauncher implements Launcher {
     const stop = new AbortController();
     const running: RunningServer = {
       stop,
-      exited: exitOf(start(command, launch, gateway, this.preload), stop.signal),
+      exited: exitOf(start(this.agent, launch, gateway, this.preload), stop.signal),
     };
     running.exited = running.exited.then((exit) => Object.assign(running, { exit }).exit);
     this.running = running;

@@ -1,5 +1,6 @@
 import { type ChildProcessByStdio, spawn } from "node:child_process";
 import { addAbortListener, once } from "node:events";
+import { existsSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { appEnvironment } from "../../api/environment.js";
 import { ProcessGroup } from "../../base/child-process.js";
@@ -26,7 +27,9 @@ export interface AgentExit {
 }
 
 /** Starts a shell command in its own process group. */
-export function startCommand(command: string, env: NodeJS.ProcessEnv): Child {
+export function startCommand(command: string, env: NodeJS.ProcessEnv, cwd?: string): Child {
+  if (cwd && !existsSync(cwd))
+    throw new InputError(`The app's folder ${cwd} does not exist. Correct "cwd" under "agent" in the scenario.`);
   const variables = Object.entries(env).map(([name, value = ""]) => ({ name, value }));
   const withNul = variables.find(({ value }) => value.includes("\0"));
   if (withNul)
@@ -34,7 +37,7 @@ export function startCommand(command: string, env: NodeJS.ProcessEnv): Child {
       `${withNul.name} would hold a NUL character, which no variable can. Remove it from the scenario.`,
     );
   try {
-    return spawn(command, { shell: true, detached: true, env, stdio: ["ignore", "pipe", "pipe"] });
+    return spawn(command, { shell: true, detached: true, env, cwd, stdio: ["ignore", "pipe", "pipe"] });
   } catch (error) {
     if (codeOf(error) !== "E2BIG") throw error;
     const { name, value } = variables.reduce((longest, each) =>
@@ -81,13 +84,13 @@ const RESET_WITHIN_MS = 300_000;
 
 /** Runs the user's command that restores the test data. A run on data that was not restored would prove nothing. */
 export async function resetData(
-  command: string | undefined,
+  { reset: command, cwd }: { reset?: string; cwd?: string },
   { signal, secrets }: { signal?: AbortSignal; secrets: Secrets },
 ): Promise<void> {
   if (!command) return;
   const timeout = AbortSignal.timeout(RESET_WITHIN_MS);
   const { failedWith, stderr } = await exitOf(
-    startCommand(command, process.env),
+    startCommand(command, process.env, cwd),
     AbortSignal.any(present([timeout, signal])),
   );
   if (!failedWith || signal?.aborted) return;

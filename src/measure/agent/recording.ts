@@ -17,8 +17,9 @@ import { type GatewayServer, startServer } from "../../gateway/server.js";
 import { Upstream } from "../../gateway/upstream.js";
 import type { RecordedConversation } from "../../observe/conversation.js";
 import type { Exchange } from "../../observe/recorder.js";
+import { carriesAnswer } from "../../scenario/tool-names.js";
 import type { CallDescription } from "../../trace/builder.js";
-import type { ConversationInfo, ModelRequest, ToolCall, Trace } from "../../trace/trace.js";
+import { type ConversationInfo, endsTurn, type ModelRequest, type ToolCall, type Trace } from "../../trace/trace.js";
 import { type Transcript, TranscriptBuilder } from "../../trace/transcript.js";
 import { REQUEST_TIMEOUT_MS } from "../loop/live-model.js";
 import { Activity } from "./activity.js";
@@ -39,6 +40,12 @@ export interface RecordingOptions {
 
 /** After its trigger, a server gets this long to send a further request: if all is answered, and if it is not. */
 const LIVE_QUIET_MS = { done: 3_000, unfinished: 15_000 };
+
+/** An app may also end a turn with a call that carries the answer, which frameworks name after its class. */
+function hasReachedAnswer(request: ModelRequest): boolean {
+  const isLast = ({ name }: ToolCall): boolean => carriesAnswer(name) || /^[A-Z]/.test(name);
+  return endsTurn(request) || request.stop === "truncated" || request.calls.some(isLast);
+}
 
 /** Passes an app's traffic on to the real API, and makes one trace of all its conversations. */
 export class Recording implements Launch {
@@ -106,6 +113,9 @@ export class Recording implements Launch {
     if (this.stopped) return;
     const { aborted, reason } = this.stop.signal;
     if (aborted || exit.failedWith) this.stopped = `The agent ${aborted ? reason : `ended with ${exit.failedWith}`}.`;
+    const unanswered = agent.server && this.activity.latest.find(({ traced }) => !hasReachedAnswer(traced));
+    if (unanswered)
+      this.stopped ??= `Conversation ${unanswered.conversation.number} never reached its answer, although the trigger succeeded. Look for an error in the server's output.`;
     if (this.stopped) notifyOfStderr(exit.stderr, this.options);
   }
 

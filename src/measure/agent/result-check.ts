@@ -13,7 +13,6 @@ import {
   type ValueOptions,
   whatDiffers,
 } from "../results/comparison.js";
-import { driftedFields } from "../results/recorded.js";
 import { callName, isUnplannedError, type SentResult, type SentResults } from "./call-results.js";
 import { Departures } from "./departures.js";
 
@@ -162,10 +161,7 @@ export class ResultCheck {
       const later = all.filter((result) => result.request >= request);
       return later.every((result) => aloneRunsOf(result)?.hasAgreement === false) ? later : [];
     });
-    const drifted = own.filter((result) => {
-      const [recorded, runs] = [this.departures.recordedResult(result.call), aloneRunsOf(result)];
-      return recorded !== undefined && runs && driftedFields(result, recorded).some((field) => !runs.variesIn(field));
-    });
+    const drifted = own.filter((result) => this.departures.hasDrifted(result));
     const notes = {
       undecided: toolNamesIn(undecided.map(({ alone }) => alone as SentResult)),
       varied: toolNamesIn(varied),

@@ -117,8 +117,14 @@ class AgentTrial implements Launch {
       ...draws,
       onList: this.onList,
       onRequest: (each) => this.onRequest(each),
+      edits: setup.edits,
+      onStopped,
     });
     this.exceededLimit = requestLimits(scenario, isAlone);
+  }
+
+  get trigger(): string | undefined {
+    return this.options.server?.trigger;
   }
 
   environment(gateway: GatewayServer): NodeJS.ProcessEnv {
@@ -195,7 +201,11 @@ class AgentTrial implements Launch {
       const wouldFailAgain = stopReason !== undefined || !trace.requests.length;
       if (exit.failedWith && !stopReason && this.settings.setup.scenario.recorded)
         this.results.noteCrash(this.activity.latest, errorIn(exit.stderr));
-      return { trace: { ...trace, skippedMs, stallMs }, results: this.results.all(), wouldFailAgain };
+      return {
+        trace: { ...trace, skippedMs, stallMs, unrecorded: this.fit.unrecorded() },
+        results: this.results.all(),
+        wouldFailAgain,
+      };
     } finally {
       delays?.disable();
       stop.abort();
@@ -249,6 +259,6 @@ class AgentTrial implements Launch {
 
 /** Runs the agent once, and returns what it did. */
 export async function runAgent(context: RunContext, options: AgentOptions, settings: RunSettings): Promise<AgentRun> {
-  await resetData(options.reset, context);
+  await resetData(options, context);
   return new AgentTrial(context, options, settings).run();
 }

@@ -1,7 +1,7 @@
 import { clip } from "../../base/format.js";
 import { digest } from "../../base/json.js";
 import { getOrAdd } from "../../base/lists.js";
-import { bagOf, type Fields, resultFields, unnumbered, valuesText } from "./fields.js";
+import { bagOf, type Fields, resultFields, unnumbered, valuesText } from "../../mock/result-fields.js";
 
 /**
  * Compares the results that calls give alone with those that they give together, for an app and for an MCP server. A

@@ -1,5 +1,6 @@
-import { dataIn, isRecord } from "../../base/json.js";
-import { getOrAdd } from "../../base/lists.js";
+import { dataIn, digest, isRecord } from "../base/json.js";
+import { getOrAdd } from "../base/lists.js";
+import { isGenerated, wordsOf } from "./fresh-values.js";
 
 /** Splits a tool's result into fields and words, so that what varies in it does not hide what must not. */
 
@@ -12,16 +13,17 @@ const DURATION = /(?<![\d.])\d[\d.]*\s?(ms|µs|s|secs?|(milli)?seconds?)\b/g;
 /** A time, an id or a path is one word. */
 const RESULT_WORD = /-?[\p{L}\p{N}]+(?:[-.:_+@/][\p{L}\p{N}]+)*|\p{So}/gu;
 
+export const isIgnored = (path: string, ignored: readonly string[]): boolean =>
+  ignored.some((field) => `.${path}`.replaceAll("[]", "").endsWith(`.${field.replaceAll("[]", "")}`));
+
 /** A list's order is left out, and so is a key that is itself an id or a date. `ignored` has names or paths. */
 export function resultFields(text: string, ignored: readonly string[] = []): Fields {
   const fields: Fields = new Map();
-  const isIgnored = (path: string): boolean =>
-    ignored.some((field) => `.${path}`.replaceAll("[]", "").endsWith(`.${field.replaceAll("[]", "")}`));
   /** The items of a list have the same keys, so each path is made once. It is `null` if it is ignored. */
   const paths = new Map<string, Map<string, string | null>>();
   const pathOf = (outer: string, key: string): string | null => {
     const path = `${outer && `${outer}.`}${/\d\d/.test(key) ? "*" : key}`;
-    return isIgnored(path) ? null : path;
+    return isIgnored(path, ignored) ? null : path;
   };
   const visit = (given: unknown, path: string): void => {
     const value = typeof given === "string" ? (dataIn(given) ?? given) : given;
@@ -56,3 +58,31 @@ export function bagOf(values: readonly unknown[] = []): Set<string> {
 
 /** The word as it stands in the text. */
 export const unnumbered = (word: string): string => word.replace(/#\d+$/, "");
+
+/**
+ * Its first part stands for the words, and its second also for the ids and numbers. That part is too short to give away
+ * a card's number or a code to someone who tries them all.
+ */
+export function resultDigest(text: string): string {
+  const fields = [...resultFields(text)].map(([field, values]) => ({
+    field,
+    words: [...bagOf(values)].map(unnumbered),
+  }));
+  const part = (isKept: (word: string) => boolean, length: number): string => {
+    const lines = fields.flatMap(({ field, words }) => words.filter(isKept).map((word) => `${field} ${word}`));
+    return Buffer.from(digest(lines.sort().join()), "base64url").toString("hex", 0, length);
+  };
+  return `${part((word) => !isGenerated(word), 2)}-${part(() => true, 1)}`;
+}
+
+export const wordsPartOf = (resultDigest: string | undefined): string | undefined => resultDigest?.split("-")[0];
+
+/** The ids, dates and paths in a result, each by its field and, from the second on, by its number there. */
+export function placedValues(text: string): Map<string, string> {
+  const placed = new Map<string, string>();
+  for (const [field, values] of resultFields(text)) {
+    for (const [index, word] of wordsOf(valuesText(values)).filter(isGenerated).entries())
+      placed.set(`${field || "text"}${index ? ` ${index + 1}` : ""}`, word);
+  }
+  return placed;
+}
