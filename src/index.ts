@@ -48,8 +48,8 @@ export async function record(options: RecordOptions): Promise<RecordingSummary> 
 }
 
 /** Reads a run file, or merges the shards of one. */
-export async function report(runs: string[], options: { out?: string[] } = {}): Promise<Summary> {
-  return summaryOrThrow(await (await import("./commands/saved.js")).reportSaved(runs, options.out));
+export async function report(runs: string[], options: { out?: string[]; rescore?: string } = {}): Promise<Summary> {
+  return summaryOrThrow(await (await import("./commands/saved.js")).reportSaved(runs, options.out, options.rescore));
 }
 
 /** Compares each later run file with the first. */

@@ -1,7 +1,7 @@
-"""Usage: convert.py OUT.gguf
+"""Usage: convert.py OUT.gguf [SIZE]
 
-Downloads SmolLM2-135M-Instruct from its publisher, who has it as safetensors, and writes it in llama.cpp's format.
-llama.cpp's own converter is not in its conda package, and needs PyTorch.
+Downloads SmolLM2-135M-Instruct, or its size 360M or 1.7B, from its publisher, who has it as safetensors.
+It writes it in llama.cpp's format. llama.cpp's own converter is not in its conda package, and needs PyTorch.
 """
 
 import json
@@ -13,7 +13,7 @@ import numpy as np
 import safetensors
 from huggingface_hub import snapshot_download
 
-REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
+REPOSITORY = f"HuggingFaceTB/SmolLM2-{sys.argv[2] if len(sys.argv) > 2 else '135M'}-Instruct"
 FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
 ARCHITECTURE = gguf.MODEL_ARCH.LLAMA
 QUANTIZATION = gguf.GGMLQuantizationType.Q8_0

@@ -1,5 +1,5 @@
-import { spawnSync } from "node:child_process";
-import { existsSync, renameSync } from "node:fs";
+import { execFileSync, spawnSync } from "node:child_process";
+import { existsSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 
 const here = (...names) => join(import.meta.dirname, ...names);
@@ -20,14 +20,29 @@ export function installServer() {
   return program;
 }
 
+const python = installed("venv/bin/python");
+
+function installPython() {
+  if (existsSync(python)) return;
+  run("python3", ["-m", "venv", installed("venv")], "The model's conversion needs Python 3.11 or later.");
+  run(python, ["-m", "pip", "install", "--quiet", "--requirement", here("requirements.txt")]);
+}
+
 /** Downloads and converts the model, once, and gives its path. */
-export function installModel() {
-  const [model, python] = [installed("smollm2.gguf"), installed("venv/bin/python")];
+export function installModel(size = "135M") {
+  const model = installed(`smollm2-${size}.gguf`);
   if (existsSync(model)) return model;
-  const advice = "The model's conversion needs Python 3.11 or later.";
-  run("python3", ["-m", "venv", installed("venv")], advice);
-  run(python, ["-m", "pip", "install", "--quiet", "--requirement", here("requirements.txt")], advice);
-  run(python, [here("convert.py"), `${model}.part`], advice);
+  installPython();
+  run(python, [here("convert.py"), `${model}.part`, size]);
   renameSync(`${model}.part`, model);
   return model;
+}
+
+/** The system prompt with which the 1.7B model was trained to call functions, from its model card. */
+export function trainedPrompt() {
+  installPython();
+  const download =
+    'import huggingface_hub as hub; print(hub.hf_hub_download("HuggingFaceTB/SmolLM2-1.7B-Instruct", "README.md"))';
+  const card = readFileSync(execFileSync(python, ["-c", download], { encoding: "utf8" }).trim(), "utf8");
+  return /system_prompt = Template\("""(.+?)"""/s.exec(card)[1];
 }

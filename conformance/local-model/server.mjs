@@ -1,19 +1,21 @@
 import { spawn } from "node:child_process";
 import { closeSync, openSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { temporary } from "../../bench/support/measure.mjs";
 
 const START_TIMEOUT_MS = 120_000;
+const TEMPLATE = join(import.meta.dirname, "tools.jinja");
 
 /** Starts llama.cpp's server on loopback, until this process ends. Port 0 takes any free port. */
-export async function startServer({ program, model, port, threads }) {
-  const logFile = temporary("llama-server.log");
+export async function startServer({ program, model, port, threads, template = TEMPLATE, more = [] }) {
+  const logFile = temporary(`${basename(model)}.log`);
   const log = () => readFileSync(logFile, "utf8");
   const args = [
-    ["--model", model, "--alias", "smollm2", "--chat-template-file", join(import.meta.dirname, "tools.jinja")],
+    ["--model", model, "--alias", "smollm2", "--chat-template-file", template],
     ["--host", "127.0.0.1", "--port", port, "--metrics", "--parallel", 1, "--temp", 0],
     threads ? ["--threads", threads] : [],
+    more,
   ];
   const output = openSync(logFile, "w");
   const child = spawn(program, args.flat().map(String), { stdio: ["ignore", output, output] });

@@ -9,6 +9,7 @@ import type { Verdict } from "./gate/sequential.js";
 import type { LogFacts } from "./log/facts.js";
 import type { Entry, Row } from "./row.js";
 import { type Estimate, known } from "./statistics.js";
+import type { Leaderboard } from "./suite/leaderboard.js";
 
 /** How one measure of one arm moved between two saved runs. */
 export interface Change extends ArmName {
@@ -72,7 +73,7 @@ export interface RecordingFacts {
 }
 
 /** The JSON output of a run, and the part that every other command's has too. */
-export interface RunSummary {
+export interface RunSummary extends Partial<Leaderboard> {
   format: typeof FORMAT;
   source: Source;
   clock: ClockKind | null;
@@ -182,7 +183,8 @@ export function hasAnswer(report: Report): boolean {
   if (report.kind === "logs") return true;
   const verdict = verdictIn(report);
   if (verdict) return verdict !== "inconclusive";
-  const { stopped, results } = report.summary;
+  const { stopped, results, leaderboard } = report.summary;
+  if (leaderboard) return !stopped && leaderboard.some(({ score }) => score);
   const agents = results.filter((row) => row.strategy === "agent");
   return !stopped && (agents.length ? agents : results).some((row) => row.trials > 0);
 }

@@ -114,7 +114,10 @@ export function rowOf(arm: Arm, serial?: Arm): Row {
     ...arm.efficiency.result(arm.name.strategy, found.has("write-race") || found.has("over-limit"), found.size > 0),
     modelMs: mean("modelMs"),
     toolMs: mean("toolMs"),
-    speedup: serial && !whyNotReference(serial) ? pairedRatio(serial.sample("wallMs"), wall) : null,
+    speedup:
+      serial && !whyNotReference(serial) && !isMostlyBad(countsOf(arm))
+        ? pairedRatio(serial.sample("wallMs"), wall)
+        : null,
     toolsPerResponse: pooled("toolCalls", "toolResponses"),
     requests: mean("requests"),
     rounds: mean("rounds"),

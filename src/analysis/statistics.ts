@@ -127,27 +127,6 @@ export function unpairedRatio(a: Sample, b: Sample, tail = TAIL_95, isPooled = f
   return mapEstimate(around(x.mean - y.mean, Math.sqrt(u + v), freedom, tail), Math.exp);
 }
 
-/** The standard deviation of the logarithms of several samples, in which those with larger values count for more. */
-export function logSpread(samples: readonly Sample[]): number {
-  let [sum, weights] = [0, 0];
-  for (const sample of samples) {
-    const weight = momentsOf(sample).mean ** 2;
-    sum += weight * (momentsOf(Float64Array.from(sample, logOf)).variance || 0);
-    weights += weight;
-  }
-  return Math.sqrt(sum / weights) || 0;
-}
-
-/**
- * A prediction interval for a log-normal sample. The next value lies beyond each end only with the probability `tail`.
- * The standard deviation of the logarithms is taken to be at least `minSpread`.
- */
-export function nextValueBetween(sample: Sample, tail: number, minSpread = 0): Estimate {
-  const { count, mean, variance } = momentsOf(Float64Array.from(sample, logOf));
-  const error = Math.sqrt(Math.max(variance, minSpread ** 2) * (1 + 1 / count));
-  return mapEstimate(around(mean, count < sample.length ? Number.NaN : error, count - 1, tail), Math.exp);
-}
-
 /** The ratio of two means, with the t interval of its linear approximation. */
 export function ratioOfMeans(top: Sample, bottom: Sample, tail = TAIL_95): Estimate | null {
   const whole = momentsOf(bottom).mean;

@@ -1,5 +1,6 @@
+import { sum } from "d3-array";
 import { priceList } from "../api/prices.js";
-import { distinctListOf, formatMs, listOf, plural } from "../base/format.js";
+import { distinctListOf, formatCount, formatMs, listOf, plural } from "../base/format.js";
 import { groupBy, present } from "../base/lists.js";
 import { scriptsOf } from "../scenario/scripts.js";
 import { type Setup, setupName, usesRealTools, usesServers } from "../scenario/setup.js";
@@ -14,9 +15,12 @@ import {
 } from "../trace/run.js";
 import { ARM_KINDS, mainArmKind, REFERENCE } from "../trace/strategies.js";
 import { rank, savingOf } from "./compare/arms.js";
-import { gatedSetups, judgeSetup, overallVerdict } from "./gate/judge.js";
-import { drawingOf, type Report, type RunSummary } from "./report.js";
+import { gatedSetups, isSteady, judgeSetup, overallVerdict } from "./gate/judge.js";
+import { type Drawing, drawingOf, type Report, type RunSummary } from "./report.js";
 import { type Entry, type Row, rowOf, whyNotReference } from "./row.js";
+import { judgeSuite } from "./suite/gate.js";
+import { leaderboardOf } from "./suite/leaderboard.js";
+import { suiteArmsOf } from "./suite/scores.js";
 import type { Tally } from "./tally.js";
 
 /** `skippedMs` is unset if it is not known how much the run skipped. */
@@ -45,7 +49,8 @@ function sourcesOf(header: RunHeader, skippedMs: number | undefined): string {
   const tools = header.setups.some(usesRealTools) ? "real" : "simulated";
   const times = hasAgent(header) ? agentTimes(header, skippedMs) : "";
   if (source === "live") {
-    const model = `The model was live${baseUrl ? `, at ${baseUrl}` : ""}, and tokens are as it reported them.`;
+    const urls = distinctListOf(present(header.setups.map((setup) => setup.baseUrl ?? baseUrl)));
+    const model = `The model was live${urls ? `, at ${urls}` : ""}, and tokens are as it reported them.`;
     return `${model} ${times || `Request times were measured; tool times are ${tools}.`}`;
   }
   if (source === "replay") {
@@ -60,10 +65,13 @@ function sourcesOf(header: RunHeader, skippedMs: number | undefined): string {
   return `The model was a mock. ${mocked} Tokens and cost are estimates.`;
 }
 
-function missingTrials(tally: Tally): number {
+const missingNote = (count: number): string =>
+  `${plural(count, "planned trial")} did not run, so these figures are based on fewer trials.`;
+
+function missingTrials(tally: Tally, setups: Iterable<number> = tally.header.setups.keys()): number {
   const { header } = tally;
   let missing = 0;
-  for (const setup of header.setups.keys()) {
+  for (const setup of setups) {
     for (let trial = 0; trial < header.trials; trial++) {
       if (isInShard(header, setup, trial) && !tally.has(setup, trial)) missing++;
     }
@@ -104,7 +112,7 @@ function runNotes(tally: Tally, entries: Entry[]): string[] {
   const silent = modelsWith((row) => row.trials > 0 && row.inputTokens === null);
   const retries = rows.reduce((sum, row) => sum + row.retries, 0);
   const waitedMs = rows.reduce((sum, row) => sum + row.retryWaitMs, 0);
-  const missing = header.gate ? 0 : missingTrials(tally);
+  const missing = header.gate || header.suite ? 0 : missingTrials(tally);
   const agents = entries.filter(({ row }) => row.strategy === "agent" && row.trials > 0);
   // A gate lists in its verdict those that keep it from passing.
   const unchecked = agents.flatMap(({ arm }) => {
@@ -117,7 +125,7 @@ function runNotes(tally: Tally, entries: Entry[]): string[] {
   const instantWrites = agents.flatMap(({ arm }) => [...arm.unchecked.instantWrites]).sort();
   const idle = agents.find(({ row }) => row.rounds === 0 && row.minRounds);
   return present([
-    ...new Set(entries.map(noSpeedupNote)),
+    ...new Set(header.suite ? [] : entries.map(noSpeedupNote)),
     header.shard && `This is shard ${header.shard.index} of ${header.shard.count}. "abreast report" merges the shards.`,
     ...(header.gate?.baselines ?? []).flatMap(({ leftOut, values }, setup) => {
       const name = setupName(header.setups[setup] as Setup);
@@ -134,7 +142,7 @@ function runNotes(tally: Tally, entries: Entry[]): string[] {
     header.skipping === "unguarded" &&
       tally.skippedMs > 0 &&
       "With --clock virtual, no trial was checked for the agent's own timers. A timeout that would fire in real time is not seen, and a rate limit can look like lost time. To check for these, leave out --clock.",
-    missing > 0 && `${plural(missing, "planned trial")} did not run, so these figures are based on fewer trials.`,
+    missing > 0 && missingNote(missing),
     retries > 0 &&
       `${plural(retries, "retry", "retries")} of failed requests took ${formatMs(waitedMs)}. The reported times exclude this.`,
     header.setups.some(usesServers) &&
@@ -162,9 +170,13 @@ function runNotes(tally: Tally, entries: Entry[]): string[] {
   ]);
 }
 
+/** A suite with more set-ups than this has rows for only the first of them. */
+const MAX_SUITE_SETUPS = 3000;
+
 export function entriesOf(tally: Tally): (Entry & { setup: number })[] {
   const { header } = tally;
-  const setups = header.gate ? gatedSetups(tally) : [...header.setups.keys()];
+  const all = header.gate ? gatedSetups(tally) : [...header.setups.keys()];
+  const setups = header.suite ? all.filter((setup) => tally.mainArm(setup).length).slice(0, MAX_SUITE_SETUPS) : all;
   const isPlanned = (setup: number): boolean => !header.shard && !tally.mainArm(setup).unchecked.leftOut.size;
   return setups.flatMap((setup) =>
     tally
@@ -191,6 +203,44 @@ export function summaryOf(header: RunHeader, entries: Entry[]): Omit<RunSummary,
   };
 }
 
+function suiteReport(tally: Tally, figures: RunSummary, drawings: Drawing[]): Report<"run" | "gate"> {
+  const { header } = tally;
+  const judged = header.gate && judgeSuite(tally);
+  const trials = judged ? Math.max(1, ...judged.map(({ wanted }) => wanted)) : header.trials;
+  const arms = suiteArmsOf(tally);
+  const summary = { ...leaderboardOf(arms, header, trials), ...figures };
+  const kept = summary.leaderboard.filter(({ dropped }) => !dropped);
+  const planned = arms.filter((arm) =>
+    kept.some(({ model, variant }) => model === arm.model && variant === arm.variant),
+  );
+  const missing = judged
+    ? 0
+    : missingTrials(
+        tally,
+        planned.flatMap(({ tasks }) => [...tasks.values()].map(({ setup }) => setup)),
+      );
+  const failed = sum(arms, ({ tasks }) =>
+    sum(tasks.values(), ({ arm }) => arm.completed + arm.failures.size - arm.judged),
+  );
+  const notes = present([
+    kept.length < arms.length &&
+      "An arm that was clearly behind was dropped, so its figures are from fewer tasks. --full keeps every arm.",
+    missing > 0 && missingNote(missing),
+    failed > 0 &&
+      `The API failed in ${plural(failed, "trial")}, which the scores leave out. --resume tries those again.`,
+    header.setups.length > MAX_SUITE_SETUPS &&
+      `The JSON has "results" for only the first ${formatCount(MAX_SUITE_SETUPS)} set-ups. The leaderboard covers them all.`,
+  ]);
+  summary.notes.unshift(...notes);
+  if (!judged) return { kind: "run", summary, drawings };
+  const gate = judged.map(({ result }) => result);
+  return {
+    kind: "gate",
+    summary: { ...summary, verdict: overallVerdict(gate.map(({ verdict }) => verdict)), gate },
+    drawings,
+  };
+}
+
 export function summarise(tally: Tally): Report<"run" | "gate"> {
   const { header } = tally;
   const entries = entriesOf(tally);
@@ -203,7 +253,11 @@ export function summarise(tally: Tally): Report<"run" | "gate"> {
       .map((group) => savingOf(group.map(({ row }) => row))),
   );
   const drawings = entries.map(drawingOf);
+  if (header.suite) return suiteReport(tally, summary, drawings);
   if (header.gate) {
+    // Against a fixed mock, an interval would describe only the machine.
+    for (const { arm, row } of header.gate.steadyTrials ? entries : [])
+      if (isSteady(arm) && row.wallMs) Object.assign(row.wallMs, { low: null, high: null });
     // A gate stops each arm after a different number of trials, so ranking its arms would be unfair.
     const gate = gatedSetups(tally).map((setup) => judgeSetup(tally, setup).result);
     const verdict = overallVerdict(gate.map((arm) => arm.verdict));

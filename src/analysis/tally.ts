@@ -2,12 +2,14 @@ import { InputError } from "../base/errors.js";
 import { listOf, quote } from "../base/format.js";
 import { canonical } from "../base/json.js";
 import { getOrAdd } from "../base/lists.js";
+import type { Scenario } from "../scenario/schema.js";
 import { scenarioChanges, setupName } from "../scenario/setup.js";
 import { isRetriedOnResume, type RunHeader, type TrialRecord } from "../trace/run.js";
 import { readRun } from "../trace/run-file.js";
 import { type ArmKind, mainArmKind } from "../trace/strategies.js";
 import type { Trace } from "../trace/trace.js";
 import { Arm, type ArmName } from "./arm.js";
+import { rescored, withKeys } from "./rescore.js";
 import { type ServerCalls, serverCallsIn } from "./trial/durations.js";
 
 /** One arm's part of a trial. */
@@ -32,7 +34,7 @@ function noteModels({ model, modelsCalled = [] }: ArmName, { requests }: Trace):
 
 /** All the trials of a run, by set-up and strategy. */
 export class Tally {
-  private readonly setups: Map<ArmKind, Arm>[];
+  private readonly setups: Map<ArmKind, Arm>[] = [];
   /** Saved traces that a retry may still replace, as when a run is resumed with a key that works. No arm has them yet. */
   private readonly held = new Map<string, Map<ArmKind, ArmTrial>>();
   /** How much waiting abreast skipped in an agent's runs, in whole milliseconds for each. */
@@ -40,12 +42,18 @@ export class Tally {
   /** For each set-up that went back to real time, the reason. */
   readonly whyRealTime = new Map<number, string>();
 
-  constructor(readonly header: RunHeader) {
-    this.setups = header.setups.map(({ scenario, variant }) => {
+  constructor(public header: RunHeader) {
+    this.extendTo(header);
+  }
+
+  /** Takes a header that has the same set-ups, and perhaps more after them. */
+  extendTo(header: RunHeader): void {
+    this.header = header;
+    for (const { scenario, variant } of header.setups.slice(this.setups.length)) {
       // The arms of a set-up share the list, which grows as trials are added.
       const name = { scenario: scenario.name, model: scenario.model, modelsCalled: [], variant };
-      return new Map(header.runners.map((strategy) => [strategy, new Arm({ ...name, strategy }, scenario)]));
-    });
+      this.setups.push(new Map(header.runners.map((strategy) => [strategy, new Arm({ ...name, strategy }, scenario)])));
+    }
   }
 
   add(record: TrialRecord): void {
@@ -129,7 +137,13 @@ export function headerDifferences(a: RunHeader, b: RunHeader): string[] {
       profile: null,
       values: { ...each.values, costUsd: null },
     })),
-    arms: header.setups.map((setup) => `${setupName(setup)} on ${setup.api}`).join("; "),
+    "baseline's scores": header.gate?.scores,
+    arms: header.setups
+      .map(
+        (setup) =>
+          `${setupName(setup)} on ${setup.api}${withoutLocalPort(setup.baseUrl) ?? ""}${setup.edits?.system?.join() ?? ""}`,
+      )
+      .join("; "),
   });
   const [ours, theirs] = [settings(a), settings(b)];
   const show = (value: unknown): string => (value === undefined ? "none" : quote(value));
@@ -153,24 +167,35 @@ export interface SavedRun {
 
 type Copier = (header: RunHeader) => (record: TrialRecord) => void;
 
-/** Reads one run, or with `isMerging` the shards of one. `copy` gets the header and every record. */
-export async function readSaved(files: string[], isMerging = false, copy?: Copier): Promise<SavedRun> {
-  const run = await readUnsettled(files, isMerging, copy);
+/** Reads one run, or with `isMerging` the shards of one. `copy` gets the header and every record. `keys` replace its own. */
+export async function readSaved(
+  files: string[],
+  isMerging = false,
+  copy?: Copier,
+  keys?: Scenario[],
+): Promise<SavedRun> {
+  const run = await readUnsettled(files, isMerging, copy, keys);
   run.tally.settle();
   return run;
 }
 
 /** The same for a run that will go on. Its tally holds back the trials that are to be retried. */
-export async function readUnsettled(files: string[], isMerging = false, copy?: Copier): Promise<SavedRun> {
+export async function readUnsettled(
+  files: string[],
+  isMerging = false,
+  copy?: Copier,
+  keys?: Scenario[],
+): Promise<SavedRun> {
   const seen = new Map<number, string>();
   const notes: string[] = [];
   let first: { file: string; header: RunHeader; tally: Tally; write?: (record: TrialRecord) => void } | undefined;
   let tornAt: number | undefined;
   for (const file of files) {
     const { torn } = await readRun(file, (header) => {
-      const merged = isMerging ? { ...header, shard: undefined } : header;
+      const whole = isMerging ? { ...header, shard: undefined } : header;
+      const merged = keys ? withKeys(whole, keys) : whole;
       first ??= { file, header, tally: new Tally(merged), write: copy?.(merged) };
-      const differences = headerDifferences(first.header, header);
+      const differences = first.header === header ? [] : headerDifferences(first.header, header);
       const counts = [first.header, header].map(({ shard }) => shard?.count ?? 1);
       if (counts[0] !== counts[1]) differences.push(`shards: ${counts.join(" → ")}`);
       if (differences.length) {
@@ -186,6 +211,9 @@ export async function readUnsettled(files: string[], isMerging = false, copy?: C
       seen.set(header.shard?.index ?? 1, file);
       const { tally, write } = first;
       return (record, place) => {
+        const scenario = keys && merged.setups[record.setup]?.scenario;
+        for (const [kind, trace] of scenario ? Object.entries(record.traces) : [])
+          record.traces[kind as ArmKind] = rescored(trace, scenario as Scenario);
         tally.addSaved(record, place);
         write?.(record);
       };

@@ -234,6 +234,8 @@ export interface WireClient {
   thinkingProblem?(scenario: ModelSettings): string | undefined;
   /** The optional peer dependency that `connect` imports. Its types must not appear in anything that is exported. */
   peer?: string;
+  /** The field of a request that holds `temperature`, if that is not at its top. */
+  samplingKey?: string;
   /** The headers that the SDK adds, and that the API requires. */
   headers?: IncomingHttpHeaders;
   /** The body that the SDK sends for a request that `buildRequest` made, if the two differ. */

@@ -9,6 +9,7 @@ export const LIMITS = {
   yamlAliases: 10_000,
   tools: 2_000,
   calls: 5_000,
+  tasks: 100_000,
   durationMs: 24 * 3_600_000,
   trials: 1_000_000,
   concurrency: 256,

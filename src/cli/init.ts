@@ -13,6 +13,7 @@ const CAVEATS: Partial<Record<Written["kind"], string>> = {
   tools: "Its prompt and latencies are placeholders. Put in your own.",
   server:
     "Its prompt and inputs are made up. Put in your own. It holds the server's command or URL, so read it before you share it.",
+  tasks: "It points to the file of tasks. Its latencies, and any tools that the tasks do not define, are placeholders.",
   bfcl: "BFCL has no times, so the latencies are placeholders.",
 };
 
@@ -35,7 +36,7 @@ export const init = defineCommand({
   details: ["PATH is a .yaml or .json file, or a folder. The default is scenario.yaml. No file is ever overwritten."],
   flags: {
     from: single(
-      `Make it from this file: a log, cases of the BFCL benchmark, or a tool list (${PROVIDER_NAMES.join(", ")} or MCP)`,
+      `Make it from this file: a log, a list of tasks, cases of the BFCL benchmark, or a tool list (${PROVIDER_NAMES.join(", ")} or MCP)`,
       String,
     ),
     ...MCP_FLAGS,
@@ -100,9 +101,16 @@ export const list = defineCommand({
   flags: { json: { type: "boolean", describe: "Print JSON, with each scenario's file" } },
   examples: [["--json", "Find the file of a scenario, to copy it"]],
   async run(_, flags, io) {
-    const { bundledScenarioFiles, loadScenarios } = await import("../scenario/load.js");
+    const { bundledScenarioFiles, bundledSuiteFiles, loadScenarios } = await import("../scenario/load.js");
     const loaded = await loadScenarios(bundledScenarioFiles());
-    const entries = loaded.map(({ scenario: { name, description = null }, file }) => ({ name, description, file }));
+    const suites = await Promise.all(
+      bundledSuiteFiles().map(async (file) => (await loadScenarios([file])).slice(0, 1)),
+    );
+    const entries = [...loaded, ...suites.flat()].map(({ scenario: { name, description = null }, file, suite }) => ({
+      name: suite?.name ?? name,
+      description,
+      file,
+    }));
     const table = tableOf("Scenarios", entries, [
       ["scenario", ({ name }) => name, "text"],
       ["shows", ({ description }) => description, "text"],

@@ -42,11 +42,15 @@ const MEASURE_FLAGS = {
     },
   }),
   ...inGroup("Models and prompts (every combination is run):", {
-    model: repeatable("A model to use in place of the scenario's"),
+    model: repeatable("A model to use in place of the scenario's. NAME@URL puts it on a server of its own"),
     system: repeatable(
       "A system prompt: a file, own (the scenario's, or a live agent's), or mild or strong (which ask for parallel calls). Join several with +",
     ),
     variant: repeatable("Run only this variant of the scenario"),
+  }),
+  ...inGroup("The tasks of a suite:", {
+    tag: repeatable("Run only the tasks with this tag"),
+    sample: whole("Run only this many tasks, chosen by the seed"),
   }),
   ...inGroup("Live models:", {
     live: { type: "boolean", describe: "Call the real model, which spends money" },
@@ -62,7 +66,7 @@ const MEASURE_FLAGS = {
     parseShard,
     "Give i/n, such as 2/4.",
   ),
-  resume: single("A saved run (.jsonl) to finish", String),
+  resume: single("A saved run (.jsonl) to finish, or to add models, prompts, tasks or trials to", String),
   ...WRITE_FLAGS,
   ...RUN_OUTPUT_FLAGS,
 } as const satisfies Flags;
@@ -76,8 +80,8 @@ async function measureAndPrint(
   io: Io,
 ): Promise<ExitCode> {
   const { measure } = await import("../commands/measure.js");
-  // Only these four flags are named differently from their options.
-  const { model, system, variant, agentTimeout, ...others } = flags;
+  // Only these flags are named differently from their options.
+  const { model, system, variant, tag, agentTimeout, ...others } = flags;
   const bar = progressBar(io, own.command === "gate");
   const options: MeasureCommand = {
     ...others,
@@ -86,6 +90,7 @@ async function measureAndPrint(
     models: model,
     systems: system,
     variants: variant,
+    tags: tag,
     agentTimeoutMs: agentTimeout,
     signal: io.interrupts(),
     onPlan: bar.printAbove,
@@ -108,7 +113,10 @@ export const run = defineCommand({
     AGENT_SETUP,
   ],
   flags: {
-    trials: whole("How often to run each strategy (default 20, but 5 with --live and 3 on the real clock)"),
+    trials: whole(
+      "How often to run each strategy (default 20, but 5 with --live, 3 on the real clock and 1 for a suite)",
+    ),
+    full: { type: "boolean", describe: "In a live suite, keep the arms that are clearly behind" },
     strategy: repeatable(
       "Run only this one: serial (one call in each response), batched (several, run in turn), parallel (run together) or eager (started while the response streams). With --agent: agent or serial",
     ),
@@ -118,6 +126,7 @@ export const run = defineCommand({
     ["", "See what parallel calls save"],
     ["my.yaml --out report.html", "Write an HTML report of your scenario"],
     ["--live --system own --system own+strong", "See which prompt makes the real model batch its calls"],
+    ["batching --live --model A --model B", "Compare two models over the bundled suite"],
     ['order --agent "python agent.py"', "Measure your own loop"],
   ],
   run(scenarios, flags, io) {

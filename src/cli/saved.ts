@@ -1,4 +1,4 @@
-import { defineCommand, REPORT_FLAGS, RUN_OUTPUT_FLAGS } from "./command.js";
+import { defineCommand, REPORT_FLAGS, RUN_OUTPUT_FLAGS, single } from "./command.js";
 import { finish } from "./io.js";
 
 export const compare = defineCommand({
@@ -19,13 +19,16 @@ export const report = defineCommand({
   takes: "RUN...",
   summary: "Make a report from a saved run, or merge its shards",
   details: ["A RUN is a file that was saved with --out NAME.jsonl. Several must be shards of the same run."],
-  flags: RUN_OUTPUT_FLAGS,
+  flags: {
+    ...RUN_OUTPUT_FLAGS,
+    rescore: single("A scenario or suite by whose corrected key to judge the saved responses", String),
+  },
   examples: [
     ["run.jsonl --out report.html", "Write an HTML report of a saved run"],
     ["shard-*.jsonl --out all.jsonl", "Merge shards"],
   ],
   async run(files, flags, io) {
     const { reportSaved } = await import("../commands/saved.js");
-    return finish(io, await reportSaved(files, flags.out), flags);
+    return finish(io, await reportSaved(files, flags.out, flags.rescore), flags);
   },
 });

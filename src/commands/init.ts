@@ -34,10 +34,13 @@ export interface Written extends Omit<DraftSource, "drafts" | "servers"> {
 
 const DEFAULT_FILE = "scenario.yaml";
 
+const isFolder = (path: string): boolean =>
+  existsSync(path) ? statSync(path).isDirectory() : !extname(path) || /[/\\]$/.test(path);
+const folderOf = (path = DEFAULT_FILE): string => (isFolder(path) ? path : dirname(path));
+
 function filesFor({ drafts }: Drafts, { path, from = "" }: InitOptions): Pick<Written, "files" | "path"> {
   const target = path ?? (drafts.length > 1 ? `${stem(resolve(from))}-scenarios/` : DEFAULT_FILE);
-  const isFolder = existsSync(target) ? statSync(target).isDirectory() : !extname(target) || /[/\\]$/.test(target);
-  if (isFolder) {
+  if (isFolder(target)) {
     const files = drafts.map(({ name }) => join(target, name ? `${name}.yaml` : DEFAULT_FILE));
     return { files, path: files.length > 1 ? target : (files[0] as string) };
   }
@@ -64,7 +67,7 @@ export async function initScenarios(options: InitOptions): Promise<Written> {
   const source: DraftSource = options.mcp
     ? await sourceFromServer(options)
     : from
-      ? await draftsFrom(from, { ...options, guessEffect: effectGuesser(options) })
+      ? await draftsFrom(from, { ...options, folder: folderOf(options.path), guessEffect: effectGuesser(options) })
       : { kind: "starter", drafts: [STARTER] };
   const { files, path } = filesFor(source, options);
   const taken = files.find((file) => existsSync(file));
@@ -72,7 +75,7 @@ export async function initScenarios(options: InitOptions): Promise<Written> {
   const duplicate = files.find((file, index) => files.indexOf(file) < index);
   if (duplicate) throw new InputError(`${from} has two cases with the id ${stem(duplicate)}. Rename one.`);
   const texts = source.drafts.map(({ yaml }, index) => scenarioText(files[index] as string, yaml));
-  for (const text of texts) await checkLoadable(text, `The scenario made from ${from}`, source.servers);
+  for (const text of texts) await checkLoadable(text, `The scenario made from ${from}`, source.servers, path);
   for (const [index, file] of files.entries()) {
     try {
       mkdirSync(dirname(file), { recursive: true });

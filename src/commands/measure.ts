@@ -32,7 +32,10 @@ function openRunFiles({ header, inputs, outputs, resumed, model }: Plan, files: 
   }
   if (paths.length) throw new InputError(`--resume adds to ${resumed.file}. Leave out the other run file in --out.`);
   const before = resumed.tally.header;
-  const isHeaderNew = canonical([before.budget, before.prices]) !== canonical([header.budget, header.prices]);
+  const growing = ({ budget, prices, trials, setups, suite }: RunHeader): string =>
+    canonical([budget, prices, trials, setups.length, suite]);
+  const isHeaderNew = growing(before) !== growing(header);
+  resumed.tally.extendTo(header);
   files.writers.push(RunWriter.reopen(resumed.file, header, resumed.tornAt, isHeaderNew));
 }
 

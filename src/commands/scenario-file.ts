@@ -7,6 +7,7 @@ import { LIMITS } from "../base/limits.js";
 import { checkMatchers, checkScenario } from "../scenario/check.js";
 import { PACKAGE_ROOT } from "../scenario/load.js";
 import { type Connector, withServerTools } from "../scenario/servers.js";
+import { tasksOf } from "../scenario/tasks.js";
 
 /** The text of a scenario file that `init` or `record` writes. */
 
@@ -31,7 +32,7 @@ export function scenarioText(file: string, yaml: string): string {
 }
 
 /** Throws whatever `run` would throw on loading this text. `name` stands for the file in the message. */
-export async function checkLoadable(text: string, name: string, servers?: Connector): Promise<void> {
+export async function checkLoadable(text: string, name: string, servers?: Connector, file?: string): Promise<void> {
   if (Buffer.byteLength(text) > LIMITS.scenarioBytes)
     throw tooLarge(name, LIMITS.scenarioBytes, "Give it fewer tools or conversations.");
   const data = parse(text);
@@ -39,5 +40,6 @@ export async function checkLoadable(text: string, name: string, servers?: Connec
   const document = servers
     ? await withServerTools(documentOf({ ...data, mcp: { main: { command: "-" } } }, name), servers)
     : documentOf(data, name);
-  checkMatchers(checkScenario(document, "scenario"), document);
+  for (const each of tasksOf(document, file)?.documents ?? [document])
+    checkMatchers(checkScenario(each, "scenario"), each);
 }

@@ -19,6 +19,9 @@ const TYPES = new Map([
 /** Some APIs reject a schema that has a non-standard keyword, such as BFCL's `optional`. */
 const KEYWORDS = ["description", "enum", "default", "minimum", "maximum", "minItems", "maxItems"];
 
+/** The longest answer has eight calls, and a model may think first. A small model that loops must not go on for minutes. */
+const MAX_TOKENS = 4096;
+
 export function isBfclCase(value: AnyJson): boolean {
   return isRecord(value) && value.question !== undefined && Array.isArray(value.function);
 }
@@ -41,19 +44,23 @@ function fromBfclSchema(given: AnyJson): AnyJson {
 }
 
 /** Returns the answer key's pattern for an accepted value, and removes the schema's rules that the value breaks. */
-function patternOf(value: unknown, schema: AnyJson = {}): unknown {
+function patternOf(value: unknown, schema: AnyJson = {}, isCall = false): unknown {
   for (const keyword of ["type", "enum", "minimum", "maximum", "minItems", "maxItems"]) {
     if (keyword in schema && !new Validator({ [keyword]: schema[keyword] }).validate(value).valid)
       delete schema[keyword];
   }
   if (Array.isArray(value)) return value.map((item) => patternOf(item, schema.items));
+  if (typeof value === "string") return { $loose: value };
   if (!isRecord(value)) return value;
   const fields = Object.entries(value).flatMap(([key, listed]) => {
     const all: unknown[] = Array.isArray(listed) ? listed : [listed];
-    const isOptional = all.includes(OMITTED);
+    // BFCL wants a parameter that the tool requires, whatever the answer says.
+    const isOptional = all.includes(OMITTED) && !(isCall && schema.required?.includes(key));
     if (isOptional && schema.required) schema.required = schema.required.filter((name: unknown) => name !== key);
-    const $any_of = all.filter((one) => one !== OMITTED).map((one) => patternOf(one, schema.properties?.[key]));
-    if (!$any_of.length) return [];
+    const own = schema.properties?.[key];
+    const $any_of = all.filter((one) => one !== OMITTED).map((one) => patternOf(one, own));
+    if (all.includes(OMITTED) && (!$any_of.length || ["string", "array"].includes(own?.type)))
+      $any_of.push(own?.type === "array" ? [] : OMITTED);
     return [[key, isOptional ? { $any_of, $optional: true } : $any_of.length > 1 ? { $any_of } : $any_of[0]]];
   });
   return Object.fromEntries(fields);
@@ -87,13 +94,26 @@ export function draftFromBfcl(given: AnyJson, answer: AnyJson, place: string, an
     .flatMap((call) => Object.entries(call))
     .map(([name, accepted]) => {
       const tool = nameOf(name);
-      return { tool, input: patternOf(accepted, tools.find((each) => each.name === tool)?.input_schema) as AnyJson };
+      return {
+        tool,
+        input: patternOf(accepted, tools.find((each) => each.name === tool)?.input_schema, true) as AnyJson,
+      };
     });
   const name = String(given.id).replace(/[^\w-]/g, "_");
   const heading = [
     `The case ${given.id} of the Berkeley Function Calling Leaderboard (Apache-2.0), with its accepted answers.`,
     "BFCL has no times or results, so each latency is a placeholder. Each effect is a guess from the name.",
+    "As in BFCL, only the first response counts, and it must have exactly these calls.",
   ];
-  const scenario = { name, system: textOf("system") || undefined, prompt: textOf("user"), tools, calls };
+  const scenario = {
+    name,
+    system: textOf("system") || undefined,
+    prompt: textOf("user"),
+    exact: true,
+    max_rounds: 1,
+    max_tokens: MAX_TOKENS,
+    tools,
+    calls,
+  };
   return { name, yaml: commented(heading, scenario) };
 }

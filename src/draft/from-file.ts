@@ -16,6 +16,7 @@ import type { Transcript } from "../trace/transcript.js";
 import type { Draft } from "./draft.js";
 import { draftFromBfcl, isBfclCase } from "./from-bfcl.js";
 import { callCount, draftFromLog } from "./from-log.js";
+import { draftFromTasks, holdsTasks } from "./from-tasks.js";
 import { draftFromTools } from "./from-tools.js";
 import { TimeSamples } from "./from-traffic.js";
 
@@ -25,10 +26,12 @@ export interface DraftOptions {
   conversation?: string;
   /** For BFCL cases: the file of their answers. */
   answers?: string;
+  /** The folder that the draft will be in. */
+  folder?: string;
 }
 
 export interface Drafts {
-  kind: "starter" | "log" | "tools" | "bfcl" | "server";
+  kind: "starter" | "log" | "tools" | "tasks" | "bfcl" | "server";
   drafts: Draft[];
   skipped?: ReadStats["skipped"];
 }
@@ -74,6 +77,11 @@ function listDrafts(path: string, { guessEffect, answers }: DraftOptions): Draft
     else if (isNamed) {
       const values = /\.ya?ml$/i.test(name) ? [readDocument(name).data].flat() : entries.map(({ value }) => value);
       const tools = [readToolList(values), ...values.map(readToolList)].flat();
+      const prompts = values.filter((value) => value?.prompt ?? value?.question).length;
+      if (prompts > 1)
+        throw new InputError(
+          `${name} has ${prompts} tasks, but its first has no "prompt" and "calls". Give each task both, with [] if it needs no call.`,
+        );
       if (tools.length) return { kind: "tools", drafts: [draftFromTools(tools, basename(name), guessEffect)] };
     }
   }
@@ -110,6 +118,8 @@ async function logDrafts(path: string, { conversation, guessEffect }: DraftOptio
 
 /** Detects from the content whether `path` holds a log, a list of tools or BFCL cases. */
 export async function draftsFrom(path: string, options: DraftOptions): Promise<Drafts> {
+  if (holdsTasks(path))
+    return { kind: "tasks", drafts: [draftFromTasks(path, options.folder ?? ".", options.guessEffect)] };
   try {
     return await logDrafts(path, options);
   } catch (error) {

@@ -26,10 +26,10 @@ const MAX_FAILURES_IN_A_ROW = 3;
 
 /** Counts each set-up's failures in a row, so that a run can give up on a set-up that cannot work. */
 export class Streaks {
-  private readonly lengths = new Map<Setup, number>();
+  private readonly lengths = new Map<Setup | string, number>();
 
   /** Records a result, and returns whether the set-up has now failed too often. */
-  note(setup: Setup, didFail: boolean): boolean {
+  note(setup: Setup | string, didFail: boolean): boolean {
     const length = didFail ? (this.lengths.get(setup) ?? 0) + 1 : 0;
     this.lengths.set(setup, length);
     return length >= MAX_FAILURES_IN_A_ROW;

@@ -1,7 +1,7 @@
 import { generateSync, type Random } from "json-schema-faker";
 import { type AnyJson, isRecord, records, withoutUndefined } from "../base/json.js";
 import { remembered } from "../base/recent.js";
-import { isAlternatives, matches, sampleInput, schemaProblem } from "../scenario/inputs.js";
+import { isAlternatives, matcherIn, matches, sampleInput, schemaProblem } from "../scenario/inputs.js";
 
 /**
  * Makes up values that fit a JSON schema. Each field keeps what the scenario gives, or else takes the plainest value
@@ -121,7 +121,8 @@ export function randomValue(schema: AnyJson, seed: number): unknown {
 /** Lays what the scenario gives over a made-up value. */
 function overlaid(pattern: unknown, value: unknown): unknown {
   if (pattern === undefined) return value;
-  if (!isRecord(pattern) || isAlternatives(pattern) || !isRecord(value)) return sampleInput(pattern, undefined);
+  if (!isRecord(pattern) || isAlternatives(pattern) || matcherIn(pattern) || !isRecord(value))
+    return sampleInput(pattern, undefined);
   const given = Object.keys(pattern).map((key) => [key, overlaid(pattern[key], own(value, key))]);
   return { ...value, ...Object.fromEntries(given) };
 }
@@ -198,6 +199,8 @@ class ValueMaker {
     const listed = "const" in schema ? [schema.const] : itemsOf(schema.enum);
     if (isAlternatives(pattern)) {
       for (const option of pattern.$any_of) yield* this.plainValues({ ...field, pattern: option });
+    } else if (matcherIn(pattern) && schema.type !== "object") {
+      yield sampleInput(pattern, schema);
     } else if (typeof $ref === "string") {
       if (followed.includes($ref)) return;
       yield* this.plainValues({

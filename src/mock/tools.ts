@@ -20,7 +20,10 @@ export function inputProblem(key: AnswerKey, name: string, input: unknown): stri
   if (!tool) return "unknown tool";
   if (!isRecord(input)) return `they must be a JSON object, and were ${quote(input)}`;
   // The mock's own inputs are always accepted, even if their made-up values do not satisfy the schema.
-  return key.isSample(name, input) ? null : schemaProblem(input, tool.input_schema);
+  // So is one that an exact key lists in full.
+  return key.isSample(name, input) || (key.isExact && key.candidates(name, input).length)
+    ? null
+    : schemaProblem(input, tool.input_schema);
 }
 
 const drawLabel = (seed: number, trial: number, attempt: number, id: string): string =>

@@ -84,7 +84,8 @@ export interface BarChart {
 
 export interface ScatterChart {
   shape: "scatter";
-  points: { key: string; title: string; ms: number; lowMs: number; highMs: number; usd: number }[];
+  xIs: "time" | "share";
+  points: { key: string; title: string; x: number; low: number; high: number; usd: number }[];
 }
 
 /** Columns of equal width. `at` and `split` count such widths from the left. */

@@ -13,6 +13,7 @@ import { rangeCell, timeFormats } from "./tables.js";
 
 /** More lines than this make a chart that no one can read. */
 export const MAX_CHARTED = 52;
+export const KEYS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 const BINS = 100;
 
 function barLine(label: string, length: number, value: string): ChartLine {
@@ -126,7 +127,7 @@ export function scatterChart(arms: { key: string; label: string; row: Row }[], i
     if (!wallMs || usd === null) return [];
     const { mean: ms, low, high } = wallMs;
     const title = `${key}: ${label}, ${formatMs(ms)}, ${formatUsd(usd)}`;
-    return { key, title, ms, lowMs: low ?? ms, highMs: high ?? ms, usd };
+    return { key, title, x: ms, low: low ?? ms, high: high ?? ms, usd };
   });
   const missing = arms.filter(({ key }) => !points.some((point) => point.key === key)).map(({ label }) => label);
   const note = missing.length ? `Not drawn, as time or cost is unknown: ${listOf(missing)}.` : "";
@@ -136,5 +137,13 @@ export function scatterChart(arms: { key: string; label: string; row: Row }[], i
     isEstimate && "Costs are the mock's estimates.",
     note,
   ]).join(" ");
-  return { type: "chart", shape: "scatter", name: "scatter", title: "Time against cost.", howToRead, points };
+  return {
+    type: "chart",
+    shape: "scatter",
+    name: "scatter",
+    title: "Time against cost.",
+    howToRead,
+    xIs: "time",
+    points,
+  };
 }

@@ -3,8 +3,9 @@ import type { Prices } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
 import { listOf, quote } from "../base/format.js";
 import { LIMITS } from "../base/limits.js";
+import { present } from "../base/lists.js";
 import type { Secrets } from "../base/secrets.js";
-import type { MatrixOptions, ScenarioSource } from "../scenario/load.js";
+import { type MatrixOptions, modelChoices, type ScenarioSource } from "../scenario/load.js";
 import type { ScenarioInput } from "../scenario/schema.js";
 import type { Connector } from "../scenario/servers.js";
 import type { ClockKind, Shard } from "../trace/run.js";
@@ -32,6 +33,9 @@ export interface RunListeners {
 /** The options that `run` and `gate` share. Each matches the flag of the same name. */
 export interface MeasureOptions extends MatrixOptions, RunListeners {
   scenarios?: ScenarioSource[];
+  /** Of a suite, runs only the tasks that have one of these tags, and only a sample of this many. */
+  tags?: string[];
+  sample?: number;
   seed?: number;
   /** An agent's waits for the mock are skipped in all trials but one. "real" skips in none, and "virtual" in all. */
   clock?: ClockKind;
@@ -76,6 +80,8 @@ export interface MeasureOptions extends MatrixOptions, RunListeners {
 
 export interface RunOptions extends MeasureOptions {
   trials?: number;
+  /** Keeps the arms of a live suite that are clearly behind. */
+  full?: boolean;
   /** With an agent, `["agent"]` leaves out its serial run. */
   strategies?: (StrategyName | "agent")[];
 }
@@ -145,6 +151,7 @@ export function checkValues(options: RunOptions): void {
   checkServer(options);
   const { maxCost, baseUrl, agent, agentTimeoutMs, shard } = options;
   checkWhole("trials", options.trials, 1, LIMITS.trials);
+  checkWhole("sample", options.sample, 1, LIMITS.trials);
   checkSeed(options.seed);
   checkWhole("concurrency", options.concurrency, 1, LIMITS.concurrency);
   checkWhole("request-cap", options.requestCap, 1, Number.MAX_SAFE_INTEGER);
@@ -175,14 +182,21 @@ export function checkValues(options: RunOptions): void {
       Number.isInteger(shard.index) && Number.isInteger(shard.count) && shard.index >= 1 && shard.index <= shard.count;
     requireValid("shard", `${shard.index}/${shard.count}`, isValid, "Give i/n with i from 1 to n, such as 2/4.");
   }
-  if (baseUrl === undefined) return;
+  const servers = present(modelChoices(options.models ?? []).map((model) => model.baseUrl));
+  if (servers.length && !options.live)
+    throw new InputError("--model NAME@URL is for a live model. Add --live, or leave the URL out.");
+  for (const url of servers) checkUrl("The URL in --model", url);
+  if (baseUrl !== undefined) checkUrl("--base-url", baseUrl);
+}
+
+function checkUrl(subject: string, baseUrl: string): void {
   // The value is not shown, as it may hold a key.
   const url = URL.canParse(baseUrl) ? new URL(baseUrl) : undefined;
   if (!url || !/^https?:$/.test(url.protocol))
-    throw new InputError("--base-url is not a URL. Give one that starts with http:// or https://.");
+    throw new InputError(`${subject} is not a URL. Give one that starts with http:// or https://.`);
   if (url.username || url.password || url.search) {
     throw new InputError(
-      "--base-url has a user, a password or a query, which the SDKs cannot send. Put the key in the environment.",
+      `${subject} has a user, a password or a query, which the SDKs cannot send. Put the key in the environment.`,
     );
   }
 }

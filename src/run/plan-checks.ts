@@ -4,10 +4,12 @@ import { requirePeer } from "../api/clients.js";
 import { WIRES } from "../api/index.js";
 import { priceList } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
-import { formatCount, formatUsd, plural } from "../base/format.js";
+import { formatCount, formatUsd, listOf, plural } from "../base/format.js";
 import { canonical } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
+import { groupBy } from "../base/lists.js";
 import { type Budget, DEFAULT_MAX_COST, DEFAULT_REQUEST_CAP, unpricedAdvice } from "../budget/budget.js";
+import { LOOPBACK } from "../gateway/server.js";
 import { checkOneKey } from "../gateway/upstream.js";
 import { type Replay, recordedIndex, replayableArmKinds } from "../measure/loop/replay.js";
 import { refuseRealWrites } from "../scenario/real-writes.js";
@@ -45,6 +47,18 @@ function checkReference(header: RunHeader): void {
   );
 }
 
+/** Models that share a provider's variable share its key, which only one remote server may get. */
+function checkServers({ setups, baseUrl }: RunHeader): void {
+  for (const group of groupBy(setups, ({ api }) => WIRES[api].provider)) {
+    const hosts = new Set(group.map((setup) => URL.parse(setup.baseUrl ?? baseUrl ?? "")?.host ?? "its usual address"));
+    const remote = [...hosts].filter((host) => !LOOPBACK.test(host));
+    if (remote.length > 1)
+      throw new InputError(
+        `The key of ${WIRES[group[0].api].provider.name} would go to both ${listOf(remote)}. Run each model by itself with its own key, and then use "abreast compare".`,
+      );
+  }
+}
+
 function checkPeer({ api, scenario }: Setup): void {
   const { peer } = WIRES[api].client;
   if (peer) requirePeer(peer, `The ${api} API of ${scenario.model}`);
@@ -61,12 +75,15 @@ function checkReplayable(recording: Replay, header: RunHeader): void {
 }
 
 function checkResumable(file: string, before: RunHeader, now: RunHeader): void {
-  const differences = headerDifferences(before, now);
+  // A run may grow, unless it is a gate or a shard, whose trials depend on its size.
+  const canGrow = !now.gate && !now.shard && now.trials >= before.trials;
+  const kept = { ...now, trials: before.trials, setups: now.setups.slice(0, before.setups.length) };
+  const differences = headerDifferences(before, canGrow ? kept : now);
   const shards = [before, now].map(({ shard }) => (shard ? `${shard.index}/${shard.count}` : "none"));
   if (shards[0] !== shards[1]) differences.push(`--shard: ${shards.join(" → ")}`);
   if (!differences.length) return;
   throw new InputError(
-    `${file} was run with other settings:\n  ${differences.join("\n  ")}\nResume it with the same ones, or start a new run.`,
+    `${file} was run with other settings:\n  ${differences.join("\n  ")}\nResume it with the same ones, to which you may add, or start a new run.`,
   );
 }
 
@@ -92,7 +109,8 @@ export function checkPlan(
   if (recording) checkReplayable(recording, header);
   else if (!options.agent) for (const setup of header.setups) checkPeer(setup);
   if (options.live && header.baseUrl && !options.agent)
-    checkOneKey(header.setups.map(({ api }) => WIRES[api].provider));
+    checkOneKey(header.setups.flatMap(({ api, baseUrl }) => (baseUrl ? [] : WIRES[api].provider)));
+  if (options.live) checkServers(header);
   checkBudget(header, resumed);
   if (!options.allowWrites) checkWrites(header, options);
 }

@@ -1,6 +1,8 @@
 import { resolve } from "node:path";
-import { matchBaseline } from "../analysis/gate/baseline.js";
+import { max } from "d3-array";
+import { checkSameSource, matchBaseline } from "../analysis/gate/baseline.js";
 import { testSettings } from "../analysis/gate/sequential.js";
+import { baselineScores, suiteGateTrials } from "../analysis/suite/gate.js";
 import { readSaved, readUnsettled, type SavedRun } from "../analysis/tally.js";
 import { ownPrices } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
@@ -17,6 +19,7 @@ import { agentCommandOf, optionsForEach } from "./agents.js";
 import { checkOptions, type MeasureCommand } from "./options.js";
 import { checkPlan } from "./plan-checks.js";
 import { chooseSetups, loadChosen } from "./setups.js";
+import { chooseTasks, suiteOf } from "./suite.js";
 
 const DEFAULT_TRIALS = { virtual: 20, live: 5, real: 3 };
 const DEFAULT_CONCURRENCY = 4;
@@ -74,6 +77,20 @@ function builtInLoopNotes(setups: Setup[]): string[] {
   return [...new Set(present(notes))];
 }
 
+function gateTrials(setups: Setup[], isSuite: boolean): number {
+  const usual = isSuite
+    ? suiteGateTrials(new Set(setups.map(({ scenario }) => scenario.name)).size)
+    : testSettings().maxTrials;
+  return max(setups, ({ scenario }) => scenario.gate?.max_trials ?? usual) ?? usual;
+}
+
+/** The set-ups that a run file has keep their numbers, and any new ones come after them. */
+function inResumedOrder(setups: Setup[], stored: Setup[]): Setup[] {
+  const places = new Map(stored.map((setup, index) => [setupName(setup), index]));
+  const placeOf = (setup: Setup): number => places.get(setupName(setup)) ?? stored.length;
+  return setups.toSorted((a, b) => placeOf(a) - placeOf(b));
+}
+
 /** Makes and checks the plan. An option that is not given comes from the run that is resumed or replayed, if any. */
 export async function makePlan(given: MeasureCommand): Promise<Plan> {
   const notes: string[] = [];
@@ -83,7 +100,7 @@ export async function makePlan(given: MeasureCommand): Promise<Plan> {
     loaded.map(({ scenario }) => scenario),
   );
   const [options = given] = each;
-  for (const own of [options, ...each]) checkOptions(own);
+  for (const own of new Set([options, ...each])) checkOptions(own);
   const { resume, agent, live, client, systems = [] } = options;
   const isGate = options.command === "gate";
   const outputs = (options.out ?? []).filter((path) => !resume || resolve(path) !== resolve(resume));
@@ -94,17 +111,28 @@ export async function makePlan(given: MeasureCommand): Promise<Plan> {
   const earlier = before ?? recording?.header;
   if (earlier?.hidesText && !loaded.length)
     throw new InputError(`${resume ?? options.replay} holds none of the app's text, so name its scenario too.`);
-  const setups = chooseSetups(options, loaded, earlier?.setups);
-  const files = loaded.flatMap(({ file, systemFiles }) => [file, ...systemFiles]);
+  const seed = options.seed ?? earlier?.seed ?? baseline?.header.seed ?? DEFAULT_SEED;
+  const chosen = chooseSetups(options, chooseTasks(loaded, options, seed), earlier?.setups);
+  const setups = before ? inResumedOrder(chosen, before.setups) : chosen;
+  const suite =
+    loaded.length && (!before || before.suite)
+      ? suiteOf(loaded, setups, options)
+      : earlier?.suite && {
+          ...earlier.suite,
+          dropsArms: (live && !options.full && earlier.suite.dropsArms) || undefined,
+        };
+  // The tasks of a suite are its repetitions.
+  const isCheap = suite && (live || loaded.some((each) => each.suite?.hasTasks));
+  const files = new Set(loaded.flatMap(({ file, systemFiles }) => [file, ...systemFiles]));
+  const ownOptions = new Map(loaded.map(({ scenario }, index) => [scenario.name, each[index]]));
   const commands = new Map(
-    setups.map(({ scenario: { name } }) => [
-      name,
-      agentCommandOf(each[loaded.findIndex(({ scenario }) => scenario.name === name)] ?? options),
-    ]),
+    setups.map(({ scenario: { name } }) => [name, agentCommandOf(ownOptions.get(name) ?? options)]),
   );
   const runsUserCode = Boolean(agent) || setups.some(usesRealTools);
   const clock = runsUserCode ? "real" : (options.clock ?? before?.clock ?? "virtual");
-  const usualArmKinds = before?.runners ?? (recording ? replayableArmKinds(recording) : STRATEGY_NAMES);
+  const usualArmKinds =
+    before?.runners ??
+    (recording ? replayableArmKinds(recording) : isCheap ? [mainArmKind(STRATEGY_NAMES)] : STRATEGY_NAMES);
   const maxCost = options.maxCost ?? before?.budget?.maxCost;
   const requestCap = options.requestCap ?? before?.budget?.requestCap;
   const header: RunHeader = {
@@ -115,10 +143,10 @@ export async function makePlan(given: MeasureCommand): Promise<Plan> {
     recordedFrom: recording && (originOf(recording.header) as RunHeader["recordedFrom"]),
     clock,
     skipping: agent && !live ? skippingFor(options.clock, before) : undefined,
-    seed: options.seed ?? earlier?.seed ?? baseline?.header.seed ?? DEFAULT_SEED,
+    seed,
     trials: isGate
-      ? Math.max(...setups.map(({ scenario }) => testSettings(scenario.gate).maxTrials))
-      : (options.trials ?? earlier?.trials ?? DEFAULT_TRIALS[live ? "live" : clock]),
+      ? gateTrials(setups, Boolean(suite))
+      : (options.trials ?? earlier?.trials ?? (isCheap ? 1 : DEFAULT_TRIALS[live ? "live" : clock])),
     runners: chooseArmKinds(options, setups, usualArmKinds),
     // A run file must never decide where a key is sent or which command is run.
     baseUrl: options.baseUrl?.replace(/\/+$/, ""),
@@ -130,9 +158,15 @@ export async function makePlan(given: MeasureCommand): Promise<Plan> {
     shard: options.shard ?? before?.shard,
     prices: options.prices ? ownPrices(options.prices) : before?.prices,
     budget: live ? { maxCost, requestCap } : undefined,
+    suite,
     setups,
   };
-  if (isGate) {
+  if (isGate && suite) {
+    if (baseline) checkSameSource(header, baseline, options.baseline ?? "");
+    header.gate = {
+      scores: baseline ? baselineScores(header, baseline, options.baseline ?? "") : before?.gate?.scores,
+    };
+  } else if (isGate) {
     const baselines = baseline ? matchBaseline(header, baseline, options.baseline ?? "") : before?.gate?.baselines;
     header.gate = { baselines, steadyTrials: agent && !live ? STEADY_TRIALS : undefined };
   }

@@ -3,6 +3,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { range } from "d3-array";
 import { gatedSetups, judgeSetup } from "../analysis/gate/judge.js";
 import { SequentialTest, testSettings } from "../analysis/gate/sequential.js";
+import { judgeSuite } from "../analysis/suite/gate.js";
 import { Tally } from "../analysis/tally.js";
 import { learnCredentials } from "../api/credentials.js";
 import { priceList } from "../api/prices.js";
@@ -16,13 +17,15 @@ import { Stalls } from "../budget/stalls.js";
 import type { AgentCommand, Launcher } from "../measure/agent/launchers.js";
 import { mockTrials } from "../measure/loop/mock.js";
 import { replayTrials } from "../measure/loop/replay.js";
-import type { RunContext, RunTrial } from "../measure/trials.js";
-import { type Setup, setupName, usesRealTools } from "../scenario/setup.js";
+import { type RunContext, type RunTrial, Streaks } from "../measure/trials.js";
+import { idOf, type Setup, setupName, setupTitle, usesRealTools } from "../scenario/setup.js";
 import { redacted, withoutInputs } from "../trace/redact.js";
-import { armKindsFor, hasAgent, isFree, isInShard, type TrialRecord } from "../trace/run.js";
-import type { ArmKind } from "../trace/strategies.js";
+import { armKindsFor, hasAgent, isFree, isInShard, type RunHeader, type TrialRecord } from "../trace/run.js";
+import { type ArmKind, mainArmKind } from "../trace/strategies.js";
+import type { Failure } from "../trace/trace.js";
 import { notifier, type RunListeners } from "./options.js";
 import type { Plan } from "./plan.js";
+import { suiteSlots } from "./suite.js";
 
 /** Virtual trials never leave the microtask queue, so the pool yields this often to signals and progress output. */
 const YIELD_EVERY_MS = 25;
@@ -54,6 +57,12 @@ const MAX_NOTICES = 8;
 
 type TrialSlot = [setup: number, trial: number];
 
+/** In order of trial number. The set-ups take turns at going first. */
+function* slotsOf({ trials, setups }: RunHeader): Generator<TrialSlot> {
+  for (let trial = 0; trial < trials; trial++)
+    for (const turn of setups.keys()) yield [(turn + trial) % setups.length, trial];
+}
+
 /** Why the run ended early, or one `part` of it did: a set-up, or some of its arms. */
 export interface RunStop {
   part?: string;
@@ -67,7 +76,8 @@ export class Session {
   readonly stops: RunStop[] = [];
   finished = 0;
   private readonly context: RunContext;
-  private readonly halted = new Set<Setup>();
+  private readonly halted = new Set<string>();
+  private readonly streaks = new Streaks();
   private readonly interrupt = new AbortController();
   private readonly maySeeSecrets: boolean;
   private total = 0;
@@ -94,10 +104,11 @@ export class Session {
     const notify = notifier(listeners, secrets, MAX_NOTICES);
     setMaxListeners(0, this.interrupt.signal);
     const halt: RunContext["halt"] = (setup, reason, armKinds) => {
+      if (header.suite) return;
       const part = secrets.redact(armKinds ? `${setupName(setup)} · ${listOf(armKinds)}` : setupName(setup));
-      const isNew = !this.halted.has(setup) && !this.stops.some((stop) => stop.part === part);
+      const isNew = !this.halted.has(setupName(setup)) && !this.stops.some((stop) => stop.part === part);
       if (isNew) this.stops.push({ part, reason: secrets.redact(reason) });
-      if (!armKinds) this.halted.add(setup);
+      if (!armKinds) this.halted.add(setupName(setup));
     };
     this.context = { header, prices, secrets, signal: this.interrupt.signal, halt, notify, stalls: new Stalls(notify) };
   }
@@ -118,16 +129,28 @@ export class Session {
     }
   }
 
-  /** The trials still to run, in order of trial number. The set-ups take turns at going first. */
+  /** The trials still to run. */
   private *missing(wanted = (_setup: number) => this.plan.header.trials): Generator<TrialSlot> {
     const { header } = this.plan;
-    for (let trial = 0; trial < header.trials; trial++) {
-      for (const turn of header.setups.keys()) {
-        const setup = (turn + trial) % header.setups.length;
-        const isDue = trial < wanted(setup) && this.isMissing(setup, trial);
-        if (isDue && !this.halted.has(header.setups[setup] as Setup)) yield [setup, trial];
-      }
+    for (const [setup, trial] of header.suite ? suiteSlots(this.tally) : slotsOf(header)) {
+      const isDue = trial < wanted(setup) && this.isMissing(setup, trial);
+      if (isDue && !this.halted.has(this.partOf(header.setups[setup] as Setup))) yield [setup, trial];
     }
+  }
+
+  /** What a failure stops: a set-up or, in a suite, its arm in every task. */
+  private partOf(setup: Setup): string {
+    const { suite } = this.plan.header;
+    return suite ? setupTitle({ ...idOf(setup), scenario: suite.name }) : setupName(setup);
+  }
+
+  /** One task may fail by itself, as one that is too long does. An arm of a suite is given up after a few in a row. */
+  private noteFailure(setup: Setup, failure: Failure | null | undefined): void {
+    const part = this.partOf(setup);
+    const isBroken = failure && ["rejected", "unavailable", "agent"].includes(failure.kind);
+    if (!this.streaks.note(part, Boolean(isBroken)) || this.halted.has(part)) return;
+    this.halted.add(part);
+    this.stops.push({ part, reason: failure?.message ?? "" });
   }
 
   private isMissing(setup: number, trial: number): boolean {
@@ -164,6 +187,7 @@ export class Session {
       import("../analysis/own-tools/serial-runs.js"),
     ]);
     const firstTrials = (setup: Setup): number[] => {
+      if (header.suite) return [];
       const count = header.gate ? new SequentialTest(testSettings(setup.scenario.gate)).trialsToPass() : header.trials;
       const index = header.setups.indexOf(setup);
       return range(Math.min(count, header.trials)).filter((trial) => this.isMissing(index, trial));
@@ -200,6 +224,7 @@ export class Session {
           secrets,
           notify,
         );
+      if (header.suite) this.noteFailure(setup, traces[mainArmKind(header.runners)]?.failure);
       const record = { setup: index, trial, traces };
       this.tally.add(record);
       this.finished++;
@@ -214,7 +239,14 @@ export class Session {
   private async runGate(runTrial: RunTrial): Promise<void> {
     for (let before = -1; before < this.finished; ) {
       before = this.finished;
-      const judgements = new Map(gatedSetups(this.tally).map((setup) => [setup, judgeSetup(this.tally, setup)]));
+      const { tally } = this;
+      const judgements = new Map(
+        tally.header.suite
+          ? judgeSuite(tally).flatMap((judged) =>
+              [...judged.own.tasks.values()].map(({ setup }) => [setup, judged] as const),
+            )
+          : gatedSetups(tally).map((setup) => [setup, judgeSetup(tally, setup)] as const),
+      );
       // One regression settles the gate. The other set-ups continue only if their trials cost nothing.
       if (!isFree(this.plan.header) && [...judgements.values()].some(({ result }) => result.verdict === "regressed"))
         return;

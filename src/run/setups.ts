@@ -3,6 +3,7 @@ import { checkSameProvider } from "../api/edits.js";
 import { WIRES } from "../api/index.js";
 import type { Rejection, ToolChoice } from "../api/wire.js";
 import { documentOf, invalidDocument, type Problem, parseWith } from "../base/document.js";
+import { InputError } from "../base/errors.js";
 import { formatShare, quote } from "../base/format.js";
 import { asReceived, EMPTY_HISTORY, nextRequest } from "../measure/loop/exchange.js";
 import { checkVariantNames, expandMatrix, type LoadedScenario, loadScenarios } from "../scenario/load.js";
@@ -83,6 +84,11 @@ export function chooseSetups(options: MeasureCommand, loaded: LoadedScenario[], 
     if (problem) throw invalidDocument(document, [problem]);
     return merged;
   };
+  // A run file must never decide where a key is sent.
+  if (!loaded.length && options.live && stored.some(({ baseUrl }) => baseUrl))
+    throw new InputError(
+      "This run had models on servers of their own. Give its scenario and each --model NAME@URL again.",
+    );
   if (!loaded.length)
     return stored.map((setup) => ({ ...setup, scenario: withRules(setup.scenario), api: options.api ?? setup.api }));
   checkVariantNames(loaded, options.variants);

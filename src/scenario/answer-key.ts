@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import { clip } from "../base/format.js";
 import { isRecord, textOrJson } from "../base/json.js";
 import { getOrAdd, groupBy } from "../base/lists.js";
 import { foldValue, matches, sampleInput, specificity } from "./inputs.js";
@@ -88,6 +89,7 @@ export interface KeyCall {
 }
 
 const MAX_CACHED_INPUTS = 10_000;
+const MAX_NAMED_INPUT = 100;
 
 /** A scenario's expected calls, indexed so that a model's call is matched without trying every one. */
 export class AnswerKey {
@@ -99,6 +101,9 @@ export class AnswerKey {
   /** Each call comes after all the calls that it needs. */
   readonly inOrderOfNeed: readonly KeyCall[];
   readonly minRounds: number;
+  readonly isExact: boolean;
+  /** Messages may quote its inputs, unless they are a recorded app's. */
+  private readonly isRecorded: boolean;
   private readonly samples: ReadonlySet<string>;
   private readonly buckets = new Map<string, KeyCall[]>();
   // With `max`, each of a recording's thousands of keys would allocate its whole cache at once.
@@ -109,6 +114,8 @@ export class AnswerKey {
   }
 
   private constructor(scenario: Scenario) {
+    this.isExact = Boolean(scenario.exact);
+    this.isRecorded = Boolean(scenario.recorded);
     this.tools = new Map(scenario.tools.map((tool) => [tool.name, tool]));
     this.calls = scenario.calls.map((expected, index) => {
       const tool = this.tools.get(expected.tool) as Tool;
@@ -127,6 +134,24 @@ export class AnswerKey {
     this.fillBuckets();
   }
 
+  /** A call as messages name it. */
+  describe(name: string, input: unknown): string {
+    const text = this.isRecorded ? "{}" : textOrJson(input);
+    return text === "{}"
+      ? name
+      : `${name}(${clip(
+          text
+            .replace(/^\{(.*)\}$/s, "$1")
+            .replace(/"(\w+)":/g, "$1: ")
+            .replace(/,(?=\w+: )/g, ", "),
+          MAX_NAMED_INPUT,
+        )})`;
+  }
+
+  nameOf({ tool, sample }: KeyCall): string {
+    return this.describe(tool.name, sample);
+  }
+
   /** Whether this is an input that the mock sends. */
   isSample(name: string, input: unknown): boolean {
     return this.samples.has(name + JSON.stringify(input));
@@ -137,7 +162,7 @@ export class AnswerKey {
     return getOrAdd(this.cached, name + JSON.stringify(input), () =>
       [name, ...bucketNames(name, input)]
         .flatMap((bucket) => this.buckets.get(bucket) ?? [])
-        .filter((call) => matches(call.expected.input, input))
+        .filter((call) => matches(call.expected.input, input, this.isExact))
         .sort((a, b) => specificity(b.expected.input) - specificity(a.expected.input) || a.index - b.index),
     );
   }

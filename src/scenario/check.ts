@@ -28,7 +28,7 @@ import {
 import { gatheringChoice } from "./tool-names.js";
 
 /** The values of these keys are the user's own data, and are left exactly as written. */
-const OWN_DATA = new Set(["input", "input_schema", "returns", "shape", "values", "run", "mcp"]);
+const OWN_DATA = new Set(["input", "input_schema", "returns", "shape", "values", "extra", "run", "mcp"]);
 /** Under these keys, `answer` is a setting. Anywhere else it is the user's own data. */
 const HOLD_OTHER_ANSWERS = new Set<unknown>(["mock", "tool_choice"]);
 
@@ -67,6 +67,7 @@ export function tidy(document: SourceDocument): SourceDocument {
       else if (key === "mcp" && !path.length && !child) continue;
       // An empty key is kept, so that the schema refuses one that it does not know.
       else if (child === null && key !== "returns") entries.set(key, undefined);
+      else if (key === "tools" && path[0] === "variants") entries.set(key, child);
       else entries.set(key, OWN_DATA.has(key) ? child : fold(child, [...path, key]));
     }
     return Object.fromEntries(entries);
@@ -134,10 +135,12 @@ export function checkMatchers(
   }
 }
 
+type Settings = Omit<Variant, "tools">;
+
 /** The scenario's own settings and then each variant's, with their paths in the file. */
-export function settingsOf(scenario: Scenario): [Path, Variant][] {
+export function settingsOf(scenario: Scenario): [Path, Settings][] {
   const variants = Object.entries(scenario.variants ?? {});
-  return [[[], scenario], ...variants.map(([name, variant]): [Path, Variant] => [["variants", name], variant])];
+  return [[[], scenario], ...variants.map(([name, variant]): [Path, Settings] => [["variants", name], variant])];
 }
 
 /** The built-in loop plays one conversation of one turn. By default, that is the first turn with the most calls. */
@@ -243,7 +246,7 @@ function* conversationProblems(scenario: Scenario): Generator<Problem> {
   }
 }
 
-function* settingProblems({ tools, calls }: Scenario, settings: Variant, at: Path): Generator<Problem> {
+function* settingProblems({ tools, calls }: Scenario, settings: Settings, at: Path): Generator<Problem> {
   if (settings.system !== undefined && settings.system_file !== undefined) {
     yield { path: [...at, "system_file"], text: 'cannot be used together with "system". Remove one.' };
   }

@@ -1,12 +1,14 @@
 import { dereference, type OutputUnit, validate } from "@cfworker/json-schema";
+import { generateSync } from "json-schema-faker";
 import type { Path, Problem } from "../base/document.js";
+import { messageOf } from "../base/errors.js";
 import { nearMiss, quote, suggest } from "../base/format.js";
 import { type AnyJson, isRecord } from "../base/json.js";
 import { remembered } from "../base/recent.js";
 
 /**
  * Checks a tool's input against its JSON schema, and against the answer key's pattern. A pattern is a subset of the real
- * input, in which a value may be `{$any_of, $optional}`.
+ * input, in which a value may be a matcher, such as `{$any_of, $optional}`.
  */
 
 export function isAlternatives(value: unknown): value is { $any_of: unknown[]; $optional?: boolean } {
@@ -17,17 +19,76 @@ export function foldValue(value: unknown): unknown {
   return typeof value === "string" ? value.trim().toLowerCase().normalize() : value;
 }
 
-export function matches(pattern: unknown, value: unknown): boolean {
-  if (isAlternatives(pattern)) {
-    if (pattern.$optional && (value === undefined || value === null)) return true;
-    return pattern.$any_of.some((option) => matches(option, value));
-  }
+interface Matcher {
+  /** What is wrong with its own value, if anything. */
+  problem(given: AnyJson): string | false;
+  test(pattern: AnyJson, value: AnyJson): boolean;
+  sample(given: AnyJson, schema: AnyJson): unknown;
+}
+
+const DEFAULT_NEAR_SHARE = 0.01;
+const regexOf = remembered((source: string) => new RegExp(source, "i"));
+/** BFCL compares texts in this way. */
+const loosely = (text: string): string =>
+  text
+    .replace(/[ ,./\-_*^]/g, "")
+    .toLowerCase()
+    .replaceAll("'", '"');
+const needsText = (given: unknown): string | false => typeof given !== "string" && "Give text, in quotes.";
+
+const VALUE_MATCHERS: Record<string, Matcher> = {
+  $regex: {
+    problem(given) {
+      try {
+        regexOf(given);
+        return needsText(given);
+      } catch (error) {
+        return `${messageOf(error)}. Correct it.`;
+      }
+    },
+    test: ({ $regex }, value) => ["string", "number"].includes(typeof value) && regexOf($regex).test(String(value)),
+    sample: (pattern) => generateSync({ type: "string", pattern }, { seed: 1 }),
+  },
+  $contains: {
+    problem: (given) => given === null && "Give a piece of text, or an item of a list.",
+    test: ({ $contains }, value) =>
+      Array.isArray(value)
+        ? value.some((item) => matches($contains, item))
+        : typeof value === "string" && String(foldValue(value)).includes(String(foldValue($contains))),
+    sample: (given, schema) => (schema?.type === "array" ? [sampleInput(given, schema.items)] : String(given)),
+  },
+  $near: {
+    problem: (given) => typeof given !== "number" && "Give a number, and put any tolerance in $within beside it.",
+    test: ({ $near, $within = Math.abs($near) * DEFAULT_NEAR_SHARE }, value) =>
+      typeof value === "number" && Math.abs(value - $near) <= $within * (1 + 1e-9),
+    sample: (given) => given,
+  },
+  $loose: {
+    problem: needsText,
+    test: ({ $loose }, value) => typeof value === "string" && loosely(value) === loosely($loose),
+    sample: (given) => given,
+  },
+};
+
+export function matcherIn(pattern: unknown): (Matcher & { key: string; given: unknown }) | undefined {
+  const key = isRecord(pattern) ? Object.keys(pattern).find((each) => Object.hasOwn(VALUE_MATCHERS, each)) : undefined;
+  return key ? { ...(VALUE_MATCHERS[key] as Matcher), key, given: (pattern as AnyJson)[key] } : undefined;
+}
+
+/** With `isExact`, the value may have no field that the pattern lacks. */
+export function matches(pattern: unknown, value: unknown, isExact = false): boolean {
+  if ((pattern as AnyJson)?.$optional && (value === undefined || (value === null && !isExact))) return true;
+  if (isAlternatives(pattern)) return pattern.$any_of.some((option) => matches(option, value, isExact));
+  const matcher = matcherIn(pattern);
+  if (matcher && !matcher.problem(matcher.given) && matcher.test(pattern, value)) return true;
   if (Array.isArray(pattern)) {
     if (!Array.isArray(value) || value.length !== pattern.length) return false;
-    return pattern.every((item, index) => matches(item, value[index]));
+    return pattern.every((item, index) => matches(item, value[index], isExact));
   }
-  if (isRecord(pattern))
-    return isRecord(value) && Object.keys(pattern).every((key) => matches(pattern[key], value[key]));
+  if (isRecord(pattern)) {
+    if (!isRecord(value) || (isExact && Object.keys(value).some((key) => !Object.hasOwn(pattern, key)))) return false;
+    return Object.keys(pattern).every((key) => matches(pattern[key], value[key], isExact));
+  }
   return foldValue(pattern) === foldValue(value);
 }
 
@@ -48,7 +109,8 @@ export function specificity(pattern: unknown): number {
   return Object.values(pattern).reduce((sum: number, child) => sum + specificity(child), 0);
 }
 
-const MATCHERS = ["$any_of", "$optional"];
+const MATCHERS = ["$any_of", ...Object.keys(VALUE_MATCHERS)];
+const BESIDE_MATCHERS = ["$optional", "$within"];
 
 /** Whether a field may hold any object, such as a database filter, whose keys may then begin with `$`. */
 function isFreeForm(schema: AnyJson): boolean {
@@ -64,12 +126,16 @@ function isFreeForm(schema: AnyJson): boolean {
 /** Finds the `$` keys that look like matchers but are not, and so would be compared as data. */
 export function* matcherProblems(pattern: unknown, schema: AnyJson, path: Path, isData = false): Generator<Problem> {
   if (typeof pattern !== "object" || pattern === null) return;
+  const own = isAlternatives(pattern) ? "$any_of" : !isData && matcherIn(pattern)?.key;
   for (const [key, child] of Object.entries(pattern)) {
     const at = [...path, Array.isArray(pattern) ? Number(key) : key];
     const childSchema = Array.isArray(pattern) ? schema?.items : schema?.properties?.[key];
-    if (isAlternatives(pattern)) {
-      if (!MATCHERS.includes(key))
-        yield { path: at, text: `cannot stand beside $any_of. ${suggest(key, MATCHERS, "Known matchers")}` };
+    if (own) {
+      const problem =
+        key === own ? VALUE_MATCHERS[key]?.problem(child) : key === "$within" && VALUE_MATCHERS.$near?.problem(child);
+      if (problem) yield { path: at, text: `is ${quote(child)}. ${problem}` };
+      if (key !== own && !BESIDE_MATCHERS.includes(key))
+        yield { path: at, text: `cannot stand beside ${own}. ${suggest(key, BESIDE_MATCHERS, "Known keys")}` };
     } else if (key === "$optional") yield { path: at, text: "needs $any_of beside it. Add the accepted values." };
     else if (key.startsWith("$") && !childSchema && (!isData || nearMiss(key, MATCHERS))) {
       const asData = "If the tool takes this key, declare it in input_schema, or put the whole value in $any_of.";
@@ -86,6 +152,7 @@ export function patternProblem(pattern: unknown, schema: AnyJson, path: Path): P
     if (Array.isArray(pattern.$any_of) && pattern.$any_of.length) return undefined;
     return { path: [...path, "$any_of"], text: `is ${quote(pattern.$any_of)}. Give a list of accepted values.` };
   }
+  if (matcherIn(pattern)) return undefined;
   if (typeof pattern !== "object" || pattern === null) {
     const wanted = schema?.type === "integer" ? "number" : schema?.type;
     if (pattern === null || !SCALAR_TYPES.includes(wanted) || wanted === typeof pattern) return undefined;
@@ -109,6 +176,10 @@ export function patternProblem(pattern: unknown, schema: AnyJson, path: Path): P
 /** Builds an input that matches the pattern, with a made-up value for each required field that the pattern omits. */
 export function sampleInput(pattern: unknown, schema: AnyJson): unknown {
   if (isAlternatives(pattern)) return sampleInput(pattern.$any_of[0], schema);
+  const matcher = matcherIn(pattern);
+  // A filter for a database may have such a key as data.
+  if (matcher && schema?.type !== "object" && !matcher.problem(matcher.given))
+    return matcher.sample(matcher.given, schema);
   if (Array.isArray(pattern)) return pattern.map((item) => sampleInput(item, schema?.items));
   if (pattern === undefined) return madeUp(schema);
   if (!isRecord(pattern)) return pattern;

@@ -8,11 +8,12 @@ import { readText, withPlainLineEnds } from "../base/files.js";
 import { listOf, quote, suggest } from "../base/format.js";
 import { withoutUndefined } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
-import { groupBy, present } from "../base/lists.js";
+import { getOrAdd, groupBy, present } from "../base/lists.js";
 import { checkMatchers, checkScenario, settingsOf } from "./check.js";
-import type { Scenario, Variant, WrittenScenario } from "./schema.js";
+import type { Scenario, Tool, Variant, WrittenScenario } from "./schema.js";
 import { type Connector, hasServers, withServerTools } from "./servers.js";
 import { DEFAULT_VARIANT, type Setup } from "./setup.js";
+import { tasksOf } from "./tasks.js";
 
 const MODULE = /\.[cm]?[jt]s$/i;
 const DATA = /\.(ya?ml|json)$/i;
@@ -80,8 +81,10 @@ export interface LoadedScenario {
   scenario: Scenario;
   document: SourceDocument;
   file?: string;
-  /** The files that its system prompts were read from. */
+  /** The files that its system prompts and its task were read from. */
   systemFiles: string[];
+  /** The folder or the scenario with `tasks` that it is part of. */
+  suite?: { name: string; hasTasks: boolean };
 }
 
 // Both the source files and the bundles are two folders below the package's root.
@@ -96,13 +99,15 @@ export function bundledScenarioFiles(): string[] {
   return scenarioFilesIn(BUNDLED, () => false).sort((a, b) => (stem(a) < stem(b) ? -1 : 1));
 }
 
+export const bundledSuiteFiles = (): string[] => scenarioFilesIn(join(PACKAGE_ROOT, "suites"), () => false);
+
 function filesOf(source: string, all: readonly ScenarioSource[], onNote?: (note: string) => void): string[] {
   const stats = existsSync(source) ? statSync(source) : undefined;
   if (stats && !stats.isDirectory()) return [source];
   const named = new Set(all.flatMap((other) => (typeof other === "string" ? resolve(other) : [])));
   const inFolder = stats ? scenarioFilesIn(source, (file) => named.has(resolve(file)), onNote) : [];
   if (inFolder.length || (stats && [...named].some((file) => dirname(file) === resolve(source)))) return inFolder;
-  const bundled = bundledScenarioFiles();
+  const bundled = [...bundledScenarioFiles(), ...bundledSuiteFiles()];
   const match = bundled.find((file) => stem(file) === source.trim().toLowerCase());
   if (match) return [match];
   if (stats)
@@ -134,13 +139,28 @@ export function readSystemPrompt(source: string, folder = "."): string {
   return withPlainLineEnds(text).trim();
 }
 
-async function scenarioFrom(
+/** Gives several scenarios if it has `tasks`. */
+async function scenariosFrom(
   written: SourceDocument,
   onNote?: (note: string) => void,
   servers?: Connector,
   file?: string,
-): Promise<LoadedScenario> {
+): Promise<LoadedScenario[]> {
   const document = hasServers(written) ? await withServerTools(written, servers, file) : written;
+  const tasks = tasksOf(document, file, onNote);
+  const loaded = (tasks?.documents ?? [document]).map((each) => scenarioFrom(each, onNote, file));
+  const declared = new Set(loaded.flatMap(({ scenario }) => scenario.tools.map(({ name }) => name)));
+  for (const [variant, { tools = {} }] of Object.entries(loaded[0]?.scenario.variants ?? {})) {
+    const unknown = Object.keys(tools).find((name) => !declared.has(name));
+    const text = unknown && `is not declared. ${suggest(unknown, [...declared], "Declared tools")}`;
+    if (text) throw invalidDocument(document, [{ path: ["variants", variant, "tools", unknown], text }]);
+  }
+  if (!tasks) return loaded;
+  const suite = { name: String((document.data as Partial<Scenario>).name ?? stem(file ?? "suite")), hasTasks: true };
+  return loaded.map((each) => ({ ...each, suite, systemFiles: present([...each.systemFiles, tasks.file]) }));
+}
+
+function scenarioFrom(document: SourceDocument, onNote?: (note: string) => void, file?: string): LoadedScenario {
   const scenario = checkScenario(document, file ? stem(file) : "scenario", onNote);
   checkMatchers(scenario, document);
   if (scenario.agent) scenario.agent.cwd = resolve(dirname(file ?? "./-"), scenario.agent.cwd ?? ".");
@@ -164,16 +184,19 @@ export async function loadScenarios(
   onNote?: (note: string) => void,
   servers?: Connector,
 ): Promise<LoadedScenario[]> {
-  const loaded: LoadedScenario[] = [];
+  const parts: LoadedScenario[][] = [];
+  const seen = new Set<string>();
   for (const source of sources) {
-    if (typeof source !== "string") loaded.push(await scenarioFrom(documentOf(source, "scenario"), onNote, servers));
-    for (const file of typeof source === "string" ? filesOf(source, sources, onNote) : []) {
-      if (loaded.some((other) => other.file && resolve(other.file) === resolve(file))) continue;
-      loaded.push(
-        await scenarioFrom(MODULE.test(file) ? await importModule(file) : readDocument(file), onNote, servers, file),
-      );
+    if (typeof source !== "string") parts.push(await scenariosFrom(documentOf(source, "scenario"), onNote, servers));
+    const files = typeof source === "string" ? filesOf(source, sources, onNote) : [];
+    const suite = files.length > 1 ? { name: basename(resolve(String(source))), hasTasks: false } : undefined;
+    for (const file of files.filter((each) => !seen.has(resolve(each)))) {
+      seen.add(resolve(file));
+      const document = MODULE.test(file) ? await importModule(file) : readDocument(file);
+      parts.push((await scenariosFrom(document, onNote, servers, file)).map((each) => ({ suite, ...each })));
     }
   }
+  const loaded = parts.flat();
   for (const [first, second] of groupBy(loaded, ({ scenario }) => scenario.name)) {
     if (!second) continue;
     const text = `is ${quote(first.scenario.name)}, which ${first.document.locate(["name"])} also uses. Rename one.`;
@@ -194,7 +217,7 @@ export async function loadOneScenario(
 }
 
 export interface MatrixOptions {
-  /** Models to run, in place of each scenario's own. */
+  /** Models to run, in place of each scenario's own. NAME@URL puts one on a server of its own. */
   models?: string[];
   /** System prompts, each of which makes a variant: a file, `mild`, `strong`, `own`, or several joined with `+`. */
   systems?: string[];
@@ -242,6 +265,18 @@ function systemChoices(given: string[]): SystemChoice[] {
   });
 }
 
+const knownSystems = new WeakMap<MatrixOptions, SystemChoice[]>();
+
+/** `label` tells apart the servers that have a model of the same name. */
+export function modelChoices(given: string[]): { name?: string; baseUrl?: string; label?: string }[] {
+  const parts = given.map((text) => text.split(/@(?=https?:\/\/)/i));
+  const choices = parts.map(([name, url]) => {
+    const isShared = parts.filter(([other]) => other === name).length > 1;
+    return { name, baseUrl: url?.replace(/\/+$/, ""), label: isShared ? url?.replace(/^\w+:\/\//, "") : undefined };
+  });
+  return choices.length ? choices : [{}];
+}
+
 /**
  * Lists the set-ups that the options ask for. `declaredAs` is the variant's name in the scenario. With `editsRequests`,
  * the chosen model and prompt are put into an app's own requests.
@@ -253,22 +288,35 @@ export function expandMatrix(
   editsRequests = false,
 ): { setup: Setup; declaredAs: string }[] {
   const { variants: _, agent: __, ...base } = scenario;
-  const systems = systemChoices([...new Set(options.systems)]);
-  const models = options.models?.length ? [...new Set(options.models)] : [undefined];
-  return models.flatMap((chosenModel) =>
+  const systems = getOrAdd(knownSystems, options, () => systemChoices([...new Set(options.systems)]));
+  const models = modelChoices([...new Set(options.models)]);
+  return models.flatMap(({ name: chosenModel, baseUrl, label }) =>
     chosenVariants(scenario, options.variants).flatMap(([declaredAs, variant]) =>
       systems.map(({ name: systemName, parts }) => {
         const model = chosenModel ?? variant.model ?? base.model;
         const own = variant.system ?? base.system;
         const system = editsRequests ? own : present(parts.map((part) => part ?? own)).join("\n\n");
         const edits = withoutUndefined({ model: chosenModel, system: parts.some(Boolean) ? parts : undefined });
-        const merged = { ...base, ...variant, system, model, mock: { ...base.mock, ...variant.mock } } as Scenario;
+        const described = (tool: Tool): Tool => ({
+          ...tool,
+          description: variant.tools?.[tool.name] ?? tool.description,
+        });
+        const tools = variant.tools ? base.tools.map(described) : base.tools;
+        const merged = {
+          ...base,
+          ...variant,
+          tools,
+          system,
+          model,
+          mock: { ...base.mock, ...variant.mock },
+        } as Scenario;
         if (!merged.system) delete merged.system;
-        const name = present([declaredAs !== DEFAULT_VARIANT && declaredAs, systemName]).join("+");
+        const name = present([declaredAs !== DEFAULT_VARIANT && declaredAs, systemName, label]).join("+");
         const setup = {
           scenario: merged,
           variant: name || DEFAULT_VARIANT,
-          api: options.api ?? defaultApi(model, options.baseUrl, mayNeedPeer),
+          api: options.api ?? defaultApi(model, baseUrl ?? options.baseUrl, mayNeedPeer),
+          ...(baseUrl && { baseUrl }),
           ...(editsRequests && Object.keys(edits).length > 0 && { edits }),
         };
         return { setup, declaredAs };

@@ -244,6 +244,11 @@ const settings = {
   system_file: trimmed.optional().describe("A file that holds the system prompt, relative to this one"),
   tool_choice: toolChoice.optional(),
   max_tokens: count.optional().describe("Default: 8192, or more if the calls need it, plus any budget_tokens"),
+  temperature: z.number().min(0).max(2).optional(),
+  extra: z
+    .record(z.string(), z.unknown())
+    .optional()
+    .describe("Further fields of each live request, in the API's own form"),
   effort: word(["none", "minimal", "low", "medium", "high", "xhigh", "max"]).optional(),
   thinking: thinking.optional().describe("Default: the model's. Where an API has only an effort, disabled means none"),
   cache: z
@@ -256,9 +261,16 @@ const settings = {
   max_requests: count
     .optional()
     .describe("The most model requests that one conversation may make. Each further user turn adds one"),
+  max_rounds: count.optional().describe("The trial ends after this many responses with calls, with no answer"),
   results: word(["together", "split"]).optional().describe("split sends each result in its own message"),
   mock: mock.optional().describe("How the mock model behaves"),
 };
+
+const variant = keys({
+  ...settings,
+  prompt: prose.min(1).optional(),
+  tools: z.record(z.string(), prose).optional().describe("Other descriptions of tools, by name"),
+});
 
 /** For each gate rule, the parser of its limit and an example. */
 export const RULE_LIMITS = {
@@ -284,6 +296,12 @@ const errorRate = share.refine((rate) => rate > 0 && rate < 0.5, "Give a share a
 
 export const gateSchema = keys({
   ...rules,
+  score: parsedText(
+    (text) => (parseBound(text, parseShare) ? text : null),
+    'Give a comparison and a share, in quotes, such as ">= 80%".',
+  )
+    .optional()
+    .describe("For a suite: its mean share of good trials"),
   pass_rate: share
     .refine((rate) => rate > 0, "Give a share above 0%.")
     .optional()
@@ -320,7 +338,13 @@ export const scenarioSchema = keys({
     .optional()
     .describe("The conversations of an app, which the mock plays for an agent"),
   ...settings,
-  variants: z.record(z.string().min(1), keys({ ...settings, prompt: prose.min(1).optional() })).optional(),
+  exact: z.boolean().optional().describe("A call or an argument that the key does not list makes a trial wrong"),
+  tags: z
+    .union([z.array(name), z.string().transform((tags) => tags.split(/\s*[,;|]\s*/).filter(Boolean))], {
+      error: "Give a list of tags.",
+    })
+    .optional(),
+  variants: z.record(z.string().min(1), variant).optional(),
   gate: gateSchema.optional(),
 });
 
@@ -329,6 +353,10 @@ const writtenSchema = keys({
   ...scenarioSchema.shape,
   ...serversSchema.partial().shape,
   tools: scenarioSchema.shape.tools.optional(),
+  tasks: z
+    .union([z.string(), z.array(z.looseObject({ name: name.optional(), prompt: prose, calls }))])
+    .optional()
+    .describe("The tasks of a suite, or the path of a JSONL, JSON or CSV file with them"),
 });
 
 export type ScenarioInput = z.input<typeof scenarioSchema>;

@@ -14,6 +14,8 @@ export interface Setup {
   scenario: Scenario;
   variant: string;
   api: Api;
+  /** The server of its model, if that is not the run's. */
+  baseUrl?: string;
   /** For a live agent: what the gateway changes in its requests. */
   edits?: RequestEdits;
 }
@@ -71,7 +73,7 @@ const PRIVATE_TEXT =
 export function scenarioChanges(
   before: Scenario,
   after: Scenario,
-  ignored: string[] = ["gate", "description"],
+  ignored: string[] = ["gate", "description", "tags"],
 ): string[] {
   const keyed = ({ tools, calls, ...rest }: Scenario): unknown => ({
     ...rest,

@@ -27,7 +27,10 @@ export interface RequestEvent extends Pick<ModelRequest, "startMs" | "model" | "
 }
 
 type ResponseEvent = Partial<
-  Pick<ModelRequest, "endMs" | "stop" | "detail" | "errorCause" | "usage" | "outputTokens" | "costUsd" | "form">
+  Pick<
+    ModelRequest,
+    "endMs" | "stop" | "detail" | "errorCause" | "usage" | "outputTokens" | "costUsd" | "form" | "said"
+  >
 > & {
   /** The model that the response names. */
   model?: string | null;
@@ -159,6 +162,7 @@ export class TraceBuilder {
     request.costUsd = costUsd ?? request.costUsd;
     if (detail) request.detail = detail;
     if (errorCause) request.errorCause = errorCause;
+    if (event.said) request.said = event.said;
     if (event.form) request.form = event.form;
     if (event.outputTokens !== undefined) request.outputTokens = event.outputTokens;
     if (hasUnlistedCalls) request.hasUnlistedCalls = true;

@@ -21,7 +21,7 @@ export function redacted(trace: Trace, { tools }: Scenario, secrets: Secrets, sh
     return { ...call, error: "The tool's function failed. Its error was shown on the terminal, and is not saved." };
   };
   const requests = trace.requests.map((request) => {
-    const copy: Mutable<ModelRequest> = clean(request, "model", "servedModel", "detail");
+    const copy: Mutable<ModelRequest> = clean(request, "model", "servedModel", "detail", "said");
     if (request.faults) copy.faults = request.faults.map((fault) => clean(fault, "evidence"));
     copy.calls = request.calls.map((call) => clean(withoutRealError(call), "id", "name", "input", "error"));
     return copy;

@@ -4,6 +4,7 @@ import { documentOf, parseWith } from "../base/document.js";
 import { codeOf, fileError, InputError } from "../base/errors.js";
 import { eachLine, fileChunks, type Line, replaceFile } from "../base/files.js";
 import { type AnyJson, isRecord, parseJson } from "../base/json.js";
+import { getOrAdd } from "../base/lists.js";
 import { checkScenario } from "../scenario/check.js";
 import { withoutText } from "../scenario/private.js";
 import type { Scenario } from "../scenario/schema.js";
@@ -22,6 +23,27 @@ function reviveScenario(stored: AnyJson, place: string): Scenario {
   return checkScenario(documentOf({ ...stored, tools }, place), "scenario");
 }
 
+/** A suite's set-ups repeat these many times over, so its file has each value once, under `shared`. */
+const SHARED_KEYS = ["tools", "calls", "system", "prompt"] as const;
+
+function unpacked(stored: AnyJson, shared: unknown): AnyJson {
+  if (!Array.isArray(shared)) return stored;
+  return { ...stored, ...Object.fromEntries(SHARED_KEYS.map((key) => [key, shared[stored[key]]])) };
+}
+
+function packed(setups: RunHeader["setups"]): { setups: object[]; shared: unknown[] } {
+  const [shared, places] = [[] as unknown[], new Map<unknown, number>()];
+  const placeOf = (value: unknown): number =>
+    getOrAdd(places, value, () => getOrAdd(places, `=${JSON.stringify(value)}`, () => shared.push(value) - 1));
+  const pack = (scenario: Scenario): object => ({
+    ...scenario,
+    ...Object.fromEntries(
+      SHARED_KEYS.map((key) => [key, scenario[key] === undefined ? undefined : placeOf(scenario[key])]),
+    ),
+  });
+  return { setups: setups.map((setup) => ({ ...setup, scenario: pack(setup.scenario) })), shared };
+}
+
 function parseRunHeader(path: string, line: Line): RunHeader {
   const data = parseJson(line.text);
   if (data?.abreast !== "run") {
@@ -34,7 +56,10 @@ function parseRunHeader(path: string, line: Line): RunHeader {
     );
   const place = `${path}:${line.number}`;
   const header = parseWith(headerSchema, documentOf(data, place));
-  const setups = header.setups.map((setup) => ({ ...setup, scenario: reviveScenario(setup.scenario, place) }));
+  const setups = header.setups.map((setup) => ({
+    ...setup,
+    scenario: reviveScenario(unpacked(setup.scenario, data.shared), place),
+  }));
   return { ...header, setups };
 }
 
@@ -137,7 +162,7 @@ function headerLine(header: RunHeader): string {
   const setups = header.setups.map((setup) =>
     header.hidesText ? { ...setup, scenario: withoutText(setup.scenario) } : setup,
   );
-  return `${JSON.stringify({ ...header, setups }, (_, value) => (typeof value === "function" ? true : value))}\n`;
+  return `${JSON.stringify({ ...header, ...(header.suite ? packed(setups) : { setups }) }, (_, value) => (typeof value === "function" ? true : value))}\n`;
 }
 
 function readAt(path: string, position: number, length: number): string {

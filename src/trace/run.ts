@@ -23,6 +23,8 @@ const baselineSchema = z.object({
   tookMinRounds: z.boolean(),
   /** If it did not: the median of its extra rounds, and a lower bound on the share of its trials that took no more. */
   usualExtraRounds: z.object({ limit: z.number(), share: z.number().gt(0).max(1) }).optional(),
+  /** If too many of its trials were not correct for the usual pass rate: how many were good, and how many were judged. */
+  good: z.tuple([z.int(), z.int()]).optional(),
   /** How many of its trials were left out because they failed or were not correct, and how many it has in all. */
   leftOut: z.object({ trials: z.int(), of: z.int() }).optional(),
   /** Each metric's value in each trial. It is `null` if the trial does not count or the value is unknown. */
@@ -83,6 +85,7 @@ export const headerSchema = z.object({
         scenario: z.looseObject({}),
         variant: z.string(),
         api: z.enum(APIS),
+        baseUrl: z.string().optional(),
         edits: z.object({ model: z.string().optional(), system: z.array(z.string().nullable()).optional() }).optional(),
       }),
     )
@@ -103,10 +106,14 @@ export const headerSchema = z.object({
     .object({
       /** If it was given a baseline, there is one entry for each set-up. */
       baselines: z.array(baselineSchema).optional(),
+      /** In their place for a suite: the baseline's share of good trials on each set-up's task. */
+      scores: z.array(z.number().nullable()).optional(),
       /** How many good trials pass an app with tools of its own, where abreast draws nothing at random. */
       steadyTrials: z.int().min(1).optional(),
     })
     .optional(),
+  /** The set-ups are the tasks of one suite, which is judged by its score. */
+  suite: z.object({ name: z.string(), dropsArms: z.literal(true).optional() }).optional(),
   card: cardSchema.optional(),
 });
 

@@ -107,6 +107,8 @@ export interface ModelRequest {
   readonly servedModel?: string;
   /** The API's own words for why the response did not end normally. */
   readonly detail?: string;
+  /** In the built-in loop: the start of what the model said, if it answered while expected calls were left. */
+  readonly said?: string;
   /** For an agent's request that was rejected or cut. */
   readonly errorCause?: ErrorCause;
   readonly parallelOff?: true;

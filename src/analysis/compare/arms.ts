@@ -4,7 +4,14 @@ import { groupBy, present } from "../../base/lists.js";
 import { DEFAULT_VARIANT, modelTitle, type SetupId } from "../../scenario/setup.js";
 import { ARM_KINDS, type ArmKind, REFERENCE, STRATEGY_NAMES, type Strategy } from "../../trace/strategies.js";
 import { type Entry, isMostlyBad, type Row } from "../row.js";
-import { type Estimate, isClearlyNotOne, pairedRatio, roundNoise, TAIL_95 } from "../statistics.js";
+import {
+  type Estimate,
+  isClearlyNotOne,
+  pairedRatio,
+  roundNoise,
+  sharesClearlyDiffer,
+  TAIL_95,
+} from "../statistics.js";
 
 /** Where the time saved against `serial` comes from. A part is `null` unless both strategies around it ran. */
 export interface Saving extends Record<NonNullable<Strategy["saves"]>[0], number | null> {
@@ -75,7 +82,7 @@ export function contenderName(arm: Contender, all: readonly Contender[]): string
   return [...(hasModels || !hasVariants ? [modelTitle(arm)] : []), ...(hasVariants ? [arm.variant] : [])].join(" · ");
 }
 
-const MOCK_CANNOT_TELL =
+export const MOCK_CANNOT_TELL =
   "The mock never reads a prompt and is the same under every model name, so it cannot show a difference between " +
   "prompts or models. Add --live to find out.";
 
@@ -117,7 +124,12 @@ export function rank(entries: Entry[], isMock: boolean): Ranking | null {
     const isBehind = (ratio: Estimate | null): boolean =>
       ratio !== null && ratio.value > 1 && isClearlyNotOne(ratio, Math.min(entry.row.trials, best.row.trials));
     const wallRatio = ratioOf("wallMs");
-    let difference: Place["difference"] = correctShare(entry) < correctShare(best) ? "less correct" : "noise";
+    let difference: Place["difference"] = sharesClearlyDiffer(
+      [entry.arm.correct, entry.arm.judged],
+      [best.arm.correct, best.arm.judged],
+    )
+      ? "less correct"
+      : "noise";
     if (isBehind(wallRatio) || isBehind(ratioOf("rounds"))) difference = "clear";
     return { ...unranked(entry), rank: index + 1, wallRatio, difference };
   });

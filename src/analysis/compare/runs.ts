@@ -6,6 +6,7 @@ import type { Measure } from "../arm.js";
 import { type Change, drawingOf, type Report } from "../report.js";
 import type { Entry, Row } from "../row.js";
 import { isClearlyNotOne, known, roundNoise, sharesClearlyDiffer } from "../statistics.js";
+import { compareSuites } from "../suite/compare.js";
 import { entriesOf, provenanceOf, summaryOf } from "../summarise.js";
 import type { Tally } from "../tally.js";
 import { isGain, ratioOf } from "./measures.js";
@@ -83,8 +84,11 @@ export function compareRuns(runs: { file: string; tally: Tally }[]): Report<"com
   if (!base || !others.length) throw new InputError("compare needs two run files or more.");
   const changes: Change[] = [];
   const notes = new Set<string>();
-  for (const { file, header, entries } of others) {
-    if (!entries.some((entry) => counterpart(entry, base.entries))) {
+  const [first, ...later] = runs;
+  const suites = first && all.some(({ header }) => header.suite) ? compareSuites(first, later) : undefined;
+  for (const { file, header, entries: own } of others) {
+    const entries = suites ? [] : own;
+    if (!suites && !entries.some((entry) => counterpart(entry, base.entries))) {
       throw new InputError(
         `${base.file} and ${file} share no arm. The first holds ${armNames(base.entries)}. The second holds ${armNames(entries)}. ` +
           "Arms are matched by scenario and strategy, and also by model and variant if the first run has several.",
@@ -120,7 +124,14 @@ export function compareRuns(runs: { file: string; tally: Tally }[]): Report<"com
   const estimatedTokens = all.some(({ header }) => originOf(header) === "mock");
   return {
     kind: "comparison",
-    summary: { ...summaryOf(base.header, entries), provenance, estimatedTokens, notes: [...notes], changes },
+    summary: {
+      ...suites,
+      ...summaryOf(base.header, entries),
+      provenance,
+      estimatedTokens,
+      notes: [...notes],
+      changes: suites?.changes ?? changes,
+    },
     drawings: entries.map(drawingOf),
   };
 }

@@ -77,7 +77,7 @@ export function notBatched(waits: Wait[], kind: ArmKind, scenario: Scenario, sco
     if (firstChance > 0 && firstChance < firstRound && !mayWait && !miscalled.has(call.tool.name)) late.push(call);
   }
   if (!late.length) return undefined;
-  const names = listOf(late.map((call) => `"${call.id}"`));
+  const names = listOf(late.map((call) => AnswerKey.of(scenario).nameOf(call)));
   return {
     kind: "not-batched",
     evidence: `The model took ${plural(rounds.length, "round")} where ${score.neededRounds} would do: ${names} could have been asked for sooner.`,
@@ -105,7 +105,7 @@ export function earlyCall(
       const [need, ...others] = options.map((option) => option?.needs.find(isPending));
       if (!need || !others.every(Boolean)) continue;
       const when = calls.some(({ expected }) => expected === need.id) ? "together with" : "without waiting for";
-      const evidence = `${call.expected ?? call.name} was asked for ${when} ${need.id}, whose result it needs.`;
+      const evidence = `${key.describe(call.name, call.input)} was asked for ${when} ${key.nameOf(need)}, whose result it needs.`;
       return { kind: "early-call", evidence };
     }
     for (const call of calls) if (!call.expected && !hasFailed(call)) answered.add(call.name);

@@ -62,6 +62,7 @@ function baselineFor(setup: Setup, header: RunHeader, baseline: Tally, file: str
   return {
     changes: scenarioChanges(arm.scenario, setup.scenario),
     tookMinRounds,
+    good: good.length && good.length < total * passRate ? [good.length, total] : undefined,
     usualExtraRounds: tookMinRounds ? undefined : { limit, share },
     leftOut: correct.length < total ? { trials: total - correct.length, of: total } : undefined,
     values: Object.fromEntries(values),
@@ -71,13 +72,17 @@ function baselineFor(setup: Setup, header: RunHeader, baseline: Tally, file: str
 
 /** Matches each set-up with its arm in the baseline. Throws if the baseline cannot be used. */
 export function matchBaseline(header: RunHeader, baseline: Tally, file: string): BaselineArm[] {
+  checkSameSource(header, baseline, file);
+  return header.setups.map((setup) => baselineFor(setup, header, baseline, file));
+}
+
+export function checkSameSource(header: RunHeader, baseline: Tally, file: string): void {
   const [theirs, ours] = [originOf(baseline.header), originOf(header)];
   if (theirs !== ours) {
     throw new InputError(
       `The baseline ${file} is a ${theirs} run, and this is a ${ours} one. Record a ${ours} baseline.`,
     );
   }
-  return header.setups.map((setup) => baselineFor(setup, header, baseline, file));
 }
 
 /** This is added to both sides of a ratio, so that zero has a ratio and a little jitter is not a regression. */

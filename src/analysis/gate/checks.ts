@@ -47,7 +47,9 @@ export function shareCheck(rule: string, { test, firstBad }: TestRun, ifAllGood?
     estimate
       ? `${test.good} of ${plural(total, "trial")} good: ${describe(estimate, formatShare)}.`
       : "No trial could be judged.",
-    test.verdict !== "passed" && `Expected: ${formatShare(test.settings.passRate)}.`,
+    test.settings.expected
+      ? `Expected: ${formatShare(test.settings.expected)}, as in the baseline.`
+      : test.verdict !== "passed" && `Expected: ${formatShare(test.settings.passRate)}.`,
     firstBad ? `Trial ${firstBad.trial} was bad: ${sentencesOf(firstBad)}` : total > 0 && ifAllGood,
     !test.verdict && !test.bad && total > 0 && `A pass needs ${test.trialsToPass()} more.`,
   ];

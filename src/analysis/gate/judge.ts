@@ -1,6 +1,7 @@
 import { plural } from "../../base/format.js";
 import { present } from "../../base/lists.js";
-import { hasAgent, isInShard, type RunHeader } from "../../trace/run.js";
+import type { GateRules } from "../../scenario/schema.js";
+import { type BaselineArm, hasAgent, isInShard, type RunHeader } from "../../trace/run.js";
 import { REFERENCE } from "../../trace/strategies.js";
 import type { Arm, ArmName } from "../arm.js";
 import type { Tally } from "../tally.js";
@@ -67,10 +68,18 @@ export function overallVerdict(verdicts: readonly Check["verdict"][]): Verdict {
 }
 
 /** Whether every trial gives the app the same task, and the user has not asked for a test of a rate. */
-function isSteady({ scenario, unchecked }: Arm): boolean {
+export function isSteady({ scenario, unchecked }: Arm): boolean {
   const { pass_rate, drop_to, misses } = scenario?.gate ?? {};
   const isFixed = unchecked.hasOwnTools && !unchecked.hasServedTools && (scenario?.mock?.batch ?? 1) === 1;
   return isFixed && (pass_rate ?? drop_to ?? misses) === undefined;
+}
+
+/** A baseline that was not always good sets the rate to expect. The test allows for the error in that rate. */
+function withBaselineRate(rules: GateRules, good: BaselineArm["good"]): TestSettings {
+  if (!good || rules.pass_rate !== undefined || rules.drop_to !== undefined) return testSettings(rules);
+  const [expected, total] = [good[0] / good[1], good[1]];
+  const error = Math.sqrt((expected * (1 - expected)) / total);
+  return { ...testSettings({ ...rules, pass_rate: Math.max(expected / 2, expected - error) }), expected };
 }
 
 function baselineCommand(header: RunHeader): string {
@@ -92,7 +101,7 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
   ];
 
   // The false alarm rate is for the whole gate. It is split among set-ups, the two kinds of rule, rules and looks.
-  const settings = testSettings(rules);
+  const settings = withBaselineRate(rules, baseline?.good);
   const usual = hasRoundRule(rules) ? undefined : baseline?.usualExtraRounds;
   const judged = intervalRules.filter((rule) => rule.bound).length + (usual ? 1 : 0);
   const falseAlarms = settings.falseAlarms / setups.length / (judged ? 2 : 1);
@@ -111,7 +120,7 @@ export function judgeSetup(tally: Tally, setup: number): Judgement {
   if (usual) {
     const passRate = Math.min(usual.share, settings.passRate);
     const dropTo = (passRate * settings.dropTo) / settings.passRate;
-    const own = { ...settings, passRate, dropTo, falseAlarms: falseAlarms / judged };
+    const own = { ...settings, expected: undefined, passRate, dropTo, falseAlarms: falseAlarms / judged };
     const run = runTest(arm, extraRoundsJudge(arm, judge, usual.limit), own);
     runs.push(run);
     checks.push(shareCheck("baseline batching", run, "They batched as well as the baseline usually did."));

@@ -6,6 +6,8 @@ const DEFAULTS = { passRate: 0.95, dropTo: 0.6, falseAlarms: 0.01, misses: 0.05,
 export type TestSettings = typeof DEFAULTS & {
   /** Where nothing is drawn at random, there is no rate to estimate. This many good trials, and no bad one, then pass. */
   steadyTrials?: number;
+  /** The baseline's share of good trials, if `passRate` comes from that. */
+  expected?: number;
 };
 
 export function testSettings(rules: GateRules = {}): TestSettings {

@@ -38,7 +38,7 @@ function leftOut(main: Scored[], scenario: Scenario): Reason | undefined {
   if (!main.every(({ missingTools }) => missingTools)) return undefined;
   const isMade = (call: KeyCall): boolean => main.some(({ score }) => score?.attempts.has(call));
   const missed = AnswerKey.of(scenario).inOrderOfNeed.find((call) => !isMade(call));
-  return missed && neverMade(missed);
+  return missed && neverMade(AnswerKey.of(scenario), missed);
 }
 
 /** A log has no scenario, and so no answer key. */

@@ -71,7 +71,29 @@ function isUnplannedFailure(call: ToolCall, { expected, tool }: KeyCall): boolea
   return call.outcome === "error" && (!isServed(call) || tool.server !== undefined) && !(expected.fails ?? tool.fails);
 }
 
-export const neverMade = ({ id }: KeyCall): Reason => ({ clause: `it never made the call "${id}"` });
+/** Says what the model did in place of an expected call. */
+export function neverMade(key: AnswerKey, call: KeyCall, requests: readonly ModelRequest[] = []): Reason {
+  const [expected, calls] = [key.nameOf(call), requests.flatMap((request) => request.calls)];
+  const other = calls.find(({ name, expected }) => name === call.tool.name && !expected);
+  if (other) {
+    const given = key.describe(other.name, other.input);
+    return {
+      clause:
+        given === expected
+          ? `it gave ${given} other arguments than expected`
+          : `it called ${given}, where ${expected} was expected`,
+    };
+  }
+  const said = requests.at(-1)?.said;
+  const more = said && `It said: ${JSON.stringify(said)}`;
+  return {
+    clause:
+      requests.length && !calls.length
+        ? `it answered with no call, where ${expected} was expected`
+        : `it never called ${expected}`,
+    more,
+  };
+}
 
 /** Whether the model was told of an error that the tool did not give, as after a loop's own timeout. */
 function isWithheld(call: ToolCall): boolean {
@@ -93,7 +115,8 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
       const expected = call.expected === null ? undefined : key.byId.get(call.expected);
       const earlier = expected && attempts.get(expected);
       const didWrite = call.effect === "write" && call.outcome !== "invalid" && call.outcome !== "skipped";
-      if (didWrite && !expected) mistake ??= { clause: `it made the unexpected write ${call.name}` };
+      if (didWrite && !expected)
+        mistake ??= { clause: `it made the unexpected write ${key.describe(call.name, call.input)}` };
       if (didWrite && (earlier?.doneRound !== undefined || call.wasRepeated))
         mistake ??= { clause: `it ran the write ${call.name} twice` };
       if (!expected) continue;
@@ -144,9 +167,14 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
     const state = attempts.get(call);
     if (missingTools?.includes(call.tool.name) || (missingTools && call.needs.some((need) => excused.has(need))))
       excused.add(call);
-    if (!state && !excused.has(call)) mistake ??= neverMade(call);
+    if (!state && !excused.has(call))
+      mistake ??= neverMade(
+        key,
+        call,
+        steps.map(({ request }) => request),
+      );
     else if (state && !state.wasInOrder)
-      mistake ??= { clause: `it made the call "${call.id}" before it had the results that it needs` };
+      mistake ??= { clause: `it called ${key.nameOf(call)} before it had the results that it needs` };
     hasUnrunCalls ||= state?.didRun === false;
     const needs = call.needs.map((need) => finish[need.index] ?? 0);
     // A recording has no evidence that writes should share a response, so a model may also ask for them one by one.
@@ -167,5 +195,7 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
   }
   const calls = steps.reduce((sum, { request }) => sum + request.calls.length, 0);
   const repeats = calls > attempts.size ? repeatsIn(steps) : new Set<ToolCall>();
+  const extra = key.isExact && rounds.flatMap(directCalls).find((call) => !call.expected || repeats.has(call));
+  if (extra) mistake ??= { clause: `it made the extra call ${key.describe(extra.name, extra.input)}` };
   return { mistake, hasUnrunCalls, rounds, neededRounds, attempts, repeats };
 }

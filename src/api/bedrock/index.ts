@@ -129,6 +129,7 @@ export const bedrock: Wire = {
     lacksParallelSwitch,
     thinkingProblem,
     peer: AWS_SDK,
+    samplingKey: "inferenceConfig",
     isDefaultFor: (model, baseUrl) => isBedrockId(model) && !isClaude(model) && !isCompatibleUrl(baseUrl),
   },
 };

@@ -57,7 +57,15 @@ export const geminiInteractions: Wire = {
   isPathDistinct: true,
   reader: { readRequest, readReply, decodeStream, assemble },
   mock: { rejection, historyRejection, renderError, renderBody, renderStream },
-  client: { ...SHARED_CLIENT, connect, buildRequest, extend, thinkingProblem, isDefaultFor: () => false },
+  client: {
+    ...SHARED_CLIENT,
+    connect,
+    buildRequest,
+    extend,
+    thinkingProblem,
+    isDefaultFor: () => false,
+    samplingKey: "generation_config",
+  },
 };
 
 export const interactionsOnVertex: Wire = {

@@ -146,7 +146,7 @@ export const gemini: Wire = {
   isPathDistinct: true,
   reader: { readRequest, readReply, decodeStream, assemble },
   mock: { rejection, renderError, renderBody, renderStream, streamType, counter },
-  client: { ...SHARED_CLIENT, connect, buildRequest, extend, isDefaultFor },
+  client: { ...SHARED_CLIENT, connect, buildRequest, extend, isDefaultFor, samplingKey: "generationConfig" },
 };
 
 export const geminiOnVertex: Wire = {

@@ -98,7 +98,7 @@ class AgentTrial implements Launch {
     this.activity = new Activity(clock, 0);
     this.fit = new Fit(scenario, context);
     const draws = { seed: header.seed, trial };
-    const upstream = new Upstream(header.baseUrl, WIRES[setup.api].provider);
+    const upstream = new Upstream(setup.baseUrl ?? header.baseUrl, WIRES[setup.api].provider);
     const onMismatch = (difference: string): void => {
       this.fit.mismatch ??= difference;
       stopAgent(this.stop, { kind: "mismatch" });

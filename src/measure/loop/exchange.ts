@@ -7,7 +7,7 @@ import { partsOf } from "../../api/turns.js";
 import type { ApiRequest, Call, Rejection, Reply, Send } from "../../api/wire.js";
 import { type Clock, roundMs } from "../../base/clock.js";
 import { messageOf } from "../../base/errors.js";
-import type { AnyJson } from "../../base/json.js";
+import { type AnyJson, isRecord } from "../../base/json.js";
 import { getOrAdd } from "../../base/lists.js";
 import { AnswerKey } from "../../scenario/answer-key.js";
 import type { Scenario } from "../../scenario/schema.js";
@@ -50,6 +50,21 @@ export function nextRequest({ scenario, api }: Setup, history: LoopHistory, turn
     : history.messages;
   const maxTokens = scenario.max_tokens ?? getOrAdd(maxTokensCache, scenario, () => defaultMaxTokens(scenario));
   return { messages, maxTokens, body: client.buildRequest({ scenario, toolChoice, parallelOff, maxTokens }, messages) };
+}
+
+function merged(base: AnyJson, more: AnyJson): AnyJson {
+  if (!isRecord(base) || !isRecord(more)) return more;
+  return {
+    ...base,
+    ...Object.fromEntries(Object.entries(more).map(([key, value]) => [key, merged(base[key], value)])),
+  };
+}
+
+/** The mock has no use for these, and would refuse the fields that only some servers know. */
+export function withLiveFields(outgoing: Outgoing, { scenario: { temperature, extra = {} }, api }: Setup): Outgoing {
+  const { samplingKey } = WIRES[api].client;
+  const sampling = temperature === undefined ? {} : samplingKey ? { [samplingKey]: { temperature } } : { temperature };
+  return { ...outgoing, body: merged(merged(outgoing.body, sampling), extra) };
 }
 
 /** A request of the built-in loop as the API would read it, and why the API would reject it. */
@@ -137,7 +152,12 @@ export function timedReply(
   const costUsd = stop === "cut" ? null : costOf(usage, prices(scenario.model, model), prices);
   const calls = partsOf(parts, "call");
   while (stop === "tool_use" && readyAfterMs.length < calls.length) readyAfterMs.push(durationMs);
-  return { durationMs, calls, readyAfterMs, stop, detail, usage, costUsd, servedModel };
+  const text = calls.length
+    ? undefined
+    : partsOf(parts, "text")
+        .map((part) => part.text)
+        .join("");
+  return { durationMs, calls, readyAfterMs, stop, detail, usage, costUsd, servedModel, text };
 }
 
 export function rejectedReply(detail: string): TimedReply {

@@ -16,7 +16,15 @@ import { LOOPBACK } from "../../gateway/server.js";
 import type { Setup } from "../../scenario/setup.js";
 import type { RunHeader } from "../../trace/run.js";
 import type { RunContext } from "../trials.js";
-import { EMPTY_HISTORY, type Exchanged, exchange, nextRequest, type Outgoing, rejectedReply } from "./exchange.js";
+import {
+  EMPTY_HISTORY,
+  type Exchanged,
+  exchange,
+  nextRequest,
+  type Outgoing,
+  rejectedReply,
+  withLiveFields,
+} from "./exchange.js";
 import type { Model, TimedReply } from "./loop.js";
 
 export interface ApiError {
@@ -84,7 +92,7 @@ function streamErrorOf({ received: { reply, body }, streamError }: Exchanged, se
 }
 
 /** Whether the model runs on this machine. A model with a list price is hosted, even behind a proxy on loopback. */
-export function isLocalModel({ baseUrl }: RunHeader, { api, scenario }: Setup): boolean {
+export function isLocalModel(header: RunHeader, { api, scenario, baseUrl = header.baseUrl }: Setup): boolean {
   const url = baseUrl ?? process.env[WIRES[api].provider.urlVariables[0]] ?? "";
   return URL.canParse(url) && LOOPBACK.test(new URL(url).host) && !priceList()(scenario.model);
 }
@@ -189,7 +197,7 @@ export function liveModel(arm: LiveArm, clock: Clock, context: RunContext): Mode
 
   return async (turn) => {
     const startMs = clock.now();
-    const reply = await sendWithRetries(nextRequest(arm.setup, history, turn));
+    const reply = await sendWithRetries(withLiveFields(nextRequest(arm.setup, history, turn), arm.setup));
     await clock.sleepUntil(startMs + reply.durationMs);
     return { ...reply, pausedMs: Math.max(0, roundMs(clock.now() - startMs - reply.durationMs)) };
   };

@@ -1,3 +1,4 @@
+import { sum } from "d3-array";
 import { FALLBACK_API, WIRES } from "../../api/index.js";
 import { PRICES_AS_OF } from "../../api/prices.js";
 import { ResponseTooLarge } from "../../api/response.js";
@@ -5,6 +6,7 @@ import type { Send } from "../../api/wire.js";
 import { formatUsd, listOf, plural } from "../../base/format.js";
 import { LIMITS } from "../../base/limits.js";
 import { getOrAdd, groupBy, present } from "../../base/lists.js";
+import { happens } from "../../base/random.js";
 import type { Secrets } from "../../base/secrets.js";
 import type { Budget, TrialBudget } from "../../budget/budget.js";
 import type { Setup } from "../../scenario/setup.js";
@@ -50,7 +52,7 @@ function guardedFetch(secrets: Secrets): typeof fetch {
  */
 export function liveTrials(context: RunContext, runBudget: Budget, client: object | undefined): RunTrial {
   const senders = new Map<Setup, Promise<Send>>();
-  const options = { baseUrl: context.header.baseUrl, client, fetch: guardedFetch(context.secrets) };
+  const options = { client, fetch: guardedFetch(context.secrets) };
   /** Why the API rejects the requests of a set-up's strategies. Only the first reason is kept. */
   const rejections = new Map<Setup, Map<ArmKind, string>>();
   const rejectionsOf = (setup: Setup) => getOrAdd(rejections, setup, () => new Map());
@@ -66,7 +68,11 @@ export function liveTrials(context: RunContext, runBudget: Budget, client: objec
       budget,
       connect: () =>
         getOrAdd(senders, setup, () =>
-          WIRES[setup.api].client.connect({ ...options, dummyKey: dummyKeyFor(context.header, setup) }),
+          WIRES[setup.api].client.connect({
+            ...options,
+            baseUrl: setup.baseUrl ?? context.header.baseUrl,
+            dummyKey: dummyKeyFor(context.header, setup),
+          }),
         ),
       rejection: () => rejectionsOf(setup).get(live),
       onRejected: ({ message, scope }) => reject(scope === "setup" ? STRATEGY_NAMES : alike, message),
@@ -99,6 +105,8 @@ export function liveTrials(context: RunContext, runBudget: Budget, client: objec
     });
 }
 
+const MAX_ESTIMATED = 300;
+
 /**
  * Describes what a live run will do and cost, from one mock trial of each set-up, and tells the budget how many
  * requests a trial makes. `trialCounts` has the number of trials still to run for each set-up.
@@ -106,30 +114,47 @@ export function liveTrials(context: RunContext, runBudget: Budget, client: objec
 export async function estimate(context: RunContext, trialCounts: number[], budget: Budget): Promise<string> {
   const { header, prices } = context;
   const runMock = mockTrials({ ...context, header: { ...header, clock: "virtual" } });
-  const total = { trials: 0, conversations: 0, requests: 0, usd: 0 };
-  for (const [index, setup] of header.setups.entries()) {
-    const [trials, armKinds] = [trialCounts[index] ?? 0, armKindsFor(header, setup)];
+  const total = { trials: 0, conversations: 0, requests: 0, usd: 0, mostRequests: 0, mostUsd: 0 };
+  const due = header.setups.flatMap((setup, index) =>
+    trialCounts[index] ? { setup, trials: trialCounts[index] } : [],
+  );
+  // A suite's tasks are too many to play them all.
+  const sample = due.filter((_, index) => happens(MAX_ESTIMATED / due.length, `estimate ${index}`));
+  const scale = sum(due, ({ trials }) => trials) / sum(sample, ({ trials }) => trials);
+  for (const { setup, trials } of due) {
+    total.trials += trials;
+    total.conversations += trials * liveStrategiesFor(armKindsFor(header, setup)).length;
+  }
+  for (const { setup, trials } of sample) {
     const tools = setup.scenario.tools.map((tool) => (tool.run ? { ...tool, run: undefined, latency: 0 } : tool));
-    const sent = liveStrategiesFor(armKinds);
     // An agent has its own SDK, so the user need not have installed this one.
     const api = header.agent && WIRES[setup.api].client.peer ? FALLBACK_API : setup.api;
-    const traces = await runMock({ ...setup, api, scenario: { ...setup.scenario, tools, mock: {} } }, 0, sent);
-    const requests = Object.values(traces ?? {}).flatMap((trace) => trace.requests);
-    total.trials += trials;
-    total.conversations += trials * sent.length;
-    total.requests += trials * requests.length;
-    total.usd += trials * requests.reduce((sum, request) => sum + (request.costUsd ?? 0), 0);
+    const play = async (batch: number): Promise<[requests: number, usd: number]> => {
+      const played = { ...setup, api, scenario: { ...setup.scenario, tools, mock: { batch } } };
+      const traces = await runMock(played, 0, liveStrategiesFor(armKindsFor(header, setup)));
+      const requests = Object.values(traces ?? {}).flatMap((trace) => trace.requests);
+      return [scale * trials * requests.length, scale * trials * sum(requests, ({ costUsd }) => costUsd)];
+    };
+    const [[requests, usd], [mostRequests, mostUsd]] = [await play(1), await play(0)];
+    Object.assign(total, {
+      requests: total.requests + requests,
+      usd: total.usd + usd,
+      mostRequests: total.mostRequests + mostRequests,
+      mostUsd: total.mostUsd + mostUsd,
+    });
   }
   if (!total.trials) return "Every trial is done already, so nothing will be sent.";
   budget.requestsPerTrial = total.requests / total.trials;
   const models = [...new Set(header.setups.map(({ scenario }) => scenario.model))];
   const unpriced = models.filter((model) => !prices(model));
   return present([
-    `Plan: ${header.gate ? "at most " : ""}${plural(total.trials, "trial")} in all, on ${listOf(models)}: ` +
-      `${plural(total.conversations, "conversation")}, about ${plural(total.requests, "request")}.`,
+    `Plan: ${header.gate || header.suite?.dropsArms ? "at most " : ""}${plural(total.trials, "trial")} in all, on ${listOf(models)}: ` +
+      `${plural(total.conversations, "conversation")}, about ${plural(Math.round(total.requests), "request")}.`,
+    total.mostRequests > total.requests &&
+      `A model that never batches needs about ${plural(Math.round(total.mostRequests), "request")}${unpriced.length < models.length ? `, for ${formatUsd(total.mostUsd)}` : ""}.`,
     unpriced.length < models.length &&
       `Estimated cost: ${formatUsd(total.usd)}, plus any thinking, at prices of ${PRICES_AS_OF}. The budget is ${formatUsd(budget.maxCostUsd)}` +
-        `${total.usd > budget.maxCostUsd ? ", so the run will stop early" : ""}.`,
+        `${total.usd > budget.maxCostUsd ? ", so the run will stop early" : total.mostUsd > budget.maxCostUsd ? ", so the run may stop early" : ""}.`,
     unpriced.length > 0 &&
       `No price is known for ${listOf(unpriced)}. A response that names a model with a known price counts against the budget of ${formatUsd(budget.maxCostUsd)}. The run stops after ${budget.requestCap} requests with no price.`,
   ]).join("\n");

@@ -1,6 +1,7 @@
 import type { Usage } from "../../api/usage.js";
 import type { Call, Stop, ToolChoice, ToolResult } from "../../api/wire.js";
 import { type Clock, roundMs, VirtualClock } from "../../base/clock.js";
+import { clip } from "../../base/format.js";
 import { SimulatedTools } from "../../mock/tools.js";
 import { describeCall, toolEndEvent } from "../../mock/traced-call.js";
 import { AnswerKey } from "../../scenario/answer-key.js";
@@ -24,6 +25,8 @@ export interface TimedReply {
   usage: Usage | null;
   costUsd: number | null;
   servedModel?: string;
+  /** What it said, if it made no call. */
+  text?: string;
   /** Overrides the failure that `stop` implies. */
   failure?: Failure;
   /** The time on the loop's clock that retries and budget waits took before the request was sent. */
@@ -41,6 +44,8 @@ export interface NextTurn {
 
 /** One conversation with a model. It resolves when the response has ended on the loop's clock. */
 export type Model = (turn: NextTurn, onCall?: (call: Call) => void) => Promise<TimedReply>;
+
+const MAX_SAID_LENGTH = 300;
 
 interface LoopOptions {
   scenario: Scenario;
@@ -96,7 +101,10 @@ export async function runLoop({ scenario, strategy, model, clock, seed, trial, s
     const reply = await model({ results, toolChoice, parallelOff }, onCall);
     const { stop, detail, usage, costUsd, servedModel, pausedMs = 0 } = reply;
     trace.paused(request, startMs + pausedMs, reply.retries, reply.retryWaitMs);
-    trace.response(request, { endMs: clock.now(), stop, detail, usage, costUsd, model: servedModel });
+    // Only the words of a model that gave up early help to explain a trial.
+    const said =
+      reply.text && progress.isGathering() ? clip(reply.text.trim(), MAX_SAID_LENGTH).replace(/\S*…$/, "…") : undefined;
+    trace.response(request, { endMs: clock.now(), stop, detail, usage, costUsd, model: servedModel, said });
 
     if (stop !== "tool_use" || isLast) batch.cancel("the trial ended with this response");
     for (const call of reply.calls.slice(request.calls.length)) {
@@ -112,7 +120,8 @@ export async function runLoop({ scenario, strategy, model, clock, seed, trial, s
     });
 
     const failure = reply.failure ?? failureOf(request);
-    if (failure || (stop !== "pause" && !results.length) || stop === "end") return finish(failure);
+    const isOver = (stop !== "pause" && !results.length) || stop === "end" || sent === scenario.max_rounds;
+    if (failure || isOver) return finish(failure);
     if (isLast) {
       const message = `There was no answer within ${maxRequests} requests. Raise max_requests if the task needs more.`;
       return finish({ kind: "max-requests", message });

@@ -139,9 +139,9 @@ function failuresIn({ results }: NextTurn): string {
 type InstantMock = (isAlone: boolean) => Promise<(turn: NextTurn) => TimedReply | Promise<TimedReply>>;
 
 /** A small scenario goes through the SDK, unless its tools fail at random and so lead to many conversations. */
-function instantMock(setup: Setup, prices: PriceList): InstantMock {
+function instantMock(setup: Setup, prices: PriceList, skipsSdk: boolean): InstantMock {
   const { tools, calls } = setup.scenario;
-  if (Math.max(tools.length, calls.length) > MAX_CALLS_THROUGH_SDK || tools.some(({ fails }) => fails)) {
+  if (skipsSdk || Math.max(tools.length, calls.length) > MAX_CALLS_THROUGH_SDK || tools.some(({ fails }) => fails)) {
     const start = directMock(setup, prices);
     return async (isAlone) => start(isAlone);
   }
@@ -156,9 +156,13 @@ function instantMock(setup: Setup, prices: PriceList): InstantMock {
  * The fast path, for the virtual clock. The mock's reply depends only on which calls failed. So each distinct reply is
  * made once, and is played again with each trial's own latencies.
  */
-export function cachedMock(setup: Setup, prices: PriceList): (clock: Clock, draws: Draws, isAlone?: boolean) => Model {
+export function cachedMock(
+  setup: Setup,
+  prices: PriceList,
+  skipsSdk = false,
+): (clock: Clock, draws: Draws, isAlone?: boolean) => Model {
   const { scenario } = setup;
-  const start = instantMock({ ...setup, scenario: { ...scenario, mock: undefined } }, prices);
+  const start = instantMock({ ...setup, scenario: { ...scenario, mock: undefined } }, prices, skipsSdk);
   const root: Branches = new Map();
   let cacheSize = 0;
 
@@ -202,7 +206,10 @@ export function mockTrials(
     const { habit, cut_off, unknown_tool } = setup.scenario.mock ?? {};
     // The cache has only the replies of a model and a server that behave well.
     const usesCache = !(skipsCache || habit || cut_off || unknown_tool);
-    const cached = usesCache && getOrAdd(mocks, setup, () => cachedMock(setup, prices));
+    // The tasks of a suite are too many to keep, and differ too little for the SDK to show anything.
+    const cached =
+      usesCache &&
+      (header.suite ? cachedMock(setup, prices, true) : getOrAdd(mocks, setup, () => cachedMock(setup, prices)));
     const draws = { seed: header.seed, trial };
     return converseEach(context, setup, trial, armKinds, async (clock, strategy) => {
       const isAlone = ARM_KINDS[strategy].prompting === "one-call" && lacksParallelSwitch(setup);

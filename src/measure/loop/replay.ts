@@ -28,13 +28,17 @@ export function replayModel(trace: Trace, clock: Clock): Model {
       const message = `${why}, so the model's next response is unknown. Record the run again.`;
       return { ...rejectedReply(why), failure: { kind: "diverged", message } };
     }
-    const { calls, stop, detail, usage, costUsd, servedModel } = request;
+    const { calls, stop, detail, usage, costUsd, servedModel, said: text } = request;
     const startMs = request.startMs ?? 0;
     const isEnd = position === recording.requests.length && recording.failure?.kind !== "max-requests";
     const failure = (isEnd && recording.failure) || undefined;
     const durationMs = roundMs((request.endMs ?? startMs) - startMs);
     const readyAfterMs = calls.flatMap(({ readyMs }) => (readyMs === null ? [] : roundMs(readyMs - startMs)));
-    return play({ durationMs, calls, readyAfterMs, stop, detail, usage, costUsd, servedModel, failure }, clock, onCall);
+    return play(
+      { durationMs, calls, readyAfterMs, stop, detail, usage, costUsd, servedModel, text, failure },
+      clock,
+      onCall,
+    );
   };
 }
 

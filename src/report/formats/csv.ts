@@ -4,6 +4,7 @@ import type { ProbeResult } from "../../analysis/check/result.js";
 import type { ArmVerdict } from "../../analysis/gate/judge.js";
 import type { Report } from "../../analysis/report.js";
 import type { Row } from "../../analysis/row.js";
+import type { Standing } from "../../analysis/suite/leaderboard.js";
 import { printable } from "../text.js";
 
 type CsvValue = string | number | null | undefined;
@@ -29,6 +30,7 @@ const PLAIN_FIELDS = [
 /** Writes one row for each arm. Every command but `check` gives the same columns, and unknown values are empty. */
 export function renderCsv({ kind, summary }: Report): string {
   if (kind === "check") return csvOf(checkRecords(summary.checks, summary.provenance));
+  if (summary.leaderboard) return csvOf(leaderboardRecords(summary.leaderboard, summary.provenance));
   const verdicts = kind === "gate" ? summary.gate : [];
   const gateOf = (row: Row): ArmVerdict | undefined => verdicts.find((arm) => isSameArm(arm, row));
   const columns: Record<string, (row: Row) => CsvValue> = {
@@ -68,6 +70,15 @@ export function renderCsv({ kind, summary }: Report): string {
   };
   const records = summary.results.map((row) => Object.values(columns).map((cell) => cell(row)));
   return csvOf([Object.keys(columns), ...records]);
+}
+
+function leaderboardRecords(leaderboard: readonly Standing[], provenance: string): CsvValue[][] {
+  const records = leaderboard.map(({ run, model, variant, tasks, score, versusBest, dropped, ...figures }) => ({
+    ...{ model, variant, tasks, score: score?.value, scoreLow: score?.low, scoreHigh: score?.high },
+    ...{ versusBest: versusBest?.value, versusBestLow: versusBest?.low, versusBestHigh: versusBest?.high },
+    ...{ dropped: String(dropped), ...figures, run, provenance },
+  }));
+  return [Object.keys(records[0] ?? {}), ...records.map((record) => Object.values(record))];
 }
 
 /** A head, and a row for each probe. */

@@ -3,7 +3,8 @@ import type { Check } from "../../analysis/gate/checks.js";
 import type { ArmVerdict } from "../../analysis/gate/judge.js";
 import type { Report } from "../../analysis/report.js";
 import type { Row } from "../../analysis/row.js";
-import { formatCount, formatMs, plural } from "../../base/format.js";
+import { standingName } from "../../analysis/suite/leaderboard.js";
+import { formatCount, formatMs, formatShare, plural } from "../../base/format.js";
 import { groupBy, present } from "../../base/lists.js";
 import { setupTitle } from "../../scenario/setup.js";
 import { itemText, type ListItem } from "../blocks.js";
@@ -107,9 +108,28 @@ function armCases(report: Report): Case[] {
 }
 
 function casesOf(report: Report): Case[] {
-  const { stopped } = report.summary;
-  const cases =
-    report.kind === "check" ? probeCases(report) : report.kind === "gate" ? ruleCases(report) : armCases(report);
+  const { stopped, leaderboard = [], suite } = report.summary;
+  const standings = leaderboard.map(
+    (each, index): Case => ({
+      suite: suite?.name ?? "",
+      name: standingName(each, leaderboard),
+      problem: each.score ? undefined : "error",
+      message: each.score
+        ? `It scores ${formatShare(each.score.value)} on ${plural(each.tasks, "task")}.`
+        : "No trial could be judged.",
+      details: index ? "" : (suite?.message ?? ""),
+      ms: 0,
+    }),
+  );
+  const own =
+    report.kind === "check"
+      ? probeCases(report)
+      : report.kind === "gate"
+        ? ruleCases(report)
+        : suite
+          ? []
+          : armCases(report);
+  const cases = [...standings, ...own];
   return stopped
     ? [...cases, { suite: "abreast", name: "ran to its end", problem: "error", message: stopped, details: "", ms: 0 }]
     : cases;

@@ -64,26 +64,30 @@ function scaleAround(values: number[]): Scale {
   return scaleTo(max + margin, Math.max(0, min - margin));
 }
 
-function Scatter({ points }: ScatterChart): VNode {
-  const x = scaleAround(points.flatMap(({ lowMs, highMs }) => [lowMs, highMs]));
+function Scatter({ points, xIs }: ScatterChart): VNode {
+  const x = scaleAround(points.flatMap(({ low, high }) => [low, high]));
   const y = scaleAround(points.map(({ usd }) => usd));
   const labels: { left: number; bottom: number; keys: string[] }[] = [];
-  for (const { key, ms, usd } of points.toSorted((a, b) => a.ms - b.ms)) {
-    const [left, bottom] = [x(ms), y(usd)];
-    const near = labels.find((at) => Math.abs(at.left - left) < CROWDED.x && Math.abs(at.bottom - bottom) < CROWDED.y);
+  for (const { key, x: at, usd } of points.toSorted((a, b) => a.x - b.x)) {
+    const [left, bottom] = [x(at), y(usd)];
+    const near = labels.find(
+      (each) => Math.abs(each.left - left) < CROWDED.x && Math.abs(each.bottom - bottom) < CROWDED.y,
+    );
     if (near) near.keys.push(key);
     else labels.push({ left, bottom, keys: [key] });
   }
-  const ticks = timeTicks(x, 4);
+  const shares = x.ticks(4).filter((share) => share <= 1);
+  const ticks =
+    xIs === "time" ? timeTicks(x, 4) : shares.map((share) => ({ at: x(share), text: x.tickFormat(4, "%")(share) }));
   const labelText = (keys: string[]): string =>
     keys.length > MAX_KEYS_IN_LABEL ? `${keys.slice(0, MAX_KEYS_IN_LABEL).join(" ")} …` : keys.join(" ");
   return (
     <div class="plane">
       <Grid ticks={ticks} />
       <Levels scale={y} format={(usd) => `$${y.tickFormat(4)(usd)}`} />
-      {points.map(({ title, ms, lowMs, highMs, usd }) => [
-        <i class="interval" style={`${spanning(x, lowMs, highMs)};bottom:${percent(y(usd))}`} />,
-        <i class="point" style={`left:${percent(x(ms))};bottom:${percent(y(usd))}`} title={title} />,
+      {points.map(({ title, x: at, low, high, usd }) => [
+        <i class="interval" style={`${spanning(x, low, high)};bottom:${percent(y(usd))}`} />,
+        <i class="point" style={`left:${percent(x(at))};bottom:${percent(y(usd))}`} title={title} />,
       ])}
       {labels.map(({ left, bottom, keys }) => (
         <b class="keys" style={`left:${percent(left)};bottom:${percent(bottom)}`}>

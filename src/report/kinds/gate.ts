@@ -45,7 +45,7 @@ export function acceptItems({ newBaseline }: ArmVerdict): ListItem[] {
 }
 
 /** The rules that regressed come first. */
-function ruleItems(arm: ArmVerdict): ListItem[] {
+export function ruleItems(arm: ArmVerdict): ListItem[] {
   const { checks, unchecked, changes } = arm;
   const isBroken = ({ verdict }: Check): boolean => verdict === "regressed";
   return present<ListItem>([
@@ -74,7 +74,7 @@ function rulesOf({ gate, waterfall }: Panel): Block[] {
   return [inSection(RULES, [card], RANKS[verdict])];
 }
 
-function verdictSentences({ verdict, gate }: GateSummary): string[] {
+export function verdictSentences({ verdict, gate }: GateSummary): string[] {
   const unchecked = new Set(gate.flatMap((arm) => arm.unchecked)).size;
   const things = plural(unchecked, "thing");
   if (verdict === "passed") return [unchecked ? `The gate passed, but could not check ${things}.` : "The gate passed."];

@@ -6,8 +6,12 @@ import { gateLayout } from "./gate.js";
 import { logsLayout } from "./logs.js";
 import { recordingLayout } from "./recording.js";
 import { runLayout } from "./run.js";
+import { suiteLayout } from "./suite.js";
 
 export function layOut(report: Report, medium: Medium = {}): ReportLayout {
+  const { leaderboard, suite } = report.summary;
+  if (leaderboard && suite)
+    return suiteLayout(report as Parameters<typeof suiteLayout>[0], { leaderboard, suite }, medium);
   switch (report.kind) {
     case "run":
       return runLayout(report, medium);

@@ -5,7 +5,7 @@ import { formatChange, formatMs } from "../../base/format.js";
 import { present } from "../../base/lists.js";
 import { setupTitle } from "../../scenario/setup.js";
 import { type Block, FEW, heading, inSection, type Medium, pageOnly, paragraph, type ReportLayout } from "../blocks.js";
-import { MAX_CHARTED, scatterChart, spreadChart } from "../charts.js";
+import { KEYS, MAX_CHARTED, scatterChart, spreadChart } from "../charts.js";
 import { type Panel, panelsOf, problemOf, worstFirst } from "../panels.js";
 import { formatPerResponse, measureColumns, numberCell, rangeCell, tableOf } from "../tables.js";
 import { shortText } from "../text.js";
@@ -20,8 +20,6 @@ import {
   setupsLayout,
 } from "./setups.js";
 import { agentIdeal, FINDINGS, failureSentences } from "./shared.js";
-
-const KEYS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
 /** The places of a ranking, each with its name and its set-up. */
 function contendersOf({ scenario, places }: Ranking, panels: Panel[]) {
