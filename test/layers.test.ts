@@ -41,7 +41,7 @@ it("keeps the analysis out of measuring and of reading logs", () => {
 
 it("lets a run use the analysis only to keep its trials, and to ask whether to go on", () => {
   const imported = [...SOURCES.keys()].filter((file) => file.startsWith("run/")).flatMap(importsOf);
-  const allowed = /^analysis\/(tally$|statistics$|gate\/|own-tools\/serial-runs$)/;
+  const allowed = /^analysis\/(tally$|statistics$|gate\/|suite\/(gate|scores)$|own-tools\/serial-runs$)/;
   expect(imported.filter((file) => file.startsWith("analysis/") && !allowed.test(file))).toEqual([]);
 });
 

@@ -23,6 +23,9 @@ function trialsToKeep(scenario: Scenario | null): number {
   return Math.min(200, Math.max(5, Math.floor(4000 / (scenario?.calls.length || 1))));
 }
 
+const OFFSETS = Object.fromEntries(METRICS.map((metric, offset) => [metric, offset])) as Record<Metric, number>;
+const placeOf = (metric: Metric, trial: number): number => trial * METRICS.length + OFFSETS[metric];
+
 /** Stores the trials of one arm as a few numbers each. The results do not depend on the order of adding. */
 export class Arm {
   readonly findings = new FindingTally();
@@ -44,11 +47,8 @@ export class Arm {
   hasUnrunCalls = false;
   /** One more than the highest trial number. */
   length = 0;
-  /** For each metric, its value in each trial. They are kept outside the heap, since a log can have a million trials. */
-  private readonly columns = Object.fromEntries(METRICS.map((metric) => [metric, new Float64Array()])) as Record<
-    Metric,
-    Float64Array
-  >;
+  /** Each trial's metrics, one trial after another. They are kept outside the heap, since a log can have a million trials. */
+  private values = new Float64Array();
   /** The kinds of finding in each trial that has any. */
   readonly trialFindings = new Map<number, FindingKind[]>();
 
@@ -68,7 +68,7 @@ export class Arm {
       serverCalls,
     );
     this.makeRoomFor(trial);
-    for (const metric of METRICS) this.columns[metric][trial] = metrics[metric];
+    for (const metric of METRICS) this.values[placeOf(metric, trial)] = metrics[metric];
     const kinds = findings.map(({ kind }) => kind);
     if (kinds.length) this.trialFindings.set(trial, kinds);
 
@@ -121,7 +121,7 @@ export class Arm {
 
   /** Unlike `sample`, this also returns the value of a failed trial. */
   value(metric: Metric, trial: number): number {
-    return this.columns[metric][trial] ?? Number.NaN;
+    return this.values[placeOf(metric, trial)] ?? Number.NaN;
   }
 
   faultIn(trial: number): FindingKind | undefined {
@@ -140,12 +140,10 @@ export class Arm {
 
   private makeRoomFor(trial: number): void {
     this.length = Math.max(this.length, trial + 1);
-    if (trial < this.columns.wallMs.length) return;
-    for (const metric of METRICS) {
-      const longer = new Float64Array(Math.ceil(1.25 * this.length)).fill(Number.NaN);
-      longer.set(this.columns[metric]);
-      this.columns[metric] = longer;
-    }
+    if (this.length * METRICS.length <= this.values.length) return;
+    const longer = new Float64Array(Math.floor(1.25 * this.length) * METRICS.length).fill(Number.NaN);
+    longer.set(this.values);
+    this.values = longer;
   }
 }
 

@@ -224,7 +224,7 @@ function suiteReport(tally: Tally, figures: RunSummary, drawings: Drawing[]): Re
   );
   const notes = present([
     kept.length < arms.length &&
-      "An arm that was clearly behind was dropped, so its figures are from fewer tasks. --full keeps every arm.",
+      "An arm that was clearly behind (*) was dropped, so its figures are from fewer tasks. --full keeps every arm.",
     missing > 0 && missingNote(missing),
     failed > 0 &&
       `The API failed in ${plural(failed, "trial")}, which the scores leave out. --resume tries those again.`,

@@ -16,8 +16,8 @@ import type { RunHeader } from "../trace/run.js";
 import { RunWriter, rewriteHeader } from "../trace/run-file.js";
 import { RunFiles } from "./run-files.js";
 
-function defaultRunFile({ setups, startedAt }: RunHeader): string {
-  const name = setups[0]?.scenario.name.replace(/[^\w-]+/g, "-").slice(0, 40);
+function defaultRunFile({ setups, suite, startedAt }: RunHeader): string {
+  const name = (suite ?? setups[0]?.scenario)?.name.replace(/[^\w-]+/g, "-").slice(0, 40);
   const path = join(REPORTS_FOLDER, `${name}-${startedAt.replace(/[-:]|\..*/g, "")}-${randomUUID().slice(0, 4)}.jsonl`);
   checkWritable(path);
   return path;

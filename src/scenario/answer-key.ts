@@ -93,7 +93,7 @@ const MAX_NAMED_INPUT = 100;
 
 /** A scenario's expected calls, indexed so that a model's call is matched without trying every one. */
 export class AnswerKey {
-  private static readonly built = new WeakMap<Scenario, AnswerKey>();
+  private static readonly built = new WeakMap<Scenario["calls"], { scenario: Scenario; key: AnswerKey }[]>();
 
   readonly tools: ReadonlyMap<string, Tool>;
   readonly calls: readonly KeyCall[];
@@ -109,8 +109,17 @@ export class AnswerKey {
   // With `max`, each of a recording's thousands of keys would allocate its whole cache at once.
   private readonly cached = new LRUCache<string, KeyCall[]>({ maxSize: MAX_CACHED_INPUTS, sizeCalculation: () => 1 });
 
+  /** The set-ups of a task differ only in what the model is sent, so they share one key. */
   static of(scenario: Scenario): AnswerKey {
-    return getOrAdd(AnswerKey.built, scenario, () => new AnswerKey(scenario));
+    const { calls, tools, exact, recorded } = scenario;
+    const built = getOrAdd(AnswerKey.built, calls, () => []);
+    const known = built.find(
+      ({ scenario: other }) => other.tools === tools && other.exact === exact && other.recorded === recorded,
+    );
+    if (known) return known.key;
+    const key = new AnswerKey(scenario);
+    built.push({ scenario, key });
+    return key;
   }
 
   private constructor(scenario: Scenario) {

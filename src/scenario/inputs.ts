@@ -137,7 +137,7 @@ export function* matcherProblems(pattern: unknown, schema: AnyJson, path: Path, 
       if (key !== own && !BESIDE_MATCHERS.includes(key))
         yield { path: at, text: `cannot stand beside ${own}. ${suggest(key, BESIDE_MATCHERS, "Known keys")}` };
     } else if (key === "$optional") yield { path: at, text: "needs $any_of beside it. Add the accepted values." };
-    else if (key.startsWith("$") && !childSchema && (!isData || nearMiss(key, MATCHERS))) {
+    else if (key.startsWith("$") && !childSchema && (!isData || (!MATCHERS.includes(key) && nearMiss(key, MATCHERS)))) {
       const asData = "If the tool takes this key, declare it in input_schema, or put the whole value in $any_of.";
       yield { path: at, text: `is not a known matcher. ${suggest(key, MATCHERS, "Known matchers")} ${asData}` };
     } else yield* matcherProblems(child, childSchema, at, isData || isFreeForm(childSchema));

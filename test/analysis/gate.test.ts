@@ -212,12 +212,14 @@ it("writes JUnit and Markdown that carry the verdict", async () => {
   expect(readFileSync(path("a.md"), "utf8")).toMatch(/^## abreast\s+\*\*The gate failed/);
 });
 
-it("gives the whole reason for a bad trial, although a call's id holds a full stop", async () => {
+it("gives the whole reason for a bad trial, although a call's input holds a full stop", async () => {
   const tools = [{ name: "ask", effect: "read", latency: 1 }];
-  const scenario = { name: "s", prompt: "Ask.", tools, calls: [{ id: "Ask Dr. Who", tool: "ask" }] };
+  const scenario = { name: "s", prompt: "Ask.", tools, calls: [{ tool: "ask", input: { who: "Dr. Who" } }] };
   const { path, write } = scratch();
   await gate({ scenarios: [scenario], mock: true, out: [path("good.jsonl")] });
-  const missed = readFileSync(path("good.jsonl"), "utf8").replaceAll('"expected":"Ask Dr. Who"', '"expected":null');
+  const missed = readFileSync(path("good.jsonl"), "utf8").replaceAll('Who"},"expected":"ask"', 'No"},"expected":null');
   const { json } = await abreast("report", write("bad.jsonl", missed), "--json");
-  expect(json.gate[0].checks[0].problem).toMatch(/because it never made the call "Ask Dr. Who"$/);
+  expect(json.gate[0].checks[0].problem).toMatch(
+    /called ask\(who: "Dr. No"\), where ask\(who: "Dr. Who"\) was expected$/,
+  );
 });

@@ -250,5 +250,5 @@ describe("the efficiency rule", () => {
 it("says in a run why a trial was not correct", async () => {
   const file = scratch().write("s.json", quickOrder({ tools: { get_stock: { fails: "always" } } }));
   const { stdout } = await abreast("run", file, "--strategy", "parallel", "--trials", 2);
-  expect(stdout).toContain('2 of 2 trials not correct: It never made the call "create_invoice".');
+  expect(stdout).toContain("2 of 2 trials not correct: It never called create_invoice.");
 });

@@ -190,7 +190,9 @@ describe("from BFCL", () => {
   it("accepts each listed value, even against the case's own schema, and no other", async () => {
     const { file } = await initFrom(given, "--answers", scratch().write("answers.json", answer));
     expect(await accepts(file, [["geo_area", { size: 2, unit: "metre", at: { x: "one" } }]])).toBe(true);
-    expect(await accepts(file, [["geo_area", { size: 2, at: { x: 1 } }]])).toBe(true);
+    expect(await accepts(file, [["geo_area", { size: 2, unit: "M.", at: { x: 1 } }]])).toBe(true);
+    // BFCL wants each parameter that the tool requires.
+    expect(await accepts(file, [["geo_area", { size: 2, at: { x: 1 } }]])).toBe(false);
     expect(await accepts(file, [["geo_area", { size: 2, unit: "km", at: { x: 1 } }]])).toBe(false);
   });
 

@@ -91,7 +91,9 @@ describe("an agent that serves three users", () => {
     const scenario = scratch().write("s.json", { ...bundled("meridian"), gate: ONE_TRIAL });
     const { json } = await live(server, "gate", scenario, "--agent", agent("own in-turn"), "--json");
     expect(json.results[0]).toMatchObject({ requests: 3 * 2 + 1, retries: 1, correct: 0 });
-    expect(json.gate[0].checks[0].message).toContain('never made the call "status", in conversation 1');
+    expect(json.gate[0].checks[0].message).toContain(
+      'never called get_project_status(job_number: "MEG-2026-0142"), in conversation 1',
+    );
   });
 });
 

@@ -168,8 +168,9 @@ describeInBrowser("the HTML report's figures", (open) => {
   test("keep markup and control characters as text", async () => {
     const page = await open((await output(".html", "gate", HOSTILE_SCENARIO, "--mock")).file);
     await page.locator(".bar.failed").first().click();
-    for (const place of ["title", "h1", ".masthead", ".checks h3", ".evidence", ".details"])
+    for (const place of ["title", "h1", ".masthead", ".checks h3", ".details"])
       expect(await page.textContent(place)).toContain(HOSTILE_SHOWN);
+    expect(await page.textContent(".evidence")).toContain("</script><img src=x");
     expect(await page.locator("img").count()).toBe(0);
 
     const log = await open((await output(".html", "analyze", transcript(HOSTILE))).file);

@@ -80,7 +80,7 @@ describe("a bad scenario", () => {
       withTool("latency: { min: 1, max: 2, mean }"),
       "latency.mean is not a known key",
     ],
-    ["an unknown matcher", withInput("zip: { $regex: a }"), "calls[0].input.zip.$regex is not a known matcher"],
+    ["an unknown matcher", withInput("zip: { $like: a }"), "calls[0].input.zip.$like is not a known matcher"],
     ["a misspelt matcher", withInput("zip: { $anyof: [a] }"), 'Did you mean "$any_of"?'],
     ["a key beside a matcher", withInput("zip: { $any_of: [a], $optinal: true }"), 'Did you mean "$optional"?'],
     ["half a matcher", withInput("zip: { $optional: true }"), "needs $any_of beside it"],

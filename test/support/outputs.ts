@@ -59,7 +59,7 @@ export const HOSTILE_SCENARIO = {
   ],
   calls: [
     { id: "first", tool: "breaks", input: { note: HOSTILE } },
-    { id: HOSTILE, tool: "works" },
+    { id: HOSTILE, tool: "works", input: { note: HOSTILE } },
   ],
   mock: { batch: "0%" },
 };

@@ -6,7 +6,7 @@ import { makePlan } from "../../src/run/plan.js";
 import { lookups } from "./scenarios.js";
 
 /** A trial of a model that batches with chance `rate`, with noise in request times (30%), tool times (20%) and tokens (5%). */
-function simulatedTrace(random, { rate, toolFactor = 1 }) {
+export function simulatedTrace(random, { rate, toolFactor = 1 }) {
   const noisy = (median, spread) => median * Math.exp(spread * random.normal());
   const tools = Object.entries({ get_stock: 3000, get_customer: 2000, get_quote: 1000 });
   let now = 0;

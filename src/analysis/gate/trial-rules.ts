@@ -2,6 +2,7 @@ import { plural } from "../../base/format.js";
 import { meets } from "../../scenario/quantities.js";
 import type { GateRules } from "../../scenario/schema.js";
 import type { Arm } from "../arm.js";
+import type { FindingKind } from "../findings/kinds.js";
 import type { Reason } from "../trial/score.js";
 import { boundOf } from "./interval-rules.js";
 
@@ -18,14 +19,18 @@ export function hasRoundRule(rules: GateRules): boolean {
 export function trialJudge(rules: GateRules, arm: Arm, tookMinRounds = true): TrialJudge {
   const [perResponse, roundsBound] = [boundOf(rules, "tools_per_response"), boundOf(rules, "rounds")];
   const mustBeFewest = !hasRoundRule(rules) && tookMinRounds;
-  const whyWasteful = (trial: number): string | undefined => {
+  const findingIn = (trial: number, kind: FindingKind): Reason => {
+    const count = arm.findings.counts.get(kind);
+    return { clause: `it has the finding ${kind}`, more: count?.trial === trial ? count.first.evidence : undefined };
+  };
+  const whyWasteful = (trial: number): string | Reason | undefined => {
     const [rounds, tools] = [arm.value("rounds", trial), arm.value("usefulPerResponse", trial) || 0];
     if (perResponse && !meets(tools, perResponse))
       return `it had ${tools.toFixed(1)} tools per response apart from repeated and invalid calls, and the rule is tools_per_response ${rules.tools_per_response}`;
     if (roundsBound && !meets(rounds, roundsBound))
       return `it took ${plural(rounds, "round")}, and the rule is rounds ${rules.rounds}`;
     const waste = arm.trialFindings.get(trial)?.find((kind) => kind === "early-call" || kind === "duplicate-call");
-    if (waste) return `it has the finding ${waste}`;
+    if (waste) return findingIn(trial, waste);
     const extra = arm.value("extraRounds", trial);
     return mustBeFewest && extra ? `it took ${plural(rounds, "round")} where ${rounds - extra} would do` : undefined;
   };
@@ -37,8 +42,8 @@ export function trialJudge(rules: GateRules, arm: Arm, tookMinRounds = true): Tr
     if (failure) return { clause: "it failed", more: failure.message.replace(/\.?$/, ".") };
     if (!arm.value("correct", trial))
       return [...arm.mistakes.values()].find((first) => first.trial === trial) ?? { clause: "it was not correct" };
-    const clause = whyWasteful(trial);
-    return clause ? { clause } : "good";
+    const why = whyWasteful(trial);
+    return typeof why === "string" ? { clause: why } : (why ?? "good");
   };
 }
 

@@ -25,7 +25,8 @@ const MAX_UNJUDGED = 0.25;
 /** A large suite's interval soon stops narrowing, since the baseline's own error remains. */
 export const suiteGateTrials = (tasks: number): number => Math.min(30, Math.max(6, Math.ceil(200 / tasks)));
 
-export const formatPoints = (share: number): string => `${share < 0 ? "−" : "+"}${Math.abs(100 * share).toFixed(1)}`;
+export const formatPoints = (share: number, digits = 1): string =>
+  `${share < 0 ? "−" : "+"}${Math.abs(100 * share).toFixed(digits)}`;
 
 export const describeDifference = ({ value, low, high }: Estimate): string =>
   `${formatPoints(value)} points (95% interval ${formatPoints(low ?? value)} to ${formatPoints(high ?? value)})`;

@@ -1,11 +1,11 @@
-import { formatShare, listOf, plural, upperFirst } from "../../base/format.js";
+import { formatShare, listOf, plural } from "../../base/format.js";
 import { getOrAdd, present } from "../../base/lists.js";
 import { originOf, type RunHeader } from "../../trace/run.js";
 import type { Arm, Measure } from "../arm.js";
 import { contenderName, MOCK_CANNOT_TELL } from "../compare/arms.js";
 import { type Estimate, known, meanOf, roundNoise } from "../statistics.js";
-import { sentencesOf } from "../trial/score.js";
-import { clearlyBehind, differenceOf, type SuiteArm, scoreOf, sharesOf, taskNamesOf, verdictsOf } from "./scores.js";
+import { type BadTrial, firstBadTrial } from "./bad-trial.js";
+import { clearlyBehind, differenceOf, type SuiteArm, scoreOf, shareOf, sharesOf, taskNamesOf } from "./scores.js";
 
 /** One line of a leaderboard. Each figure is a mean over tasks, and docs/suites.md defines them. */
 export interface Standing {
@@ -38,7 +38,7 @@ export interface SuiteFacts {
   /** Those with the lowest scores come first. */
   tasks: { task: string; scores: (number | null)[] }[];
   /** The first bad trial of each task and arm. `arm` is an index into the leaderboard. */
-  badTrials: { task: string; arm: number; why: string }[];
+  badTrials: ({ task: string; arm: number } & BadTrial)[];
 }
 
 export interface Leaderboard {
@@ -132,11 +132,9 @@ export function leaderboardOf(arms: (SuiteArm & { run?: string })[], header: Run
   const means = new Map(tasks.map((each) => [each, meanOf(each.scores.map((score) => score ?? Number.NaN)) ?? 2]));
   tasks.sort((a, b) => Number(means.get(a)) - Number(means.get(b)) || (a.task < b.task ? -1 : 1));
   const badTrials = lines.flatMap(({ arm }, index) => {
-    const bad = [...arm.tasks].flatMap(([task, each]) => {
-      const reason = verdictsOf(each.arm).find((verdict) => verdict !== "good");
-      return reason ? { task, arm: index, why: upperFirst(sentencesOf(reason)) } : [];
-    });
-    return bad.slice(0, Math.ceil(MAX_BAD_TRIALS / lines.length));
+    const bad = [...arm.tasks].filter(([, each]) => shareOf(each.arm) < 1);
+    const listed = bad.slice(0, Math.ceil(MAX_BAD_TRIALS / lines.length));
+    return listed.map(([task, each]) => ({ task, arm: index, ...firstBadTrial(each.arm) }));
   });
   const leaderboard = lines.map(({ standing }) => standing);
   const tags = [...byTag]

@@ -26,20 +26,12 @@ export function suiteArmsOf(tally: Tally): SuiteArm[] {
 
 export const taskNamesOf = (arms: SuiteArm[]): string[] => [...new Set(arms.flatMap(({ tasks }) => [...tasks.keys()]))];
 
-/** How each of a task's first trials went. Those in which the provider failed are left out. */
-export function verdictsOf(
-  arm: Arm,
-  trials = arm.length,
-): Exclude<ReturnType<ReturnType<typeof trialJudge>>, "unjudged">[] {
+/** A task's share of good trials, or NaN if it has none that could be judged. */
+export function shareOf(arm: Arm | undefined, trials = arm?.length ?? 0): number {
+  if (!arm) return Number.NaN;
   const judge = trialJudge(arm.scenario?.gate ?? {}, arm);
   const verdicts = Array.from({ length: trials }, (_, trial) => (arm.has(trial) ? judge(trial) : "unjudged"));
-  return verdicts.filter((verdict) => verdict !== "unjudged");
-}
-
-/** A task's share of good trials, or NaN if it has none that could be judged. */
-export function shareOf(arm: Arm | undefined, trials?: number): number {
-  const verdicts = arm ? verdictsOf(arm, trials) : [];
-  return verdicts.filter((verdict) => verdict === "good").length / verdicts.length;
+  return verdicts.filter((each) => each === "good").length / verdicts.filter((each) => each !== "unjudged").length;
 }
 
 export const sharesOf = ({ tasks }: SuiteArm, names: string[], trials?: number): Float64Array =>

@@ -195,7 +195,9 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
   }
   const calls = steps.reduce((sum, { request }) => sum + request.calls.length, 0);
   const repeats = calls > attempts.size ? repeatsIn(steps) : new Set<ToolCall>();
-  const extra = key.isExact && rounds.flatMap(directCalls).find((call) => !call.expected || repeats.has(call));
+  const isExtra = (call: ToolCall, place: number, all: readonly ToolCall[]): boolean =>
+    !call.expected || repeats.has(call) || all.findIndex(({ expected }) => expected === call.expected) < place;
+  const [extra] = key.isExact ? rounds.flatMap((round) => directCalls(round).filter(isExtra)) : [];
   if (extra) mistake ??= { clause: `it made the extra call ${key.describe(extra.name, extra.input)}` };
   return { mistake, hasUnrunCalls, rounds, neededRounds, attempts, repeats };
 }

@@ -120,7 +120,11 @@ export async function runLoop({ scenario, strategy, model, clock, seed, trial, s
     });
 
     const failure = reply.failure ?? failureOf(request);
-    const isOver = (stop !== "pause" && !results.length) || stop === "end" || sent === scenario.max_rounds;
+    // One call at a time takes more rounds, so it ends at the same point of the task.
+    const isAtLimit = parallelOff
+      ? Number(scenario.max_rounds) <= key.minRounds && !progress.isGathering()
+      : sent === scenario.max_rounds;
+    const isOver = (stop !== "pause" && !results.length) || stop === "end" || isAtLimit;
     if (failure || isOver) return finish(failure);
     if (isLast) {
       const message = `There was no answer within ${maxRequests} requests. Raise max_requests if the task needs more.`;

@@ -1,8 +1,9 @@
 import { type Clock, roundMs } from "../../base/clock.js";
 import { InputError } from "../../base/errors.js";
 import { listOf } from "../../base/format.js";
+import { getOrAdd } from "../../base/lists.js";
 import type { Scenario } from "../../scenario/schema.js";
-import { idOf, isSameSetup, type Setup, scenarioChanges, setupName } from "../../scenario/setup.js";
+import { type Setup, scenarioChanges, setupName } from "../../scenario/setup.js";
 import { withoutPauses } from "../../trace/conversations.js";
 import { hasAgent, type RunHeader, type Traces } from "../../trace/run.js";
 import { readRun } from "../../trace/run-file.js";
@@ -84,9 +85,12 @@ function seenByModel(scenario: Scenario): Scenario {
   };
 }
 
+const indexes = new WeakMap<RunHeader, Map<string, number>>();
+
 /** Finds a set-up in the recording. It throws if the set-up would now send the model different requests. */
 export function recordedIndex(setup: Setup, { file, header }: Replay): number {
-  const index = header.setups.findIndex((other) => isSameSetup(idOf(setup), idOf(other)));
+  const byName = getOrAdd(indexes, header, () => new Map(header.setups.map((each, at) => [setupName(each), at])));
+  const index = byName.get(setupName(setup)) ?? -1;
   const recorded = header.setups[index];
   if (!recorded) {
     throw new InputError(

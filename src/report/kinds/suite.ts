@@ -2,7 +2,16 @@ import type { Change, Report } from "../../analysis/report.js";
 import type { Estimate } from "../../analysis/statistics.js";
 import { formatPoints } from "../../analysis/suite/gate.js";
 import { type Leaderboard, type Standing, standingName } from "../../analysis/suite/leaderboard.js";
-import { formatChange, formatCount, formatMean, formatMs, formatShare, formatUsd, plural } from "../../base/format.js";
+import {
+  clip,
+  formatChange,
+  formatCount,
+  formatMean,
+  formatMs,
+  formatShare,
+  formatUsd,
+  plural,
+} from "../../base/format.js";
 import { present } from "../../base/lists.js";
 import { setupTitle } from "../../scenario/setup.js";
 import {
@@ -31,10 +40,10 @@ const RULES: Section = { id: "gate", title: "The gate's rules" };
 const BAD: Section = { id: "bad", title: "Why trials were bad" };
 const GRID: Section = { id: "tasks", title: "Tasks" };
 const MAX_IN_GRID = 200;
-const FEW_BAD = 8;
+const FEW_BAD = 4;
 
 const wholeShare = (share: number): string => `${Math.round(100 * share)}%`;
-const points = (share: number): string => formatPoints(share).replace(/\.\d$/, "");
+const points = (share: number): string => formatPoints(share, 0);
 
 export function leaderboardTable({ leaderboard: board, suite }: Leaderboard): Block {
   const versus = (estimate: Estimate | null): Cell | null =>
@@ -46,7 +55,7 @@ export function leaderboardTable({ leaderboard: board, suite }: Leaderboard): Bl
     input === null ? null : `${formatCount(input)} / ${formatCount(output ?? 0)}`;
   return tableOf(`The leaderboard of ${suite.name}`, board, [
     ["", (_, index) => KEYS.charAt(index), "text"],
-    ["arm", (each) => `${standingName(each, board)}${each.dropped ? " (dropped)" : ""}`, "text"],
+    ["arm", (each) => `${standingName(each, board)}${each.dropped ? " *" : ""}`, "text"],
     ["tasks", ({ tasks }) => numberCell(tasks, formatCount)],
     ["score", ({ score }) => numberCell(score?.value, wholeShare)],
     ["95% interval", ({ score }) => rangeCell(score, wholeShare)],
@@ -96,6 +105,11 @@ function costChart({ leaderboard: board }: Leaderboard): Block | undefined {
   );
 }
 
+function describeRounds(rounds: string[][], isBrief: boolean): string {
+  const text = rounds.map((calls) => calls.join(" + ")).join(", then ") || "no call";
+  return clip(text, isBrief ? 160 : 1000);
+}
+
 function badTrialBlocks({ leaderboard: board, suite: { badTrials } }: Leaderboard, isBrief: boolean): Block[] {
   // A few of each arm show more than many of the first.
   const perArm = isBrief ? Math.ceil(FEW_BAD / board.length) : badTrials.length;
@@ -103,10 +117,15 @@ function badTrialBlocks({ leaderboard: board, suite: { badTrials } }: Leaderboar
     .filter(({ arm }, index) => badTrials[index - perArm]?.arm !== arm)
     .slice(0, isBrief ? FEW_BAD : undefined);
   const items = listed.map(
-    ({ task, arm, why }): ListItem => ({
+    ({ task, arm, why, asked, expected, said }): ListItem => ({
       label: `${board[1] ? `${KEYS.charAt(arm)} · ` : ""}${task}`,
       tone: "warn",
       text: why,
+      more: present([
+        asked && { label: "Asked for", text: describeRounds(asked, isBrief) },
+        { label: "Expected", text: describeRounds(expected, isBrief) },
+        said && !why.includes("It said:") && { label: "Said", text: JSON.stringify(said) },
+      ]),
     }),
   );
   const more =

@@ -52,7 +52,7 @@ describe("a live trial", () => {
     const { batched, parallel } = byStrategy(json);
     expect([batched.toolMs, parallel.toolMs, batched.modelMs]).toEqual([8100, 3000, parallel.modelMs]);
     expect(stderr).toMatch(
-      /^Plan: 1 trial in all, on claude-sonnet-5: 2 conversations, about 6 requests\.\nEstimated cost: \$0\.01/,
+      /^Plan: 1 trial in all, on claude-sonnet-5: 2 conversations, about 6 requests\.\nA model that never batches needs about 8 .*\nEstimated cost: \$0\.01/,
     );
   });
 
