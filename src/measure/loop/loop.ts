@@ -12,7 +12,7 @@ import { answeringChoice, gatheringChoice } from "../../scenario/tool-names.js";
 import { Batch } from "../../schedule/batch.js";
 import { type CallDescription, TraceBuilder } from "../../trace/builder.js";
 import { ARM_KINDS, concurrencyOf, type StrategyName } from "../../trace/strategies.js";
-import { type Failure, failureOf, type ToolCall, type Trace } from "../../trace/trace.js";
+import { callLabel, type Failure, failureOf, type ToolCall, type Trace } from "../../trace/trace.js";
 
 /** A reply with its timing. */
 export interface TimedReply {
@@ -127,7 +127,12 @@ export async function runLoop({ scenario, strategy, model, clock, seed, trial, s
     const isOver = (stop !== "pause" && !results.length) || stop === "end" || isAtLimit;
     if (failure || isOver) return finish(failure);
     if (isLast) {
-      const message = `There was no answer within ${maxRequests} requests. Raise max_requests if the task needs more.`;
+      const labels = trace.peek().requests.flatMap(({ calls }) => calls.map(callLabel));
+      const advice =
+        new Set(labels).size <= labels.length / 2
+          ? "The model kept repeating its calls."
+          : "Raise max_requests if the task needs more.";
+      const message = `There was no answer within ${maxRequests} requests. ${advice}`;
       return finish({ kind: "max-requests", message });
     }
   }
