@@ -105,6 +105,7 @@ describe("the docs", () => {
     "docs/scenarios.md",
     "docs/live.md",
     "docs/gate.md",
+    "docs/strategies.md",
     "docs/agent.md",
     "docs/record.md",
     "docs/library.md",

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Codex, in an empty home folder. Its default model calls tools only from scripts, so this names another.
+# Codex, in an empty home folder.
 HOME=$(mktemp -d) && cd "$HOME" || exit
 trap 'rm -rf "$HOME"' EXIT
 export CODEX_HOME="$HOME/.codex"
@@ -7,7 +7,6 @@ mkdir "$CODEX_HOME"
 field() { node -p "JSON.stringify(require(process.env.ABREAST_MCP_CONFIG).mcpServers.abreast.$1)"; }
 
 cat > "$CODEX_HOME/config.toml" <<END
-model = "gpt-5.5"
 model_provider = "abreast"
 check_for_update_on_startup = false
 web_search = "disabled"

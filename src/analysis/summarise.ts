@@ -2,6 +2,7 @@ import { sum } from "d3-array";
 import { priceList } from "../api/prices.js";
 import { distinctListOf, formatCount, formatMs, listOf, plural } from "../base/format.js";
 import { groupBy, present } from "../base/lists.js";
+import { DEFAULT_MOCK_TIMING } from "../scenario/schema.js";
 import { scriptsOf } from "../scenario/scripts.js";
 import { type Setup, setupName, usesRealTools, usesServers } from "../scenario/setup.js";
 import {
@@ -13,8 +14,8 @@ import {
   originOf,
   type RunHeader,
 } from "../trace/run.js";
-import { ARM_KINDS, mainArmKind, REFERENCE } from "../trace/strategies.js";
-import { rank, savingOf } from "./compare/arms.js";
+import { ARM_KINDS, mainArmKind, REFERENCE, styleOf } from "../trace/strategies.js";
+import { rank, savingsOf } from "./compare/arms.js";
 import { gatedSetups, isSteady, judgeSetup, overallVerdict } from "./gate/judge.js";
 import { type Drawing, drawingOf, type Report, type RunSummary } from "./report.js";
 import { type Entry, type Row, rowOf, whyNotReference } from "./row.js";
@@ -241,17 +242,32 @@ function suiteReport(tally: Tally, figures: RunSummary, drawings: Drawing[]): Re
   };
 }
 
+function styleNotes(header: RunHeader): string[] {
+  const { runners, hint, setups } = header;
+  const [styled] = runners.filter(styleOf);
+  const assumed = (["script_start", "script_pause"] as const).filter((key) =>
+    setups.some(({ scenario }) => scenario.mock?.[key] === undefined),
+  );
+  return present([
+    hint,
+    styled && !runners.includes("parallel") && `To see what ${styled} saves, add --strategy parallel.`,
+    runners.includes("programmatic") &&
+      originOf(header) === "mock" &&
+      assumed.length > 0 &&
+      `A script's times are assumptions: ${listOf(assumed.map((key) => `mock.${key} is ${formatMs(DEFAULT_MOCK_TIMING[key])}`))}. The scenario can set them.`,
+  ]);
+}
+
 export function summarise(tally: Tally): Report<"run" | "gate"> {
   const { header } = tally;
   const entries = entriesOf(tally);
   const summary: RunSummary = { ...summaryOf(header, entries), notes: runNotes(tally, entries) };
   summary.provenance = provenanceOf(header, tally.skippedMs);
   if (tally.skippedMs) summary.skippedMs = tally.skippedMs;
-  summary.savings = present(
-    groupBy(entries, ({ setup }) => setup)
-      .filter((group) => !group.some(noSpeedupNote))
-      .map((group) => savingOf(group.map(({ row }) => row))),
-  );
+  summary.savings = groupBy(entries, ({ setup }) => setup)
+    .filter((group) => !group.some(noSpeedupNote))
+    .flatMap((group) => savingsOf(group.map(({ row }) => row)));
+  summary.notes.push(...styleNotes(header));
   const drawings = entries.map(drawingOf);
   if (header.suite) return suiteReport(tally, summary, drawings);
   if (header.gate) {

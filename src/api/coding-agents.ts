@@ -13,8 +13,8 @@ export interface CodingAgent {
   readsSetting: string;
   /** Completes "Check that": the settings that would make its writes overlap. */
   writesSetting?: string;
-  /** The tool in whose scripts it can call MCP tools, and how to have it offer them to the model instead. */
-  scripts?: { tool: string; advice: string };
+  /** The tool in whose scripts it can call MCP tools, and the line that lets a script run to its end and print it all. */
+  scripts?: { tool: string; firstLine: string };
 }
 
 export const CODING_AGENTS: readonly CodingAgent[] = [
@@ -32,7 +32,7 @@ export const CODING_AGENTS: readonly CodingAgent[] = [
     needsHint: true,
     readsSetting: "no hook makes a call wait for another",
     writesSetting: "the server does not have supports_parallel_tool_calls = true in config.toml",
-    scripts: { tool: "exec", advice: "Choose a model that calls tools directly, as in --model gpt-5.5" },
+    scripts: { tool: "exec", firstLine: '// @exec: {"yield_time_ms": 3600000, "max_output_tokens": 1000000}' },
   },
   {
     id: "gemini-cli",
@@ -50,7 +50,7 @@ export const CODING_AGENTS: readonly CodingAgent[] = [
     builtIn: /^(read|bash|powershell|edit|write|grep|find|ls|codemode)$/,
     needsHint: false,
     readsSetting: 'no extension gives one of the tools executionMode: "sequential"',
-    scripts: { tool: "codemode", advice: 'Give the server "exposure": "direct" in mcp.json' },
+    scripts: { tool: "codemode", firstLine: '// @options: {"max_output_tokens": 1000000}' },
   },
 ];
 

@@ -29,6 +29,8 @@ const HABITS_BY_API: Record<string, readonly Habit[]> = {
 export interface RequestForm {
   api: string;
   stream: boolean;
+  /** The calls went to a coding agent in one script. */
+  inScript?: boolean;
 }
 
 /** Whether the habit makes sense in the reply to this request. */

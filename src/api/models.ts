@@ -32,6 +32,8 @@ const UNLISTED = {
   /** Whether an edit to the history makes the thinking blocks after it invalid. */
   checksPrefix: false,
   allowsPrefill: true,
+  runsScripts: true,
+  takesLateResults: true,
   minCacheTokens: 512,
   /** The tokens in the hidden tool-use prompt, with a free choice of tool and with a forced one. */
   overhead: { free: 286, forced: 406 },
@@ -42,7 +44,7 @@ const UNLISTED = {
 type ClaudeTraits = typeof UNLISTED;
 
 const KNOWN_CLAUDE = { ...UNLISTED, allowsPrefill: false, contextTokens: 1_000_000 };
-const V4_6 = { ...KNOWN_CLAUDE, overhead: { free: 497, forced: 589 }, newTokenizer: false };
+const V4_6 = { ...KNOWN_CLAUDE, overhead: { free: 497, forced: 589 }, newTokenizer: false, takesLateResults: false };
 const V4_5 = {
   ...V4_6,
   rejectedThinking: ["adaptive"],
@@ -68,11 +70,11 @@ const CLAUDE = new Map<string, ClaudeTraits>([
   ["opus-5", V5],
   ["sonnet-5", { ...V5, minCacheTokens: 1024, overhead: { free: 354, forced: 474 } }],
   ["opus-4-8", { ...V4_7, minCacheTokens: 1024, overhead: { free: 290, forced: 410 } }],
-  ["opus-4-7", { ...V4_7, minCacheTokens: 2048, overhead: { free: 675, forced: 804 } }],
+  ["opus-4-7", { ...V4_7, takesLateResults: false, minCacheTokens: 2048, overhead: { free: 675, forced: 804 } }],
   ["opus-4-6", { ...V4_6, minCacheTokens: 4096 }],
   ["sonnet-4-6", { ...V4_6, minCacheTokens: 1024 }],
   ["opus-4-5", V4_5],
-  ["haiku-4-5", { ...V4_5, rejectsEffort: true }],
+  ["haiku-4-5", { ...V4_5, rejectsEffort: true, runsScripts: false }],
 ]);
 
 /** Checking one request looks up the same model several times. */
@@ -116,6 +118,11 @@ export function rejectsChatTools(model: string, effort: string | undefined): boo
 /** Whether a model always reasons, and so rejects the effort "none". This too lists only confirmed cases. */
 export function rejectsNoEffort(model: string): boolean {
   return model.startsWith("gpt-6.2-");
+}
+
+/** A name with no version, such as that of a deployment, is taken for a current model. */
+export function gptVersion(model: string): number {
+  return /^o\d/.test(model) ? 4 : Number(/^gpt-(\d+(\.\d+)?)/.exec(model)?.[1] ?? Number.POSITIVE_INFINITY);
 }
 
 /** From GPT-5.6 on, cache writes are billed and caching can be turned off. */

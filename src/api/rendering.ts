@@ -9,11 +9,11 @@ export function namedFrame(event: { type: string } & Record<string, unknown>): s
 export type RenderedCall = ChosenCall & { id: string; json: string; isCut: boolean };
 
 export function mockCalls({ calls, serial, isTruncated }: MockReply, idPrefix: string): RenderedCall[] {
-  return calls.map(({ name, input, tool, rawArguments }, index) => {
+  return calls.map(({ name, input, tool, script, rawArguments }, index) => {
     const json = rawArguments ?? JSON.stringify(input);
     const isCut = isTruncated && index === calls.length - 1;
     const id = `${idPrefix}_${serial}_${index}`;
-    return { id, name, input, tool, isCut, json: isCut ? json.slice(0, json.length / 2) : json };
+    return { id, name, input, tool, script, isCut, json: isCut ? json.slice(0, json.length / 2) : json };
   });
 }
 

@@ -26,6 +26,7 @@ const textTokens = (text: string, scale: TokenScale): number => Buffer.byteLengt
 export function partTokens(part: Part, request: ApiRequest, scale: TokenScale = scaleOf(request)): number {
   if (part.type === "call") return scale.perCall + textTokens(part.name + JSON.stringify(part.input), scale);
   if (part.type === "result") return scale.perResult + textTokens(part.content, scale);
+  if (part.type === "other") return part.script ? scale.perResult + textTokens(part.script.text, scale) : 0;
   return part.type === "text" || part.type === "thinking" ? textTokens(part.text, scale) : 0;
 }
 
@@ -36,6 +37,8 @@ export class InputCounter {
   private tokens: number;
   private sentBefore = 0;
   private parts = 0;
+  /** The model never sees these calls or their results. */
+  private readonly madeByScripts = new Set<string>();
   /** The tokens up to the request's last breakpoint. */
   private cacheable = Number.POSITIVE_INFINITY;
 
@@ -54,10 +57,13 @@ export class InputCounter {
   add(turns: readonly Turn[]): this {
     const { request, scale } = this;
     for (const turn of turns) {
-      if (turn.role === "assistant") this.sentBefore = Math.round(this.tokens);
-      this.tokens += scale.perTurn;
+      for (const part of turn.parts) if (part.type === "call" && part.script) this.madeByScripts.add(part.id);
+      const isSeen = (part: Part): boolean => !("id" in part && this.madeByScripts.has(part.id));
+      const isTurnSeen = !turn.parts.length || turn.parts.some(isSeen);
+      if (turn.role === "assistant" && isTurnSeen) this.sentBefore = Math.round(this.tokens);
+      if (isTurnSeen) this.tokens += scale.perTurn;
       for (const part of turn.parts) {
-        this.tokens += partTokens(part, request, scale);
+        if (isSeen(part)) this.tokens += partTokens(part, request, scale);
         if (++this.parts === request.breakpoint) this.cacheable = this.tokens;
       }
     }

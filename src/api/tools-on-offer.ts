@@ -32,13 +32,6 @@ export function callsMcpTool(call: Call, request: ApiRequest): boolean {
   return isMcpTool(call) || (request.sender !== undefined && toolsOnOffer(request).some(isCalled));
 }
 
-/** Says why the mock cannot reach a request's MCP tools, if they may be behind a tool that runs scripts. */
-export function whyBehindScripts(request: ApiRequest): string | undefined {
-  const { name, scripts } = request.sender?.agent ?? {};
-  if (!scripts || !toolsOnOffer(request).some((tool) => tool.name === scripts.tool)) return undefined;
-  return `With these settings, ${name} lets the model call MCP tools only from scripts, in its ${scripts.tool} tool. abreast cannot drive or judge that, because the script decides what runs together. ${scripts.advice}.`;
-}
-
 /** Whether a call's result may come in any later request. A loop may resend the call without its async flag. */
 export function isAsyncCall(call: Call, request: ApiRequest): boolean {
   return call.isAsync ?? toolsOnOffer(request).some((tool) => tool.isAsync && tool.name === call.name);

@@ -20,6 +20,8 @@ export interface Call {
   /** The parsed arguments, or their raw text if that was not JSON. */
   input: unknown;
   indirect?: true;
+  /** The id of the script, run by the provider, that made it. Such a call is also `indirect`. */
+  script?: string;
   /** Its result may come in any later request. */
   isAsync?: true;
   /** It was sent with no id, which its API allows. Its `id` serves only to pair it with its result. */
@@ -30,18 +32,30 @@ export interface ToolResult {
   id: string;
   content: string;
   isError: boolean;
+  /** It says only that the call is still running. */
+  isRunning?: boolean;
+}
+
+/** `script`: the model writes a script that calls the tools. `async`: it may go on while calls run. */
+export type CallStyle = "script" | "async";
+
+/** The code of a script that the provider runs, or what that printed. */
+export interface ScriptText {
+  id: string;
+  text: string;
+  isOutput?: true;
 }
 
 /** `item` is the id by which a later request may refer to a part that the server holds. */
 export type Part = { item?: string } & (
   | { type: "text"; text: string }
   | ({ type: "call" } & Call)
-  | ({ type: "result"; isRunning?: boolean } & ToolResult)
+  | ({ type: "result" } & ToolResult)
   | { type: "thinking"; text: string; signature: string }
   | { type: "reference" }
   | { type: "tools"; changes: ToolChange[] }
   /** `isMedia`: an image or a file in a message. */
-  | { type: "other"; hostedCallId?: string; isMedia?: true }
+  | { type: "other"; hostedCallId?: string; isMedia?: true; script?: ScriptText }
 );
 export type PartOf<Type extends Part["type"]> = Extract<Part, { type: Type }>;
 
@@ -58,6 +72,8 @@ export interface ToolDefinition {
   /** It is called with free text, not with JSON arguments. */
   isCustom?: true;
   isAsync?: true;
+  /** A script that the provider runs may call it. */
+  isScriptable?: true;
   /** The model is not shown it until something refers to it. */
   isDeferred?: true;
   /** The client runs it to find other tools. Its calls are indirect. */
@@ -102,6 +118,8 @@ export interface ApiRequest {
   waitTool: string | null;
   /** The gateway sets this if a coding agent sent the request. Only a recording may call its built-in tools. */
   sender?: { agent: CodingAgent; allowsBuiltIns: boolean };
+  /** The mock sets this if it must send its calls in a script, to this tool of a coding agent. */
+  scriptTool?: ToolDefinition;
   /** The gateway sets this to the id of the framework that the headers name. */
   framework?: string;
 }
@@ -145,6 +163,8 @@ export interface MockReply {
   model: string;
   /** The signature of a thinking block, if there is one. */
   thinking: string | null;
+  /** These stand before the calls: the output of a script that has ended, and the code of a new one. */
+  scripts?: ScriptText[];
   calls: ChosenCall[];
   text: string | null;
   /** Whether the last call, or the text, is cut short. */
@@ -185,6 +205,9 @@ export interface RequestSettings {
   toolChoice: ToolChoice;
   parallelOff: boolean;
   maxTokens: number;
+  style?: CallStyle;
+  /** The response that the request follows. */
+  lastResponse?: AnyJson;
 }
 
 /** Parses an API's traffic. Logs and the proxy need nothing else. */
@@ -230,6 +253,8 @@ export interface WireClient {
   isDefaultFor(model: string, baseUrl?: string): boolean;
   /** Whether no request can make this model call one tool at a time. `buildRequest` then ignores `parallelOff`. */
   lacksParallelSwitch?(model: string): boolean;
+  /** Whether the model can call tools in this style. An API without this has neither style. */
+  hasStyle?(style: CallStyle, model: string): boolean;
   /** Why this API cannot express the scenario's `thinking` setting. */
   thinkingProblem?(scenario: ModelSettings): string | undefined;
   /** The optional peer dependency that `connect` imports. Its types must not appear in anything that is exported. */
@@ -243,7 +268,7 @@ export interface WireClient {
   connect(options: ConnectOptions): Promise<Send>;
   /** `history` holds the messages that follow the prompt. */
   buildRequest(settings: RequestSettings, history: readonly AnyJson[]): AnyJson;
-  /** Returns the history plus the unchanged response and its results. The results are in call order. */
+  /** Returns the history plus the unchanged response and its results. The results are in call order, and late ones follow. */
   extend(history: readonly AnyJson[], body: AnyJson, results: readonly ToolResult[], split: boolean): AnyJson[];
 }
 

@@ -118,7 +118,7 @@ export const run = defineCommand({
     ),
     full: { type: "boolean", describe: "In a live suite, keep the arms that are clearly behind" },
     strategy: repeatable(
-      "Run only this one: serial (one call in each response), batched (several, run in turn), parallel (run together) or eager (started while the response streams). With --agent: agent or serial",
+      "Run only this one: serial (one call in each response), batched (several, run in turn), parallel (run together) or eager (started while the response streams). programmatic (called from a script) and background (the model goes on meanwhile) run only if named. With --agent: agent or serial",
     ),
     ...MEASURE_FLAGS,
   },

@@ -10,11 +10,12 @@ import { present } from "../base/lists.js";
 import { draftFromRecording, type RecordingToWrite } from "../draft/from-recording.js";
 import { mergedRecording } from "../draft/merge-recording.js";
 import type { RecordedApp } from "../draft/recorded-app.js";
+import { recordingHint } from "../measure/loop/hint.js";
 import { recordedResultOf } from "../measure/results/recorded.js";
 import { loadOneScenario } from "../scenario/load.js";
 import type { Effect, Scenario } from "../scenario/schema.js";
 import { scriptsOf } from "../scenario/scripts.js";
-import { hasFailed, type ToolCall } from "../trace/trace.js";
+import { hasFailed, isTimed, type ToolCall } from "../trace/trace.js";
 import type { TranscriptStep } from "../trace/transcript.js";
 import { checkLoadable, scenarioText } from "./scenario-file.js";
 
@@ -111,7 +112,7 @@ export async function saveScenario(
     const { text, changes } = app.earlier
       ? mergedRecording(readText(file, LIMITS.scenarioBytes), fresh, isStated)
       : { text: fresh, changes: undefined };
-    await checkLoadable(text, "The recording").catch((error) => {
+    const scenario = await checkLoadable(text, "The recording").catch((error) => {
       if (!(error instanceof InputError)) throw error;
       const aside = setAside(file, text);
       throw new InputError(
@@ -122,7 +123,13 @@ export async function saveScenario(
     const writes = writesCalled(app);
     const unsure = writes.filter((name) => app.effects.get(name)?.unsure);
     summary.scenarioFile = file;
+    const responses = app.played.flatMap(({ steps }) =>
+      steps.flatMap(({ request }) =>
+        isTimed(request) ? { ms: request.endMs - request.startMs, calls: request.calls.length } : [],
+      ),
+    );
     const notes = [
+      await recordingHint(scenario, responses),
       `${file} plays ${plural(app.played.length, "conversation")}. It holds their prompts and inputs${app.keepsText ? " and the tools' results" : ""}, so read it before you share it.`,
       changes &&
         (changes.length

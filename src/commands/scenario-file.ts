@@ -6,6 +6,7 @@ import { tooLarge } from "../base/files.js";
 import { LIMITS } from "../base/limits.js";
 import { checkMatchers, checkScenario } from "../scenario/check.js";
 import { PACKAGE_ROOT } from "../scenario/load.js";
+import type { Scenario } from "../scenario/schema.js";
 import { type Connector, withServerTools } from "../scenario/servers.js";
 import { tasksOf } from "../scenario/tasks.js";
 
@@ -32,7 +33,7 @@ export function scenarioText(file: string, yaml: string): string {
 }
 
 /** Throws whatever `run` would throw on loading this text. `name` stands for the file in the message. */
-export async function checkLoadable(text: string, name: string, servers?: Connector, file?: string): Promise<void> {
+export async function checkLoadable(text: string, name: string, servers?: Connector, file?: string): Promise<Scenario> {
   if (Buffer.byteLength(text) > LIMITS.scenarioBytes)
     throw tooLarge(name, LIMITS.scenarioBytes, "Give it fewer tools or conversations.");
   const data = parse(text);
@@ -40,6 +41,10 @@ export async function checkLoadable(text: string, name: string, servers?: Connec
   const document = servers
     ? await withServerTools(documentOf({ ...data, mcp: { main: { command: "-" } } }, name), servers)
     : documentOf(data, name);
-  for (const each of tasksOf(document, file)?.documents ?? [document])
-    checkMatchers(checkScenario(each, "scenario"), each);
+  const scenarios = (tasksOf(document, file)?.documents ?? [document]).map((each) => {
+    const scenario = checkScenario(each, "scenario");
+    checkMatchers(scenario, each);
+    return scenario;
+  });
+  return scenarios[0] as Scenario;
 }

@@ -35,6 +35,8 @@ export interface ModelCall {
 /** What answers the requests that reach the gateway: the mock model, or a real API. */
 export interface Backend {
   readonly caches: CachedContents;
+  /** The request as the backend and the recorder should see it. */
+  view?(request: ApiRequest): ApiRequest;
   respond(call: ModelCall): HttpResponse | Promise<HttpResponse>;
   /** For a request that is not a model request. */
   respondToOther(http: HttpRequest): HttpResponse | Promise<HttpResponse>;

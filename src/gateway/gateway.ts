@@ -109,7 +109,7 @@ export class Gateway {
       return errorResponse(wire, 400, messageOf(error));
     }
     if (outgoing.http !== http) sent.model = edits?.model ?? sent.model;
-    const exchange = recorder.begin(sent, startMs);
+    const exchange = recorder.begin(backend.view?.(sent) ?? sent, startMs);
     const objection = this.observation?.onRequest(exchange);
     if (objection) return errorResponse(wire, 400, objection);
     return backend.respond({

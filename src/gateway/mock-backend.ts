@@ -4,14 +4,14 @@ import { CachedContents, mockOtherResponse } from "../api/other-endpoints.js";
 import { badRequest, overflowRejection } from "../api/rejections.js";
 import { estimateUsage, partTokens } from "../api/tokens.js";
 import { partsOf } from "../api/turns.js";
-import type { Rejection, WireMock } from "../api/wire.js";
+import type { ApiRequest, Rejection, WireMock } from "../api/wire.js";
 import type { Clock } from "../base/clock.js";
 import { formatCount, listOf } from "../base/format.js";
 import { isRecord, parseJson } from "../base/json.js";
 import { present } from "../base/lists.js";
 import { searchesIn } from "../mock/calls.js";
 import { type Decision, decide } from "../mock/model.js";
-import { type Draws, isAloneInTrial, listedStageTimes, stageTimes } from "../mock/pacing.js";
+import { type Draws, isAloneInTrial, listedStageTimes, scriptStageTimes, stageTimes } from "../mock/pacing.js";
 import { checkUnlisted, describeMismatch, Mismatch, type Position, positionIn } from "../mock/position.js";
 import type { Exchange } from "../observe/recorder.js";
 import type { Scenario } from "../scenario/schema.js";
@@ -27,6 +27,7 @@ import {
   rejectionResponse,
   webSocketRefusal,
 } from "./backend.js";
+import { asScript, unwrapped, withoutScripts } from "./client-scripts.js";
 
 export interface MockOptions {
   seed: number;
@@ -72,6 +73,10 @@ export class MockBackend implements Backend {
     private readonly options: MockOptions,
   ) {}
 
+  view(request: ApiRequest): ApiRequest {
+    return withoutScripts(request, this.scenario);
+  }
+
   respond(call: ModelCall): HttpResponse {
     const { scenario, options } = this;
     const { http, wire, body, request, startMs, recording } = call;
@@ -101,25 +106,37 @@ export class MockBackend implements Backend {
     if (overflow && recording) noteOversizedBatch(recording.exchange);
     if (overflow) return reject(overflow);
     const expected = reply.calls.map((each) => each.expected);
-    const stages =
-      (position && listedStageTimes(position, expected)) ?? stageTimes(scenario, draws, round, expected.length);
-    const dueMs = stages.map((ms) => startMs + ms);
+    // To say that it waits takes a model about as long as to write a call.
+    const count = reply.isWaiting ? 1 : expected.length;
+    const stages = reply.scriptWork
+      ? scriptStageTimes(scenario, draws, round, count, reply.scriptWork)
+      : ((position && listedStageTimes(position, expected)) ?? stageTimes(scenario, draws, round, count));
+    const { scriptTool } = request;
+    const script =
+      scriptTool && reply.calls.some(({ expected }) => expected) && asScript(reply.calls, scriptTool, request);
+    const sent = script ? { ...reply, calls: [script] } : reply;
+    // A script is complete when its last call is.
+    const dueMs = (script ? [stages[0] ?? 0, stages.at(-1) ?? 0] : stages).map((ms) => startMs + ms);
     const endMs = dueMs.at(-1) ?? startMs;
-    const whole = recording || !request.stream ? mock.renderBody(reply, body) : undefined;
+    const whole = recording || !request.stream ? mock.renderBody(sent, body) : undefined;
     if (recording) {
       const { recorder, exchange } = recording;
       const said = reader.readReply(whole);
+      if (script) said.parts = unwrapped(said.parts);
       for (const [index, asked] of partsOf(said.parts, "call").entries())
         recorder.addCall(exchange, asked, (request.stream && dueMs[index + 1]) || endMs, reply.calls[index]);
       const { builder, traced } = exchange.recorded;
-      if (reply.calls.length) builder.response(traced, { form: { api: request.api, stream: request.stream } });
+      if (reply.calls.length)
+        builder.response(traced, {
+          form: { api: request.api, stream: request.stream, ...(script && { inScript: true }) },
+        });
       recorder.addReply(exchange, said, http.body.length, null);
     }
     if (!request.stream) return this.deliver(call, { type: "application/json" }, [JSON.stringify(whole)], [endMs]);
     return this.deliver(
       call,
       mock.binaryStream ?? { type: mock.streamType?.(http.url) ?? "text/event-stream" },
-      mock.renderStream(reply, body, http.url),
+      mock.renderStream(sent, body, http.url),
       dueMs,
     );
   }

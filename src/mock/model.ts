@@ -8,13 +8,20 @@ import { type CallOptions, chooseCalls, type MockCall } from "./calls.js";
 import { fitted } from "./made-up.js";
 import type { Position } from "./position.js";
 import { extraTurn, mismatchIn } from "./position.js";
+import { inScripts, type ScriptWork } from "./programs.js";
 
 const ANSWER =
   "This is the mock model's answer. It stands for the few sentences in which a real model would put the results of " +
   "its tool calls together, and it has read none of them.";
 
+const WAITING = "I am waiting for the results.";
+
 export interface Decision extends MockReply {
   calls: MockCall[];
+  /** Set if it starts, continues or ends a script. */
+  scriptWork?: ScriptWork;
+  /** It only waits for calls that are running. */
+  isWaiting?: true;
 }
 
 interface ReplyOptions extends CallOptions {
@@ -45,6 +52,35 @@ function answerFor(position: Position | undefined, { answerSchema }: ApiRequest)
 
 /** The mock model. Its reply depends on how far the conversation has got, and never on the wording of a prompt. */
 export function decide(position: Position | undefined, request: ApiRequest, options: ReplyOptions): Decision {
+  const direct = directReply(position, request, options);
+  if (!position) return direct;
+  if (!direct.calls.length && !options.isSide && hasRunningCalls(position, request))
+    return waitingReply(direct, request);
+  return request.tools.some((tool) => tool.isScriptable)
+    ? { ...direct, ...inScripts(direct, position, request) }
+    : direct;
+}
+
+function hasRunningCalls({ progress }: Position, { waitTool, tools, toolChoice }: ApiRequest): boolean {
+  return (waitTool ? toolChoice !== "none" : tools.some((tool) => tool.isAsync)) && progress.isWaiting();
+}
+
+/** With nothing else to do, a model calls the wait tool. If its API has none, it ends its turn. */
+function waitingReply(reply: Decision, request: ApiRequest): Decision {
+  const wait = request.waitTool && ({ type: "call", id: "", name: request.waitTool, input: {} } as const);
+  const outputTokens = Math.round(partTokens(wait || { type: "text", text: WAITING }, request));
+  const usage = { ...reply.usage, outputTokens };
+  return {
+    ...reply,
+    usage,
+    isTruncated: false,
+    calls: wait ? [wait] : [],
+    text: wait ? null : WAITING,
+    isWaiting: true,
+  };
+}
+
+function directReply(position: Position | undefined, request: ApiRequest, options: ReplyOptions): Decision {
   const isListed = position?.script.name !== undefined;
   if (isListed && position.turn >= position.script.turns.length) throw extraTurn(position.script);
   const limit = request.maxTokens ?? Number.POSITIVE_INFINITY;

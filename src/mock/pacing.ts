@@ -4,6 +4,7 @@ import type { KeyCall } from "../scenario/answer-key.js";
 import { drawLatency } from "../scenario/quantities.js";
 import { DEFAULT_MOCK_TIMING, type Scenario } from "../scenario/schema.js";
 import type { Position } from "./position.js";
+import type { ScriptWork } from "./programs.js";
 
 export interface Draws {
   seed: number;
@@ -15,15 +16,34 @@ export function isAloneInTrial({ mock }: Scenario, { seed, trial }: Draws, isAlo
   return isAlone || !happens(mock?.batch ?? 1, `batch ${seed} ${trial}`);
 }
 
+function drawn({ mock }: Scenario, { seed, trial }: Draws, key: keyof typeof DEFAULT_MOCK_TIMING, at: number): number {
+  return drawLatency(mock?.[key] ?? DEFAULT_MOCK_TIMING[key], `${key} ${seed} ${trial} ${at}`);
+}
+
 /** Returns the time of the first token, and then the time at which each call, or the answer, is complete. */
-export function stageTimes({ mock }: Scenario, { seed, trial }: Draws, round: number, calls: number): number[] {
-  const drawn = (key: keyof typeof DEFAULT_MOCK_TIMING, at: number): number =>
-    drawLatency(mock?.[key] ?? DEFAULT_MOCK_TIMING[key], `${key} ${seed} ${trial} ${at}`);
-  const first = drawn("first_token", round);
-  const step = calls ? drawn("per_call", round) : drawn("answer", 0);
+export function stageTimes(scenario: Scenario, draws: Draws, round: number, calls: number): number[] {
+  const first = drawn(scenario, draws, "first_token", round);
+  const step = calls ? drawn(scenario, draws, "per_call", round) : drawn(scenario, draws, "answer", 0);
   const times = [first];
   for (let stage = 1; stage <= Math.max(calls, 1); stage++) times.push(roundMs(first + stage * step));
   return times;
+}
+
+/** The same for a response that has to do with a script. Its calls are all complete when the script has paused. */
+export function scriptStageTimes(
+  scenario: Scenario,
+  draws: Draws,
+  round: number,
+  calls: number,
+  work: ScriptWork,
+): number[] {
+  const { resumes, isSampled, writtenCalls } = work;
+  const sampledMs = isSampled ? stageTimes(scenario, draws, round, writtenCalls || calls).at(-1) : 0;
+  const ms =
+    (resumes ? drawn(scenario, draws, "script_pause", round) : 0) +
+    (sampledMs ?? 0) +
+    (writtenCalls ? drawn(scenario, draws, "script_start", round) : 0);
+  return Array<number>(1 + (calls || 1)).fill(roundMs(ms));
 }
 
 /** The same for a turn with `response_times`. Those are whole times, so all calls are complete at the end. */

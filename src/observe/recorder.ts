@@ -133,6 +133,7 @@ export class Recorder {
   addCall({ request, recorded }: Exchange, call: Call, readyMs: number | null, chosen?: MockCall): void {
     const { builder, traced, position } = recorded;
     const asked: Call = call.name === request.waitTool || chosen?.isAnswer ? { ...call, indirect: true } : { ...call };
+    if (call.script && !this.options.isLog) asked.indirect = undefined;
     if (position) asked.name = resolveName(position.script.key.tools, call.name);
     const describe = (name: string, input: unknown): CallDescription =>
       position && !chosen?.isAnswer
@@ -300,8 +301,10 @@ export class Recorder {
     for (const [index, call] of traced.calls.entries()) {
       const result = results[index];
       if (result || !asked[index]?.isAsync) answered.set(call, result);
-      if (result ? result.isRunning : asked[index]?.isAsync)
+      if (result ? result.isRunning : asked[index]?.isAsync) {
         conversation.awaited = (conversation.awaited ?? new Map()).set(call.id, call);
+        builder.tool(call, { isBackground: true });
+      }
       const child = result && !isLog && this.subAgents.byAnswer({ call, recorded: owner }, result);
       if (!child) continue;
       child.conversation.startedBy = { call, recorded: owner };

@@ -11,6 +11,11 @@ const MAX_NAMED_ROWS = 12;
 export const NEEDLESS_LABEL = "needless";
 export const NEEDLESS_MEANINGS = { idle: "nothing running", queued: "calls that could have started sooner" };
 
+export const LOOK_MEANINGS = {
+  script: "the script goes on, without the model",
+  background: "a call that outlives its round",
+};
+
 export const IDEAL_MEANING =
   "The ideal is the time that the same responses and tool durations would take if reads ran together and nothing else waited.";
 

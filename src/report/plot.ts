@@ -5,7 +5,7 @@ import { formatCount, formatUsd } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { stepsOf } from "../trace/conversations.js";
 import { ARM_KINDS, type ArmKind } from "../trace/strategies.js";
-import { isTimed, type ModelRequest, type ToolCall, type Trace } from "../trace/trace.js";
+import { isTimed, type ModelRequest, resumesScript, type ToolCall, type Trace } from "../trace/trace.js";
 import { inputText, MAX_LABEL_LENGTH, shortText } from "./text.js";
 
 /** Turns a trace into bars, which the text timeline, the page and Perfetto all draw. */
@@ -29,6 +29,8 @@ export interface Bar {
   isInferred: boolean;
   isFailed: boolean;
   isCritical: boolean;
+  /** `script`: a request that only passed results to a script. `background`: a call beside which the model went on. */
+  look?: "script" | "background";
   facts: Fact[];
 }
 
@@ -93,11 +95,15 @@ function requestFacts(request: ModelRequest): Fact[] {
   });
 }
 
-function callFacts({ id, input, effect, outcome, error, sentBack, soloMs }: ToolCall, armKind: ArmKind): Fact[] {
+function callFacts(
+  { id, input, effect, outcome, error, sentBack, soloMs, script }: ToolCall,
+  armKind: ArmKind,
+): Fact[] {
   return factsOf({
     // An id helps to find the call in a log. In a run, it would only take up space.
     id: armKind === "log" && id,
     input: input !== null && (typeof input === "string" ? input : inputText(input, MAX_LABEL_LENGTH)),
+    "called by": script && "a script",
     effect: effect ?? "unknown",
     outcome: outcome ?? "unknown",
     error,
@@ -173,12 +179,15 @@ export function plotOf(trace: Trace, armKind: ArmKind): Plot {
         isInferred: Boolean(guess),
         isFailed: isFailedCall(call),
         isCritical: Boolean(timed) && critical.has(call),
+        look: call.isBackground && "background",
         facts: [...factsOf({ "inferred from": guess?.basis }), ...placeFacts, ...callFacts(call, armKind)],
       };
     };
+    const isPause = resumesScript(request, requests[request.parent ?? -1]);
     const requestBar: Bar = {
       kind: "request",
-      name: "model request",
+      name: isPause ? "script" : "model request",
+      look: isPause ? "script" : undefined,
       request: index + 1,
       conversation: request.conversation,
       ...place,

@@ -12,14 +12,32 @@ import { type Budget, DEFAULT_MAX_COST, DEFAULT_REQUEST_CAP, unpricedAdvice } fr
 import { LOOPBACK } from "../gateway/server.js";
 import { checkOneKey } from "../gateway/upstream.js";
 import { type Replay, recordedIndex, replayableArmKinds } from "../measure/loop/replay.js";
+import { WAIT_TOOL } from "../measure/loop/running-calls.js";
 import { refuseRealWrites } from "../scenario/real-writes.js";
 import { type Setup, setupName, usesRealTools, usesServers } from "../scenario/setup.js";
 import { armKindsFor, cannotRunReference, type RunHeader } from "../trace/run.js";
 import { absentFunction } from "../trace/run-file.js";
-import { liveStrategiesFor, REFERENCE } from "../trace/strategies.js";
+import { type ArmKind, liveStrategiesFor, REFERENCE, styleOf } from "../trace/strategies.js";
 import type { MeasureCommand } from "./options.js";
 
-function checkFeasible({ setups, trials, shard, gate }: RunHeader, options: MeasureCommand): void {
+function checkStyle(setup: Setup, strategy: ArmKind): void {
+  const [style, { api, scenario }] = [styleOf(strategy), setup];
+  if (!style) return;
+  const { hasStyle } = WIRES[api].client;
+  if (!hasStyle)
+    throw new InputError(
+      `The API ${api} has no ${strategy} calls. Choose --api anthropic or --api openai-responses, with a model of that provider.`,
+    );
+  if (!hasStyle(style, scenario.model))
+    throw new InputError(`${scenario.model} cannot make ${strategy} calls. Choose a newer model with --model.`);
+  if (style === "async" && scenario.tools.some(({ name }) => name === WAIT_TOOL))
+    throw new InputError(
+      `${setupName(setup)} has a tool named ${WAIT_TOOL}, and ${strategy} calls need that name. Rename it.`,
+    );
+}
+
+function checkFeasible({ setups, trials, shard, gate, runners }: RunHeader, options: MeasureCommand): void {
+  for (const strategy of runners.filter(styleOf)) for (const setup of setups) checkStyle(setup, strategy);
   const real = setups.find(usesRealTools);
   if (real && options.clock === "virtual")
     throw new InputError(

@@ -10,11 +10,19 @@ import { digest } from "../base/json.js";
 import { present } from "../base/lists.js";
 import { DEFAULT_SEED } from "../base/random.js";
 import type { AgentCommand } from "../measure/agent/launchers.js";
+import { strategyHint } from "../measure/loop/hint.js";
 import { isLocalModel } from "../measure/loop/live-model.js";
 import { type Replay, readReplay, replayableArmKinds } from "../measure/loop/replay.js";
 import { type Setup, setupName, usesRealTools, usesServers } from "../scenario/setup.js";
 import { type ClockKind, FORMAT, isFree, originOf, type RunHeader } from "../trace/run.js";
-import { type ArmKind, mainArmKind, REFERENCE, STRATEGY_NAMES } from "../trace/strategies.js";
+import {
+  type ArmKind,
+  DEFAULT_STRATEGIES,
+  mainArmKind,
+  REFERENCE,
+  STRATEGY_NAMES,
+  styleOf,
+} from "../trace/strategies.js";
 import { agentCommandOf, optionsForEach } from "./agents.js";
 import { checkOptions, type MeasureCommand } from "./options.js";
 import { checkPlan } from "./plan-checks.js";
@@ -132,7 +140,7 @@ export async function makePlan(given: MeasureCommand): Promise<Plan> {
   const clock = runsUserCode ? "real" : (options.clock ?? before?.clock ?? "virtual");
   const usualArmKinds =
     before?.runners ??
-    (recording ? replayableArmKinds(recording) : isCheap ? [mainArmKind(STRATEGY_NAMES)] : STRATEGY_NAMES);
+    (recording ? replayableArmKinds(recording) : isCheap ? [mainArmKind(STRATEGY_NAMES)] : DEFAULT_STRATEGIES);
   const maxCost = options.maxCost ?? before?.budget?.maxCost;
   const requestCap = options.requestCap ?? before?.budget?.requestCap;
   const header: RunHeader = {
@@ -171,6 +179,9 @@ export async function makePlan(given: MeasureCommand): Promise<Plan> {
     header.gate = { baselines, steadyTrials: agent && !live ? STEADY_TRIALS : undefined };
   }
   checkPlan(header, options, resumed, recording);
+  const [only] =
+    setups.length === 1 && !isGate && !live && !runsUserCode && !header.runners.some(styleOf) ? setups : [];
+  header.hint = only && (await strategyHint(only.scenario));
   // Trials of agents, real tools and local models would compete for the machine. The first two may also share state.
   const sharesMachine = runsUserCode || setups.some((setup) => isLocalModel(header, setup));
   const usualConcurrency = sharesMachine ? 1 : DEFAULT_CONCURRENCY;

@@ -65,6 +65,11 @@ export class Progress {
     return due;
   }
 
+  /** Whether some call has been asked for, and has no result yet. */
+  isWaiting(): boolean {
+    return this.states.includes("asked", this.firstLeft());
+  }
+
   firstFailure(): KeyCall | undefined {
     return this.key.calls[this.failures.findIndex(Boolean)];
   }

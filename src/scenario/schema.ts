@@ -161,6 +161,7 @@ const call = keys({
   latency: latency.optional(),
   fails: fails.optional(),
   may_fail: z.boolean().optional().describe("If the call fails, the model goes on without trying it again"),
+  needs_model: z.boolean().optional().describe("Only the model can work out its input, so a script ends before it"),
   final: z.boolean().optional().describe("The call ends the turn, and the agent need not send its result"),
 });
 const calls = z.array(call).max(LIMITS.calls);
@@ -221,8 +222,14 @@ const thinking = z.union(
   { error: "Give adaptive, disabled, between_tools or {budget_tokens: N}." },
 );
 
-/** These come from a rough fit to recorded traffic: 870 ms, and 16 ms for each output token. */
-export const DEFAULT_MOCK_TIMING = { first_token: 900, per_call: 400, answer: 1000 } as const;
+/** These come from a rough fit to recorded traffic: 870 ms, and 16 ms for each output token. A script's are assumed. */
+export const DEFAULT_MOCK_TIMING = {
+  first_token: 900,
+  per_call: 400,
+  answer: 1000,
+  script_start: 300,
+  script_pause: 200,
+} as const;
 
 const mock = keys({
   first_token: latency.optional(),
@@ -230,6 +237,8 @@ const mock = keys({
     .optional()
     .describe("The time to write one call. The i-th is complete at first_token + i × per_call"),
   answer: latency.optional(),
+  script_start: latency.optional().describe("The time that the provider takes to start a script"),
+  script_pause: latency.optional().describe("The time of a request that only passes results to a script"),
   batch: share.optional().describe("The share of trials in which the mock batches"),
   habit: word(HABITS).optional().describe("A habit of another server, which shows wherever the API allows it"),
   unknown_tool: tool.shape.name

@@ -67,7 +67,7 @@ export class Batch {
   private readonly schedule: Schedule<Queued>;
   private readonly done: TimedToolOutput[] = [];
   /** The writes that failed or were skipped, each with the reason to give for the calls that it stops. */
-  private readonly undone: { write: Access; reason: string }[] = [];
+  private readonly undone: { write: Access; reason: string; stopsUpTo: number }[] = [];
   private added = 0;
   private cancelReason: string | undefined;
   private onDrained: ((done: TimedToolOutput[]) => void) | undefined;
@@ -75,6 +75,7 @@ export class Batch {
   constructor(
     private readonly clock: Clock,
     limit: number,
+    private readonly onEnd?: (index: number, output: TimedToolOutput) => void,
   ) {
     this.schedule = new Schedule(limit);
     this.schedule.holdsWrites = true;
@@ -91,13 +92,18 @@ export class Batch {
     return new Promise((resolve) => {
       this.onDrained = resolve;
       this.release();
-      this.startReadyCalls();
     });
   }
 
   /** Lets writes start, although more calls may come. */
   release(): void {
     this.schedule.holdsWrites = false;
+    this.startReadyCalls();
+  }
+
+  /** The model has been told of the failures so far, so they do not stop the calls that it asks for next. */
+  forgetFailures(): void {
+    for (const failure of this.undone) failure.stopsUpTo = Math.min(failure.stopsUpTo, this.added);
   }
 
   /** Skips every call that has not started yet. */
@@ -108,7 +114,7 @@ export class Batch {
   private startReadyCalls(): void {
     const { schedule } = this;
     for (let call = schedule.start(); call; call = schedule.start()) {
-      const cause = this.undone.find(({ write }) => conflicts(write, call));
+      const cause = this.undone.find(({ write, stopsUpTo }) => call.index < stopsUpTo && conflicts(write, call));
       const reason = this.cancelReason ?? cause?.reason;
       if (reason === undefined) {
         void this.run(call);
@@ -130,8 +136,10 @@ export class Batch {
 
   private end(call: Queued, output: TimedToolOutput, whyUndone: string | undefined): void {
     this.done[call.index] = output;
-    if (whyUndone !== undefined && call.effect === "write") this.undone.push({ write: call, reason: whyUndone });
+    if (whyUndone !== undefined && call.effect === "write")
+      this.undone.push({ write: call, reason: whyUndone, stopsUpTo: Number.POSITIVE_INFINITY });
     this.schedule.end(call);
+    this.onEnd?.(call.index, output);
   }
 }
 

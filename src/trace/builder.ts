@@ -45,6 +45,7 @@ export type CallDescription = Pick<ToolCall, "input" | "expected" | "effect" | "
 export type CallEvent = Partial<
   Pick<
     ToolCall,
+    | "isBackground"
     | "startMs"
     | "endMs"
     | "outcome"
@@ -147,6 +148,7 @@ export class TraceBuilder {
     const { input, expected, effect, isFinal } = describe(name, given);
     const traced: ToolCall = { id, name, input, expected, effect, readyMs, startMs: null, endMs: null, outcome: null };
     if (call.indirect) writable(traced).indirect = true;
+    else if (call.script) writable(traced).script = call.script;
     if (isFinal) writable(traced).isFinal = true;
     (request.calls as ToolCall[]).push(traced);
     return traced;

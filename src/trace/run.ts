@@ -114,6 +114,8 @@ export const headerSchema = z.object({
     .optional(),
   /** The set-ups are the tasks of one suite, which is judged by its score. */
   suite: z.object({ name: z.string(), dropsArms: z.literal(true).optional() }).optional(),
+  /** A sentence on a strategy that was not run, and that would save much time. */
+  hint: z.string().optional(),
   card: cardSchema.optional(),
 });
 

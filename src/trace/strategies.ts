@@ -1,13 +1,17 @@
+import type { CallStyle } from "../api/wire.js";
+
 /** How a model is prompted, and how its calls are run. The rest of the code reads these fields, and not the names. */
 export interface Strategy {
   /** `one-call` turns parallel tool use off. */
-  prompting: "one-call" | "free";
+  prompting: "one-call" | "free" | CallStyle;
   /** `limit` runs reads together, up to the scenario's `max_concurrency`. */
   concurrency: "one" | "limit";
   start: "response-end" | "call-ready";
   /** When set-ups are compared or gated, each is represented by its arm with the highest priority. */
   priority: number;
-  /** The time it saves over the previous strategy in the table: the JSON field, and the cause in words. */
+  /** The strategy whose time it is meant to improve on. */
+  comparedWith?: "serial" | "batched" | "parallel";
+  /** The time it saves over that one: the JSON field, and the cause in words. */
   saves?: ["roundTripsMs" | "overlapMs" | "earlyStartMs", string];
 }
 
@@ -15,13 +19,33 @@ const UNRESTRICTED = { prompting: "free", concurrency: "limit", start: "response
 
 const STRATEGIES = {
   serial: { ...UNRESTRICTED, prompting: "one-call", concurrency: "one", priority: 1 },
-  batched: { ...UNRESTRICTED, concurrency: "one", priority: 2, saves: ["roundTripsMs", "fewer round trips"] },
-  parallel: { ...UNRESTRICTED, priority: 4, saves: ["overlapMs", "overlap"] },
-  eager: { ...UNRESTRICTED, start: "call-ready", priority: 3, saves: ["earlyStartMs", "the early start"] },
+  batched: {
+    ...UNRESTRICTED,
+    concurrency: "one",
+    priority: 2,
+    comparedWith: "serial",
+    saves: ["roundTripsMs", "fewer round trips"],
+  },
+  parallel: { ...UNRESTRICTED, priority: 4, comparedWith: "batched", saves: ["overlapMs", "overlap"] },
+  eager: {
+    ...UNRESTRICTED,
+    start: "call-ready",
+    priority: 3,
+    comparedWith: "parallel",
+    saves: ["earlyStartMs", "the early start"],
+  },
+  programmatic: { ...UNRESTRICTED, prompting: "script", priority: 2.5, comparedWith: "parallel" },
+  background: { ...UNRESTRICTED, prompting: "async", priority: 2.5, comparedWith: "parallel" },
 } satisfies Record<string, Strategy>;
 
 export type StrategyName = keyof typeof STRATEGIES;
 export const STRATEGY_NAMES = Object.keys(STRATEGIES) as StrategyName[];
+
+/** The feature of an API that a strategy needs, if any. */
+export function styleOf(kind: ArmKind): CallStyle | undefined {
+  const { prompting } = ARM_KINDS[kind];
+  return prompting === "script" || prompting === "async" ? prompting : undefined;
+}
 
 /** What a row measures: a strategy of the built-in loop, the user's agent, or a log. */
 export type ArmKind = StrategyName | "agent" | "log";
@@ -32,6 +56,9 @@ export const ARM_KINDS: Readonly<Record<ArmKind, Strategy>> = {
   agent: { ...UNRESTRICTED, priority: 5 },
   log: { ...UNRESTRICTED, priority: 0 },
 };
+
+/** The others run only when they are named. */
+export const DEFAULT_STRATEGIES = STRATEGY_NAMES.filter((name) => !styleOf(name));
 
 /** Speed-ups are measured against this strategy. */
 export const REFERENCE = "serial" satisfies StrategyName;

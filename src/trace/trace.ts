@@ -61,6 +61,10 @@ export interface ToolCall {
   readonly sentBack?: "result" | "error";
   /** The call was made by the model's code, or only waits for other calls, so it says nothing about batching. */
   readonly indirect?: true;
+  /** The id of the script that made it. In a log, such a call is `indirect` instead. */
+  readonly script?: string;
+  /** The model went on while it ran. */
+  readonly isBackground?: true;
   /** The call ends the turn in place of an answer, so its result need not be sent. */
   readonly isFinal?: true;
 }
@@ -235,6 +239,11 @@ export function hasFailed({ outcome }: Pick<ToolCall, "outcome">): boolean {
 
 export function isRunning({ startMs, endMs }: ToolCall): boolean {
   return startMs !== null && endMs === null;
+}
+
+/** Whether a response holds only further calls of a script, so that the model had no part in it. */
+export function resumesScript({ calls: [call] }: ModelRequest, previous: ModelRequest | undefined): boolean {
+  return call?.script !== undefined && call.script === previous?.calls[0]?.script;
 }
 
 export function hasFaults({ requests }: Pick<Trace, "requests">): boolean {

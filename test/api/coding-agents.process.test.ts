@@ -134,13 +134,33 @@ describe("the mock never calls a client's own tool", () => {
 });
 
 it.each([
-  [CODEX, "exec", "--model"],
-  [PI, "codemode", '"exposure": "direct"'],
-])("%s with tools behind %s gets a notice and no finding", async (userAgent, script, advice) => {
-  const { env, findings, notices } = await served(quickOrder());
-  const body = { tools: [script, "read"].map(offer), parallel_tool_calls: false };
-  expect((await ask(env, body, userAgent)).tool_calls).toBeUndefined();
-  expect([findings, notices]).toEqual([[], [expect.stringContaining(advice)]]);
+  [CODEX, "exec"],
+  [PI, "codemode"],
+])("%s with tools behind %s gets each batch as one script, and is judged by its calls", async (userAgent, script) => {
+  const { env, findings } = await served(quickOrder());
+  const client = await connect(env);
+  onTestFinished(() => client.close());
+  const tools = new Proxy(
+    {},
+    { get: (_, name) => (input) => client.callTool({ name: name.split("__")[2], arguments: input }) },
+  );
+  const body = {
+    messages: [{ role: "user", content: "Go." }],
+    tools: [script, "read"].map(offer),
+    parallel_tool_calls: false,
+  };
+  const printed = [];
+  for (let message = await ask(env, body, userAgent); message.tool_calls; message = await ask(env, body, userAgent)) {
+    const [{ id, function: call }, ...others] = message.tool_calls;
+    expect([call.name, others]).toEqual([script, []]);
+    await new (async () => {}).constructor("tools", "text", JSON.parse(call.arguments).code)(tools, (text) =>
+      printed.push(text),
+    );
+    body.messages.push(message, { role: "tool", tool_call_id: id, content: `Script completed\n${printed.at(-1)}` });
+  }
+  expect(printed).toHaveLength(2);
+  // This stand-in starts the two writes of a script together.
+  expect(findings.map(({ kind }) => kind)).toEqual(["write-race"]);
 });
 
 it("finds tools whose hyphens a client has replaced, and prefers abreast's namespace", () => {

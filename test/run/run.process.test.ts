@@ -87,6 +87,8 @@ describe("bundled scenarios", () => {
         "meridian-outage",
         "order",
         "prompts",
+        "refund",
+        "slow-tests",
       ]);
       expect(summary.results.filter((row) => row.correct !== 1 || row.failed || row.findings.length)).toEqual([]);
     },

@@ -210,6 +210,15 @@ function whyNotMet(probe: Probe, scenario: Scenario, trace: Trace): string | und
   const withCalls = trace.requests.filter((request) => request.calls.length);
   if (needsBatch && withCalls.length && withCalls.every(({ parallelOff }) => parallelOff))
     return "The agent turns parallel tool use off, so it never got several calls at once.";
+  const { habit, cut_off, unknown_tool } = scenario.mock ?? {};
+  const isAboutMessages =
+    habit ||
+    cut_off ||
+    unknown_tool ||
+    probe.name === "image-result" ||
+    calls.some((call) => call.raw_input !== undefined);
+  if (isAboutMessages && withCalls.some(({ form }) => form?.inScript))
+    return "The agent's calls come from a script, so it never meets this case.";
   if (probe.finds?.includes("over-limit") && limit >= calls.length)
     return `The probe's ${calls.length} calls cannot exceed a limit of ${limit}.`;
   return whyNotApplicable(scenario, trace);

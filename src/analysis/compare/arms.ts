@@ -2,7 +2,7 @@ import { formatMs, formatShare, listOf, upperFirst } from "../../base/format.js"
 import { canonical } from "../../base/json.js";
 import { groupBy, present } from "../../base/lists.js";
 import { DEFAULT_VARIANT, modelTitle, type SetupId } from "../../scenario/setup.js";
-import { ARM_KINDS, type ArmKind, REFERENCE, STRATEGY_NAMES, type Strategy } from "../../trace/strategies.js";
+import { ARM_KINDS, type ArmKind, REFERENCE, STRATEGY_NAMES, type Strategy, styleOf } from "../../trace/strategies.js";
 import { type Entry, isMostlyBad, type Row } from "../row.js";
 import {
   type Estimate,
@@ -13,8 +13,11 @@ import {
   TAIL_95,
 } from "../statistics.js";
 
-/** Where the time saved against `serial` comes from. A part is `null` unless both strategies around it ran. */
+/** Where the time saved against `comparedWith` comes from. A part is `null` unless both strategies around it ran. */
 export interface Saving extends Record<NonNullable<Strategy["saves"]>[0], number | null> {
+  comparedWith: ArmKind;
+  /** Against `parallel`: the change in the time spent waiting for tools. `roundTripsMs` is then that in requests. */
+  waitingMs?: number;
   scenario: string;
   model: string;
   variant: string;
@@ -25,12 +28,43 @@ export interface Saving extends Record<NonNullable<Strategy["saves"]>[0], number
 }
 
 /** Each cause of a saving, with the two strategies that it lies between. */
-export const SAVING_CAUSES = STRATEGY_NAMES.flatMap((to, index) => {
-  const [saves, from] = [ARM_KINDS[to].saves, STRATEGY_NAMES[index - 1]];
+export const SAVING_CAUSES = STRATEGY_NAMES.flatMap((to) => {
+  const { saves, comparedWith: from } = ARM_KINDS[to];
   return saves && from ? { field: saves[0], cause: saves[1], from, to } : [];
 });
 
-export function savingOf(rows: Row[]): Saving | null {
+/** The saving over `serial`, and then that of each strategy which needs a feature of the API. */
+export function savingsOf(rows: Row[]): Saving[] {
+  const styled = rows.filter(({ strategy }) => styleOf(strategy));
+  return present([
+    savingOf(rows.filter((row) => !styled.includes(row))),
+    ...styled.map((row) => styleSaving(row, rows)),
+  ]);
+}
+
+function styleSaving(row: Row, rows: Row[]): Saving | undefined {
+  const base = rows.find(({ strategy }) => strategy === ARM_KINDS[row.strategy].comparedWith);
+  if (!base?.wallMs || !row.wallMs || isMostlyBad(row) || isMostlyBad(base)) return undefined;
+  const { scenario, model, variant, strategy } = row;
+  const baseMs = base.wallMs.mean;
+  const totalMs = roundNoise(baseMs - row.wallMs.mean);
+  const roundTripsMs = roundNoise(Number(base.modelMs) - Number(row.modelMs));
+  const waitingMs = roundNoise(totalMs - roundTripsMs);
+  const time = (ms: number): string => formatMs(Math.abs(ms), baseMs);
+  const change = (ms: number, where: string): string | false =>
+    Math.abs(ms) >= 1 && `${time(ms)} ${ms > 0 ? "less" : "more"} ${where}`;
+  const parts = listOf(present([change(roundTripsMs, "in requests"), change(waitingMs, "waiting for tools")]));
+  const tokens =
+    (Number(row.inputTokens) + Number(row.outputTokens)) / (Number(base.inputTokens) + Number(base.outputTokens));
+  const message = present([
+    `${upperFirst(strategy)} ${totalMs < 0 ? `adds ${time(totalMs)} to` : `saves ${time(totalMs)} of`} ${base.strategy}'s ${time(baseMs)}${parts && `: ${parts}`}.`,
+    Number.isFinite(tokens) && `It takes ${formatShare(tokens)} of the tokens.`,
+  ]).join(" ");
+  const causes = { roundTripsMs, waitingMs, overlapMs: null, earlyStartMs: null };
+  return { scenario, model, variant, strategy, comparedWith: base.strategy, totalMs, ...causes, message };
+}
+
+function savingOf(rows: Row[]): Saving | null {
   const wall = (strategy: ArmKind): number | undefined => rows.find((row) => row.strategy === strategy)?.wallMs?.mean;
   const step = (from: ArmKind, to: ArmKind): number | null => {
     const [before, after] = [wall(from), wall(to)];
@@ -51,7 +85,7 @@ export function savingOf(rows: Row[]): Saving | null {
       ? `${who} saves ${time(totalMs)} of serial's ${time(serialMs)}${parts.length ? `: ${listOf(parts)}` : ""}.`
       : `${who} saves nothing: it takes ${time(serialMs - totalMs)}, and serial takes ${time(serialMs)}.`;
   const fields = Object.fromEntries(causes.map(({ field, ms }) => [field, ms]));
-  return { scenario, model, variant, strategy, totalMs, ...fields, message } as Saving;
+  return { scenario, model, variant, strategy, comparedWith: REFERENCE, totalMs, ...fields, message } as Saving;
 }
 
 type Contender = Omit<SetupId, "scenario">;

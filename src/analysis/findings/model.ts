@@ -6,7 +6,7 @@ import { DEFAULT_MOCK_TIMING, type Scenario } from "../../scenario/schema.js";
 import type { Step } from "../../trace/conversations.js";
 import { lengthOf } from "../../trace/intervals.js";
 import { ARM_KINDS, type ArmKind, concurrencyOf } from "../../trace/strategies.js";
-import { hasFailed, isTimed, type ToolCall } from "../../trace/trace.js";
+import { hasFailed, isTimed, type ModelRequest, resumesScript, type ToolCall } from "../../trace/trace.js";
 import { type Duration, durationOf, parallelMs } from "../trial/durations.js";
 import { directCalls, type Score } from "../trial/score.js";
 import type { Wait } from "../trial/waits.js";
@@ -73,7 +73,14 @@ export function notBatched(waits: Wait[], kind: ArmKind, scenario: Scenario, sco
   const late: KeyCall[] = [];
   for (const [call, { firstRound, mayWait }] of score.attempts) {
     const readyAfter = Math.max(0, ...call.needs.map((need) => score.attempts.get(need)?.doneRound ?? firstRound));
-    const firstChance = couldBatch.indexOf(true, readyAfter) + 1;
+    let firstChance = couldBatch.indexOf(true, readyAfter) + 1;
+    // A script cannot make a call that needs the model.
+    while (
+      call.expected.needs_model &&
+      rounds[firstChance - 1] &&
+      resumesScript(rounds[firstChance - 1] as ModelRequest, rounds[firstChance - 2])
+    )
+      firstChance++;
     if (firstChance > 0 && firstChance < firstRound && !mayWait && !miscalled.has(call.tool.name)) late.push(call);
   }
   if (!late.length) return undefined;

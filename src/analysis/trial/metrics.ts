@@ -1,6 +1,6 @@
 import { type Conversation, isContinued } from "../../trace/conversations.js";
 import { coveredMs, type Interval } from "../../trace/intervals.js";
-import type { Trace } from "../../trace/trace.js";
+import { resumesScript, type Trace } from "../../trace/trace.js";
 import { directCalls, type Score } from "./score.js";
 import type { Wait } from "./waits.js";
 
@@ -73,10 +73,10 @@ export function measureTrace(trace: Trace, conversations: Scored[], isCorrect: b
   for (const { steps, score } of conversations) {
     let rounds = 0;
     let usefulCalls = 0;
-    for (const wait of steps) {
+    for (const [index, wait] of steps.entries()) {
       const calls = directCalls(wait.request);
       if (!calls.length) continue;
-      rounds++;
+      if (!resumesScript(wait.request, steps[index - 1]?.request)) rounds++;
       metrics.toolCalls += calls.length;
       usefulCalls += calls.filter((call) => call.outcome !== "invalid" && !score?.repeats.has(call)).length;
       if (!isContinued(wait)) continue;
@@ -95,6 +95,8 @@ export function measureTrace(trace: Trace, conversations: Scored[], isCorrect: b
   // In a single chain of requests, no wait overlaps another wait or a request. Otherwise shared time counts once.
   const isChain = trace.requests.every(({ parent }, index) => (parent ?? -1) === index - 1);
   if (!isChain) metrics.toolMs = coveredMs([...spans, ...waits], startMs) - metrics.modelMs;
+  else if (accepted.some(({ calls }) => calls.some((call) => call.isBackground)))
+    metrics.toolMs = metrics.wallMs - metrics.modelMs;
   if (Number.isNaN(metrics.wallMs)) metrics.toolMs = UNKNOWN;
   return metrics;
 }

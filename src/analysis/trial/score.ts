@@ -52,7 +52,7 @@ function repeatsIn(steps: readonly Step[]): Set<ToolCall> {
   const made = new Map<string, { writes: number; failedIn?: ModelRequest }>();
   let writes = 0;
   for (const { request } of steps) {
-    for (const call of request.calls) {
+    for (const call of directCalls(request)) {
       const label = `${call.expected} ${callLabel(call)}`;
       const earlier = made.get(label);
       // A call is worth repeating after it has failed, and a read is worth repeating after a write.
@@ -101,6 +101,13 @@ function isWithheld(call: ToolCall): boolean {
   return isServed(call) && sentBack === "error" && (outcome === null || outcome === "ok" || outcome === "cancelled");
 }
 
+/** The last round in which the model did not yet have the result of a call that it asked for in `round`. */
+function lastRoundWithout({ isBackground, endMs }: ToolCall, rounds: ModelRequest[], round: number): number {
+  let last = round;
+  while (isBackground && Number(rounds[last]?.startMs) < (endMs ?? 0)) last++;
+  return last;
+}
+
 /** Scores a conversation against the answer key. */
 export function scoreConversation({ steps, missingTools }: Conversation, key: AnswerKey, isRecorded = false): Score {
   const rounds = steps.map(({ request }) => request).filter(({ calls }) => calls.some((call) => !call.indirect));
@@ -132,7 +139,7 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
       if (state.doneRound === undefined && state.lastRound < round) state.retries++;
       state.lastRound = round;
       state.didRun ||= call.outcome !== "skipped";
-      if (!hasFailed(call) || expected.expected.may_fail) state.doneRound ??= round;
+      if (!hasFailed(call) || expected.expected.may_fail) state.doneRound ??= lastRoundWithout(call, rounds, round);
       else if (isUnplannedFailure(call, expected)) refused.add(expected);
       if (isWithheld(call) && !expected.expected.may_fail) withheld.add(expected);
       else withheld.delete(expected);
@@ -193,6 +200,8 @@ export function scoreConversation({ steps, missingTools }: Conversation, key: An
     finish[call.index] = round;
     neededRounds = Math.max(neededRounds, round);
   }
+  // Results that come one by one rightly lead to more rounds.
+  if (rounds.some(({ calls }) => calls.some((call) => call.isBackground))) neededRounds = rounds.length;
   const calls = steps.reduce((sum, { request }) => sum + request.calls.length, 0);
   const repeats = calls > attempts.size ? repeatsIn(steps) : new Set<ToolCall>();
   const isExtra = (call: ToolCall, place: number, all: readonly ToolCall[]): boolean =>

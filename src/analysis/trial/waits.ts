@@ -208,12 +208,19 @@ export interface WaitAccount {
   nesting?: Nesting;
 }
 
+function backgroundCalls({ requests }: Trace): TimedCall[] {
+  return requests.flatMap(({ calls }) =>
+    calls.filter((call): call is TimedCall => call.isBackground === true && isTimed(call)),
+  );
+}
+
 /** The trace must have no pauses. */
 export function accountOf(trace: Trace, limit = Number.POSITIVE_INFINITY, serverCalls = NO_SERVERS): WaitAccount {
   const waits = stepsOf(trace).map((step) => new Wait(step, limit, serverCalls));
   const conversations = byConversation(trace, waits);
   const nesting = conversations.length > 1 ? new Nesting(trace, conversations) : undefined;
   const requests = nesting ? trace.requests.filter(isTimed).sort(byStart) : [];
+  const late = backgroundCalls(trace);
   for (const { steps } of conversations) {
     const withGaps = steps.filter(({ hasGaps }) => hasGaps);
     if (!withGaps.length) continue;
@@ -221,7 +228,7 @@ export function accountOf(trace: Trace, limit = Number.POSITIVE_INFINITY, server
     for (const wait of withGaps) {
       // Work that other conversations began during the wait, such as a guardrail's request, is not idle time.
       const elsewhere = nesting ? [...startingIn(wait, requests), ...startingIn(wait, nesting.spans)] : [];
-      const gaps = interrupted.has(wait) ? [] : gapsIn(wait, [...(wait.seen ?? []), ...elsewhere]);
+      const gaps = interrupted.has(wait) ? [] : gapsIn(wait, [...(wait.seen ?? []), ...late, ...elsewhere]);
       // Nor is the time in which a call waited, inside its tool, for a call of another conversation.
       const queued = wait.request.calls.filter(({ sight }) => sight === "queued" || sight === "vague");
       wait.idle = gaps.filter(({ endMs }) => !queued.some(({ startMs }) => startMs === endMs));
@@ -253,9 +260,12 @@ function chainAfter(request: ModelRequest, untilMs: number): TimedCall[] {
 
 /** Finds the calls that decided the wall time: the last call to end before each request, and those it waited for. */
 export function criticalCalls(trace: Trace): Set<ToolCall> {
+  const late = backgroundCalls(trace);
   return new Set(
     stepsOf(trace).flatMap(({ request, next }) => {
       const nextMs = next?.startMs;
+      const awaited = late.find(({ endMs }) => endMs > Number(request.endMs) && endMs <= Number(nextMs));
+      if (awaited) return awaited;
       // If one call has no known times, any of the calls may have been the last.
       const isKnown = request.calls.every((call) => isTimed(call) || call.outcome === "skipped");
       return typeof nextMs === "number" && isKnown ? chainAfter(request, nextMs) : [];

@@ -22,16 +22,19 @@ import type {
 /** Claude Code and pi search for tools with an ordinary client tool, and only its name sets it apart. */
 const SEARCH_TOOLS = ["ToolSearch", "tool_search"];
 
+const isCodeExecution = (type: unknown): boolean => asText(type).startsWith("code_execution");
+
 export function readCall(block: AnyJson): PartOf<"call"> {
   const call = { type: "call", id: asText(block.id), name: asText(block.name), input: block.input ?? {} } as const;
-  const isIndirect = SEARCH_TOOLS.includes(call.name) || asText(block.caller?.type).startsWith("code_execution");
-  return isIndirect ? { ...call, indirect: true } : call;
+  if (isCodeExecution(block.caller?.type)) return { ...call, indirect: true, script: asText(block.caller.tool_id) };
+  return SEARCH_TOOLS.includes(call.name) ? { ...call, indirect: true } : call;
 }
 
 const isClientTool = (tool: AnyJson): boolean => !tool.type || tool.type === "custom";
 
-function readTool({ name, description, input_schema, defer_loading }: AnyJson): ToolDefinition {
+function readTool({ name, description, input_schema, defer_loading, allowed_callers }: AnyJson): ToolDefinition {
   const tool: ToolDefinition = { name: asText(name), description, input_schema };
+  if (Array.isArray(allowed_callers) && allowed_callers.some(isCodeExecution)) tool.isScriptable = true;
   if (defer_loading === true) tool.isDeferred = true;
   if (SEARCH_TOOLS.includes(name)) tool.isSearch = true;
   return tool;
@@ -66,6 +69,16 @@ function readBlock(block: AnyJson): Part {
       return { type: "tools", changes: readToolChange(block) };
     case "compaction":
       return { type: "tools", changes: records(block.tool_changes).flatMap(readToolChange) };
+    case "server_tool_use":
+      return {
+        type: "other",
+        script: isCodeExecution(block.name) ? { id: asText(block.id), text: asText(block.input?.code) } : undefined,
+      };
+    case "code_execution_tool_result":
+      return {
+        type: "other",
+        script: { id: asText(block.tool_use_id), text: asText(block.content?.stdout), isOutput: true },
+      };
     case "image":
     case "document":
       return { type: "other", isMedia: true };

@@ -11,7 +11,7 @@ import { badRequest, isResultContent, pairingFault } from "../rejections.js";
 import { halves, mockCalls, namedFrame, type Piece, stages } from "../rendering.js";
 import { isAsyncCall } from "../tools-on-offer.js";
 import { partsIn } from "../turns.js";
-import type { ApiRequest, MockReply, Rejection, WireMock } from "../wire.js";
+import type { ApiRequest, MockReply, Rejection, ScriptText, WireMock } from "../wire.js";
 
 /** The mock's side of the Responses API: what it rejects, and how it writes a response. */
 
@@ -35,7 +35,8 @@ function historyProblem(request: ApiRequest): string | undefined {
 }
 
 function itemRejection(input: unknown): Rejection | null {
-  for (const [index, { type, output, tools }] of records(input).entries()) {
+  for (const [index, { type, output, tools, fingerprint }] of records(input).entries()) {
+    if (type === "program" && !fingerprint) return missingParameter(`input[${index}].fingerprint`);
     const isOutput = type === "function_call_output" || type === "custom_tool_call_output";
     if (isOutput && !isResultContent(output)) return invalidResult(`input[${index}].output`);
     const badName = type === "additional_tools" && toolNameRejection(tools, `input[${index}].tools`);
@@ -68,23 +69,31 @@ function thinkingOf({ thinking, habit, calls, serial }: MockReply): string | nul
   return thinking ?? (habit === "extra-fields" && calls.length ? digest(serial) : null);
 }
 
+function programItem({ id, text, isOutput }: ScriptText): AnyJson {
+  return isOutput
+    ? { id: `progo_${id}`, type: "program_output", call_id: id, result: text, status: "completed" }
+    : { id: `prog_${id}`, type: "program", call_id: id, code: text, fingerprint: digest(text) };
+}
+
 function outputItems(reply: MockReply): AnyJson[] {
   const { serial, text } = reply;
   const thinking = thinkingOf(reply);
-  const items: AnyJson[] = mockCalls(reply, "call").map(({ id, name, input, json, isCut, tool }, index) => {
+  const items: AnyJson[] = mockCalls(reply, "call").map(({ id, name, input, json, isCut, tool, script }, index) => {
     const status = isCut ? "incomplete" : "completed";
     if (tool?.isSearch) {
       const search = { type: "tool_search_call", status, call_id: id, execution: "client" };
       return { id: `tsc_${serial}_${index}`, ...search, arguments: isCut ? {} : input };
     }
-    const place = thinking && index === 0 ? "r" : index;
+    const place = thinking && index === 0 && !script ? "r" : index;
     const item: AnyJson = tool?.isCustom
       ? { id: `ctc_${serial}_${index}`, type: "custom_tool_call", status, call_id: id, name, input: json }
       : { id: `fc_${serial}_${place}`, type: "function_call", status, call_id: id, name, arguments: json };
     if (tool?.namespace) item.namespace = tool.namespace;
     if (tool?.isAsync) item.async = true;
+    if (script) item.caller = { type: "program", caller_id: script };
     return item;
   });
+  items.unshift(...(reply.scripts ?? []).map(programItem));
   if (thinking) items.unshift({ id: `rs_${serial}`, type: "reasoning", summary: [], encrypted_content: thinking });
   if (text !== null) {
     const content = [{ type: "output_text", text, annotations: [], logprobs: [] }];
@@ -167,7 +176,7 @@ export function renderStream(reply: MockReply, request: AnyJson): string[] {
   const begun = { response: { ...response, status: "in_progress", incomplete_details: null, output: [], usage: null } };
   let head = frame("created", begun) + frame("in_progress", begun);
   const items = [...(response.output as AnyJson[]).entries()];
-  for (const [index, item] of items.splice(0, thinkingOf(reply) ? 1 : 0))
+  for (const [index, item] of items.splice(0, (thinkingOf(reply) ? 1 : 0) + (reply.scripts?.length ?? 0)))
     head += open(item, index) + close(item, index);
   if (isInterleaved) for (const [index, item] of items) head += open(item, index);
   const pieces = items.map(([index, item]): Piece => [isInterleaved ? "" : open(item, index), close(item, index)]);

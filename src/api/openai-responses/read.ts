@@ -27,6 +27,7 @@ function readCall(item: AnyJson): Call {
       : (parseFreeText(item.input) ?? item.action ?? item.operation ?? {});
   const call: Call = { id: asText(item.call_id), name: asText(item.name) || item.type.replace(/_call$/, ""), input };
   if (item.caller?.type === "program" || item.type === "tool_search_call") call.indirect = true;
+  if (item.caller?.type === "program") call.script = asText(item.caller.caller_id);
   if (item.async === true) call.isAsync = true;
   return call;
 }
@@ -72,7 +73,10 @@ function readItem(entry: AnyJson, hosted: Set<string>): Turn {
   if (entry.role) return { role: entry.role === "user" ? "user" : "system", parts: textParts(entry.content) };
   if (!type || type === "item_reference") return fromModel({ type: "reference" });
   if (callId) hosted.add(callId);
-  return fromModel({ type: "other", hostedCallId: callId || undefined });
+  const other: Part = { type: "other", hostedCallId: callId || undefined };
+  if (type === "program") other.script = { id: callId, text: asText(entry.code) };
+  if (type === "program_output") other.script = { id: callId, text: asText(entry.result), isOutput: true };
+  return fromModel(other);
 }
 
 export function readRequest(body: AnyJson): ApiRequest {
@@ -117,6 +121,8 @@ export function readReply(body: AnyJson): Reply {
   if (!Array.isArray(body.output) || (status && status !== "completed")) {
     return { ...reply, stop: "error", detail: `status ${status}` };
   }
+  // A program has ended, and the model answers in the next response.
+  if (output.at(-1)?.type === "program_output") return { ...reply, stop: "pause" };
   const isRefusal = output.some((item) => records(item.content).some(({ type }) => type === "refusal"));
   if (isRefusal) return { ...reply, stop: "refusal" };
   // OpenAI always sends this field. llama.cpp never does, and calls every response "completed".

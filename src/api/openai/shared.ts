@@ -35,6 +35,8 @@ export function readTools(list: unknown, namespace?: string): ToolDefinition[] {
     if (namespace) tool.namespace = namespace;
     if (entry.type === "custom") tool.isCustom = true;
     if (entry.async === true) tool.isAsync = true;
+    if (Array.isArray(entry.allowed_callers) && entry.allowed_callers.includes("programmatic"))
+      tool.isScriptable = true;
     if (isSearch) tool.isSearch = true;
     tools.push(tool);
   }

@@ -1,7 +1,6 @@
 import type { Report } from "../../analysis/report.js";
 import { directCalls } from "../../analysis/trial/score.js";
 import { DUMMY_KEYS } from "../../api/environment.js";
-import { whyBehindScripts } from "../../api/tools-on-offer.js";
 import { DEFAULT_SEED } from "../../base/random.js";
 import { taskVariables } from "../../gateway/environment.js";
 import { type Server, startServer } from "../../gateway/server.js";
@@ -73,11 +72,8 @@ async function serveScenario(scenario: Scenario, options: ServeOptions, trials?:
   const { port = 0, onFinding, onTurn, onNotice } = options;
   // Only the command lets findings wait, since a library's caller may look for them as soon as it has a response.
   const findings = onFinding && new LiveFindings(scenario, onFinding, trials !== undefined);
-  const onRequest = ({ request, recorded }: Exchange): undefined => {
-    const { conversation, builder } = recorded;
-    const whyHidden = conversation.info.role === "side" && conversation.requests === 1 && whyBehindScripts(request);
-    if (whyHidden) onNotice?.(whyHidden);
-    trials?.note(builder);
+  const onRequest = ({ recorded }: Exchange): undefined => {
+    trials?.note(recorded.builder);
     findings?.note(recorded);
   };
   const onEnd = (recorded: RecordedRequest): void => {

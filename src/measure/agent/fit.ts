@@ -1,4 +1,4 @@
-import { toolsOnOffer, whyBehindScripts } from "../../api/tools-on-offer.js";
+import { toolsOnOffer } from "../../api/tools-on-offer.js";
 import { partsOf } from "../../api/turns.js";
 import { InputError } from "../../base/errors.js";
 import { listOf, plural } from "../../base/format.js";
@@ -60,7 +60,6 @@ export class Fit {
   private readonly newTools = new Set<string>();
   /** The conversations whose system prompt has changed in more than its ids and dates. */
   private readonly newPrompts = new Set<string>();
-  private whyHidden: string | undefined;
   private hasCheckedPrompt = false;
 
   constructor(
@@ -91,7 +90,6 @@ export class Fit {
     if (this.scenario.recorded && this.context.header.source !== "live") this.noteChanges(exchange);
     if (recorded.conversation.info.role !== "side") return;
     for (const { name } of toolsOnOffer(request)) this.otherTools.add(name);
-    this.whyHidden ??= whyBehindScripts(request);
   }
 
   /** The error to stop with, if a live run compares system prompts and the agent has not sent this one. */
@@ -129,7 +127,7 @@ export class Fit {
     if (difference) throw new InputError(secrets.redact(describeMismatch(scenario, difference)));
     if (trace.requests.length && !hasMain(latest) && (otherTools.size || !trace.failure)) {
       const offered = otherTools.size ? `It offered ${listOf([...otherTools], 40)}.` : "It offered no tool at all.";
-      throw this.whyHidden ? new InputError(this.whyHidden) : new NoToolsOffered(scenario, offered);
+      throw new NoToolsOffered(scenario, offered);
     }
     const unplayed = mustBeComplete ? unplayedScripts(scenario, latest).map(({ name }) => `"${name}"`) : [];
     if (unplayed.length)

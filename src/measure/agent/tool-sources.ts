@@ -37,6 +37,8 @@ export class ToolSources {
 
   /** The error to stop with, if the request offers a write that is not known to be simulated. */
   refuseWrites(scenario: Scenario, request: ApiRequest, isLive: boolean): InputError | undefined {
+    // The mock's scripts call only the MCP server that is named abreast.
+    if (request.scriptTool) return undefined;
     const writes = getOrAdd(this.writes, scenario, () => askableWrites(scenario, isLive));
     const unknown = [...offeredTools(writes, request)].flatMap(([name, offered]) => {
       const tool = writes.get(name);

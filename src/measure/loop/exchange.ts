@@ -44,12 +44,13 @@ export interface Outgoing {
 
 export function nextRequest({ scenario, api }: Setup, history: LoopHistory, turn: NextTurn): Outgoing {
   const { client } = WIRES[api];
-  const { results, toolChoice, parallelOff } = turn;
+  const { results, toolChoice, parallelOff, style } = turn;
   const messages = history.lastResponse
     ? client.extend(history.messages, history.lastResponse, results, scenario.results === "split")
     : history.messages;
   const maxTokens = scenario.max_tokens ?? getOrAdd(maxTokensCache, scenario, () => defaultMaxTokens(scenario));
-  return { messages, maxTokens, body: client.buildRequest({ scenario, toolChoice, parallelOff, maxTokens }, messages) };
+  const settings = { scenario, toolChoice, parallelOff, maxTokens, style, lastResponse: history.lastResponse };
+  return { messages, maxTokens, body: client.buildRequest(settings, messages) };
 }
 
 function merged(base: AnyJson, more: AnyJson): AnyJson {

@@ -12,7 +12,6 @@ import type { Budget, TrialBudget } from "../../budget/budget.js";
 import type { Setup } from "../../scenario/setup.js";
 import { armKindsFor, type Traces } from "../../trace/run.js";
 import {
-  ARM_KINDS,
   type ArmKind,
   liveStrategiesFor,
   liveStrategyFor,
@@ -56,7 +55,7 @@ export function liveTrials(context: RunContext, runBudget: Budget, client: objec
   /** Why the API rejects the requests of a set-up's strategies. Only the first reason is kept. */
   const rejections = new Map<Setup, Map<ArmKind, string>>();
   const rejectionsOf = (setup: Setup) => getOrAdd(rejections, setup, () => new Map());
-  const streaks = { "one-call": new Streaks(), free: new Streaks() };
+  const streaks = new Map<StrategyName, Streaks>();
 
   const converseLive = async (setup: Setup, trial: number, live: StrategyName, budget: TrialBudget): Promise<Trace> => {
     const alike = promptedLike(live, STRATEGY_NAMES);
@@ -78,7 +77,7 @@ export function liveTrials(context: RunContext, runBudget: Budget, client: objec
       onRejected: ({ message, scope }) => reject(scope === "setup" ? STRATEGY_NAMES : alike, message),
     };
     const trace = await converse(context, setup, trial, live, (clock) => liveModel(arm, clock, context));
-    if (streaks[ARM_KINDS[live].prompting].note(setup, trace.failure?.kind === "unavailable"))
+    if (getOrAdd(streaks, live, () => new Streaks()).note(setup, trace.failure?.kind === "unavailable"))
       reject(alike, `it kept failing. ${trace.requests.at(-1)?.detail}`);
     return trace;
   };

@@ -1,18 +1,18 @@
 import type { Usage } from "../../api/usage.js";
-import type { Call, Stop, ToolChoice, ToolResult } from "../../api/wire.js";
+import type { Call, CallStyle, Stop, ToolChoice, ToolResult } from "../../api/wire.js";
 import { type Clock, roundMs, VirtualClock } from "../../base/clock.js";
 import { clip } from "../../base/format.js";
 import { SimulatedTools } from "../../mock/tools.js";
-import { describeCall, toolEndEvent } from "../../mock/traced-call.js";
+import { describeCall } from "../../mock/traced-call.js";
 import { AnswerKey } from "../../scenario/answer-key.js";
 import { Progress } from "../../scenario/progress.js";
 import type { Scenario } from "../../scenario/schema.js";
 import { maxRequestsOf } from "../../scenario/setup.js";
 import { answeringChoice, gatheringChoice } from "../../scenario/tool-names.js";
-import { Batch } from "../../schedule/batch.js";
 import { type CallDescription, TraceBuilder } from "../../trace/builder.js";
-import { ARM_KINDS, concurrencyOf, type StrategyName } from "../../trace/strategies.js";
-import { callLabel, type Failure, failureOf, type ToolCall, type Trace } from "../../trace/trace.js";
+import { ARM_KINDS, concurrencyOf, type StrategyName, styleOf } from "../../trace/strategies.js";
+import { callLabel, type Failure, failureOf, type Trace } from "../../trace/trace.js";
+import { RunningCalls, WAIT_TOOL } from "./running-calls.js";
 
 /** A reply with its timing. */
 export interface TimedReply {
@@ -36,10 +36,11 @@ export interface TimedReply {
 }
 
 export interface NextTurn {
-  /** The results of the last response's calls, in their order. */
+  /** The results of the last response's calls, in their order, and then any late results of earlier calls. */
   results: ToolResult[];
   toolChoice: ToolChoice;
   parallelOff: boolean;
+  style?: CallStyle;
 }
 
 /** One conversation with a model. It resolves when the response has ended on the loop's clock. */
@@ -84,48 +85,52 @@ export async function runLoop({ scenario, strategy, model, clock, seed, trial, s
   // A virtual trial already starts at zero, and no event follows its end, so its trace needs no copy.
   const finish = (failure: Failure | null): Trace =>
     clock instanceof VirtualClock ? trace.peek(failure) : trace.build(failure);
+  const style = styleOf(strategy);
+  const running = new RunningCalls(clock, concurrencyOf(strategy, scenario.max_concurrency), trace, progress);
   let results: ToolResult[] = [];
 
   for (let sent = 1; ; sent++) {
     signal?.throwIfAborted();
-    const batch = new Batch(clock, concurrencyOf(strategy, scenario.max_concurrency));
     const startMs = clock.now();
     const request = trace.request({ startMs, parallelOff });
     const startCall = (asked: Call, readyMs: number | null): void => {
-      const { name, input, expected } = trace.call(request, asked, readyMs, describe);
-      batch.add(tools.runnableFor(name, input, key.byId.get(expected ?? "") ?? null));
+      const isWait = style === "async" && asked.name === WAIT_TOOL && !key.tools.has(WAIT_TOOL);
+      const indirect = isWait || (asked.indirect && !asked.script) || undefined;
+      const call = trace.call(request, { ...asked, indirect }, readyMs, describe);
+      if (!isWait)
+        running.add(call, tools.runnableFor(call.name, call.input, key.byId.get(call.expected ?? "") ?? null));
     };
     const isLast = sent >= maxRequests;
     const toolChoice = gathering === answering || progress.isGathering() ? gathering : answering;
     const onCall = start === "call-ready" && !isLast ? (call: Call) => startCall(call, clock.now()) : undefined;
-    const reply = await model({ results, toolChoice, parallelOff }, onCall);
+    const reply = await model({ results, toolChoice, parallelOff, style }, onCall);
     const { stop, detail, usage, costUsd, servedModel, pausedMs = 0 } = reply;
     trace.paused(request, startMs + pausedMs, reply.retries, reply.retryWaitMs);
     // Only the words of a model that gave up early help to explain a trial.
     const said =
-      reply.text && progress.isGathering() ? clip(reply.text.trim(), MAX_SAID_LENGTH).replace(/\S*…$/, "…") : undefined;
+      reply.text && !running.size && progress.isGathering()
+        ? clip(reply.text.trim(), MAX_SAID_LENGTH).replace(/\S*…$/, "…")
+        : undefined;
     trace.response(request, { endMs: clock.now(), stop, detail, usage, costUsd, model: servedModel, said });
 
-    if (stop !== "tool_use" || isLast) batch.cancel("the trial ended with this response");
+    const failure = reply.failure ?? failureOf(request);
+    const isWaiting =
+      !request.calls.length && !reply.calls.length && running.size > 0 && (stop === "end" || stop === "empty");
+    const isCutShort = isLast || !(stop === "tool_use" || (!reply.calls.length && stop === "pause") || isWaiting);
+    if (isCutShort) running.cancel("the trial ended with this response");
     for (const call of reply.calls.slice(request.calls.length)) {
       const afterMs = reply.readyAfterMs[request.calls.length];
       startCall(call, afterMs === undefined ? null : roundMs(startMs + pausedMs + afterMs));
     }
-    results = (await batch.finish()).map((output, index) => {
-      const call = request.calls[index] as ToolCall;
-      trace.tool(call, toolEndEvent(output));
-      const expected = key.byId.get(call.expected ?? "");
-      if (expected) progress.settle(expected, output.outcome === "ok");
-      return { id: call.id, content: output.content, isError: output.outcome !== "ok" };
-    });
+    const isAtOnce = style === "async" && !isCutShort && sent !== scenario.max_rounds;
+    results = await (isAtOnce ? running.first(request.calls) : running.all());
 
-    const failure = reply.failure ?? failureOf(request);
     // One call at a time takes more rounds, so it ends at the same point of the task.
     const isAtLimit = parallelOff
       ? Number(scenario.max_rounds) <= key.minRounds && !progress.isGathering()
       : sent === scenario.max_rounds;
     const isOver = (stop !== "pause" && !results.length) || stop === "end" || isAtLimit;
-    if (failure || isOver) return finish(failure);
+    if ((failure || isOver) && !isWaiting) return finish(failure);
     if (isLast) {
       const labels = trace.peek().requests.flatMap(({ calls }) => calls.map(callLabel));
       const advice =

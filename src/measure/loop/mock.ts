@@ -19,7 +19,7 @@ import { advance, positionIn } from "../../mock/position.js";
 import { scriptOf } from "../../scenario/scripts.js";
 import type { Setup } from "../../scenario/setup.js";
 import { lacksParallelSwitch } from "../../trace/run.js";
-import { ARM_KINDS } from "../../trace/strategies.js";
+import { ARM_KINDS, styleOf } from "../../trace/strategies.js";
 import type { RunContext, RunTrial } from "../trials.js";
 import { converseEach } from "./converse.js";
 import {
@@ -213,7 +213,7 @@ export function mockTrials(
     const draws = { seed: header.seed, trial };
     return converseEach(context, setup, trial, armKinds, async (clock, strategy) => {
       const isAlone = ARM_KINDS[strategy].prompting === "one-call" && lacksParallelSwitch(setup);
-      if (cached) return cached(clock, draws, isAlone);
+      if (cached && !styleOf(strategy)) return cached(clock, draws, isAlone);
       const send = await connectToMock(setup, clock, { ...draws, isAlone });
       return sdkModel(setup, { send, prices, clock });
     });

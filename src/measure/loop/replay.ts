@@ -7,7 +7,7 @@ import { type Setup, scenarioChanges, setupName } from "../../scenario/setup.js"
 import { withoutPauses } from "../../trace/conversations.js";
 import { hasAgent, type RunHeader, type Traces } from "../../trace/run.js";
 import { readRun } from "../../trace/run-file.js";
-import { type ArmKind, mainArmKind, promptedLike, STRATEGY_NAMES } from "../../trace/strategies.js";
+import { type ArmKind, mainArmKind, promptedLike, STRATEGY_NAMES, styleOf } from "../../trace/strategies.js";
 import { hasFailed, type Trace } from "../../trace/trace.js";
 import type { RunContext, RunTrial } from "../trials.js";
 import { converseEach } from "./converse.js";
@@ -63,7 +63,8 @@ export async function readReplay(file: string): Promise<Replay> {
 }
 
 export function replayableArmKinds({ header }: Replay): ArmKind[] {
-  return STRATEGY_NAMES.filter((name) => promptedLike(name, header.runners).length);
+  // With other latencies, a model that gets each result as it comes would have had another conversation.
+  return STRATEGY_NAMES.filter((name) => styleOf(name) !== "async" && promptedLike(name, header.runners).length);
 }
 
 /** The part of a scenario that the model sees. It omits what affects only the loop, the tools' timing or the gate. */

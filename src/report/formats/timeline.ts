@@ -5,6 +5,7 @@ import type { Bar, Needless, Plot, Waterfall } from "../plot.js";
 import {
   endOfPlot,
   firstBars,
+  LOOK_MEANINGS,
   leftOutPhrase,
   NEEDLESS_LABEL,
   NEEDLESS_MEANINGS,
@@ -23,6 +24,7 @@ const NAMED = { labelShare: 0.36, maxIndent: 12, maxLanes: 3, maxRows: 48 };
 /** More bars than this could not be told apart in so few rows and columns. */
 const MAX_NAMED_BARS = 400;
 
+const LOOK_GLYPHS = { script: "▄▄▄▄", background: "╞═╡║" };
 const NEEDLESS_GLYPHS = { idle: "░", queued: "▒" };
 
 interface TimelineRow {
@@ -79,8 +81,16 @@ function labelCell(label: string, width: number): string {
   return text + " ".repeat(width + 1 - stringWidth(text));
 }
 
-function barGlyphs({ kind, isTimed, isInferred, isFailed }: Bar, width: number): string {
-  const [start, middle, end, narrow] = kind === "request" ? "████" : !isTimed ? "····" : isInferred ? "├╌┤╎" : "├─┤│";
+function barGlyphs({ kind, look, isTimed, isInferred, isFailed }: Bar, width: number): string {
+  const [start, middle, end, narrow] = look
+    ? LOOK_GLYPHS[look]
+    : kind === "request"
+      ? "████"
+      : !isTimed
+        ? "····"
+        : isInferred
+          ? "├╌┤╎"
+          : "├─┤│";
   if (width < 2) return isFailed ? "x" : `${narrow}`;
   return start + `${middle}`.repeat(width - 2) + (isFailed ? "x" : end);
 }
@@ -119,7 +129,9 @@ export function timeline(waterfall: Waterfall, width: number): { caption: string
     : `Trial ${trial}${trial === bad ? ", a bad one" : ""} (█ model request, ├─┤ tool call, x failed):`;
   if (!(longestMs > 0)) return { caption, lines: [] };
 
-  const labelWidth = isNamed ? Math.round(width * NAMED.labelShare) : COMPACT.labelWidth;
+  const labelWidth = isNamed
+    ? Math.round(width * NAMED.labelShare)
+    : Math.max(COMPACT.labelWidth, ...arms.map(({ label }) => (/^\w+$/.test(label) ? label.length : 0)));
   const barsWidth = width - labelWidth - 1 - (isNamed ? 1 : COMPACT.noteWidth);
   const column = (ms: number): number => Math.min(barsWidth, Math.max(0, Math.round((ms / longestMs) * barsWidth)));
   const glyphsUsed = new Set<string>();
@@ -139,6 +151,8 @@ export function timeline(waterfall: Waterfall, width: number): { caption: string
     ...rows,
     isNamed && `${labelCell("", labelWidth)}0${formatMs(longestMs).padStart(barsWidth - 1)}`,
     arms.some(({ plot }) => plot.bars.some((bar) => bar.isInferred)) && "├╌┤ tool call with inferred times",
+    glyphsUsed.has("▄") && `▄ ${LOOK_MEANINGS.script}`,
+    glyphsUsed.has("═") && `╞═╡ ${LOOK_MEANINGS.background}`,
     glyphsUsed.has("·") && "··· not timed: somewhere in here, overlapping or not",
     needless.map((kind) => `${NEEDLESS_GLYPHS[kind]} ${NEEDLESS_MEANINGS[kind]}`).join(", "),
   ]);

@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { formatCount, formatMs } from "../../base/format.js";
 import type { Bar, Needless } from "../plot.js";
-import { NEEDLESS_LABEL, NEEDLESS_MEANINGS, packLanes } from "../plot-parts.js";
+import { LOOK_MEANINGS, NEEDLESS_LABEL, NEEDLESS_MEANINGS, packLanes } from "../plot-parts.js";
 import { percent, type Scale, spanning } from "./axis.js";
 import { breakable } from "./inline.js";
 
@@ -25,6 +25,7 @@ function BarView({ bar, text, canvas, place = "" }: { bar: Bar; text: string; ca
   const { scale, zoom, picking } = canvas;
   const looks = [
     bar.kind,
+    bar.look,
     bar.isCritical && "critical",
     bar.isFailed && "failed",
     !bar.isTimed && "untimed",
@@ -33,6 +34,7 @@ function BarView({ bar, text, canvas, place = "" }: { bar: Bar; text: string; ca
   const notes = [
     durationText(bar) || "not timed",
     bar.isInferred && "inferred",
+    bar.look && LOOK_MEANINGS[bar.look],
     bar.isFailed && "failed",
     bar.isCritical && "on the critical path",
   ];

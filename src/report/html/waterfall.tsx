@@ -8,6 +8,7 @@ import {
   endOfPlot,
   firstBars,
   IDEAL_MEANING,
+  LOOK_MEANINGS,
   leftOutPhrase,
   NEEDLESS_LABEL,
   NEEDLESS_MEANINGS,
@@ -73,6 +74,8 @@ function armMeaning(kind: ArmKind): string | undefined {
   if (kind === "agent" || kind === "log") return undefined;
   const { prompting, concurrency, start } = ARM_KINDS[kind];
   if (prompting === "one-call") return "The model asks for one call in each response.";
+  if (prompting === "script") return "The model writes a script, which makes the calls and passes their results on.";
+  if (prompting === "async") return "The model gets each result as it comes, and goes on while slow calls run.";
   if (concurrency === "one") return "The model may ask for several calls at once. They run one after another.";
   return start === "response-end"
     ? "The reads of a response run at the same time, once the response has ended."
@@ -117,6 +120,8 @@ function legendOf(strips: Strip[]): LegendKey[] {
   const needless = new Set(strips.flatMap((strip) => strip.needless.map(({ kind }) => kind)).sort());
   return present<LegendKey>([
     has(({ kind, isTimed }) => kind === "request" && isTimed) && ["request", "model request"],
+    has(({ look }) => look === "script") && ["request script", LOOK_MEANINGS.script],
+    has(({ look }) => look === "background") && ["call background", LOOK_MEANINGS.background],
     has((bar) => bar.isCritical) && ["call critical", "tool call on the critical path"],
     has(isOtherCall) && ["call", "other tool call"],
     has((bar) => bar.isInferred) && ["call inferred", "inferred from the requests around it, not measured"],

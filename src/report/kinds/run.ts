@@ -91,7 +91,8 @@ function resultSentences({ summary: { rankings, savings, results }, panels }: Se
   const batching =
     toolsPerResponse === null ? "no tool calls" : `${formatPerResponse(toolsPerResponse)} tools per response`;
   const who = strategy === "agent" ? "The agent" : `The ${strategy} strategy`;
-  return [savings[0]?.message ?? `${who} takes ${formatMs(wallMs?.mean ?? 0)}, with ${batching}.`];
+  if (savings.length) return savings.map(({ message }) => message);
+  return [`${who} takes ${formatMs(wallMs?.mean ?? 0)}, with ${batching}.`];
 }
 
 export function runLayout(report: Report<"run">, medium: Medium): ReportLayout {

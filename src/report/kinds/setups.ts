@@ -105,12 +105,12 @@ function strategyBlocks({ title, arms, waterfall }: Panel): Block[] {
   ]);
 }
 
-const savingIn = ({ main }: Panel, { savings }: RunSummary) => savings.find((each) => isSameSetup(each, main.row));
+const savingsIn = ({ main }: Panel, { savings }: RunSummary) => savings.filter((each) => isSameSetup(each, main.row));
 
 function figuresPart(panel: Panel, setups: Setups): Block {
   const { arms, title } = panel;
   const { summary, panels, leading } = setups;
-  const saving = savingIn(panel, summary);
+  const saving = savingsIn(panel, summary).find(({ comparedWith }) => comparedWith === REFERENCE);
   const serialMs = arms.find(({ row }) => row.strategy === REFERENCE)?.row.wallMs?.mean;
   const charts = pageOnly(
     saving && serialMs !== undefined && savingChart(saving, serialMs),
@@ -129,7 +129,6 @@ function setupBlocks(panel: Panel, setups: Setups, rules: Block[]): Block[] {
   const isOnlySetup = summary.results.every((row) => row.scenario !== main.row.scenario || isSameSetup(row, main.row));
   const isDrawnAsText = gate ? gate.verdict === "regressed" : isOnlySetup;
   const waterfall = waterfallPart(panel, panel === leading);
-  const saving = savingIn(panel, summary);
   const findings = findingsOf(panel, panels.length === 1);
   const isBadTrial = ({ kind }: RowProblem): boolean => kind === "failure" || kind === "mistake";
   const setup = setupTitle(main.row);
@@ -139,7 +138,7 @@ function setupBlocks(panel: Panel, setups: Setups, rules: Block[]): Block[] {
     findingsPart(findings.filter(isBadTrial)),
     ...rules,
     isDrawnAsText ? waterfall : pageOnly(waterfall),
-    isOnlySetup && saving && paragraph(saving.message, "strong"),
+    ...(isOnlySetup ? savingsIn(panel, summary) : []).map(({ message }) => paragraph(message, "strong")),
     ...idealSentences(arms.map(({ row }) => row)),
     findingsPart(findings.filter((each) => !isBadTrial(each))),
   ]);
