@@ -44,7 +44,7 @@ export async function check(options: CheckOptions | McpCheckOptions): Promise<Ch
 
 /** Runs an app once against the real API, as `abreast record --json` does. */
 export async function record(options: RecordOptions): Promise<RecordingSummary> {
-  return summaryOrThrow((await (await import("./commands/record.js")).recordApp(options)).report);
+  return summaryOrThrow(await (await import("./commands/record.js")).recordApp(options));
 }
 
 /** Reads a run file, or merges the shards of one. */

@@ -4,7 +4,7 @@ import type { ArmKind } from "../trace/strategies.js";
 import type { Failure, Trace } from "../trace/trace.js";
 import { EfficiencyTally } from "./efficiency.js";
 import { CallTally } from "./failed-calls.js";
-import { type FindingKind, isFault } from "./findings/kinds.js";
+import { type FindingKind, isFault, type TrialFinding } from "./findings/kinds.js";
 import { FindingTally } from "./findings/tally.js";
 import type { ServerCalls } from "./trial/durations.js";
 import { analyseTrial } from "./trial/index.js";
@@ -49,6 +49,8 @@ export class Arm {
   length = 0;
   /** Each trial's metrics, one trial after another. They are kept outside the heap, since a log can have a million trials. */
   private values = new Float64Array();
+  /** For drawing: the findings of each trace that is still held. */
+  readonly findingsIn = new WeakMap<Trace, TrialFinding[]>();
   /** The kinds of finding in each trial that has any. */
   readonly trialFindings = new Map<number, FindingKind[]>();
 
@@ -71,6 +73,7 @@ export class Arm {
     for (const metric of METRICS) this.values[placeOf(metric, trial)] = metrics[metric];
     const kinds = findings.map(({ kind }) => kind);
     if (kinds.length) this.trialFindings.set(trial, kinds);
+    if (kinds.length) this.findingsIn.set(trace, findings);
 
     this.findings.add(trial, trace, findings);
     this.playsConversations ||= trace.conversations !== undefined;

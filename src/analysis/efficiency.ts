@@ -43,25 +43,28 @@ export class EfficiencyTally {
    * `wasUnsafe` says that calls ran together which had to wait, so that beating the ideal is no merit. The ideal
    * keeps the responses as they came, so it is no merit either if there `wasOtherLoss`, such as needless rounds.
    */
-  result(kind: ArmKind, wasUnsafe: boolean, wasOtherLoss = false): Efficiency {
+  result(kind: ArmKind, wasUnsafe: boolean, wasOtherLoss = false, total = this.trials): Efficiency {
     const { us, trials, pool } = this;
     if (!trials) return { idealMs: null, efficiency: null, idealMessage: null };
     const mean = (sum: number): number => roundNoise(sum / trials / 1000);
     const time = (sum: number): string => formatMs(mean(sum), mean(us.wall));
     const isNamed = (sum: number): boolean => sum > MIN_NAMED_SHARE * us.wall;
     const who = kind === "agent" ? "The agent" : kind === "log" ? "A conversation" : `The ${kind} strategy`;
-    const took = `${who} took ${time(us.wall)}${kind === "log" && trials > 1 ? " on average" : ""}`;
+    const some = trials < total ? `In the ${trials} of ${total} whose calls were all timed, ${who.toLowerCase()}` : who;
+    const took = `${some} took ${time(us.wall)}${kind === "log" && trials > 1 ? " on average" : ""}`;
     const parts = present([
       `${time(us.ideal)} would do`,
       isNamed(us.idle) && `${time(us.idle)} passed with nothing running`,
       isNamed(us.queued) && `${time(us.queued)} went to calls that could have started sooner`,
     ]);
     const ownLimit = pool ? ` It runs at most ${pool} calls at once. That is its own limit, and no fault.` : "";
-    const atIdeal = wasUnsafe
-      ? `${took}, but it ran calls together that had to wait, so it is not compared with the ideal.`
-      : wasOtherLoss
-        ? `${took}.`
-        : `${took}, which is no more than the ideal of ${time(us.ideal)}.`;
+    if (wasUnsafe)
+      return {
+        idealMs: null,
+        efficiency: null,
+        idealMessage: `${took}, but it ran calls together that had to wait, so it is not compared with the ideal.`,
+      };
+    const atIdeal = wasOtherLoss ? `${took}.` : `${took}, which is no more than the ideal of ${time(us.ideal)}.`;
     return {
       idealMs: mean(us.ideal),
       efficiency: us.ideal >= us.wall ? 1 : roundNoise(us.ideal / us.wall),

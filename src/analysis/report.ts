@@ -4,9 +4,10 @@ import type { Trace } from "../trace/trace.js";
 import type { ArmName } from "./arm.js";
 import type { ProbeResult } from "./check/result.js";
 import type { Ranking, Saving } from "./compare/arms.js";
+import type { FindingKind } from "./findings/kinds.js";
 import type { ArmVerdict } from "./gate/judge.js";
 import type { Verdict } from "./gate/sequential.js";
-import type { LogFacts } from "./log/facts.js";
+import type { Candidate, LogFacts } from "./log/facts.js";
 import type { Entry, Row } from "./row.js";
 import { type Estimate, known } from "./statistics.js";
 import type { Leaderboard } from "./suite/leaderboard.js";
@@ -121,15 +122,24 @@ export interface RecordingSummary extends LogSummary {
   recording: RecordingFacts;
   /** The scenario that was written. */
   scenarioFile?: string;
+  /** The command that gates it. */
+  next?: string;
 }
 
 /** The JSON output of any command, as the library returns it. */
 export type Summary = RunSummary & Partial<GateSummary & ComparisonSummary & CheckSummary & RecordingSummary>;
 
+/** The calls of a finding, by their places among all the calls of the trace. */
+export interface Mark {
+  kind: FindingKind;
+  calls: number[];
+}
+
 export interface DrawnTrial {
   trial: number;
   wallMs: number | null;
   trace: Trace;
+  marks?: Mark[];
 }
 
 /** The data for drawing one row. */
@@ -163,7 +173,7 @@ interface ReportOf<Kind extends ReportKind> {
   /** One for each of the summary's `results`. */
   drawings: Drawing[];
   /** For logs: the requests of each of the first `candidates`. */
-  excerpts?: Trace[];
+  excerpts?: { candidate: Candidate; trace: Trace }[];
   /** An error message for each output that could not be written. */
   outputErrors?: string[];
 }
@@ -194,9 +204,17 @@ export function drawingOf({ arm, row }: Entry): Drawing {
   for (const { trial, trace } of present([arm.slowest, ...arm.findings.examples()])) traces.set(trial, trace);
   const walls = arm.sample("wallMs");
   const wallOf = (trial: number): number | null => (Number.isFinite(walls[trial]) ? (walls[trial] as number) : null);
+  const marksIn = (trace: Trace): Mark[] | undefined =>
+    arm.findingsIn.get(trace)?.flatMap(({ kind, calls }) => {
+      const own = new Set(calls);
+      const places = trace.requests
+        .flatMap((request) => request.calls)
+        .flatMap((call, place) => (own.has(call) ? place : []));
+      return row.findings.some((finding) => finding.kind === kind) ? { kind, calls: places } : [];
+    });
   const trials = [...traces]
     .sort(([a], [b]) => a - b)
-    .map(([trial, trace]) => ({ trial, trace, wallMs: wallOf(trial) }));
+    .map(([trial, trace]) => ({ trial, trace, wallMs: wallOf(trial), marks: marksIn(trace) }));
   const distance = ({ wallMs }: DrawnTrial): number =>
     wallMs === null ? Number.MAX_VALUE : Math.abs(wallMs - (row.wallMs?.p50 ?? 0));
   const [typical] = trials.toSorted((a, b) => distance(a) - distance(b));

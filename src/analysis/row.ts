@@ -111,7 +111,12 @@ export function rowOf(arm: Arm, serial?: Arm): Row {
     ...arm.name,
     ...countsOf(arm),
     wallMs: wallOf(wall),
-    ...arm.efficiency.result(arm.name.strategy, found.has("write-race") || found.has("over-limit"), found.size > 0),
+    ...arm.efficiency.result(
+      arm.name.strategy,
+      found.has("write-race") || found.has("over-limit"),
+      found.size > 0,
+      arm.scenario ? undefined : arm.completed,
+    ),
     modelMs: mean("modelMs"),
     toolMs: mean("toolMs"),
     speedup:

@@ -1,7 +1,5 @@
 import { InputError } from "../base/errors.js";
-import { shellQuoted } from "../base/format.js";
 import { URL_VARIABLES } from "../gateway/environment.js";
-import { paragraph } from "../report/blocks.js";
 import { printable } from "../report/text.js";
 import {
   agentFlags,
@@ -15,7 +13,7 @@ import {
   reset,
   whole,
 } from "./command.js";
-import { EXIT, exportLines, finish, messageText, printBlocks } from "./io.js";
+import { EXIT, exportLines, finish, messageText } from "./io.js";
 
 export const record = defineCommand({
   name: "record",
@@ -37,6 +35,7 @@ export const record = defineCommand({
       },
     }),
     ...inGroup("The API:", BUDGET_FLAGS),
+    details: { type: "boolean", describe: "Also print the tables" },
     json,
     out: repeatable(`Write the scenario (.yaml), or a report: ${REPORT_FORMATS}`),
   },
@@ -49,7 +48,7 @@ export const record = defineCommand({
     if (names.length) throw new InputError(`record takes no scenario. To write ${names[0]}, give --out ${names[0]}.`);
     const { recordApp } = await import("../commands/record.js");
     const say = (text: string): unknown => io.stderr.write(`${messageText(io, text)}\n`);
-    const { report, callsWrites, hasAgent } = await recordApp({
+    const report = await recordApp({
       ...flags,
       agentTimeoutMs: flags.agentTimeout,
       signal: io.interrupts(),
@@ -60,20 +59,14 @@ export const record = defineCommand({
         (flags.json ? io.stderr : io.stdout).write(text);
       },
     });
-    const { scenarioFile, stopped, conversationCount } = report.summary;
+    const { next, stopped, conversationCount } = report.summary;
     if (!conversationCount && !flags.json) {
       say(stopped ?? "No model request was answered.");
       return EXIT.noAnswer;
     }
-    const code = finish(io, report, flags);
-    if (!scenarioFile || flags.json) return code;
-    const gate = `abreast gate ${shellQuoted(scenarioFile)}${callsWrites ? " --allow-writes" : ""}`;
-    if (!hasAgent)
-      printBlocks(io, [
-        paragraph(`Add "agent: { command: … }" to ${scenarioFile}, so that a gate can start your app.`),
-      ]);
+    const code = finish(io, report, flags, !flags.details);
     // A line that is wrapped could not be pasted.
-    io.stdout.write(`\nNext: ${printable(gate)}\n`);
+    if (next && !flags.json) io.stdout.write(`\nNext: ${printable(next)}\n`);
     return code;
   },
 });

@@ -7,7 +7,7 @@ import type { Report } from "../analysis/report.js";
 import { learnCredentials } from "../api/credentials.js";
 import { priceList } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
-import { formatUsd, listOf } from "../base/format.js";
+import { formatUsd, listOf, shellQuoted } from "../base/format.js";
 import { present } from "../base/lists.js";
 import { Secrets } from "../base/secrets.js";
 import { Budget } from "../budget/budget.js";
@@ -68,16 +68,8 @@ function checkRecordOutputs(options: RecordOptions): { scenarioFile?: string; re
   return { scenarioFile, reports };
 }
 
-export interface Recorded {
-  report: Report<RecordingSummary>;
-  /** Whether a gate on the scenario needs `--allow-writes`. */
-  callsWrites: boolean;
-  /** Whether the scenario says how to start the app. */
-  hasAgent: boolean;
-}
-
 /** `record`: runs an app once against the real API, says where its time went, and writes a scenario that plays it. */
-export async function recordApp(given: RecordOptions): Promise<Recorded> {
+export async function recordApp(given: RecordOptions): Promise<Report<RecordingSummary>> {
   const { scenarioFile, reports } = checkRecordOutputs(given);
   const earlier = scenarioFile ? await earlierRecording(scenarioFile) : undefined;
   const options = withSavedAgent(given, given.port === undefined ? earlier?.agent : undefined);
@@ -134,6 +126,11 @@ export async function recordApp(given: RecordOptions): Promise<Recorded> {
         `The secrets in your commands were not saved. Set ${listOf(saved.unset)} before you run the gate.`,
       );
   }
+  if (summary.scenarioFile) {
+    summary.next = `abreast gate ${shellQuoted(summary.scenarioFile)}${writesCalled(app).length ? " --allow-writes" : ""}`;
+    if (!agent && !earlier?.agent)
+      summary.notes.push(`Add "agent: { command: … }" to ${summary.scenarioFile}, so that a gate can start your app.`);
+  }
   await writeOutputs(report, reports);
-  return { report, callsWrites: writesCalled(app).length > 0, hasAgent: Boolean(agent ?? earlier?.agent) };
+  return report;
 }

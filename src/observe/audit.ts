@@ -55,6 +55,14 @@ function pairEchoes(asked: SentCall[], echoed: SentCall[]): (SentCall | undefine
     .map((echo, index) => echo ?? byInput(asked[index] as SentCall));
 }
 
+/** Whether no sound loop would send these calls back under those ids. */
+export function lacksIdsOf(calls: SentCall[], ids: string[]): boolean {
+  return (
+    !hasRepeatedIds(calls) &&
+    calls.some(({ id, item = id }) => !isWeakId(id) && !ids.includes(id) && !ids.includes(item))
+  );
+}
+
 function alteration(asked: SentCall[], echoes: (SentCall | undefined)[]): string | null {
   const dropped = asked.filter((_, index) => !echoes[index]);
   if (dropped.length) {

@@ -4,6 +4,7 @@ import { partsIn, partsOf } from "../api/turns.js";
 import type { ApiRequest, Part, Reply, Turn } from "../api/wire.js";
 import { digest } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
+import { lacksIdsOf } from "./audit.js";
 
 type Stored = Pick<ApiRequest, "system" | "tools" | "turns">;
 
@@ -192,7 +193,12 @@ export class History<Owner> {
       const namedBy = (id: string): HistoryEntry<Owner>[] =>
         this.index.newestFirst(`call ${id}`).filter((entry) => entry.prefix === prefix);
       const named = namedBy(ids.find((id) => namedBy(id).length) ?? "");
-      const similar = named.length ? named : samePrefix.filter((entry) => resembles(turns[start], entry.reply));
+      // In a log, other ids may be those of another conversation with the same prompt, whose response was not logged.
+      const mayBeIts = (entry: HistoryEntry<Owner>): boolean =>
+        this.seesEveryRequest || !ids.length || !lacksIdsOf(partsOf(entry.reply.parts, "call"), ids);
+      const similar = named.length
+        ? named
+        : samePrefix.filter((entry) => resembles(turns[start], entry.reply) && mayBeIts(entry));
       const isWaiting = (entry: HistoryEntry<Owner>): boolean => !entry.isContinued;
       const waitsForResults = (entry: HistoryEntry<Owner>): boolean =>
         isWaiting(entry) && entry.reply.stop === "tool_use";

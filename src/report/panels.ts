@@ -61,7 +61,7 @@ function needlessIn(trace: Trace, { row, drawing }: PanelArm): Needless[] {
 function plotOfTrial(arm: PanelArm, trial: number, kind: Report["kind"]): Plot | null {
   const kept = arm.drawing.trials.find((each) => each.trial === trial);
   if (!kept) return null;
-  const plot = plotOf(kept.trace, arm.row.strategy);
+  const plot = plotOf(kept.trace, arm.row.strategy, kept.marks);
   const isByConversation = plot.isByConversation || kind === "recording";
   return { ...plot, isByConversation, wallMs: kept.wallMs, needless: needlessIn(kept.trace, arm) };
 }

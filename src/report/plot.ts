@@ -1,9 +1,10 @@
 import { CallTally, isFailedCall } from "../analysis/failed-calls.js";
 import { inferTimes, starterOf } from "../analysis/own-tools/inferred.js";
+import type { Mark } from "../analysis/report.js";
 import { criticalCalls } from "../analysis/trial/waits.js";
 import { formatCount, formatUsd } from "../base/format.js";
 import { present } from "../base/lists.js";
-import { stepsOf } from "../trace/conversations.js";
+import { conversationName, stepsOf } from "../trace/conversations.js";
 import { ARM_KINDS, type ArmKind } from "../trace/strategies.js";
 import { isTimed, type ModelRequest, resumesScript, type ToolCall, type Trace } from "../trace/trace.js";
 import { inputText, MAX_LABEL_LENGTH, shortText } from "./text.js";
@@ -31,6 +32,8 @@ export interface Bar {
   isCritical: boolean;
   /** `script`: a request that only passed results to a script. `background`: a call beside which the model went on. */
   look?: "script" | "background";
+  /** The kinds of the findings that are about this call. */
+  findings?: string;
   facts: Fact[];
 }
 
@@ -128,17 +131,18 @@ function conversationsIn(trace: Trace, bars: Bar[]): Plot["conversations"] {
     const { name, role = "main" } = trace.conversations?.[conversation] ?? {};
     const starter = starterOf(trace, conversation);
     const startedBy = (starter && barOf.get(starter)) ?? index;
-    const kind = starter && role === "main" ? "sub-agent" : role;
-    const label = shortText(
-      name ?? present([String(conversation), kind, hasModels && trace.requests[request - 1]?.model]).join(" "),
-    );
+    const kind = starter && role === "main" ? "sub-agent" : role === "side" && role;
+    const about = name ? "" : present([kind, hasModels && trace.requests[request - 1]?.model]).join(", ");
+    const label = shortText(conversationName(trace, conversation) + (about && ` (${about})`));
     // A conversation can only hang under an earlier call, so that the tree has no cycle.
     conversations[conversation] = startedBy < index ? { label, startedBy } : { label };
   }
   return conversations;
 }
 
-export function plotOf(trace: Trace, armKind: ArmKind): Plot {
+export function plotOf(trace: Trace, armKind: ArmKind, marks: Mark[] = []): Plot {
+  const allCalls = marks.length ? trace.requests.flatMap(({ calls }) => calls) : [];
+  const marked = marks.map(({ kind, calls }) => ({ kind, calls: new Set(calls.map((place) => allCalls[place])) }));
   const { requests } = trace;
   const hasTimes = requests.every(({ startMs, endMs }) => startMs !== null || endMs !== null);
   const hasSeveral = requests.some(({ conversation }) => conversation > 0);
@@ -157,7 +161,7 @@ export function plotOf(trace: Trace, armKind: ArmKind): Plot {
     const isStreamed =
       ARM_KINDS[armKind].start === "call-ready" ||
       request.calls.some((call) => (call.startMs ?? place.endMs) < place.endMs);
-    const placeFacts = factsOf({ conversation: hasSeveral && String(request.conversation) });
+    const placeFacts = factsOf({ in: hasSeveral && conversationName(trace, request.conversation) });
     const callBar = (call: ToolCall): Bar => {
       const guess = inferred?.get(call);
       const timed = hasTimes && isTimed(call) ? call : undefined;
@@ -179,6 +183,7 @@ export function plotOf(trace: Trace, armKind: ArmKind): Plot {
         isInferred: Boolean(guess),
         isFailed: isFailedCall(call),
         isCritical: Boolean(timed) && critical.has(call),
+        findings: marked.flatMap(({ kind, calls }) => (calls.has(call) ? kind : [])).join(", ") || undefined,
         look: call.isBackground && "background",
         facts: [...factsOf({ "inferred from": guess?.basis }), ...placeFacts, ...callFacts(call, armKind)],
       };

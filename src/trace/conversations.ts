@@ -79,3 +79,11 @@ export function withoutPauses(trace: Trace): Trace {
   });
   return { ...trace, requests };
 }
+
+/** What every message and drawing calls a conversation. */
+export function conversationName({ conversations = [] }: Pick<Trace, "conversations">, number: number): string {
+  const name = conversations[number]?.name;
+  if (name === undefined) return `conversation ${number}`;
+  const earlier = conversations.slice(0, number).filter((other) => other?.name === name).length;
+  return `"${name}"${earlier ? ` #${earlier + 1}` : ""}`;
+}

@@ -3,8 +3,10 @@ import { distinctListOf, listOf } from "../../base/format.js";
 import { present } from "../../base/lists.js";
 import type { Scenario } from "../../scenario/schema.js";
 import { mainConversationsOf } from "../../trace/conversations.js";
+import { mostAtOnce } from "../../trace/intervals.js";
 import type { Card } from "../../trace/run.js";
 import {
+  didRun,
   type Failure,
   failureOf,
   hasTimedOut,
@@ -99,6 +101,13 @@ function failureIn(scenario: Scenario, { trace, mistake }: TrialAnalysis, hasFin
   );
 }
 
+/** What the mock did wrong on purpose, which an agent's own error seldom says. */
+function mistakeOfModel({ mock, calls }: Scenario): string | undefined {
+  if (mock?.unknown_tool) return `The model called ${mock.unknown_tool}, a tool that was not on offer.`;
+  const bad = calls.find(({ may_fail, raw_input, fails }) => may_fail && (raw_input || fails));
+  return bad && `The model called ${bad.tool} with the bad arguments ${bad.raw_input ?? JSON.stringify(bad.input)}.`;
+}
+
 function lineOf({ name, group }: Probe, { description = "" }: Scenario): ProbeResult {
   return { name, group, status: "passed", description, findings: [] };
 }
@@ -123,13 +132,17 @@ export function judgeProbe(probe: Probe, scenario: Scenario, trace: Trace, knows
       ...line,
       status: "failed",
       findings,
-      failure: failure?.message,
+      failure: failure?.message && present([probe.hasBadCall && mistakeOfModel(scenario), failure.message]).join(" "),
       stoppedFor: failure?.stoppedFor,
       ...probeAdviceFor(findings, probe, trace),
     };
   if (all.length) return skip(unsignedLimit(scenario.max_concurrency ?? 0));
   if (probe.watchesTools && !callsIn(trace).some(didStart)) return skip(RAN_OWN_TOOLS);
-  return line;
+  // A small pool passes, so the card says what was seen.
+  const [most, asked] = [mostAtOnce(callsIn(trace).filter(didRun)), scenario.calls.length];
+  return probe.overlapsAll && most < asked
+    ? { ...line, description: `Runs ${most} of ${asked} reads at the same time` }
+    : line;
 }
 
 function probeAdviceFor(

@@ -13,6 +13,8 @@ export interface Probe {
   isBasic?: true;
   /** It can pass only if abreast sees the tools run. */
   watchesTools?: true;
+  /** Its description says that all its calls overlap. */
+  overlapsAll?: true;
   /** Its first response has a call that cannot be run. */
   hasBadCall?: true;
   /** For a probe that does something unusual, which a loop may fail with no finding: the cost of that, and the fix. */
@@ -33,8 +35,8 @@ const REQUIRED: Omit<Probe, "group">[] = [
   { name: "image-result", finds: ["text-before-results"] },
   { name: "history", finds: ["split-history", "calls-as-text", "altered-call"] },
   { name: "many-rounds", finds: ["rewritten-history"] },
-  { name: "reads-overlap", finds: ["ran-serially"], watchesTools: true },
-  { name: "eight-reads", finds: ["ran-serially", "partly-serial"], watchesTools: true },
+  { name: "reads-overlap", finds: ["ran-serially"], watchesTools: true, overlapsAll: true },
+  { name: "eight-reads", finds: ["ran-serially", "partly-serial"], watchesTools: true, overlapsAll: true },
   { name: "wide-batch", finds: ["ran-serially", "partly-serial"], watchesTools: true },
   { name: "no-waiting", finds: ["dead-time"], watchesTools: true },
   { name: "limit", finds: ["over-limit"], watchesTools: true },

@@ -4,12 +4,12 @@ import type { Scenario } from "../../scenario/schema.js";
 import { usesServers } from "../../scenario/setup.js";
 import type { Step } from "../../trace/conversations.js";
 import { ARM_KINDS, type ArmKind } from "../../trace/strategies.js";
-import type { Fault } from "../../trace/trace.js";
 import type { Ideal } from "../trial/ideal.js";
 import type { Scored } from "../trial/metrics.js";
 import { directCalls } from "../trial/score.js";
 import { FINDING_KINDS, type TrialFinding } from "./kinds.js";
 import { executedTwice, lostTime, overLimit, ranSerially, writeRace } from "./loop.js";
+import { callsAtFault } from "./marks.js";
 import { duplicateCall, earlyCall, notBatched } from "./model.js";
 import { serverBusy, serverSerial } from "./servers.js";
 
@@ -20,10 +20,12 @@ function flagFindings(steps: readonly Step[], isMeantOff: boolean): (TrialFindin
     off.length > 0 &&
       !isMeantOff && {
         kind: "parallel-disabled",
+        calls: off.flatMap(({ request }) => request.calls),
         evidence: `${plural(off.length, "request")} turned parallel tool use off.`,
       },
     ignored && {
       kind: "flag-ignored",
+      calls: ignored.calls,
       evidence: `${ignored.calls.length} calls came back in one response, although parallel use was off.`,
     },
   ];
@@ -38,8 +40,13 @@ export function inspect(
 ): TrialFinding[] {
   const { prompting, concurrency } = ARM_KINDS[kind];
   const limit = scenario?.max_concurrency ?? Number.POSITIVE_INFINITY;
-  const faults: Fault[] = [];
-  for (const { request } of steps) if (request.faults) faults.push(...request.faults);
+  const faults = steps.flatMap(
+    ({ request, next }, index) =>
+      request.faults?.map((fault) => ({
+        ...fault,
+        calls: callsAtFault(fault, request, steps[index - 1]?.request, !next),
+      })) ?? [],
+  );
   const found = [
     ...faults,
     // A side request may have a good reason to ask for exactly one call: to get a structured answer.

@@ -1,3 +1,5 @@
+import type { ToolCall } from "../../trace/trace.js";
+
 type Layer = "model" | "loop" | "tools" | "server";
 type Remedy = { layer: Layer; fix: string };
 
@@ -79,6 +81,8 @@ export const ALL_KINDS = Object.keys(FINDING_KINDS) as FindingKind[];
 export interface TrialFinding {
   kind: FindingKind;
   evidence: string;
+  /** The calls that it is about, which a waterfall marks. */
+  calls?: readonly ToolCall[];
   /** The time it cost, where that can be estimated. */
   costMs?: number;
   /** For `ran-serially`: that the cause was seen inside a tool. */
@@ -98,6 +102,8 @@ export interface Finding extends Remedy {
   trial: number;
   /** The conversation in that trial that has the finding, counting from 0. */
   conversation: number;
+  /** In logs: the file and line of its first example. */
+  place?: string;
   /** The mean time that it cost those trials. */
   costMs: number | null;
 }

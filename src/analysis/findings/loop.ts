@@ -86,7 +86,14 @@ export function ranSerially(waits: readonly Wait[]): TrialFinding | undefined {
   for (const wait of waits) {
     const found = serialReads(wait);
     if (found && finding) finding.costMs += found.costMs;
-    else if (found) finding = { kind: found.kind, evidence: found.evidence, cause: found.cause, costMs: found.costMs };
+    else if (found)
+      finding = {
+        kind: found.kind,
+        evidence: found.evidence,
+        cause: found.cause,
+        calls: found.reads,
+        costMs: found.costMs,
+      };
   }
   return finding;
 }
@@ -99,7 +106,7 @@ function tooQuickFor(restraint: Restraint, wait: Wait): string | undefined {
   return `${namesOf(short.calls)} took ${formatMs(own.waitMs, short.safeMs)} together, but need ${formatMs(short.safeMs)}`;
 }
 
-export function raceIn(request: ModelRequest): string | undefined {
+export function raceIn(request: ModelRequest): Pick<TrialFinding, "evidence" | "calls"> | undefined {
   if (!request.calls.some((call) => call.effect === "write")) return undefined;
   // Of the calls with the same effect on the same resource, only the last to end matters.
   const lastToEnd = new Map<string, TimedCall>();
@@ -126,10 +133,14 @@ export function raceIn(request: ModelRequest): string | undefined {
       const doubt = unseen.length
         ? ` The preload knows no wait of ${toolNamesOf(unseen)}, so a lock inside could not be seen.`
         : "";
-      return `The write ${write.name} ${how} ${other.name}${where}.${doubt}`;
+      return { evidence: `The write ${write.name} ${how} ${other.name}${where}.${doubt}`, calls: [write, other] };
     }
     const undone = isWrite && failed.find((write) => conflicts(write, call));
-    if (undone) return `The write ${call.name} ran although the write before it, ${undone.name}, had failed.`;
+    if (undone)
+      return {
+        evidence: `The write ${call.name} ran although the write before it, ${undone.name}, had failed.`,
+        calls: [undone, call],
+      };
     if (isWrite && hasFailed(call)) failed.push(call);
     const key = keyOf(isWrite, call.resource);
     if (canOverlap(call) && call.endMs >= (lastToEnd.get(key)?.endMs ?? call.endMs)) lastToEnd.set(key, call);
@@ -141,28 +152,28 @@ export function writeRace(waits: readonly Wait[]): TrialFinding | undefined {
   for (const wait of waits) {
     if (wait.request.calls.length < 2) continue;
     const times = tooQuickFor("order", wait);
-    const evidence =
-      raceIn(wait.request) ?? (times && `${times} if each write runs alone, so a write overlapped another call.`);
-    if (evidence) return { kind: "write-race", evidence };
+    const race =
+      raceIn(wait.request) ??
+      (times && {
+        evidence: `${times} if each write runs alone, so a write overlapped another call.`,
+        calls: wait.request.calls,
+      });
+    if (race) return { kind: "write-race", ...race };
   }
   return undefined;
 }
 
 export function overLimit(waits: readonly Wait[], limit: number): TrialFinding | undefined {
-  let most = 0;
   for (const wait of waits) {
-    if (wait.request.calls.length <= limit) continue;
-    most = Math.max(most, mostAtOnce(wait.request.calls.filter(didRun).filter(canOverlap)));
-    const times = tooQuickFor("limit", wait);
-    if (times)
-      return {
-        kind: "over-limit",
-        limit,
-        evidence: `${times} with a max_concurrency of ${limit}. So more ran at once.`,
-      };
+    const { calls } = wait.request;
+    if (calls.length <= limit) continue;
+    const [most, times] = [mostAtOnce(calls.filter(didRun).filter(canOverlap)), tooQuickFor("limit", wait)];
+    const evidence = times
+      ? `${times} with a max_concurrency of ${limit}. So more ran at once.`
+      : `${most} tools ran at once, and max_concurrency is ${limit}.`;
+    if (times || most > limit) return { kind: "over-limit", limit, evidence, calls };
   }
-  if (most <= limit) return undefined;
-  return { kind: "over-limit", limit, evidence: `${most} tools ran at once, and max_concurrency is ${limit}.` };
+  return undefined;
 }
 
 const isRepeat = ({ wasRepeated, wasGivenUp }: ToolCall): boolean => Boolean(wasRepeated && !wasGivenUp);
@@ -172,7 +183,7 @@ export function executedTwice(waits: readonly Wait[]): TrialFinding | undefined 
     if (!request.calls.some(isRepeat)) continue;
     const repeated = request.calls.filter(isRepeat);
     const evidence = `The model asked once for ${namesOf(repeated)}, and the loop ran ${repeated.length > 1 ? "each" : "it"} again although it had not failed.`;
-    return { kind: "executed-twice", evidence };
+    return { kind: "executed-twice", evidence, calls: repeated };
   }
   return undefined;
 }
@@ -195,6 +206,7 @@ interface Cost {
   /** The part that a busy machine does not explain. */
   beyondMs: number;
   evidence(): string;
+  calls: readonly ToolCall[];
 }
 
 function queuing(wait: Wait, stallMs: number): Cost | undefined {
@@ -207,7 +219,12 @@ function queuing(wait: Wait, stallMs: number): Cost | undefined {
   if (!wait.seen) {
     const own = judgeOwnBatch(wait, limit)?.reads;
     if (own?.verdict !== "partly") return undefined;
-    return { ms: own.lostMs, beyondMs: own.lostMs - allowedMs - stallMs, evidence: () => describe(own.lostMs, "") };
+    return {
+      ms: own.lostMs,
+      beyondMs: own.lostMs - allowedMs - stallMs,
+      evidence: () => describe(own.lostMs, ""),
+      calls: reads,
+    };
   }
   const [durations, most] = [wait.durations(), mostAtOnce(request.calls.filter(didRun))];
   const pool = Math.max(most, FAIR_POOL);
@@ -217,7 +234,9 @@ function queuing(wait: Wait, stallMs: number): Cost | undefined {
   const beyondMs =
     busyMs - stallMs - fairMs(padded, limit, pool) - (durations.length * allowedMs) / STARTS_PER_HAND_OVER;
   const cause = most < Math.min(limit, FAIR_POOL, reads.length) ? `at most ${most} ran at once` : "some started late";
-  return reads.length > 1 ? { ms, beyondMs, evidence: () => describe(ms, `, because ${cause}`) } : undefined;
+  return reads.length > 1
+    ? { ms, beyondMs, evidence: () => describe(ms, `, because ${cause}`), calls: reads }
+    : undefined;
 }
 
 function idling({ request, idle, startMs, endMs }: Wait, allowedMs: number): Cost[] {
@@ -231,7 +250,7 @@ function idling({ request, idle, startMs, endMs }: Wait, allowedMs: number): Cos
         : `${stretch.startMs === startMs ? "between the response and the start of" : "before the start of"} ${next.name}`;
       return `${formatMs(ms)} passed with nothing running, ${where}.`;
     };
-    return { ms, beyondMs: ms - allowedMs, evidence };
+    return { ms, beyondMs: ms - allowedMs, evidence, calls: request.calls };
   });
 }
 
@@ -253,7 +272,7 @@ export function lostTime(waits: readonly Wait[], ideal: Ideal): TrialFinding[] {
     const costs = all.filter(({ beyondMs }) => beyondMs > 0).sort((a, b) => b.ms - a.ms);
     const total = (field: "ms" | "beyondMs"): number => costs.reduce((sum, cost) => sum + cost[field], 0);
     if (!costs[0] || total("beyondMs") <= Math.max(MIN_LOSS_MS, MIN_LOSS_SHARE * idealMs)) return [];
-    return [{ kind, evidence: costs[0].evidence(), costMs: total("ms") }];
+    return [{ kind, evidence: costs[0].evidence(), calls: costs[0].calls, costMs: total("ms") }];
   };
   return [...finding("partly-serial", queued), ...finding("dead-time", idle)];
 }

@@ -84,9 +84,11 @@ export function notBatched(waits: Wait[], kind: ArmKind, scenario: Scenario, sco
     if (firstChance > 0 && firstChance < firstRound && !mayWait && !miscalled.has(call.tool.name)) late.push(call);
   }
   if (!late.length) return undefined;
+  const lateIds = new Set(late.map(({ id }) => id));
   const names = listOf(late.map((call) => AnswerKey.of(scenario).nameOf(call)));
   return {
     kind: "not-batched",
+    calls: rounds.flatMap(({ calls }) => calls.filter(({ expected }) => lateIds.has(expected ?? ""))),
     evidence: `The model took ${plural(rounds.length, "round")} where ${score.neededRounds} would do: ${names} could have been asked for sooner.`,
     costMs: batchingSavingMs(waits, kind, scenario, score),
   };
@@ -113,7 +115,7 @@ export function earlyCall(
       if (!need || !others.every(Boolean)) continue;
       const when = calls.some(({ expected }) => expected === need.id) ? "together with" : "without waiting for";
       const evidence = `${key.describe(call.name, call.input)} was asked for ${when} ${key.nameOf(need)}, whose result it needs.`;
-      return { kind: "early-call", evidence };
+      return { kind: "early-call", evidence, calls: [call] };
     }
     for (const call of calls) if (!call.expected && !hasFailed(call)) answered.add(call.name);
   }
@@ -128,6 +130,7 @@ export function duplicateCall(steps: readonly Step[], { repeats }: Score): Trial
     if (!call) continue;
     return {
       kind: "duplicate-call",
+      calls: [call],
       evidence: `${call.name} was called again with the same input, though it had not failed.`,
       costMs: isTimed(call) && request.calls.length === 1 ? call.endMs - (request.startMs ?? call.startMs) : undefined,
     };

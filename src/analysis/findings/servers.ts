@@ -43,7 +43,7 @@ function serialFinding(calls: ServedCall[]): (TrialFinding & { costMs: number })
   const { costMs, waitMs, tookMs } = queueing;
   const asQueued = costMs > WAIT_SEEN.worse * waitMs ? "even longer than" : "as long as";
   const evidence = `The server "${calls[0]?.server}" took ${formatMs(tookMs)} for ${calls.length} calls to ${toolNamesOf(calls)} that overlapped, ${asQueued} they take one at a time. From their times alone, ${formatMs(tookMs - costMs)} would do.`;
-  return { kind: "server-serial", evidence, costMs };
+  return { kind: "server-serial", evidence, costMs, calls };
 }
 
 export function serverSerial(waits: readonly Wait[]): TrialFinding | undefined {
@@ -71,7 +71,7 @@ export function serverBusy(waits: readonly Wait[], { tools, calls }: Scenario): 
     const refused = request.calls.filter((call) => wait.wasRefused(call) && !failsOnPurpose(call.name));
     if (!refused[0]) continue;
     const evidence = `The server "${wait.serverCalls(refused[0])?.server}" refused ${refused.length} of ${request.calls.length} calls that were sent together, to ${toolNamesOf(refused)}. The same calls succeeded alone.`;
-    return { kind: "server-busy", evidence };
+    return { kind: "server-busy", evidence, calls: refused };
   }
   return undefined;
 }

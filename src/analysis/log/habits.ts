@@ -28,7 +28,7 @@ export class HabitTally {
   private readonly habits = new Map<string, { habit: ModelHabit; exampleTrips: number }>();
 
   /** `source` names the coding agent, or the format of its log. */
-  add(kind: HabitKind, tool: string, candidate: Candidate, source: string): void {
+  add(kind: HabitKind, tool: string, candidate: Candidate, source: string): ModelHabit {
     const { place, roundTrips, ms, inputTokens, costUsd } = candidate;
     const file = INSTRUCTION_FILES.find(([agent]) => agent.test(source))?.[1] ?? null;
     const key = `${file} ${kind} ${tool}`;
@@ -36,10 +36,11 @@ export class HabitTally {
     if (!known) {
       const habit = { kind, tool, file, roundTrips, ms, inputTokens, costUsd, example: place };
       this.habits.set(key, { habit, exampleTrips: roundTrips });
-      return;
+      return habit;
     }
     addSaved(known.habit, candidate);
     if (roundTrips > known.exampleTrips) [known.habit.example, known.exampleTrips] = [place, roundTrips];
+    return known.habit;
   }
 
   /** The costliest come first. */

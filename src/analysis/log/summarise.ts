@@ -102,10 +102,14 @@ export function summariseLogs(tally: LogTally, stats?: ReadStats): Report<"logs"
   requireConversations(tally);
   const habits = tally.habits.list();
   const entries = [...tally.models]
-    .map(([model, { arm, counter }]) => ({ arm, traffic: { model, ...counter.traffic() } }))
+    .map(([model, { arm, counter, places }]) => ({ arm, places, traffic: { model, ...counter.traffic() } }))
     .sort((a, b) => b.traffic.responses - a.traffic.responses)
-    // A conversation that ended badly still shows how its model batches.
-    .map(({ arm, traffic }) => ({ arm, traffic, row: { ...rowOf(arm), toolsPerResponse: traffic.toolsPerResponse } }));
+    .map(({ arm, places, traffic }) => {
+      const row = rowOf(arm);
+      const findings = row.findings.map((finding) => ({ ...finding, place: places.get(finding.kind) }));
+      // A conversation that ended badly still shows how its model batches.
+      return { arm, traffic, row: { ...row, findings, toolsPerResponse: traffic.toolsPerResponse } };
+    });
   const rows = entries.map(({ row }) => row);
   const { costUsd } = tally.all.traffic();
   const isTimed = rows.some((row) => row.wallMs);

@@ -21,7 +21,7 @@ import {
   type Totals,
   type TrafficTotals,
 } from "./facts.js";
-import { HabitTally } from "./habits.js";
+import { HabitTally, worstOf } from "./habits.js";
 import type { Period } from "./period.js";
 import { type ConversationRows, onlyResponses, type ResponseRow, SeenKeys } from "./rows.js";
 
@@ -43,6 +43,8 @@ interface LogTallyOptions {
 interface ModelTally {
   arm: Arm;
   counter: Counter;
+  /** Where each kind of finding was first seen. */
+  places: Map<string, string | undefined>;
 }
 
 /** The sums of one conversation, which may come in several parts. */
@@ -153,6 +155,8 @@ export class LogTally {
   private readonly drawnCandidates = new Best<{ candidate: Candidate; run: Step[] }>(DRAWN.candidates, (a, b) =>
     byLargestSaving(a.candidate, b.candidate),
   );
+  /** A habit changes its example only for a longer one, so these are few. */
+  private readonly examples = new Map<string, { candidate: Candidate; run: Step[] }>();
   readonly couldSave = Object.fromEntries(
     CONFIDENCES.map((key) => [key, { candidates: 0, roundTrips: 0, ms: null, inputTokens: null, costUsd: null }]),
   ) as LogFacts["couldSave"];
@@ -191,13 +195,16 @@ export class LogTally {
     conversation.endedMs = dates.at(-1) ?? conversation.endedMs;
     conversation.hasResults ||= responses.some(({ hasResults }) => hasResults);
     for (const name of rows.guessedReads) this.guessedReads.add(name);
-    for (const steps of byModel(responses)) this.addTrace(traceOf(steps, this.options.prices), conversation);
+    for (const steps of byModel(responses)) this.addTrace(steps, conversation);
     for (const run of runs) conversation.roundTrips += this.addCandidate(run, rows);
     if (!isCut) this.end(place, conversation);
   }
 
-  excerpts(): Trace[] {
-    return this.drawnCandidates.list().map(({ run }) => excerptOf(run, this.options.prices));
+  /** The best candidates, and the examples of the advice. */
+  excerpts(): { candidate: Candidate; trace: Trace }[] {
+    const examples = worstOf(this.habits.list()).flatMap(({ example }) => this.examples.get(example) ?? []);
+    const drawn = new Set([...this.drawnCandidates.list(), ...examples]);
+    return [...drawn].map(({ candidate, run }) => ({ candidate, trace: excerptOf(run, this.options.prices) }));
   }
 
   private begin(beganMs: number | null): ConversationTally {
@@ -224,12 +231,13 @@ export class LogTally {
     this.conversations.add({ place, models: [...models], ...counter.traffic() });
   }
 
-  private addTrace(trace: Trace, conversation: ConversationTally): void {
+  private addTrace(steps: ResponseRow[], conversation: ConversationTally): void {
+    const trace = traceOf(steps, this.options.prices);
     const { requests } = trace;
     const model = requests[0]?.model || UNKNOWN_MODEL;
-    const { arm, counter } = getOrAdd(this.models, model, () => {
+    const { arm, counter, places } = getOrAdd(this.models, model, () => {
       const name = { scenario: this.options.name, model, variant: DEFAULT_VARIANT, strategy: "log" } as const;
-      return { arm: new Arm(name, null, DRAWN.conversations), counter: new Counter() };
+      return { arm: new Arm(name, null, DRAWN.conversations), counter: new Counter(), places: new Map() };
     });
     conversation.models.add(model);
     for (const request of requests) {
@@ -239,6 +247,14 @@ export class LogTally {
     }
     const trial = arm.length;
     arm.add(trial, { ...trace, failure: failureOf(requests.at(-1) as ModelRequest) });
+    for (const kind of arm.trialFindings.get(trial) ?? []) {
+      const example = arm.findings.counts.get(kind);
+      if (example?.trial !== trial) continue;
+      const index = example.trace.requests.findIndex(({ calls }) =>
+        calls.some((call) => example.first.calls?.includes(call)),
+      );
+      places.set(kind, steps[Math.max(0, index)]?.place);
+    }
     if (trial > 0 && requests.length > DRAWN.requests) arm.kept.delete(trial);
   }
 
@@ -259,9 +275,16 @@ export class LogTally {
     addSaved(this.couldSave[readOnly], candidate);
     this.couldSave[readOnly].candidates++;
     this.candidates.add(candidate);
-    this.drawnCandidates.add({ candidate, run });
+    const drawn = { candidate, run };
+    this.drawnCandidates.add(drawn);
     if (readOnly === "unknown") return 0;
-    this.habits.add(first.parallelOff ? "parallel-off" : kind, tool, candidate, first.codingAgent ?? format);
+    const habit = this.habits.add(
+      first.parallelOff ? "parallel-off" : kind,
+      tool,
+      candidate,
+      first.codingAgent ?? format,
+    );
+    if (habit.example === place) this.examples.set(place, drawn);
     for (const key of ["ms", "costUsd"] as const)
       if (candidate[key] === null) this.unmeasured[key] += candidate.roundTrips;
     return candidate.roundTrips;

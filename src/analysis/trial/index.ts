@@ -2,7 +2,7 @@ import { present } from "../../base/lists.js";
 import { AnswerKey, type KeyCall } from "../../scenario/answer-key.js";
 import type { Scenario } from "../../scenario/schema.js";
 import { isSideScript, scriptOf, scriptsOf } from "../../scenario/scripts.js";
-import { withoutPauses } from "../../trace/conversations.js";
+import { conversationName, withoutPauses } from "../../trace/conversations.js";
 import type { ArmKind } from "../../trace/strategies.js";
 import type { Trace } from "../../trace/trace.js";
 import { inspect } from "../findings/index.js";
@@ -58,7 +58,7 @@ export function analyseTrial(
     return Object.assign(conversation, { score });
   });
   const main = all.filter(({ role }) => role === "main");
-  const where = (number: number): string => (all.length > 1 && !trace.isPartial ? `conversation ${number}` : "");
+  const where = (number: number): string => (all.length > 1 && !trace.isPartial ? conversationName(trace, number) : "");
 
   const [firstMistake] = main.flatMap(({ score, number }) =>
     score?.mistake ? { ...score.mistake, clause: present([score.mistake.clause, where(number)]).join(", in ") } : [],

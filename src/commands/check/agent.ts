@@ -14,7 +14,7 @@ import type { ProbeResult } from "../../analysis/check/result.js";
 import type { Report } from "../../analysis/report.js";
 import { Tally } from "../../analysis/tally.js";
 import { InputError } from "../../base/errors.js";
-import { quote, suggest } from "../../base/format.js";
+import { clip, quote, suggest } from "../../base/format.js";
 import { LIMITS } from "../../base/limits.js";
 import { groupBy } from "../../base/lists.js";
 import { NoToolsOffered } from "../../measure/agent/fit.js";
@@ -87,6 +87,17 @@ function requireAgent({ agent, maxConcurrency: limit }: CheckOptions): void {
 }
 
 /** The commands are not repeated, because they may contain a key. */
+/** Adds the line of a crashed agent's output that names its error. */
+function withErrorLine(check: ProbeResult, notices: string[] = []): ProbeResult {
+  const line = notices
+    .join("\n")
+    .match(/^\s*[\w.]*(Error|Exception)\b.*/gm)
+    ?.at(-1);
+  return check.failure && line
+    ? { ...check, failure: `${check.failure} Its error was: ${clip(line.trim(), 200)}` }
+    : check;
+}
+
 function rerunOf({ name, group }: ProbeResult, options: CheckOptions): string {
   const { ready, model, maxConcurrency, agentTimeoutMs, clock } = options;
   const flags = [
@@ -139,8 +150,10 @@ export async function checkAgent(options: CheckOptions): Promise<Report<"check">
     await probeRuns.run().catch(withCheckAdvice);
     const { runs } = probeRuns;
     const counts = { required: true, advised: Boolean(options.probes?.length), portable: strict };
-    const checks = withSharedCauses(runs.map(({ result }) => result)).map((check) =>
-      check.status === "failed" ? { ...check, counts: counts[check.group], rerun: rerunOf(check, options) } : check,
+    const checks = withSharedCauses(runs.map(({ result }) => result)).map((check, index) =>
+      check.status === "failed"
+        ? { ...withErrorLine(check, runs[index]?.notices), counts: counts[check.group], rerun: rerunOf(check, options) }
+        : check,
     );
     for (const [index, { probe, trace, notices = [] }] of runs.entries()) {
       const isNews = (checks[index]?.status === "failed" && !checks[index].sameAs) || !trace?.requests.length;

@@ -8,6 +8,7 @@ import { copilotCli } from "./agents/copilot-cli.js";
 import { geminiCli } from "./agents/gemini-cli.js";
 import { opencode } from "./agents/opencode.js";
 import { pi } from "./agents/pi.js";
+import { sweAgent } from "./agents/swe-agent.js";
 import { CASSETTE_KEY, cassette } from "./cassette.js";
 import { har } from "./har.js";
 import { messages } from "./messages.js";
@@ -25,6 +26,7 @@ export const FORMATS: LogFormat[] = [
   copilotCli,
   pi,
   atif,
+  sweAgent,
   ...SPAN_FORMATS,
   pairs,
   messages,

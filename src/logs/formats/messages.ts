@@ -86,7 +86,7 @@ class MessageList {
   }
 }
 
-function readHistory(reading: LogFileContext, body: AnyJson, entries: unknown[], at: string): void {
+export function readHistory(reading: LogFileContext, body: AnyJson, entries: unknown[], at: string): void {
   const conversation = new LogConversation(reading);
   const list = new MessageList(conversation, asText(body.model));
   const request = wireOfRequest(body)?.reader.readRequest(body);

@@ -1,3 +1,4 @@
+import { sum } from "d3-array";
 import { type ComponentChildren, createContext, type VNode } from "preact";
 import { useContext } from "preact/hooks";
 import { plural } from "../../base/format.js";
@@ -13,6 +14,7 @@ import { Still } from "./waterfall.js";
 /** The most that a page holds of each. A part is a set-up's share of a section, or its evidence for a finding. */
 const MAX = { rows: 500, items: 200, parts: 100 };
 const MAX_UNWRAPPED_LENGTH = 20;
+const PHONE_CHARACTERS = 42;
 
 export const Picker = createContext(undefined as unknown as TrialPicker);
 
@@ -89,11 +91,25 @@ function classOf({ kind, cells }: Column): string | undefined {
   return cells.some(({ text }) => text.length > MAX_UNWRAPPED_LENGTH) ? "text long" : "text";
 }
 
+/** The characters that a column needs if its heading and its texts wrap. */
+function widthOf({ head, kind, cells }: Column): number {
+  const parts = [...head.split(" "), ...cells.slice(0, MAX.rows).map(({ text }) => text)];
+  return (
+    2 +
+    Math.min(
+      kind === "number" ? Number.POSITIVE_INFINITY : MAX_UNWRAPPED_LENGTH,
+      Math.max(...parts.map(({ length }) => length)),
+    )
+  );
+}
+
 function TableView({ table: { name, columns, isOrdered } }: { table: Table }): VNode {
   const classes = columns.map(classOf);
   const rows = [...(columns[0]?.cells.keys() ?? [])];
+  // A number that is cut off at the edge of a phone reads as another number, so a wide table is stacked there.
+  const isWide = !columns.some(({ kind }) => kind === "place") && sum(columns, widthOf) > PHONE_CHARACTERS;
   const cellView = ({ text, value, tone, link }: Cell, column: number): VNode => (
-    <td class={classes[column]} data-value={value}>
+    <td class={classes[column]} data-value={value} data-head={isWide ? columns[column]?.head : undefined}>
       <Linked link={link}>
         {tone ? <b class={tone}>{text}</b> : columns[column]?.kind === "text" ? breakable(text) : text}
       </Linked>
@@ -105,6 +121,7 @@ function TableView({ table: { name, columns, isOrdered } }: { table: Table }): V
       <div class="scrolls" tabIndex={0}>
         <table
           aria-label={name}
+          class={isWide ? "stacks" : undefined}
           style={`--columns:${columns.length - 1}`}
           data-sortable={!isOrdered && rows.length > 1 ? "" : undefined}
         >

@@ -26,6 +26,7 @@ function BarView({ bar, text, canvas, place = "" }: { bar: Bar; text: string; ca
   const looks = [
     bar.kind,
     bar.look,
+    bar.findings && "marked",
     bar.isCritical && "critical",
     bar.isFailed && "failed",
     !bar.isTimed && "untimed",
@@ -34,6 +35,7 @@ function BarView({ bar, text, canvas, place = "" }: { bar: Bar; text: string; ca
   const notes = [
     durationText(bar) || "not timed",
     bar.isInferred && "inferred",
+    bar.findings,
     bar.look && LOOK_MEANINGS[bar.look],
     bar.isFailed && "failed",
     bar.isCritical && "on the critical path",
@@ -79,7 +81,7 @@ function durationText({ isTimed, isInferred, startMs, endMs }: Bar): string {
 export function NamedRow({ call, canvas }: { call: Bar; canvas: Canvas }): VNode {
   const { startMs, waitedMs } = call;
   return (
-    <Track label={canvas.labelOf(call)}>
+    <Track label={`${call.findings ? "⚠ " : ""}${canvas.labelOf(call)}`}>
       {waitedMs > 0 && <div class="wait" style={spanning(canvas.scale, startMs - waitedMs, startMs)} />}
       <BarView bar={call} canvas={canvas} text={durationText(call) || "not timed"} />
     </Track>

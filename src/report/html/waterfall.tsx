@@ -118,6 +118,9 @@ function legendOf(strips: Strip[]): LegendKey[] {
   const waiting = strips.flatMap(plotParts).filter(({ bars }) => bars.some(({ waitedMs }) => waitedMs > 0));
   const waitLooks = new Set(waiting.map((part) => (part.kind === "calls" && part.isNamed ? "wait" : "queue")));
   const needless = new Set(strips.flatMap((strip) => strip.needless.map(({ kind }) => kind)).sort());
+  const marked = [
+    ...new Set(strips.flatMap(({ bars }) => bars.flatMap(({ findings }) => findings?.split(", ") ?? []))),
+  ];
   return present<LegendKey>([
     has(({ kind, isTimed }) => kind === "request" && isTimed) && ["request", "model request"],
     has(({ look }) => look === "script") && ["request script", LOOK_MEANINGS.script],
@@ -127,6 +130,7 @@ function legendOf(strips: Strip[]): LegendKey[] {
     has((bar) => bar.isInferred) && ["call inferred", "inferred from the requests around it, not measured"],
     ...[...waitLooks].map((look): LegendKey => [look, "waiting for a slot or its turn"]),
     ...[...needless].map((kind): LegendKey => [`needless ${kind}`, `${NEEDLESS_LABEL}: ${NEEDLESS_MEANINGS[kind]}`]),
+    marked.length > 0 && ["call marked", `⚠ part of a finding: ${listOf(marked)}`],
     has((bar) => bar.isFailed) && ["call failed", "failed"],
     has((bar) => !bar.isTimed) && ["call untimed", "not timed: somewhere in this stretch, overlapping or not"],
   ]);
@@ -221,15 +225,15 @@ export function Caption({ panel, choice, isOnlyPanel }: CaptionProps): VNode | n
 }
 
 /** Explains only what the page's trials have. */
-function howToRead({ panels }: Gallery, nouns: Waterfall["nouns"]): string {
+function howToRead({ panels }: Gallery): string {
   const plots = present(panels.flatMap(({ trials }) => Object.values(trials).flat()));
+  const conversations = plots.flatMap((plot) => plot.conversations);
   return present([
     "Time runs to the right, and bars that stand above one another overlap.",
-    nouns.trial === "recording"
-      ? "The requests were timed, but the app's tools are its own, so their bars only show what the requests imply."
-      : "The model's requests and the solid tool calls are the critical path: the chain of waits that decided when each conversation ended.",
-    plots.some((plot) => plot.isByConversation) &&
-      "A sub-agent is under the call that started it. A side conversation, such as a request for a title, is offered none of the app's tools.",
+    plots.some(({ bars }) => bars.some((bar) => bar.isCritical)) &&
+      "The model's requests and the solid tool calls are the critical path: the chain of waits that decided when each conversation ended.",
+    conversations.some((each) => each?.startedBy !== undefined) &&
+      "A conversation marked ↳ is under the call that started it.",
     plots.some(({ needless }) => needless.length) &&
       `The "${NEEDLESS_LABEL}" row marks time that the ideal would not have needed. ${IDEAL_MEANING}`,
   ]).join(" ");
@@ -241,7 +245,7 @@ function Opening({ gallery, panel }: { gallery: Gallery; panel: GalleryPanel }):
   const strips = stripsOf(panel, choice).map((strip) => ({ ...strip, ...firstBars(strip, maxBars) }));
   return (
     <>
-      <p class="lead">{howToRead(gallery, panel.nouns)}</p>
+      <p class="lead">{howToRead(gallery)}</p>
       <div id="explorer" class="card">
         <WaterfallView strips={strips} nouns={panel.nouns} />
         <Caption isOnlyPanel={gallery.panels.length === 1} panel={panel} choice={choice} />

@@ -89,8 +89,19 @@ function formatSide(change: Change, side: "before" | "after"): string {
   return format(change[side] ?? 0, Math.max(change.before ?? 0, change.after ?? 0));
 }
 
+const isExact = ({ ratio }: Change): boolean => typeof ratio?.low === "number" && ratio.low === ratio.high;
+
+/** Says whether chance could explain a change. */
+function chanceSentence(change: Change): string {
+  const { ratio, isClear } = change;
+  const interval = rangeCell(ratio, formatChange)?.text;
+  if (isClear && isExact(change)) return "Every trial changed alike, so that is not chance.";
+  const why =
+    interval && !isExact(change) ? `: the 95% interval of the change in ${measureName(change)} is ${interval}` : "";
+  return isClear ? `That is beyond chance${why}.` : `That may be chance${why}.`;
+}
+
 function changeTable(title: string, changes: readonly Change[], links: Map<string, Link>): Table {
-  const varies = changes.some(({ ratio }) => ratio?.low !== ratio?.high);
   const verdict = ({ before, after, direction }: Change): Cell | string => {
     if (before === null || after === null) return "unknown";
     return direction ? { text: direction, tone: BADGES[direction].tone } : "not clear";
@@ -102,7 +113,7 @@ function changeTable(title: string, changes: readonly Change[], links: Map<strin
     ["before", (change) => shown(change.before, () => formatSide(change, "before"))],
     ["after", (change) => shown(change.after, () => formatSide(change, "after"))],
     ["change", (change) => shown(change.ratio?.value, formatChange)],
-    varies && ["95% interval", (change) => rangeCell(change.ratio, formatChange)],
+    ["95% interval", (change) => (isExact(change) ? "no spread" : rangeCell(change.ratio, formatChange))],
   ]);
   return { ...table, isOrdered: true };
 }
@@ -123,12 +134,17 @@ function comparedSentences({ title, run, changes, direction }: Compared, base: s
     return present([
       `${title} got ${direction} from ${base} to ${run}.`,
       `As ${strategy}, ${described(direction)}.`,
+      chanceSentence(changes[0]),
       gains && `But it got better in other ways: ${gains}.`,
     ]);
   }
   const wall = own.find(({ measure, before, after }) => measure === "wallMs" && before !== null && after !== null);
   const time = wall ? `As ${strategy}, wall time went ${fromTo(wall)}.` : "No wall time can be compared.";
-  return [`${title} shows no clear difference between ${base} and ${run}.`, time];
+  return present([
+    `${title} shows no clear difference between ${base} and ${run}.`,
+    time,
+    wall && wall.before !== wall.after && chanceSentence(wall),
+  ]);
 }
 
 /** Describes the comparison that got worst, or else best, and counts the others. */

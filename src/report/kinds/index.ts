@@ -24,6 +24,6 @@ export function layOut(report: Report, medium: Medium = {}): ReportLayout {
     case "logs":
       return logsLayout(report, medium);
     case "recording":
-      return recordingLayout(report);
+      return recordingLayout(report, medium);
   }
 }

@@ -13,6 +13,7 @@ import {
   heading,
   inSection,
   itemBlocks,
+  type Link,
   type ListItem,
   type Medium,
   pageOnly,
@@ -96,13 +97,19 @@ function contextLines(facts: LogFacts): string[] {
   ]);
 }
 
-function adviceBlocks({ habits, advice }: LogFacts): Block[] {
+function linkIn(waterfalls: Waterfall[], place: string | undefined): Link | undefined {
+  const waterfall = waterfalls.find((each) => each.place === place);
+  return waterfall && { waterfall };
+}
+
+function adviceBlocks({ habits, advice }: LogFacts, waterfalls: Waterfall[]): Block[] {
   const items = worstOf(habits).map(
     (habit): ListItem => ({
       label: `${clip(habit.tool, TOOL_LENGTH)}, ${HABIT_PHRASES[habit.kind]}`,
       tone: "strong",
       text: [plural(habit.roundTrips, "response"), ...amountsOf(habit)].join(", "),
       more: [{ text: `See ${habit.example}` }],
+      link: linkIn(waterfalls, habit.example),
     }),
   );
   const additions = advice.map(({ file, lines }): Block => {
@@ -180,7 +187,7 @@ const TREND_MEASURES = [
   { name: "toolsPerResponse", title: "Tools per response.", howToRead: "Higher is better.", format: formatPerResponse },
 ] as const;
 
-export function trendBlocks({ trend, split }: LogFacts): Block[] {
+export function trendBlocks({ trend, split, conversationCount }: LogFacts): Block[] {
   if (trend.length < 2) return [];
   const [first, last] = [numberOf(trend[0]?.day ?? ""), numberOf(trend.at(-1)?.day ?? "")];
   const days = COLUMN_DAYS.find((length) => last - first < length * MAX_COLUMNS) ?? last - first;
@@ -219,17 +226,20 @@ export function trendBlocks({ trend, split }: LogFacts): Block[] {
     ["tools/response", ({ toolsPerResponse }) => shown(toolsPerResponse, formatPerResponse)],
   ]);
   const line = isSplit ? ` The dashed line is the start of ${dayNumbered(splitDay)}.` : "";
+  const undated = conversationCount - sum(trend, ({ conversations }) => conversations);
+  const leftOut = undated
+    ? ` ${formatCount(undated)} of the ${formatCount(conversationCount)} have no date, and are left out.`
+    : "";
   return [
-    paragraph(`A column holds the conversations that began in ${plural(days, "day")}.${line}`, "faint"),
+    paragraph(`A column holds the conversations that began in ${plural(days, "day")}.${leftOut}${line}`, "faint"),
     ...charts,
     { type: "fold", title: "The figures", blocks: [{ ...table, isOrdered: true }] },
   ];
 }
 
 /** A waterfall for each of the first candidates, with only its requests. */
-function candidateWaterfalls({ summary, excerpts = [] }: Report<"logs">): Waterfall[] {
-  return excerpts.map((trace, index) => {
-    const { place, tools = [] } = summary.candidates[index] ?? {};
+function candidateWaterfalls({ excerpts = [] }: Report<"logs">): Waterfall[] {
+  return excerpts.map(({ trace, candidate: { place, tools } }, index) => {
     const label = shortText(toolsPhrase({ tools }));
     return {
       title: `candidate ${index + 1}: ${label}`,
@@ -258,7 +268,7 @@ export function logsLayout(report: Report<"logs">, { isBrief }: Medium): ReportL
   const details = [
     heading(trafficTitle(summary)),
     ...trafficFigures(summary, panels),
-    ...candidateBlocks(summary, none, (index) => candidates[index] && { waterfall: candidates[index] }),
+    ...candidateBlocks(summary, none, (index) => linkIn(candidates, summary.candidates[index]?.place)),
   ];
   const closing = closingOf(summary);
   if (isBrief) closing.source.text += " Add --details for the tables.";
@@ -270,7 +280,7 @@ export function logsLayout(report: Report<"logs">, { isBrief }: Medium): ReportL
       paragraph(saving, "strong"),
       context.length > 0 && paragraph(context.join("\n")),
       summary.split && inSection(SPLIT, splitBlocks(summary.split)),
-      inSection(ADVICE, adviceBlocks(summary)),
+      inSection(ADVICE, adviceBlocks(summary, candidates)),
       ...trafficFindings(panels, isBrief),
       ...(isBrief ? [] : details),
       pageOnly(

@@ -1,7 +1,16 @@
 import type { ListedWait, RecordingFacts, RecordingSummary, Report } from "../../analysis/report.js";
 import { clip, formatCount, formatMs, listOf, plural } from "../../base/format.js";
 import { present } from "../../base/lists.js";
-import { type Block, heading, inSection, itemBlocks, paragraph, type ReportLayout, type Section } from "../blocks.js";
+import {
+  type Block,
+  heading,
+  inSection,
+  itemBlocks,
+  type Medium,
+  paragraph,
+  type ReportLayout,
+  type Section,
+} from "../blocks.js";
 import { panelsOf } from "../panels.js";
 import { agentIdeal, closingOf, failureBlocks, failureSentences, waterfallPart } from "./shared.js";
 import {
@@ -17,6 +26,7 @@ const LISTED_BATCHES = 3;
 const TOOLS_LENGTH = 200;
 
 const TOGETHER: Section = { id: "together", title: "What ran together" };
+const NEXT: Section = { id: "next", title: "Next" };
 const BEST_CHANGE: Section = { id: "change", title: "The change that would save most" };
 
 export function timeSentence({ wallMs, modelMs, toolMs, neitherMs }: RecordingFacts): string {
@@ -41,7 +51,7 @@ function overlapSentence({ overlaps }: RecordingFacts): string {
     : `${all}. The longest overlap, ${formatMs(longest.ms)}, was of ${numbers}.`;
 }
 
-function togetherBlocks({ recording, conversationCount, batchSizes }: RecordingSummary): Block[] {
+function togetherBlocks({ recording, conversationCount, batchSizes }: RecordingSummary, isBrief: boolean): Block[] {
   const { count, seen, longest } = recording.batches;
   const items = longest.slice(0, LISTED_BATCHES).map((batch) => ({
     label: `${formatMs(batch.ms)} in conversation ${batch.conversation}`,
@@ -54,17 +64,19 @@ function togetherBlocks({ recording, conversationCount, batchSizes }: RecordingS
     : batchSizes.some(({ size }) => size > 1)
       ? "The model asked for batches of calls, but the wait for them is unknown."
       : "No response had more than one call.";
-  const overlaps = conversationCount > 1 ? [paragraph(overlapSentence(recording))] : [];
+  if (isBrief && count && seen === count) return itemBlocks(items);
+  const overlaps = conversationCount > 1 && !isBrief ? [paragraph(overlapSentence(recording))] : [];
   return [paragraph(batches), ...itemBlocks(items), ...overlaps];
 }
 
-function bestChangeBlocks({ changes: [best], longestWait, overlaps }: RecordingFacts): Block[] {
+function bestChangeBlocks({ changes: [best], longestWait, overlaps }: RecordingFacts, isBrief: boolean): Block[] {
   if (best) {
     const shared = overlaps.count > 0 && "Some conversations overlapped, so the wall time may fall by less.";
-    return [
-      paragraph(`Up to ${formatMs(best.savedMs)}: ${best.advice}`, "strong"),
-      paragraph(present([best.basis, shared]).join(" ")),
-    ];
+    const advice = paragraph(
+      `${isBrief ? "To save up to" : "Up to"} ${formatMs(best.savedMs)}: ${best.advice}`,
+      "strong",
+    );
+    return isBrief ? [advice] : [advice, paragraph(present([best.basis, shared]).join(" "))];
   }
   const longest =
     longestWait &&
@@ -72,13 +84,17 @@ function bestChangeBlocks({ changes: [best], longestWait, overlaps }: RecordingF
   return [paragraph(present(["The recording shows no change that is known to save time.", longest]).join(" "))];
 }
 
-export function recordingLayout(report: Report<"recording">): ReportLayout {
+export function recordingLayout(report: Report<"recording">, { isTerminal, isBrief }: Medium): ReportLayout {
   const { summary } = report;
   const { recording } = summary;
   const panels = panelsOf(report);
   // A recording's one row is of the whole app, and its one waterfall holds all the candidates.
   const [app] = panels;
   const none = "None. The recording has no run of single, independent reads.";
+  const details = [
+    ...trafficFigures(summary, []),
+    ...candidateBlocks(summary, none, () => app && { waterfall: app.waterfall }),
+  ];
   return {
     subject: trafficTitle(summary),
     headline: [...failureSentences(summary), ...agentIdeal(summary), timeSentence(recording)],
@@ -86,18 +102,20 @@ export function recordingLayout(report: Report<"recording">): ReportLayout {
     blocks: present([
       ...failureBlocks(summary),
       heading(trafficTitle(summary)),
-      paragraph(timeSentence(recording), "strong"),
-      recording.wallMs > 0 && paragraph(TIME_MEANING, "faint"),
-      heading(TOGETHER.title),
-      inSection(TOGETHER, togetherBlocks(summary)),
-      heading(BEST_CHANGE.title),
-      inSection(BEST_CHANGE, bestChangeBlocks(recording)),
       app && waterfallPart(app, true),
-      ...trafficFigures(summary, []),
-      ...trafficFindings(panels),
-      ...candidateBlocks(summary, none, () => app && { waterfall: app.waterfall }),
+      ...(isBrief ? [] : details),
+      paragraph(timeSentence(recording), "strong"),
+      !isBrief && recording.wallMs > 0 && paragraph(TIME_MEANING, "faint"),
+      !isBrief && heading(TOGETHER.title),
+      inSection(TOGETHER, togetherBlocks(summary, Boolean(isBrief))),
+      ...trafficFindings(panels, isBrief),
+      !isBrief && heading(BEST_CHANGE.title),
+      inSection(BEST_CHANGE, bestChangeBlocks(recording, Boolean(isBrief))),
+      summary.next &&
+        !isTerminal &&
+        inSection(NEXT, [{ type: "lines", caption: "Gate the app on this recording:", lines: [summary.next] }]),
     ]),
-    sections: [BEST_CHANGE, TOGETHER, ...trafficSections(summary, "What the recording holds")],
+    sections: [BEST_CHANGE, NEXT, TOGETHER, ...trafficSections(summary, "What the recording holds")],
     ...closingOf(summary),
   };
 }

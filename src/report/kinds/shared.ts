@@ -89,14 +89,15 @@ export function agentIdeal({ results }: RunSummary): string[] {
 /** Says how the agent compares with the ideal, or each model of a log that falls short of it. */
 export function idealSentences(rows: readonly Row[]): Block[] {
   return rows.flatMap(({ model, strategy, efficiency, idealMessage }) => {
-    if (!idealMessage || !(strategy === "agent" || (strategy === "log" && efficiency !== 1))) return [];
+    if (!idealMessage || !(strategy === "agent" || (strategy === "log" && Number(efficiency ?? 1) < 1))) return [];
     return paragraph(rows.length > 1 && strategy === "log" ? `${model}: ${idealMessage}` : idealMessage, "strong");
   });
 }
 
 /** Compares all the arms that have an ideal with it. */
 export function idealTable(arms: PanelArm[]): Block {
-  const compared = arms.filter(({ row }) => row.idealMessage);
+  // Beside a finding, 100% would read as praise.
+  const compared = arms.filter(({ row }) => row.efficiency !== null && !(row.efficiency === 1 && row.findings.length));
   if (!compared.length) return pageOnly();
   const { time } = timeFormats(compared.map(({ row }) => row));
   return pageOnly(
@@ -117,14 +118,22 @@ export function findingItem({
   layer,
   message,
   fix,
-}: Pick<Finding, "kind" | "layer" | "message" | "fix">): ListItem {
-  return { label: `${kind} (${layer})`, tone: "warn", text: message, more: [{ label: "Fix", text: fix }] };
+  place,
+}: Pick<Finding, "kind" | "layer" | "message" | "fix" | "place">): ListItem {
+  return {
+    label: `${kind} (${layer})`,
+    tone: "warn",
+    text: place ? `${message} See ${place}` : message,
+    more: [{ label: "Fix", text: fix }],
+  };
 }
 
 /** Something that went wrong in a row, with the first trial that is known to show it. */
 export interface RowProblem extends ListItem {
   kind: "failure" | "mistake" | "finding" | "failed-calls";
   trial?: number;
+  /** The arm that shows it. */
+  arm?: PanelArm;
 }
 
 const HOW_FAILED: Partial<Record<Outcome, string>> = {
@@ -168,7 +177,9 @@ function problemsOfArm({ row, drawing }: PanelArm): RowProblem[] {
 
 /** Lists failures, mistakes, findings and failed calls once each, and names the strategies that share them. */
 export function rowProblems(arms: readonly PanelArm[]): RowProblem[] {
-  const entries = arms.flatMap((arm) => problemsOfArm(arm).map((problem) => ({ strategy: arm.row.strategy, problem })));
+  const entries = arms.flatMap((arm) =>
+    problemsOfArm(arm).map((problem) => ({ strategy: arm.row.strategy, problem: { ...problem, arm } })),
+  );
   return groupBy(entries, ({ problem: { kind, label, text } }) => (kind === "finding" ? label : label + text)).map(
     (group) => {
       const { problem } = mainOf(group);
@@ -178,14 +189,22 @@ export function rowProblems(arms: readonly PanelArm[]): RowProblem[] {
   );
 }
 
+const SHARED_TOPICS: Partial<Record<RowProblem["kind"], string>> = { failure: "Failures", mistake: "Not correct" };
+
 /** A set-up's problems, each with a link to its trial. `isAlone` says that the report has no other set-up or run. */
 export function findingsOf({ arms, waterfall }: Panel, isAlone: boolean): (FindingItem & RowProblem)[] {
   return groupBy(arms, ({ row }) => row.run).flatMap((ofRun) =>
     rowProblems(ofRun).map((problem) => ({
       ...problem,
-      topic: problem.label,
-      where: isAlone ? undefined : present([ofRun[0].row.run, titleOf(ofRun[0].row)]).join(": "),
-      link: problem.trial === undefined ? undefined : { waterfall, trial: problem.trial },
+      // The page puts one heading over several set-ups, so it cannot have the count of one.
+      topic: (!isAlone && SHARED_TOPICS[problem.kind]) || problem.label,
+      where: isAlone
+        ? undefined
+        : present([ofRun[0].row.run, titleOf(ofRun[0].row), SHARED_TOPICS[problem.kind] && problem.label]).join(": "),
+      link:
+        problem.trial === undefined
+          ? undefined
+          : { waterfall, trial: problem.trial, arm: arms.indexOf(problem.arm as PanelArm) || undefined },
     })),
   );
 }

@@ -48,8 +48,10 @@ function useView(gallery: Gallery): [view: ShownView, show: (view: View) => void
     if (!arrival) return;
     const strip = document.querySelectorAll("#explorer .strip")[arrival.arm ?? 0];
     document.getElementById("explorer")?.scrollIntoView();
+    const marked = strip?.querySelector<HTMLElement>("button.marked");
     if (arrival.arm) strip?.scrollIntoView({ block: "nearest", inline: "start" });
-    strip?.querySelector<HTMLElement>("button.bar")?.focus({ preventScroll: true });
+    marked?.scrollIntoView({ block: "center", inline: "nearest" });
+    (marked ?? strip?.querySelector<HTMLElement>("button.bar"))?.focus({ preventScroll: true });
   }, [arrival]);
 
   const show = (chosen: View): void => {
@@ -61,8 +63,9 @@ function useView(gallery: Gallery): [view: ShownView, show: (view: View) => void
 
 const exact = (ms: number): string => `${ms < 10 ? Number(ms.toFixed(2)) : formatCount(ms)} ms`;
 
-function timingOf({ kind, request, startMs, endMs, waitedMs, isTimed, isInferred, isCritical }: Bar): Fact[] {
+function timingOf({ kind, request, startMs, endMs, waitedMs, isTimed, isInferred, isCritical, findings }: Bar): Fact[] {
   return present<Fact>([
+    findings && ["finding", findings],
     [isInferred ? "took (inferred)" : "took", isTimed ? exact(endMs - startMs) : "unknown"],
     isTimed && ["from", exact(startMs)],
     isTimed && ["to", exact(endMs)],
@@ -158,7 +161,9 @@ function barAfterKey(key: string, bar: HTMLElement): HTMLElement | null | undefi
 
 export function Explorer({ gallery }: { gallery: Gallery }): VNode {
   const [{ panel: place, trial: choice }, show] = useView(gallery);
-  const [zoom, setZoom] = useState(1);
+  // A zoom belongs to the panel in which it was chosen.
+  const [zoomed, setZoomed] = useState({ place, zoom: 1 });
+  const zoom = zoomed.place === place ? zoomed.zoom : 1;
   const [lastPicked, pick] = useState<Bar | undefined>(undefined);
   const frame = useRef<HTMLDivElement>(null);
   const panel = gallery.panels[place] as GalleryPanel;
@@ -177,6 +182,8 @@ export function Explorer({ gallery }: { gallery: Gallery }): VNode {
     document.documentElement.style.setProperty("--details-height", `${height}px`);
     pickedElement()?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }, [picked]);
+  // Paper cannot scroll.
+  useLayoutEffect(() => addEventListener("beforeprint", () => setZoomed({ place: -1, zoom: 1 })), []);
   // Zooming keeps the chosen bar in view.
   useLayoutEffect(() => void pickedElement()?.scrollIntoView({ block: "nearest", inline: "center" }), [zoom]);
 
@@ -191,7 +198,12 @@ export function Explorer({ gallery }: { gallery: Gallery }): VNode {
   };
 
   const zoomButton = (sign: string, label: string, target: number): VNode => (
-    <button type="button" aria-label={label} aria-disabled={target === zoom} onClick={() => setZoom(target)}>
+    <button
+      type="button"
+      aria-label={label}
+      aria-disabled={target === zoom}
+      onClick={() => setZoomed({ place, zoom: target })}
+    >
       {sign}
     </button>
   );
