@@ -236,6 +236,8 @@ export interface WireMock {
   historyRejection?(id: string, problem: "unknown" | "continued"): Rejection | null;
   /** An endpoint that takes a request and only counts its input. */
   counter?: { endpoint: string; unwrap?(body: AnyJson): AnyJson; render(inputTokens: number): AnyJson };
+  /** For an API whose scripts are not in JavaScript, or have ids unlike those of calls. */
+  scripts?: { isPython: boolean; idPrefix: string };
   renderError(rejection: Rejection): AnyJson;
   errorHeaders?(rejection: Rejection): Record<string, string>;
   renderBody(reply: MockReply, request: AnyJson): AnyJson;

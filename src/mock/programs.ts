@@ -1,3 +1,4 @@
+import { type Api, WIRES } from "../api/index.js";
 import { InputCounter, partTokens } from "../api/tokens.js";
 import { partsIn, partsOf } from "../api/turns.js";
 import { plainUsage } from "../api/usage.js";
@@ -97,12 +98,12 @@ export function inScripts(
       usage: input.usage(direct.usage.outputTokens),
       scriptWork: { resumes, isSampled: true, writtenCalls: 0 },
     };
-  const isPython = request.api === "anthropic";
+  const { isPython = false, idPrefix = "call" } = WIRES[request.api as Api].mock.scripts ?? {};
   const groups = plannedGroups(
     position,
     scriptable.flatMap(({ expected }) => expected ?? []),
   );
-  const script = { id: `${isPython ? "srvtoolu" : "call"}_${direct.serial}_script`, text: codeOf(groups, isPython) };
+  const script = { id: `${idPrefix}_${direct.serial}_script`, text: codeOf(groups, isPython) };
   return {
     scripts: [...scripts, script],
     calls: madeBy(script.id, scriptable),

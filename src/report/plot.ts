@@ -3,7 +3,6 @@ import { inferTimes, starterOf } from "../analysis/own-tools/inferred.js";
 import type { Mark } from "../analysis/report.js";
 import { criticalCalls } from "../analysis/trial/waits.js";
 import { formatCount, formatUsd } from "../base/format.js";
-import { present } from "../base/lists.js";
 import { conversationName, stepsOf } from "../trace/conversations.js";
 import { ARM_KINDS, type ArmKind } from "../trace/strategies.js";
 import { isTimed, type ModelRequest, resumesScript, type ToolCall, type Trace } from "../trace/trace.js";
@@ -125,15 +124,13 @@ function conversationsIn(trace: Trace, bars: Bar[]): Plot["conversations"] {
   const spans = trace.requests.flatMap((request) => [request, ...request.calls]);
   const barOf = new Map(spans.map((span, index) => [span, index]));
   const conversations: Plot["conversations"] = [];
-  const hasModels = new Set(trace.requests.map(({ model }) => model)).size > 1;
-  for (const [index, { conversation, request }] of bars.entries()) {
+  for (const [index, { conversation }] of bars.entries()) {
     if (conversations[conversation]) continue;
     const { name, role = "main" } = trace.conversations?.[conversation] ?? {};
     const starter = starterOf(trace, conversation);
     const startedBy = (starter && barOf.get(starter)) ?? index;
     const kind = starter && role === "main" ? "sub-agent" : role === "side" && role;
-    const about = name ? "" : present([kind, hasModels && trace.requests[request - 1]?.model]).join(", ");
-    const label = shortText(conversationName(trace, conversation) + (about && ` (${about})`));
+    const label = shortText(conversationName(trace, conversation) + (kind && !name ? ` (${kind})` : ""));
     // A conversation can only hang under an earlier call, so that the tree has no cycle.
     conversations[conversation] = startedBy < index ? { label, startedBy } : { label };
   }

@@ -1,7 +1,7 @@
 import { roundNoise } from "../analysis/statistics.js";
 import { headerDifferences, type SavedRun } from "../analysis/tally.js";
 import { requirePeer } from "../api/clients.js";
-import { WIRES } from "../api/index.js";
+import { APIS, WIRES } from "../api/index.js";
 import { priceList } from "../api/prices.js";
 import { InputError } from "../base/errors.js";
 import { formatCount, formatUsd, listOf, plural } from "../base/format.js";
@@ -26,7 +26,7 @@ function checkStyle(setup: Setup, strategy: ArmKind): void {
   const { hasStyle } = WIRES[api].client;
   if (!hasStyle)
     throw new InputError(
-      `The API ${api} has no ${strategy} calls. Choose --api anthropic or --api openai-responses, with a model of that provider.`,
+      `The API ${api} has no ${strategy} calls. Choose a model of ${APIS.filter((each) => WIRES[each].client.hasStyle).join(" or ")}.`,
     );
   if (!hasStyle(style, scenario.model))
     throw new InputError(`${scenario.model} cannot make ${strategy} calls. Choose a newer model with --model.`);

@@ -21,26 +21,26 @@ const manyApps = (count) => numbered(count, (index) => supportApp(10_000 * index
 const widest = (text) => Math.max(...text.split("\n").map((line) => line.length));
 
 describe("a recording as text", () => {
-  it("leads with the answer, then draws, then gives the traffic", async () => {
+  it("draws, gives the traffic, and ends with the answer", async () => {
     const report = await reportOf(supportApp());
     const parts = [
+      "conversation 0 (side)",
+      "\n  research_policy",
+      "\n    conversation 3 (sub-agent)",
+      "\n      search_kb",
+      "\n  issue_refund",
+      "Candidates for batching",
       "Of 9.5 s, the model took 5.8 s (61%), tools 1.7 s (18%), and neither 2.0 s (21%).",
       '"abreast',
       "Conversations 1 and 2 overlapped for 300 ms.",
       "Up to 800 ms: If the side request",
-      "0 side claude-haiku-4-5",
-      "\n  research_policy",
-      "\n    3 sub-agent claude-haiku-4-5",
-      "\n      search_kb",
-      "\n  issue_refund",
-      "Candidates for batching",
     ];
     for (const text of [renderTerminal(report), renderMarkdown(report)]) {
       const places = parts.map((part) => text.indexOf(part));
       expect(places).not.toContain(-1);
       expect(places).toEqual(places.toSorted((a, b) => a - b));
     }
-    expect(renderTerminal(report)).toMatch(/^1 side claude-haiku-4-5 +█+$/m);
+    expect(renderTerminal(report)).toMatch(/^conversation 1 \(side\) +█+$/m);
   });
 
   it.each([60, 80, 120])("draws its conversations in %i columns", async (width) => {
@@ -57,7 +57,7 @@ describe("a recording as text", () => {
     const text = renderTerminal(await reportOf(manyApps(100)));
     expect(text.split("\n").length).toBeLessThan(120);
     expect(widest(text)).toBeLessThanOrEqual(100);
-    const drawn = text.match(/^ *\d+ (side|main|sub-agent) /gm).length;
+    const drawn = text.match(/^ *conversation \d+ /gm).length;
     expect(text).toContain(`with ${500 - drawn} whole conversations`);
   });
 
@@ -82,7 +82,7 @@ describe("a recording as text", () => {
     arm.add(0, trace);
     const lines = renderTerminal(reportOfArm(arm)).split("\n");
     expect(lines).toContain("agent, 9.5 s:");
-    expect(lines[lines.findIndex((line) => line.includes("research_policy")) + 1]).toMatch(/^ {4}researcher +█/);
+    expect(lines[lines.findIndex((line) => line.includes("research_policy")) + 1]).toMatch(/^ {4}"researcher" +█/);
   });
 
   it("goes into CSV, JUnit and Perfetto", async () => {
@@ -111,7 +111,7 @@ describeInBrowser("a recording's page", (open) => {
       "What the recording holds",
     ]);
     const labels = await page.locator(".conversation, .label").allInnerTexts();
-    expect(labels[labels.indexOf("research_policy") + 1]).toBe("↳ 3 sub-agent claude-haiku-4-5");
+    expect(labels[labels.indexOf("research_policy") + 1]).toBe("↳ conversation 3 (sub-agent)");
     expect(await page.locator(".conversation").count()).toBe(5);
     expect(await page.locator(".bar.failed").count()).toBe(0);
     await expectSpans(page.locator(".waterfall"), ".bar.inferred", [

@@ -29,8 +29,8 @@ describe("compare", () => {
       /^broken .* got worse .* wall time went from 5.3 s to 8.3 s.* 1 got worse, 1 got better/,
     );
     expect(stdout.match(/^wall time +parallel .*/gm).map(flat)).toEqual([
-      "wall time parallel worse 5.3 s 8.3 s +57%",
-      "wall time parallel better 8.3 s 5.3 s -36%",
+      "wall time parallel worse 5.3 s 8.3 s +57% no spread",
+      "wall time parallel better 8.3 s 5.3 s -36% no spread",
     ]);
     expect(stdout).toContain("Exactly the same: same ·");
     expect(stdout).not.toContain("rounds");

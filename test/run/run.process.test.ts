@@ -224,7 +224,7 @@ describe("outputs", () => {
     [["run", "--trials", "2000000"], "from 1 to 1000000"],
     [["run", "--trials"], "trials"],
     [["run", "--seed", "1", "--seed", "2"], "--seed is given 2 times"],
-    [["run", "--strategy", "fast"], "serial, batched, parallel or eager"],
+    [["run", "--strategy", "fast"], "serial, batched, parallel, eager, programmatic or background"],
     [["run", "--variant", "nope"], "is not in any scenario"],
     [["run", "--system", "nope.md"], "Cannot read nope.md"],
     [["run", "--shard", "3/2"], '--shard is "3/2"'],

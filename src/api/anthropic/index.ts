@@ -80,6 +80,7 @@ export const anthropic: Wire = {
     renderError,
     renderBody,
     renderStream,
+    scripts: { isPython: true, idPrefix: "srvtoolu" },
     counter: { endpoint: "/messages/count_tokens", render: (input_tokens) => ({ input_tokens }) },
   },
   // "anthropic/claude-…" is a router's name for the model, on its Chat Completions endpoint.

@@ -1,4 +1,5 @@
 import { mean } from "d3-array";
+import { defaultApi } from "../../api/index.js";
 import { DEFAULT_MODEL } from "../../api/models.js";
 import { priceList } from "../../api/prices.js";
 import { VirtualClock } from "../../base/clock.js";
@@ -39,7 +40,7 @@ async function wallMs(
     calls: calls.map(steady),
   };
   const [setup, clock, draws] = [
-    { scenario, variant: "", api: "anthropic" } as Setup,
+    { scenario, variant: "", api: defaultApi(DEFAULT_MODEL) } as Setup,
     new VirtualClock(),
     { seed: 1, trial: 0 },
   ];
