@@ -22,17 +22,6 @@ const read = (page) => readFileSync(join(ROOT, page), "utf8");
 const blocksOf = (page) =>
   [...read(page).matchAll(/^```(\w+)\n(.*?)^```/gms)].map(([, language, text]) => ({ language, text }));
 
-/** The commands that the README's table tells the reader to type. */
-const tableOf = (page) => ({
-  language: "sh",
-  text:
-    page === "README.md"
-      ? read(page)
-          .match(/(?<=\| `)abreast [^`]+/g)
-          .join("\n")
-      : "",
-});
-
 /** Stands in for the traffic that a reader has. */
 const TRAFFIC = {
   log: {
@@ -68,7 +57,7 @@ async function follow(page) {
     });
   let live;
   let ran = 0;
-  for (const { language, text } of [tableOf(page), ...blocksOf(page)]) {
+  for (const { language, text } of blocksOf(page)) {
     const [, file] = /^(?:#|\/\/) ([\w-]+\.\w+)\n/.exec(text) ?? [];
     if (file) write(file, text);
     if (file && language === "ts" && text.includes("console.log")) {
@@ -103,12 +92,12 @@ describe("the docs", () => {
   it.each([
     "README.md",
     "docs/scenarios.md",
-    "docs/live.md",
+    "docs/compare.md",
     "docs/gate.md",
-    "docs/strategies.md",
+    "docs/metrics.md",
     "docs/agent.md",
     "docs/record.md",
-    "docs/library.md",
+    "docs/commands.md",
   ])("have examples that work as written: %s", async (page) => {
     expect(await follow(page)).toBeGreaterThan(1);
   });

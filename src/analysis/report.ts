@@ -59,7 +59,7 @@ export interface SuggestedChange {
   basis: string;
 }
 
-/** What a report on a recording leads with. docs/outputs.md defines each field. */
+/** What a report on a recording leads with. */
 export interface RecordingFacts {
   wallMs: number;
   modelMs: number;

@@ -1,6 +1,6 @@
 export const MIB = 1024 * 1024;
 
-/** These are well above what real use needs. docs/limits.md and the pages on logs state each one. */
+/** These are well above what real use needs. docs/commands.md and the pages on logs state each one. */
 export const LIMITS = {
   scenarioBytes: 8 * MIB,
   scenarioValues: 500_000,

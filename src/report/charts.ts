@@ -86,7 +86,7 @@ export function spreadChart(arms: PanelArm[], noun: string): Chart | undefined {
   const howToRead = !isSteady
     ? `Columns count ${noun}s. The dot is the mean, and the line through it its 95% interval.`
     : timed.some(({ row }) => row.trials > 1)
-      ? `Every ${noun} of an arm took the same time, so there is no spread.`
+      ? `Every ${noun} of a row took the same time, so there is no spread.`
       : `One ${noun} gives no spread and no interval.`;
   return {
     ...barChart(isSteady ? "steady" : "spread", "Wall times.", howToRead, lines),

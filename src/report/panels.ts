@@ -37,9 +37,9 @@ const MIN_TOTAL = { ms: 100, share: 0.02 };
 
 /** What each kind of report has in place of trials and set-ups. A recording is its own only trial. */
 const NOUNS: Record<Report["kind"], Waterfall["nouns"]> = {
-  run: { trial: "trial", setup: "set-up" },
-  gate: { trial: "trial", setup: "set-up" },
-  comparison: { trial: "trial", setup: "set-up" },
+  run: { trial: "trial", setup: "arm" },
+  gate: { trial: "trial", setup: "arm" },
+  comparison: { trial: "trial", setup: "arm" },
   check: { trial: "trial", setup: "probe" },
   logs: { trial: "conversation", setup: "model" },
   recording: { trial: "recording", setup: "model" },

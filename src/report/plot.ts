@@ -61,7 +61,7 @@ export interface Plot {
 /** The trials of some arms that belong on one time axis. */
 export interface Waterfall {
   title: string;
-  nouns: { trial: "trial" | "conversation" | "recording"; setup: "set-up" | "model" | "probe" };
+  nouns: { trial: "trial" | "conversation" | "recording"; setup: "arm" | "model" | "probe" };
   /** If it shows a candidate for batching: where that starts in the logs. */
   place?: string;
   /** How many trials ran. */

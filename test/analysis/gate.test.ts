@@ -189,7 +189,7 @@ describe("simulated gates", () => {
     expect((await simulateGates(uniforms(2), GATES, { rate: 0.6 })).regressed).toBeGreaterThanOrEqual(0.94);
   });
 
-  it("rarely fail identical set-ups against a noisy baseline, or with many arms", async () => {
+  it("rarely fail identical arms against a noisy baseline, or with many arms", async () => {
     expect(
       (await simulateGates(uniforms(3), GATES, { rate: 0.95 }, { baseline: { rate: 0.95 } })).regressed,
     ).toBeLessThanOrEqual(0.01);

@@ -32,7 +32,7 @@ describe("the probes", () => {
     const scenarios = (await loadScenarios(["probes"])).map(({ scenario }) => scenario);
     expect(new Set(scenarios.flatMap(({ mock }) => mock.habit ?? []))).toEqual(new Set(HABITS));
     expect(new Set(scenarios.map(({ prompt, tools }) => JSON.stringify([prompt, tools]))).size).toBe(1);
-    const page = readFileSync(join(ROOT, "docs/check.md"), "utf8");
+    const page = readFileSync(join(ROOT, "docs/agent.md"), "utf8");
     expect(PROBES.filter(({ name }) => !page.includes(`\`${name}\``))).toEqual([]);
   });
 });

@@ -69,6 +69,12 @@ describe("a report card", () => {
     expect((await check("3", "reads-overlap")).description).toBe("Runs three reads at the same time");
   });
 
+  test("counts both the failed probes and the causes that its headline names", async () => {
+    const probes = ["reads-overlap", "eight-reads"].flatMap((name) => ["--probe", name]);
+    const { stdout } = await abreast("check", "--agent", agentCommand("anthropic", "ran-serially"), ...probes);
+    expect(stdout).toContain("The check failed on reads-overlap. Of 2 probes: 0 passed, 2 failed (from 1 cause).");
+  });
+
   test("says what the model did, when that made the agent crash", async () => {
     expect((await check("3", "unknown-tool")).failure).toMatch(
       /^The model called get_weather, a tool that was not on offer\. .*status 1.*No tool is named get_weather/s,
@@ -158,6 +164,7 @@ describeInBrowser("a page points at the fault", (open) => {
     const pages = [
       ["compare", ...(await twoRuns(3000, 4000))],
       ["run", LOOKUPS],
+      ["analyze", scratch().write("log.jsonl", linesOf([...TRIP, ...loop("Other.", [read("a"), read("b")], "b")]))],
       ["run", "batching", "--model", "gpt-5.5", "--model", "gpt-5.4"],
     ];
     for (const args of pages) {

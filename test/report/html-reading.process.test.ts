@@ -145,7 +145,7 @@ describeInBrowser("the HTML report, to a new reader", (open) => {
   test("leads from a row to its waterfall, and back", async () => {
     const scenarios = ["first", "second"].map((name) => ({ ...LOOKUPS, name }));
     const page = await open((await output(".html", "run", ...scenarios)).file, PHONE);
-    await page.getByRole("table", { name: "All set-ups" }).getByRole("link", { name: "second" }).click();
+    await page.getByRole("table", { name: "All arms" }).getByRole("link", { name: "second" }).click();
     await expect.poll(() => caption(page)).toMatch(/^second/);
     const row = page.getByRole("table", { name: "Arms of first" }).getByRole("link", { name: "eager" });
     // The second time, the URL does not change.
@@ -184,7 +184,7 @@ describeInBrowser("the HTML report, to a new reader", (open) => {
     expect(await isInSight(first)).toBe(true);
   });
 
-  test("keeps the chosen set-up and trial over a reload, and ignores a fragment that does not fit", async () => {
+  test("keeps the chosen arm and trial over a reload, and ignores a fragment that does not fit", async () => {
     const scenarios = ["first", "second"].map((name) => ({ ...fanOut(2), name }));
     const page = await open((await output(".html", "run", ...scenarios, "--trials", 5)).file);
     const opening = await caption(page);

@@ -27,11 +27,11 @@ test("a page holds at most 20,000 bars, and the median and the slowest trials go
     for (const trial of [median, arms[0].slowest]) expect(trials[trial][0].bars).toHaveLength(1002);
 });
 
-test("the page of a large matrix holds 100 set-ups, 500 rows and 2,000 trials, and says what it leaves out", async () => {
+test("the page of a large matrix holds 100 arms, 500 rows and 2,000 trials, and says what it leaves out", async () => {
   const variants = Object.fromEntries(numbered(600, (index) => [`v${index}`, { mock: { batch: "0%" } }]));
   const { text } = await output(".html", "run", { ...LOOKUPS, variants }, "--trials", 4, "--strategy", "parallel");
   expect(text.match(/<details/g)).toHaveLength(100);
-  for (const what of ["500 set-ups", "100 rows"]) expect(text).toContain(`Left out to keep this page small: ${what}.`);
+  for (const what of ["500 arms", "100 rows"]) expect(text).toContain(`Left out to keep this page small: ${what}.`);
   expect(galleryOf(text).panels.flatMap(({ trials }) => Object.keys(trials))).toHaveLength(2000);
 });
 

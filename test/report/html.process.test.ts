@@ -222,7 +222,7 @@ describeInBrowser("the HTML report's controls", (open) => {
     expect(await page.locator(":focus").getAttribute("title")).toContain("get_customer");
   });
 
-  test("sort a matrix, change set-up, and follow a finding to its trial", async () => {
+  test("sort a matrix, change arm, and follow a finding to its trial", async () => {
     const { file, summary } = await output(".html", "run", MATRIX, ...MODELS);
     const page = await open(file);
     const rows = summary.results.filter(({ strategy }) => strategy === "parallel");

@@ -118,7 +118,7 @@ it("takes the width from the terminal, and keeps the progress line within it", (
   expect(widest(text)).toBeLessThan(50);
 });
 
-it("prints an error once, although a rule, a stop and another set-up quote it", async () => {
+it("prints an error once, although a rule, a stop and another row quote it", async () => {
   const { stdout } = await at(200, "gate", "order", "meridian", "--agent", "exit 7");
   expect(stdout.match(/ended with status 7/g)).toHaveLength(1);
   expect(stdout).toContain("meridian · claude-sonnet-5 was stopped: See the error of order");
@@ -142,8 +142,8 @@ it("sums up 200 scenarios with the failures first, and leaves the rest to a file
     write(`s${index}.json`, { ...LOOKUPS, name: `s${index}`, mock: index === 150 ? { batch: 0 } : {} });
   const { stdout } = await abreast("run", folder, "--trials", 1);
   expect(stdout.split("\n").length).toBeLessThan(60);
-  expect(stdout).toMatch(/^1 of 200 set-ups has a problem.*\nset-up [^\n]*\ns150 .*not-batched/s);
-  expect(stdout).toMatch(/leaves out 188 set-ups, none with a problem\. .*--out report\.md/s);
+  expect(stdout).toMatch(/^1 of 200 arms has a problem.*\narm [^\n]*\ns150 .*not-batched/s);
+  expect(stdout).toMatch(/leaves out 188 arms, none with a problem\. .*--out report\.md/s);
   const { text } = await output(".md", "run", folder, "--trials", 1);
   const titles = text.match(/^### s\d+/gm);
   expect([titles.length, titles[0]]).toEqual([200, "### s150"]);

@@ -187,7 +187,7 @@ describe("compare", () => {
 
   it("refuses runs that share nothing, and a single run", async () => {
     const files = await Promise.all(["cities", "order"].map(async (name) => (await saved({ scenarios: [name] })).file));
-    await expect(compare(files)).rejects.toThrow("share no arm");
+    await expect(compare(files)).rejects.toThrow("share no row");
     await expect(compare(files.slice(1))).rejects.toThrow("two run files");
   });
 });

@@ -90,15 +90,15 @@ export function compareRuns(runs: { file: string; tally: Tally }[]): Report<"com
     const entries = suites ? [] : own;
     if (!suites && !entries.some((entry) => counterpart(entry, base.entries))) {
       throw new InputError(
-        `${base.file} and ${file} share no arm. The first holds ${armNames(base.entries)}. The second holds ${armNames(entries)}. ` +
-          "Arms are matched by scenario and strategy, and also by model and variant if the first run has several.",
+        `${base.file} and ${file} share no row. The first holds ${armNames(base.entries)}. The second holds ${armNames(entries)}. ` +
+          "Rows are matched by scenario and strategy, and also by model and variant if the first run has several.",
       );
     }
     const isSameSeed = header.seed === base.header.seed;
     for (const after of entries) {
       const before = counterpart(after, base.entries);
       if (!before) {
-        notes.add(`${file}: ${armName(after.row)} has no matching arm in ${base.file}.`);
+        notes.add(`${file}: ${armName(after.row)} has no matching row in ${base.file}.`);
         continue;
       }
       for (const each of [...shareDifferences(before, after), ...meanDifferences(before, after, isSameSeed)])

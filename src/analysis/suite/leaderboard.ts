@@ -7,7 +7,7 @@ import { type Estimate, known, meanOf, roundNoise } from "../statistics.js";
 import { type BadTrial, firstBadTrial } from "./bad-trial.js";
 import { clearlyBehind, differenceOf, type SuiteArm, scoreOf, shareOf, sharesOf, taskNamesOf } from "./scores.js";
 
-/** One line of a leaderboard. Each figure is a mean over tasks, and docs/suites.md defines them. */
+/** One line of a leaderboard. Each figure is a mean over tasks, and docs/compare.md defines them. */
 export interface Standing {
   /** The file that it came from, in a comparison of saved runs. */
   run?: string;

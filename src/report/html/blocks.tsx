@@ -79,7 +79,7 @@ function FindingView({ group }: { group: [FindingItem, ...FindingItem[]] }): VNo
   return (
     <div class={`card finding is-${first.tone}`}>
       <h3>{first.topic}</h3>
-      {limited(group, "set-up", evidence)}
+      {limited(group, "arm", evidence)}
       {first.more && <p class="fix">{moreOf(first)}</p>}
     </div>
   );
@@ -107,7 +107,7 @@ function TableView({ table: { name, columns, isOrdered } }: { table: Table }): V
   const classes = columns.map(classOf);
   const rows = [...(columns[0]?.cells.keys() ?? [])];
   // A number that is cut off at the edge of a phone reads as another number, so a wide table is stacked there.
-  const isWide = !columns.some(({ kind }) => kind === "place") && sum(columns, widthOf) > PHONE_CHARACTERS;
+  const isWide = sum(columns, widthOf) > PHONE_CHARACTERS;
   const cellView = ({ text, value, tone, link }: Cell, column: number): VNode => (
     <td class={classes[column]} data-value={value} data-head={isWide ? columns[column]?.head : undefined}>
       <Linked link={link}>
@@ -122,7 +122,6 @@ function TableView({ table: { name, columns, isOrdered } }: { table: Table }): V
         <table
           aria-label={name}
           class={isWide ? "stacks" : undefined}
-          style={`--columns:${columns.length - 1}`}
           data-sortable={!isOrdered && rows.length > 1 ? "" : undefined}
         >
           <thead>

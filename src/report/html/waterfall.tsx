@@ -212,7 +212,7 @@ export function Caption({ panel, choice, isOnlyPanel }: CaptionProps): VNode | n
   const why = choice === panel.bad ? ", the first bad one" : choice === panel.median && panel.total > 1 ? median : "";
   const drawn =
     choice === "slowest"
-      ? `the slowest ${noun}${panel.arms.length > 1 ? " of each arm" : ""}`
+      ? `the slowest ${noun}${panel.arms.length > 1 ? " of each row" : ""}`
       : `${noun} ${choice}${why}`;
   const embedded = isWhole
     ? `This page holds all ${plural(panel.total, noun)}, numbered from 0.`

@@ -103,7 +103,13 @@ function cardSentences({ verdict, checks, subject }: CheckSummary): string[] {
   const count = (wanted: ProbeResult["status"]): number => checks.filter(({ status }) => status === wanted).length;
   const [passed, failed, skipped] = [count("passed"), count("failed"), count("skipped")];
   if (!passed && !failed) return ["Nothing could be checked."];
-  const parts = present([`${passed} passed`, failed > 0 && `${failed} failed`, skipped > 0 && `${skipped} skipped`]);
+  const distinct = leadingFailures(checks).length;
+  const shared = distinct < failed ? ` (from ${plural(distinct, "cause")})` : "";
+  const parts = present([
+    `${passed} passed`,
+    failed > 0 && `${failed} failed${shared}`,
+    skipped > 0 && `${skipped} skipped`,
+  ]);
   const outcome = { passed: "passed", regressed: "failed", inconclusive: "did not finish" }[verdict];
   const excused = new Set(checks.flatMap(({ status, counts, group }) => (status === "failed" && !counts ? group : [])));
   const causes = listOf(probeNames(leadingFailures(checks).filter(({ counts }) => counts)), 4);

@@ -20,7 +20,7 @@ import { withoutFullStop } from "../text.js";
 import { allSetupBlocks, SIDE_BY_SIDE, seedSentence, setupsLayout } from "./setups.js";
 import { agentIdeal, FINDINGS, failureSentences } from "./shared.js";
 
-const RULES: Section = { id: "gate", title: "The gate's rules", partNoun: "set-up" };
+const RULES: Section = { id: "gate", title: "The gate's rules", partNoun: "arm" };
 const RANKS = { regressed: 0, inconclusive: 1, passed: 2 };
 
 const RULE_NAMES: Record<string, string> = {

@@ -91,7 +91,7 @@ function resultSentences({ summary: { rankings, savings, results }, panels }: Se
   const batching =
     toolsPerResponse === null ? "no tool calls" : `${formatPerResponse(toolsPerResponse)} tools per response`;
   const who = strategy === "agent" ? "The agent" : `The ${strategy} strategy`;
-  if (savings.length) return savings.map(({ message }) => message);
+  if (savings.length) return savings.toSorted((a, b) => b.totalMs - a.totalMs).map(({ message }) => message);
   return [`${who} takes ${formatMs(wallMs?.mean ?? 0)}, with ${batching}.`];
 }
 

@@ -49,8 +49,8 @@ const OVERLAP_MEANING =
   "Overlap is 1 if the reads of a response ran together as far as they could, and 0 if they ran one after another.";
 
 function figuresSection({ panels }: Setups): Section {
-  const title = `Time, tokens and cost${panels.length > 1 ? " of each set-up" : ""}`;
-  return { id: "figures", title, partNoun: "set-up" };
+  const title = `Time, tokens and cost${panels.length > 1 ? " of each arm" : ""}`;
+  return { id: "figures", title, partNoun: "arm" };
 }
 
 /** An agent's provenance already says how it was timed. */
@@ -67,7 +67,7 @@ function subjectOf({ panels }: Setups): string {
   const [first] = panels;
   if (first && panels.length === 1) return `${first.title} · ${trialCounts(first)}`;
   const scenarios = panels.map(({ main }) => main.row.scenario);
-  return present([distinctListOf(scenarios, 4), plural(panels.length, "set-up")]).join(" · ");
+  return present([distinctListOf(scenarios, 4), plural(panels.length, "arm")]).join(" · ");
 }
 
 function strategyBlocks({ title, arms, waterfall }: Panel): Block[] {
@@ -155,14 +155,14 @@ export function problemSentence(panels: Panel[]): string {
   const counts = groupBy(troubled, problemOf).map(
     (group) => `${formatCount(group.length)} ${problemOf(group[0])?.counted}`,
   );
-  const all = plural(panels.length, "set-up");
+  const all = plural(panels.length, "arm");
   if (!troubled.length) return `None of the ${all} has a failure or a finding.`;
   return `${formatCount(troubled.length)} of ${all} ${troubled.length > 1 ? "have" : "has"} a problem: ${listOf(counts)}.`;
 }
 
 export function manySetupsSentence(panels: Panel[]): string {
   const rows = panels.map(({ main }) => main.row).filter(({ wallMs }) => wallMs);
-  const across = `Across ${plural(rows.length, "set-up")}, ${rows[0]?.strategy}`;
+  const across = `Across ${plural(rows.length, "arm")}, ${rows[0]?.strategy}`;
   const between = (value: (row: Row) => number | undefined, format: (value: number) => string): string =>
     [...new Set(extent(rows, value).map((bound) => format(bound ?? 0)))].join(" to ");
   return rows.every(({ speedup }) => speedup) && rows[0]?.strategy !== REFERENCE
@@ -173,8 +173,8 @@ export function manySetupsSentence(panels: Panel[]): string {
 function overviewTable(panels: Panel[]): Table {
   const entries = panels.map((panel) => ({ ...panel, row: panel.main.row }));
   const { wallTime, speedup, perResponse, correct, failedCalls, cost } = measureColumns(entries);
-  return tableOf("All set-ups", entries, [
-    ["set-up", ({ title, waterfall }) => ({ text: title, link: { waterfall } }), "text"],
+  return tableOf("All arms", entries, [
+    ["arm", ({ title, waterfall }) => ({ text: title, link: { waterfall } }), "text"],
     ["verdict", ({ gate }) => (gate ? { text: gate.verdict, tone: VERDICTS[gate.verdict].tone } : null), "text"],
     ["problem", (panel) => (panel.gate ? null : (problemOf(panel)?.name ?? null)), "text"],
     wallTime,
@@ -195,7 +195,7 @@ export function allSetupBlocks(setups: Setups, medium: Medium, rulesOf: (panel: 
   const { summary, panels } = setups;
   const details = (some: Panel[]): Block[] => some.flatMap((panel) => setupBlocks(panel, setups, rulesOf(panel)));
   const sorted = worstFirst(panels);
-  const caption = pageOnly(paragraph(`Means for the ${panels[0]?.main.row.strategy} arm of each set-up.`, "faint"));
+  const caption = pageOnly(paragraph(`These are the means for ${panels[0]?.main.row.strategy}.`, "faint"));
   const overview = (some: Panel[]): Block => inSection(SIDE_BY_SIDE, [caption, overviewTable(some)]);
   if (panels.length <= FEW.setups) {
     const isOneRanking = summary.rankings[0]?.places.length === panels.length;
@@ -209,7 +209,7 @@ export function allSetupBlocks(setups: Setups, medium: Medium, rulesOf: (panel: 
   return [
     lead,
     overview(sorted.slice(0, FEW.setups)),
-    paragraph(`That leaves out ${plural(rest.length, "set-up")}, ${troubled || "none"} with a problem. ${SEE_ALL}`),
+    paragraph(`That leaves out ${plural(rest.length, "arm")}, ${troubled || "none"} with a problem. ${SEE_ALL}`),
     ...details(sorted.filter(problemOf).slice(0, FEW.details)),
   ];
 }

@@ -70,7 +70,7 @@ export function failureSentences({ results }: RunSummary): string[] {
   const others = badRows.length - similar.length;
   return present([
     where.length ? `In ${where.join(", ")}, ${what}.` : `${what}.`,
-    others > 0 && `${plural(others, "other arm")} also had trials that failed or were not correct.`,
+    others > 0 && `${plural(others, "other row")} also had trials that failed or were not correct.`,
     failed > 0 && trials > 0 && "Times leave out the failed trials.",
   ]);
 }
@@ -123,7 +123,7 @@ export function findingItem({
   return {
     label: `${kind} (${layer})`,
     tone: "warn",
-    text: place ? `${message} See ${place}` : message,
+    text: place ? `${message} The first is at ${place}` : message,
     more: [{ label: "Fix", text: fix }],
   };
 }

@@ -130,7 +130,9 @@ function badTrialBlocks({ leaderboard: board, suite: { badTrials } }: Leaderboar
   );
   const more =
     listed.length < badTrials.length && paragraph("To see more, add --out report.html or --out report.md.", "faint");
-  return items.length ? [heading(BAD.title), inSection(BAD, [...itemBlocks(items), more])] : [];
+  const title = plural(items.length, "bad trial");
+  const fold: Block = { type: "fold", title, blocks: itemBlocks(items), standsOut: items.length <= 3 * FEW_BAD };
+  return items.length ? [heading(BAD.title), inSection(BAD, [fold, more])] : [];
 }
 
 const CHANGED: Record<string, [name: string, format: (value: number) => string]> = {
