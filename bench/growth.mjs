@@ -16,6 +16,16 @@ const reads = (count, afterOf = () => []) => ({
   tools: [{ name: "read", latency }],
   calls: listed(count, (id) => ({ id: `c${id}`, tool: "read", input: { id }, after: afterOf(id) })),
 });
+const chain = (count) => reads(count, (id) => (id ? [`c${id - 1}`] : []));
+const suite = (count) =>
+  temporary("suite.json", {
+    tools: reads(0).tools,
+    tasks: listed(count, (id) => ({ prompt: `Task ${id}`, calls: reads(2 + (id % 4)).calls })),
+  });
+const ARMS = [
+  ["claude-sonnet-5-6", "claude-haiku-5-5", "gpt-5.5", "gpt-6-astra"].flatMap((model) => ["--model", model]),
+  ["own", "mild", "strong"].flatMap((system) => ["--system", system]),
+].flat();
 const writes = (count) => ({
   tools: [{ name: "save", effect: "write", resource: "id", latency }],
   calls: listed(count, (id) => ({ tool: "save", input: { id } })),
@@ -63,8 +73,15 @@ export async function growth() {
     ["`run`, # trials to a run file", 100_000, (n) => runOf(NOISY, "--trials", n, "--out", runFile(n))],
     ["`report`, # trials in five formats", 100_000, (n) => ["report", runFile(n), ...pages]],
     ["`run`, # calls in one response", 2000, (n) => runOf(reads(n))],
-    ["`run`, a chain of # rounds", 2000, (n) => runOf(reads(n, (id) => (id ? [`c${id - 1}`] : [])))],
+    ["`run`, a chain of # rounds", 2000, (n) => runOf(chain(n))],
     ["`run`, # writes to different resources", 5000, (n) => runOf(writes(n), "--trials", 2)],
+    ["`run`, a chain of # calls in a script", 100, (n) => runOf(chain(n), "--strategy", "programmatic")],
+    ["`run`, # calls in the background", 500, (n) => runOf(reads(n), "--strategy", "background")],
+    [
+      "`run`, # tasks in 12 arms, to a page",
+      10_000,
+      (n) => ["run", suite(n), ...ARMS, "--out", temporary("suite.html")],
+    ],
     ["`analyze`, a HAR of # requests", 5000, (n) => ["analyze", har(n)]],
     ["`record`, # conversations", 500, (n) => [...record, ...app(n), "--out", temporary(`${n}.yaml`)]],
     ["`gate`, # conversations", 500, (n) => ["gate", temporary(`${n}.yaml`), ...app(n), "--allow-unchecked"]],

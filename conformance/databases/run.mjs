@@ -117,7 +117,13 @@ async function gateApps() {
       [1, "write-race,unsafe-overlap", /alone: +4000\ntogether: (1500|3500)/],
     ],
     ["SQLite, writes in turn", "mended", [...wallet, ...RESET], [0, "", /^/]],
-    ["SQLite, writes in turn, no reset", "mended", wallet, [3, "", /already been refunded.*--reset/s]],
+    // The recording keeps its reset, so this replaces it with one that does nothing.
+    [
+      "SQLite, writes in turn, no reset",
+      "mended",
+      [...wallet, "--reset", "true"],
+      [3, "", /already been refunded.*--reset/s],
+    ],
     ...DRIVERS.flatMap(driverGates),
   ];
   console.log("| App | Exit code | Findings | Right | Time |\n| --- | --- | --- | --- | --- |");

@@ -21,8 +21,8 @@ writeFileSync(template, form.replace("TRAINED_PROMPT", trainedPrompt));
 const program = values["llama-server"] ?? installServer();
 const models = [];
 for (const size of ["1.7B", "360M"]) {
-  // The small model can repeat itself for minutes.
-  const more = ["--n-predict", 200, "--ctx-size", 4096];
+  // The small model can repeat itself until the context is full.
+  const more = ["--ctx-size", 4096];
   const { url } = await startServer({
     program,
     model: installModel(size),

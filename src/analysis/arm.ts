@@ -133,12 +133,20 @@ export class Arm {
 
   /** Returns one value for each trial, which is NaN if the trial did not complete. */
   sample(measure: Measure, maxTrials = this.length): Float64Array {
+    return this.valuesOf(measure, Math.min(this.length, maxTrials), (trial) => this.isCompleted(trial));
+  }
+
+  /** The same, with the trials that failed through the model's fault. One that loops spends the most. */
+  spent(measure: Measure): Float64Array {
+    return this.valuesOf(measure, this.length, (trial) => !this.failedAtProvider(trial));
+  }
+
+  private valuesOf(measure: Measure, trials: number, counts: (trial: number) => boolean): Float64Array {
     const valueAt =
       measure in DERIVED
         ? (trial: number): number => DERIVED[measure as keyof typeof DERIVED](this, trial)
         : (trial: number): number => this.value(measure as Metric, trial);
-    const values = new Float64Array(Math.min(this.length, maxTrials));
-    return values.map((_, trial) => (this.isCompleted(trial) ? valueAt(trial) : Number.NaN));
+    return new Float64Array(trials).map((_, trial) => (counts(trial) ? valueAt(trial) : Number.NaN));
   }
 
   private makeRoomFor(trial: number): void {

@@ -15,6 +15,10 @@ const JSON_COLUMNS = ["calls", "tools"];
 
 function csvRows(file: string, text: string): SourceDocument[] {
   const [head = ""] = text.trimStart().split("\n", 1);
+  if (head && !/prompt/i.test(head))
+    throw new InputError(
+      `${file} begins with ${quote(head)}. Its first line must name the columns, such as prompt and calls.`,
+    );
   // Spreadsheets in much of Europe separate cells with semicolons.
   const delimiter = [",", ";", "\t"].reduce((best, each) =>
     head.split(each).length > head.split(best).length ? each : best,

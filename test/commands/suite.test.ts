@@ -64,6 +64,7 @@ describe("tasks", () => {
     ["t.jsonl", [jsonl[0], "", "{oops"].join("\n"), /t\.jsonl:3: this line is not JSON/],
     ["t.jsonl", [jsonl[0], jsonl[1].replace("get_stock", "get_stok")].join("\n"), /t\.jsonl:2.*get_stok/],
     ["t.jsonl", '{"prompt": "Hello"}', /t\.jsonl:1.*calls is missing/],
+    ["t.csv", `My tasks\n${csv(",")}`, /t\.csv begins with "My tasks"\. Its first line must name the columns/],
     ["t.csv", `${csv(",")}\nt3,Hello,odd,get_stock`, /t\.csv:5: calls is "get_stock", which is not JSON/],
   ])("a bad row of %s is named by its line", async (name, text, message) => {
     expect(await run(name, text)).toMatchObject({ code: 2, stderr: expect.stringMatching(message) });
@@ -108,6 +109,13 @@ describe("the leaderboard", () => {
       expected: [['get_stock(sku: "A1")', 'get_stock(sku: "B1")']],
       said: null,
     });
+  });
+
+  test("counts the tokens of a model that loops until it is stopped", async () => {
+    const server = await stub(() => ({ calls: [{ name: "get_stock", input: { sku: "A0" } }] }));
+    const { json } = await live(server, "run", suiteFile(1, { max_requests: 4 }), "--json");
+    expect(json.leaderboard[0]).toMatchObject({ score: { value: 0 }, inputTokens: 4000 });
+    expect(json.suite.badTrials[0].why).toContain("The model kept repeating its calls.");
   });
 
   test("one task of difference makes no winner", async () => {

@@ -53,8 +53,13 @@ const MIN_SHARE_TO_LEAD = 0.8;
 export const standingName = (standing: Standing, all: Standing[]): string =>
   present([standing.run, contenderName(standing, all)]).join(" · ");
 
-export const taskMeansOf = ({ tasks }: SuiteArm, names: string[], measure: Measure): Float64Array =>
-  Float64Array.from(names, (name) => meanOf(tasks.get(name)?.arm.sample(measure) ?? []) ?? Number.NaN);
+/** A response that was cut off may hold hundreds of calls that were never made, so these leave failed trials out. */
+const OF_BATCHING: Measure[] = ["toolCalls", "toolResponses", "rounds"];
+
+export function taskMeansOf({ tasks }: SuiteArm, names: string[], measure: Measure): Float64Array {
+  const read = OF_BATCHING.includes(measure) ? "sample" : "spent";
+  return Float64Array.from(names, (name) => meanOf(tasks.get(name)?.arm[read](measure) ?? []) ?? Number.NaN);
+}
 
 function figuresOf(own: SuiteArm, names: string[]): Omit<Standing, "tasks" | "score" | "versusBest" | "dropped"> {
   const mean = (measure: Measure): number | null => meanOf(taskMeansOf(own, names, measure));

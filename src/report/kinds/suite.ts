@@ -184,7 +184,7 @@ export function suiteLayout(
     inSection(BOARD, [
       leaderboardTable(board),
       paragraph(
-        "A score is the share of trials that were correct, in the fewest rounds, with no early or repeated call. The other figures are for one trial.",
+        "A score is the share of trials that were correct, in the fewest rounds, with no early or repeated call. Time, tokens and cost are means over all trials, good or bad.",
         "faint",
       ),
       report.kind === "comparison" && changeTable(report.summary.changes),
