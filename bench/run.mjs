@@ -1,5 +1,5 @@
 // npm run bench -- [--before COMMIT | --built FOLDER] [SUITE...]
-// Prints the table of docs/benchmarks.md, and exits with 1 if a target is missed.
+// Prints the figures of docs/benchmarks.md beside those of an earlier commit, and exits with 1 if a target is missed.
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync } from "node:fs";
 import { cpus } from "node:os";

@@ -67,7 +67,7 @@ async function follow(page) {
     for (const line of language === "sh" ? (text.match(/^(abreast|echo) .*/gm) ?? []) : []) {
       let command = line.replace(/\s+#.*/, "").replace(/^abreast/, `"${process.execPath}" "${BIN}"`);
       // A served mock answers one task, so the suite runs on the built-in mock.
-      if (line.includes(" batching ")) command = `${command.replace(" --live", "")} --sample 3`;
+      if (line.includes(" batching ")) command = command.replace(" --live", "");
       else if (line.includes("--live")) {
         live ??= await serve({ ...(await loadOneScenario(path(line.split(" ")[2]))), mock: INSTANT });
         command += ` --base-url ${live.url}`;

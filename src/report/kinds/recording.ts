@@ -64,7 +64,7 @@ function togetherBlocks({ recording, conversationCount, batchSizes }: RecordingS
     : batchSizes.some(({ size }) => size > 1)
       ? "The model asked for batches of calls, but the wait for them is unknown."
       : "No response had more than one call.";
-  if (isBrief && count && seen === count) return itemBlocks(items);
+  if (isBrief && count && seen === count) return itemBlocks(items.slice(0, 1));
   const overlaps = conversationCount > 1 && !isBrief ? [paragraph(overlapSentence(recording))] : [];
   return [paragraph(batches), ...itemBlocks(items), ...overlaps];
 }
