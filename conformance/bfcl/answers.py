@@ -29,7 +29,9 @@ def accepted(value):
         return [accepted(item) for item in value]
     if not isinstance(value, dict):
         return value
-    picked = {key: choices.choice(listed) if isinstance(listed, list) and listed else listed for key, listed in value.items()}
+    picked = {
+        key: choices.choice(listed) if isinstance(listed, list) and listed else listed for key, listed in value.items()
+    }
     return {key: accepted(each) for key, each in picked.items() if each != ""}
 
 

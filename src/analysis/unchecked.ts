@@ -27,7 +27,7 @@ const REASONS: Record<Unclear, string> = {
 
 const NO_BATCH =
   "whether the app overlaps reads and keeps writes in turn, because no response asked it for several calls. " +
-  'Record a task with calls that need nothing of each other, or remove an "after" or a "round" that is not needed.';
+  'Record a task with calls that need nothing of each other, or remove an "after" or a "round" that is not needed between two tools.';
 
 function resultGaps({ undecided, varied }: ResultNotes): string[] {
   const question = (tools: readonly string[]): string => `whether batching changes the results of ${listOf(tools)}`;
@@ -77,7 +77,8 @@ export class Unchecked {
     this.isRecorded ||= Boolean(scenario?.recorded);
     for (const step of stepsOf(trace)) {
       const { calls } = step.request;
-      if (calls.length < 2) continue;
+      // A call that carries the answer runs no tool.
+      if (calls.filter((call) => !call.isFinal).length < 2) continue;
       this.hasBatch = true;
       this.note("guessed", calls.filter(isGuessed));
       this.noteSights(calls);

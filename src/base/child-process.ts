@@ -1,4 +1,5 @@
 import type { ChildProcess } from "node:child_process";
+import type { Readable } from "node:stream";
 import { setTimeout as delay } from "node:timers/promises";
 
 /** One listener serves all the tasks, since Node warns of more than ten. */
@@ -19,23 +20,33 @@ export function atExitOrSooner(task: () => void): () => void {
   return run;
 }
 
-/** This much of stderr is kept, because a long dump of its fields can follow an SDK's error. */
+/** This much output is kept, because a long dump of its fields can follow an SDK's error. */
 const KEPT_LENGTH = 256 * 1024;
+
+export function keepEndOf(stream: Readable | null): { text: string } {
+  const end = { text: "" };
+  stream?.setEncoding("utf8").on("data", (text: string) => {
+    end.text += text;
+    // The first word after the cut is dropped. It could be the end of a key, which redaction would not recognise.
+    if (end.text.length > 2 * KEPT_LENGTH) end.text = end.text.slice(-KEPT_LENGTH).replace(/^\S{0,512}/, "");
+  });
+  return end;
+}
 
 /** A detached child and all that it starts. They are killed when this process exits at the latest. */
 export class ProcessGroup {
-  /** The end of the child's stderr. */
-  stderr = "";
+  private readonly errors: { text: string };
   private readonly closed: Promise<unknown>;
   private readonly killNow = atExitOrSooner(() => this.signal("SIGKILL"));
 
   constructor(private readonly child: ChildProcess) {
     this.closed = new Promise((resolve) => child.once("close", resolve));
-    child.stderr?.setEncoding("utf8").on("data", (text: string) => {
-      this.stderr += text;
-      // The first word after the cut is dropped. It could be the end of a key, which redaction would not recognise.
-      if (this.stderr.length > 2 * KEPT_LENGTH) this.stderr = this.stderr.slice(-KEPT_LENGTH).replace(/^\S{0,512}/, "");
-    });
+    this.errors = keepEndOf(child.stderr);
+  }
+
+  /** The end of the child's stderr. */
+  get stderr(): string {
+    return this.errors.text;
   }
 
   signal(name: NodeJS.Signals): void {

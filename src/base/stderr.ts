@@ -20,7 +20,13 @@ export function errorIn(stderr: string): string {
   return shown.map((line) => clip(line, MAX_LINE_LENGTH)).join("\n");
 }
 
-export function notifyOfStderr(stderr: string, to: { secrets: Secrets; notify(text: string): void }): void {
-  const error = errorIn(to.secrets.redact(stderr));
+/** Some frameworks log their errors to stdout. That is shown only if no request came, since it may hold the app's answers. */
+export function notifyOfStderr(
+  { stderr, stdout = "" }: { stderr: string; stdout?: string },
+  to: { secrets: Secrets; notify(text: string): void },
+  hasSentRequests: boolean,
+): void {
+  const [error, printed] = [stderr, hasSentRequests ? "" : stdout].map((text) => errorIn(to.secrets.redact(text)));
   if (error) to.notify(`The agent failed, and its stderr says:\n${error}`);
+  else if (printed) to.notify(`The agent sent no model request, and its output ends with:\n${printed}`);
 }

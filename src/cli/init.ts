@@ -23,7 +23,7 @@ async function writeWorkflow(scenario: string, io: Io): Promise<ExitCode> {
     !hasAbreast &&
       'The workflow runs the abreast in your package.json, which has none yet. Add it with "npm install -D" and the git URL of abreast, also in a Python project.',
     secrets.length > 0 && `Add ${listOf(secrets)} to the repository's secrets.`,
-    "If the app needs a database or other settings, add them to the job.",
+    "If the app needs a database, other settings, or packages that no manifest lists, add them to the job.",
   ];
   printBlocks(io, [paragraph(`Wrote ${path}.`), ...itemBlocks(present(notes).map(noteItem))]);
   return EXIT.done;

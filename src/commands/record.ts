@@ -85,7 +85,9 @@ export async function recordApp(given: RecordOptions): Promise<Report<RecordingS
   const notify = notifier(options, secrets);
 
   await resetData(options, { signal, secrets });
-  options.onPlan?.(`Recording against the real API, with a budget of ${formatUsd(budget.maxCostUsd)}.`);
+  options.onPlan?.(
+    `Recording against ${baseUrl ? "the server that you named" : "the real API"}, with a budget of ${formatUsd(budget.maxCostUsd)}.`,
+  );
   const recording = await budget.forTrial(async (trialBudget) => {
     const each = new Recording({ baseUrl, budget: trialBudget, prices, secrets, signal, notify });
     await (agent ? each.ofAgent(agent) : each.atPort(port, onListening));

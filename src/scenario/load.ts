@@ -5,7 +5,7 @@ import { type Api, defaultApi } from "../api/index.js";
 import { documentOf, invalidDocument, readDocument, type SourceDocument } from "../base/document.js";
 import { InputError, messageOf } from "../base/errors.js";
 import { readText, withPlainLineEnds } from "../base/files.js";
-import { listOf, quote, suggest } from "../base/format.js";
+import { listOf, quote, shellQuoted, suggest } from "../base/format.js";
 import { withoutUndefined } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { getOrAdd, groupBy, present } from "../base/lists.js";
@@ -103,6 +103,10 @@ export const bundledSuiteFiles = (): string[] => scenarioFilesIn(join(PACKAGE_RO
 
 function filesOf(source: string, all: readonly ScenarioSource[], onNote?: (note: string) => void): string[] {
   const stats = existsSync(source) ? statSync(source) : undefined;
+  if (stats?.isFile() && /\.(csv|tsv|jsonl)$/i.test(source))
+    throw new InputError(
+      `${source} is not a scenario. If it holds tasks or a log, write one with: abreast init --from ${shellQuoted(source)}`,
+    );
   if (stats && !stats.isDirectory()) return [source];
   const named = new Set(all.flatMap((other) => (typeof other === "string" ? resolve(other) : [])));
   const inFolder = stats ? scenarioFilesIn(source, (file) => named.has(resolve(file)), onNote) : [];

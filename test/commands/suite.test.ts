@@ -77,6 +77,10 @@ describe("tasks", () => {
     expect(await names("--tag", "ODD")).toHaveLength(10);
   });
 
+  test("a file of tasks in place of a scenario says how to make one", async () => {
+    expect((await abreast("run", scratch().write("t.csv", csv(",")))).stderr).toContain("abreast init --from");
+  });
+
   test("init keeps every task", async () => {
     const { write, path } = scratch();
     await abreast("init", "--from", write("t.jsonl", jsonl.join("\n")), "--out", path("s.yaml"));
@@ -116,6 +120,11 @@ describe("the leaderboard", () => {
     const { json } = await live(server, "run", suiteFile(1, { max_requests: 4 }), "--json");
     expect(json.leaderboard[0]).toMatchObject({ score: { value: 0 }, inputTokens: 4000 });
     expect(json.suite.badTrials[0].why).toContain("The model kept repeating its calls.");
+  });
+
+  test("equal scores are a tie", async () => {
+    const { json } = await live(await model(() => false), "run", suiteFile(2), ...models(HALF, GOOD), "--json");
+    expect(json.suite.message).toBe("No winner: every arm scores 0% on 2 tasks.");
   });
 
   test("one task of difference makes no winner", async () => {

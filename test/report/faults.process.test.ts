@@ -82,6 +82,11 @@ describe("a report card", () => {
   });
 });
 
+test("an app that prints its error and sends no request has that shown", async () => {
+  const { stderr } = await abreast("run", "chain", "--trials", 1, "--agent", "echo Use arun for async tools");
+  expect(stderr).toContain("its output ends with:\nUse arun for async tools");
+});
+
 describe("logs", () => {
   const rounds = [read("a"), read("b")];
 

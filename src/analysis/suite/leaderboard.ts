@@ -88,6 +88,8 @@ function outcomeOf(board: Standing[], isMock: boolean): Pick<SuiteFacts, "winner
   if (!others.length) return { winner: null, message: `${name} scores ${result}.` };
   if (isMock && others.every(({ versusBest }) => !versusBest?.value))
     return { winner: null, message: MOCK_CANNOT_TELL };
+  if (others.every(({ score }) => score?.value === best.score?.value))
+    return { winner: null, message: `No winner: every arm scores ${result}.` };
   const close = others.filter(({ dropped, versusBest }) => !dropped && !(Number(versusBest?.high) < 0));
   const rivals = listOf(close.map((each) => standingName(each, board)));
   const message = close.length

@@ -125,7 +125,7 @@ export const FRAMEWORKS: readonly Framework[] = [
     id: "python",
     callsItself: /python/i,
     fixes: ordering(
-      `In Python, replace tools with ${SCHEDULE_PY}, and await them. ${INSTALL} Put each conversation inside \`with conversation():\` from the same package.`,
+      `In Python, replace tools with ${SCHEDULE_PY}, which gives async functions, so a framework must run them with its async method. ${INSTALL} To keep users apart, put each conversation inside \`with conversation():\` from the same package.`,
     ),
   },
 ];

@@ -3,7 +3,7 @@ import { addAbortListener, once } from "node:events";
 import { existsSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { appEnvironment } from "../../api/environment.js";
-import { ProcessGroup } from "../../base/child-process.js";
+import { keepEndOf, ProcessGroup } from "../../base/child-process.js";
 import { codeOf, InputError } from "../../base/errors.js";
 import { formatMs, plural } from "../../base/format.js";
 import { MIB } from "../../base/limits.js";
@@ -24,6 +24,8 @@ export interface AgentExit {
   failedWith: string | null;
   /** The end of its stderr. */
   stderr: string;
+  /** The end of its stdout. */
+  stdout?: string;
 }
 
 /** Starts a shell command in its own process group. */
@@ -58,6 +60,7 @@ export async function exitOf(child: Child, signal: AbortSignal, onTooMuchOutput?
     if (printedBytes > MAX_OUTPUT_BYTES) onTooMuchOutput?.();
   };
   for (const stream of [child.stdout, child.stderr]) stream.on("data", count);
+  const stdout = keepEndOf(child.stdout);
 
   let escalation: NodeJS.Timeout | undefined;
   using _ = addAbortListener(signal, () => {
@@ -66,7 +69,11 @@ export async function exitOf(child: Child, signal: AbortSignal, onTooMuchOutput?
   });
   const [status, killedBy] = await once(child, "exit").finally(() => group.kill(GRACE_MS));
   clearTimeout(escalation);
-  return { failedWith: status === 0 ? null : (killedBy ?? `status ${status}`), stderr: group.stderr };
+  return {
+    failedWith: status === 0 ? null : (killedBy ?? `status ${status}`),
+    stderr: group.stderr,
+    stdout: stdout.text,
+  };
 }
 
 /** Against the mock, the agent keeps its settings, but gets dummy keys and exports no traces. */

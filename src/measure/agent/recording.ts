@@ -116,7 +116,8 @@ export class Recording implements Launch {
     const unanswered = agent.server && this.activity.latest.find(({ traced }) => !hasReachedAnswer(traced));
     if (unanswered)
       this.stopped ??= `Conversation ${unanswered.conversation.number} never reached its answer, although the trigger succeeded. Look for an error in the server's output.`;
-    if (this.stopped) notifyOfStderr(exit.stderr, this.options);
+    const hasSentRequests = this.activity.latest.length > 0;
+    if (this.stopped || !hasSentRequests) notifyOfStderr(exit, this.options, hasSentRequests);
   }
 
   /** Records whatever comes to a port, until it is interrupted. */

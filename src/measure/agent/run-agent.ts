@@ -192,7 +192,7 @@ class AgentTrial implements Launch {
       const trace = endTrial(this.gateway.trial.build(), isAlone, exit.failedWith, stopReason);
       // A serial run is abreast's own idea, so whatever goes wrong only there says nothing about the agent.
       if (!isAlone) {
-        if (trace.failure && !this.fit.mismatch) notifyOfStderr(exit.stderr, context);
+        if (trace.failure && !this.fit.mismatch) notifyOfStderr(exit, context, trace.requests.length > 0);
         this.fit.check(trace, this.activity.latest);
       }
       for (const request of hasFaults(trace) ? [] : trace.requests) sources.learn(request);

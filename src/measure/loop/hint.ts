@@ -68,7 +68,7 @@ export async function strategyHint(scenario: Scenario): Promise<string | undefin
           `a script can pass each result on without the model, and a pause in it takes ${pause}`,
         ];
   return share > MIN_SAVING
-    ? `--strategy ${strategy} would save about ${formatShare(Math.round(100 * share) / 100)} of parallel's ${formatMs(parallelMs)}, if ${assumption}.`
+    ? `The ${strategy} strategy would save about ${formatShare(Math.round(100 * share) / 100)} of parallel's ${formatMs(parallelMs)}, if ${assumption} (--strategy parallel,${strategy}).`
     : undefined;
 }
 

@@ -155,6 +155,6 @@ export async function estimate(context: RunContext, trialCounts: number[], budge
       `Estimated cost: ${formatUsd(total.usd)}, plus any thinking, at prices of ${PRICES_AS_OF}. The budget is ${formatUsd(budget.maxCostUsd)}` +
         `${total.usd > budget.maxCostUsd ? ", so the run will stop early" : total.mostUsd > budget.maxCostUsd ? ", so the run may stop early" : ""}.`,
     unpriced.length > 0 &&
-      `No price is known for ${listOf(unpriced)}. A response that names a model with a known price counts against the budget of ${formatUsd(budget.maxCostUsd)}. The run stops after ${budget.requestCap} requests with no price.`,
+      `No price is known for ${listOf(unpriced)}. A response that names a model with a known price counts against the budget of ${formatUsd(budget.maxCostUsd)}. The run stops after ${budget.requestCap} requests with no price${total.requests > budget.requestCap ? ". To let it finish, raise --request-cap" : ""}.`,
   ]).join("\n");
 }

@@ -58,7 +58,7 @@ function togetherBlocks({ recording, conversationCount, batchSizes }: RecordingS
     tone: "strong" as const,
     text: batch.ran ? `${waitedFor(batch)}. ${batch.ran}` : waitedFor(batch),
   }));
-  const unseen = `${seen ? "Some of their" : "Those"} calls were not seen, so whether they overlapped is unknown. For a loop of your own in JavaScript, wrap them in observeTools from "abreast/tools". `;
+  const unseen = `${seen ? "Some of their" : "Those"} calls were not seen, so whether they overlapped is unknown. If the loop is your own, in JavaScript, wrap them in observeTools from "abreast/tools". `;
   const batches = count
     ? `The app waited for ${plural(count, "batch", "batches")} of calls. ${seen < count ? unseen : ""}${count > LISTED_BATCHES ? `The ${LISTED_BATCHES} longest waits` : count > 1 ? "The waits" : "The wait"}:`
     : batchSizes.some(({ size }) => size > 1)

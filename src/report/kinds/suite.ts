@@ -43,7 +43,7 @@ const MAX_IN_GRID = 200;
 const FEW_BAD = 4;
 
 const wholeShare = (share: number): string => `${Math.round(100 * share)}%`;
-const points = (share: number): string => formatPoints(share, 0);
+const points = (share: number): string => formatPoints(share, Math.abs(share) < 0.005 ? 1 : 0);
 
 export function leaderboardTable({ leaderboard: board, suite }: Leaderboard): Block {
   const versus = (estimate: Estimate | null): Cell | null =>

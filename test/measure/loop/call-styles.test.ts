@@ -203,8 +203,8 @@ test("the saving over parallel is split by cause, and the waterfall shows script
 
 test.each([
   // 5 × (0.9 − 0.2) − 0.3 − 0.2 s of 11.5 s.
-  ["refund", ["--strategy programmatic would save about 26% of parallel's 11.5 s"]],
-  ["slow-tests", ["--strategy background would save about 31% of parallel's 22.5 s"]],
+  ["refund", ["The programmatic strategy would save about 26% of parallel's 11.5 s"]],
+  ["slow-tests", ["The background strategy would save about 31% of parallel's 22.5 s"]],
   ["chain", []],
 ])("a mock run of %s names a strategy only if it saves over a fifth", async (name, starts) => {
   const { notes, results } = (await abreast("run", name, "--json")).json;
