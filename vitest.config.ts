@@ -1,11 +1,12 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 const STARTING_PROCESSES = "test/**/*.process.test.ts";
 
 const shared = {
   isolate: false,
-  // Many tests wait for other processes, so the core that Vitest keeps free by default would be idle.
-  maxWorkers: "100%",
+  // Many tests wait for other processes, so it takes more workers than cores to keep the cores busy.
+  maxWorkers: availableParallelism() + 1,
   chaiConfig: { truncateThreshold: 400 },
   // Only a guard against hangs: no test asserts how long anything takes.
   testTimeout: 120_000,
