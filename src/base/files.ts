@@ -54,7 +54,6 @@ export function withPlainLineEnds(text: string): string {
 
 export interface Line {
   text: string;
-  bytes: Buffer;
   number: number;
   /** Where the line starts, in bytes. */
   offset: number;
@@ -69,7 +68,6 @@ export async function eachLine(
   name: string,
   chunks: AsyncIterable<Buffer>,
   visit: (line: Line) => void,
-  decode = (bytes: Buffer): string => bytes.toString(),
 ): Promise<void> {
   let buffered: Buffer[] = [];
   let bufferedBytes = 0;
@@ -78,9 +76,9 @@ export async function eachLine(
   const emit = (tail: Buffer): void => {
     const bytes = buffered.length ? Buffer.concat([...buffered, tail]) : tail;
     // trim() also removes a carriage return and a byte-order mark.
-    const text = decode(bytes).trim();
+    const text = bytes.toString().trim();
     number++;
-    if (text) visit({ text, bytes, number, offset });
+    if (text) visit({ text, number, offset });
     offset += bytes.length + 1;
     if (buffered.length) buffered = [];
     bufferedBytes = 0;

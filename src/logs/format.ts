@@ -43,8 +43,6 @@ export interface LogFormat {
   recognises(value: AnyJson): boolean;
   /** Bare messages that follow one of its lines are its own. */
   holdsMessages?: true;
-  /** Decodes only the parts of a line that the reader needs, as decoding and parsing take most of the time. */
-  abridge?(line: Buffer): string;
   reader(reading: LogFileContext): LogReader;
 }
 

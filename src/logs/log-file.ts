@@ -1,5 +1,5 @@
 import { FileError, messageOf } from "../base/errors.js";
-import { decodeText, eachLine, type Line } from "../base/files.js";
+import { decodeText, eachLine } from "../base/files.js";
 import { plural } from "../base/format.js";
 import { isRecord, parseJson } from "../base/json.js";
 import { getOrAdd } from "../base/lists.js";
@@ -89,12 +89,10 @@ class LogFile implements LogFileContext {
   }
 
   private readLines(name: string, chunks: AsyncIterable<Buffer>): Promise<void> {
-    const visit = ({ text, bytes, number, offset }: Line): void => {
+    return eachLine(name, chunks, ({ text, number, offset }) => {
       this.size = offset;
-      // A line that was abridged in the wrong place is no longer JSON.
-      this.take(parseJson(text) ?? parseJson(bytes.toString().trim()), `${name}:${number}`);
-    };
-    return eachLine(name, chunks, visit, (bytes) => this.format?.abridge?.(bytes) ?? bytes.toString());
+      this.take(parseJson(text), `${name}:${number}`);
+    });
   }
 
   private async readJson(name: string, opened: Opened): Promise<void> {

@@ -3,23 +3,9 @@ import fc from "fast-check";
 import { afterEach, expect, it, vi } from "vitest";
 import { SeenKeys } from "../../src/analysis/log/rows.js";
 import { analyzeLogs } from "../../src/commands/analyze.js";
-import { abridgeCodexLine, abridgeTranscriptLine } from "../../src/logs/formats/abridge.js";
-import { codex } from "../support/agent-logs.js";
 import { abreast, scratch } from "../support/cli.js";
 import { CORPUS, describeSamples, SAMPLES } from "../support/corpus.js";
-import {
-  dateAt,
-  linesOf,
-  loop,
-  response,
-  result,
-  summaryOf,
-  TRIP,
-  transcriptLine,
-  use,
-  user,
-  WRITERS,
-} from "../support/logs.js";
+import { linesOf, loop, response, summaryOf, TRIP, transcriptLine, use, WRITERS } from "../support/logs.js";
 
 afterEach(() => void vi.restoreAllMocks().useRealTimers());
 
@@ -91,46 +77,6 @@ describeSamples("real logs", () => {
     const paths = [join(SAMPLES, "agents"), join(SAMPLES, "spans"), join(CORPUS, "claude-code")];
     expect(await read(paths, 1, { split: "2026-06-01" })).toEqual(await read(paths, 0, { split: "2026-06-01" }));
   });
-});
-
-const PADDING = "é".repeat(2000);
-const abridged = (abridge, line) => abridge(Buffer.from(typeof line === "string" ? line : JSON.stringify(line)));
-
-it("abridges a result's line to all but what is shown, whatever that holds", () => {
-  const tricky = fc.constantFrom("toolUseResult", "sourceToolAssistantUUID", "sessionId", 'Z","toolUseResult":');
-  const shown = fc.dictionary(tricky, fc.oneof(tricky, fc.jsonValue({ maxDepth: 2 })));
-  const property = fc.property(shown, tricky, (toolUseResult, text) => {
-    const core = { type: "user", message: user([result("a", text + PADDING)]), timestamp: dateAt(0) };
-    const [ids, rest] = [
-      { parentUuid: null, isSidechain: false },
-      { sourceToolAssistantUUID: "u", sessionId: "s" },
-    ];
-    const older = { ...ids, sessionId: "s", ...core };
-    expect(abridged(abridgeTranscriptLine, { ...older, toolUseResult })).toBe(JSON.stringify(older));
-    const newer = abridged(abridgeTranscriptLine, { ...ids, ...core, toolUseResult, ...rest });
-    expect(newer).toBe(JSON.stringify({ ...ids, ...core, ...rest }));
-  });
-  fc.assert(property, { seed: 1 });
-});
-
-it("drops the lines that are only for display, unless they are damaged", () => {
-  const attachment = { parentUuid: null, isSidechain: false, attachment: { text: PADDING }, type: "attachment" };
-  const item = (type) => codex.event(0, "item_completed", { turn_id: "t", item: { type, output: PADDING } });
-  for (const [abridge, unneeded, needed] of [
-    [abridgeTranscriptLine, attachment, { ...attachment, isSidechain: true }],
-    [abridgeCodexLine, item("CommandExecution"), item("McpToolCall")],
-  ]) {
-    const text = JSON.stringify(unneeded);
-    expect(abridged(abridge, text)).toBe("");
-    for (const kept of [JSON.stringify(needed), text.slice(0, -9), text.slice(0, -9) + text])
-      expect(abridged(abridge, kept)).toBe(kept);
-  }
-});
-
-it("reads a line whole if it was abridged in the wrong place", async () => {
-  const content = [{ type: "text", text: PADDING, at: dateAt(0), toolUseResult: 1 }];
-  const line = { parentUuid: null, sessionId: "s", type: "user", message: user(content) };
-  expect((await summaryOf(WRITERS.transcript(TRIP) + linesOf([line]))).skipped.count).toBe(0);
 });
 
 it("joins the lines of a response, and the turns of a session, across many of other sessions", async () => {

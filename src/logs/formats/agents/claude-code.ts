@@ -5,7 +5,6 @@ import { type AnyJson, isRecord } from "../../../base/json.js";
 import type { TranscriptStep } from "../../../trace/transcript.js";
 import { OpenConversations } from "../../conversation.js";
 import { type LogFileContext, type LogFormat, type LogReader, timeOf } from "../../format.js";
-import { abridgeTranscriptLine } from "../abridge.js";
 import { AgentSession } from "./session.js";
 
 /**
@@ -101,6 +100,5 @@ export const claudeCode: LogFormat = {
   recognises: (line) =>
     ((line.type === "assistant" || line.type === "user") && isRecord(line.message)) ||
     (line.isSidechain === true && !line.role),
-  abridge: abridgeTranscriptLine,
   reader: (reading) => new ClaudeCodeReader(reading),
 };

@@ -6,7 +6,6 @@ import type { Part } from "../../../api/wire.js";
 import { type AnyJson, asText, isRecord, parseJson } from "../../../base/json.js";
 import type { TranscriptStep } from "../../../trace/transcript.js";
 import { epochOf, type LogFormat, type LogReader, timeOf, usageOf } from "../../format.js";
-import { abridgeCodexLine } from "../abridge.js";
 import { AgentSession, intervalOf, isScriptOf } from "./session.js";
 
 /**
@@ -177,6 +176,5 @@ export const codex: LogFormat = {
     line.record_type === "state" ||
     isOldHeader(line),
   holdsMessages: true,
-  abridge: abridgeCodexLine,
   reader: (reading) => new CodexReader(new AgentSession(reading)),
 };
