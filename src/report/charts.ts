@@ -54,7 +54,9 @@ export function batchSizeChart({ batchSizes }: LogFacts): Chart | undefined {
       index === MAX_CHARTED - 1 ? [`${size} or more`, count(batchSizes.slice(index))] : [plural(size, "call"), own];
     return barLine(label, responses, `${formatCount(responses)} (${formatShare(responses / count(batchSizes))})`);
   });
-  return barChart("batches", "Batch sizes.", "Responses, by how many calls they asked for.", lines);
+  const howToRead =
+    "Responses, by how many calls they asked for. Tool searches, waits, answers and the calls of scripts are left out.";
+  return barChart("batches", "Batch sizes.", howToRead, lines);
 }
 
 export function spreadChart(arms: PanelArm[], noun: string): Chart | undefined {

@@ -29,6 +29,14 @@ it("fits the answer on one screen, with examples that can be opened", async () =
     expect((await abreast("analyze", file, ...more)).stdout).toMatch(/^40% of.*Add to CLAUDE.md.*Candidates/s);
 });
 
+it("accounts for the habits that it does not list, still on one screen", async () => {
+  const session = loop("Go.", lone("Read Read Read Edit TodoWrite Edit Grep Grep Edit Glob Glob Edit"));
+  const { stdout } = await abreast("analyze", scratch().write("a.jsonl", WRITERS.transcript(session)), ON_TERMINAL);
+  // The four habits cost 2, 1, 1 and 1 responses, and the first three are listed.
+  expect(stdout).toContain("Another 1 response went to 1 smaller habit.");
+  expect(stdout.trimEnd().split("\n").length).toBeLessThanOrEqual(24);
+});
+
 it("leads Markdown with the same answer", async () => {
   const folder = scratch();
   await analyzeText(linesOf(SESSION), "--out", folder.path("a.md"));

@@ -119,7 +119,14 @@ function adviceBlocks({ habits, advice }: LogFacts, waterfalls: Waterfall[]): Bl
       lines: lines.map((line) => `- ${line}`),
     };
   });
-  return [...itemBlocks(items), ...additions];
+  const others = habits.slice(items.length);
+  const responses = plural(
+    sum(others, ({ roundTrips }) => roundTrips),
+    "response",
+  );
+  const rest =
+    others.length > 0 && paragraph(`Another ${responses} went to ${plural(others.length, "smaller habit")}.`, "faint");
+  return present([...itemBlocks(items), rest, ...additions]);
 }
 
 function splitSentence({ at, before, after, share, toolsPerResponse }: Split): string {
