@@ -74,13 +74,7 @@ export type { ArmVerdict } from "./analysis/gate/judge.js";
 export type { Verdict } from "./analysis/gate/sequential.js";
 export type { Row } from "./analysis/row.js";
 export type { Price } from "./api/prices.js";
-export {
-  type CallResult,
-  type CallToRun,
-  type ExecuteOptions,
-  type ExecutorTool,
-  executeCalls,
-} from "./schedule/execute.js";
+export * from "./schedule/execute.js";
 export type { Trace } from "./trace/trace.js";
 export type {
   AnalyzeOptions,

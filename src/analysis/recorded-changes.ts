@@ -1,6 +1,6 @@
-import { greatest, mean } from "d3-array";
+import { greatest, mean, sum } from "d3-array";
 import { distinctListOf, formatMs, plural } from "../base/format.js";
-import { getOrAdd, groupBy, present } from "../base/lists.js";
+import { getOrAdd, present } from "../base/lists.js";
 import { conversationsOf } from "../trace/conversations.js";
 import { byStart, coveredMs, type Interval, lengthOf } from "../trace/intervals.js";
 import { isTimed, type ToolCall, type Trace } from "../trace/trace.js";
@@ -29,7 +29,6 @@ export const isSide = ({ conversations }: Trace, conversation: number): boolean 
 /** What begins this soon after something else has ended is taken to have waited for it. */
 const FOLLOWS_MS = 250;
 
-const total = (amounts: number[]): number => amounts.reduce((sum, amount) => sum + amount, 0);
 const toolList = (names: string[]): string => distinctListOf(names, 4);
 const inAll = (count: number): string => (count > 1 ? ` This happened ${plural(count, "time")}.` : "");
 
@@ -54,14 +53,17 @@ function batching(
     if (!first) return [];
     // Only the best candidates are listed. If they are all of one kind, the rest are taken to be so too.
     const savings: Saved[] = listed.length === reads.length ? [couldSave.known, couldSave.likely] : listed;
-    const trips = plural(total(savings.map(({ roundTrips }) => roundTrips)), "round trip");
+    const trips = plural(
+      sum(savings, ({ roundTrips }) => roundTrips),
+      "round trip",
+    );
     const guessed = listed.some(({ readOnly }) => readOnly === "likely")
       ? "only read, as their names suggest, and "
       : "";
     return [
       {
         kind: isOff ? "allow-parallel" : "batch-reads",
-        savedMs: total(savings.map(savedBy)),
+        savedMs: sum(savings, savedBy),
         advice: isOff
           ? "Turn parallel tool use on, and keep writes in order in the loop."
           : `Tell the model, in the system prompt, to ask for ${habits[0]?.kind === "to-do" ? "a to-do update and its next calls" : "independent reads"} in one response.`,
@@ -82,8 +84,8 @@ function readsInTurn(periods: WorkPeriod[]): SuggestedChange | undefined {
   };
   return {
     kind: "overlap-reads",
-    savedMs: total(found.map(({ costMs }) => costMs)),
-    advice: `Run the reads of one response together (${toolList(worst.reads.map(({ name }) => name))}). ${how[worst.cause ?? "loop"]}`,
+    savedMs: sum(found, ({ costMs }) => costMs),
+    advice: `Run the reads of one response together (${toolList(worst.calls.map(({ name }) => name))}). ${how[worst.cause ?? "loop"]}`,
     basis: `${worst.evidence}${inAll(found.length)} Together they would take as long as the slowest.`,
   };
 }
@@ -97,10 +99,7 @@ function slowTool(trace: Trace, periods: WorkPeriod[]): SuggestedChange | undefi
   const costs = new Map<string, { ms: number; calls: number; longestMs: number }>();
   for (const { calls, wait } of periods) {
     const seen = calls.length && wait.seen ? wait.seen : [];
-    for (const { name } of groupBy(
-      seen.filter((call) => !subAgents.has(call)),
-      (call) => call.name,
-    ).map(([first]) => first)) {
+    for (const name of new Set(seen.filter((call) => !subAgents.has(call)).map((call) => call.name))) {
       const own = seen.filter((call) => call.name === name);
       const cost = getOrAdd(costs, name, () => ({ ms: 0, calls: 0, longestMs: 0 }));
       cost.ms += wait.idealMs - wait.idealMsLess((call) => (call.name === name ? Number.POSITIVE_INFINITY : 0));
@@ -139,13 +138,13 @@ function subAgentsInTurn(trace: Trace, periods: WorkPeriod[]): SuggestedChange |
     const gaps = spans.slice(1).map(({ startMs }, index) => startMs - (spans[index]?.endMs ?? 0));
     if (gaps.some((ms) => ms < 0 || ms > FOLLOWS_MS)) return [];
     const lengths = spans.map(lengthOf).sort((a, b) => b - a);
-    return [{ conversation, starters, savedMs: total(lengths.slice(1)) }];
+    return [{ conversation, starters, savedMs: sum(lengths.slice(1)) }];
   });
   const [worst] = batches.sort((a, b) => b.savedMs - a.savedMs);
   if (!worst) return undefined;
   return {
     kind: "overlap-sub-agents",
-    savedMs: total(batches.map(({ savedMs }) => savedMs)),
+    savedMs: sum(batches, ({ savedMs }) => savedMs),
     advice: `Start the sub-agents of one response together (${toolList(worst.starters.map(({ name }) => name))}).`,
     basis: `In conversation ${worst.conversation}, one response started ${worst.starters.length} sub-agents, and each began when the one before had ended.${inAll(batches.length)} Together they would take as long as the slowest, if none changes what another reads.`,
   };
@@ -176,7 +175,7 @@ function awaitedSideRequests(trace: Trace, periods: WorkPeriod[]): SuggestedChan
   if (!worst) return undefined;
   return {
     kind: "overlap-side-request",
-    savedMs: total(waits.map(({ savedMs }) => savedMs)),
+    savedMs: sum(waits, ({ savedMs }) => savedMs),
     advice:
       "If the side request before a turn is only a check, such as a guardrail, send it together with the turn's first request, and hold the tools and the answer until it passes.",
     basis: `Conversation ${worst.main.conversation} began a turn just after side conversation ${worst.side.conversation} had taken ${formatMs(lengthOf(worst.side))}.${inAll(waits.length)} There is no saving if the turn needs its answer, as it does a router's, or if it served another user or test.`,

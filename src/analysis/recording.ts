@@ -73,7 +73,7 @@ function listedWaitOf(period: WorkPeriod): ListedWait {
 function howItRan(wait: Wait): string | undefined {
   if (!wait.seen) return undefined;
   const [inTurn, race] = [serialReads(wait), raceIn(wait.request)?.evidence];
-  if (inTurn || race) return present([inTurn && `${namesOf(inTurn.reads)} took turns.`, race]).join(" ");
+  if (inTurn || race) return present([inTurn && `${namesOf(inTurn.calls)} took turns.`, race]).join(" ");
   const most = mostAtOnce(wait.seen.filter(({ sight }) => sight !== "instant"));
   if (most > 1) return most === wait.seen.length ? "They ran together." : `Up to ${most} ran at once.`;
   const isVague = wait.seen.some(({ sight }) => sight === "vague");

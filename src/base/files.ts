@@ -1,4 +1,14 @@
-import { createReadStream, readFileSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  createReadStream,
+  mkdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, relative } from "node:path";
 import { badFile, codeOf, FileError, fileError } from "./errors.js";
 import { LIMITS, MIB } from "./limits.js";
 
@@ -51,6 +61,19 @@ export function replaceFile(path: string, content: string | Uint8Array): void {
 export function withPlainLineEnds(text: string): string {
   return text.replace(/\r\n?/g, "\n");
 }
+
+/** Writes a file that must not exist yet, and makes its folder. */
+export function createFile(path: string, text: string): void {
+  try {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, text, { flag: "wx" });
+  } catch (error) {
+    throw fileError("write", path, error);
+  }
+}
+
+/** A relative path to write into a file that other systems will read. */
+export const portablePath = (from: string, to: string): string => relative(from, to).replaceAll("\\", "/");
 
 export interface Line {
   text: string;

@@ -1,7 +1,8 @@
-import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { dirname, extname, join, resolve } from "node:path";
 import { effectGuesser, type StatedEffects } from "../analysis/log/effects.js";
-import { fileError, InputError } from "../base/errors.js";
+import { InputError } from "../base/errors.js";
+import { createFile } from "../base/files.js";
 import { STARTER } from "../draft/draft.js";
 import { type Drafts, draftsFrom } from "../draft/from-file.js";
 import { draftFromServer } from "../draft/from-tools.js";
@@ -76,13 +77,6 @@ export async function initScenarios(options: InitOptions): Promise<Written> {
   if (duplicate) throw new InputError(`${from} has two cases with the id ${stem(duplicate)}. Rename one.`);
   const texts = source.drafts.map(({ yaml }, index) => scenarioText(files[index] as string, yaml));
   for (const text of texts) await checkLoadable(text, `The scenario made from ${from}`, source.servers, path);
-  for (const [index, file] of files.entries()) {
-    try {
-      mkdirSync(dirname(file), { recursive: true });
-      writeFileSync(file, texts[index] as string, { flag: "wx" });
-    } catch (error) {
-      throw fileError("write", file, error);
-    }
-  }
+  for (const [index, file] of files.entries()) createFile(file, texts[index] as string);
   return { kind: source.kind, skipped: source.skipped, unset: source.unset, files, path };
 }

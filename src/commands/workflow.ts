@@ -1,7 +1,8 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { defaultApi, WIRES } from "../api/index.js";
-import { fileError, InputError } from "../base/errors.js";
+import { InputError } from "../base/errors.js";
+import { createFile, portablePath } from "../base/files.js";
 import { shellQuoted } from "../base/format.js";
 import { workflowFor } from "../draft/workflow.js";
 import { loadOneScenario, stem } from "../scenario/load.js";
@@ -22,7 +23,7 @@ export async function initWorkflow(file: string): Promise<{ path: string; secret
       `${file} does not say how to start your app. Add "agent: { command: … }" to it, or run "abreast record --agent COMMAND --out ${shellQuoted(file)}".`,
     );
   const root = repositoryOf(file);
-  const fromRoot = (path: string): string => relative(root, path).replaceAll("\\", "/") || ".";
+  const fromRoot = (path: string): string => portablePath(root, path) || ".";
   const commands = [agent.command, agent.trigger, agent.reset].join(" ");
   const secrets = [...new Set(Array.from(commands.matchAll(/\$\{([A-Z]\w*)\}/g), ([, name]) => name as string))];
   const folder = fromRoot(agent.cwd ?? ".");
@@ -33,12 +34,7 @@ export async function initWorkflow(file: string): Promise<{ path: string; secret
   });
   const path = relative(".", join(root, ".github/workflows", `abreast-${stem(file)}.yml`));
   if (existsSync(path)) throw new InputError(`${path} exists, and init overwrites nothing. Remove it first.`);
-  try {
-    mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(path, text, { flag: "wx" });
-  } catch (error) {
-    throw fileError("write", path, error);
-  }
+  createFile(path, text);
   const manifests = [".", folder].map((place) => join(root, place, "package.json")).filter(existsSync);
   return { path, secrets, hasAbreast: manifests.some((each) => /"abreast"\s*:/.test(readFileSync(each, "utf8"))) };
 }

@@ -4,8 +4,8 @@ import { dataIn, isRecord, textOrJson } from "../base/json.js";
 import { LIMITS } from "../base/limits.js";
 import { getOrAdd, present } from "../base/lists.js";
 import type { Secrets } from "../base/secrets.js";
-
 import { isGenerated, standInFor, wordsOf } from "../mock/fresh-values.js";
+import { callIdMaker } from "../scenario/answer-key.js";
 
 import { schemaProblem } from "../scenario/inputs.js";
 import type { Scenario, ScenarioInput } from "../scenario/schema.js";
@@ -107,12 +107,7 @@ function listedTurns(transcript: Transcript, writing: Writing): ListedTurn[] {
   const { steps } = transcript;
   const { finals, tools } = writing.app;
   const turns: (ListedTurn & { response_times: string[] })[] = [];
-  const uses = new Map<string, number>();
-  const idOf = (tool: string): string => {
-    const use = (uses.get(tool) ?? 0) + 1;
-    uses.set(tool, use);
-    return use > 1 ? `${tool}#${use}` : tool;
-  };
+  const idOf = callIdMaker();
   const told = new Set<string>();
   let [turn, calls]: [(typeof turns)[number] | undefined, RecordedCall[]] = [undefined, []];
   for (const [index, step] of steps.entries()) {

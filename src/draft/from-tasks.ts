@@ -1,9 +1,9 @@
 import { closeSync, openSync, readSync, statSync } from "node:fs";
-import { basename, relative } from "node:path";
+import { basename } from "node:path";
 import type { EffectGuesser } from "../analysis/log/effects.js";
-import { foldKey } from "../base/document.js";
+import { portablePath } from "../base/files.js";
 import { type AnyJson, records } from "../base/json.js";
-import { rowsIn } from "../scenario/tasks.js";
+import { rowsIn, withFoldedKeys } from "../scenario/tasks.js";
 import { commented, type Draft, draftTool, effectRemarks, simulatedEffect } from "./draft.js";
 
 /** A draft of a suite, which points to a file of tasks and declares the tools that those call. */
@@ -25,9 +25,7 @@ export function holdsTasks(path: string): boolean {
 }
 
 export function draftFromTasks(path: string, folder: string, guessEffect: EffectGuesser): Draft {
-  const tasks = rowsIn(path).map(
-    ({ data }): AnyJson => Object.fromEntries(Object.entries(data ?? {}).map(([key, value]) => [foldKey(key), value])),
-  );
+  const tasks = rowsIn(path).map(({ data }) => withFoldedKeys(data ?? {}));
   const properties = new Map<string, Record<string, object>>();
   for (const { tool, input = {} } of tasks.flatMap(({ calls }) => records(calls))) {
     const types = Object.entries(input).map(([key, value]) => [
@@ -48,5 +46,5 @@ export function draftFromTasks(path: string, folder: string, guessEffect: Effect
   const heading = [
     `The ${tasks.length} tasks of ${basename(path)}, which share these tools unless they have their own.`,
   ];
-  return { yaml: commented(heading, { tools, tasks: relative(folder, path).replaceAll("\\", "/") }, remarks) };
+  return { yaml: commented(heading, { tools, tasks: portablePath(folder, path) }, remarks) };
 }

@@ -1,4 +1,5 @@
-import { dirname, relative, resolve } from "node:path";
+import { dirname } from "node:path";
+import { portablePath } from "../base/files.js";
 import type { Secrets } from "../base/secrets.js";
 import type { AgentCommand } from "../measure/agent/launchers.js";
 import type { ScenarioInput } from "../scenario/schema.js";
@@ -30,7 +31,7 @@ export function savedAgent(
     ready: server && cleaned(server.ready),
     trigger: server && cleaned(server.trigger),
     reset: reset && cleaned(reset),
-    cwd: relative(dirname(resolve(file)), resolve(cwd)).replaceAll("\\", "/") || undefined,
+    cwd: portablePath(dirname(file), cwd) || undefined,
   };
   return { agent, unset: [...unset] };
 }

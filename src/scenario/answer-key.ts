@@ -25,14 +25,18 @@ export function completeConversations(
 }
 
 /** A call with no id takes its tool's name. Further calls to that tool add #2, #3 and so on. */
+export function callIdMaker(taken: readonly string[] = []): (tool: string) => string {
+  const uses = new Map(taken.map((id) => [id, 1]));
+  return (tool) => {
+    const use = (uses.get(tool) ?? 0) + 1;
+    uses.set(tool, use);
+    return use === 1 ? tool : `${tool}#${use}`;
+  };
+}
+
 function named(calls: readonly ParsedCall[]): ExpectedCall[] {
-  const uses = new Map<string, number>(calls.flatMap(({ id }) => (id ? [[id, 1] as const] : [])));
-  return calls.map((call) => {
-    if (call.id) return { ...call, id: call.id };
-    const use = (uses.get(call.tool) ?? 0) + 1;
-    uses.set(call.tool, use);
-    return { ...call, id: use === 1 ? call.tool : `${call.tool}#${use}` };
-  });
+  const idOf = callIdMaker(calls.flatMap(({ id }) => id || []));
+  return calls.map((call) => ({ ...call, id: call.id || idOf(call.tool) }));
 }
 
 function waitFor(calls: ExpectedCall[], earlier: readonly ExpectedCall[]): void {

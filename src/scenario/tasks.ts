@@ -80,7 +80,7 @@ export function rowsIn(file: string): SourceDocument[] {
   });
 }
 
-const folded = (data: object): Record<string, AnyJson> =>
+export const withFoldedKeys = (data: object): Record<string, AnyJson> =>
   Object.fromEntries(Object.entries(data).map(([key, value]) => [foldKey(key), value]));
 
 /** A task may name some of the scenario's tools, or define its own. */
@@ -100,7 +100,7 @@ export function tasksOf(
   scenarioFile: string | undefined,
   onNote?: (note: string) => void,
 ): { documents: SourceDocument[]; file?: string } | undefined {
-  const { tasks, name: _, ...shared } = isRecord(document.data) ? folded(document.data) : ({} as AnyJson);
+  const { tasks, name: _, ...shared } = isRecord(document.data) ? withFoldedKeys(document.data) : ({} as AnyJson);
   if (tasks === undefined) return undefined;
   const fail = (key: string, text: string): never => {
     throw invalidDocument(document, [{ path: [key], text }]);
@@ -115,7 +115,7 @@ export function tasksOf(
   const unused = new Set<string>();
   const documents = rows.map((row, index): SourceDocument => {
     if (!isRecord(row.data)) throw new InputError(`${row.locate([])}: a task must have a prompt and calls, in { }.`);
-    const given = folded(row.data);
+    const given = withFoldedKeys(row.data);
     if (given.calls === undefined || given.calls === null)
       throw invalidDocument(row, [
         { path: ["calls"], text: "is missing. List the calls, or give [] if it needs none." },

@@ -65,7 +65,7 @@ function readsInTurn(calls: TimedCall[], responseEndMs: number): TimedCall[] | u
 }
 
 /** Says how the reads of one response ran one after another, if they did. */
-export function serialReads(wait: Wait): (TrialFinding & { costMs: number; reads: ToolCall[] }) | undefined {
+export function serialReads(wait: Wait): (TrialFinding & { costMs: number; calls: ToolCall[] }) | undefined {
   const { calls, endMs } = wait.request;
   if (calls.length < 2 || wait.limit < 2 || endMs === null) return undefined;
   const kind = "ran-serially";
@@ -73,12 +73,12 @@ export function serialReads(wait: Wait): (TrialFinding & { costMs: number; reads
   if (reads) {
     const { savedMs, possibleMs } = wait.saving();
     const evidence = `${namesOf(reads)} were asked for together, and ran one after another.`;
-    return { kind, ...withCause(evidence, reads), reads, costMs: possibleMs - Math.max(0, savedMs) };
+    return { kind, ...withCause(evidence, reads), calls: reads, costMs: possibleMs - Math.max(0, savedMs) };
   }
   const own = calls.some((call) => isServed(call) && didRun(call)) ? undefined : judgeOwnBatch(wait, wait.limit);
   if (own?.reads?.verdict !== "took turns") return undefined;
   const evidence = `${namesOf(own.reads.calls)} took ${formatMs(own.waitMs)} together, about as long as they take one at a time.`;
-  return { kind, ...withCause(evidence, own.reads.calls), reads: own.reads.calls, costMs: own.reads.lostMs };
+  return { kind, ...withCause(evidence, own.reads.calls), calls: own.reads.calls, costMs: own.reads.lostMs };
 }
 
 export function ranSerially(waits: readonly Wait[]): TrialFinding | undefined {
@@ -86,14 +86,7 @@ export function ranSerially(waits: readonly Wait[]): TrialFinding | undefined {
   for (const wait of waits) {
     const found = serialReads(wait);
     if (found && finding) finding.costMs += found.costMs;
-    else if (found)
-      finding = {
-        kind: found.kind,
-        evidence: found.evidence,
-        cause: found.cause,
-        calls: found.reads,
-        costMs: found.costMs,
-      };
+    else finding ??= found;
   }
   return finding;
 }

@@ -1,5 +1,6 @@
 import { upperFirst } from "../../base/format.js";
-import { AnswerKey, type KeyCall } from "../../scenario/answer-key.js";
+import { groupBy } from "../../base/lists.js";
+import { AnswerKey, chainDepths } from "../../scenario/answer-key.js";
 import type { Scenario } from "../../scenario/schema.js";
 import type { Arm } from "../arm.js";
 import { trialJudge } from "../gate/trial-rules.js";
@@ -15,16 +16,9 @@ export interface BadTrial {
   said: string | null;
 }
 
-function expectedRounds(key: AnswerKey): string[][] {
-  const rounds = new Map<KeyCall, number>();
-  const names: string[][] = [];
-  for (const call of key.inOrderOfNeed) {
-    const round = Math.max(-1, ...call.needs.map((need) => rounds.get(need) ?? 0)) + 1;
-    rounds.set(call, round);
-    names[round] ??= [];
-    names[round].push(key.nameOf(call));
-  }
-  return names;
+function expectedRounds(key: AnswerKey, { calls }: Scenario): string[][] {
+  const depths = chainDepths(calls);
+  return groupBy(key.inOrderOfNeed, ({ id }) => depths.get(id)).map((round) => round.map((call) => key.nameOf(call)));
 }
 
 /** The arm must have a bad trial. */
@@ -38,7 +32,7 @@ export function firstBadTrial(arm: Arm): BadTrial {
   return {
     why: upperFirst(sentencesOf(judge(trial) as Reason)),
     asked: rounds?.map(({ calls }) => calls.map(({ name, input }) => key.describe(name, input))) ?? null,
-    expected: expectedRounds(key),
+    expected: expectedRounds(key, scenario),
     said: requests?.at(-1)?.said ?? null,
   };
 }

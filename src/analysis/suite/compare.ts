@@ -8,7 +8,7 @@ import { isClearlyNotOne, known, meanOf, pairedRatio } from "../statistics.js";
 import type { Tally } from "../tally.js";
 import { counterpartOf, describeDifference, movedTasks } from "./gate.js";
 import { type Leaderboard, leaderboardOf, taskMeansOf } from "./leaderboard.js";
-import { differenceOf, sharesOf, suiteArmsOf } from "./scores.js";
+import { differenceOf, isInBoth, sharesOf, suiteArmsOf } from "./scores.js";
 
 const MEASURES = ["rounds", "wallMs", "tokens", "costUsd"] as const;
 
@@ -25,7 +25,7 @@ export function compareSuites(base: Run, others: Run[]): Leaderboard & { changes
     const earlier = counterpartOf(arm, baseArms);
     const all = [...arm.tasks.keys()];
     const [own, theirs] = [sharesOf(arm, all), earlier ? sharesOf(earlier, all) : []];
-    const names = all.filter((_, task) => Number(own[task]) + Number(theirs[task]) >= 0);
+    const names = all.filter((_, task) => isInBoth(own, theirs, task));
     if (!earlier || !names.length) continue;
     const [before, after] = [sharesOf(earlier, names), sharesOf(arm, names)];
     const difference = differenceOf(after, before, trials);

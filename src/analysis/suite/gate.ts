@@ -10,7 +10,7 @@ import { type ArmVerdict, overallVerdict } from "../gate/judge.js";
 import { testSettings } from "../gate/sequential.js";
 import { type Estimate, known, meanOf, type Sample } from "../statistics.js";
 import type { Tally } from "../tally.js";
-import { differenceOf, type SuiteArm, scoreOf, shareOf, sharesOf, suiteArmsOf } from "./scores.js";
+import { differenceOf, isInBoth, type SuiteArm, scoreOf, shareOf, sharesOf, suiteArmsOf } from "./scores.js";
 
 /** Judges a suite by its score, after each trial of all its tasks. */
 
@@ -82,8 +82,7 @@ function baselineCheck(
   trials: number,
 ): Check {
   const estimate = differenceOf(after, before, trials);
-  const paired = (shares: Float64Array): Float64Array =>
-    known(shares.map((share, task) => share + 0 * Number(before[task]) * Number(after[task])));
+  const paired = (shares: Float64Array): Float64Array => shares.filter((_, task) => isInBoth(before, after, task));
   const [from, to] = [before, after].map((shares) => formatShare(meanOf(paired(shares)) ?? 0));
   const problem = `the score went from ${from} to ${to}`;
   const [failing, added] = [before.filter((share) => share === 0).length, names.length - known(before).length];

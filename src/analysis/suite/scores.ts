@@ -37,6 +37,10 @@ export function shareOf(arm: Arm | undefined, trials = arm?.length ?? 0): number
 export const sharesOf = ({ tasks }: SuiteArm, names: string[], trials?: number): Float64Array =>
   Float64Array.from(names, (name) => shareOf(tasks.get(name)?.arm, trials));
 
+/** Whether a task has a share in both samples. */
+export const isInBoth = (a: Sample, b: Sample, task: number): boolean =>
+  !Number.isNaN(Number(a[task]) + Number(b[task]));
+
 /** Tasks that all came out the same do not show that none can differ. So, as in Agresti's method, two extremes are added. */
 function intervalWith(
   values: Sample,
@@ -68,7 +72,7 @@ export function clearlyBehind(shares: Float64Array[], trials: number): boolean[]
     (own) =>
       shares.length >= DROP.arms &&
       shares.some((other) => {
-        const common = own.reduce((count, share, task) => count + Number(share + (other[task] as number) >= 0), 0);
+        const common = own.reduce((count, _, task) => count + Number(isInBoth(own, other, task)), 0);
         return common >= DROP.tasks && Number(differenceOf(own, other, trials, DROP.tail)?.high) < 0;
       }),
   );

@@ -86,7 +86,6 @@ function requireAgent({ agent, maxConcurrency: limit }: CheckOptions): void {
   checkLimit(limit);
 }
 
-/** The commands are not repeated, because they may contain a key. */
 /** Adds the line of a crashed agent's output that names its error. */
 function withErrorLine(check: ProbeResult, notices: string[] = []): ProbeResult {
   const line = notices
@@ -98,6 +97,7 @@ function withErrorLine(check: ProbeResult, notices: string[] = []): ProbeResult 
     : check;
 }
 
+/** The commands are not repeated, because they may contain a key. */
 function rerunOf({ name, group }: ProbeResult, options: CheckOptions): string {
   const { ready, model, maxConcurrency, agentTimeoutMs, clock } = options;
   const flags = [

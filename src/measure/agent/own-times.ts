@@ -1,4 +1,4 @@
-import { bisectRight } from "d3-array";
+import { bisectRight, sum } from "d3-array";
 import { roundMs } from "../../base/clock.js";
 import { present } from "../../base/lists.js";
 import type { Sighting } from "../../preload/protocol.js";
@@ -89,7 +89,7 @@ function removeHolds(builder: TraceBuilder, batches: Span[][]): void {
   for (const batch of batches) {
     const sorted = batch.toSorted(byStart);
     for (const span of batch.filter(({ run }) => run.hold && !run.asksModel)) {
-      const workMs = gapsIn(span, holdOf(span)).reduce((sum, stretch) => sum + lengthOf(stretch), 0);
+      const workMs = sum(gapsIn(span, holdOf(span)), lengthOf);
       const lastStartMs = moved(startingIn(span, sorted).at(-1)?.startMs ?? span.startMs);
       const endMs = Math.max(moved(span.startMs) + workMs, lastStartMs + SLIVER_MS);
       builder.tool(span.call, { endMs: roundMs(Math.min(endMs, moved(span.endMs))) });
