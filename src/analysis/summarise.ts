@@ -230,7 +230,7 @@ function suiteReport(tally: Tally, figures: RunSummary, drawings: Drawing[]): Re
     failed > 0 &&
       `The API failed in ${plural(failed, "trial")}, which the scores leave out. --resume tries those again.`,
     header.setups.length > MAX_SUITE_SETUPS &&
-      `The JSON has "results" for only the first ${formatCount(MAX_SUITE_SETUPS)} arms. The leaderboard covers them all.`,
+      `The JSON has "results" for only the first ${formatCount(MAX_SUITE_SETUPS)} pairs of a task and an arm. The leaderboard covers them all.`,
   ]);
   summary.notes.unshift(...notes);
   if (!judged) return { kind: "run", summary, drawings };
